@@ -1,0 +1,40 @@
+// Numbers that the host and the kernels share.
+//
+// build.rs copies every unindented `constexpr u32` under kernels/ into Rust's `abi` module, so none is written twice.
+#pragma once
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+using i32 = int;
+using i64 = long long;
+
+// Every buffer that a plan allocates starts on a multiple of this many bytes.
+constexpr u32 ALIGNMENT = 256;
+
+constexpr u32 DTYPE_BOOL = 0;
+constexpr u32 DTYPE_U8 = 1;
+constexpr u32 DTYPE_U16 = 2;
+constexpr u32 DTYPE_U32 = 3;
+constexpr u32 DTYPE_U64 = 4;
+constexpr u32 DTYPE_I8 = 5;
+constexpr u32 DTYPE_I16 = 6;
+constexpr u32 DTYPE_I32 = 7;
+constexpr u32 DTYPE_I64 = 8;
+constexpr u32 DTYPE_F16 = 9;
+constexpr u32 DTYPE_BF16 = 10;
+constexpr u32 DTYPE_F32 = 11;
+constexpr u32 DTYPE_F64 = 12;
+constexpr u32 DTYPE_C64 = 13;
+constexpr u32 DTYPE_C128 = 14;
+constexpr u32 DTYPE_KEY = 15;
+
+// Of two faults at one entry, the lower code is reported.
+constexpr u32 FAULT_OUT_OF_RANGE = 1;
+constexpr u32 FAULT_UNSORTED = 2;
+constexpr u32 FAULT_DUPLICATE = 3;
+constexpr u32 FAULT_DIVISION_BY_ZERO = 4;
+constexpr u32 FAULT_UNMATCHED = 5;
+constexpr u32 FAULT_TAG_ORDER = 6;
+constexpr u32 FAULT_BAD_POSITION = 7;

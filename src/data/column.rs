@@ -1,0 +1,154 @@
+//! One array in host memory, with its element type erased.
+
+use std::fmt;
+use std::sync::Arc;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut, cast_vec};
+
+use super::{DType, Element};
+
+/// A vector of any element type, kept as the integers that share its alignment.
+#[derive(Clone)]
+pub enum Words {
+    U8(Vec<u8>),
+    U16(Vec<u16>),
+    U32(Vec<u32>),
+    U64(Vec<u64>),
+}
+
+macro_rules! for_any_width {
+    ($words:expr, $vector:ident => $body:expr) => {
+        match $words {
+            Words::U8($vector) => $body,
+            Words::U16($vector) => $body,
+            Words::U32($vector) => $body,
+            Words::U64($vector) => $body,
+        }
+    };
+}
+
+impl Words {
+    pub(super) fn bytes(&self) -> &[u8] {
+        for_any_width!(self, words => cast_slice(words))
+    }
+}
+
+/// One array in host memory, whose element type is known at run time. Clones share the memory.
+#[derive(Clone)]
+pub struct Column {
+    dtype: DType,
+    words: Arc<Words>,
+}
+
+impl<T: Element> From<Vec<T>> for Column {
+    fn from(elements: Vec<T>) -> Self {
+        Self { dtype: T::DTYPE, words: Arc::new(T::into_words(elements)) }
+    }
+}
+
+impl Column {
+    /// The element type.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.bytes().len() / self.dtype.size()
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.bytes().is_empty()
+    }
+
+    /// The elements.
+    ///
+    /// # Panics
+    /// If they are not `T`s.
+    #[track_caller]
+    pub fn as_slice<T: Element>(&self) -> &[T] {
+        assert_eq!(self.dtype, T::DTYPE, "the column holds another type");
+        T::view(self.bytes())
+    }
+
+    /// Copies only if the memory is shared.
+    pub(crate) fn into_vec<T: Element>(self) -> Vec<T> {
+        T::from_words(Arc::unwrap_or_clone(self.words))
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        self.words.bytes()
+    }
+
+    /// The elements as any plain type of their size, for code that moves or compares them.
+    pub(crate) fn bits<B: Pod>(&self) -> &[B] {
+        cast_slice(self.bytes())
+    }
+
+    pub(crate) fn from_bits<B: Pod>(dtype: DType, bits: Vec<B>) -> Self {
+        let words = Arc::new(match align_of::<B>() {
+            1 => Words::U8(cast_vec(bits)),
+            2 => Words::U16(cast_vec(bits)),
+            4 => Words::U32(cast_vec(bits)),
+            _ => Words::U64(cast_vec(bits)),
+        });
+        Self { dtype, words }
+    }
+
+    /// A column to be overwritten, in the memory of `spare` if nobody else holds that and it is large enough.
+    pub(crate) fn blank(dtype: DType, len: usize, spare: Option<Self>) -> Self {
+        let word_count = len * dtype.size() / dtype.alignment();
+        if let Some(mut spare) = spare.filter(|spare| spare.dtype == dtype)
+            && let Some(words) = Arc::get_mut(&mut spare.words)
+            && for_any_width!(&*words, words => words.capacity()) >= word_count
+        {
+            for_any_width!(words, words => words.resize(word_count, 0));
+            return spare;
+        }
+        with_bits!(dtype, B => Self::from_bits(dtype, bytemuck::zeroed_vec::<B>(len)))
+    }
+
+    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
+        for_any_width!(Arc::make_mut(&mut self.words), words => cast_slice_mut(words))
+    }
+}
+
+impl fmt::Debug for Column {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}; {}]", self.dtype, self.len())
+    }
+}
+
+/// Evaluates `$body` with `$B` naming a plain type of the size and alignment of `$dtype`.
+macro_rules! with_bits {
+    ($dtype:expr, $B:ident => $body:expr) => {
+        match ($dtype.size(), $dtype.alignment()) {
+            (1, _) => {
+                type $B = u8;
+                $body
+            }
+            (2, _) => {
+                type $B = u16;
+                $body
+            }
+            (4, _) => {
+                type $B = u32;
+                $body
+            }
+            (8, 4) => {
+                type $B = [u32; 2];
+                $body
+            }
+            (8, _) => {
+                type $B = u64;
+                $body
+            }
+            _ => {
+                type $B = [u64; 2];
+                $body
+            }
+        }
+    };
+}
+pub(crate) use with_bits;

@@ -1,0 +1,156 @@
+//! Sparse matrices as lists of coordinates.
+
+use std::cmp::Ordering;
+
+use super::{Bound, Data, Element, Host, Kind, Spec, Value, Wrapper, container};
+use crate::error::{Cause, Fault, Result};
+
+container! {
+    /// A sparse matrix whose entries are in any order, and may repeat a position.
+    Triplets
+}
+
+container! {
+    /// A sparse matrix whose entries are in range, sorted by row and then column, and never repeat a position.
+    Coo
+}
+
+/// A matrix held as rows, columns and values: [`Triplets`] or [`Coo`].
+pub trait Entries: Data {
+    /// The type of its values.
+    type Element: Element;
+}
+
+fn coordinate_value<T: Element>(
+    kind: Kind,
+    shape: (u32, u32),
+    rows: Vec<u32>,
+    cols: Vec<u32>,
+    values: Vec<T>,
+) -> Result<Value, Cause> {
+    if let Some(other) = [cols.len(), values.len()].into_iter().find(|&len| len != rows.len()) {
+        return Err(Cause::LengthMismatch(rows.len(), other));
+    }
+    let spec = Spec::new(kind, T::DTYPE, Bound::new(shape, rows.len()));
+    spec.check_size()?;
+    Ok(Value::from_columns(spec, [rows.into(), cols.into(), values.into()]))
+}
+
+impl<T: Element> Triplets<T> {
+    /// Takes the vectors without a copy or a look at them. The run that reads an entry checks its range.
+    pub fn new(shape: (u32, u32), rows: Vec<u32>, cols: Vec<u32>, values: Vec<T>) -> Result<Self> {
+        Ok(Self::wrap(coordinate_value(Self::KIND, shape, rows, cols, values)?))
+    }
+
+    /// The transpose, sharing this matrix's memory.
+    pub fn transposed(&self) -> Self {
+        let (rows, cols) = self.shape();
+        let mut spec = *self.0.spec();
+        spec.shape = (cols, rows).into();
+        let mut contents = self.0.contents().clone();
+        match &mut contents {
+            super::Contents::Host(columns) => columns.swap(0, 1),
+            super::Contents::Device(resident) => resident.parts.swap(0, 1),
+        }
+        Self::wrap(Value::new(spec, contents))
+    }
+}
+
+impl<T: Element> Coo<T> {
+    /// Takes the vectors without a copy. It fails at the first entry out of range, out of order or repeated.
+    pub fn new(shape: (u32, u32), rows: Vec<u32>, cols: Vec<u32>, values: Vec<T>) -> Result<Self> {
+        let mut previous = None;
+        for (index, position) in rows.iter().zip(&cols).enumerate() {
+            if *position.0 >= shape.0 || *position.1 >= shape.1 {
+                return Err(Fault::OutOfRange.at(index).into());
+            }
+            match previous.cmp(&Some(position)) {
+                Ordering::Less => previous = Some(position),
+                Ordering::Equal => return Err(Fault::Duplicate.at(index).into()),
+                Ordering::Greater => return Err(Fault::Unsorted.at(index).into()),
+            }
+        }
+        Ok(Self::wrap(coordinate_value(Self::KIND, shape, rows, cols, values)?))
+    }
+}
+
+impl<T: Element> From<Coo<T>> for Triplets<T> {
+    /// Forgets the order, and shares the memory.
+    fn from(coo: Coo<T>) -> Self {
+        let spec = coo.0.spec().with_kind(Kind::Triplets);
+        Self::wrap(Value::new(spec, coo.0.contents().clone()))
+    }
+}
+
+macro_rules! coordinate_matrix {
+    ($($name:ident),*) => {$(
+        impl<T: Element> Entries for $name<T> {
+            type Element = T;
+        }
+
+        impl<T: Element> $name<T> {
+            /// Collects `(row, column, value)` entries, then does as [`new`](Self::new) does.
+            pub fn from_entries(shape: (u32, u32), entries: impl IntoIterator<Item = (u32, u32, T)>) -> Result<Self> {
+                let (rows, cols, values) = entries.into_iter().collect();
+                Self::new(shape, rows, cols, values)
+            }
+
+            /// A matrix with no entries.
+            pub fn empty(shape: (u32, u32)) -> Self {
+                Self::from_entries(shape, []).expect("no entry can be wrong")
+            }
+
+            /// Rows and columns.
+            pub fn shape(&self) -> (u32, u32) {
+                self.0.spec().shape.matrix()
+            }
+
+            /// The number of stored entries.
+            pub fn len(&self) -> usize {
+                self.0.len()
+            }
+
+            /// Whether no entry is stored.
+            pub fn is_empty(&self) -> bool {
+                self.0.is_empty()
+            }
+
+            /// The tightest bound that admits this matrix.
+            pub fn bound(&self) -> Bound {
+                Bound::new(self.shape(), self.len())
+            }
+        }
+    )*};
+}
+
+coordinate_matrix!(Triplets, Coo);
+
+impl<M: Entries> Host<M> {
+    /// Each entry's row.
+    pub fn rows(&self) -> &[u32] {
+        self.value().columns()[0].as_slice()
+    }
+
+    /// Each entry's column.
+    pub fn cols(&self) -> &[u32] {
+        self.value().columns()[1].as_slice()
+    }
+
+    /// Each entry's value.
+    pub fn values(&self) -> &[M::Element] {
+        self.value().values().as_slice()
+    }
+
+    /// The entries, as `(row, column, value)`.
+    pub fn entries(&self) -> impl ExactSizeIterator<Item = (u32, u32, M::Element)> {
+        let positions = self.rows().iter().zip(self.cols());
+        positions.zip(self.values()).map(|((&row, &col), &value)| (row, col, value))
+    }
+
+    /// The rows, columns and values, copied only if a clone shares them.
+    pub fn into_vecs(self) -> (Vec<u32>, Vec<u32>, Vec<M::Element>) {
+        let mut columns = self.0.into_value().into_columns();
+        let mut next = || columns.next().expect("a matrix has three columns");
+        (next().into_vec(), next().into_vec(), next().into_vec())
+    }
+}

@@ -1,0 +1,23 @@
+//! Element types and the containers that go in and out of a run.
+
+mod array;
+mod column;
+mod element;
+mod lease;
+mod matrix;
+mod number;
+mod spec;
+mod value;
+
+pub use array::{Array, Scalar};
+pub use column::Column;
+pub(crate) use column::with_bits;
+pub(crate) use element::with_sort_key;
+pub use element::{DType, Element, Key, SortKey};
+pub(crate) use lease::{Lease, Ledger};
+pub use matrix::{Coo, Entries, Triplets};
+pub use number::Number;
+pub(crate) use number::{Arithmetic, with_number};
+pub use spec::{Bound, Kind, MAX_ENTRIES, Order, Shape, Spec};
+pub(crate) use value::{Contents, DeviceMemory, DevicePart, Resident, Wrapper, container};
+pub use value::{Data, Host, Value};

@@ -1,0 +1,187 @@
+//! Arithmetic on stored values. `kernels/core/number.cuh` is its twin: the two agree to the bit.
+
+use bytemuck::Pod;
+use half::{bf16, f16};
+use num_complex::{Complex, Complex32, Complex64};
+
+use super::{DType, Element};
+
+/// A type that matrices can do arithmetic in: `f16`, `bf16`, `f32`, `f64`, `i32`, `i64`, `Complex32` or `Complex64`.
+pub trait Number: Element + Arithmetic {}
+
+/// Each operation rounds once. Integers wrap. Private, so it also seals [`Number`].
+pub trait Arithmetic: Pod + Send + Sync {
+    /// What sums of many values accumulate in.
+    type Wide: Arithmetic;
+
+    fn plus(self, other: Self) -> Self;
+    fn minus(self, other: Self) -> Self;
+    fn times(self, other: Self) -> Self;
+    /// `None` for an integer divided by zero.
+    fn over(self, other: Self) -> Option<Self>;
+    fn negated(self) -> Self;
+    /// The lesser, or NaN if either is. A tie keeps `self`.
+    fn least(self, other: Self) -> Self;
+    /// The greater, or NaN if either is. A tie keeps `self`.
+    fn greatest(self, other: Self) -> Self;
+    /// Whether the magnitude is at most `threshold`. NaN's never is.
+    fn within(self, threshold: f64) -> bool;
+    fn widen(self) -> Self::Wide;
+    fn narrow(wide: Self::Wide) -> Self;
+}
+
+macro_rules! floats {
+    ($($ty:ty: $wide:ty, $narrow:expr;)*) => {$(
+        impl Number for $ty {}
+
+        impl Arithmetic for $ty {
+            type Wide = $wide;
+
+            #[inline] fn plus(self, other: Self) -> Self { self + other }
+            #[inline] fn minus(self, other: Self) -> Self { self - other }
+            #[inline] fn times(self, other: Self) -> Self { self * other }
+            #[inline] fn over(self, other: Self) -> Option<Self> { Some(self / other) }
+            #[inline] fn negated(self) -> Self { -self }
+            #[inline] fn least(self, other: Self) -> Self { if other < self || other.is_nan() { other } else { self } }
+            #[inline] fn greatest(self, other: Self) -> Self { if other > self || other.is_nan() { other } else { self } }
+            #[inline] fn within(self, threshold: f64) -> bool { f64::from(self).abs() <= threshold }
+            #[inline] fn widen(self) -> $wide { self.into() }
+            #[inline] fn narrow(wide: $wide) -> Self { $narrow(wide) }
+        }
+    )*};
+}
+
+// `half` computes in f32, whose 24 bits are enough that rounding twice gives the correctly rounded result.
+floats! {
+    f16: f32, f16::from_f32;
+    bf16: f32, bf16::from_f32;
+    f32: f64, |wide| wide as f32;
+    f64: f64, std::convert::identity;
+}
+
+macro_rules! integers {
+    ($($ty:ty),*) => {$(
+        impl Number for $ty {}
+
+        impl Arithmetic for $ty {
+            type Wide = Self;
+
+            #[inline] fn plus(self, other: Self) -> Self { self.wrapping_add(other) }
+            #[inline] fn minus(self, other: Self) -> Self { self.wrapping_sub(other) }
+            #[inline] fn times(self, other: Self) -> Self { self.wrapping_mul(other) }
+            #[inline] fn over(self, other: Self) -> Option<Self> { (other != 0).then(|| self.wrapping_div(other)) }
+            #[inline] fn negated(self) -> Self { self.wrapping_neg() }
+            #[inline] fn least(self, other: Self) -> Self { self.min(other) }
+            #[inline] fn greatest(self, other: Self) -> Self { self.max(other) }
+            // Compared as integers, since f64 cannot hold every i64.
+            #[inline] fn within(self, threshold: f64) -> bool {
+                threshold >= 0.0 && i64::from(self).unsigned_abs() <= threshold as u64
+            }
+            #[inline] fn widen(self) -> Self { self }
+            #[inline] fn narrow(wide: Self) -> Self { wide }
+        }
+    )*};
+}
+
+integers!(i32, i64);
+
+macro_rules! complexes {
+    ($($real:ty),*) => {$(
+        impl Number for Complex<$real> {}
+
+        impl Arithmetic for Complex<$real> {
+            type Wide = Complex64;
+
+            #[inline] fn plus(self, other: Self) -> Self { self + other }
+            #[inline] fn minus(self, other: Self) -> Self { self - other }
+            #[inline] fn times(self, other: Self) -> Self { Self::narrow(self.widen() * other.widen()) }
+            #[inline] fn over(self, other: Self) -> Option<Self> { Some(Self::narrow(divide(self.widen(), other.widen()))) }
+            #[inline] fn negated(self) -> Self { -self }
+            fn least(self, _: Self) -> Self { unreachable!("ops refuse to order complex values") }
+            fn greatest(self, _: Self) -> Self { unreachable!("ops refuse to order complex values") }
+            #[inline] fn within(self, threshold: f64) -> bool { magnitude(self.widen()) <= threshold }
+            #[inline] fn widen(self) -> Complex64 { Complex::new(self.re.into(), self.im.into()) }
+            #[inline] fn narrow(wide: Complex64) -> Self { Complex::new(wide.re as $real, wide.im as $real) }
+        }
+    )*};
+}
+
+complexes!(f32, f64);
+
+/// Smith's method, which never squares the divisor and so does not overflow early.
+fn divide(a: Complex64, b: Complex64) -> Complex64 {
+    if b.re == 0.0 && b.im == 0.0 {
+        Complex::new(a.re / b.re, a.im / b.re)
+    } else if b.re.abs() >= b.im.abs() {
+        let ratio = b.im / b.re;
+        let scale = b.re + b.im * ratio;
+        Complex::new((a.re + a.im * ratio) / scale, (a.im - a.re * ratio) / scale)
+    } else {
+        let ratio = b.re / b.im;
+        let scale = b.re * ratio + b.im;
+        Complex::new((a.re * ratio + a.im) / scale, (a.im * ratio - a.re) / scale)
+    }
+}
+
+/// Built from correctly rounded steps, because `hypot` differs between the CPU's and the GPU's libraries.
+fn magnitude(z: Complex64) -> f64 {
+    let (re, im) = (z.re.abs(), z.im.abs());
+    let (large, small) = (re.greatest(im), re.least(im));
+    if small == 0.0 || small.is_infinite() {
+        return large;
+    }
+    let ratio = small / large;
+    large * (1.0 + ratio * ratio).sqrt()
+}
+
+impl DType {
+    pub(crate) fn is_number(self) -> bool {
+        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64 | Self::I32 | Self::I64) || self.is_complex()
+    }
+
+    pub(crate) fn is_complex(self) -> bool {
+        matches!(self, Complex32::DTYPE | Complex64::DTYPE)
+    }
+}
+
+/// Evaluates `$body` with `$T` naming the [`Number`] type `$dtype`.
+macro_rules! with_number {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        match $dtype {
+            $crate::DType::F16 => {
+                type $T = ::half::f16;
+                $body
+            }
+            $crate::DType::BF16 => {
+                type $T = ::half::bf16;
+                $body
+            }
+            $crate::DType::F32 => {
+                type $T = f32;
+                $body
+            }
+            $crate::DType::F64 => {
+                type $T = f64;
+                $body
+            }
+            $crate::DType::I32 => {
+                type $T = i32;
+                $body
+            }
+            $crate::DType::I64 => {
+                type $T = i64;
+                $body
+            }
+            $crate::DType::C64 => {
+                type $T = ::num_complex::Complex32;
+                $body
+            }
+            $crate::DType::C128 => {
+                type $T = ::num_complex::Complex64;
+                $body
+            }
+            other => unreachable!("{other} is not a number type"),
+        }
+    };
+}
+pub(crate) use with_number;

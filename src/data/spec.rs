@@ -1,0 +1,241 @@
+//! What is known about a value without looking at its entries.
+
+use std::fmt;
+use std::ops::Deref;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::DType;
+use crate::error::Cause;
+
+/// The most entries that an array or a matrix can hold.
+pub const MAX_ENTRIES: usize = u32::MAX as usize;
+
+/// The sizes of up to [`Shape::MAX_RANK`] dimensions. It dereferences to a slice of them.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Shape {
+    sizes: [u32; Self::MAX_RANK],
+    rank: u8,
+}
+
+impl Shape {
+    /// The most dimensions that a shape can have.
+    pub const MAX_RANK: usize = 7;
+
+    /// The rows and columns of a matrix's shape.
+    pub fn matrix(self) -> (u32, u32) {
+        (self.sizes[0], self.sizes[1])
+    }
+
+    /// The bits that the last row and the last column need.
+    pub(crate) fn index_bits(self) -> (u32, u32) {
+        let bits = |size: u32| u32::BITS - size.saturating_sub(1).leading_zeros();
+        (bits(self.sizes[0]), bits(self.sizes[1]))
+    }
+
+    pub(crate) fn fits_in(self, bound: Self) -> bool {
+        self.rank == bound.rank && self.iter().zip(bound.iter()).all(|(size, most)| size <= most)
+    }
+}
+
+impl From<(u32, u32)> for Shape {
+    fn from((rows, cols): (u32, u32)) -> Self {
+        let mut sizes = [0; Self::MAX_RANK];
+        (sizes[0], sizes[1]) = (rows, cols);
+        Self { sizes, rank: 2 }
+    }
+}
+
+impl Deref for Shape {
+    type Target = [u32];
+
+    fn deref(&self) -> &[u32] {
+        &self.sizes[..self.rank.into()]
+    }
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sizes: Vec<_> = self.iter().map(u32::to_string).collect();
+        f.write_str(&sizes.join("×"))
+    }
+}
+
+impl fmt::Debug for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.deref().fmt(f)
+    }
+}
+
+/// The largest data that an input accepts. One plan serves everything within its bounds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Bound {
+    pub(crate) shape: Shape,
+    pub(crate) entries: usize,
+}
+
+impl Bound {
+    /// The bound of a [`Scalar`](crate::Scalar).
+    pub const SCALAR: Self = Self::array(1);
+
+    /// A matrix of at most this shape and this many entries.
+    pub fn new(shape: (u32, u32), entries: usize) -> Self {
+        let shape = shape.into();
+        Self { shape, entries }
+    }
+
+    /// An array of at most this length.
+    pub const fn array(len: usize) -> Self {
+        let sizes = [0; Shape::MAX_RANK];
+        Self { shape: Shape { sizes, rank: 0 }, entries: len }
+    }
+}
+
+/// Which container a value is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Kind {
+    /// [`Scalar`](crate::Scalar): one part, of one element.
+    Scalar,
+    /// [`Array`](crate::Array): one part.
+    Array,
+    /// [`Triplets`](crate::Triplets): rows, columns and values.
+    Triplets,
+    /// [`Coo`](crate::Coo): rows, columns and values.
+    Coo,
+}
+
+impl Kind {
+    /// Whether values of this kind can have a shape of this rank.
+    pub(crate) fn has_rank(self, rank: usize) -> bool {
+        match self {
+            Self::Scalar | Self::Array => rank == 0,
+            Self::Triplets | Self::Coo => rank == 2,
+        }
+    }
+}
+
+/// What the op that made an array has proved about its order. Later variants promise more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Order {
+    /// Nothing.
+    Unknown,
+    /// No element is less than the one before.
+    Sorted,
+    /// Every element is greater than the one before.
+    Unique,
+}
+
+/// A value's type and size. When a graph is built the sizes are bounds; when a run is bound they follow its inputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Spec {
+    /// The container.
+    pub kind: Kind,
+    /// The type of its values.
+    pub dtype: DType,
+    /// The most entries that it can have. The actual length may be known on the device alone.
+    pub capacity: usize,
+    /// The shape of a matrix, or of the matrix that an array of [`Key`](crate::Key)s came from.
+    pub shape: Shape,
+    /// What is proved about an array's order.
+    pub order: Order,
+}
+
+impl Spec {
+    pub(crate) fn new(kind: Kind, dtype: DType, Bound { shape, entries }: Bound) -> Self {
+        Self { kind, dtype, capacity: entries, shape, order: Order::Unknown }
+    }
+
+    /// One element.
+    pub fn scalar(dtype: DType) -> Self {
+        Self::new(Kind::Scalar, dtype, Bound::SCALAR)
+    }
+
+    /// An array in no known order.
+    pub fn array(dtype: DType, capacity: usize) -> Self {
+        Self::new(Kind::Array, dtype, Bound::array(capacity))
+    }
+
+    /// The same, with another capacity.
+    pub fn with_capacity(self, capacity: usize) -> Self {
+        Self { capacity, ..self }
+    }
+
+    /// The same, in another container.
+    pub fn with_kind(self, kind: Kind) -> Self {
+        Self { kind, ..self }
+    }
+
+    pub(crate) fn with_order(self, order: Order) -> Self {
+        Self { order, ..self }
+    }
+
+    /// The element type and count of each array in the container, when it is full.
+    pub(crate) fn parts(&self) -> SmallVec<[(DType, usize); 3]> {
+        let (values, indices) = ((self.dtype, self.capacity), (DType::U32, self.capacity));
+        match self.kind {
+            Kind::Scalar | Kind::Array => smallvec![values],
+            Kind::Triplets | Kind::Coo => smallvec![indices, indices, values],
+        }
+    }
+
+    /// Where each part starts when all share one allocation, and that allocation's size.
+    pub(crate) fn packed(&self) -> (SmallVec<[usize; 3]>, usize) {
+        let mut end = 0;
+        let mut place = |(dtype, count): (DType, usize)| {
+            let start = end;
+            end += (dtype.size() * count).next_multiple_of(crate::abi::ALIGNMENT as usize);
+            start
+        };
+        let starts = self.parts().into_iter().map(&mut place).collect();
+        (starts, end)
+    }
+
+    pub(crate) fn check_size(&self) -> Result<(), Cause> {
+        if self.capacity > MAX_ENTRIES {
+            return Err(Cause::TooLarge(self.capacity as u128));
+        }
+        Ok(())
+    }
+
+    /// The type alone, such as `Coo<f32>`.
+    pub(crate) fn type_name(&self) -> String {
+        format!("{:?}<{}>", self.kind, self.dtype)
+    }
+
+    /// The error for finding this value where `expected` belongs.
+    pub fn mismatch(&self, expected: impl fmt::Display) -> Cause {
+        Cause::TypeMismatch { expected: expected.to_string(), found: self.type_name() }
+    }
+
+    /// Checks the container and the type of its values.
+    pub fn expect(&self, kind: Kind, dtype: DType) -> Result<(), Cause> {
+        if (self.kind, self.dtype) != (kind, dtype) {
+            return Err(self.mismatch(format_args!("{kind:?}<{dtype}>")));
+        }
+        Ok(())
+    }
+
+    /// Checks that `other` has this shape.
+    pub fn expect_same_shape(&self, other: &Self) -> Result<(), Cause> {
+        if self.shape != other.shape {
+            return Err(Cause::ShapeMismatch(self.shape, other.shape));
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Spec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.type_name())?;
+        if !self.shape.is_empty() {
+            write!(f, " {}", self.shape)?;
+        }
+        match self.kind {
+            Kind::Scalar => Ok(()),
+            _ => write!(f, " ≤ {}", self.capacity),
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! A container with its type erased, on the host or on a device.
+
+use std::any::Any;
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{Column, DType, Kind, Lease, Order, Spec};
+
+/// An allocation on a device. Dropping it returns the memory and its share of the budget.
+pub(crate) trait DeviceMemory: Any + Send + Sync {
+    fn address(&self) -> u64;
+}
+
+/// One of a value's arrays on a device. Parts may share an allocation.
+#[derive(Clone)]
+pub(crate) struct DevicePart {
+    pub memory: Arc<dyn DeviceMemory>,
+    pub offset: usize,
+}
+
+impl DevicePart {
+    pub fn address(&self) -> u64 {
+        self.memory.address() + self.offset as u64
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Resident {
+    pub parts: SmallVec<[DevicePart; 3]>,
+    /// The executor whose device this is. Holding it lets a result outlive every other handle.
+    pub owner: Arc<dyn Any + Send + Sync>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Contents {
+    Host(SmallVec<[Column; 3]>),
+    Device(Resident),
+}
+
+#[derive(Clone)]
+struct Inner {
+    spec: Spec,
+    contents: Contents,
+    /// Counts a result of the CPU backend against the budget.
+    _lease: Option<Arc<Lease>>,
+}
+
+/// Any container, with its type known at run time. It is immutable, and clones share the memory.
+#[derive(Clone)]
+pub struct Value(Arc<Inner>);
+
+impl Value {
+    /// The capacity of `spec` must be the value's length.
+    pub(crate) fn new(spec: Spec, contents: Contents) -> Self {
+        Self(Arc::new(Inner { spec: spec.with_order(Order::Unknown), contents, _lease: None }))
+    }
+
+    /// A host value like `spec`, as long as its last column.
+    pub(crate) fn from_columns(spec: Spec, columns: impl IntoIterator<Item = Column>) -> Self {
+        let columns: SmallVec<[Column; 3]> = columns.into_iter().collect();
+        let len = columns.last().map_or(0, Column::len);
+        Self::new(spec.with_capacity(len), Contents::Host(columns))
+    }
+
+    pub(crate) fn leased(mut self, lease: Lease) -> Self {
+        Arc::make_mut(&mut self.0)._lease = Some(Arc::new(lease));
+        self
+    }
+
+    /// The type and shape, with the length as the capacity.
+    pub fn spec(&self) -> &Spec {
+        &self.0.spec
+    }
+
+    /// The number of entries.
+    pub fn len(&self) -> usize {
+        self.0.spec.capacity
+    }
+
+    /// Whether there are no entries.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub(crate) fn contents(&self) -> &Contents {
+        &self.0.contents
+    }
+
+    pub(crate) fn resident(&self) -> Option<&Resident> {
+        match self.contents() {
+            Contents::Host(_) => None,
+            Contents::Device(resident) => Some(resident),
+        }
+    }
+
+    /// The arrays, in the order that its [`Kind`] lists. A value on a GPU has none here.
+    pub fn columns(&self) -> &[Column] {
+        match self.contents() {
+            Contents::Host(columns) => columns,
+            Contents::Device(_) => &[],
+        }
+    }
+
+    /// The last array of a host value: its elements, or a matrix's values.
+    pub(crate) fn values(&self) -> &Column {
+        self.columns().last().expect("the value is on the host")
+    }
+
+    pub(crate) fn into_columns(self) -> smallvec::IntoIter<[Column; 3]> {
+        match Arc::unwrap_or_clone(self.0).contents {
+            Contents::Host(columns) => columns.into_iter(),
+            Contents::Device(_) => SmallVec::new().into_iter(),
+        }
+    }
+}
+
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct(&self.spec().type_name())
+            .field("shape", &self.spec().shape)
+            .field("len", &self.len())
+            .field("on_host", &self.resident().is_none())
+            .finish()
+    }
+}
+
+/// A container that can go in and out of a run. All are immutable, and clones share the memory.
+pub trait Data: Wrapper + Clone + fmt::Debug + Send + Sync + Unpin + 'static {
+    /// Which container this is.
+    const KIND: Kind;
+    /// The type of its values.
+    const DTYPE: DType;
+}
+
+/// Private, so it also seals [`Data`].
+pub trait Wrapper {
+    fn wrap(value: Value) -> Self;
+    fn value(&self) -> &Value;
+    fn into_value(self) -> Value;
+}
+
+/// Declares a typed wrapper of [`Value`], named as its [`Kind`].
+macro_rules! container {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone)]
+        pub struct $name<T>($crate::data::Value, ::std::marker::PhantomData<fn() -> T>);
+
+        impl<T: $crate::Element> $crate::Data for $name<T> {
+            const KIND: $crate::data::Kind = $crate::data::Kind::$name;
+            const DTYPE: $crate::DType = T::DTYPE;
+        }
+
+        impl<T> $crate::data::Wrapper for $name<T> {
+            fn wrap(value: $crate::data::Value) -> Self {
+                Self(value, ::std::marker::PhantomData)
+            }
+
+            fn value(&self) -> &$crate::data::Value {
+                &self.0
+            }
+
+            fn into_value(self) -> $crate::data::Value {
+                self.0
+            }
+        }
+
+        impl<T> ::std::fmt::Debug for $name<T> {
+            fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+
+        impl<T: $crate::Element> $name<T> {
+            /// A readable view, unless the data is on a GPU. [`to_host`](Self::to_host) works wherever it is.
+            pub fn as_host(&self) -> Option<$crate::Host<Self>> {
+                self.0.resident().is_none().then(|| $crate::Host(self.clone()))
+            }
+        }
+    };
+}
+pub(crate) use container;
+
+/// A container that is known to be in host memory, so its entries can be read.
+///
+/// It dereferences to the container, so it can be bound to a run as it is.
+#[derive(Clone, Debug)]
+pub struct Host<D>(pub(crate) D);
+
+impl<D> Host<D> {
+    /// The container itself.
+    pub fn into_inner(self) -> D {
+        self.0
+    }
+}
+
+impl<D> Deref for Host<D> {
+    type Target = D;
+
+    fn deref(&self) -> &D {
+        &self.0
+    }
+}

@@ -1,0 +1,175 @@
+//! What can go wrong, and where.
+
+use crate::abi;
+use crate::data::Shape;
+
+/// A result with this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. Only [`Error::DeviceFault`] and [`Error::ShutDown`] outlast the call.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A node was wired wrongly, or met bad data in a run.
+    #[error("node {node}: {cause}")]
+    #[non_exhaustive]
+    Node {
+        /// The node's name: yours for an input or output, else the op and its index, as in `add#2`.
+        node: String,
+        /// What was wrong there.
+        cause: Cause,
+    },
+    /// The arrays given to a constructor do not form that container.
+    #[error(transparent)]
+    Data(#[from] Cause),
+    /// The work does not fit in the memory left. Drop results, or raise the limit, and try again.
+    #[error("out of {memory} memory: {needed} bytes needed, {available} available")]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// Which budget ran out.
+        memory: Memory,
+        /// What the work needs.
+        needed: usize,
+        /// What finished runs could leave free for it.
+        available: usize,
+    },
+    /// The executor is at a limit, and the caller asked not to wait.
+    #[error("the executor is busy")]
+    Busy,
+    /// A setting is out of its range.
+    #[error("invalid setting: {0}")]
+    Setting(&'static str),
+    /// No usable GPU, driver or kernels.
+    #[error("CUDA is unavailable: {0}")]
+    Unavailable(String),
+    /// The driver refused one call. The device still works.
+    #[error("the CUDA driver refused a call: {0}")]
+    Driver(String),
+    /// The device faulted. CUDA cannot recover from that until the process restarts.
+    #[error("the device faulted, and the process must restart to use it again: {0}")]
+    DeviceFault(String),
+    /// The executor was shut down.
+    #[error("the executor was shut down")]
+    ShutDown,
+    /// A bug in this crate. Only this call failed.
+    #[error("internal error: {0}")]
+    Internal(String),
+}
+
+impl Error {
+    pub(crate) fn at(node: impl Into<String>, cause: Cause) -> Self {
+        let node = node.into();
+        Self::Node { node, cause }
+    }
+
+    /// What was wrong with the graph or the data, if that is why the call failed.
+    pub fn cause(&self) -> Option<&Cause> {
+        match self {
+            Self::Node { cause, .. } | Self::Data(cause) => Some(cause),
+            _ => None,
+        }
+    }
+
+    /// The name of the node at fault, if one is.
+    pub fn node(&self) -> Option<&str> {
+        match self {
+            Self::Node { node, .. } => Some(node),
+            _ => None,
+        }
+    }
+}
+
+/// A kind of memory with a budget of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Memory {
+    /// Where runs compute: GPU memory, or ordinary memory on the CPU backend.
+    #[error("device")]
+    Device,
+    /// Page-locked host memory, through which data reaches a GPU.
+    #[error("pinned")]
+    Pinned,
+}
+
+/// What is wrong with a graph or with data.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Cause {
+    #[error("entry {index} {fault}")]
+    Entry { index: u32, fault: Fault },
+    #[error("expected {expected}, found {found}")]
+    TypeMismatch { expected: String, found: String },
+    #[error("shapes {0} and {1} differ")]
+    ShapeMismatch(Shape, Shape),
+    #[error("lengths {0} and {1} differ")]
+    LengthMismatch(usize, usize),
+    #[error("{0} entries are more than the 4294967295 that an array can hold")]
+    TooLarge(u128),
+    #[error("{len} entries are more than the bound of {bound}")]
+    LongerThanBound { len: usize, bound: usize },
+    #[error("shape {shape} does not fit in the bound of {bound}")]
+    LargerThanBound { shape: Shape, bound: Shape },
+    #[error("it is part of a cycle")]
+    Cycle,
+    #[error("nothing feeds input port {0}")]
+    MissingPort(usize),
+    #[error("more than one edge feeds input port {0}")]
+    DoubledPort(usize),
+    #[error("it has no input port {0}")]
+    NoSuchInputPort(usize),
+    #[error("it has no output port {0}")]
+    NoSuchOutputPort(usize),
+    #[error("it was given a handle from another graph")]
+    ForeignHandle,
+    #[error("the data lives on another executor's device; download it with `to_host` first")]
+    ForeignData,
+    #[error("the name is already taken")]
+    DuplicateName,
+    #[error("the graph has no such {0}")]
+    NoSuchName(&'static str),
+    #[error("no data is bound to this input")]
+    Unbound,
+    #[error("{0}")]
+    Invalid(String),
+    #[error("it panicked: {0}")]
+    Panicked(String),
+}
+
+macro_rules! faults {
+    ($($name:ident = $code:ident, $message:literal;)*) => {
+        /// What is wrong with one entry.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+        #[non_exhaustive]
+        #[repr(u32)]
+        pub enum Fault {
+            $(#[doc = concat!("The entry ", $message, ".")] #[error($message)] $name = abi::$code,)*
+        }
+
+        impl Fault {
+            pub(crate) fn from_code(code: u32) -> Option<Self> {
+                match code {
+                    $(abi::$code => Some(Self::$name),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+faults! {
+    OutOfRange = FAULT_OUT_OF_RANGE, "is out of range";
+    Unsorted = FAULT_UNSORTED, "is out of order";
+    Duplicate = FAULT_DUPLICATE, "repeats the one before";
+    DivisionByZero = FAULT_DIVISION_BY_ZERO, "is a zero divisor";
+    Unmatched = FAULT_UNMATCHED, "is missing from one of the arrays, whose lengths differ";
+    BadPosition = FAULT_BAD_POSITION, "has a position that is not the exclusive scan of its flags";
+    TagOrder = FAULT_TAG_ORDER, "comes from the first source, after an equal key from the second";
+}
+
+impl Fault {
+    /// This fault, found at entry `index`.
+    pub fn at(self, index: usize) -> Cause {
+        Cause::Entry { index: index as u32, fault: self }
+    }
+}
