@@ -1,0 +1,254 @@
+//! Seeded generators of the benchmark data. What they return does not depend on the number of threads.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use rand::rngs::SmallRng;
+use rand::seq::{SliceRandom, index};
+use rand::{Rng, SeedableRng};
+use rayon::prelude::*;
+
+/// The values that one task draws from one generator.
+const CHUNK: usize = 1 << 16;
+
+/// A matrix as coordinates and values.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Triplets<T> {
+    pub rows: Vec<u32>,
+    pub cols: Vec<u32>,
+    pub values: Vec<T>,
+}
+
+impl<T: Copy + Send + Sync> Triplets<T> {
+    /// The CSR offsets of entries that are sorted by row.
+    pub fn offsets(&self, order: u32) -> Vec<u32> {
+        (0..=order).into_par_iter().map(|row| self.rows.partition_point(|&other| other < row) as u32).collect()
+    }
+
+    /// The entries at `indices`, in that order.
+    pub fn select(&self, indices: &[usize]) -> Self {
+        Self {
+            rows: indices.par_iter().map(|&i| self.rows[i]).collect(),
+            cols: indices.par_iter().map(|&i| self.cols[i]).collect(),
+            values: indices.par_iter().map(|&i| self.values[i]).collect(),
+        }
+    }
+
+    fn shuffled(&self, mut rng: SmallRng) -> Self {
+        let mut indices: Vec<usize> = (0..self.values.len()).collect();
+        indices.shuffle(&mut rng);
+        self.select(&indices)
+    }
+}
+
+/// Two square matrices of n entries each, without duplicates, that share exactly n / 2 positions.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Operands {
+    /// The number of rows and of columns: max(n / 16, 128).
+    pub order: u32,
+    pub a: Triplets<f32>,
+    pub b: Triplets<f32>,
+}
+
+impl Operands {
+    /// Sorted operands at uniform positions. `n` must be even.
+    pub fn uniform(n: usize) -> Self {
+        Self::generate(n, 1)
+    }
+
+    /// Sorted operands whose rows are drawn as ⌊u⁶ · order⌋. `n` must be even.
+    pub fn skewed(n: usize) -> Self {
+        Self::generate(n, 6)
+    }
+
+    /// The same entries in random order.
+    pub fn shuffled(&self) -> Self {
+        let (a, b) = rayon::join(|| self.a.shuffled(rng(Draw::Order, 0)), || self.b.shuffled(rng(Draw::Order, 1)));
+        Self { order: self.order, a, b }
+    }
+
+    fn generate(n: usize, skew: i32) -> Self {
+        assert!(n.is_multiple_of(2), "operands of {n} entries cannot share exactly half of them");
+        let order = (n / 16).max(128) as u32;
+        let union = positions(&row_lengths(n / 2 * 3, order, skew));
+        Self { order, a: operand(&union, Owner::A, Draw::ValuesOfA), b: operand(&union, Owner::B, Draw::ValuesOfB) }
+    }
+}
+
+/// Spreads `total` entries over the rows. An entry that lands on a full row is drawn again.
+fn row_lengths(total: usize, order: u32, skew: i32) -> Vec<usize> {
+    let hits: Vec<AtomicU32> = (0..order).map(|_| AtomicU32::new(0)).collect();
+    let mut chunks_drawn = 0;
+    loop {
+        let lengths: Vec<usize> = hits.iter().map(|hits| hits.load(Relaxed).min(order) as usize).collect();
+        let missing = total - lengths.iter().sum::<usize>();
+        if missing == 0 {
+            return lengths;
+        }
+        let chunks = missing.div_ceil(CHUNK);
+        (0..chunks).into_par_iter().for_each(|chunk| {
+            let mut rng = rng(Draw::Rows, chunks_drawn + chunk);
+            for _ in 0..CHUNK.min(missing - chunk * CHUNK) {
+                let row = rng.random::<f64>().powi(skew) * f64::from(order);
+                hits[row as usize].fetch_add(1, Relaxed);
+            }
+        });
+        chunks_drawn += chunks;
+    }
+}
+
+/// Sorted, distinct `[row, column]` pairs of a square matrix with the given row lengths.
+fn positions(row_lengths: &[usize]) -> Vec<[u32; 2]> {
+    let mut positions = vec![[0; 2]; row_lengths.iter().sum()];
+    let mut rest = positions.as_mut_slice();
+    let rows: Vec<_> = row_lengths.iter().map(|&len| rest.split_off_mut(..len).expect("the lengths add up")).collect();
+    rows.into_par_iter().enumerate().for_each(|(row, slots)| {
+        let cols = index::sample(&mut rng(Draw::Columns, row), row_lengths.len(), slots.len());
+        for (slot, col) in slots.iter_mut().zip(cols) {
+            *slot = [row as u32, col as u32];
+        }
+        slots.sort_unstable_by_key(|&[_, col]| col);
+    });
+    positions
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Owner {
+    A,
+    B,
+    Both,
+}
+
+/// One operand's share of `union`. Each chunk is dealt out at random in exact thirds, which makes the totals exact.
+fn operand(union: &[[u32; 2]], side: Owner, values: Draw) -> Triplets<f32> {
+    let len = union.len() / 3 * 2;
+    let (mut rows, mut cols) = (vec![0; len], vec![0; len]);
+    let chunks = (union.par_chunks(3 * CHUNK), rows.par_chunks_mut(2 * CHUNK), cols.par_chunks_mut(2 * CHUNK));
+    chunks.into_par_iter().enumerate().for_each(|(chunk, (union, rows, cols))| {
+        let mut owners = [Owner::A, Owner::B, Owner::Both].repeat(union.len() / 3);
+        owners.shuffle(&mut rng(Draw::Owners, chunk));
+        let owned = union.iter().zip(owners).filter(|&(_, owner)| owner == side || owner == Owner::Both);
+        for (i, (&position, _)) in owned.enumerate() {
+            [rows[i], cols[i]] = position;
+        }
+    });
+    Triplets { rows, cols, values: draw(values, len, positive) }
+}
+
+/// The seven-point Laplacian of a cube, sorted: 6 on the diagonal and −1 for each neighbour.
+#[derive(Clone, Debug)]
+pub struct Grid {
+    pub order: u32,
+    pub matrix: Triplets<f64>,
+    /// Small whole numbers, so that a product with them is exact in any order of summation.
+    pub x: Vec<f64>,
+}
+
+impl Grid {
+    /// A cube of `side`³ points.
+    pub fn new(side: u32) -> Self {
+        let order = side.pow(3);
+        let strides = [1, side, side * side];
+        let mut matrix = Triplets::default();
+        for row in 0..order {
+            let before = strides.iter().rev().filter(|&stride| row / stride % side > 0).map(|stride| row - stride);
+            let after = strides.iter().filter(|&stride| row / stride % side < side - 1).map(|stride| row + stride);
+            for col in before.chain([row]).chain(after) {
+                matrix.rows.push(row);
+                matrix.cols.push(col);
+                matrix.values.push(if col == row { 6.0 } else { -1.0 });
+            }
+        }
+        Self { order, matrix, x: draw(Draw::Vector, order as usize, |rng| f64::from(rng.random_range(1..=16))) }
+    }
+
+    /// The lower triangle, diagonal included.
+    pub fn lower(&self) -> Triplets<f64> {
+        let Triplets { rows, cols, .. } = &self.matrix;
+        self.matrix.select(&(0..rows.len()).filter(|&i| cols[i] <= rows[i]).collect::<Vec<_>>())
+    }
+}
+
+/// Keys that use all their bits, each paired with its position.
+#[derive(Clone, Debug)]
+pub struct Pairs<K> {
+    pub keys: Vec<K>,
+    pub values: Vec<u32>,
+}
+
+impl<K: Clone + Default + Send> Pairs<K>
+where
+    rand::distr::StandardUniform: rand::distr::Distribution<K>,
+{
+    pub fn random(n: usize) -> Self {
+        Self { keys: draw(Draw::Keys, n, |rng| rng.random()), values: (0..n as u32).into_par_iter().collect() }
+    }
+}
+
+/// Terms from 1 to 15, whose total fits a `u32` up to n = 2.8e8.
+pub fn scan_input(n: usize) -> Vec<u32> {
+    draw(Draw::Terms, n, |rng| rng.random_range(1..16))
+}
+
+/// A vector, and as many uniform indices into it.
+#[derive(Clone, Debug)]
+pub struct Gather {
+    pub source: Vec<f32>,
+    pub indices: Vec<i64>,
+}
+
+impl Gather {
+    pub fn random(n: usize) -> Self {
+        let indices = draw(Draw::Indices, n, |rng| rng.random_range(0..n as i64));
+        Self { source: draw(Draw::Vector, n, positive), indices }
+    }
+}
+
+/// Rows of weights in (0, 1], row-major, and how many categories to draw from each row.
+#[derive(Clone, Debug)]
+pub struct Multinomial {
+    pub rows: usize,
+    pub categories: usize,
+    pub draws: usize,
+    pub weights: Vec<f32>,
+}
+
+impl Multinomial {
+    pub fn random(rows: usize, categories: usize, draws: usize) -> Self {
+        let weights = draw(Draw::Weights, rows * categories, |rng| 1.0 - rng.random::<f32>());
+        Self { rows, categories, draws, weights }
+    }
+}
+
+/// What a generator is used for. Each use has seeds of its own, so no two arrays are correlated.
+#[derive(Clone, Copy)]
+enum Draw {
+    Rows,
+    Columns,
+    Owners,
+    ValuesOfA,
+    ValuesOfB,
+    Order,
+    Vector,
+    Keys,
+    Terms,
+    Indices,
+    Weights,
+}
+
+fn rng(purpose: Draw, task: usize) -> SmallRng {
+    SmallRng::seed_from_u64((purpose as u64) << 32 | task as u64)
+}
+
+fn draw<T: Clone + Default + Send>(purpose: Draw, len: usize, sample: impl Fn(&mut SmallRng) -> T + Sync) -> Vec<T> {
+    let mut values = vec![T::default(); len];
+    values.par_chunks_mut(CHUNK).enumerate().for_each(|(chunk, values)| {
+        let mut rng = rng(purpose, chunk);
+        values.fill_with(|| sample(&mut rng));
+    });
+    values
+}
+
+/// No sum or product of these is zero, so libraries that drop zeros agree with those that keep them.
+fn positive(rng: &mut SmallRng) -> f32 {
+    rng.random_range(0.5..1.5)
+}
