@@ -1,0 +1,87 @@
+"""CuPy on CSR matrices with 32-bit indices that it knows to be sorted."""
+
+import contextlib
+
+import cupy
+import numpy as np
+from cupyx import cusparse
+from cupyx.scipy import sparse
+
+from harness import Array, Trial, Workload, require, serve
+
+
+def upload(host: Array) -> Array:
+    # Unlike cupy.asarray, this pins no staging buffer as large as the array.
+    device = cupy.empty(host.shape, host.dtype)
+    device.set(host)
+    return device
+
+
+def checksum(words: Array) -> int:
+    return int((words * cupy.arange(1, 2 * words.size, 2, dtype=np.int64)).sum())
+
+
+def csr(workload: Workload, name: str) -> Array:
+    parts = tuple(upload(workload.array(f"{name}.{part}")) for part in ("values", "cols", "offsets"))
+    matrix = sparse.csr_matrix(parts, shape=workload.shape)
+    matrix.has_canonical_format = True
+    return matrix
+
+
+def add(folder: str) -> Trial[Array]:
+    workload = Workload(folder)
+    a, b = csr(workload, "a"), csr(workload, "b")
+    return lambda: a + b, lambda result: workload.expect_csr("sum", result, checksum)
+
+
+def mul(folder: str) -> Trial[Array]:
+    workload = Workload(folder)
+    a, b = csr(workload, "a"), csr(workload, "b")
+    return lambda: a.multiply(b), lambda result: workload.expect_csr("product", result, checksum)
+
+
+def to_csc(folder: str) -> Trial[Array]:
+    workload = Workload(folder)
+
+    def verify(csc: Array) -> None:
+        # The grid is symmetric, so both formats hold the same arrays.
+        for part, found in {"offsets": csc.indptr, "cols": csc.indices, "values": csc.data}.items():
+            require(np.array_equal(found.get(), workload.array(f"matrix.{part}")), f"wrong {part}")
+
+    return csr(workload, "matrix").tocsc, verify
+
+
+def spmv(folder: str) -> Trial[Array]:
+    workload = Workload(folder)
+    matrix, x = csr(workload, "matrix"), upload(workload.array("x"))
+    y = cupy.zeros(x.shape, x.dtype)
+    return (
+        lambda: cusparse.spmv(matrix, x, y),
+        lambda found: require(np.array_equal(found.get(), workload.array("matrix.times-x")), "wrong product"),
+    )
+
+
+def solve(folder: str) -> Trial[Array]:
+    """Analyse the lower triangle and solve once: what spsolve_triangular calls, without its checks."""
+    workload = Workload(folder)
+    lower, b = csr(workload, "lower"), upload(workload.array("lower.times-x"))
+    return (
+        lambda: cusparse.spsm(lower, b, lower=True),
+        lambda found: require(np.allclose(found.get(), workload.array("x"), rtol=1e-10, atol=0), "wrong solution"),
+    )
+
+
+def compile_kernels() -> None:
+    """Have CuPy compile now, while the other peers start, what it would compile on first use."""
+    indices = upload(np.arange(4097, dtype=np.int32))
+    identity = sparse.csr_matrix((upload(np.ones(4096, np.float32)), indices[:-1], indices), shape=(4096, 4096))
+    checksum(indices)
+    (identity + identity).multiply(identity)
+
+
+if __name__ == "__main__":
+    # Whatever fails here fails again in the case that needs it, and is reported there.
+    with contextlib.suppress(Exception):
+        compile_kernels()
+    cases = {"add": add, "mul": mul, "to-csc": to_csc, "spmv": spmv, "solve": solve}
+    serve(cases, finish=cupy.cuda.runtime.deviceSynchronize)

@@ -1,0 +1,116 @@
+"""The benchmark's rows: the workload of each, its peers, and the bytes that any solution has to move."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from programs import CudaProgram, Program, PythonProgram
+
+CUB_MERGE_ADD = CudaProgram("cub_merge_add.cu")
+CUB_SORT_ADD = CudaProgram("cub_sort_add.cu")
+CUB_PRIMITIVES = CudaProgram("cub_primitives.cu")
+CUSPARSE = CudaProgram("cusparse_add.cu", libraries=("libcusparse.so.12",))
+DEVICE_COPY = CudaProgram("device_copy.cu")
+PYTORCH = PythonProgram("pytorch_peer.py", package="torch")
+CUPY = PythonProgram("cupy_peer.py", package="cupy")
+SCIPY = PythonProgram("scipy_peer.py", package="scipy")
+
+Facts = Mapping[str, int]
+ByteCount = Callable[[Facts], int]
+
+
+@dataclass(frozen=True)
+class Peer:
+    """A name in the results, and the cases that are its ways to do the work. The fastest one counts."""
+
+    who: str
+    program: Program
+    cases: list[str]
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row of the results. A generator has no workload but the length of its output."""
+
+    id: str
+    workload: str | int
+    peers: list[Peer]
+    least_bytes: ByteCount | None
+
+
+COPY = Peer("copy", DEVICE_COPY, ["copy"])
+
+
+def coo_bytes(*matrices: str) -> ByteCount:
+    """Count the bytes of f32 matrices in COO."""
+    return lambda facts: sum(12 * facts[f"{name}.len"] for name in matrices)
+
+
+def csr_bytes(*matrices: str, value_size: int = 4, vectors: int = 0) -> ByteCount:
+    """Count the bytes of matrices in CSR, and of dense vectors of the same order."""
+
+    def count(facts: Facts) -> int:
+        entries = sum(facts[f"{name}.len"] for name in matrices)
+        return (4 + value_size) * entries + (4 * len(matrices) + value_size * vectors) * facts["order"]
+
+    return count
+
+
+def array_bytes(per_element: int) -> ByteCount:
+    """Count the bytes of a pass over arrays of one length."""
+    return lambda facts: per_element * facts["len"]
+
+
+def multinomial_bytes(facts: Facts) -> int:
+    """Count the bytes of the weights and of 32-bit draws."""
+    return 4 * facts["rows"] * (facts["categories"] + facts["draws"])
+
+
+def cub(*cases: str) -> Peer:
+    return Peer("cub", CUB_PRIMITIVES, list(cases))
+
+
+def cupy(*cases: str) -> Peer:
+    return Peer("cupy", CUPY, list(cases))
+
+
+def pytorch(*cases: str) -> Peer:
+    return Peer("pytorch", PYTORCH, list(cases))
+
+
+CSR_ADD = [Peer("cusparse", CUSPARSE, ["add"]), cupy("add"), Peer("pytorch-csr", PYTORCH, ["csr-add"])]
+CSR_MUL = [cupy("mul"), Peer("pytorch-csr", PYTORCH, ["csr-mul"])]
+SORTED_ADD = [
+    Peer("cub-merge", CUB_MERGE_ADD, ["direct"]),
+    Peer("cub-merge-graph", CUB_MERGE_ADD, ["graph"]),
+    Peer("pytorch-coo", PYTORCH, ["coo-add"]),
+    *CSR_ADD,
+]
+UNSORTED_ADD = [
+    Peer("cub-sort", CUB_SORT_ADD, ["direct"]),
+    Peer("cub-sort-graph", CUB_SORT_ADD, ["graph"]),
+    Peer("pytorch-coo", PYTORCH, ["coo-add"]),
+]
+MUL = [Peer("pytorch-coo", PYTORCH, ["coo-mul"]), *CSR_MUL]
+COO_SUM = coo_bytes("a", "b", "sum")
+
+ROWS = [
+    *(Row(f"add-{n}", f"uniform-{n}", SORTED_ADD, COO_SUM) for n in ("1e3", "1e5", "1e6", "1e7", "5e7")),
+    Row("add-skew-1e7", "skewed-1e7", SORTED_ADD, COO_SUM),
+    Row("mul-1e7", "uniform-1e7", MUL, coo_bytes("a", "b", "product")),
+    *(Row(f"add-unsorted-{n}", f"shuffled-{n}", UNSORTED_ADD, COO_SUM) for n in ("1e3", "1e5", "1e7")),
+    Row("sort64-2e7", "sort64-2e7", [cub("sort64")], array_bytes(2 * (8 + 4))),
+    Row("sort32-1e8", "sort32-1e8", [cub("sort32")], array_bytes(2 * (4 + 4))),
+    Row("scan-1e8", "scan-1e8", [cub("scan")], array_bytes(2 * 4)),
+    Row("host-add-1e3", "uniform-1e3", [Peer("scipy", SCIPY, ["add"])], None),
+    Row("csr-add-1e7", "uniform-1e7", CSR_ADD, csr_bytes("a", "b", "sum")),
+    Row("csr-add-skew-1e7", "skewed-1e7", CSR_ADD, csr_bytes("a", "b", "sum")),
+    Row("csr-mul-1e7", "uniform-1e7", CSR_MUL, csr_bytes("a", "b", "product")),
+    Row("csr-to-csc-grid", "grid", [cupy("to-csc")], csr_bytes("matrix", "matrix", value_size=8)),
+    Row("spmv-grid", "grid", [cupy("spmv"), pytorch("spmv")], csr_bytes("matrix", value_size=8, vectors=2)),
+    Row("levels-solve-grid", "grid", [cupy("solve")], csr_bytes("lower", value_size=8, vectors=2)),
+    Row("gather-1e8", "gather-1e8", [pytorch("gather", "index-select")], array_bytes(8 + 4 + 4)),
+    Row("rand-1e8", 10**8, [pytorch("rand")], array_bytes(4)),
+    Row("randn-1e8", 10**8, [pytorch("randn")], array_bytes(4)),
+    Row("multinomial", "multinomial", [pytorch("multinomial")], multinomial_bytes),
+    Row("multinomial-distinct", "multinomial", [pytorch("multinomial-distinct")], multinomial_bytes),
+]
