@@ -2,6 +2,7 @@
 
 mod data;
 mod error;
+pub mod io;
 
 /// The constants that the kernels declare.
 #[allow(dead_code, reason = "some are for the kernels alone")]
