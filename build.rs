@@ -80,6 +80,8 @@ impl Compiler {
         };
         // Contracting a multiply and an add would round once where the CPU rounds twice.
         let mut flags = ["-fatbin", "-std=c++17", "--fmad=false", "-Xfatbin=-compress-all"].map(String::from).to_vec();
+        // Some constants are declared for the host alone, which nvcc would report as unused.
+        flags.push("-diag-suppress=177".into());
         for arch in setting("SPARSEDAG_CUDA_ARCHS").as_deref().unwrap_or(DEFAULT_ARCHS).split(',') {
             let arch = arch.trim();
             flags.push(format!("-gencode=arch={},code={arch}", arch.replace("sm_", "compute_")));

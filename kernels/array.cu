@@ -1,0 +1,67 @@
+// Joining, numbering, shortening and permuting arrays.
+#include "core/elements.cuh"
+
+struct ConcatArgs {
+    Move a;
+    const void* b;
+    Length a_len, b_len;
+    u8* tags;      // Or null.
+    u32* out_len;  // Null if the host knows it.
+};
+
+DEVICE void join(const Step&, const ConcatArgs& args) {
+    const u32 a_len = args.a_len.get(), len = a_len + args.b_len.get();
+    args.a.typed([&](auto a, auto out) {
+        const auto b = static_cast<decltype(a)>(args.b);
+        fill_elements(out, len, [&](u64 i) { return *(i < a_len ? a + i : b + (i - a_len)); });
+    });
+    if (args.tags) fill_elements(args.tags, len, [&](u64 i) -> u8 { return i >= a_len; });
+    if (args.out_len && blockIdx.x == 0 && threadIdx.x == 0) *args.out_len = len;
+}
+
+struct IotaArgs {
+    Length len;
+    u32* out;
+};
+
+DEVICE void number(const Step&, const IotaArgs& args) {
+    fill_elements(args.out, args.len.get(), [](u64 i) { return u32(i); });
+}
+
+struct TruncateArgs {
+    Scalar wanted;
+    Length len;
+    u32* out_len;
+};
+
+DEVICE void shorten(const Step&, const TruncateArgs& args) {
+    if (threadIdx.x == 0) *args.out_len = min(args.wanted.get<u32>(), args.len.get());
+}
+
+struct PermuteArgs {
+    Move values;
+    Length values_len;
+    const u32* indices;
+    Length len;
+};
+
+DEVICE void permute(const Step& step, const PermuteArgs& args) {
+    const u32 values_len = args.values_len.get(), len = args.len.get();
+    if (values_len == 0) {
+        if (len > 0) step.fail(0, FAULT_OUT_OF_RANGE);
+        return;
+    }
+    args.values.typed([&](auto from, auto to) {
+        map_elements(
+            len, [&](u64 i) { return args.indices[i]; },
+            [&](u64 i, u32 index) {
+                to[i] = __ldg(from + min(index, values_len - 1));
+                if (index >= values_len) step.fail(u32(i), FAULT_OUT_OF_RANGE);
+            });
+    });
+}
+
+MAP_KERNEL(concat, ConcatArgs, join)
+MAP_KERNEL(iota, IotaArgs, number)
+KERNEL(truncate_length, TruncateArgs, 32, 1, shorten)
+MAP_KERNEL(gather_u32, PermuteArgs, permute)

@@ -1,0 +1,97 @@
+// Scans and searches by the threads of one warp or block.
+#pragma once
+
+#include "step.cuh"
+
+constexpr unsigned WARP = 32;
+constexpr unsigned ALL_LANES = ~0u;
+
+DEVICE u32 lane_id() { return threadIdx.x % WARP; }
+DEVICE u32 warp_id() { return threadIdx.x / WARP; }
+
+// How many indices lie in [first, end).
+DEVICE u32 remaining(u32 first, u32 end) { return end - min(first, end); }
+
+// How many of the lanes in `mask` come before this one.
+DEVICE u32 lanes_before(u32 mask) { return __popc(mask & ((1u << lane_id()) - 1)); }
+
+// Lane `from`'s copy of a value of any type.
+template <class T>
+DEVICE T from_lane(T value, u32 from) {
+    u32 words[(sizeof(T) + 3) / 4] = {};
+    memcpy(words, &value, sizeof(T));
+    for (u32& word : words) word = __shfl_sync(ALL_LANES, word, from);
+    memcpy(&value, words, sizeof(T));
+    return value;
+}
+
+template <class T>
+DEVICE T warp_inclusive_sum(T value) {
+#pragma unroll
+    for (u32 distance = 1; distance < WARP; distance *= 2) {
+        const T earlier = __shfl_up_sync(ALL_LANES, value, distance);
+        if (lane_id() >= distance) value += earlier;
+    }
+    return value;
+}
+
+DEVICE u32 warp_sum(u32 value) { return __reduce_add_sync(ALL_LANES, value); }
+DEVICE u64 warp_sum(u64 value) { return from_lane(warp_inclusive_sum(value), WARP - 1); }
+
+template <class T>
+struct Scanned {
+    T before;  // The sum over earlier threads, or earlier warps.
+    T total;
+};
+
+// Scans one value a warp, taken from its last lane. It holds a barrier, and needs another before its next call.
+template <class T>
+DEVICE Scanned<T> scan_warps(T warp_total) {
+    __shared__ T totals[WARP];
+    if (lane_id() == WARP - 1) totals[warp_id()] = warp_total;
+    __syncthreads();
+    const T total = lane_id() < blockDim.x / WARP ? totals[lane_id()] : 0;
+    return {warp_sum(lane_id() < warp_id() ? total : 0), warp_sum(total)};
+}
+
+// Scans one value a thread, with the barriers of `scan_warps`.
+template <class T>
+DEVICE Scanned<T> scan_block(T value) {
+    const T inclusive = warp_inclusive_sum(value);
+    const Scanned<T> warps = scan_warps(inclusive);
+    return {warps.before + inclusive - value, warps.total};
+}
+
+// The first index in [begin, end) at which `holds` is false, or `end`. It must hold on a prefix of the range.
+template <class Predicate>
+DEVICE u32 partition_point(u32 begin, u32 end, Predicate holds) {
+    while (begin < end) {
+        const u32 middle = begin + (end - begin) / 2;
+        if (holds(middle)) begin = middle + 1;
+        else end = middle;
+    }
+    return begin;
+}
+
+// The same, in time that grows with the answer's distance from `begin`.
+template <class Predicate>
+DEVICE u32 gallop(u32 begin, u32 end, Predicate holds) {
+    u64 stride = 1;
+    for (; stride <= end - begin && holds(begin + u32(stride - 1)); stride *= 2) begin += u32(stride);
+    return partition_point(begin, u32(min(u64(end), begin + stride - 1)), holds);
+}
+
+// The same, by LANES neighbouring lanes that pass equal arguments: fewer trips to memory, for more traffic.
+template <u32 LANES, class Predicate>
+DEVICE u32 group_partition_point(u32 begin, u32 end, Predicate holds) {
+    const u32 member = lane_id() % LANES;
+    const u32 group = (ALL_LANES >> (WARP - LANES)) << (lane_id() - member);
+    while (begin < end) {
+        const u32 stride = (end - begin) / (LANES + 1) + 1;
+        const u64 probe = begin + u64(member + 1) * stride - 1;
+        const u32 passed = __popc(__ballot_sync(group, probe < end && holds(u32(probe))) & group);
+        begin += passed * stride;
+        if (passed < LANES) end = u32(min(u64(end), u64(begin) + stride - 1));
+    }
+    return begin;
+}

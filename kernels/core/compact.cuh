@@ -1,0 +1,65 @@
+// Keeping some entries of up to three parallel arrays, in order and in one pass.
+#pragma once
+
+#include "elements.cuh"
+#include "staging.cuh"
+#include "tiles.cuh"
+
+constexpr u32 COMPACT_THREADS = 512;
+constexpr u32 COMPACT_ITEMS = 12;
+constexpr u32 COMPACT_BLOCKS_PER_SM = 3;
+constexpr u32 COMPACT_ARRAYS = 3;
+
+struct Compaction {
+    Length len;
+    Move arrays[COMPACT_ARRAYS];
+    const u32* positions;  // Already checked. Null to count by look-back.
+    Tiles tiles;
+    u32* out_len;
+};
+
+// Keeps entry i if `keeps(load(i))`.
+template <class Load, class Keeps>
+DEVICE void compact(const Step& step, const Compaction& args, Load load, Keeps keeps) {
+    constexpr u32 TILE = COMPACT_THREADS * COMPACT_ITEMS;
+    __shared__ u16 origins[TILE];
+    const u32 len = args.len.get(), tiles = tile_count(len, TILE);
+    if (len == 0) return;
+
+    with_tile(step, args.tiles, tiles, [&](Tile tile) {
+        const u32 tile_first = tile.index * TILE, tile_len = min(TILE, len - tile_first);
+        const u32 first = warp_id() * COMPACT_ITEMS * WARP + lane_id();
+
+        decltype(load(0u)) loaded[COMPACT_ITEMS];
+#pragma unroll
+        for (u32 i = 0; i < COMPACT_ITEMS; ++i) loaded[i] = load(tile_first + min(first + i * WARP, tile_len - 1));
+        u32 kept = 0;
+#pragma unroll
+        for (u32 i = 0; i < COMPACT_ITEMS; ++i) kept |= (first + i * WARP < tile_len & keeps(loaded[i])) << i;
+
+        const Scanned<u32> scanned = scan_warps(warp_sum(u32(__popc(kept))));
+        if (!args.positions) tile.announce(scanned.total);
+        u32 next = scanned.before;
+#pragma unroll
+        for (u32 i = 0; i < COMPACT_ITEMS; ++i) {
+            const u32 lanes = __ballot_sync(ALL_LANES, kept >> i & 1);
+            if (kept >> i & 1) origins[next + lanes_before(lanes)] = first + i * WARP;
+            next += __popc(lanes);
+        }
+        if (args.positions) __syncthreads();
+        const u32 position = args.positions ? args.positions[tile_first] : tile.look_back(scanned.total);
+
+#pragma unroll 1
+        for (const Move& array : args.arrays) {
+            array.typed([&](auto from, auto to) {
+#pragma unroll 4
+                for (u32 i = threadIdx.x; i < scanned.total; i += COMPACT_THREADS) {
+                    to[position + i] = __ldg(from + tile_first + origins[i]);
+                }
+            });
+        }
+        if (tile.index == tiles - 1 && threadIdx.x == 0) *args.out_len = position + scanned.total;
+    });
+}
+
+#define COMPACT_KERNEL(name, Args, ...) KERNEL(name, Args, COMPACT_THREADS, COMPACT_BLOCKS_PER_SM, __VA_ARGS__)

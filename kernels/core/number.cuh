@@ -1,0 +1,141 @@
+// Arithmetic on stored values. src/data/number.rs is its twin: the two agree to the bit.
+#pragma once
+
+#include "step.cuh"
+
+using f32 = float;
+using f64 = double;
+
+// The 16-bit floats compute in f32, whose 24 bits are enough that rounding twice gives the correctly rounded result.
+struct f16 {
+    u16 bits;
+
+    f16() = default;
+    DEVICE explicit f16(f32 value) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value)); }
+    DEVICE explicit operator f32() const {
+        f32 value;
+        asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+        return value;
+    }
+};
+
+struct bf16 {
+    u16 bits;
+
+    bf16() = default;
+    DEVICE explicit bf16(f32 value) { asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value)); }
+    DEVICE explicit operator f32() const { return __uint_as_float(u32(bits) << 16); }
+};
+
+template <class Real>
+struct alignas(2 * sizeof(Real)) Complex {
+    Real re, im;
+
+    Complex() = default;
+    DEVICE Complex(Real re, Real im) : re(re), im(im) {}
+    template <class Other>
+    DEVICE explicit Complex(Complex<Other> z) : re(z.re), im(z.im) {}
+};
+
+using c64 = Complex<f32>;
+using c128 = Complex<f64>;
+
+// `Compute` is what one operation is done in, and `Wide` what sums of many values accumulate in.
+template <class T, class Compute, class WideType>
+struct FloatArithmetic {
+    using Wide = WideType;
+
+    static DEVICE T plus(T a, T b) { return T(Compute(a) + Compute(b)); }
+    static DEVICE T minus(T a, T b) { return T(Compute(a) - Compute(b)); }
+    static DEVICE T times(T a, T b) { return T(Compute(a) * Compute(b)); }
+    static DEVICE T over(T a, T b) { return T(Compute(a) / Compute(b)); }
+    static DEVICE bool can_divide_by(T) { return true; }
+    static DEVICE T negated(T a) { return T(-Compute(a)); }
+    static DEVICE T least(T a, T b) { return Compute(b) < Compute(a) || isnan(Compute(b)) ? b : a; }
+    static DEVICE T greatest(T a, T b) { return Compute(b) > Compute(a) || isnan(Compute(b)) ? b : a; }
+    static DEVICE bool within(T a, f64 threshold) { return fabs(f64(Compute(a))) <= threshold; }
+};
+
+// Unsigned arithmetic wraps where signed would be undefined.
+template <class T, class Unsigned>
+struct IntegerArithmetic {
+    using Wide = T;
+
+    static DEVICE T plus(T a, T b) { return T(Unsigned(a) + Unsigned(b)); }
+    static DEVICE T minus(T a, T b) { return T(Unsigned(a) - Unsigned(b)); }
+    static DEVICE T times(T a, T b) { return T(Unsigned(a) * Unsigned(b)); }
+    static DEVICE T over(T a, T b) { return b == -1 ? negated(a) : a / b; }
+    static DEVICE bool can_divide_by(T b) { return b != 0; }
+    static DEVICE T negated(T a) { return minus(0, a); }
+    static DEVICE T least(T a, T b) { return min(a, b); }
+    static DEVICE T greatest(T a, T b) { return max(a, b); }
+    static DEVICE bool within(T a, f64 threshold) {
+        return threshold >= 0 && Unsigned(a < 0 ? negated(a) : a) <= __double2ull_rz(threshold);
+    }
+};
+
+template <class T>
+struct Arithmetic;
+template <> struct Arithmetic<f16> : FloatArithmetic<f16, f32, f32> {};
+template <> struct Arithmetic<bf16> : FloatArithmetic<bf16, f32, f32> {};
+template <> struct Arithmetic<f32> : FloatArithmetic<f32, f32, f64> {};
+template <> struct Arithmetic<f64> : FloatArithmetic<f64, f64, f64> {};
+template <> struct Arithmetic<i32> : IntegerArithmetic<i32, u32> {};
+template <> struct Arithmetic<i64> : IntegerArithmetic<i64, u64> {};
+
+template <class Real>
+struct Arithmetic<Complex<Real>> {
+    using T = Complex<Real>;
+    using Wide = c128;
+
+    static DEVICE T plus(T a, T b) { return {a.re + b.re, a.im + b.im}; }
+    static DEVICE T minus(T a, T b) { return {a.re - b.re, a.im - b.im}; }
+    static DEVICE T times(T a, T b) { return T(multiply(Wide(a), Wide(b))); }
+    static DEVICE T over(T a, T b) { return T(divide(Wide(a), Wide(b))); }
+    static DEVICE bool can_divide_by(T) { return true; }
+    static DEVICE T negated(T a) { return {-a.re, -a.im}; }
+    // Ops refuse to order complex values, so these two only complete the set.
+    static DEVICE T least(T a, T) { return a; }
+    static DEVICE T greatest(T a, T) { return a; }
+    static DEVICE bool within(T a, f64 threshold) { return magnitude(Wide(a)) <= threshold; }
+
+private:
+    static DEVICE Wide multiply(Wide a, Wide b) { return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re}; }
+
+    static __device__ __noinline__ Wide divide(Wide a, Wide b) {
+        if (b.re == 0 && b.im == 0) return {a.re / b.re, a.im / b.re};
+        if (fabs(b.re) >= fabs(b.im)) {
+            const f64 ratio = b.im / b.re, scale = b.re + b.im * ratio;
+            return {(a.re + a.im * ratio) / scale, (a.im - a.re * ratio) / scale};
+        }
+        const f64 ratio = b.re / b.im, scale = b.re * ratio + b.im;
+        return {(a.re * ratio + a.im) / scale, (a.im * ratio - a.re) / scale};
+    }
+
+    static __device__ __noinline__ f64 magnitude(Wide z) {
+        const f64 large = Arithmetic<f64>::greatest(fabs(z.re), fabs(z.im));
+        const f64 small = Arithmetic<f64>::least(fabs(z.re), fabs(z.im));
+        if (small == 0 || isinf(small)) return large;
+        const f64 ratio = small / large;
+        return large * sqrt(1 + ratio * ratio);
+    }
+};
+
+// Calls `use(T{})` with the number type that `dtype` names.
+template <class Use>
+DEVICE void with_number(u32 dtype, Use use) {
+    if (dtype == DTYPE_F32) return use(f32{});
+    if (dtype == DTYPE_F64) return use(f64{});
+    switch (dtype) {
+        case DTYPE_F16: return use(f16{});
+        case DTYPE_BF16: return use(bf16{});
+        case DTYPE_I32: return use(i32{});
+        case DTYPE_I64: return use(i64{});
+        case DTYPE_C64: return use(c64{});
+        case DTYPE_C128: return use(c128{});
+    }
+}
+
+// Expands `define(type)` for each number type, for kernels that are worth compiling once a type.
+#define FOR_EACH_NUMBER(define) \
+    define(f16) define(bf16) define(f32) define(f64) define(i32) define(i64) define(c64) define(c128)

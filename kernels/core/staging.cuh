@@ -1,0 +1,35 @@
+// Bringing global memory closer without holding it in registers.
+#pragma once
+
+#include "step.cuh"
+
+DEVICE u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
+
+// Starts copying one element of 4 or 8 bytes to shared memory.
+template <class T>
+DEVICE void copy_async(T* to, const T* from) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared_address(to)), "l"(from), "n"(sizeof(T)));
+}
+
+// Starts the whole block copying `bytes` to shared memory. Both addresses are multiples of 16, and the destination is
+// padded with zeros up to the next.
+DEVICE void stage_async(void* to, const void* from, u32 bytes) {
+#pragma unroll 1
+    for (u32 offset = threadIdx.x * 16; offset < bytes; offset += blockDim.x * 16) {
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to) + offset),
+                     "l"(static_cast<const char*>(from) + offset), "r"(min(bytes - offset, 16u)));
+    }
+}
+
+// Waits for every copy that the block has started. It is a barrier.
+DEVICE void await_copies() {
+    asm volatile("cp.async.wait_all;" ::: "memory");
+    __syncthreads();
+}
+
+// Starts `count` elements on their way into the L2 cache, for a later phase of this block to read.
+DEVICE void prefetch(const void* elements, u32 count, u32 width) {
+    for (u32 offset = threadIdx.x * 64; offset < count * width; offset += blockDim.x * 64) {
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char*>(elements) + offset));
+    }
+}

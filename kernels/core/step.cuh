@@ -1,0 +1,104 @@
+// What every kernel does around its work: skip after a failure, report bad entries, and publish the run's end.
+#pragma once
+
+#include "codes.cuh"
+
+#define DEVICE __device__ __forceinline__
+
+// An instance's bookkeeping. All but `epoch` is zero when a run starts, because the previous run's publisher cleared it.
+struct Control {
+    u32 epoch;     // Launches so far. It tags tile states, which therefore need no clearing.
+    u32 finished;  // Blocks of the run's last kernels that are done.
+    u64 failure;   // The complement of the least (order, entry, fault), so that zero means none.
+
+    // Lengths that kernels count, then the counters that ops asked for.
+    DEVICE u32* words() { return reinterpret_cast<u32*>(this + 1); }
+};
+
+constexpr u32 CONTROL_HEADER_BYTES = 16;
+constexpr u32 FAILURE_ORDER_SHIFT = 40;
+constexpr u32 FAILURE_ENTRY_SHIFT = 8;
+static_assert(sizeof(Control) == CONTROL_HEADER_BYTES);
+
+// The first argument of every kernel: its place in the run.
+struct Step {
+    Control* control;
+    u64* mailbox;     // Mapped host memory, for the kernels that nothing follows. Null in the others.
+    u32 order;        // Of this kernel's failures among all others.
+    u32 guarded;      // Whether it reads what another kernel wrote, and so must skip after an earlier failure.
+    u32 index;        // Among the run's launches.
+    u32 launches;     // In the run.
+    u32 last_blocks;  // In all the kernels that have a mailbox.
+    u32 lengths;      // Control words to publish.
+    u32 words;        // Control words to clear.
+
+    DEVICE void fail(u32 entry, u32 fault) const {
+        const u64 failure = ~(u64(order) << FAILURE_ORDER_SHIFT | u64(entry) << FAILURE_ENTRY_SHIFT | fault);
+        // When every entry is bad, reading first spares nearly all the atomics.
+        if (failure > __ldcg(&control->failure)) atomicMax(&control->failure, failure);
+    }
+
+    // A block that skips takes no ticket, so no other block waits for it.
+    DEVICE bool skipped() const {
+        if (!guarded) return false;
+        return __syncthreads_or(threadIdx.x == 0 && ~__ldcg(&control->failure) >> FAILURE_ORDER_SHIFT < order);
+    }
+
+    // The last block to finish tells the host, then clears the control block for the next run.
+    DEVICE void finish() const {
+        if (!mailbox) return;
+        __syncthreads();
+        if (last_blocks > 1) {
+            bool last = false;
+            if (threadIdx.x == 0) {
+                __threadfence();
+                last = atomicAdd(&control->finished, 1) + 1 == last_blocks;
+                __threadfence();
+            }
+            if (!__syncthreads_or(last)) return;
+        }
+        // Each word carries its own "written" bit, which saves a second fence and a flag after it.
+        for (u32 i = threadIdx.x; i <= lengths; i += blockDim.x) {
+            const u64 word = i == 0 ? __ldcg(&control->failure) : __ldcg(control->words() + i - 1);
+#ifdef LIGHT
+            if (last_blocks == 1) __threadfence();
+            asm volatile("st.relaxed.sys.u64 [%0], %1;" ::"l"(mailbox + i), "l"(word | 1ull << 63) : "memory"); continue;
+#endif
+            asm volatile("st.release.sys.u64 [%0], %1;" ::"l"(mailbox + i), "l"(word | 1ull << 63) : "memory");
+        }
+        __syncthreads();
+        for (u32 i = threadIdx.x; i < words; i += blockDim.x) control->words()[i] = 0;
+        if (threadIdx.x == 0) *control = {control->epoch + launches, 0, 0};
+    }
+};
+
+// Defines the kernel `name`, which runs `body(step, args)`. Either all of a block's threads reach a barrier in the
+// body, or none does: a thread that returns early still takes part in `finish`.
+#define KERNEL(name, Args, threads, blocks_per_sm, ...)                        \
+    extern "C" __global__ void __launch_bounds__(threads, blocks_per_sm)       \
+        name(const __grid_constant__ Step step, const __grid_constant__ Args args) { \
+        if (!step.skipped()) __VA_ARGS__(step, args);                          \
+        step.finish();                                                         \
+    }
+
+// An array's length: counted by an earlier kernel, or known to the host, which saves a load.
+struct Length {
+    const u32* counted;
+    u64 known;
+
+    DEVICE u32 get() const { return counted ? *counted : u32(known); }
+};
+
+// One value: computed by an earlier kernel, or passed by the host in the arguments.
+struct Scalar {
+    const void* computed;
+    u64 bits[2];
+
+    template <class T>
+    DEVICE T get() const {
+        if (computed) return *static_cast<const T*>(computed);
+        T value;
+        memcpy(&value, bits, sizeof(T));
+        return value;
+    }
+};

@@ -1,0 +1,112 @@
+// One pass over tiles, in which each learns the sum over those before it: decoupled look-back
+// (Merrill and Garland, "Single-pass Parallel Prefix Scan with Decoupled Look-back", 2016).
+#pragma once
+
+#include "block.cuh"
+
+// A state is one 64-bit word: a tag, whether the sum includes all earlier tiles, and 32 bits of the sum. No two
+// launches share a tag until the host clears the states, so a word left by another launch reads as "not yet".
+constexpr u32 TILE_STATE_BYTES = 8;
+constexpr u32 TILE_TAG_BITS = 31;
+
+struct Tiles {
+    u32* ticket;
+    u64* states;
+};
+
+struct Tile {
+    u64* states;
+    u32 index;
+    u32 tag;
+
+    DEVICE void write(u64 slot, u32 sum, bool inclusive) const {
+        const u64 word = u64(tag << 1 | inclusive) << 32 | sum;
+        asm volatile("st.relaxed.gpu.u64 [%0], %1;" ::"l"(states + slot), "l"(word) : "memory");
+    }
+
+    DEVICE u64 read(u64 slot) const {
+        u64 word;
+        asm volatile("ld.relaxed.gpu.u64 %0, [%1];" : "=l"(word) : "l"(states + slot) : "memory");
+        return word;
+    }
+
+    DEVICE bool is_ready(u64 word) const { return u32(word >> 33) == tag; }
+    static DEVICE bool is_inclusive(u64 word) { return word >> 32 & 1; }
+
+    // A 64-bit sum takes two states.
+    template <class T>
+    DEVICE void announce(T sum, bool inclusive) const {
+        constexpr u32 WORDS = sizeof(T) / 4;
+        if (threadIdx.x < WORDS) write(u64(index) * WORDS + threadIdx.x, u32(u64(sum) >> 32 * threadIdx.x), inclusive);
+    }
+
+    // Makes this tile's own total visible. The sooner, the less its successors wait.
+    template <class T>
+    DEVICE void announce(T total) const {
+        announce(total, index == 0);
+    }
+
+    // The sum over all earlier tiles. The whole block calls it, after `announce`; it holds a barrier.
+    template <class T>
+    DEVICE T look_back(T total) const {
+        __shared__ T before;
+        if (warp_id() == 0) {
+            const T sum = index == 0 ? 0 : sum_of_predecessors<T>();
+            if (index > 0) announce(sum + total, true);
+            if (lane_id() == 0) before = sum;
+        }
+        __syncthreads();
+        return before;
+    }
+
+private:
+    template <class T>
+    struct State {
+        T sum;
+        bool ready, inclusive;
+    };
+
+    template <class T>
+    DEVICE State<T> state_of(i32 tile) const {
+        if (tile < 0) return {0, true, true};
+        const u64 low = read(u64(tile) * (sizeof(T) / 4));
+        const u64 high = sizeof(T) == 8 ? read(u64(tile) * 2 + 1) : low;
+        return {T(high << 32 | u32(low)), is_ready(low) && high >> 32 == low >> 32, is_inclusive(low)};
+    }
+
+    template <class T>
+    DEVICE T sum_of_predecessors() const {
+        T sum = 0;
+        for (i32 earlier = index - 1 - lane_id();; earlier -= WARP) {
+            State<T> state = state_of<T>(earlier);
+            while (!__all_sync(ALL_LANES, state.ready)) {
+                if (!state.ready) state = state_of<T>(earlier);
+            }
+            const u32 inclusive = __ballot_sync(ALL_LANES, state.inclusive);
+            sum += warp_sum(lanes_before(inclusive) == 0 ? state.sum : 0);
+            if (inclusive) return sum;
+        }
+    }
+};
+
+// Tiles needed for `entries`. An empty array has one, which writes the output's length.
+DEVICE u32 tile_count(u64 entries, u32 tile_size) {
+    if (entries <= tile_size) return 1;
+    return (entries >> 32 ? u32((entries - 1) / tile_size) : u32(entries - 1) / tile_size) + 1;
+}
+
+// Runs `work(tile)` on the whole block for one of `count` tiles, if any is left. The grid has a block for each tile
+// of the capacity. Tiles go by ticket, so one waits only on blocks that are already running.
+template <class Work>
+DEVICE void with_tile(const Step& step, const Tiles& tiles, u32 count, Work work) {
+    if (blockIdx.x >= count) return;
+    Tile tile{tiles.states, 0, 0};
+    if (count > 1) {
+        __shared__ u32 claimed;
+        tile.tag = step.control->epoch + step.index + 1;
+        if (threadIdx.x == 0) claimed = atomicAdd(tiles.ticket, 1);
+        __syncthreads();
+        tile.index = claimed;
+    }
+    work(tile);
+}

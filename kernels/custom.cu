@@ -1,0 +1,19 @@
+// Lays an operand out for a user's kernel, which knows nothing of steps. After a failure this is skipped, so the user's
+// kernel sees a length of zero.
+#include "core/step.cuh"
+
+struct ExposeArgs {
+    Length len;
+    u32* exposed_len;
+    Scalar scalar;
+    u8* exposed_scalar;
+    u32 scalar_bytes;  // Zero for an array.
+};
+
+DEVICE void expose(const Step&, const ExposeArgs& args) {
+    if (threadIdx.x == 0) *args.exposed_len = args.len.get();
+    const u8* bytes = static_cast<const u8*>(args.scalar.computed ? args.scalar.computed : args.scalar.bits);
+    if (threadIdx.x < args.scalar_bytes) args.exposed_scalar[threadIdx.x] = bytes[threadIdx.x];
+}
+
+KERNEL(expose_operand, ExposeArgs, 32, 1, expose)
