@@ -1,8 +1,13 @@
 //! An async task-graph executor for sparse pipelines on NVIDIA GPUs.
 
+mod backend;
 mod data;
 mod error;
+mod executor;
+mod graph;
 pub mod io;
+mod ops;
+mod plan;
 
 /// The constants that the kernels declare.
 #[allow(dead_code, reason = "some are for the kernels alone")]
@@ -14,4 +19,10 @@ pub use data::{
     Array, Bound, Coo, DType, Data, Element, Entries, Host, Key, MAX_ENTRIES, Number, Scalar, Shape, SortKey, Triplets,
 };
 pub use error::{Cause, Error, Fault, Memory, Result};
+pub use executor::{
+    Backend, Builder, Executor, Mode, Outputs, Plan, PlanOptions, PlanSummary, Priority, Profile, Refused, Run,
+    Running, Shutdown, Span, Stats,
+};
+pub use graph::{Dag, Edge, Graph, Input, MAX_NODES, Node, Op, Output, Source};
+pub use ops::{Binary, Keyed, Reduce, Scan, Summable, custom};
 pub use {cudarc, half, num_complex, petgraph};

@@ -109,6 +109,19 @@ impl Column {
         with_bits!(dtype, B => Self::from_bits(dtype, bytemuck::zeroed_vec::<B>(len)))
     }
 
+    pub(crate) fn followed_by(&self, other: &Self) -> Self {
+        with_bits!(self.dtype, B => Self::from_bits(self.dtype, [self.bits::<B>(), other.bits()].concat()))
+    }
+
+    /// Keeps the first `len` elements, and frees the rest.
+    pub(crate) fn truncate(&mut self, len: usize) {
+        let word_count = len * self.dtype.size() / self.dtype.alignment();
+        for_any_width!(Arc::make_mut(&mut self.words), words => {
+            words.truncate(word_count);
+            words.shrink_to_fit();
+        });
+    }
+
     pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
         for_any_width!(Arc::make_mut(&mut self.words), words => cast_slice_mut(words))
     }

@@ -142,29 +142,3 @@ impl DType {
         matches!(self, Self::U32 | Self::I32 | Self::U64 | Self::I64 | Self::Key)
     }
 }
-
-/// Evaluates `$body` with `$K` naming an integer type that orders like the sort key type `$dtype`.
-macro_rules! with_sort_key {
-    ($dtype:expr, $K:ident => $body:expr) => {
-        match $dtype {
-            $crate::DType::U32 => {
-                type $K = u32;
-                $body
-            }
-            $crate::DType::I32 => {
-                type $K = i32;
-                $body
-            }
-            $crate::DType::U64 | $crate::DType::Key => {
-                type $K = u64;
-                $body
-            }
-            $crate::DType::I64 => {
-                type $K = i64;
-                $body
-            }
-            other => unreachable!("{other} is not a sort key"),
-        }
-    };
-}
-pub(crate) use with_sort_key;

@@ -12,7 +12,6 @@ mod value;
 pub use array::{Array, Scalar};
 pub use column::Column;
 pub(crate) use column::with_bits;
-pub(crate) use element::with_sort_key;
 pub use element::{DType, Element, Key, SortKey};
 pub(crate) use lease::{Lease, Ledger};
 pub use matrix::{Coo, Entries, Triplets};

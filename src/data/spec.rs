@@ -200,6 +200,41 @@ impl Spec {
         Ok(())
     }
 
+    pub(crate) fn check_as_input(&self) -> Result<(), Cause> {
+        if self.dtype == DType::Key {
+            // Ops trust keys to lie within their shape, which only the op that made them can promise.
+            return Err(Cause::Invalid("keys cannot be an input; pass the matrix and take its `keys`".into()));
+        }
+        if !self.kind.has_rank(self.shape.len()) || (self.kind == Kind::Scalar && self.capacity != 1) {
+            return Err(Cause::Invalid(format!("this bound does not describe a {}", self.type_name())));
+        }
+        self.check_size()
+    }
+
+    /// Checks that data of this spec can be bound to an input of spec `bound`.
+    pub(crate) fn check_within(&self, bound: &Self) -> Result<(), Cause> {
+        self.expect(bound.kind, bound.dtype)?;
+        if !self.shape.fits_in(bound.shape) {
+            return Err(Cause::LargerThanBound { shape: self.shape, bound: bound.shape });
+        }
+        if self.capacity > bound.capacity {
+            return Err(Cause::LongerThanBound { len: self.capacity, bound: bound.capacity });
+        }
+        Ok(())
+    }
+
+    /// A bound for this spec that similar sizes share: each is rounded up to a power of two.
+    pub(crate) fn size_class(mut self) -> Self {
+        // Rounding the very largest could take a sum of two past the limit.
+        if self.kind != Kind::Scalar && self.capacity <= 1 << 30 {
+            self.capacity = self.capacity.max(1 << 10).next_power_of_two();
+        }
+        for size in &mut self.shape.sizes[..self.shape.rank.into()] {
+            *size = size.checked_next_power_of_two().unwrap_or(u32::MAX);
+        }
+        self
+    }
+
     /// The type alone, such as `Coo<f32>`.
     pub(crate) fn type_name(&self) -> String {
         format!("{:?}<{}>", self.kind, self.dtype)

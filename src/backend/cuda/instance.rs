@@ -1,0 +1,324 @@
+//! What one run at a time of one program has to itself on a GPU: a stream, a workspace, a mailbox and a graph.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use smallvec::SmallVec;
+
+use super::Cuda;
+use super::binding::Binding;
+use super::driver::Stream;
+use super::launch_graph::LaunchGraph;
+use super::launch_streams::LaunchStreams;
+use super::memory::Block;
+use crate::abi;
+use crate::backend::{Caller, Delivery, Finished, Instance, Job, Leases};
+use crate::error::{Error, Result};
+use crate::graph::{Arguments, Buffer, Length, Patch, Pointer};
+use crate::plan::{Footprint, Home};
+
+/// An async worker makes no more launches or patches than this for one run: about 100 µs of them.
+const MOST_INLINE_LAUNCHES: usize = 128;
+const POISON: u8 = 0xa5;
+
+/// The control block, the look-back states and the arena, in one allocation.
+struct Workspace {
+    block: Block,
+    footprint: Footprint,
+    /// Launches since the control block and states were cleared, each of which has used up a tag.
+    launches: Option<usize>,
+}
+
+/// Pinned words that the run's last block writes: the failure, then the counted lengths. Zero means "not yet".
+struct Mailbox {
+    block: Block,
+    expected: usize,
+}
+
+impl Mailbox {
+    fn bytes_for(job: &Job) -> usize {
+        (1 + job.lowered.length_words) * size_of::<u64>()
+    }
+
+    fn words(&self) -> &[AtomicU64] {
+        // SAFETY: the block has room for this many aligned words, and the host and device only access them atomically.
+        unsafe { std::slice::from_raw_parts(self.block.host_pointer().cast(), self.expected) }
+    }
+}
+
+/// Turns one run's pointers into addresses.
+pub(super) struct Addresses<'a> {
+    job: &'a Job,
+    binding: &'a Binding,
+    workspace: &'a Workspace,
+    mailbox: u64,
+}
+
+impl Addresses<'_> {
+    /// `None` for a scalar input that stays on the host.
+    fn of(&self, pointer: Pointer) -> Option<u64> {
+        let Footprint { control, states, .. } = self.workspace.footprint;
+        let in_workspace = |offset: usize| self.workspace.block.address + offset as u64;
+        let start = match pointer.buffer {
+            Buffer::Input { input, part } => self.binding.input(input, part)?,
+            Buffer::Made(buffer) => match self.job.lowered.homes[buffer] {
+                Home::Arena { offset } => in_workspace(control + states + offset),
+                Home::Result(index) => self.binding.result(index),
+            },
+            Buffer::Control => in_workspace(0),
+            Buffer::Lengths => in_workspace(abi::CONTROL_HEADER_BYTES as usize),
+            Buffer::Counters => in_workspace(self.job.lowered.counters_offset()),
+            Buffer::States => in_workspace(control),
+            Buffer::Mailbox => self.mailbox,
+        };
+        Some(start + pointer.offset as u64)
+    }
+
+    /// Makes `filled` the arguments with their holes filled in.
+    pub fn fill_in(&self, arguments: &Arguments, filled: &mut Vec<u8>) {
+        filled.clone_from(&arguments.bytes);
+        for &(at, patch @ (Patch::Address(pointer) | Patch::Scalar(pointer))) in &arguments.patches {
+            match (self.of(pointer), patch, pointer.buffer) {
+                (Some(address), ..) => filled[at..at + 8].copy_from_slice(&address.to_ne_bytes()),
+                (None, Patch::Scalar(_), Buffer::Input { input, .. }) => {
+                    let element = self.job.inputs[input].values().bytes();
+                    filled[at + 8..][..element.len()].copy_from_slice(element);
+                }
+                _ => unreachable!("ops pass a scalar as a scalar, not by its address"),
+            }
+        }
+    }
+}
+
+pub(super) struct CudaInstance {
+    cuda: Arc<Cuda>,
+    /// An ordinary stream and an urgent one, each made when first needed.
+    streams: [Option<Stream>; 2],
+    urgent: bool,
+    graph: Option<LaunchGraph>,
+    direct: Option<LaunchStreams>,
+    workspace: Option<Workspace>,
+    mailbox: Option<Mailbox>,
+    binding: Option<Binding>,
+    finish_blocks: bool,
+}
+
+impl CudaInstance {
+    pub fn new(cuda: Arc<Cuda>) -> Self {
+        let (graph, direct, workspace, mailbox, binding) = (None, None, None, None, None);
+        Self {
+            cuda,
+            streams: [None, None],
+            urgent: false,
+            graph,
+            direct,
+            workspace,
+            mailbox,
+            binding,
+            finish_blocks: false,
+        }
+    }
+
+    fn stream(&self) -> &Stream {
+        self.streams[usize::from(self.urgent)].as_ref().expect("the instance was prepared")
+    }
+
+    fn as_graph(&self, job: &Job) -> bool {
+        self.cuda.settings.as_graph && !job.timed
+    }
+
+    fn has_launcher(&self, job: &Job) -> bool {
+        if self.as_graph(job) {
+            self.graph.as_ref().is_some_and(|graph| graph.fits(job))
+        } else {
+            self.direct.as_ref().is_some_and(|direct| direct.is_timed() == job.timed)
+        }
+    }
+
+    fn has_workspace(&self, footprint: Footprint) -> bool {
+        self.workspace.as_ref().is_some_and(|workspace| workspace.footprint == footprint)
+    }
+
+    fn has_mailbox(&self, job: &Job) -> bool {
+        self.mailbox.as_ref().is_some_and(|mailbox| mailbox.block.bytes >= Mailbox::bytes_for(job))
+    }
+
+    /// Makes whatever this job needs that earlier ones did not. It blocks.
+    fn prepare(&mut self, job: &Job, footprint: Footprint) -> Result<()> {
+        let stream = &mut self.streams[usize::from(job.urgent)];
+        if stream.is_none() {
+            *stream = Some(Stream::new(job.urgent)?);
+        }
+        if job.lowered.launch_count == 0 {
+            return Ok(());
+        }
+        if !self.has_workspace(footprint) {
+            self.workspace = None;
+            let block = self.cuda.device.take(footprint.bytes(), Caller::OwnThread)?;
+            self.workspace = block.map(|block| Workspace { block, footprint, launches: None });
+        }
+        if !self.has_mailbox(job) {
+            let block = self.cuda.pinned.take(Mailbox::bytes_for(job), Caller::OwnThread)?;
+            self.mailbox = block.map(|block| Mailbox { block, expected: 0 });
+        }
+        if !self.has_launcher(job) && self.as_graph(job) {
+            self.graph = Some(LaunchGraph::new(&self.cuda.gpu, job)?);
+            self.cuda.activity.instantiations.fetch_add(1, Relaxed);
+        } else if !self.has_launcher(job) {
+            self.direct = Some(LaunchStreams::new(&job.program.schedule, job.timed)?);
+        }
+        Ok(())
+    }
+
+    fn is_prepared(&self, job: &Job, footprint: Footprint) -> bool {
+        self.streams[usize::from(job.urgent)].is_some()
+            && self.urgent == job.urgent
+            && self.has_workspace(footprint)
+            && self.has_launcher(job)
+            && self.has_mailbox(job)
+    }
+
+    /// Blocks until the device has finished everything that this instance gave it.
+    fn settle(&self) -> Result<()> {
+        self.streams.iter().flatten().try_for_each(Stream::synchronize)
+    }
+
+    fn launch(&mut self, job: &Job) -> Result<()> {
+        let as_graph = self.as_graph(job);
+        let (Some(stream), Some(workspace), Some(mailbox), Some(binding)) =
+            (&self.streams[usize::from(self.urgent)], &mut self.workspace, &mut self.mailbox, &self.binding)
+        else {
+            unreachable!("the instance was prepared");
+        };
+        let (launch_count, Footprint { control, states, arena }) = (job.lowered.launch_count, workspace.footprint);
+        let launches =
+            workspace.launches.map(|used| used + launch_count).filter(|used| used >> abi::TILE_TAG_BITS == 0);
+        // SAFETY: the workspace and the results are this run's alone, and its kernels follow on this stream.
+        unsafe {
+            if launches.is_none() {
+                stream.fill(workspace.block.address, 0, control + states)?;
+            }
+            if self.cuda.settings.poison {
+                stream.fill(workspace.block.address + (control + states) as u64, POISON, arena)?;
+                binding.results().try_for_each(|block| stream.fill(block.address, POISON, block.bytes))?;
+            }
+        }
+        workspace.launches = launches.or(Some(launch_count));
+
+        mailbox.expected = 1 + job.lowered.length_words;
+        mailbox.words().iter().for_each(|word| word.store(0, Relaxed));
+        let addresses = Addresses { job, binding, workspace, mailbox: mailbox.block.address };
+        let (gpu, activity) = (&self.cuda.gpu, &self.cuda.activity);
+        match (&mut self.graph, &self.direct) {
+            (Some(graph), _) if as_graph => {
+                activity.graph_launches.fetch_add(1, Relaxed);
+                // SAFETY: the graph fits the job. The binding is kept until `finish`, or until a drop has settled.
+                unsafe { graph.launch(gpu, job, &addresses, stream) }
+            }
+            (_, Some(direct)) => {
+                activity.kernel_launches.fetch_add(launch_count as u64, Relaxed);
+                // SAFETY: as above.
+                unsafe { direct.launch(gpu, job, &addresses, stream) }
+            }
+            _ => unreachable!("the instance was prepared"),
+        }
+    }
+
+    fn published(&self) -> &[AtomicU64] {
+        self.mailbox.as_ref().map_or(&[], Mailbox::words)
+    }
+}
+
+impl Instance for CudaInstance {
+    fn start(&mut self, job: &Job, footprint: Footprint, leases: &mut Leases, caller: Caller) -> Result<bool> {
+        self.cuda.gpu.bind()?;
+        let launch_count = job.lowered.launch_count;
+        if caller == Caller::AsyncWorker {
+            if !(1..=MOST_INLINE_LAUNCHES).contains(&launch_count) || !self.is_prepared(job, footprint) {
+                return Ok(false);
+            }
+        } else if !self.is_prepared(job, footprint) {
+            // The last run's publisher may still be clearing the control block.
+            self.settle()?;
+            self.prepare(job, footprint)?;
+            self.urgent = job.urgent;
+        }
+        self.binding = Binding::allocate(&self.cuda, job, leases, caller)?;
+        let (Some(binding), Some(stream)) = (&mut self.binding, &self.streams[usize::from(self.urgent)]) else {
+            return Ok(false);
+        };
+        self.finish_blocks = job.timed || binding.delivery_blocks(job);
+        binding.upload(job, stream)?;
+        if launch_count == 0 {
+            self.mailbox = None;
+            stream.synchronize()?;
+        } else {
+            self.launch(job)?;
+        }
+        Ok(true)
+    }
+
+    fn is_done(&self) -> bool {
+        self.published().iter().all(|word| word.load(Acquire) != 0)
+    }
+
+    fn check(&self) -> Result<()> {
+        self.cuda.gpu.bind()?;
+        if self.stream().is_idle()? && !self.is_done() {
+            return Err(Error::Internal("a run ended without publishing its result".into()));
+        }
+        Ok(())
+    }
+
+    fn finish_blocks(&self) -> bool {
+        self.finish_blocks
+    }
+
+    fn finish(&mut self, job: &mut Job, owner: Arc<dyn Any + Send + Sync>) -> Result<Finished> {
+        if let Some(error) =
+            self.published().first().and_then(|word| job.lowered.failure(&job.program.work, word.load(Relaxed)))
+        {
+            self.binding = None;
+            return Err(error);
+        }
+        let mut times = Vec::new();
+        if self.finish_blocks {
+            self.cuda.gpu.bind()?;
+            self.settle()?;
+            times = self.direct.as_ref().filter(|_| job.timed).map_or(Ok(times), LaunchStreams::times)?;
+        }
+
+        let mut delivery = std::mem::replace(&mut job.delivery, Delivery::Device);
+        let mut outputs = SmallVec::new();
+        for (index, output) in job.program.work.outputs.iter().enumerate() {
+            let value = &job.lowered.values[output.value];
+            let len = match value.len {
+                Length::Known(len) => len,
+                Length::Counted(word) => self.published()[1 + word].load(Relaxed) as u32 as usize,
+            };
+            assert!(len <= value.spec.capacity, "a kernel counted more entries than its result can hold");
+            let (Some(binding), Some(stream)) = (&mut self.binding, &self.streams[usize::from(self.urgent)]) else {
+                unreachable!("the run was started");
+            };
+            outputs.push(match &mut delivery {
+                Delivery::Device => binding.resident(job, value, len, owner.clone()),
+                Delivery::Host(spares) => {
+                    let spare = spares.iter().position(|spare| spare.0 == index).map(|at| spares.swap_remove(at).1);
+                    binding.download(job, value, len, spare, stream)?
+                }
+            });
+        }
+        self.binding = None;
+        Ok(Finished { outputs, times: job.timed.then_some(times), on_host: matches!(delivery, Delivery::Host(_)) })
+    }
+}
+
+impl Drop for CudaInstance {
+    fn drop(&mut self) {
+        // This fails only after a fault, and then no kernel is left running.
+        let _ = self.cuda.gpu.bind().and_then(|()| self.settle());
+        self.direct = None;
+    }
+}

@@ -1,0 +1,185 @@
+//! Caches of device and pinned allocations, so that a run in a steady state asks the driver for none.
+
+use std::collections::BTreeMap;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUresult};
+use parking_lot::Mutex;
+
+use super::Gpu;
+use super::driver::check;
+use crate::abi;
+use crate::backend::Caller;
+use crate::data::{DeviceMemory, Lease};
+use crate::error::{Error, Memory, Result};
+
+/// Sixteen classes for each power of two: close enough that little is wasted, and few enough that blocks are reused.
+pub(super) fn size_class(bytes: usize) -> usize {
+    let step = (1 << bytes.max(1).ilog2()) / 16;
+    bytes.max(1).next_multiple_of(step.max(abi::ALIGNMENT as usize))
+}
+
+pub(super) struct Pool {
+    gpu: Arc<Gpu>,
+    memory: Memory,
+    /// What blocks in use and idle ones may add up to. Admission bounds the former.
+    budget: usize,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By size class: when it was last returned to, and its idle blocks.
+    idle: BTreeMap<usize, (u64, Vec<u64>)>,
+    returns: u64,
+    idle_bytes: usize,
+    allocated_bytes: usize,
+}
+
+impl State {
+    /// Gives up idle blocks, from the classes that have gone unused longest, until at most `bytes` are idle.
+    fn evict_down_to(&mut self, bytes: usize) -> Vec<u64> {
+        let mut evicted = Vec::new();
+        while self.idle_bytes > bytes {
+            let classes = self.idle.iter_mut().filter(|(_, (_, blocks))| !blocks.is_empty());
+            let (class, (_, blocks)) = classes.min_by_key(|(_, (used, _))| *used).expect("some bytes are idle");
+            evicted.extend(blocks.pop());
+            self.idle_bytes -= class;
+            self.allocated_bytes -= class;
+        }
+        evicted
+    }
+}
+
+impl Pool {
+    pub fn new(gpu: Arc<Gpu>, memory: Memory, budget: usize) -> Arc<Self> {
+        Arc::new(Self { gpu, memory, budget, state: Mutex::default() })
+    }
+
+    pub fn cached_bytes(&self) -> usize {
+        self.state.lock().idle_bytes
+    }
+
+    /// A block of at least `bytes`. For an async worker there is none unless one is idle, as the driver may block.
+    pub fn take(self: &Arc<Self>, bytes: usize, caller: Caller) -> Result<Option<Block>> {
+        let bytes = size_class(bytes);
+        let block = |address| Block { pool: self.clone(), address, bytes, lease: None };
+        let mut state = self.state.lock();
+        if let Some(address) = state.idle.get_mut(&bytes).and_then(|(_, blocks)| blocks.pop()) {
+            state.idle_bytes -= bytes;
+            return Ok(Some(block(address)));
+        }
+        if caller == Caller::AsyncWorker {
+            return Ok(None);
+        }
+        state.allocated_bytes += bytes;
+        let room = self.budget.saturating_sub(state.allocated_bytes - state.idle_bytes);
+        let evicted = state.evict_down_to(room.min(self.budget / 4));
+        drop(state);
+        self.free(evicted);
+
+        // Another process may have taken memory that the budget counted on.
+        let address = self.allocate(bytes).or_else(|_| {
+            self.trim();
+            self.allocate(bytes)
+        });
+        address.inspect_err(|_| self.state.lock().allocated_bytes -= bytes).map(|address| Some(block(address)))
+    }
+
+    pub fn trim(&self) {
+        let evicted = self.state.lock().evict_down_to(0);
+        self.free(evicted);
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<u64> {
+        let (mut device, mut host) = (0, null_mut());
+        let flags = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
+        // SAFETY: the driver writes only to the locals above.
+        let answer = unsafe {
+            match self.memory {
+                Memory::Device => sys::cuMemAlloc_v2(&mut device, bytes),
+                Memory::Pinned => sys::cuMemHostAlloc(&mut host, bytes, flags),
+            }
+        };
+        if answer == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+            let available = if self.memory == Memory::Device { self.gpu.free_bytes()? } else { 0 };
+            return Err(Error::OutOfMemory { memory: self.memory, needed: bytes, available });
+        }
+        check("allocating", answer)?;
+        // With unified addressing, pinned memory has one address for the host and the device.
+        Ok(device | host.expose_provenance() as u64)
+    }
+
+    fn free(&self, addresses: Vec<u64>) {
+        // These calls fail only after a fault, when the memory is lost with the context anyway.
+        let _ = self.gpu.bind();
+        for address in addresses {
+            // SAFETY: `allocate` made it, and a block is idle only once the device has finished with it.
+            unsafe {
+                match self.memory {
+                    Memory::Device => sys::cuMemFree_v2(address),
+                    Memory::Pinned => sys::cuMemFreeHost(std::ptr::with_exposed_provenance_mut(address as usize)),
+                }
+            };
+        }
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.trim();
+    }
+}
+
+/// An allocation, which goes back to its pool when dropped. The device must have finished with it by then.
+pub(super) struct Block {
+    pool: Arc<Pool>,
+    pub address: u64,
+    pub bytes: usize,
+    lease: Option<Lease>,
+}
+
+impl Block {
+    /// Takes this block's share out of `lease`, for as long as the block lasts.
+    pub fn charge_to(&mut self, lease: &mut Lease) {
+        self.lease = Some(lease.split(self.bytes));
+    }
+
+    /// A pinned block, as the host sees it.
+    pub fn host_pointer(&self) -> *mut u8 {
+        assert_eq!(self.pool.memory, Memory::Pinned, "the host cannot read device memory");
+        std::ptr::with_exposed_provenance_mut(self.address as usize)
+    }
+}
+
+impl DeviceMemory for Block {
+    fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        let state = &mut *self.pool.state.lock();
+        state.returns += 1;
+        state.idle_bytes += self.bytes;
+        let (used, blocks) = state.idle.entry(self.bytes).or_default();
+        *used = state.returns;
+        blocks.push(self.address);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::size_class;
+
+    #[test]
+    fn a_class_holds_its_size_and_wastes_at_most_a_sixteenth() {
+        for bytes in (0..45).flat_map(|bits| [(1usize << bits) - 1, 1 << bits, (1 << bits) + 1, 3 << bits]) {
+            let class = size_class(bytes);
+            assert!(class >= bytes && class <= bytes + (bytes / 16).max(256), "{bytes} went to {class}");
+            assert_eq!(size_class(class), class);
+        }
+    }
+}

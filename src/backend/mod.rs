@@ -1,0 +1,119 @@
+//! Running a program: on a GPU as a graph or on streams, or on the CPU. No backend knows any op.
+
+pub(crate) mod cpu;
+pub(crate) mod cuda;
+mod slot;
+mod threads;
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+pub(crate) use slot::{Polled, Slot};
+pub(crate) use threads::Threads;
+
+use crate::data::{Lease, Value};
+use crate::error::Result;
+use crate::graph::Target;
+use crate::plan::{Footprint, Lowered, Program};
+
+/// One run.
+pub(crate) struct Job {
+    pub program: Arc<Program>,
+    pub lowered: Arc<Lowered>,
+    pub inputs: SmallVec<[Value; 4]>,
+    pub delivery: Delivery,
+    pub urgent: bool,
+    pub timed: bool,
+}
+
+/// Where a run's outputs go.
+pub(crate) enum Delivery {
+    Device,
+    /// To the host, reusing the vectors of any value that is given for an output.
+    Host(Vec<(usize, Value)>),
+}
+
+/// The bytes that a run needs besides its instance's workspace.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Needs {
+    pub device: usize,
+    pub pinned: usize,
+}
+
+/// A run's [`Needs`], reserved.
+pub(crate) struct Leases {
+    pub device: Lease,
+    pub pinned: Lease,
+}
+
+/// Whether the calling thread can be kept waiting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Caller {
+    AsyncWorker,
+    OwnThread,
+}
+
+pub(crate) struct Finished {
+    pub outputs: SmallVec<[Value; 2]>,
+    /// When each task started and ended, counted from the run's start, if the job was timed.
+    pub times: Option<Vec<(Duration, Duration)>>,
+    pub on_host: bool,
+}
+
+/// What backends count for the executor's statistics.
+#[derive(Debug, Default)]
+pub(crate) struct Activity {
+    pub graph_launches: AtomicU64,
+    pub kernel_launches: AtomicU64,
+    pub instantiations: AtomicU64,
+}
+
+pub(crate) trait Backend: Any + Send + Sync {
+    fn name(&self) -> &str;
+
+    fn target(&self) -> Target;
+
+    fn needs(&self, job: &Job) -> Needs;
+
+    /// The bytes that allocating this many really takes.
+    fn allocation_size(&self, bytes: usize) -> usize;
+
+    /// An instance that allocates nothing until it first starts.
+    fn instance(self: Arc<Self>) -> Box<dyn Instance>;
+
+    /// Bytes that are kept for reuse, on the device and pinned.
+    fn cached(&self) -> Needs;
+
+    /// Frees what is kept for reuse. It blocks.
+    fn trim(&self);
+}
+
+/// What one run of one program at a time needs to itself. A run calls `start`, then `is_done` until it is, then
+/// `finish`. After a driver error the instance must be dropped, which blocks until the device has let go of it.
+pub(crate) trait Instance: Send {
+    /// Starts the job in a workspace of this size. Returns false, having launched nothing, if that might keep an async
+    /// worker waiting.
+    fn start(&mut self, job: &Job, workspace: Footprint, leases: &mut Leases, caller: Caller) -> Result<bool>;
+
+    /// A look at host memory, which takes nanoseconds.
+    fn is_done(&self) -> bool;
+
+    /// Asks the driver, which is the only way that a fault comes to light.
+    fn check(&self) -> Result<()>;
+
+    /// Whether `finish` is too slow for an async worker.
+    fn finish_blocks(&self) -> bool;
+
+    /// The outputs of a run that is done. Those left on the device hold `owner`.
+    fn finish(&mut self, job: &mut Job, owner: Arc<dyn Any + Send + Sync>) -> Result<Finished>;
+}
+
+/// The text of a caught panic.
+pub(crate) fn panic_message(panic: Box<dyn Any + Send>) -> String {
+    let text = panic.downcast_ref::<&str>().copied().or_else(|| panic.downcast_ref::<String>().map(String::as_str));
+    text.unwrap_or("no message").into()
+}

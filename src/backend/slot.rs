@@ -1,0 +1,181 @@
+//! The hand-over between a run and its future. It knows nothing of CUDA, so loom can check it.
+//!
+//! Three parties share a slot: the thread that launches the run, the future, and the reactor.
+//!
+//! | Stage | Who owns the run | What ends the stage |
+//! |---|---|---|
+//! | `Held` | a queue, or one thread | that thread calls `launch` or `complete` |
+//! | `Flying` | the slot | the future or the reactor wins `land`, and the run is `Held` by the winner |
+//! | `Done` | nobody; the slot has its result | the future takes the result, or is dropped |
+//!
+//! The future never owns a run across a poll, so dropping or forgetting it frees nothing that a device may be using.
+
+#[cfg(not(sparsedag_loom))]
+use std::sync::{Mutex, MutexGuard};
+use std::task::Waker;
+
+#[cfg(sparsedag_loom)]
+use loom::sync::{Mutex, MutexGuard};
+
+enum Stage<F, T> {
+    Held,
+    Flying(F),
+    Done(Option<T>),
+}
+
+struct State<F, T> {
+    stage: Stage<F, T>,
+    waker: Option<Waker>,
+    /// The future is looking again and again, so the reactor need not.
+    watched: bool,
+    abandoned: bool,
+}
+
+/// Holds a run's flight `F` while a device works on it, and then its result `T`.
+pub(crate) struct Slot<F, T>(Mutex<State<F, T>>);
+
+impl<F, T> Slot<F, T> {
+    pub fn new(watched: bool) -> Self {
+        Self(Mutex::new(State { stage: Stage::Held, waker: None, watched, abandoned: false }))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State<F, T>> {
+        self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    /// Parks the flight here. Returns whether the future is watching it.
+    pub fn launch(&self, flight: F) -> bool {
+        let mut state = self.state();
+        state.stage = Stage::Flying(flight);
+        state.watched
+    }
+
+    /// Takes the flight if `is_over(flight, watched)`. Of all who try, exactly one gets it.
+    pub fn land(&self, is_over: impl FnOnce(&F, bool) -> bool) -> Option<F> {
+        let mut state = self.state();
+        if !matches!(&state.stage, Stage::Flying(flight) if is_over(flight, state.watched)) {
+            return None;
+        }
+        match std::mem::replace(&mut state.stage, Stage::Held) {
+            Stage::Flying(flight) => Some(flight),
+            _ => unreachable!("the stage was checked under this lock"),
+        }
+    }
+
+    /// Delivers the result, or drops it if the future is gone.
+    pub fn complete(&self, result: T) {
+        let mut state = self.state();
+        if state.abandoned {
+            drop(state);
+            return;
+        }
+        state.stage = Stage::Done(Some(result));
+        let waker = state.waker.take();
+        drop(state);
+        waker.into_iter().for_each(Waker::wake);
+    }
+
+    /// Takes the result. Without one, the future keeps watching if it wants to and the run is flying; otherwise `waker`
+    /// is woken when there is one.
+    pub fn poll(&self, waker: &Waker, wants_to_watch: bool) -> Polled<T> {
+        let mut state = self.state();
+        let is_flying = match &mut state.stage {
+            Stage::Done(result) => return Polled::Ready(result.take().expect("a run was polled after it finished")),
+            stage => matches!(stage, Stage::Flying(_)),
+        };
+        let was_watched = std::mem::replace(&mut state.watched, wants_to_watch && is_flying);
+        if state.watched {
+            return Polled::Watching;
+        }
+        state.waker = Some(waker.clone());
+        Polled::Sleeping { left_flying: was_watched && is_flying }
+    }
+
+    /// The future is gone. Returns whether it had been watching a flight, which the reactor must now look after.
+    pub fn abandon(&self) -> bool {
+        let mut state = self.state();
+        state.abandoned = true;
+        let left_flying = std::mem::take(&mut state.watched) && matches!(state.stage, Stage::Flying(_));
+        let unwanted =
+            (state.waker.take(), if let Stage::Done(result) = &mut state.stage { result.take() } else { None });
+        drop(state);
+        drop(unwanted);
+        left_flying
+    }
+
+    pub fn is_abandoned(&self) -> bool {
+        self.state().abandoned
+    }
+}
+
+pub(crate) enum Polled<T> {
+    Ready(T),
+    Watching,
+    /// If `left_flying`, the reactor must now look after the flight.
+    Sleeping {
+        left_flying: bool,
+    },
+}
+
+#[cfg(all(test, sparsedag_loom))]
+mod models {
+    use std::future::poll_fn;
+    use std::task::Poll;
+
+    use loom::sync::Arc;
+    use loom::sync::atomic::{AtomicBool, Ordering};
+    use loom::thread;
+
+    use super::{Polled, Slot};
+
+    /// The flight and the result are both one `Arc`, so loom fails any model that leaks either.
+    type Token = Arc<()>;
+
+    fn retire(slot: &Slot<Token, Token>, device_done: &AtomicBool) -> bool {
+        slot.land(|_, _| device_done.load(Ordering::Acquire)).map(|flight| slot.complete(flight)).is_some()
+    }
+
+    /// One thread launches, plays the device, and then the reactor. It returns whether it was the one to land.
+    fn launch(slot: &Arc<Slot<Token, Token>>, token: Token) -> (Arc<AtomicBool>, thread::JoinHandle<bool>) {
+        let device_done = Arc::new(AtomicBool::new(false));
+        let (slot, done) = (slot.clone(), device_done.clone());
+        let reactor = thread::spawn(move || {
+            slot.launch(token);
+            done.store(true, Ordering::Release);
+            retire(&slot, &done)
+        });
+        (device_done, reactor)
+    }
+
+    #[test]
+    fn exactly_one_party_lands_and_no_wake_up_is_lost() {
+        loom::model(|| {
+            let slot = Arc::new(Slot::new(true));
+            let (device_done, reactor) = launch(&slot, Token::default());
+            let (mut landed_here, mut looks) = (false, 0);
+            loom::future::block_on(poll_fn(|context| {
+                landed_here |= retire(&slot, &device_done);
+                looks += 1;
+                match slot.poll(context.waker(), looks < 3) {
+                    Polled::Ready(result) => return Poll::Ready(result),
+                    Polled::Watching => context.waker().wake_by_ref(),
+                    Polled::Sleeping { .. } => {}
+                }
+                Poll::Pending
+            }));
+            assert_ne!(landed_here, reactor.join().unwrap());
+        });
+    }
+
+    #[test]
+    fn a_dropped_future_frees_the_run_once_the_device_is_done_and_no_sooner() {
+        loom::model(|| {
+            let (slot, token) = (Arc::new(Slot::new(true)), Token::default());
+            let (device_done, reactor) = launch(&slot, token.clone());
+            slot.abandon();
+            assert!(Arc::strong_count(&token) == 2 || device_done.load(Ordering::Acquire));
+            assert!(reactor.join().unwrap());
+            assert_eq!(Arc::strong_count(&token), 1);
+        });
+    }
+}

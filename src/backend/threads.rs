@@ -1,0 +1,62 @@
+//! The executor's own threads. They start when first needed, so the executor works under any runtime.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use tokio::runtime::{Builder, Handle, Runtime};
+
+/// Every thread comes from a private tokio runtime's blocking pool, which grows on demand and can join them all.
+pub(crate) struct Threads {
+    compute_threads: usize,
+    compute: Mutex<Option<Arc<ThreadPool>>>,
+    blocking: Mutex<Option<Runtime>>,
+}
+
+impl Threads {
+    pub fn new(compute_threads: usize) -> Self {
+        Self { compute_threads, compute: Mutex::new(None), blocking: Mutex::new(None) }
+    }
+
+    fn handle(&self) -> Handle {
+        let start = || {
+            let mut builder = Builder::new_current_thread();
+            // Admission bounds how many threads are asked for.
+            builder.thread_name("sparsedag").max_blocking_threads(1 << 16).thread_keep_alive(Duration::from_secs(5));
+            builder.build().expect("a runtime without drivers needs nothing from the system")
+        };
+        self.blocking.lock().get_or_insert_with(start).handle().clone()
+    }
+
+    /// Runs `work` on a thread that may block.
+    pub fn spawn(&self, work: impl FnOnce() + Send + 'static) {
+        self.handle().spawn_blocking(work);
+    }
+
+    /// Runs `work`, and blocks until it ends, with rayon's parallel calls spread over the compute threads.
+    pub fn compute<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        let start = || {
+            let builder = ThreadPoolBuilder::new().num_threads(self.compute_threads).spawn_handler(|thread| {
+                self.spawn(|| thread.run());
+                Ok(())
+            });
+            Arc::new(builder.build().expect("the handler cannot fail"))
+        };
+        let pool = self.compute.lock().get_or_insert_with(start).clone();
+        pool.install(work)
+    }
+
+    /// Blocks until every thread has ended. It must not be called from one of them.
+    pub fn join(&self) {
+        drop(self.compute.lock().take());
+        let runtime = self.blocking.lock().take();
+        drop(runtime);
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        self.blocking.get_mut().take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}

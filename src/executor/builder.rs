@@ -1,0 +1,161 @@
+//! Choosing an executor's device and limits.
+
+use std::num::NonZero;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Executor;
+use super::admission::Limits;
+use super::engine::Engine;
+use super::helpers::PlanCache;
+use crate::backend::cpu::Cpu;
+use crate::backend::cuda::{Cuda, Gpu, Settings};
+use crate::backend::{self, Activity, Needs, Threads};
+use crate::error::{Error, Result};
+
+/// Where an executor runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Backend {
+    /// On a GPU if the machine has one, and otherwise on the CPU.
+    #[default]
+    Auto,
+    /// On the CPU.
+    Cpu,
+    /// On a GPU.
+    Cuda,
+}
+
+/// How runs reach a GPU. The results are the same.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Mode {
+    /// As one CUDA graph launch.
+    #[default]
+    Graph,
+    /// As one launch for each kernel, on streams joined by events. It is slower, and easier to follow in a profiler.
+    Streams,
+}
+
+/// Settings for an [`Executor`]. The defaults suit a service that has the device to itself.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Builder {
+    backend: Backend,
+    ordinal: usize,
+    mode: Mode,
+    cpu_threads: Option<usize>,
+    max_in_flight: usize,
+    max_device_bytes: Option<usize>,
+    max_pinned_bytes: usize,
+    cached_plans: usize,
+    spin: Duration,
+    poison: bool,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self {
+            backend: Backend::Auto,
+            ordinal: 0,
+            mode: Mode::Graph,
+            cpu_threads: None,
+            max_in_flight: 64,
+            max_device_bytes: None,
+            max_pinned_bytes: 256 << 20,
+            cached_plans: 64,
+            spin: Duration::from_micros(250),
+            poison: false,
+        }
+    }
+}
+
+impl Builder {
+    /// Where to run. The default is [`Backend::Auto`].
+    pub fn backend(self, backend: Backend) -> Self {
+        Self { backend, ..self }
+    }
+
+    /// Runs on the GPU with this CUDA ordinal.
+    pub fn gpu(self, ordinal: usize) -> Self {
+        Self { backend: Backend::Cuda, ordinal, ..self }
+    }
+
+    /// How runs reach a GPU. The default is [`Mode::Graph`].
+    pub fn mode(self, mode: Mode) -> Self {
+        Self { mode, ..self }
+    }
+
+    /// Threads for the CPU backend's ops, or for large copies to and from a GPU. The default is one for each core, and
+    /// for copies at most 8.
+    pub fn cpu_threads(self, threads: usize) -> Self {
+        Self { cpu_threads: Some(threads), ..self }
+    }
+
+    /// The most runs and transfers under way at once; more wait their turn. The default is 64.
+    pub fn max_in_flight(self, max_in_flight: usize) -> Self {
+        Self { max_in_flight, ..self }
+    }
+
+    /// The budget for workspaces, and for results for as long as you hold them. The default is nine tenths of what is
+    /// free on the GPU now; on the CPU there is none.
+    pub fn max_device_bytes(self, bytes: usize) -> Self {
+        Self { max_device_bytes: Some(bytes), ..self }
+    }
+
+    /// The budget for page-locked host memory, of which a large transfer takes 16 MiB. The default is 256 MiB.
+    pub fn max_pinned_bytes(self, max_pinned_bytes: usize) -> Self {
+        Self { max_pinned_bytes, ..self }
+    }
+
+    /// How many plans the one-call helpers keep. The default is 64.
+    pub fn cached_plans(self, cached_plans: usize) -> Self {
+        Self { cached_plans, ..self }
+    }
+
+    /// How long a run's future keeps looking for its end, yielding to other tasks between looks, before it sleeps until
+    /// it is woken. Waking adds about 10 µs. The default is 250 µs.
+    pub fn spin(self, spin: Duration) -> Self {
+        Self { spin, ..self }
+    }
+
+    /// Fills a GPU run's workspace and results with junk before it starts, to expose a kernel that reads stale memory.
+    pub fn poison_memory(self, poison: bool) -> Self {
+        Self { poison, ..self }
+    }
+
+    /// Starts the executor. See [`Executor::new`].
+    pub fn build(self) -> Result<Executor> {
+        let cached_plans = NonZero::new(self.cached_plans).ok_or(Error::Setting("cached_plans must be at least 1"))?;
+        if self.max_in_flight == 0 || self.cpu_threads == Some(0) {
+            return Err(Error::Setting("max_in_flight and cpu_threads must be at least 1"));
+        }
+        if self.max_pinned_bytes < 4096 {
+            return Err(Error::Setting("max_pinned_bytes must be at least 4096"));
+        }
+        let wants_gpu = self.backend == Backend::Cuda || (self.backend == Backend::Auto && Gpu::is_present());
+        let gpu = wants_gpu.then(|| Gpu::open(self.ordinal)).transpose()?;
+
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        let thread_count = self.cpu_threads.unwrap_or(if wants_gpu { cores.min(8) } else { cores });
+        let (threads, activity) = (Arc::new(Threads::new(thread_count)), Arc::<Activity>::default());
+        let device = match (self.max_device_bytes, &gpu) {
+            (Some(bytes), _) => bytes,
+            (None, Some(gpu)) => gpu.free_bytes()? / 10 * 9,
+            (None, None) => isize::MAX as usize,
+        };
+        let budget = Needs { device, pinned: self.max_pinned_bytes };
+        let (kind, backend): (_, Arc<dyn backend::Backend>) = if let Some(gpu) = gpu {
+            let settings = Settings { as_graph: self.mode == Mode::Graph, poison: self.poison, budget };
+            (Backend::Cuda, Arc::new(Cuda::new(gpu, settings, threads.clone(), activity.clone())))
+        } else {
+            let name = format!("CPU, {thread_count} thread{}", if thread_count == 1 { "" } else { "s" });
+            (Backend::Cpu, Arc::new(Cpu { name, threads: threads.clone() }))
+        };
+        tracing::info!(device = backend.name(), "executor started");
+
+        let limits = Limits { in_flight: self.max_in_flight, budget };
+        let engine = Engine::new(kind, backend, threads, activity, limits, self.spin);
+        Ok(Executor { engine, cache: Arc::new(PlanCache::new(cached_plans)) })
+    }
+}

@@ -1,0 +1,112 @@
+//! One op in one call, through a bounded cache of plans.
+
+use std::num::NonZero;
+
+use lru::LruCache;
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::{Executor, Plan, PlanOptions, Run};
+use crate::data::{Coo, Data, Entries, Number, Spec, Value};
+use crate::error::{Error, Result};
+use crate::graph::{Graph, Node, Op};
+use crate::ops::{Binary, Reduce};
+
+/// An op's key, and the size class of each operand.
+type CacheKey = (String, SmallVec<[Spec; 2]>);
+
+pub(super) struct PlanCache(Mutex<LruCache<CacheKey, Plan>>);
+
+impl PlanCache {
+    pub fn new(capacity: NonZero<usize>) -> Self {
+        Self(Mutex::new(LruCache::new(capacity)))
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.lock().len()
+    }
+}
+
+macro_rules! elementwise {
+    ($($name:ident = $op:ident),*) => {$(
+        #[doc = concat!("[`Graph::", stringify!($name), "`] in one call. See [`elementwise`](Self::elementwise).")]
+        pub fn $name<T: Number, A: Entries<Element = T>, B: Entries<Element = T>>(
+            &self,
+            a: &A,
+            b: &B,
+        ) -> impl Future<Output = Result<Coo<T>>> + Send + use<T, A, B> {
+            self.elementwise(a, b, Binary::$op)
+        }
+    )*};
+}
+
+impl Executor {
+    elementwise!(add = Add, sub = Sub, mul = Mul, div = Div);
+
+    /// [`Graph::elementwise`] in one call. The result stays on the device.
+    ///
+    /// The plan comes from a cache, in which sizes within one power of two share an entry.
+    ///
+    /// # Cancel safety
+    /// The same as a [`Run`]'s.
+    pub fn elementwise<T: Number, A: Entries<Element = T>, B: Entries<Element = T>>(
+        &self,
+        a: &A,
+        b: &B,
+        op: Binary,
+    ) -> impl Future<Output = Result<Coo<T>>> + Send + use<T, A, B> {
+        first_output(self.cached_run(Op::elementwise(op), &[a.value(), b.value()]))
+    }
+
+    /// [`Graph::coalesce`] in one call. See [`elementwise`](Self::elementwise).
+    pub fn coalesce<T: Number, M: Entries<Element = T>>(
+        &self,
+        matrix: &M,
+        reduce: Reduce,
+    ) -> impl Future<Output = Result<Coo<T>>> + Send + use<T, M> {
+        first_output(self.cached_run(Op::coalesce(reduce), &[matrix.value()]))
+    }
+
+    /// [`Graph::prune`] in one call. See [`elementwise`](Self::elementwise).
+    pub fn prune<T: Number>(
+        &self,
+        matrix: &Coo<T>,
+        threshold: f64,
+    ) -> impl Future<Output = Result<Coo<T>>> + Send + use<T> {
+        first_output(self.cached_run(Op::prune(threshold), &[crate::data::Wrapper::value(matrix)]))
+    }
+
+    /// A run of a graph with one op, whose inputs are named `a`, `b` and so on.
+    fn cached_run(&self, op: Op, operands: &[&Value]) -> Result<Run> {
+        let specs: SmallVec<[Spec; 2]> = operands.iter().map(|operand| *operand.spec()).collect();
+        // Checked before rounding, so that an error quotes the caller's own sizes.
+        op.infer(&specs).map_err(|cause| Error::at(op.label(petgraph::graph::NodeIndex::new(specs.len())), cause))?;
+        let key = (format!("{op:?}"), specs.into_iter().map(Spec::size_class).collect());
+
+        // One op compiles in microseconds. Doing so under the lock makes simultaneous misses compile once.
+        let mut cache = self.cache.0.lock();
+        let (plan, evicted) = match cache.get(&key) {
+            Some(plan) => (plan.clone(), None),
+            None => {
+                let plan = self.compile_one(op, &key.1)?;
+                (plan.clone(), cache.push(key, plan))
+            }
+        };
+        drop(cache);
+        drop(evicted);
+        Ok(operands.iter().enumerate().fold(plan.run(), |run, (index, &operand)| run.bind_at(index, operand.clone())))
+    }
+
+    fn compile_one(&self, op: Op, bounds: &[Spec]) -> Result<Plan> {
+        let mut graph = Graph::new();
+        let inputs: Vec<_> =
+            ('a'..).zip(bounds).map(|(name, bound)| graph.input_like(&name.to_string(), *bound)).collect();
+        let result: Node<()> = graph.apply(op, &inputs)?;
+        graph.output_of("result", result.0)?;
+        Plan::compile(&self.engine, &graph, PlanOptions::new())
+    }
+}
+
+async fn first_output<D: Data>(run: Result<Run>) -> Result<D> {
+    Ok(D::wrap(run?.await?.into_first()))
+}

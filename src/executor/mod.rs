@@ -1,0 +1,133 @@
+//! Admission, the plan cache, run futures and completion.
+
+mod admission;
+mod builder;
+mod engine;
+mod helpers;
+mod outputs;
+mod plan;
+mod profile;
+mod reactor;
+mod run;
+mod stats;
+mod transfers;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use builder::{Backend, Builder, Mode};
+pub use outputs::Outputs;
+pub use plan::{Plan, PlanOptions, PlanSummary};
+pub use profile::{Profile, Span};
+pub use run::{Priority, Refused, Run, Running};
+pub use stats::Stats;
+
+use self::engine::Engine;
+use self::helpers::PlanCache;
+use crate::error::{Error, Result};
+use crate::graph::Graph;
+
+/// Compiles graphs and runs them on one device.
+///
+/// Clones share everything, so make one for each device and hand it to your tasks. It needs no particular async
+/// runtime. The executor, its plans and their results can be dropped in any order, on any thread; the last of them frees
+/// the cached memory, which blocks briefly unless [`shutdown`](Self::shutdown) came first.
+#[derive(Clone)]
+pub struct Executor {
+    engine: Arc<Engine>,
+    cache: Arc<PlanCache>,
+}
+
+/// What [`Executor::shutdown`] does with runs that are still queued.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Shutdown {
+    /// Runs them.
+    Drain,
+    /// Fails them with [`Error::ShutDown`].
+    Cancel,
+}
+
+impl Executor {
+    /// An executor on the first GPU if the machine has one, and otherwise on the CPU.
+    ///
+    /// A GPU that is present and cannot be used is an error. The first call for a GPU blocks while the driver starts and
+    /// loads the kernels, so make it before you serve.
+    pub fn new() -> Result<Self> {
+        Self::builder().build()
+    }
+
+    /// For choosing the device and the limits.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// Where this executor runs: [`Backend::Cpu`] or [`Backend::Cuda`].
+    pub fn backend(&self) -> Backend {
+        self.engine.kind
+    }
+
+    /// The device's name, such as `NVIDIA H100 80GB HBM3` or `CPU, 8 threads`.
+    pub fn device(&self) -> &str {
+        self.engine.backend.name()
+    }
+
+    /// Optimises and schedules a graph. It fails if a run at the graph's bounds could not fit in the memory budget.
+    ///
+    /// # Cancel safety
+    /// Nothing is allocated on the device until the plan first runs, so dropping the future loses only the work done.
+    pub async fn compile(&self, graph: &Graph) -> Result<Plan> {
+        self.compile_with(graph, PlanOptions::new()).await
+    }
+
+    /// As [`compile`](Self::compile), with other options.
+    pub async fn compile_with(&self, graph: &Graph, options: PlanOptions) -> Result<Plan> {
+        /// Up to here, compiling takes less time than handing it to another thread.
+        const MOST_INLINE_NODES: usize = 64;
+        let plan = if graph.dag().node_count() <= MOST_INLINE_NODES {
+            Plan::compile(&self.engine, graph, options)
+        } else {
+            let (engine, graph) = (self.engine.clone(), graph.snapshot());
+            self.engine.unblock(move || Plan::compile(&engine, &graph, options)).await?
+        }?;
+        self.engine.check_budget(plan.summary().bytes)?;
+        Ok(plan)
+    }
+
+    /// A snapshot of the counters and gauges.
+    pub fn stats(&self) -> Stats {
+        Stats { cached_plans: self.cache.len(), ..self.engine.stats() }
+    }
+
+    /// Frees idle instances and cached memory. Later runs allocate again what they need.
+    ///
+    /// # Cancel safety
+    /// Once polled, it finishes even if the future is dropped.
+    pub async fn trim(&self) {
+        let engine = self.engine.clone();
+        let _ = self.engine.unblock(move || engine.trim()).await;
+    }
+
+    /// Refuses new runs at once. The future resolves when no run is left, idle memory is freed, and the executor's
+    /// threads have ended. A run that has reached the device always finishes, and results can still be downloaded.
+    ///
+    /// # Cancel safety
+    /// The shutdown goes on even if the future is dropped, or never polled.
+    pub fn shutdown(&self, queued: Shutdown) -> impl Future<Output = ()> + Send + use<> {
+        self.engine.close(Error::ShutDown, queued);
+        let (engine, (done, finished)) = (self.engine.clone(), futures::channel::oneshot::channel());
+        // Not one of the executor's threads, since it joins those.
+        std::thread::spawn(move || {
+            engine.wind_down();
+            drop(engine);
+            done.send(())
+        });
+        async { _ = finished.await }
+    }
+}
+
+impl fmt::Debug for Executor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Executor").field("device", &self.device()).finish_non_exhaustive()
+    }
+}

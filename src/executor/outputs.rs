@@ -1,0 +1,57 @@
+//! What a run delivers.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::Profile;
+use crate::backend::Finished;
+use crate::data::{Data, Host, Value};
+use crate::error::{Cause, Error, Result};
+use crate::graph::Output;
+use crate::plan::Program;
+
+/// The outputs of one run. Each knows its length, and stays where the run left it.
+pub struct Outputs {
+    program: Arc<Program>,
+    finished: Finished,
+}
+
+impl Outputs {
+    pub(super) fn new(program: Arc<Program>, finished: Finished) -> Self {
+        Self { program, finished }
+    }
+
+    /// One output, ready to bind to another run or to download. It fails only for a handle from another graph.
+    pub fn get<D: Data>(&self, output: Output<D>) -> Result<D> {
+        Ok(D::wrap(self.finished.outputs[self.program.output_index(output.0)?].clone()))
+    }
+
+    /// One output of a run that was told [`to_host`](crate::Run::to_host), ready to read.
+    pub fn host<D: Data>(&self, output: Output<D>) -> Result<Host<D>> {
+        let index = self.program.output_index(output.0)?;
+        // This holds on the CPU too, so that a program tested there does not first fail on a GPU.
+        if !self.finished.on_host {
+            let advice =
+                Cause::Invalid("it was left on the device; call `to_host` on the run, or on the result".into());
+            return Err(Error::at(&self.program.work.outputs[index].name, advice));
+        }
+        Ok(Host(D::wrap(self.finished.outputs[index].clone())))
+    }
+
+    /// When each node ran, if the run was [`profiled`](crate::Run::profiled).
+    pub fn profile(&self) -> Option<Profile> {
+        self.finished.times.as_ref().map(|times| Profile::new(&self.program, times))
+    }
+
+    pub(super) fn into_first(mut self) -> Value {
+        self.finished.outputs.swap_remove(0)
+    }
+}
+
+impl fmt::Debug for Outputs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map()
+            .entries(self.program.work.outputs.iter().map(|output| &output.name).zip(&self.finished.outputs))
+            .finish()
+    }
+}

@@ -1,0 +1,177 @@
+//! A compiled graph.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::Run;
+use super::engine::Engine;
+use crate::data::{Spec, Value};
+use crate::error::{Cause, Error, Result};
+use crate::graph::Graph;
+use crate::plan::{Lowered, Program};
+
+/// How [`Executor::compile_with`](crate::Executor::compile_with) compiles a graph. None of it changes a result.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct PlanOptions {
+    streams: usize,
+    optimise: bool,
+    instances: Option<usize>,
+}
+
+impl Default for PlanOptions {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl PlanOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self { streams: 8, optimise: true, instances: None }
+    }
+
+    /// The most streams to spread independent nodes over. The default is 8.
+    pub fn streams(self, streams: usize) -> Self {
+        Self { streams, ..self }
+    }
+
+    /// Whether to drop nodes that no output needs, share equal ones and fuse neighbours. The default is to.
+    pub fn optimise(self, optimise: bool) -> Self {
+        Self { optimise, ..self }
+    }
+
+    /// The most runs of this plan under way at once, each with a workspace of its own. The default is as many as fit in
+    /// 1 GiB at the plan's bounds, but at least 4, which lets transfers overlap with compute.
+    pub fn instances(self, instances: usize) -> Self {
+        Self { instances: Some(instances), ..self }
+    }
+}
+
+/// What a run of a [`Plan`] takes when its inputs are at their bounds. Smaller inputs take less.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PlanSummary {
+    /// Ops, after optimisation.
+    pub nodes: usize,
+    /// Streams that they are spread over.
+    pub streams: usize,
+    /// Kernels that they launch on a GPU, all within one graph launch.
+    pub kernels: usize,
+    /// Device memory, beyond the inputs.
+    pub bytes: usize,
+    /// The part of `bytes` that is not outputs.
+    pub workspace_bytes: usize,
+}
+
+/// A compiled graph, which runs on any inputs within its bounds. Clones are cheap, and many tasks can run it at once.
+#[derive(Clone)]
+pub struct Plan(pub(super) Arc<Compiled>);
+
+pub(super) struct Compiled {
+    pub engine: Arc<Engine>,
+    /// Unique in the process, and zero for transfers.
+    pub id: u64,
+    pub instances: usize,
+    pub program: Arc<Program>,
+    /// Runs often repeat their sizes, and then need no lowering.
+    latest: Mutex<Arc<Lowered>>,
+}
+
+impl Plan {
+    /// A run, to bind inputs to and then await.
+    pub fn run(&self) -> Run {
+        Run::new(self.0.clone())
+    }
+
+    /// Its size: nodes, streams, kernels and bytes.
+    pub fn summary(&self) -> PlanSummary {
+        PlanSummary::of(&self.0.program)
+    }
+
+    /// The schedule in Graphviz's DOT language: a cluster for each stream, and a dashed edge for each event.
+    pub fn to_dot(&self) -> String {
+        self.0.program.to_dot()
+    }
+
+    pub(super) fn compile(engine: &Arc<Engine>, graph: &Graph, options: PlanOptions) -> Result<Self> {
+        static PLANS: AtomicU64 = AtomicU64::new(1);
+        if options.streams == 0 || options.instances == Some(0) {
+            return Err(Error::Setting("a plan needs at least one stream and one instance"));
+        }
+        let (id, device, nodes) = (PLANS.fetch_add(1, Relaxed), engine.backend.name(), graph.dag().node_count());
+        let _span = tracing::debug_span!("compile", plan = id, device, nodes).entered();
+        let program = Arc::new(Program::compile(graph, engine.backend.target(), options.streams, options.optimise)?);
+        let instances = options.instances.unwrap_or(((1 << 30) / PlanSummary::of(&program).bytes.max(1)).max(4));
+        engine.counters.compiled.fetch_add(1, Relaxed);
+        Ok(Self::new(engine, id, instances, program))
+    }
+
+    /// The plan that uploads and downloads. It has one input and one output, of any type.
+    pub(super) fn transfer(engine: &Arc<Engine>) -> Self {
+        Self::new(engine, 0, usize::MAX, engine.identity.clone())
+    }
+
+    fn new(engine: &Arc<Engine>, id: u64, instances: usize, program: Arc<Program>) -> Self {
+        let latest = Mutex::new(program.at_bounds.clone());
+        Self(Arc::new(Compiled { engine: engine.clone(), id, instances, program, latest }))
+    }
+}
+
+impl PlanSummary {
+    fn of(program: &Program) -> Self {
+        let (lowered, workspace_bytes) = (&program.at_bounds, program.at_bounds.footprint.bytes());
+        Self {
+            nodes: program.work.tasks.len(),
+            streams: program.schedule.streams,
+            kernels: lowered.launch_count,
+            bytes: workspace_bytes + lowered.results.iter().sum::<usize>(),
+            workspace_bytes,
+        }
+    }
+}
+
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plan").field("id", &self.0.id).field("summary", &self.summary()).finish()
+    }
+}
+
+impl Compiled {
+    pub fn is_transfer(&self) -> bool {
+        self.id == 0
+    }
+
+    /// Checks one run's inputs, and lowers the program for their sizes.
+    pub fn lower(&self, inputs: &[Value]) -> Result<Arc<Lowered>> {
+        let bounds = self.program.work.inputs.iter().zip(&self.program.at_bounds.values);
+        for (value, (input, bound)) in inputs.iter().zip(bounds).filter(|_| !self.is_transfer()) {
+            value.spec().check_within(&bound.spec).map_err(|cause| Error::at(&input.name, cause))?;
+        }
+        for (value, input) in inputs.iter().zip(&self.program.work.inputs) {
+            if value.resident().is_some_and(|resident| !std::ptr::addr_eq(&*resident.owner, &*self.engine)) {
+                return Err(Error::at(&input.name, Cause::ForeignData));
+            }
+        }
+        let latest = self.latest.lock().clone();
+        if inputs.iter().zip(&latest.values).all(|(value, placed)| *value.spec() == placed.spec) {
+            return Ok(latest);
+        }
+        let specs: SmallVec<[Spec; 4]> = inputs.iter().map(|value| *value.spec()).collect();
+        let lowered = Arc::new(self.program.lower(&specs)?);
+        let _previous = std::mem::replace(&mut *self.latest.lock(), lowered.clone());
+        Ok(lowered)
+    }
+}
+
+impl Drop for Compiled {
+    fn drop(&mut self) {
+        if !self.is_transfer() {
+            self.engine.remove_plan(self.id);
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! One run of a plan, as a future.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll};
+use std::time::Instant;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::Outputs;
+use super::admission::{Request, Ticket};
+use super::engine::{Engine, RunSlot, Submission};
+use super::plan::Compiled;
+use crate::backend::{Caller, Delivery, Job, Polled, Slot};
+use crate::data::{Data, Value};
+use crate::error::{Cause, Error, Result};
+use crate::graph::{Input, Output};
+use crate::plan::Program;
+
+/// A run's standing against others that are waiting. Within one priority, the first to come is the first to start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Priority {
+    /// The default.
+    #[default]
+    Normal,
+    /// Starts ahead of waiting normal runs, and on a GPU takes multiprocessors ahead of running ones as blocks end.
+    High,
+}
+
+/// A run of a [`Plan`](crate::Plan): bind its inputs, then await it.
+///
+/// It is submitted when first polled, and waits its turn if the executor is at a limit. It borrows nothing, and never
+/// blocks the thread that polls it. A mistake in binding is reported when it is awaited.
+///
+/// # Cancel safety
+/// Dropping it is always safe and never waits for the device. A run that is still queued is withdrawn. One that has
+/// started goes on to its end, the executor holding its memory until then, and its outputs are discarded.
+#[must_use = "a run does nothing until it is awaited or submitted"]
+pub struct Run {
+    plan: Arc<Compiled>,
+    inputs: SmallVec<[Option<Value>; 4]>,
+    delivery: Delivery,
+    priority: Priority,
+    timed: bool,
+    mistake: Option<Error>,
+    running: Option<Running>,
+}
+
+impl Run {
+    pub(super) fn new(plan: Arc<Compiled>) -> Self {
+        let (inputs, priority) = (smallvec![None; plan.program.work.inputs.len()], Priority::Normal);
+        Self { plan, inputs, delivery: Delivery::Device, priority, timed: false, mistake: None, running: None }
+    }
+
+    /// Gives an input its data, which may be on the host or on this executor's device. Nothing is copied yet.
+    pub fn bind<D: Data>(mut self, input: Input<D>, data: &D) -> Self {
+        match self.plan.program.input_index(input.0) {
+            Ok(index) => self.bind_at(index, data.value().clone()),
+            Err(error) => {
+                self.mistake.get_or_insert(error);
+                self
+            }
+        }
+    }
+
+    /// Delivers the outputs to the host, which is faster than downloading them afterwards.
+    /// [`Outputs::host`] then reads them.
+    pub fn to_host(mut self) -> Self {
+        if matches!(self.delivery, Delivery::Device) {
+            self.delivery = Delivery::Host(Vec::new());
+        }
+        self
+    }
+
+    /// As [`to_host`](Self::to_host), and writes `output` into the vectors of `spare`, an earlier result that you have
+    /// finished with. If they are too small, or a clone shares them, new ones are allocated.
+    pub fn to_host_reusing<D: Data>(mut self, output: Output<D>, spare: D) -> Self {
+        match self.plan.program.output_index(output.0) {
+            Ok(index) => self.reuse_at(index, spare.into_value()),
+            Err(error) => {
+                self.mistake.get_or_insert(error);
+                self
+            }
+        }
+    }
+
+    /// Sets the priority.
+    pub fn priority(self, priority: Priority) -> Self {
+        Self { priority, ..self }
+    }
+
+    /// Times each node, for [`Outputs::profile`]. On a GPU the run then goes on streams, not as one graph launch.
+    pub fn profiled(self) -> Self {
+        Self { timed: true, ..self }
+    }
+
+    /// Submits the run now, to be awaited later. It goes to its end whether or not it is polled.
+    pub fn submit(mut self) -> Running {
+        self.running.take().unwrap_or_else(|| self.send(true, false).unwrap_or_else(Running::failed))
+    }
+
+    /// As [`submit`](Self::submit), unless the run would have to wait or cannot start. Then it comes back whole, with
+    /// [`Error::Busy`] or the other reason.
+    pub fn try_submit(mut self) -> Result<Running, Refused> {
+        match self.running.take().map_or_else(|| self.send(false, false), Ok) {
+            Ok(running) => Ok(running),
+            Err(error) => Err(Refused(Box::new((self, error)))),
+        }
+    }
+
+    pub(super) fn bind_at(mut self, index: usize, value: Value) -> Self {
+        self.inputs[index] = Some(value);
+        self
+    }
+
+    pub(super) fn reuse_at(self, index: usize, spare: Value) -> Self {
+        let mut run = self.to_host();
+        if let Delivery::Host(spares) = &mut run.delivery {
+            spares.push((index, spare));
+        }
+        run
+    }
+
+    fn send(&mut self, may_wait: bool, watched: bool) -> Result<Running> {
+        let sent = self.submission(watched).and_then(|submission| {
+            let (engine, slot) = (self.plan.engine.clone(), submission.slot.clone());
+            let ticket = engine.submit(submission, may_wait).map_err(|refused| {
+                let (submission, error) = *refused;
+                self.delivery = submission.job.delivery;
+                error
+            })?;
+            let (program, plan, since) = (self.plan.program.clone(), self.plan.id, Instant::now());
+            Ok(Running(Ok(Tracked { engine, program, plan, slot, ticket, since, is_over: false })))
+        });
+        match &sent {
+            Ok(_) => self.inputs.fill(None),
+            Err(_) => _ = self.plan.engine.counters.refused.fetch_add(u64::from(!self.plan.is_transfer()), Relaxed),
+        }
+        sent
+    }
+
+    fn submission(&mut self, watched: bool) -> Result<Submission> {
+        let (plan, engine) = (&self.plan, &self.plan.engine);
+        self.mistake.clone().map_or(Ok(()), Err)?;
+        let mut inputs = SmallVec::new();
+        for (value, input) in self.inputs.iter().zip(&plan.program.work.inputs) {
+            inputs.push(value.clone().ok_or_else(|| Error::at(&input.name, Cause::Unbound))?);
+        }
+        let lowered = plan.lower(&inputs)?;
+
+        let span = tracing::debug_span!(
+            "run",
+            plan = plan.id,
+            device = engine.backend.name(),
+            entries = ?inputs.iter().map(|input: &crate::data::Value| input.len()).collect::<Vec<_>>(),
+            error = tracing::field::Empty,
+        );
+        let (footprint, priority) = (lowered.footprint, self.priority);
+        let delivery = std::mem::replace(&mut self.delivery, Delivery::Device);
+        let (urgent, timed) = (priority == Priority::High, self.timed);
+        let job = Job { program: plan.program.clone(), lowered, inputs, delivery, urgent, timed };
+        let request = Request {
+            plan: plan.id,
+            instances: plan.instances,
+            priority,
+            footprint,
+            needs: engine.backend.needs(&job),
+        };
+        Ok(Submission { job, plan: plan.clone(), request, slot: Arc::new(Slot::new(watched)), span, waiting: None })
+    }
+}
+
+impl Future for Run {
+    type Output = Result<Outputs>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        if self.running.is_none() {
+            self.running = Some(self.send(true, true)?);
+        }
+        Pin::new(self.running.as_mut().expect("it was just submitted")).poll(context)
+    }
+}
+
+/// A run that has been submitted. Dropping it is the same as dropping a [`Run`].
+#[must_use = "dropping it cancels the run"]
+pub struct Running(Result<Tracked>);
+
+struct Tracked {
+    engine: Arc<Engine>,
+    program: Arc<Program>,
+    plan: u64,
+    slot: Arc<RunSlot>,
+    /// Its place in the queue, if it had to wait.
+    ticket: Option<Ticket>,
+    since: Instant,
+    is_over: bool,
+}
+
+impl Running {
+    fn failed(error: Error) -> Self {
+        Self(Err(error))
+    }
+}
+
+impl Future for Running {
+    type Output = Result<Outputs>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let run = self.0.as_mut().map_err(|error| error.clone())?;
+        if let Some(flight) = run.slot.land(|flight, _| flight.grant.seat.instance.is_done()) {
+            run.engine.finish(flight, Caller::AsyncWorker);
+        }
+        match run.slot.poll(context.waker(), run.since.elapsed() < run.engine.spin) {
+            Polled::Ready(finished) => {
+                run.is_over = true;
+                return Poll::Ready(finished.map(|finished| Outputs::new(run.program.clone(), finished)));
+            }
+            Polled::Watching => context.waker().wake_by_ref(),
+            Polled::Sleeping { left_flying: true } => run.engine.reactor.nudge(),
+            Polled::Sleeping { left_flying: false } => {}
+        }
+        Poll::Pending
+    }
+}
+
+impl Drop for Tracked {
+    fn drop(&mut self) {
+        if self.is_over {
+            return;
+        }
+        if self.slot.abandon() {
+            self.engine.reactor.nudge();
+        }
+        if let Some(ticket) = self.ticket {
+            self.engine.withdraw(self.plan, ticket);
+        }
+    }
+}
+
+/// A run that [`Run::try_submit`] did not submit, with its inputs still bound.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", self.error())]
+pub struct Refused(Box<(Run, Error)>);
+
+impl Refused {
+    /// Why it was refused.
+    pub fn error(&self) -> &Error {
+        &self.0.1
+    }
+
+    /// The run, to try again or to await.
+    pub fn into_run(self) -> Run {
+        self.0.0
+    }
+}
+
+impl From<Refused> for Error {
+    fn from(refused: Refused) -> Self {
+        refused.0.1
+    }
+}
+
+impl fmt::Debug for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Run").field("plan", &self.plan.id).field("inputs", &self.inputs).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Running {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Running").field("plan", &self.0.as_ref().map(|run| run.plan)).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,47 @@
+//! Moving containers to and from a device. A transfer is a run of the identity plan, so it queues, counts against the
+//! budgets and is cancelled as any run is.
+
+use super::engine::Engine;
+use super::{Backend, Executor, Plan};
+use crate::data::{Array, Coo, Data, Element, Host, Scalar, Triplets, Value};
+use crate::error::Result;
+
+impl Executor {
+    /// Copies data to the device, for many runs to read. Data that is already there, or on the CPU backend, is shared.
+    ///
+    /// # Cancel safety
+    /// The same as a [`Run`](crate::Run)'s.
+    pub fn upload<D: Data>(&self, data: &D) -> impl Future<Output = Result<D>> + Send + use<D> {
+        let run = Plan::transfer(&self.engine).run().bind_at(0, data.value().clone());
+        let shared = (self.backend() == Backend::Cpu && data.value().resident().is_none()).then(|| data.clone());
+        async {
+            match shared {
+                Some(data) => Ok(data),
+                None => Ok(D::wrap(run.await?.into_first())),
+            }
+        }
+    }
+}
+
+async fn download(value: Value) -> Result<Value> {
+    let Some(resident) = value.resident() else { return Ok(value) };
+    let engine = resident.owner.clone().downcast::<Engine>().expect("only an engine leaves data on a device");
+    Ok(Plan::transfer(&engine).run().bind_at(0, value).to_host().await?.into_first())
+}
+
+macro_rules! downloadable {
+    ($($name:ident),*) => {$(
+        impl<T: Element> $name<T> {
+            /// The same data in host memory, where it can be read. Data that is already there is shared, not copied.
+            ///
+            /// # Cancel safety
+            /// The same as a [`Run`](crate::Run)'s.
+            pub fn to_host(&self) -> impl Future<Output = Result<Host<Self>>> + Send + use<T> {
+                let value = crate::data::Wrapper::value(self).clone();
+                async { Ok(Host(crate::data::Wrapper::wrap(download(value).await?))) }
+            }
+        }
+    )*};
+}
+
+downloadable!(Array, Scalar, Triplets, Coo);

@@ -1,0 +1,220 @@
+//! The DAG that users build, and the contract that its ops fulfil.
+
+mod arguments;
+mod dot;
+mod handle;
+mod import;
+mod lowering;
+mod op;
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use petgraph::Direction::Incoming;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::EdgeRef;
+use rustc_hash::FxHashMap;
+
+pub(crate) use arguments::{Argument, Arguments, Buffer, Fields, Length, Patch, Pointer};
+pub(crate) use dot::quoted;
+pub(crate) use handle::Port;
+pub use handle::{Input, Node, Output, Source};
+pub(crate) use import::earliest_first;
+pub(crate) use lowering::{Demands, Grid, Image, Kernel, Launch, Lowering, Placed, Target};
+pub use op::Op;
+pub(crate) use op::{CpuNode, Operation, Prerequisite, Role, Specs, Values};
+
+use crate::data::{Bound, Data, Spec};
+use crate::error::{Cause, Error, Result};
+
+/// The most nodes that a graph can have. Scheduling takes memory that grows with the square of their number.
+pub const MAX_NODES: usize = 1 << 14;
+
+/// The petgraph graph inside a [`Graph`].
+pub type Dag = DiGraph<Op, Edge>;
+
+/// Which result of an edge's source feeds which operand of its target, both counted from zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Edge {
+    /// The source's output port.
+    pub from: usize,
+    /// The target's input port.
+    pub to: usize,
+}
+
+impl Edge {
+    /// From output port `from` to input port `to`.
+    pub fn new(from: usize, to: usize) -> Self {
+        Self { from, to }
+    }
+}
+
+/// A pipeline: named inputs, ops, and named outputs.
+///
+/// Each method checks its operands' types and bounds, and on an error leaves the graph as it was.
+/// [`Executor::compile`](crate::Executor::compile) turns the graph into a plan.
+#[derive(Debug)]
+pub struct Graph {
+    id: u64,
+    dag: Dag,
+    /// What each node makes. An output's is what it receives.
+    specs: Vec<Specs>,
+    inputs: FxHashMap<String, NodeIndex>,
+    outputs: FxHashMap<String, NodeIndex>,
+    /// The first mistake in a call of `input`, which the next fallible call reports.
+    mistake: Option<Error>,
+}
+
+impl Default for Graph {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Graph {
+    /// An empty graph.
+    pub fn new() -> Self {
+        static GRAPHS: AtomicU64 = AtomicU64::new(0);
+        Self {
+            id: GRAPHS.fetch_add(1, Relaxed),
+            dag: Dag::new(),
+            specs: Vec::new(),
+            inputs: FxHashMap::default(),
+            outputs: FxHashMap::default(),
+            mistake: None,
+        }
+    }
+
+    /// Declares data that each run binds. A repeated name or an impossible bound fails the next call on this graph.
+    pub fn input<D: Data>(&mut self, name: &str, bound: Bound) -> Input<D> {
+        Input::new(self.input_like(name, Spec::new(D::KIND, D::DTYPE, bound)))
+    }
+
+    /// Declares a result that each run delivers.
+    pub fn output<S: Source>(&mut self, name: &str, source: S) -> Result<Output<S::Data>> {
+        self.output_of(name, source.port()).map(Output::new)
+    }
+
+    /// The input of this name, which must be a `D`.
+    pub fn find_input<D: Data>(&self, name: &str) -> Result<Input<D>> {
+        self.find::<D>(&self.inputs, name, "input").map(Input::new)
+    }
+
+    /// The output of this name, which must be a `D`.
+    pub fn find_output<D: Data>(&self, name: &str) -> Result<Output<D>> {
+        self.find::<D>(&self.outputs, name, "output").map(Output::new)
+    }
+
+    /// The graph itself, for petgraph's algorithms.
+    pub fn dag(&self) -> &Dag {
+        &self.dag
+    }
+
+    fn find<D: Data>(&self, nodes: &FxHashMap<String, NodeIndex>, name: &str, role: &'static str) -> Result<Port> {
+        let node = *nodes.get(name).ok_or_else(|| Error::at(name, Cause::NoSuchName(role)))?;
+        self.specs[node.index()][0].expect(D::KIND, D::DTYPE).map_err(|cause| Error::at(name, cause))?;
+        Ok(self.port(node, 0))
+    }
+
+    fn port(&self, node: NodeIndex, index: usize) -> Port {
+        Port { graph: self.id, node, index }
+    }
+
+    pub(crate) fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// A copy to compile elsewhere. `Graph` is not `Clone`, as copies that grew apart would accept each other's handles.
+    pub(crate) fn snapshot(&self) -> Self {
+        Self {
+            id: self.id,
+            dag: self.dag.clone(),
+            specs: self.specs.clone(),
+            mistake: self.mistake.clone(),
+            ..Self::new()
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.mistake.clone().map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn specs(&self, node: NodeIndex) -> &Specs {
+        &self.specs[node.index()]
+    }
+
+    /// What feeds a node, in the order of its ports.
+    pub(crate) fn operands(&self, node: NodeIndex) -> Vec<Port> {
+        let mut edges: Vec<_> = self.dag.edges_directed(node, Incoming).collect();
+        edges.sort_by_key(|edge| edge.weight().to);
+        edges.into_iter().map(|edge| self.port(edge.source(), edge.weight().from)).collect()
+    }
+
+    pub(crate) fn input_like(&mut self, name: &str, bound: Spec) -> Port {
+        let node = self.push(Op::input_like(name, bound), &[]).unwrap_or_else(|error| {
+            self.mistake = Some(error);
+            NodeIndex::end()
+        });
+        self.port(node, 0)
+    }
+
+    pub(crate) fn output_of(&mut self, name: &str, source: Port) -> Result<Port> {
+        self.push(Op::output(name), &[source]).map(|node| self.port(node, 0))
+    }
+
+    /// Adds an op that makes one value.
+    pub(crate) fn apply<D>(&mut self, op: Op, operands: &[Port]) -> Result<Node<D>> {
+        let node = self.push(op, operands)?;
+        Ok(Node::new(self.port(node, 0)))
+    }
+
+    /// Adds an op that makes two values.
+    pub(crate) fn apply_pair<D, E>(&mut self, op: Op, operands: &[Port]) -> Result<(Node<D>, Node<E>)> {
+        let node = self.push(op, operands)?;
+        Ok((Node::new(self.port(node, 0)), Node::new(self.port(node, 1))))
+    }
+
+    /// Adds an op that makes any number of values.
+    pub(crate) fn apply_all(&mut self, op: Op, operands: &[Port]) -> Result<Vec<(Port, Spec)>> {
+        let node = self.push(op, operands)?;
+        Ok(self.specs(node).iter().enumerate().map(|(index, spec)| (self.port(node, index), *spec)).collect())
+    }
+
+    fn push(&mut self, op: Op, operands: &[Port]) -> Result<NodeIndex> {
+        self.check()?;
+        let node = NodeIndex::new(self.dag.node_count());
+        let specs = self.admit(node, &op, operands)?;
+        self.dag.add_node(op);
+        self.specs.push(specs);
+        for (to, operand) in operands.iter().enumerate() {
+            self.dag.add_edge(operand.node, node, Edge::new(operand.index, to));
+        }
+        Ok(node)
+    }
+
+    /// Validates one node whose operands are already valid, and returns what it makes.
+    fn admit(&mut self, node: NodeIndex, op: &Op, operands: &[Port]) -> Result<Specs> {
+        let at_node = |cause| Error::at(op.label(node), cause);
+        if node.index() >= MAX_NODES {
+            return Err(at_node(Cause::Invalid(format!("a graph can have at most {MAX_NODES} nodes"))));
+        }
+        let spec_of = |port: &Port| -> Result<Spec> {
+            if port.graph != self.id {
+                return Err(at_node(Cause::ForeignHandle));
+            }
+            let source = &self.dag[port.node];
+            let made = self.specs(port.node).get(port.index).filter(|_| !matches!(source.role(), Role::Output(_)));
+            made.copied().ok_or_else(|| Error::at(source.label(port.node), Cause::NoSuchOutputPort(port.index)))
+        };
+        let specs = op.infer(&operands.iter().map(spec_of).collect::<Result<Specs>>()?).map_err(at_node)?;
+        let (names, name) = match op.role() {
+            Role::Input(name, _) => (&mut self.inputs, name),
+            Role::Output(name) => (&mut self.outputs, name),
+            Role::Compute(_) => return Ok(specs),
+        };
+        if *names.entry(name.clone()).or_insert(node) != node {
+            return Err(at_node(Cause::DuplicateName));
+        }
+        Ok(specs)
+    }
+}

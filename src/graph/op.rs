@@ -1,0 +1,152 @@
+//! A graph's node, and the contract that every op fulfils.
+
+use std::any::Any;
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use petgraph::graph::NodeIndex;
+use smallvec::{SmallVec, smallvec};
+
+use super::Lowering;
+use crate::data::{Bound, Column, Data, Spec, Value};
+use crate::error::Cause;
+
+pub(crate) type Specs = SmallVec<[Spec; 2]>;
+pub(crate) type Values = SmallVec<[Value; 2]>;
+
+/// One kind of computation, described for every backend.
+pub(crate) trait Operation: Any + Debug + Send + Sync {
+    fn name(&self) -> &str;
+
+    /// How many operands it takes.
+    fn arity(&self) -> usize;
+
+    /// Checks the operands' types, and gives the results' types and capacities.
+    ///
+    /// It runs on bounds when a graph is built, and again on each run's sizes. Smaller operands never give larger
+    /// results.
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause>;
+
+    /// Describes the kernels to launch. Sizes may change those, but not which results share an operand's memory.
+    fn lower(&self, node: &mut Lowering<'_>);
+
+    /// Gives the same bits as the kernels, and the same first bad entry.
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause>;
+
+    /// Nodes with equal keys and equal operands are computed once. `None` is equal to nothing.
+    fn key(&self) -> Option<String> {
+        Some(format!("{self:?}"))
+    }
+
+    /// An op to put in front of this one, if its kernels cannot take these operands as they are.
+    fn prerequisite(&self, _inputs: &[Spec]) -> Option<Prerequisite> {
+        None
+    }
+}
+
+impl dyn Operation {
+    pub fn checked_infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let specs = self.infer(inputs)?;
+        specs.iter().try_for_each(Spec::check_size)?;
+        Ok(specs)
+    }
+}
+
+/// An op that reads a node's operands from `first_port` on, and whose results replace them.
+pub(crate) struct Prerequisite {
+    pub operation: Arc<dyn Operation>,
+    pub first_port: usize,
+}
+
+/// A node in one run on the CPU.
+pub(crate) struct CpuNode<'a> {
+    pub inputs: &'a [Value],
+    /// What `infer` was given for this run, which includes what is proved about order.
+    pub input_specs: &'a [Spec],
+    pub output_specs: &'a [Spec],
+}
+
+impl CpuNode<'_> {
+    /// The elements of an array operand, or the values of a matrix.
+    pub fn column(&self, port: usize) -> &Column {
+        self.inputs[port].values()
+    }
+
+    /// Deals `columns` out to the results, each taking as many as it has parts.
+    pub fn results(&self, columns: impl IntoIterator<Item = Column>) -> Result<Values, Cause> {
+        let mut columns = columns.into_iter();
+        let result = |spec: &Spec| Value::from_columns(*spec, columns.by_ref().take(spec.parts().len()));
+        Ok(self.output_specs.iter().map(result).collect())
+    }
+}
+
+/// A node of a [`Dag`](crate::Dag), for building one with petgraph and handing it to
+/// [`Graph::from_dag`](crate::Graph::from_dag).
+///
+/// Each constructor matches the [`Graph`](crate::Graph) method of its name. That method's operands are the input ports,
+/// in order, and its results are the output ports.
+#[derive(Clone, Debug)]
+pub struct Op(Role);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Role {
+    Input(String, Spec),
+    Output(String),
+    Compute(Arc<dyn Operation>),
+}
+
+impl Op {
+    /// See [`Graph::input`](crate::Graph::input).
+    pub fn input<D: Data>(name: &str, bound: Bound) -> Self {
+        Self::input_like(name, Spec::new(D::KIND, D::DTYPE, bound))
+    }
+
+    /// See [`Graph::output`](crate::Graph::output).
+    pub fn output(name: &str) -> Self {
+        Self(Role::Output(name.into()))
+    }
+
+    /// The name of an input or output, or else what the op does, such as `sort_pairs`.
+    pub fn name(&self) -> &str {
+        match &self.0 {
+            Role::Input(name, _) | Role::Output(name) => name,
+            Role::Compute(operation) => operation.name(),
+        }
+    }
+
+    pub(crate) fn input_like(name: &str, spec: Spec) -> Self {
+        Self(Role::Input(name.into(), spec))
+    }
+
+    pub(crate) fn new(operation: impl Operation) -> Self {
+        Self(Role::Compute(Arc::new(operation)))
+    }
+
+    pub(crate) fn role(&self) -> &Role {
+        &self.0
+    }
+
+    /// What errors and traces call this op at this node.
+    pub(crate) fn label(&self, node: NodeIndex) -> String {
+        match &self.0 {
+            Role::Compute(operation) => format!("{}#{}", operation.name(), node.index()),
+            _ => self.name().into(),
+        }
+    }
+
+    pub(crate) fn arity(&self) -> usize {
+        match &self.0 {
+            Role::Input(..) => 0,
+            Role::Output(_) => 1,
+            Role::Compute(operation) => operation.arity(),
+        }
+    }
+
+    pub(crate) fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        match &self.0 {
+            Role::Input(_, spec) => spec.check_as_input().map(|()| smallvec![*spec]),
+            Role::Output(_) => Ok(inputs.into()),
+            Role::Compute(operation) => operation.checked_infer(inputs),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! What ops demand of their operands: types when a graph is built, and the rest when it runs.
+
+use rayon::prelude::*;
+
+use super::host_keys::HostKeys;
+use super::launching::Keys;
+use crate::data::{DType, Kind, Order, Spec};
+use crate::error::{Cause, Fault};
+use crate::graph::{CpuNode, Grid, Length, Lowering, Placed, Pointer};
+
+/// Below this many entries, handing work to another thread costs more than it saves.
+pub(super) const GRAIN: usize = 1 << 14;
+
+impl Spec {
+    fn require(&self, holds: bool, expected: &str) -> Result<(), Cause> {
+        if holds { Ok(()) } else { Err(self.mismatch(expected)) }
+    }
+
+    pub(super) fn expect_array(&self) -> Result<(), Cause> {
+        self.require(self.kind == Kind::Array, "an Array")
+    }
+
+    pub(super) fn expect_keys(&self) -> Result<(), Cause> {
+        self.require(self.kind == Kind::Array && self.dtype.is_sort_key(), "an Array of u32, i32, u64, i64 or key")
+    }
+
+    pub(super) fn expect_numbers(&self) -> Result<(), Cause> {
+        self.expect_array()?;
+        self.expect_number_values()
+    }
+
+    pub(super) fn expect_flags(&self) -> Result<(), Cause> {
+        self.expect(Kind::Array, DType::Bool)
+    }
+
+    pub(super) fn expect_entries(&self) -> Result<(), Cause> {
+        self.require(matches!(self.kind, Kind::Triplets | Kind::Coo), "Triplets or Coo")
+    }
+
+    pub(super) fn expect_number_values(&self) -> Result<(), Cause> {
+        self.require(self.dtype.is_number(), "values of f16, bf16, f32, f64, i32, i64, c64 or c128")
+    }
+
+    pub(super) fn expect_ordered_values(&self) -> Result<(), Cause> {
+        self.require(!self.dtype.is_complex(), "values that have an order")
+    }
+}
+
+/// The capacity of arrays that must turn out equally long.
+pub(super) fn common_capacity(arrays: &[Spec]) -> usize {
+    arrays.iter().map(|spec| spec.capacity).min().unwrap_or(0)
+}
+
+pub(super) fn check_threshold(threshold: f64) -> Result<(), Cause> {
+    if threshold.is_nan() { Err(Cause::Invalid("the threshold is NaN".into())) } else { Ok(()) }
+}
+
+/// Fails at the first of `len` entries that has a fault.
+pub(super) fn check_each(len: usize, fault_of: impl Fn(usize) -> Option<Fault> + Sync) -> Result<(), Cause> {
+    let entries = (0..len).into_par_iter().with_min_len(GRAIN);
+    entries.find_map_first(|index| Some(fault_of(index)?.at(index))).map_or(Ok(()), Err)
+}
+
+/// What a scan should have counted.
+#[derive(Clone, Copy)]
+pub(super) enum Counted {
+    Flags(Pointer),
+    /// The runs of these keys, or with tags only those that hold both.
+    Runs(Keys, Option<Pointer>),
+}
+
+impl Lowering<'_> {
+    /// The length of arrays that must be equally long, checked on the device unless it is plain that they are.
+    pub(super) fn common_length(&mut self, arrays: &[Placed]) -> Length {
+        let first = arrays[0].len;
+        for other in arrays.iter().filter(|other| other.len != first) {
+            self.require_total_length([first, Length::Known(0)], other.len);
+        }
+        first
+    }
+
+    pub(super) fn require_total_length(&mut self, [first, second]: [Length; 2], whole: Length) {
+        self.launch("check_lengths", Grid::new(1, 32), &[&first, &second, &whole]);
+    }
+
+    /// Checks that the keys have this order unless that is proved, and that tags never fall within a run.
+    pub(super) fn require_order(&mut self, keys: &Placed, order: Order, tags: Option<Pointer>) {
+        if keys.spec.order < order || tags.is_some() {
+            let grid = self.map_grid(keys.spec.capacity);
+            self.launch("check_order", grid, &[&Keys::of(keys), &keys.len, &tags, &(order == Order::Unique)]);
+        }
+    }
+
+    pub(super) fn require_positions(&mut self, positions: &Placed, counted: Counted) -> Pointer {
+        let (flags, keys) = match counted {
+            Counted::Flags(flags) => (Some(flags), Keys::default()),
+            Counted::Runs(keys, tags) => (tags, keys),
+        };
+        let grid = self.map_grid(positions.spec.capacity);
+        self.launch("check_positions", grid, &[&positions.values(), &positions.len, &flags, &keys]);
+        positions.values()
+    }
+}
+
+impl CpuNode<'_> {
+    /// The length of the operands at `ports`, which must be equally long.
+    pub(super) fn common_length(&self, ports: std::ops::Range<usize>) -> Result<usize, Cause> {
+        let first = self.inputs[ports.start].len();
+        match self.inputs[ports].iter().find(|other| other.len() != first) {
+            Some(other) => Err(Fault::Unmatched.at(first.min(other.len()))),
+            None => Ok(first),
+        }
+    }
+
+    pub(super) fn require_order(&self, port: usize, order: Order, tags: Option<&[u8]>) -> Result<(), Cause> {
+        if self.input_specs[port].order >= order && tags.is_none() {
+            return Ok(());
+        }
+        let keys = HostKeys::of(&self.inputs[port]);
+        check_each(keys.len(), |i| match keys.get(i.checked_sub(1)?).cmp(&keys.get(i)) {
+            std::cmp::Ordering::Less => None,
+            std::cmp::Ordering::Greater => Some(Fault::Unsorted),
+            _ if order == Order::Unique => Some(Fault::Duplicate),
+            _ => tags.filter(|tags| tags[i - 1] > tags[i]).map(|_| Fault::TagOrder),
+        })
+    }
+
+    pub(super) fn require_positions(&self, port: usize, flag: impl Fn(usize) -> bool + Sync) -> Result<(), Cause> {
+        let positions: &[u32] = self.column(port).as_slice();
+        check_each(positions.len(), |i| {
+            let expected = i.checked_sub(1).map_or(0, |before| positions[before].wrapping_add(flag(before).into()));
+            (positions[i] != expected).then_some(Fault::BadPosition)
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! Turning triplets into a sorted matrix without repeats.
+
+use smallvec::smallvec;
+
+use super::host_keys::HostKeys;
+use super::keys::check_range;
+use super::launching::Keys;
+use super::pieces::pick;
+use super::runs::SortedEntries;
+use super::sort::{Sort, sorted_order};
+use super::{Reduce, Reduction};
+use crate::data::{Coo, Entries, Kind, Number, Spec, Value};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Lowering, Node, Op, Operation, Source, Specs, Values};
+
+impl Graph {
+    /// Sorts the entries, and reduces those at one position to one. An entry out of range fails the run.
+    pub fn coalesce<T: Number>(
+        &mut self,
+        matrix: impl Source<Data: Entries<Element = T>>,
+        reduce: Reduce,
+    ) -> Result<Node<Coo<T>>> {
+        self.apply(Op::coalesce(reduce), &[matrix.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::coalesce`].
+    pub fn coalesce(reduce: Reduce) -> Self {
+        Self::new(Coalesce(reduce))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Coalesce(pub Reduce);
+
+impl Operation for Coalesce {
+    fn name(&self) -> &str {
+        "coalesce"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect_entries()?;
+        self.0.check(&inputs[0])?;
+        Ok(smallvec![inputs[0].with_kind(Kind::Coo)])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let matrix = &node.inputs[0];
+        if matrix.spec.kind == Kind::Coo {
+            node.alias(matrix.parts.clone(), matrix.len);
+            return;
+        }
+        let len = node.counted_length();
+        let (coalesced, sort) = (node.allocate(len), Sort::of_entries(matrix));
+        let (keys, values) = sort.scratch(node);
+        sort.lower(node, (keys, values), sort.as_spare(&coalesced));
+        let sorted = SortedEntries { keys, values, len: matrix.len, tags: None, positions: None };
+        Reduction::Whole(self.0).lower(node, &sorted, Keys::of(&coalesced), &coalesced);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let matrix = &node.inputs[0];
+        if matrix.spec().kind == Kind::Coo {
+            return Ok(smallvec![matrix.clone()]);
+        }
+        check_range(matrix)?;
+        let order = sorted_order(HostKeys::of(matrix));
+        let sorted = Value::from_columns(*matrix.spec(), matrix.columns().iter().map(|column| pick(column, &order)));
+        node.results(Reduction::Whole(self.0).on_cpu(HostKeys::of(&sorted), sorted.values(), &[], sorted.spec())?)
+    }
+}

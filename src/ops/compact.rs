@@ -1,0 +1,171 @@
+//! Keeping some entries, in order.
+
+use smallvec::smallvec;
+
+use super::MarkNonzero;
+use super::checks::{Counted, check_threshold, common_capacity};
+use super::launching::Move;
+use super::pieces::{Piece, join_pieces, pick};
+use crate::abi;
+use crate::data::{Array, Column, Coo, DType, Element, Kind, Number, Spec, Value};
+use crate::error::{Cause, Result};
+use crate::graph::{
+    Argument, CpuNode, Graph, Grid, Kernel, Length, Lowering, Node, Op, Operation, Placed, Pointer, Source, Specs,
+    Values,
+};
+
+impl Graph {
+    /// The flagged elements, in order.
+    pub fn compact<T: Element>(
+        &mut self,
+        array: impl Source<Data = Array<T>>,
+        flags: impl Source<Data = Array<bool>>,
+    ) -> Result<Node<Array<T>>> {
+        self.apply(Op::compact(), &[array.port(), flags.port()])
+    }
+
+    /// As [`compact`](Self::compact), given where each element goes. `positions` must be the exclusive
+    /// [`scan`](Self::scan) of `flags`.
+    pub fn compact_at<T: Element>(
+        &mut self,
+        array: impl Source<Data = Array<T>>,
+        flags: impl Source<Data = Array<bool>>,
+        positions: impl Source<Data = Array<u32>>,
+    ) -> Result<Node<Array<T>>> {
+        self.apply(Op::compact_at(), &[array.port(), flags.port(), positions.port()])
+    }
+
+    /// Drops the entries whose magnitude is at most `threshold`. It keeps NaN. No other op drops a stored zero.
+    pub fn prune<T: Number>(&mut self, matrix: impl Source<Data = Coo<T>>, threshold: f64) -> Result<Node<Coo<T>>> {
+        self.apply(Op::prune(threshold), &[matrix.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::compact`].
+    pub fn compact() -> Self {
+        Self::new(Compact(Judge::Flags))
+    }
+
+    /// See [`Graph::compact_at`].
+    pub fn compact_at() -> Self {
+        Self::new(Compact(Judge::FlagsAndPositions))
+    }
+
+    /// See [`Graph::prune`].
+    pub fn prune(threshold: f64) -> Self {
+        Self::new(Prune { threshold })
+    }
+}
+
+/// Launches a kernel built on `compact`, which makes the node's next result of what it keeps of `source`.
+/// `judge` holds the arguments after its `Compaction`.
+pub(super) fn lower_compaction(
+    node: &mut Lowering<'_>,
+    kernel: impl Into<Kernel>,
+    (source, len): (&Placed, Length),
+    positions: Option<Pointer>,
+    judge: &dyn Argument,
+) {
+    let kept_len = node.counted_length();
+    let kept = node.allocate(kept_len);
+    let mut arrays = [Move::default(); abi::COMPACT_ARRAYS as usize];
+    for (part, (dtype, _)) in source.spec.parts().into_iter().enumerate() {
+        arrays[part] = Move::new(source.parts[part], kept.parts[part], dtype.size());
+    }
+    let blocks = kept.spec.capacity.div_ceil((abi::COMPACT_THREADS * abi::COMPACT_ITEMS) as usize);
+    let (tiles, [first, second, third]) = (node.tiles(blocks), &arrays);
+    let grid = Grid::new(blocks, abi::COMPACT_THREADS);
+    node.launch(kernel, grid, &[&len, first, second, third, &positions, &tiles, &kept_len.word(), judge]);
+}
+
+/// The flagged entries of each of `source`'s columns.
+pub(super) fn compact_on_cpu(source: &Value, flags: &Column) -> Result<Piece, Cause> {
+    let flags = flags.bytes();
+    join_pieces(flags.len(), flags.len(), &|range| {
+        let kept: Vec<_> = range.filter(|&i| flags[i] != 0).map(|i| i as u32).collect();
+        Ok(source.columns().iter().map(|column| pick(column, &kept)).collect())
+    })
+}
+
+/// What follows the array among a compaction's operands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Judge {
+    Flags,
+    FlagsAndPositions,
+    /// Values, which flag their entries as `mark_nonzero` with this threshold would.
+    Values(f64),
+}
+
+#[derive(Debug)]
+pub(crate) struct Compact(pub Judge);
+
+impl Operation for Compact {
+    fn name(&self) -> &str {
+        "compact"
+    }
+
+    fn arity(&self) -> usize {
+        2 + usize::from(self.0 == Judge::FlagsAndPositions)
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect_array()?;
+        if let Judge::Values(_) = self.0 { inputs[1].expect_numbers() } else { inputs[1].expect_flags() }?;
+        inputs[2..].iter().try_for_each(|positions| positions.expect(Kind::Array, DType::U32))?;
+        Ok(smallvec![inputs[0].with_capacity(common_capacity(inputs))])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (array, judged, len) = (&node.inputs[0], &node.inputs[1], node.common_length(node.inputs));
+        let positions = node.inputs.get(2).map(|given| node.require_positions(given, Counted::Flags(judged.values())));
+        let threshold = if let Judge::Values(threshold) = self.0 { threshold } else { 0.0 };
+        let judge: [&dyn Argument; 2] = [&judged.values(), &threshold];
+        lower_compaction(node, ("compact", judged.spec.dtype.name()), (array, len), positions, &judge);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        node.common_length(0..self.arity())?;
+        let flags = match self.0 {
+            Judge::Values(threshold) => MarkNonzero { threshold }.flags_on_cpu(node.column(1)),
+            _ => node.column(1).clone(),
+        };
+        if self.0 == Judge::FlagsAndPositions {
+            node.require_positions(2, |i| flags.bytes()[i] != 0)?;
+        }
+        node.results(compact_on_cpu(&node.inputs[0], &flags)?)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Prune {
+    pub threshold: f64,
+}
+
+impl Operation for Prune {
+    fn name(&self) -> &str {
+        "prune"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect(Kind::Coo, inputs[0].dtype)?;
+        inputs[0].expect_number_values()?;
+        check_threshold(self.threshold)?;
+        Ok(smallvec![inputs[0]])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let matrix = &node.inputs[0];
+        let judge: [&dyn Argument; 2] = [&matrix.values(), &self.threshold];
+        lower_compaction(node, ("compact", matrix.spec.dtype.name()), (matrix, matrix.len), None, &judge);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let flags = MarkNonzero { threshold: self.threshold }.flags_on_cpu(node.column(0));
+        node.results(compact_on_cpu(&node.inputs[0], &flags)?)
+    }
+}

@@ -1,0 +1,93 @@
+//! A merge's kernels, and the size of their tiles.
+
+use super::Merge;
+use crate::abi;
+use crate::graph::{Argument, Arguments, Grid, Length, Lowering, Patch, Placed, Pointer};
+use crate::ops::launching::{Keys, Move};
+
+/// One operand's keys.
+#[derive(Clone, Copy)]
+pub(super) struct Side {
+    keys: Keys,
+    len: Length,
+    capacity: usize,
+}
+
+impl Side {
+    pub fn of(keys: &Placed) -> Self {
+        Self { keys: Keys::of(keys), len: keys.len, capacity: keys.spec.capacity }
+    }
+}
+
+/// The kernels' `Operands`, and the grid that covers them.
+pub(super) struct Operands {
+    sides: [Side; 2],
+    splits: Option<Pointer>,
+    items: u32,
+    pairs: bool,
+    pub grid: Grid,
+}
+
+impl Operands {
+    /// Cuts a merge into tiles that stage `value_bytes` for each entry, and launches the search for their edges if that
+    /// is worth a kernel.
+    pub fn partition(node: &mut Lowering<'_>, sides: [Side; 2], value_bytes: usize, pairs: bool) -> Self {
+        let entries = sides[0].capacity + sides[1].capacity;
+        let entry_bytes = sides[0].keys.bytes() + value_bytes + size_of::<u16>();
+        let (threads, most) = (abi::MERGE_THREADS, abi::MERGE_MAX_ITEMS);
+        // One tile needs no search, ticket or look-back.
+        let one_tile = entries.div_ceil(threads as usize);
+        let items =
+            if one_tile <= most as usize { one_tile as u32 } else { node.items_for(entries, threads, 2, most) } | 1;
+        let tile = (items * threads) as usize;
+        let blocks = entries.div_ceil(tile);
+        let grid = Grid::new(blocks, threads).with_shared((tile + abi::MERGE_SPARE_ENTRIES as usize) * entry_bytes);
+
+        // Within a wave or two, tiles all search at once and that is quicker than a launch. Later ones would stall.
+        let searches_first = blocks > 2 * node.target.multiprocessors * abi::MERGE_BLOCKS_PER_SM as usize;
+        let splits = searches_first.then(|| node.scratch((blocks + 1) * size_of::<[u32; 2]>()));
+        let operands = Self { sides, splits, items, pairs, grid };
+        if searches_first {
+            let blocks = (blocks + 1).div_ceil((abi::PARTITION_THREADS / abi::PARTITION_LANES) as usize);
+            node.launch(("merge_partition", operands.form()), Grid::new(blocks, abi::PARTITION_THREADS), &[&operands]);
+        }
+        operands
+    }
+
+    pub fn form(&self) -> &'static str {
+        self.sides[0].keys.form()
+    }
+}
+
+impl Argument for Operands {
+    fn write(&self, arguments: &mut Arguments) {
+        let [a, b] = &self.sides;
+        arguments.push_struct(&[&a.keys, &b.keys, &a.len, &b.len, &self.splits, &self.items, &self.pairs]);
+    }
+}
+
+pub(super) fn merge(merge: &Merge, node: &mut Lowering<'_>) {
+    let [a, b] = merge.sides(node.inputs);
+    node.common_length(a);
+    node.common_length(b);
+    let (a_values, b_values) = (&a[a.len() - 1], &b[b.len() - 1]);
+    let dtype = a_values.spec.dtype;
+
+    let len = node.counted_length();
+    let keys = node.allocate(len);
+    let values = if merge.keyed { node.allocate(len) } else { keys.clone() };
+
+    let operands = Operands::partition(node, [Side::of(&a[0]), Side::of(&b[0])], dtype.size(), true);
+    let tiles = node.tiles(operands.grid.blocks as usize);
+    let (fused, threshold) = merge.prune.map_or((0, 0.0), |threshold| (abi::FUSED_PRUNE, threshold));
+    let unscaled = None::<Patch>;
+    let combiner: [&dyn Argument; 8] =
+        [&(dtype as u32), &(merge.op as u32), &merge.op.keep(), &fused, &threshold, &unscaled, &unscaled, &unscaled];
+    let (keys, values) = (Keys::of(&keys), Move::values(a_values, &values));
+    let launch = node.launch(
+        ("merge", operands.form()),
+        operands.grid,
+        &[&operands, &tiles, &keys, &values, &b_values.values(), &len.word(), &combiner],
+    );
+    launch.continues = operands.splits.is_some();
+}

@@ -1,0 +1,39 @@
+//! The built-in ops. Each file holds one family: its builder methods, type rules, launches and CPU code.
+
+mod array;
+mod binary;
+mod checks;
+mod coalesce;
+mod compact;
+pub mod custom;
+mod fold;
+mod gather;
+mod host_keys;
+mod keys;
+mod launching;
+mod mark;
+mod merge;
+mod pieces;
+mod runs;
+mod scan;
+mod sort;
+
+pub(crate) use array::{Concat, Iota};
+pub use binary::Binary;
+pub(crate) use coalesce::Coalesce;
+pub(crate) use compact::{Compact, Judge, Prune};
+pub use fold::Reduce;
+pub(crate) use gather::Gather;
+pub(crate) use keys::{KeysOf, ToCoo, ValuesOf};
+pub(crate) use mark::{MarkNonzero, MarkRuns};
+pub(crate) use merge::{Interleave, Merge};
+pub(crate) use runs::{Reduction, Runs};
+pub(crate) use scan::PrefixSum;
+pub use scan::{Scan, Summable};
+pub(crate) use sort::SortPairs;
+
+use crate::data::Array;
+use crate::graph::Node;
+
+/// Keys, and a value for each.
+pub type Keyed<K, T> = (Node<Array<K>>, Node<Array<T>>);

@@ -1,0 +1,140 @@
+//! The rewrites that name ops. Each saves passes over memory and changes no bit of any result.
+//!
+//! Together they take the long pipeline over two sorted matrices back to one merge.
+
+use super::flow::{Flow, Wire};
+use super::rewrite::Rewriter;
+use crate::data::{DType, Kind, Order};
+use crate::ops::{
+    Binary, Compact, Concat, Gather, Interleave, Iota, Judge, KeysOf, MarkNonzero, MarkRuns, Merge, PrefixSum, Prune,
+    Reduction, Runs, Scan, SortPairs, ToCoo, ValuesOf,
+};
+
+/// Looks at one node, and may return other wires for its results.
+type Fusion = fn(&mut Rewriter<'_>, usize) -> Option<Vec<Wire>>;
+
+pub(super) const FUSIONS: &[Fusion] = &[
+    compact_counts_for_itself,
+    compact_marks_for_itself,
+    runs_count_for_themselves,
+    sorted_keys_stay,
+    sorted_halves_interleave,
+    tagged_runs_of_matrices_merge,
+    compacted_matrix_is_pruned,
+    matrix_stays_whole,
+    merge_prunes,
+];
+
+/// The flags whose exclusive scan this is.
+fn scanned_flags(flow: &Flow, positions: Wire) -> Option<Wire> {
+    let (scan, operands) = flow.made_by::<PrefixSum>(positions, 0)?;
+    (scan.0 == Scan::Exclusive).then_some(operands[0])
+}
+
+/// The sorted matrix whose keys or values these are.
+fn matrix_behind<O: crate::graph::Operation>(flow: &Flow, wire: Wire) -> Option<Wire> {
+    Some(flow.made_by::<O>(wire, 0)?.1[0]).filter(|&matrix| flow.spec(matrix).kind == Kind::Coo)
+}
+
+/// `compact_at(x, flags, scan(flags))` is `compact(x, flags)`.
+fn compact_counts_for_itself(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
+    let (_, &[array, flags, positions]) = rewriter.flow.node_as::<Compact>(node)? else { return None };
+    (scanned_flags(rewriter.flow, positions)? == flags).then_some(())?;
+    rewriter.add(node, Compact(Judge::Flags), &[array, flags])
+}
+
+/// `compact(x, mark_nonzero(values))` reads the values itself.
+fn compact_marks_for_itself(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
+    let (_, &[array, flags]) = rewriter.flow.node_as::<Compact>(node)? else { return None };
+    let (&MarkNonzero { threshold }, &[values]) = rewriter.flow.made_by(flags, 0)? else { return None };
+    rewriter.add(node, Compact(Judge::Values(threshold)), &[array, values])
+}
+
+/// Runs whose positions are the scan of their own marks need neither.
+fn runs_count_for_themselves(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
+    let (&Runs { reduction, positioned }, operands) = rewriter.flow.node_as(node)?;
+    let (&positions, operands) = operands.split_last().filter(|_| positioned)?;
+    let (_, marked) = rewriter.flow.made_by::<MarkRuns>(scanned_flags(rewriter.flow, positions)?, 0)?;
+    let own = if reduction.is_intersection() { marked == [operands[0], operands[2]] } else { marked == [operands[0]] };
+    let operands = own.then(|| operands.to_vec())?;
+    rewriter.add(node, Runs { reduction, positioned: false }, &operands)
+}
+
+/// A sorted matrix's keys and values are already in order.
+fn sorted_keys_stay(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
+    let (_, &[keys, values]) = rewriter.flow.node_as::<SortPairs>(node)? else { return None };
+    (matrix_behind::<KeysOf>(rewriter.flow, keys)? == matrix_behind::<ValuesOf>(rewriter.flow, values)?)
+        .then(|| vec![keys, values])
+}
+
+/// A stable sort of two sorted arrays, end to end, is their merge.
+fn sorted_halves_interleave(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
+    let (SortPairs { bits: None }, &[keys, values]) = rewriter.flow.node_as(node)? else { return None };
+    let (_, &[a, b]) = rewriter.flow.made_by::<Concat>(keys, 0)? else { return None };
+    [a, b].iter().all(|&half| rewriter.flow.spec(half).order >= Order::Sorted).then_some(())?;
+    rewriter.add(node, Interleave, &[a, b, values])
+}
+
+/// The two sorted matrices whose keys an interleave merges, if this is its result `port`, and its values.
+fn interleaved(flow: &Flow, wire: Wire, port: usize) -> Option<([Wire; 2], Wire)> {
+    let (_, &[a, b, values]) = flow.made_by::<Interleave>(wire, port)? else { return None };
+    Some(([matrix_behind::<KeysOf>(flow, a)?, matrix_behind::<KeysOf>(flow, b)?], values))
+}
+
+/// Whether a concat joins something as long as A to something as long as B.
+fn joins(flow: &Flow, concat: usize, matrices: [Wire; 2]) -> bool {
+    let matrix_of = |&half| matrix_behind::<KeysOf>(flow, half).or_else(|| matrix_behind::<ValuesOf>(flow, half));
+    flow.node_as::<Concat>(concat).is_some_and(|(_, halves)| halves.iter().map(matrix_of).eq(matrices.map(Some)))
+}
+
+/// What `wire` was before it took the order of these matrices' merged keys, by moving with them or by a gather.
+fn before_sorting(flow: &Flow, wire: Wire, matrices: [Wire; 2]) -> Option<Wire> {
+    let moved = |wire| interleaved(flow, wire, 1).filter(|(merged, _)| *merged == matrices).map(|(_, values)| values);
+    let Some((_, &[unsorted, permutation])) = flow.made_by::<Gather>(wire, 0) else { return moved(wire) };
+    let (_, numbered) = flow.made_by::<Iota>(moved(permutation)?, 0)?;
+    joins(flow, numbered[0].node, matrices).then_some(unsorted)
+}
+
+/// Tagged runs over two sorted matrices' interleaved entries are those matrices' merge.
+fn tagged_runs_of_matrices_merge(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
+    let flow = &*rewriter.flow;
+    let (&Runs { reduction: Reduction::Tagged(op), .. }, &[keys, values, tags]) = flow.node_as(node)? else {
+        return None;
+    };
+    // The two would blame a zero divisor on different entries.
+    if op == Binary::Div && matches!(flow.spec(values).dtype, DType::I32 | DType::I64) {
+        return None;
+    }
+    let (matrices, _) = interleaved(flow, keys, 0)?;
+    let (values, tags) = (before_sorting(flow, values, matrices)?, before_sorting(flow, tags, matrices)?);
+    let (_, halves) = flow.made_by::<Concat>(values, 0)?;
+    let own_values = halves.iter().map(|&half| matrix_behind::<ValuesOf>(flow, half)).eq(matrices.map(Some));
+    (own_values && tags.port == 1 && joins(flow, tags.node, matrices)).then_some(())?;
+
+    let merged = rewriter.add(node, Merge::of_matrices(op), &matrices)?;
+    Some([rewriter.add(node, KeysOf, &merged)?, rewriter.add(node, ValuesOf, &merged)?].concat())
+}
+
+/// A matrix's keys or values, compacted by its own values, are those of the pruned matrix.
+fn compacted_matrix_is_pruned(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
+    let (&Compact(Judge::Values(threshold)), &[array, values]) = rewriter.flow.node_as(node)? else { return None };
+    let matrix = matrix_behind::<ValuesOf>(rewriter.flow, values)?;
+    (array == values || matrix_behind::<KeysOf>(rewriter.flow, array)? == matrix).then_some(())?;
+    let pruned = rewriter.add(node, Prune { threshold }, &[matrix])?;
+    if array == values { rewriter.add(node, ValuesOf, &pruned) } else { rewriter.add(node, KeysOf, &pruned) }
+}
+
+/// `coo(keys(m), values(m))` is `m`.
+fn matrix_stays_whole(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
+    let (_, &[keys, values]) = rewriter.flow.node_as::<ToCoo>(node)? else { return None };
+    let matrix = matrix_behind::<KeysOf>(rewriter.flow, keys)?;
+    (matrix_behind::<ValuesOf>(rewriter.flow, values)? == matrix).then(|| vec![matrix])
+}
+
+/// A merge drops what a prune after it would.
+fn merge_prunes(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
+    let (&Prune { threshold }, &[merged]) = rewriter.flow.node_as(node)? else { return None };
+    let (&merge, operands) = rewriter.flow.made_by::<Merge>(merged, 0)?;
+    let operands = (merge.prune.is_none() && rewriter.has_one_reader(merged)).then(|| operands.to_vec())?;
+    rewriter.add(merged.node, Merge { prune: Some(threshold), ..merge }, &operands)
+}

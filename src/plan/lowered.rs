@@ -1,0 +1,230 @@
+//! A program at one set of input sizes: every buffer's size and place, and every launch.
+
+use smallvec::SmallVec;
+
+use super::layout::{Layout, Lifetime};
+use super::{Schedule, Tasks};
+use crate::abi;
+use crate::data::Spec;
+use crate::error::{Error, Fault, Result};
+use crate::graph::{Arguments, Buffer, Demands, Grid, Launch, Length, Lowering, Placed, Pointer, Target};
+
+/// Each block of a publishing kernel pays for a fence. Beyond this many, one more launch is cheaper.
+const MOST_PUBLISHING_BLOCKS: u32 = 1024;
+
+/// The bytes of the three parts of an instance's workspace.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Footprint {
+    pub control: usize,
+    pub states: usize,
+    pub arena: usize,
+}
+
+impl Footprint {
+    pub fn bytes(self) -> usize {
+        self.control + self.states + self.arena
+    }
+
+    pub fn max(self, other: Self) -> Self {
+        Self {
+            control: self.control.max(other.control),
+            states: self.states.max(other.states),
+            arena: self.arena.max(other.arena),
+        }
+    }
+}
+
+/// Where a [`Buffer::Made`] lives.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Home {
+    Arena {
+        offset: usize,
+    },
+    /// In the run's allocation of this index, which outputs keep.
+    Result(usize),
+}
+
+#[derive(Debug)]
+pub(crate) struct Lowered {
+    pub values: Vec<Placed>,
+    /// Each task's launches, whose arguments start with a `Step` unless the kernel is a user's.
+    pub launches: Vec<Vec<Launch>>,
+    pub launch_count: usize,
+    pub homes: Vec<Home>,
+    /// The sizes of the allocations that outputs keep.
+    pub results: Vec<usize>,
+    pub footprint: Footprint,
+    pub length_words: usize,
+    /// The task that each order of failure belongs to.
+    blame: Vec<usize>,
+}
+
+impl Lowered {
+    /// Where [`Buffer::Counters`] starts in the control block.
+    pub fn counters_offset(&self) -> usize {
+        counters_offset(self.length_words)
+    }
+
+    /// The failure that a published word records, if any.
+    pub fn failure(&self, work: &Tasks, published: u64) -> Option<Error> {
+        let failure = !published;
+        let task = *self.blame.get((failure >> abi::FAILURE_ORDER_SHIFT) as usize)?;
+        let (entry, code) = ((failure >> abi::FAILURE_ENTRY_SHIFT) as u32, failure as u8);
+        Some(Error::at(&work.tasks[task].label, Fault::from_code(code.into())?.at(entry as usize)))
+    }
+}
+
+fn counters_offset(length_words: usize) -> usize {
+    abi::CONTROL_HEADER_BYTES as usize + length_words.next_multiple_of(2) * size_of::<u32>()
+}
+
+/// What the ops asked for, before the schedule and the layout have their say.
+pub(super) struct Draft {
+    values: Vec<Placed>,
+    launches: Vec<Vec<Launch>>,
+    demands: Demands,
+    /// The task that made each buffer.
+    makers: Vec<usize>,
+}
+
+impl Tasks {
+    pub(super) fn lower(&self, inputs: &[Spec], target: Target) -> Result<Draft> {
+        let bound = |(input, spec): (usize, &Spec)| Placed {
+            spec: *spec,
+            parts: (0..spec.parts().len()).map(|part| Pointer::from(Buffer::Input { input, part })).collect(),
+            len: Length::Known(spec.capacity),
+        };
+        let values = inputs.iter().enumerate().map(bound).collect();
+        let mut draft = Draft { values, launches: Vec::new(), demands: Demands::default(), makers: Vec::new() };
+        for (index, task) in self.tasks.iter().enumerate() {
+            let operands: SmallVec<[_; 4]> = task.inputs.iter().map(|&value| draft.values[value].clone()).collect();
+            let specs: SmallVec<[_; 4]> = operands.iter().map(|operand| operand.spec).collect();
+            let specs = task.operation.checked_infer(&specs).map_err(|cause| Error::at(&task.label, cause))?;
+            let mut node = Lowering::new(target, &operands, &specs, &mut draft.demands);
+            task.operation.lower(&mut node);
+            let (results, launches) = node.finish();
+            draft.values.extend(results);
+            draft.launches.push(launches);
+            draft.makers.resize(draft.demands.buffers.len(), index);
+        }
+        Ok(draft)
+    }
+}
+
+impl Draft {
+    /// Each task's time, roughly, in nanoseconds: a few microseconds a launch, and a pass over its data in each.
+    pub fn costs(&self, work: &Tasks) -> Vec<u64> {
+        let cost = |(task, launches): (&super::Task, &Vec<Launch>)| {
+            let values = task.inputs.iter().copied().chain(task.outputs.clone());
+            let bytes: usize = values.map(|value| self.values[value].spec.packed().1).sum();
+            (launches.len() * (3000 + bytes / 2000)) as u64
+        };
+        work.tasks.iter().zip(&self.launches).map(cost).collect()
+    }
+
+    pub fn lifetimes(&self, work: &Tasks) -> Vec<Lifetime> {
+        let made = |(&maker, &bytes)| Lifetime { maker, users: vec![maker], escapes: false, bytes };
+        let mut lifetimes: Vec<_> = self.makers.iter().zip(&self.demands.buffers).map(made).collect();
+        let buffers_of = |value: usize| {
+            self.values[value].parts.iter().filter_map(|part| match part.buffer {
+                Buffer::Made(buffer) => Some(buffer),
+                _ => None,
+            })
+        };
+        for (index, task) in work.tasks.iter().enumerate() {
+            task.inputs
+                .iter()
+                .flat_map(|&value| buffers_of(value))
+                .for_each(|buffer| lifetimes[buffer].users.push(index));
+        }
+        work.outputs
+            .iter()
+            .flat_map(|output| buffers_of(output.value))
+            .for_each(|buffer| lifetimes[buffer].escapes = true);
+        lifetimes
+    }
+
+    pub fn finish(mut self, work: &Tasks, schedule: &Schedule, layout: &Layout) -> Lowered {
+        let (offsets, arena) = layout.place(&self.demands.buffers);
+        let mut results = Vec::new();
+        let home = |(offset, &bytes): (Option<usize>, _)| match offset {
+            Some(offset) => Home::Arena { offset },
+            None => {
+                results.push(bytes);
+                Home::Result(results.len() - 1)
+            }
+        };
+        let homes = offsets.into_iter().zip(&self.demands.buffers).map(home).collect();
+
+        let Demands { length_words, counter_words, state_bytes, .. } = self.demands;
+        let control = counters_offset(length_words) + counter_words * size_of::<u32>();
+        let blame = self.add_steps(work, schedule, (control - abi::CONTROL_HEADER_BYTES as usize) / size_of::<u32>());
+        let launch_count = self.launches.iter().map(Vec::len).sum();
+        let aligned = |bytes: usize| if launch_count > 0 { bytes.next_multiple_of(abi::ALIGNMENT as usize) } else { 0 };
+        let footprint = Footprint { control: aligned(control), states: aligned(state_bytes), arena };
+        Lowered {
+            values: self.values,
+            launches: self.launches,
+            launch_count,
+            homes,
+            results,
+            footprint,
+            length_words,
+            blame,
+        }
+    }
+
+    /// Which tasks launch kernels that no other kernel follows.
+    fn last_tasks(&self, schedule: &Schedule) -> Vec<bool> {
+        let mut followed = vec![false; self.launches.len()];
+        for &task in schedule.order.iter().rev() {
+            if followed[task] || !self.launches[task].is_empty() {
+                schedule.slots[task].follows().for_each(|earlier| followed[earlier] = true);
+            }
+        }
+        followed.iter().zip(&self.launches).map(|(followed, launches)| !followed && !launches.is_empty()).collect()
+    }
+
+    /// Puts a `Step` in front of each launch's arguments, and returns the task behind each order of failure.
+    fn add_steps(&mut self, work: &Tasks, schedule: &Schedule, control_words: usize) -> Vec<usize> {
+        let is_last = self.last_tasks(schedule);
+        let mut last_blocks = 0;
+        for (launches, _) in self.launches.iter_mut().zip(&is_last).filter(|(_, is_last)| **is_last) {
+            let last = &launches[launches.len() - 1];
+            if last.kernel.image.is_some() || last.grid.blocks > MOST_PUBLISHING_BLOCKS {
+                let (grid, arguments) = (Grid::new(1, abi::PUBLISH_THREADS), Arguments::default());
+                launches.push(Launch { kernel: "publish".into(), grid, arguments, continues: true });
+            }
+            last_blocks += launches[launches.len() - 1].grid.blocks;
+        }
+
+        let launch_count = self.launches.iter().map(Vec::len).sum::<usize>() as u32;
+        let (mut blame, mut index) = (Vec::new(), 0u32);
+        // Whether a kernel has had a hand in each value, and so may have failed to make it.
+        let mut computed = vec![false; self.values.len()];
+        for (number, (task, launches)) in work.tasks.iter().zip(&mut self.launches).enumerate() {
+            let (mut guarded, count) = (task.inputs.iter().any(|&value| computed[value]), launches.len());
+            computed[task.outputs.clone()].fill(guarded || count > 0);
+            for (position, launch) in launches.iter_mut().enumerate() {
+                if position == 0 || !launch.continues {
+                    blame.push(number);
+                    guarded |= position > 0;
+                }
+                if launch.kernel.image.is_some() {
+                    continue;
+                }
+                let mailbox = (is_last[number] && position + 1 == count).then_some(Pointer::from(Buffer::Mailbox));
+                let mut arguments = Arguments::with_room();
+                #[rustfmt::skip]
+                arguments.push_struct(&[
+                    &Pointer::from(Buffer::Control), &mailbox, &(blame.len() as u32 - 1), &guarded,
+                    &index, &launch_count, &last_blocks, &(self.demands.length_words as u32), &(control_words as u32),
+                ]);
+                arguments.append(&launch.arguments);
+                launch.arguments = arguments;
+                index += 1;
+            }
+        }
+        blame
+    }
+}

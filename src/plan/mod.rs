@@ -1,0 +1,117 @@
+//! From a graph to something that can run: rewrite, schedule, lay out memory, lower. All of it is pure functions.
+
+mod describe;
+mod flow;
+mod fusions;
+mod layout;
+mod lowered;
+#[cfg(test)]
+mod properties;
+mod rewrite;
+mod schedule;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use petgraph::graph::NodeIndex;
+
+use self::flow::Flow;
+use self::layout::Layout;
+pub(crate) use self::lowered::{Footprint, Home, Lowered};
+pub(crate) use self::schedule::Schedule;
+use crate::data::{DType, Spec};
+use crate::error::{Cause, Error, Result};
+use crate::graph::{Graph, Operation, Port, Target};
+
+/// An input or an output.
+#[derive(Debug)]
+pub(crate) struct Terminal {
+    pub name: String,
+    pub node: NodeIndex,
+    pub value: usize,
+}
+
+/// A node that survived rewriting.
+#[derive(Debug)]
+pub(crate) struct Task {
+    pub label: String,
+    pub operation: Arc<dyn Operation>,
+    pub inputs: Vec<usize>,
+    pub outputs: Range<usize>,
+}
+
+/// What to compute. Values are numbered: the inputs, then each task's results.
+#[derive(Debug)]
+pub(crate) struct Tasks {
+    pub inputs: Vec<Terminal>,
+    /// Each comes after its operands, and otherwise in the order of the graph's nodes. Of two failures, the earlier
+    /// task's is reported.
+    pub tasks: Vec<Task>,
+    pub outputs: Vec<Terminal>,
+}
+
+/// A compiled graph, which any backend can run at any size within its bounds.
+#[derive(Debug)]
+pub(crate) struct Program {
+    /// The graph that it came from, whose handles it accepts.
+    graph: u64,
+    pub work: Tasks,
+    pub schedule: Schedule,
+    layout: Layout,
+    target: Target,
+    /// The program at its inputs' bounds.
+    pub at_bounds: Arc<Lowered>,
+}
+
+impl Program {
+    pub fn compile(graph: &Graph, target: Target, streams: usize, optimise: bool) -> Result<Self> {
+        let mut flow = Flow::of(graph)?;
+        if optimise {
+            rewrite::optimise(&mut flow);
+        }
+        let (work, bounds) = flow.into_tasks();
+        let draft = work.lower(&bounds, target)?;
+        let schedule = Schedule::new(&work.parents(), &draft.costs(&work), streams);
+        let layout = Layout::new(&draft.lifetimes(&work), &schedule);
+        let at_bounds = Arc::new(draft.finish(&work, &schedule, &layout));
+        Ok(Self { graph: graph.id(), work, schedule, layout, target, at_bounds })
+    }
+
+    /// Passes one value of any type and size straight through, which is all that an upload or a download is.
+    pub fn identity(target: Target) -> Self {
+        let mut graph = Graph::new();
+        let data = graph.input_like("data", Spec::array(DType::U8, 0));
+        graph.output_of("data", data).expect("an input can be an output");
+        Self::compile(&graph, target, 1, false).expect("there is nothing to go wrong")
+    }
+
+    pub fn input_index(&self, port: Port) -> Result<usize> {
+        self.find(&self.work.inputs, port, "input")
+    }
+
+    pub fn output_index(&self, port: Port) -> Result<usize> {
+        self.find(&self.work.outputs, port, "output")
+    }
+
+    fn find(&self, terminals: &[Terminal], port: Port, role: &str) -> Result<usize> {
+        let found = terminals.binary_search_by_key(&port.node, |terminal| terminal.node).ok();
+        let found = found.filter(|_| port.graph == self.graph);
+        found.ok_or_else(|| Error::at(format!("{role}#{}", port.node.index()), Cause::ForeignHandle))
+    }
+
+    /// The program at the sizes of one run's inputs.
+    pub fn lower(&self, inputs: &[Spec]) -> Result<Lowered> {
+        Ok(self.work.lower(inputs, self.target)?.finish(&self.work, &self.schedule, &self.layout))
+    }
+}
+
+impl Tasks {
+    /// The task that makes a value, unless it is an input.
+    pub fn maker(&self, value: usize) -> Option<usize> {
+        (value >= self.inputs.len()).then(|| self.tasks.partition_point(|task| task.outputs.end <= value))
+    }
+
+    fn parents(&self) -> Vec<Vec<usize>> {
+        self.tasks.iter().map(|task| task.inputs.iter().filter_map(|&value| self.maker(value)).collect()).collect()
+    }
+}

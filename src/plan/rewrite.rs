@@ -1,0 +1,86 @@
+//! Drops dead nodes, shares equal ones and applies the fusions, until nothing changes.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::flow::{Flow, Wire};
+use super::fusions::FUSIONS;
+use crate::graph::Operation;
+
+/// What a fusion sees and can do.
+pub(super) struct Rewriter<'a> {
+    pub flow: &'a mut Flow,
+    /// How many operands and outputs read each node when this round began.
+    readers: Vec<usize>,
+}
+
+impl Rewriter<'_> {
+    /// Whether folding this wire's node into its reader would leave the node dead, rather than do its work twice.
+    pub fn has_one_reader(&self, wire: Wire) -> bool {
+        self.readers.get(wire.node) == Some(&1)
+    }
+
+    /// Adds a node that answers for the same node of the user's as `like` does, and returns its results.
+    pub fn add(&mut self, like: usize, operation: impl Operation, operands: &[Wire]) -> Option<Vec<Wire>> {
+        let node = self.flow.add(self.flow.nodes[like].origin.clone(), Arc::new(operation), operands.into()).ok()?;
+        Some(results_of(self.flow, node))
+    }
+}
+
+fn results_of(flow: &Flow, node: usize) -> Vec<Wire> {
+    (0..flow.nodes[node].specs.len()).map(|port| Wire { node, port }).collect()
+}
+
+pub(super) fn optimise(flow: &mut Flow) {
+    // Sharing comes first and runs alone, so that fusions never count on readers that are about to change.
+    while replace_each(flow, share_equal()) || replace_each(flow, fuse) {}
+}
+
+fn share_equal() -> impl FnMut(&mut Rewriter<'_>, usize) -> Option<Vec<Wire>> {
+    let mut seen = FxHashMap::default();
+    move |rewriter, index| {
+        let node = &rewriter.flow.nodes[index];
+        let first = *seen.entry((node.operation.as_ref()?.key()?, node.operands.clone())).or_insert(index);
+        (first != index).then(|| results_of(rewriter.flow, first))
+    }
+}
+
+fn fuse(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
+    FUSIONS.iter().find_map(|fusion| fusion(rewriter, node))
+}
+
+/// One round over the live nodes. `replacement` may name other wires for a node's results. Returns whether it did.
+fn replace_each(flow: &mut Flow, mut replacement: impl FnMut(&mut Rewriter<'_>, usize) -> Option<Vec<Wire>>) -> bool {
+    let mut rewriter = Rewriter { readers: mark_live(flow), flow };
+    let mut replaced = FxHashMap::<usize, Vec<Wire>>::default();
+    let redirect = |wire: &mut Wire, replaced: &FxHashMap<usize, Vec<Wire>>| {
+        *wire = replaced.get(&wire.node).map_or(*wire, |results| results[wire.port]);
+    };
+    for node in rewriter.flow.in_order() {
+        rewriter.flow.nodes[node].operands.iter_mut().for_each(|wire| redirect(wire, &replaced));
+        if let Some(results) = replacement(&mut rewriter, node) {
+            // The replacement has taken over this node's readers, so its own count no longer holds.
+            for wire in &results {
+                rewriter.readers.get_mut(wire.node).into_iter().for_each(|readers| *readers = usize::MAX);
+            }
+            replaced.insert(node, results);
+        }
+    }
+    flow.outputs.iter_mut().for_each(|(_, wire)| redirect(wire, &replaced));
+    !replaced.is_empty()
+}
+
+/// Leaves live only the inputs and what some output needs, and returns how many read each node.
+fn mark_live(flow: &mut Flow) -> Vec<usize> {
+    let mut readers = vec![0; flow.nodes.len()];
+    let mut unvisited: Vec<_> = flow.outputs.iter().map(|(_, wire)| *wire).collect();
+    while let Some(Wire { node, .. }) = unvisited.pop() {
+        readers[node] += 1;
+        if readers[node] == 1 {
+            unvisited.extend(&flow.nodes[node].operands);
+        }
+    }
+    flow.live = flow.nodes.iter().zip(&readers).map(|(node, &count)| count > 0 || node.operation.is_none()).collect();
+    readers
+}
