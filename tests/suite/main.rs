@@ -1,4 +1,16 @@
 //! The integration tests: one binary, with a module a topic.
+//!
+//! Most bodies run three ways, as `cpu`, `cuda_graph` and `cuda_streams`. Those with `large` in their name are too slow
+//! for a sanitizer.
 
+#[macro_use]
+mod support;
+
+mod examples;
+mod graphs;
 mod matrix_market;
+mod ops;
+mod optimiser;
+mod pipeline;
 mod public_matrices;
+mod runs;

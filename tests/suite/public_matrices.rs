@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use sparsedag::num_complex::Complex64;
-use sparsedag::{Host, Number, Triplets, io};
+use sparsedag::{Backend, Binary, Cause, Host, Mode, Number, Triplets, io};
+
+use crate::support::Rig;
 
 fn folder() -> PathBuf {
     env::var_os("SPARSEDAG_MATRICES").expect("SPARSEDAG_MATRICES should name the folder of public matrices").into()
@@ -76,4 +78,31 @@ fn format_files_have_their_values() {
     assert_eq!((extremes.len(), &extremes.values()[..3]), (12, &[i64::MIN + 8, i64::MAX, 0][..]));
     let with_nan = load::<f32>("format/nan_west0067.mtx");
     assert_eq!((with_nan.len(), with_nan.values().iter().filter(|value| value.is_nan()).count()), (295, 1));
+}
+
+/// A + Aᵀ and A × Aᵀ, which must have the entries and the sum of magnitudes that SciPy found.
+async fn merges_with_the_transpose_match(rig: Rig) {
+    for row in expected() {
+        let a = load::<f64>(&row["file"]).into_inner();
+        for (op, name) in [(Binary::Add, "add"), (Binary::Mul, "mul")] {
+            let merged = rig.elementwise(&a, &a.transposed(), op).await;
+            if row[&format!("{name}_entries")] == "-" {
+                assert!(matches!(merged.unwrap_err().cause(), Some(Cause::ShapeMismatch(..))), "{row:?}");
+                continue;
+            }
+            let merged = merged.unwrap().to_host().await.unwrap();
+            assert_eq!(merged.len().to_string(), row[&format!("{name}_entries")], "{name} of {row:?}");
+            let magnitude: f64 = merged.values().iter().map(|value| value.abs()).sum();
+            let expected: f64 = row[&format!("{name}_abs_sum")].parse().unwrap();
+            assert!((magnitude - expected).abs() <= 1e-9 * expected, "{name} of {row:?} came to {magnitude}");
+        }
+    }
+}
+
+on_the_gpu!(merges_with_the_transpose_match);
+
+#[test]
+#[ignore = "needs SPARSEDAG_MATRICES"]
+fn merges_with_the_transpose_match_on_the_cpu() {
+    Rig::test(Backend::Cpu, Mode::Graph, merges_with_the_transpose_match);
 }

@@ -1,0 +1,54 @@
+//! The CPU backend beside sprs, and beside the GPU when data starts on the host.
+
+use sparsedag::{Backend, Binary, Executor};
+use sprs::CsMatI;
+
+use crate::common::reference;
+use crate::common::workloads::{Operands, Triplets};
+use crate::merges::{Merger, bound, sorted};
+use crate::service::host_add;
+use crate::session::{Session, Stopwatch, Timing, check, count, time};
+
+pub async fn run(session: &mut Session) {
+    for size in ["1e6", "1e7"] {
+        let ids = ["1-thread", "2-threads"].map(|threads| format!("cpu-{size}-{threads}"));
+        if !ids.iter().any(|id| session.wants(id)) {
+            continue;
+        }
+        let work = Operands::uniform(count(size));
+        let (operands, expected) = (sorted(&work), reference::add(&work));
+        let peer = sprs_add(&work, &expected);
+        for (threads, id) in (1..).zip(ids) {
+            let executor = Executor::builder().backend(Backend::Cpu).cpu_threads(threads).build().unwrap();
+            let merger = Merger::new(&executor, Binary::Add, bound(&work)).await;
+            check(&merger.merge(&operands).await.unwrap().to_host().await.unwrap(), &expected);
+            session.record(&id, time(|| merger.merge(&operands)).await);
+            session.record_for("sprs", &id, peer);
+        }
+    }
+
+    let cpu = Executor::builder().backend(Backend::Cpu).build().unwrap();
+    for size in ["1e2", "1e3", "1e4", "1e5", "1e6"] {
+        let id = format!("from-host-{size}");
+        if session.wants(&id) {
+            let work = Operands::uniform(count(size));
+            session.record(&id, host_add(&session.executor, &work).await);
+            session.record_for("sparsedag-cpu", &id, host_add(&cpu, &work).await);
+            session.record_for("sprs", &id, sprs_add(&work, &reference::add(&work)));
+        }
+    }
+}
+
+fn sprs_add(work: &Operands, expected: &Triplets<f32>) -> Timing {
+    let shape = (work.order as usize, work.order as usize);
+    let csr = |matrix: &Triplets<f32>| -> CsMatI<f32, u32> {
+        CsMatI::new(shape, matrix.offsets(work.order), matrix.cols.clone(), matrix.values.clone())
+    };
+    let (a, b) = (csr(&work.a), csr(&work.b));
+    assert!(&a + &b == csr(expected));
+    let mut stopwatch = Stopwatch::new();
+    while stopwatch.lap() {
+        std::hint::black_box(&a + &b);
+    }
+    stopwatch.timing()
+}

@@ -1,0 +1,31 @@
+//! Times sparsedag through its public async API, and writes one row of `results.tsv` for each case.
+//!
+//! Each case checks its result before it is timed. With `--data` it also saves its workload, for the peers to run on.
+
+#[path = "../common/mod.rs"]
+#[allow(dead_code, reason = "each benchmark uses a part")]
+mod common;
+mod cpu;
+mod merges;
+mod pipelines;
+mod primitives;
+mod service;
+mod session;
+
+use clap::Parser;
+
+use self::session::{Options, Session};
+
+#[tokio::main]
+async fn main() {
+    let mut session = Session::new(Options::parse());
+    // The clock runs in a task, as a service's would.
+    let cases = tokio::spawn(async move {
+        merges::run(&mut session).await;
+        pipelines::run(&mut session).await;
+        primitives::run(&mut session).await;
+        service::run(&mut session).await;
+        cpu::run(&mut session).await;
+    });
+    cases.await.expect("every case gives the right result");
+}

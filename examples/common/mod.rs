@@ -1,0 +1,55 @@
+//! What the examples' command lines share.
+
+use std::process::ExitCode;
+
+use sparsedag::{Backend, Executor, Plan};
+
+/// The result of an example, with any error.
+pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// The `--backend` option.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct Device {
+    /// Where to run.
+    #[arg(long, value_enum, default_value_t = Choice::Auto)]
+    backend: Choice,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Choice {
+    Auto,
+    Cpu,
+    Cuda,
+}
+
+impl Device {
+    pub fn builder(self) -> sparsedag::Builder {
+        Executor::builder().backend(match self.backend {
+            Choice::Auto => Backend::Auto,
+            Choice::Cpu => Backend::Cpu,
+            Choice::Cuda => Backend::Cuda,
+        })
+    }
+
+    /// Starts an executor, and says where it runs.
+    pub fn executor(self) -> Outcome<Executor> {
+        let executor = self.builder().build()?;
+        println!("device: {}", executor.device());
+        Ok(executor)
+    }
+}
+
+/// One line on a plan's size.
+pub fn describe(executor: &Executor, plan: &Plan) -> String {
+    let summary = plan.summary();
+    let launches = match executor.backend() {
+        Backend::Cpu => format!("no launches on the CPU ({} kernels on a GPU)", summary.kernels),
+        _ => format!("{} kernels in 1 graph launch", summary.kernels),
+    };
+    format!("{} nodes, {} streams, {launches}", summary.nodes, summary.streams)
+}
+
+/// Reports an error in one line.
+pub fn exit(outcome: Outcome) -> ExitCode {
+    outcome.inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}

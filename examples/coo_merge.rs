@@ -1,0 +1,110 @@
+//! Adds, subtracts, multiplies or divides two sparse matrices, elementwise, as one awaited CUDA graph.
+
+mod common;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use clap::{Parser, ValueEnum};
+use common::{Device, Outcome};
+use sparsedag::half::{bf16, f16};
+use sparsedag::{Binary, Graph, Number, Triplets, io};
+
+/// Merges two Matrix Market files elementwise, or two built-in matrices if none are named.
+#[derive(Parser)]
+#[command(override_usage = "coo_merge [add|sub|mul|div] [A.mtx B.mtx] [OPTIONS]")]
+struct Arguments {
+    /// The operation (add by default), then the two files.
+    #[arg(value_name = "OP A B")]
+    words: Vec<PathBuf>,
+    /// Writes the result here, as Matrix Market.
+    #[arg(short, long, value_name = "C.mtx")]
+    output: Option<PathBuf>,
+    /// Uses the transpose of B.
+    #[arg(long)]
+    transpose_b: bool,
+    /// The type to compute in.
+    #[arg(long, value_enum, default_value_t = ValueType::F64)]
+    dtype: ValueType,
+    #[command(flatten)]
+    device: Device,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ValueType {
+    F16,
+    Bf16,
+    F32,
+    F64,
+    I32,
+    I64,
+}
+
+impl Arguments {
+    fn op_and_files(&self) -> Outcome<(Binary, &[PathBuf])> {
+        let ops = [("add", Binary::Add), ("sub", Binary::Sub), ("mul", Binary::Mul), ("div", Binary::Div)];
+        let named = self.words.first().and_then(|word| ops.into_iter().find(|(name, _)| word.as_os_str() == *name));
+        match (named, &self.words[usize::from(named.is_some())..]) {
+            (_, files @ ([] | [_, _])) => Ok((named.map_or(Binary::Add, |(_, op)| op), files)),
+            (None, [word, _, _]) => Err(format!("{word:?} is not add, sub, mul or div").into()),
+            _ => Err("expected add, sub, mul or div, and then either two files or none".into()),
+        }
+    }
+}
+
+/// A band of a 10,000 × 10,000 matrix, with each row's entries listed backwards so that they need sorting.
+fn built_in<T: Number>(offsets: [u32; 5]) -> Outcome<Triplets<T>> {
+    const ORDER: u32 = 10_000;
+    let mut text = format!("%%MatrixMarket matrix coordinate integer general\n{ORDER} {ORDER} {}\n", 5 * ORDER);
+    for (row, offset) in (0..ORDER).flat_map(|row| offsets.map(|offset| (row, offset))) {
+        text += &format!("{} {} {}\n", row + 1, (row + offset) % ORDER + 1, 1 + (row + offset) % 9);
+    }
+    Ok(io::Reader::new().read(text.as_bytes())?)
+}
+
+async fn merge<T: Number>(arguments: &Arguments) -> Outcome {
+    let (op, files) = arguments.op_and_files()?;
+    let (a, b): (Triplets<T>, Triplets<T>) = match files {
+        [a, b] => (io::read(a)?, io::read(b)?),
+        _ => (built_in([4, 3, 2, 1, 0])?, built_in([8, 6, 4, 2, 0])?),
+    };
+    let b = if arguments.transpose_b { b.transposed() } else { b };
+
+    let mut graph = Graph::new();
+    let (a_input, b_input) = (graph.input("A", a.bound()), graph.input("B", b.bound()));
+    let merged = graph.elementwise(a_input, b_input, op)?;
+    let output = graph.output("C", merged)?;
+
+    let executor = arguments.device.executor()?;
+    let plan = executor.compile(&graph).await?;
+    println!("plan: {}", common::describe(&executor, &plan));
+
+    let (a, b) = (executor.upload(&a).await?, executor.upload(&b).await?);
+    let run = || plan.run().bind(a_input, &a).bind(b_input, &b);
+    // The first run allocates and instantiates. The second is what a service would see.
+    run().await?;
+    let started = Instant::now();
+    let c = run().await?.get(output)?;
+    let elapsed = started.elapsed();
+
+    println!("result: {} x {}, {} entries", c.shape().0, c.shape().1, c.len());
+    println!("time: {:.1} µs", elapsed.as_secs_f64() * 1e6);
+    if let Some(path) = &arguments.output {
+        io::write(path, &c.to_host().await?)?;
+    }
+    Ok(())
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    common::exit(match arguments.dtype {
+        ValueType::F16 => merge::<f16>(&arguments).await,
+        ValueType::Bf16 => merge::<bf16>(&arguments).await,
+        ValueType::F32 => merge::<f32>(&arguments).await,
+        ValueType::F64 => merge::<f64>(&arguments).await,
+        ValueType::I32 => merge::<i32>(&arguments).await,
+        ValueType::I64 => merge::<i64>(&arguments).await,
+    })
+}

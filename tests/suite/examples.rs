@@ -1,0 +1,83 @@
+//! The examples, run as a user runs them.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+/// Cargo builds the examples for a test run, and puts them beside the folder of the test binaries.
+pub fn example(name: &str) -> Command {
+    let path = env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join(name);
+    assert!(path.exists(), "{path:?} is missing; `cargo test` without `--test` builds it");
+    Command::new(path)
+}
+
+/// What a command printed: `Ok` with its output if it succeeded, and otherwise `Err` with its complaint.
+pub fn outcome(command: &mut Command) -> Result<String, String> {
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+fn file(folder: &Path, name: &str, body: &str) -> PathBuf {
+    fs::write(folder.join(name), format!("%%MatrixMarket matrix coordinate real general\n{body}")).unwrap();
+    folder.join(name)
+}
+
+fn check_demos(backend: &str) {
+    let printed = outcome(example("coo_merge").args(["--backend", backend])).unwrap();
+    let topics = Vec::from_iter(printed.lines().map(|line| line.split(':').next().unwrap()));
+    assert_eq!(topics, ["device", "plan", "result", "time"]);
+    assert!(printed.contains("3 nodes, 2 streams") && printed.contains("10000 x 10000, 70000 entries"), "{printed}");
+    assert_eq!(printed.contains("CPU"), backend == "cpu");
+
+    let folder = tempfile::tempdir().unwrap();
+    let (a, c) = (file(folder.path(), "a.mtx", "2 2 3\n2 1 4\n1 2 1\n1 2 2\n"), folder.path().join("c.mtx"));
+    for dtype in ["f16", "bf16", "f32", "f64", "i32", "i64"] {
+        let options = ["--transpose-b", "--dtype", dtype, "--backend", backend, "-o"];
+        outcome(example("coo_merge").arg("sub").args([&a, &a]).args(options).arg(&c)).unwrap();
+        let written = sparsedag::io::read::<f64>(&c).unwrap().as_host().unwrap();
+        assert!(written.entries().eq([(0, 1, -1.), (1, 0, 1.)]), "{dtype}");
+    }
+
+    let printed = outcome(example("pipeline").args(["--backend", backend])).unwrap();
+    assert!(printed.contains("A - B: 26666 entries") && printed.contains("A * C: 4000 entries"), "{printed}");
+}
+
+#[test]
+fn the_demos_run_on_the_cpu() {
+    check_demos("cpu");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_demos_run_on_cuda() {
+    check_demos("cuda");
+}
+
+#[test]
+fn bad_input_gives_one_line_and_leaves_the_output_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    file(folder.path(), "square.mtx", "2 2 1\n1 1 0\n");
+    file(folder.path(), "wide.mtx", "2 3 0\n");
+    file(folder.path(), "short.mtx", "2 2 2\n1 1 1\n");
+    let kept = folder.path().join("kept.mtx");
+    fs::write(&kept, "precious").unwrap();
+
+    for (arguments, cause) in [
+        ("square.mtx wide.mtx", "shapes 2×2 and 2×3 differ"),
+        ("square.mtx short.mtx", "short.mtx"),
+        ("mul square.mtx absent.mtx", "absent.mtx"),
+        ("div square.mtx square.mtx --dtype i32", "entry 0 is a zero divisor"),
+        ("pow square.mtx square.mtx", "\"pow\" is not add, sub, mul or div"),
+        ("add square.mtx", "two files or none"),
+    ] {
+        let mut command = example("coo_merge");
+        let complaint =
+            outcome(command.current_dir(&folder).args(arguments.split(' ')).args(["-o", "kept.mtx"])).unwrap_err();
+        assert!(
+            complaint.starts_with("error: ") && complaint.contains(cause) && complaint.lines().count() == 1,
+            "{complaint}"
+        );
+        assert_eq!(fs::read_to_string(&kept).unwrap(), "precious");
+    }
+}

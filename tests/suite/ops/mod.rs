@@ -1,0 +1,9 @@
+//! Each op against the model, and against cases worked by hand.
+
+mod arrays;
+mod coalesce;
+mod compact;
+mod elementwise;
+mod keyed;
+mod scan;
+mod sort;

@@ -1,0 +1,160 @@
+//! Rewrites remove work, and change no bit.
+
+use rand::Rng;
+use rand::rngs::SmallRng;
+use rand::seq::IndexedRandom;
+use sparsedag::{Array, Binary, Coo, Graph, Key, Node, PlanOptions, Reduce, Result, Scan};
+
+use crate::pipeline::by_hand::long_pipeline;
+use crate::support::model::{self, OPS, REDUCERS};
+use crate::support::{Rig, Sketch, assert_same, coo, rng, triplets};
+
+on_every_backend!(
+    random_graphs_give_the_same_bits_however_they_are_compiled,
+    dead_and_equal_nodes_go,
+    the_long_pipeline_over_sorted_matrices_becomes_one_merge,
+    marks_and_scans_fold_into_what_reads_them,
+    a_merge_that_others_read_is_not_done_twice,
+    sorted_halves_are_merged_not_sorted,
+);
+
+/// The ops of a plan, in no particular order.
+async fn ops_of(rig: &Rig, sketch: &Sketch) -> Vec<String> {
+    let plan = rig.compile(sketch).await.unwrap();
+    let profile = sketch.bind_all(plan.run()).profiled().await.unwrap().profile().unwrap();
+    let mut ops = Vec::from_iter(profile.spans().iter().map(|span| span.node.split('#').next().unwrap().to_owned()));
+    ops.sort();
+    ops
+}
+
+fn two_matrices(sketch: &mut Sketch) -> [Node<Coo<f32>>; 2] {
+    [1, 2].map(|seed| sketch.sorted(&coo((40, 40), &model::random_sorted(&mut rng(seed), (40, 40), 500))).into())
+}
+
+/// Keys and values that belong together, in any order.
+type Pairs = (Node<Array<Key>>, Node<Array<f32>>);
+
+/// One more matrix from earlier ones, by a route that is, or narrowly is not, one that the optimiser knows.
+fn grow(graph: &mut Graph, rng: &mut SmallRng, pool: &[Node<Coo<f32>>]) -> Result<Node<Coo<f32>>> {
+    let [a, b] = [(); 2].map(|()| *pool.choose(rng).unwrap());
+    let (op, threshold) = (*OPS.choose(rng).unwrap(), *[0.0, 0.5].choose(rng).unwrap());
+    let mut parts = |matrix| -> Result<Pairs> { Ok((graph.keys(matrix)?, graph.values(matrix)?)) };
+    let (a_parts, b_parts) = (parts(a)?, parts(b)?);
+    let (keys, values) = match rng.random_range(0..8) {
+        0 => return graph.elementwise(a, b, op),
+        1 => return graph.prune(a, threshold),
+        2 => return long_pipeline(graph, a, b, op, threshold),
+        3 => graph.merge(a_parts, b_parts, op)?,
+        4 => graph.sort_pairs(a_parts.0, a_parts.1)?,
+        5 => {
+            let (_, sorted_values) = graph.sort_pairs(a_parts.0, a_parts.1)?;
+            let flags = graph.mark_nonzero(sorted_values, threshold)?;
+            (graph.compact(a_parts.0, flags)?, graph.compact(a_parts.1, flags)?)
+        }
+        route => {
+            // The values may be joined the other way round, which is legal and is no merge of A and B.
+            let (first, second) = if rng.random() { (a_parts.1, b_parts.1) } else { (b_parts.1, a_parts.1) };
+            let (joined, tags) = graph.concat_tagged(a_parts.0, b_parts.0)?;
+            let values = graph.concat(first, second)?;
+            let ((keys, values), (_, tags)) = (graph.sort_pairs(joined, values)?, graph.sort_pairs(joined, tags)?);
+            if route == 6 {
+                graph.merge_runs(keys, values, tags, op)?
+            } else {
+                let starts = graph.mark_unique(keys)?;
+                let (positions, _) = graph.scan(starts, Scan::Exclusive)?;
+                graph.reduce_runs_at(keys, values, positions, *REDUCERS.choose(rng).unwrap())?
+            }
+        }
+    };
+    graph.coo(keys, values)
+}
+
+async fn random_graphs_give_the_same_bits_however_they_are_compiled(rig: Rig) {
+    for seed in 0..25 {
+        let (rng, mut sketch) = (&mut rng(seed), rig.sketch());
+        let unsorted = sketch.unsorted(&triplets((40, 40), &model::random_triplets(rng, (40, 40), 900)));
+        let mut pool = two_matrices(&mut sketch).to_vec();
+        pool.push(sketch.coalesce(unsorted, Reduce::Sum).unwrap());
+        for _ in 0..6 {
+            pool.push(grow(&mut sketch, rng, &pool).unwrap());
+        }
+        let wanted = pool.iter().enumerate().filter(|&(index, _)| index == 8 || rng.random_bool(0.3));
+        let outputs = Vec::from_iter(wanted.map(|(index, &matrix)| sketch.output(&index.to_string(), matrix).unwrap()));
+
+        let mut results = Vec::new();
+        for (optimise, streams) in [(false, 1), (false, 8), (true, 3)] {
+            sketch.options = PlanOptions::new().optimise(optimise).streams(streams);
+            let run = sketch.run().await.unwrap();
+            results.push(Vec::from_iter(
+                outputs.iter().flat_map(|&output| Vec::from_iter(run.host(output).unwrap().entries())),
+            ));
+            assert_same(&results[results.len() - 1], &results[0], (seed, optimise, streams));
+        }
+    }
+}
+
+async fn dead_and_equal_nodes_go(rig: Rig) {
+    let mut sketch = rig.sketch();
+    let [a, b] = two_matrices(&mut sketch);
+    sketch.div(a, b).unwrap();
+    let (once, again) = (sketch.add(a, b).unwrap(), sketch.add(a, b).unwrap());
+    let product = sketch.mul(once, again).unwrap();
+    sketch.output("product", product).unwrap();
+    assert_eq!(ops_of(&rig, &sketch).await, ["add", "mul"]);
+    assert_eq!(rig.compile_with(&sketch, PlanOptions::new().optimise(false)).await.unwrap().summary().nodes, 4);
+}
+
+async fn the_long_pipeline_over_sorted_matrices_becomes_one_merge(rig: Rig) {
+    for op in OPS {
+        let mut sketch = rig.sketch();
+        let [a, b] = two_matrices(&mut sketch);
+        let merged = long_pipeline(&mut sketch, a, b, op, 0.0).unwrap();
+        sketch.output("merged", merged).unwrap();
+        let summary = rig.compile(&sketch).await.unwrap().summary();
+        assert_eq!((summary.nodes, summary.kernels), (1, 1), "{op:?}");
+    }
+}
+
+async fn marks_and_scans_fold_into_what_reads_them(rig: Rig) {
+    let mut sketch = rig.sketch();
+    let [a, b] = [1, 2]
+        .map(|seed| sketch.unsorted(&triplets((9, 9), &model::random_triplets::<f32>(&mut rng(seed), (9, 9), 50))));
+    let merged = long_pipeline(&mut sketch, a, b, Binary::Mul, 0.0).unwrap();
+    sketch.output("merged", merged).unwrap();
+    let ops = ops_of(&rig, &sketch).await;
+    assert!(
+        ops.iter().all(|op| op != "scan" && !op.starts_with("mark")) && ops.contains(&"sort_pairs".into()),
+        "{ops:?}"
+    );
+}
+
+async fn a_merge_that_others_read_is_not_done_twice(rig: Rig) {
+    let mut sketch = rig.sketch();
+    let [a, b] = two_matrices(&mut sketch);
+    let sum = sketch.add(a, b).unwrap();
+    let pruned = sketch.prune(sum, 0.5).unwrap();
+    sketch.output("pruned", pruned).unwrap();
+    assert_eq!(ops_of(&rig, &sketch).await, ["add"]);
+    sketch.output("sum", sum).unwrap();
+    assert_eq!(ops_of(&rig, &sketch).await, ["add", "prune"]);
+}
+
+async fn sorted_halves_are_merged_not_sorted(rig: Rig) {
+    let rng = &mut rng(3);
+    let [a, b] =
+        [9000, 14_000].map(|len| Vec::from_iter((0..len).map(|_| (rng.random_range(-50..50), rng.random::<u16>()))));
+    let mut sketch = rig.sketch();
+    let [first, second] = [&a, &b].map(|half| {
+        let (keys, values) = sketch.pairs(half);
+        sketch.sort_pairs::<i32, u16>(keys, values).unwrap()
+    });
+    let (keys, values) = (sketch.concat(first.0, second.0).unwrap(), sketch.concat(first.1, second.1).unwrap());
+    let sorted = sketch.sort_pairs(keys, values).unwrap();
+    sketch.output("sorted", sorted.0).unwrap();
+    // One concat of the values, and no longer one of the keys.
+    assert_eq!(ops_of(&rig, &sketch).await, ["concat", "sort_pairs", "sort_pairs", "sort_pairs"]);
+
+    let mut expected = [a, b].concat();
+    expected.sort_by_key(|pair| pair.0);
+    assert_same(&sketch.eval_pairs(sorted).await.unwrap(), &expected, "merged");
+}

@@ -1,0 +1,130 @@
+//! What the tests share: executors for each backend, quick graphs, and a naive model.
+
+pub mod model;
+mod sketch;
+
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+use sparsedag::{Backend, Builder, Cause, Coo, Element, Error, Executor, Fault, Mode, Result, Triplets};
+
+pub use self::sketch::Sketch;
+
+/// Turns each `async fn name(rig: Rig)` into the tests `name::cpu`, `name::cuda_graph` and `name::cuda_streams`.
+macro_rules! on_every_backend {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            on_every_backend!(@cpu $name);
+            on_every_backend!(@gpu $name);
+        }
+    )*};
+    (@cpu $name:ident) => {
+        #[test]
+        fn cpu() {
+            $crate::support::Rig::test(sparsedag::Backend::Cpu, sparsedag::Mode::Graph, super::$name);
+        }
+    };
+    (@gpu $name:ident) => {
+        #[test]
+        #[ignore = "needs a GPU"]
+        fn cuda_graph() {
+            $crate::support::Rig::test(sparsedag::Backend::Cuda, sparsedag::Mode::Graph, super::$name);
+        }
+
+        #[test]
+        #[ignore = "needs a GPU"]
+        fn cuda_streams() {
+            $crate::support::Rig::test(sparsedag::Backend::Cuda, sparsedag::Mode::Streams, super::$name);
+        }
+    };
+}
+
+/// The same without `cpu`, for sizes that an unoptimised build would take minutes over.
+macro_rules! on_the_gpu {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            on_every_backend!(@gpu $name);
+        }
+    )*};
+}
+
+/// An executor of the test's own, with memory poisoned. It dereferences to the executor.
+#[derive(Clone)]
+pub struct Rig {
+    pub executor: Executor,
+    /// The settings that made it, for making others.
+    pub builder: Builder,
+    pub mode: Mode,
+}
+
+impl Rig {
+    pub fn test<F: Future<Output = ()>>(backend: Backend, mode: Mode, body: impl FnOnce(Self) -> F) {
+        let builder = Executor::builder().backend(backend).mode(mode).poison_memory(true).cpu_threads(3);
+        let rig = Self { executor: builder.clone().build().unwrap(), builder, mode };
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap().block_on(body(rig));
+    }
+
+    pub fn sketch(&self) -> Sketch {
+        Sketch::new(self.executor.clone())
+    }
+
+    pub fn launches_graphs(&self) -> bool {
+        self.backend() == Backend::Cuda && self.mode == Mode::Graph
+    }
+}
+
+impl std::ops::Deref for Rig {
+    type Target = Executor;
+
+    fn deref(&self) -> &Executor {
+        &self.executor
+    }
+}
+
+pub fn rng(seed: u64) -> SmallRng {
+    SmallRng::seed_from_u64(seed)
+}
+
+/// 0, 1, 2, and one less than, exactly, and one more than each tile and threshold that the kernels have at small sizes.
+pub fn edge_sizes() -> Vec<usize> {
+    let edges = [32, 256, 512, 768, 1024, 2816, 3072, 4096, 6144, 8192, 10_240, 12_288, 13_824, 20_480, 32_768];
+    [0, 1, 2].into_iter().chain(edges.into_iter().flat_map(|edge| [edge - 1, edge, edge + 1])).collect()
+}
+
+pub fn coo<T: Element>(shape: (u32, u32), entries: &[(u32, u32, T)]) -> Coo<T> {
+    Coo::from_entries(shape, entries.iter().copied()).unwrap()
+}
+
+pub fn triplets<T: Element>(shape: (u32, u32), entries: &[(u32, u32, T)]) -> Triplets<T> {
+    Triplets::from_entries(shape, entries.iter().copied()).unwrap()
+}
+
+pub async fn entries<T: Element>(matrix: &Coo<T>) -> Vec<(u32, u32, T)> {
+    matrix.to_host().await.unwrap().entries().collect()
+}
+
+/// Asserts equal bits, except that all NaNs are alike, and shows only the first difference.
+#[track_caller]
+pub fn assert_same<T: PartialEq + std::fmt::Debug + model::Signs>(
+    actual: &[T],
+    expected: &[T],
+    context: impl std::fmt::Debug,
+) {
+    let same = |a: &T, b: &T| if a == b { a.signs() == b.signs() } else { format!("{a:?}") == format!("{b:?}") };
+    if let Some(i) = actual.iter().zip(expected).position(|(a, b)| !same(a, b)) {
+        panic!("{context:?}: entry {i} of {} is {:?}, not {:?}", expected.len(), actual[i], expected[i]);
+    }
+    assert_eq!(actual.len(), expected.len(), "{context:?}: the lengths differ");
+}
+
+/// Asserts that a node whose name starts with `node` blamed `fault` on entry `index`.
+#[track_caller]
+pub fn assert_fault<T: std::fmt::Debug>(result: Result<T>, node: &str, fault: Fault, index: usize) {
+    assert_cause(result, node, fault.at(index));
+}
+
+#[track_caller]
+pub fn assert_cause<T: std::fmt::Debug>(result: Result<T>, node: &str, cause: Cause) {
+    let error: Error = result.unwrap_err();
+    assert!(error.node().is_some_and(|name| name.starts_with(node)), "{error}");
+    assert_eq!(error.cause(), Some(&cause), "{error}");
+}
