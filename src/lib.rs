@@ -16,7 +16,8 @@ mod abi {
 }
 
 pub use data::{
-    Array, Bound, Coo, DType, Data, Element, Entries, Host, Key, MAX_ENTRIES, Number, Scalar, Shape, SortKey, Triplets,
+    Array, Bound, Coo, Csc, Csr, DType, Data, Element, Entries, ForeignIndex, Host, Key, MAX_ENTRIES, Number, Scalar,
+    Shape, SortKey, Triplets,
 };
 pub use error::{Cause, Error, Fault, Memory, Result};
 pub use executor::{

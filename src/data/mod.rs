@@ -2,6 +2,7 @@
 
 mod array;
 mod column;
+mod compressed;
 mod element;
 mod lease;
 mod matrix;
@@ -12,6 +13,7 @@ mod value;
 pub use array::{Array, Scalar};
 pub use column::Column;
 pub(crate) use column::with_bits;
+pub use compressed::{Csc, Csr, ForeignIndex};
 pub use element::{DType, Element, Key, SortKey};
 pub(crate) use lease::{Lease, Ledger};
 pub use matrix::{Coo, Entries, Triplets};

@@ -103,6 +103,10 @@ pub enum Kind {
     Triplets,
     /// [`Coo`](crate::Coo): rows, columns and values.
     Coo,
+    /// [`Csr`](crate::Csr): an offset for each row and one more, columns and values.
+    Csr,
+    /// [`Csc`](crate::Csc): an offset for each column and one more, rows and values.
+    Csc,
 }
 
 impl Kind {
@@ -110,7 +114,7 @@ impl Kind {
     pub(crate) fn has_rank(self, rank: usize) -> bool {
         match self {
             Self::Scalar | Self::Array => rank == 0,
-            Self::Triplets | Self::Coo => rank == 2,
+            Self::Triplets | Self::Coo | Self::Csr | Self::Csc => rank == 2,
         }
     }
 }
@@ -178,6 +182,7 @@ impl Spec {
         match self.kind {
             Kind::Scalar | Kind::Array => smallvec![values],
             Kind::Triplets | Kind::Coo => smallvec![indices, indices, values],
+            Kind::Csr | Kind::Csc => smallvec![(DType::U32, self.lines().0 as usize + 1), indices, values],
         }
     }
 

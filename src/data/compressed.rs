@@ -1,0 +1,232 @@
+//! Sparse matrices compressed by rows or by columns.
+//!
+//! The two formats mirror each other, so the code speaks of *lines*: the rows of a [`Csr`], the columns of a [`Csc`].
+
+use std::cmp::Ordering;
+use std::iter::repeat_n;
+
+use super::{Bound, Data, Element, Host, Kind, Spec, Triplets, Value, Wrapper, container};
+use crate::error::{Cause, Fault, Result};
+
+container! {
+    /// A sparse matrix compressed by rows. Within a row the columns are in range, ascend and never repeat.
+    Csr
+}
+
+container! {
+    /// A sparse matrix compressed by columns. Within a column the rows are in range, ascend and never repeat.
+    Csc
+}
+
+/// An integer type that other libraries keep offsets and indices in: `u32`, `i32`, `u64`, `i64` or `usize`.
+pub trait ForeignIndex: Narrow {}
+
+/// Private, so it seals [`ForeignIndex`].
+pub trait Narrow: Copy + TryInto<u32> {}
+
+macro_rules! foreign_indices {
+    ($($ty:ty),*) => {$(
+        impl Narrow for $ty {}
+        impl ForeignIndex for $ty {}
+    )*};
+}
+
+foreign_indices!(u32, i32, u64, i64, usize);
+
+impl Spec {
+    /// How many lines a matrix has, and how long each is. Only a [`Csc`]'s lines are columns.
+    pub(crate) fn lines(&self) -> (u32, u32) {
+        let (rows, cols) = self.shape.matrix();
+        if self.kind == Kind::Csc { (cols, rows) } else { (rows, cols) }
+    }
+}
+
+/// The line of each entry.
+pub(crate) fn expand_offsets(offsets: &[u32]) -> impl Iterator<Item = u32> {
+    offsets.windows(2).enumerate().flat_map(|(line, ends)| repeat_n(line as u32, (ends[1] - ends[0]) as usize))
+}
+
+/// A user's three arrays, whose lengths and offsets are known to agree.
+struct Arrays<T> {
+    spec: Spec,
+    offsets: Vec<u32>,
+    indices: Vec<u32>,
+    values: Vec<T>,
+}
+
+impl<T: Element> Arrays<T> {
+    fn new(kind: Kind, shape: (u32, u32), offsets: Vec<u32>, indices: Vec<u32>, values: Vec<T>) -> Result<Self, Cause> {
+        if indices.len() != values.len() {
+            return Err(Cause::LengthMismatch(indices.len(), values.len()));
+        }
+        let spec = Spec::new(kind, T::DTYPE, Bound::new(shape, values.len()));
+        spec.check_size()?;
+        check_offsets(&spec, &offsets).map_err(Cause::Invalid)?;
+        Ok(Self { spec, offsets, indices, values })
+    }
+
+    fn narrowed<O: ForeignIndex, I: ForeignIndex>(
+        kind: Kind,
+        shape: (u32, u32),
+        offsets: &[O],
+        indices: &[I],
+        values: Vec<T>,
+    ) -> Result<Self, Cause> {
+        let offsets = narrow(offsets).map_err(|at| Cause::Invalid(format!("offset {at} is out of range")))?;
+        let indices = narrow(indices).map_err(|at| Fault::OutOfRange.at(at))?;
+        Self::new(kind, shape, offsets, indices, values)
+    }
+
+    fn into_sorted(self) -> Result<Value, Cause> {
+        let (_, width) = self.spec.lines();
+        for ends in self.offsets.windows(2) {
+            let mut previous = None;
+            for entry in ends[0] as usize..ends[1] as usize {
+                let index = self.indices[entry];
+                match previous.cmp(&Some(index)) {
+                    _ if index >= width => return Err(Fault::OutOfRange.at(entry)),
+                    Ordering::Less => previous = Some(index),
+                    Ordering::Equal => return Err(Fault::Duplicate.at(entry)),
+                    Ordering::Greater => return Err(Fault::Unsorted.at(entry)),
+                }
+            }
+        }
+        Ok(Value::from_columns(self.spec, [self.offsets.into(), self.indices.into(), self.values.into()]))
+    }
+
+    fn into_triplets(self) -> Result<Triplets<T>> {
+        let lines = expand_offsets(&self.offsets).collect();
+        let (rows, cols) = if self.spec.kind == Kind::Csc { (self.indices, lines) } else { (lines, self.indices) };
+        Triplets::new(self.spec.shape.matrix(), rows, cols, self.values)
+    }
+}
+
+/// The same numbers as `u32`s, or the place of the first that is not one.
+fn narrow<I: ForeignIndex>(numbers: &[I]) -> Result<Vec<u32>, usize> {
+    numbers.iter().enumerate().map(|(at, &number)| number.try_into().map_err(|_| at)).collect()
+}
+
+fn check_offsets(spec: &Spec, offsets: &[u32]) -> Result<(), String> {
+    let (lines, entries) = (spec.lines().0 as usize, spec.capacity);
+    let line = if spec.kind == Kind::Csc { "column" } else { "row" };
+    if offsets.len() != lines + 1 {
+        return Err(format!("{lines} {line}s need {} offsets, not {}", lines + 1, offsets.len()));
+    }
+    if offsets[0] != 0 {
+        return Err(format!("the first offset must be 0, not {}", offsets[0]));
+    }
+    if let Some(at) = offsets.windows(2).position(|ends| ends[0] > ends[1]) {
+        return Err(format!("{line} {at} ends at offset {}, before its start at {}", offsets[at + 1], offsets[at]));
+    }
+    if offsets[lines] as usize != entries {
+        return Err(format!("the last offset must be the number of entries, {entries}, not {}", offsets[lines]));
+    }
+    Ok(())
+}
+
+macro_rules! compressed_matrix {
+    ($name:ident, $mirror:ident, $to_triplets:ident, $line:literal, $index:literal) => {
+        impl<T: Element> $name<T> {
+            #[doc = concat!("Takes the vectors without a copy: where each ", $line, " starts and the last one ends,")]
+            #[doc = concat!("then each entry's ", $index, " and value.")]
+            ///
+            /// It fails at the first entry out of range, out of order or repeated. For arrays in any order, see
+            #[doc = concat!("[`Triplets::", stringify!($to_triplets), "`].")]
+            pub fn new(shape: (u32, u32), offsets: Vec<u32>, indices: Vec<u32>, values: Vec<T>) -> Result<Self> {
+                Ok(Self::wrap(Arrays::new(Self::KIND, shape, offsets, indices, values)?.into_sorted()?))
+            }
+
+            /// Copies offsets and indices of another integer type, checking each, then does as [`new`](Self::new) does.
+            pub fn from_indices<O: ForeignIndex, I: ForeignIndex>(
+                shape: (u32, u32),
+                offsets: &[O],
+                indices: &[I],
+                values: Vec<T>,
+            ) -> Result<Self> {
+                Ok(Self::wrap(Arrays::narrowed(Self::KIND, shape, offsets, indices, values)?.into_sorted()?))
+            }
+
+            /// A matrix with no entries.
+            pub fn empty(shape: (u32, u32)) -> Self {
+                let (lines, _) = Spec::new(Self::KIND, T::DTYPE, Bound::new(shape, 0)).lines();
+                Self::new(shape, vec![0; lines as usize + 1], Vec::new(), Vec::new()).expect("no entry can be wrong")
+            }
+
+            /// Rows and columns.
+            pub fn shape(&self) -> (u32, u32) {
+                self.0.spec().shape.matrix()
+            }
+
+            /// The number of stored entries.
+            pub fn len(&self) -> usize {
+                self.0.len()
+            }
+
+            /// Whether no entry is stored.
+            pub fn is_empty(&self) -> bool {
+                self.0.is_empty()
+            }
+
+            /// The tightest bound that admits this matrix.
+            pub fn bound(&self) -> Bound {
+                Bound::new(self.shape(), self.len())
+            }
+
+            /// The transpose, sharing this matrix's memory.
+            pub fn transposed(&self) -> $mirror<T> {
+                let (rows, cols) = self.shape();
+                let spec = Spec { kind: Kind::$mirror, shape: (cols, rows).into(), ..*self.0.spec() };
+                $mirror::wrap(Value::new(spec, self.0.contents().clone()))
+            }
+        }
+
+        impl<T: Element> Triplets<T> {
+            #[doc = concat!("The entries of [`", stringify!($name), "`] arrays whose ", $line, "s may be out of order")]
+            /// or repeat a position. The offsets are checked now, and each index by the run that reads it.
+            pub fn $to_triplets<O: ForeignIndex, I: ForeignIndex>(
+                shape: (u32, u32),
+                offsets: &[O],
+                indices: &[I],
+                values: Vec<T>,
+            ) -> Result<Self> {
+                Arrays::narrowed(Kind::$name, shape, offsets, indices, values)?.into_triplets()
+            }
+        }
+
+        impl<T: Element> Host<$name<T>> {
+            #[doc = concat!("Where each ", $line, " starts, and then where the last one ends.")]
+            pub fn offsets(&self) -> &[u32] {
+                self.value().columns()[0].as_slice()
+            }
+
+            #[doc = concat!("Each entry's ", $index, ".")]
+            pub fn indices(&self) -> &[u32] {
+                self.value().columns()[1].as_slice()
+            }
+
+            /// Each entry's value.
+            pub fn values(&self) -> &[T] {
+                self.value().values().as_slice()
+            }
+
+            #[doc = concat!("The entries, as `(row, column, value)`, one ", $line, " after another.")]
+            pub fn entries(&self) -> impl Iterator<Item = (u32, u32, T)> {
+                let positions = expand_offsets(self.offsets()).zip(self.indices());
+                positions.zip(self.values()).map(|((line, &index), &value)| match Kind::$name {
+                    Kind::Csc => (index, line, value),
+                    _ => (line, index, value),
+                })
+            }
+
+            /// The offsets, indices and values, copied only if a clone shares them.
+            pub fn into_vecs(self) -> (Vec<u32>, Vec<u32>, Vec<T>) {
+                let mut columns = self.0.into_value().into_columns();
+                let mut next = || columns.next().expect("a matrix has three columns");
+                (next().into_vec(), next().into_vec(), next().into_vec())
+            }
+        }
+    };
+}
+
+compressed_matrix!(Csr, Csc, from_csr, "row", "column");
+compressed_matrix!(Csc, Csr, from_csc, "column", "row");
