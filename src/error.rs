@@ -106,6 +106,8 @@ pub enum Cause {
     LengthMismatch(usize, usize),
     #[error("{0} entries are more than the 4294967295 that an array can hold")]
     TooLarge(u128),
+    #[error("a dense array has 1 to 7 dimensions, not {0}")]
+    Rank(usize),
     #[error("{len} entries are more than the bound of {bound}")]
     LongerThanBound { len: usize, bound: usize },
     #[error("shape {shape} does not fit in the bound of {bound}")]

@@ -16,8 +16,8 @@ mod abi {
 }
 
 pub use data::{
-    Array, Bound, Coo, Csc, Csr, DType, Data, Element, Entries, ForeignIndex, Host, Key, MAX_ENTRIES, Number, Scalar,
-    Shape, SortKey, Triplets,
+    Array, Bound, Coo, Csc, Csr, DType, Data, Dense, Element, Entries, ForeignIndex, Host, Key, MAX_ENTRIES, Number,
+    Scalar, Shape, SortKey, Triplets,
 };
 pub use error::{Cause, Error, Fault, Memory, Result};
 pub use executor::{

@@ -3,6 +3,7 @@
 mod array;
 mod column;
 mod compressed;
+mod dense;
 mod element;
 mod lease;
 mod matrix;
@@ -14,6 +15,7 @@ pub use array::{Array, Scalar};
 pub use column::Column;
 pub(crate) use column::with_bits;
 pub use compressed::{Csc, Csr, ForeignIndex};
+pub use dense::Dense;
 pub use element::{DType, Element, Key, SortKey};
 pub(crate) use lease::{Lease, Ledger};
 pub use matrix::{Coo, Entries, Triplets};

@@ -22,6 +22,12 @@ impl Shape {
     /// The most dimensions that a shape can have.
     pub const MAX_RANK: usize = 7;
 
+    pub(crate) fn of(dimensions: &[u32]) -> Result<Self, Cause> {
+        let mut sizes = [0; Self::MAX_RANK];
+        sizes.get_mut(..dimensions.len()).ok_or(Cause::Rank(dimensions.len()))?.copy_from_slice(dimensions);
+        Ok(Self { sizes, rank: dimensions.len() as u8 })
+    }
+
     /// The rows and columns of a matrix's shape.
     pub fn matrix(self) -> (u32, u32) {
         (self.sizes[0], self.sizes[1])
@@ -84,6 +90,12 @@ impl Bound {
         Self { shape, entries }
     }
 
+    /// A [`Dense`](crate::Dense) of this rank, and at most this large in each dimension.
+    pub fn dense(shape: &[u32]) -> crate::Result<Self> {
+        let Spec { shape, capacity, .. } = Spec::dense(DType::U8, shape)?;
+        Ok(Self { shape, entries: capacity })
+    }
+
     /// An array of at most this length.
     pub const fn array(len: usize) -> Self {
         let sizes = [0; Shape::MAX_RANK];
@@ -99,6 +111,8 @@ pub enum Kind {
     Scalar,
     /// [`Array`](crate::Array): one part.
     Array,
+    /// [`Dense`](crate::Dense): one part. Its length counts rows, and its shape is that of one row.
+    Dense,
     /// [`Triplets`](crate::Triplets): rows, columns and values.
     Triplets,
     /// [`Coo`](crate::Coo): rows, columns and values.
@@ -114,6 +128,7 @@ impl Kind {
     pub(crate) fn has_rank(self, rank: usize) -> bool {
         match self {
             Self::Scalar | Self::Array => rank == 0,
+            Self::Dense => rank < Shape::MAX_RANK,
             Self::Triplets | Self::Coo | Self::Csr | Self::Csc => rank == 2,
         }
     }
@@ -141,7 +156,7 @@ pub struct Spec {
     pub dtype: DType,
     /// The most entries that it can have. The actual length may be known on the device alone.
     pub capacity: usize,
-    /// The shape of a matrix, or of the matrix that an array of [`Key`](crate::Key)s came from.
+    /// The shape of a matrix, of the matrix that an array of [`Key`](crate::Key)s came from, or of one dense row.
     pub shape: Shape,
     /// What is proved about an array's order.
     pub order: Order,
@@ -160,6 +175,35 @@ impl Spec {
     /// An array in no known order.
     pub fn array(dtype: DType, capacity: usize) -> Self {
         Self::new(Kind::Array, dtype, Bound::array(capacity))
+    }
+
+    /// A dense array with these dimensions, of which the first is its capacity.
+    pub(crate) fn dense(dtype: DType, dimensions: &[u32]) -> Result<Self, Cause> {
+        let shape = Shape::of(dimensions)?;
+        let (&rows, row) = shape.split_first().ok_or(Cause::Rank(0))?;
+        let spec = Self::new(Kind::Dense, dtype, Bound { shape: Shape::of(row)?, entries: rows as usize });
+        spec.check_size().map(|()| spec)
+    }
+
+    /// All the dimensions of a full array, dense or not.
+    pub(crate) fn dimensions(&self) -> Shape {
+        let mut all = Shape { rank: 1, ..Shape::default() };
+        all.sizes[0] = self.capacity as u32;
+        if self.kind == Kind::Dense {
+            all.sizes[1..].copy_from_slice(&self.shape.sizes[..Shape::MAX_RANK - 1]);
+            all.rank += self.shape.rank;
+        }
+        all
+    }
+
+    /// The values in each entry: a dense row's elements, or else one.
+    pub(crate) fn row_len(&self) -> usize {
+        if self.kind == Kind::Dense { self.shape.iter().map(|&size| size as usize).product() } else { 1 }
+    }
+
+    /// The values that it holds when it is full.
+    pub(crate) fn elements(&self) -> usize {
+        self.capacity * self.row_len()
     }
 
     /// The same, with another capacity.
@@ -181,6 +225,7 @@ impl Spec {
         let (values, indices) = ((self.dtype, self.capacity), (DType::U32, self.capacity));
         match self.kind {
             Kind::Scalar | Kind::Array => smallvec![values],
+            Kind::Dense => smallvec![(self.dtype, self.elements())],
             Kind::Triplets | Kind::Coo => smallvec![indices, indices, values],
             Kind::Csr | Kind::Csc => smallvec![(DType::U32, self.lines().0 as usize + 1), indices, values],
         }
@@ -202,6 +247,16 @@ impl Spec {
         if self.capacity > MAX_ENTRIES {
             return Err(Cause::TooLarge(self.capacity as u128));
         }
+        if self.kind == Kind::Dense {
+            if !self.kind.has_rank(self.shape.len()) {
+                return Err(Cause::Rank(self.shape.len() + 1));
+            }
+            // An empty dimension excuses no other, so that every stride fits in a `u32` too.
+            let count = self.dimensions().iter().fold(1u128, |count, &size| count.saturating_mul(size.max(1).into()));
+            if count > MAX_ENTRIES as u128 {
+                return Err(Cause::TooLarge(count));
+            }
+        }
         Ok(())
     }
 
@@ -219,6 +274,9 @@ impl Spec {
     /// Checks that data of this spec can be bound to an input of spec `bound`.
     pub(crate) fn check_within(&self, bound: &Self) -> Result<(), Cause> {
         self.expect(bound.kind, bound.dtype)?;
+        if self.kind == Kind::Dense && !self.dimensions().fits_in(bound.dimensions()) {
+            return Err(Cause::LargerThanBound { shape: self.dimensions(), bound: bound.dimensions() });
+        }
         if !self.shape.fits_in(bound.shape) {
             return Err(Cause::LargerThanBound { shape: self.shape, bound: bound.shape });
         }
@@ -270,6 +328,9 @@ impl Spec {
 impl fmt::Display for Spec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.type_name())?;
+        if self.kind == Kind::Dense {
+            return write!(f, " ≤ {}", self.dimensions());
+        }
         if !self.shape.is_empty() {
             write!(f, " {}", self.shape)?;
         }

@@ -58,11 +58,16 @@ impl Value {
         Self(Arc::new(Inner { spec: spec.with_order(Order::Unknown), contents, _lease: None }))
     }
 
-    /// A host value like `spec`, as long as its last column.
+    /// A host value like `spec`, as long as its last column. Dense rows of no elements are as many as `spec` says.
     pub(crate) fn from_columns(spec: Spec, columns: impl IntoIterator<Item = Column>) -> Self {
         let columns: SmallVec<[Column; 3]> = columns.into_iter().collect();
-        let len = columns.last().map_or(0, Column::len);
+        let len = columns.last().map_or(0, Column::len).checked_div(spec.row_len()).unwrap_or(spec.capacity);
         Self::new(spec.with_capacity(len), Contents::Host(columns))
+    }
+
+    /// The same memory, described by `spec`.
+    pub(crate) fn viewed_as(&self, spec: Spec) -> Self {
+        Self(Arc::new(Inner { spec: spec.with_order(Order::Unknown), ..Inner::clone(&self.0) }))
     }
 
     pub(crate) fn leased(mut self, lease: Lease) -> Self {

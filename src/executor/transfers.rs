@@ -3,7 +3,7 @@
 
 use super::engine::Engine;
 use super::{Backend, Executor, Plan};
-use crate::data::{Array, Coo, Csc, Csr, Data, Element, Host, Scalar, Triplets, Value};
+use crate::data::{Array, Coo, Csc, Csr, Data, Dense, Element, Host, Scalar, Triplets, Value};
 use crate::error::Result;
 
 impl Executor {
@@ -44,4 +44,4 @@ macro_rules! downloadable {
     )*};
 }
 
-downloadable!(Array, Scalar, Triplets, Coo, Csr, Csc);
+downloadable!(Array, Dense, Scalar, Triplets, Coo, Csr, Csc);

@@ -3,6 +3,7 @@
 mod arrays;
 mod coalesce;
 mod compact;
+mod dense;
 mod elementwise;
 mod keyed;
 mod scan;
