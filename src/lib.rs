@@ -16,8 +16,8 @@ mod abi {
 }
 
 pub use data::{
-    Array, Bound, Coo, Csc, Csr, DType, Data, Dense, Element, Entries, ForeignIndex, Host, Key, MAX_ENTRIES, Number,
-    Scalar, Shape, SortKey, Triplets,
+    Array, Bound, Compressed, Coo, Csc, Csr, DType, Data, Dense, Element, Entries, ForeignIndex, Host, Key,
+    MAX_ENTRIES, Number, Scalar, Shape, SortKey, Sparse, Triplets,
 };
 pub use error::{Cause, Error, Fault, Memory, Result};
 pub use executor::{

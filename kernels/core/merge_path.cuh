@@ -40,6 +40,8 @@ struct Walk {
     Split start;
     u32 took_a = 0, took_b = 0;
 
+    Walk() = default;
+
     // Walks this thread's `items` entries of a tile in shared memory. A's keys are at the places [begin.a, end.a) and
     // B's at [begin.b, end.b); the place after each range must be readable.
     template <class KeyAt>

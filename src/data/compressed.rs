@@ -5,7 +5,7 @@
 use std::cmp::Ordering;
 use std::iter::repeat_n;
 
-use super::{Bound, Data, Element, Host, Kind, Spec, Triplets, Value, Wrapper, container};
+use super::{Bound, Data, Element, Host, Kind, Sparse, Spec, Triplets, Value, Wrapper, container};
 use crate::error::{Cause, Fault, Result};
 
 container! {
@@ -17,6 +17,9 @@ container! {
     /// A sparse matrix compressed by columns. Within a column the rows are in range, ascend and never repeat.
     Csc
 }
+
+/// A matrix held as offsets, indices and values: [`Csr`] or [`Csc`].
+pub trait Compressed: Sparse<Sorted = Self> {}
 
 /// An integer type that other libraries keep offsets and indices in: `u32`, `i32`, `u64`, `i64` or `usize`.
 pub trait ForeignIndex: Narrow {}
@@ -34,6 +37,10 @@ macro_rules! foreign_indices {
 foreign_indices!(u32, i32, u64, i64, usize);
 
 impl Spec {
+    pub(crate) fn is_compressed(&self) -> bool {
+        matches!(self.kind, Kind::Csr | Kind::Csc)
+    }
+
     /// How many lines a matrix has, and how long each is. Only a [`Csc`]'s lines are columns.
     pub(crate) fn lines(&self) -> (u32, u32) {
         let (rows, cols) = self.shape.matrix();
@@ -126,6 +133,13 @@ fn check_offsets(spec: &Spec, offsets: &[u32]) -> Result<(), String> {
 
 macro_rules! compressed_matrix {
     ($name:ident, $mirror:ident, $to_triplets:ident, $line:literal, $index:literal) => {
+        impl<T: Element> Sparse for $name<T> {
+            type Element = T;
+            type Sorted = Self;
+        }
+
+        impl<T: Element> Compressed for $name<T> {}
+
         impl<T: Element> $name<T> {
             #[doc = concat!("Takes the vectors without a copy: where each ", $line, " starts and the last one ends,")]
             #[doc = concat!("then each entry's ", $index, " and value.")]

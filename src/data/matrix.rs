@@ -15,11 +15,16 @@ container! {
     Coo
 }
 
-/// A matrix held as rows, columns and values: [`Triplets`] or [`Coo`].
-pub trait Entries: Data {
+/// A sparse matrix in any format: [`Triplets`], [`Coo`], [`Csr`](crate::Csr) or [`Csc`](crate::Csc).
+pub trait Sparse: Data {
     /// The type of its values.
     type Element: Element;
+    /// What arithmetic on it gives: [`Coo`] for [`Triplets`], and otherwise its own format.
+    type Sorted: Sparse<Element = Self::Element, Sorted = Self::Sorted>;
 }
+
+/// A matrix held as rows, columns and values: [`Triplets`] or [`Coo`].
+pub trait Entries: Sparse<Sorted = Coo<<Self as Sparse>::Element>> {}
 
 fn coordinate_value<T: Element>(
     kind: Kind,
@@ -84,9 +89,12 @@ impl<T: Element> From<Coo<T>> for Triplets<T> {
 
 macro_rules! coordinate_matrix {
     ($($name:ident),*) => {$(
-        impl<T: Element> Entries for $name<T> {
+        impl<T: Element> Sparse for $name<T> {
             type Element = T;
+            type Sorted = Coo<T>;
         }
+
+        impl<T: Element> Entries for $name<T> {}
 
         impl<T: Element> $name<T> {
             /// Collects `(row, column, value)` entries, then does as [`new`](Self::new) does.

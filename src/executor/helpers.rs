@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::{Executor, Plan, PlanOptions, Run};
-use crate::data::{Coo, Data, Entries, Number, Spec, Value};
+use crate::data::{Coo, Csc, Csr, Data, Entries, Number, Sparse, Spec, Triplets, Value};
 use crate::error::{Error, Result};
 use crate::graph::{Graph, Node, Op};
 use crate::ops::{Binary, Reduce};
@@ -30,18 +30,29 @@ impl PlanCache {
 macro_rules! elementwise {
     ($($name:ident = $op:ident),*) => {$(
         #[doc = concat!("[`Graph::", stringify!($name), "`] in one call. See [`elementwise`](Self::elementwise).")]
-        pub fn $name<T: Number, A: Entries<Element = T>, B: Entries<Element = T>>(
+        pub fn $name<M: Sparse<Element: Number>, A: Sparse<Sorted = M>, B: Sparse<Sorted = M>>(
             &self,
             a: &A,
             b: &B,
-        ) -> impl Future<Output = Result<Coo<T>>> + Send + use<T, A, B> {
+        ) -> impl Future<Output = Result<M>> + Send + use<M, A, B> {
             self.elementwise(a, b, Binary::$op)
+        }
+    )*};
+}
+
+macro_rules! conversions {
+    ($($name:ident -> $result:ty),*) => {$(
+        #[doc = concat!("[`Graph::", stringify!($name), "`] in one call. See [`elementwise`](Self::elementwise).")]
+        pub fn $name<M: Sparse>(&self, matrix: &M) -> impl Future<Output = Result<$result>> + Send + use<M> {
+            first_output(self.cached_run(Op::$name(), &[matrix.value()]))
         }
     )*};
 }
 
 impl Executor {
     elementwise!(add = Add, sub = Sub, mul = Mul, div = Div);
+    conversions!(to_triplets -> Triplets<M::Element>, to_coo -> Coo<M::Element>, transpose -> M);
+    conversions!(to_csr -> Csr<M::Element>, to_csc -> Csc<M::Element>);
 
     /// [`Graph::elementwise`] in one call. The result stays on the device.
     ///
@@ -49,12 +60,12 @@ impl Executor {
     ///
     /// # Cancel safety
     /// The same as a [`Run`]'s.
-    pub fn elementwise<T: Number, A: Entries<Element = T>, B: Entries<Element = T>>(
+    pub fn elementwise<M: Sparse<Element: Number>, A: Sparse<Sorted = M>, B: Sparse<Sorted = M>>(
         &self,
         a: &A,
         b: &B,
         op: Binary,
-    ) -> impl Future<Output = Result<Coo<T>>> + Send + use<T, A, B> {
+    ) -> impl Future<Output = Result<M>> + Send + use<M, A, B> {
         first_output(self.cached_run(Op::elementwise(op), &[a.value(), b.value()]))
     }
 

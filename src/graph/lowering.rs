@@ -152,6 +152,13 @@ impl<'a> Lowering<'a> {
         self.alias(starts.into_iter().map(|offset| Pointer { buffer: Buffer::Made(buffer), offset }), len)
     }
 
+    /// New memory for one part of the next result, whose other parts an operand already has.
+    pub fn result_part(&mut self, bytes: usize) -> Pointer {
+        let buffer = self.scratch + 1 + self.outputs.len();
+        self.demands.buffers[buffer] = bytes.next_multiple_of(abi::ALIGNMENT as usize);
+        Buffer::Made(buffer).into()
+    }
+
     /// Makes the next result of parts that operands already have.
     pub fn alias(&mut self, parts: impl IntoIterator<Item = Pointer>, len: Length) -> Placed {
         let placed = Placed { spec: self.output_specs[self.outputs.len()], parts: parts.into_iter().collect(), len };

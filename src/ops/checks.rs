@@ -37,6 +37,10 @@ impl Spec {
         self.require(matches!(self.kind, Kind::Triplets | Kind::Coo), "Triplets or Coo")
     }
 
+    pub(super) fn expect_sparse(&self) -> Result<(), Cause> {
+        self.require(self.is_compressed() || self.expect_entries().is_ok(), "Triplets, Coo, Csr or Csc")
+    }
+
     pub(super) fn expect_number_values(&self) -> Result<(), Cause> {
         self.require(self.dtype.is_number(), "values of f16, bf16, f32, f64, i32, i64, c64 or c128")
     }

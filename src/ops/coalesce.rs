@@ -5,13 +5,13 @@ use smallvec::smallvec;
 use super::host_keys::HostKeys;
 use super::keys::check_range;
 use super::launching::Keys;
-use super::pieces::pick;
+use super::pieces::{Piece, pick};
 use super::runs::SortedEntries;
 use super::sort::{Sort, sorted_order};
 use super::{Reduce, Reduction};
 use crate::data::{Coo, Entries, Kind, Number, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Lowering, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Lowering, Node, Op, Operation, Placed, Source, Specs, Values};
 
 impl Graph {
     /// Sorts the entries, and reduces those at one position to one. An entry out of range fails the run.
@@ -33,6 +33,24 @@ impl Op {
 
 #[derive(Debug)]
 pub(crate) struct Coalesce(pub Reduce);
+
+impl Coalesce {
+    /// Writes the entries and the counted length of `coalesced`, whose rows must have room for whole keys.
+    pub(super) fn lower_into(&self, node: &mut Lowering<'_>, matrix: &Placed, coalesced: &Placed) {
+        let sort = Sort::of_entries(matrix);
+        let (keys, values) = sort.scratch(node);
+        sort.lower(node, (keys, values), sort.as_spare(coalesced));
+        let sorted = SortedEntries { keys, values, len: matrix.len, tags: None, positions: None };
+        Reduction::Whole(self.0).lower(node, &sorted, Keys::of(coalesced), coalesced);
+    }
+
+    pub(super) fn on_cpu(&self, matrix: &Value) -> Result<Piece, Cause> {
+        check_range(matrix)?;
+        let order = sorted_order(HostKeys::of(matrix));
+        let sorted = Value::from_columns(*matrix.spec(), matrix.columns().iter().map(|column| pick(column, &order)));
+        Reduction::Whole(self.0).on_cpu(HostKeys::of(&sorted), sorted.values(), &[], sorted.spec())
+    }
+}
 
 impl Operation for Coalesce {
     fn name(&self) -> &str {
@@ -56,11 +74,8 @@ impl Operation for Coalesce {
             return;
         }
         let len = node.counted_length();
-        let (coalesced, sort) = (node.allocate(len), Sort::of_entries(matrix));
-        let (keys, values) = sort.scratch(node);
-        sort.lower(node, (keys, values), sort.as_spare(&coalesced));
-        let sorted = SortedEntries { keys, values, len: matrix.len, tags: None, positions: None };
-        Reduction::Whole(self.0).lower(node, &sorted, Keys::of(&coalesced), &coalesced);
+        let coalesced = node.allocate(len);
+        self.lower_into(node, matrix, &coalesced);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
@@ -68,9 +83,6 @@ impl Operation for Coalesce {
         if matrix.spec().kind == Kind::Coo {
             return Ok(smallvec![matrix.clone()]);
         }
-        check_range(matrix)?;
-        let order = sorted_order(HostKeys::of(matrix));
-        let sorted = Value::from_columns(*matrix.spec(), matrix.columns().iter().map(|column| pick(column, &order)));
-        node.results(Reduction::Whole(self.0).on_cpu(HostKeys::of(&sorted), sorted.values(), &[], sorted.spec())?)
+        node.results(self.on_cpu(matrix)?)
     }
 }

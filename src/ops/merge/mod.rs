@@ -1,5 +1,6 @@
 //! Merging two sorted operands in one pass: matrices, or arrays of keys and values.
 
+mod compressed;
 mod cpu;
 mod interleave;
 mod launch;
@@ -10,9 +11,10 @@ use smallvec::smallvec;
 
 pub(crate) use interleave::Interleave;
 
+use self::compressed::CompressedMerge;
 use super::checks::common_capacity;
 use super::{Binary, Coalesce, Keyed, Reduce, Reduction, Runs};
-use crate::data::{Array, Coo, Entries, Kind, Number, Order, SortKey, Spec};
+use crate::data::{Array, Kind, Number, Order, SortKey, Sparse, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Lowering, Node, Op, Operation, Prerequisite, Source, Specs, Values};
 
@@ -20,11 +22,11 @@ macro_rules! elementwise {
     ($($(#[$doc:meta])* $name:ident = $op:ident;)*) => {
         impl Graph {$(
             $(#[$doc])*
-            pub fn $name<T: Number>(
+            pub fn $name<M: Sparse<Element: Number>>(
                 &mut self,
-                a: impl Source<Data: Entries<Element = T>>,
-                b: impl Source<Data: Entries<Element = T>>,
-            ) -> Result<Node<Coo<T>>> {
+                a: impl Source<Data: Sparse<Sorted = M>>,
+                b: impl Source<Data: Sparse<Sorted = M>>,
+            ) -> Result<Node<M>> {
                 self.elementwise(a, b, Binary::$op)
             }
         )*}
@@ -52,13 +54,14 @@ elementwise! {
 impl Graph {
     /// Applies `op` to two matrices of one shape. Zeros in the result stay stored.
     ///
-    /// [`Coo`] operands merge in one pass. [`Triplets`](crate::Triplets) are first [coalesced](Self::coalesce) by sum.
-    pub fn elementwise<T: Number>(
+    /// Two [`Coo`](crate::Coo), two [`Csr`](crate::Csr) or two [`Csc`](crate::Csc) operands merge in one pass, into the
+    /// same format. [`Triplets`](crate::Triplets) can stand for a `Coo`: they are [coalesced](Self::coalesce) by sum.
+    pub fn elementwise<M: Sparse<Element: Number>>(
         &mut self,
-        a: impl Source<Data: Entries<Element = T>>,
-        b: impl Source<Data: Entries<Element = T>>,
+        a: impl Source<Data: Sparse<Sorted = M>>,
+        b: impl Source<Data: Sparse<Sorted = M>>,
         op: Binary,
-    ) -> Result<Node<Coo<T>>> {
+    ) -> Result<Node<M>> {
         self.apply(Op::elementwise(op), &[a.port(), b.port()])
     }
 
@@ -100,6 +103,11 @@ impl Merge {
         Self { op, keyed: false, prune: None }
     }
 
+    /// The op that does this one's work, if the operands are compressed.
+    fn compressed(&self, a: &Spec) -> Option<CompressedMerge> {
+        (a.is_compressed() && !self.keyed).then_some(CompressedMerge(self.op))
+    }
+
     /// A's ports and B's. Each has its keys in the first and its values in the last.
     fn sides<'a, T>(&self, ports: &'a [T]) -> [&'a [T]; 2] {
         ports.split_at(self.arity() / 2).into()
@@ -116,6 +124,9 @@ impl Operation for Merge {
     }
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        if let Some(merge) = self.compressed(&inputs[0]) {
+            return merge.infer(inputs);
+        }
         let [a, b] = self.sides(inputs);
         if self.keyed {
             a[0].expect_keys()?;
@@ -142,7 +153,7 @@ impl Operation for Merge {
 
     fn prerequisite(&self, inputs: &[Spec]) -> Option<Prerequisite> {
         let [a, b] = self.sides(inputs);
-        let may_repeat = |keys: &Spec| keys.kind != Kind::Coo && keys.order < Order::Unique;
+        let may_repeat = |keys: &Spec| matches!(keys.kind, Kind::Triplets | Kind::Array) && keys.order < Order::Unique;
         let first_port = [a, b].iter().position(|side| may_repeat(&side[0]))? * a.len();
         let operation: Arc<dyn Operation> = if self.keyed {
             Arc::new(Runs { reduction: Reduction::Whole(Reduce::Sum), positioned: false })
@@ -153,10 +164,16 @@ impl Operation for Merge {
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
-        launch::merge(self, node);
+        match self.compressed(&node.inputs[0].spec) {
+            Some(merge) => merge.lower(node),
+            None => launch::merge(self, node),
+        }
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        if let Some(merge) = self.compressed(&node.input_specs[0]) {
+            return merge.run_on_cpu(node);
+        }
         node.common_length(0..self.arity() / 2)?;
         node.common_length(self.arity() / 2..self.arity())?;
         node.results(cpu::merge(self, self.sides(node.inputs), &node.output_specs[0])?)

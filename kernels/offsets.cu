@@ -1,0 +1,62 @@
+// Going between a compressed matrix's offsets and the line of each of its entries.
+#include "core/block.cuh"
+#include "core/elements.cuh"
+
+constexpr u32 RANK_THREADS = 256;
+constexpr u32 RANK_ITEMS = 8;
+
+// Both directions ask the same of a sorted array: how many of its elements are below each integer in turn.
+struct RankArgs {
+    const u32* sorted;
+    Length sorted_len;
+    u32* ranks;
+    Length ranks_len;  // Up to 2^32 if it is known.
+    u32 first;         // The integer that `ranks[0]` answers for.
+};
+
+// A tile first finds the stretch that holds its answers, so a long gap or a long run costs only its logarithm.
+DEVICE void rank(const Step&, const RankArgs& args) {
+    constexpr u32 TILE = RANK_THREADS * RANK_ITEMS;
+    const u64 len = args.ranks_len.counted ? args.ranks_len.get() : args.ranks_len.known;
+    const u64 tile_first = u64(blockIdx.x) * TILE;
+    if (tile_first >= len) return;
+    const u32 last = u32(min(u64(TILE), len - tile_first)) - 1, least = args.first + u32(tile_first);
+
+    __shared__ u32 edges[2];
+    if (warp_id() < 2) {
+        const u32 integer = least + warp_id() * last;
+        const u32 edge =
+            group_partition_point<WARP>(0, args.sorted_len.get(), [&](u32 i) { return args.sorted[i] < integer; });
+        if (lane_id() == 0) edges[warp_id()] = edge;
+    }
+    __syncthreads();
+
+    // Every search takes the same steps, so that a thread's loads overlap.
+    u32 ranks[RANK_ITEMS];
+    for (u32& rank : ranks) rank = edges[0];
+    for (u32 span = edges[1] - edges[0]; span > 0; span /= 2) {
+        const u32 stride = span - span / 2;
+#pragma unroll
+        for (u32 i = 0; i < RANK_ITEMS; ++i) {
+            const u32 integer = least + min(threadIdx.x + i * RANK_THREADS, last);
+            ranks[i] += __ldg(args.sorted + (ranks[i] + stride - 1)) < integer ? stride : 0;
+        }
+    }
+#pragma unroll
+    for (u32 i = 0; i < RANK_ITEMS; ++i) {
+        if (threadIdx.x + i * RANK_THREADS <= last) args.ranks[tile_first + threadIdx.x + i * RANK_THREADS] = ranks[i];
+    }
+}
+
+struct LineLengthsArgs {
+    const u32* offsets;
+    u32* lengths;
+    u32 lines;
+};
+
+DEVICE void measure_lines(const Step&, const LineLengthsArgs& args) {
+    fill_elements(args.lengths, args.lines, [&](u64 line) { return args.offsets[line + 1] - args.offsets[line]; });
+}
+
+KERNEL(rank_integers, RankArgs, RANK_THREADS, 6, rank)
+MAP_KERNEL(line_lengths, LineLengthsArgs, measure_lines)

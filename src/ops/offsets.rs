@@ -1,0 +1,79 @@
+//! Going between a compressed matrix's offsets and the line of each of its entries.
+
+use rayon::prelude::*;
+
+use super::checks::GRAIN;
+use crate::abi;
+use crate::data::{Column, Kind, Spec, Value};
+use crate::graph::{Grid, Length, Lowering, Placed, Pointer};
+
+impl Spec {
+    /// The same entries in the same order as a [`Kind::Coo`], whose rows are this matrix's lines.
+    pub(super) fn listed(self) -> Self {
+        Self { kind: Kind::Coo, shape: self.lines().into(), ..self }
+    }
+}
+
+impl Lowering<'_> {
+    /// Writes the line of each of a compressed matrix's entries.
+    pub(super) fn expand(&mut self, matrix: &Placed, lines: Pointer) {
+        // An entry's line is the number of lines that end at or before it.
+        let ends = Pointer { offset: matrix.parts[0].offset + size_of::<u32>(), ..matrix.parts[0] };
+        let line_count = Length::Known(matrix.spec.lines().0 as usize);
+        let grid = rank_grid(matrix.spec.capacity);
+        self.launch("rank_integers", grid, &[&ends, &line_count, &lines, &matrix.len, &1u32]);
+    }
+
+    /// Writes a compressed matrix's offsets, given the line of each of its entries.
+    pub(super) fn compress(&mut self, lines: Pointer, matrix: &Placed) {
+        let count = matrix.spec.lines().0 as usize + 1;
+        let (offsets, grid) = (matrix.parts[0], rank_grid(count));
+        self.launch("rank_integers", grid, &[&lines, &matrix.len, &offsets, &Length::Known(count), &0u32]);
+    }
+
+    /// A matrix in any format as [`Spec::listed`] describes it, in scratch space if it must be expanded.
+    pub(super) fn list(&mut self, matrix: &Placed) -> Placed {
+        let mut listed = Placed { spec: matrix.spec.listed(), ..matrix.clone() };
+        if matrix.spec.is_compressed() {
+            listed.parts[0] = self.scratch(matrix.spec.capacity * size_of::<u32>());
+            self.expand(matrix, listed.parts[0]);
+        }
+        listed
+    }
+}
+
+fn rank_grid(integers: usize) -> Grid {
+    Grid::new(integers.div_ceil((abi::RANK_THREADS * abi::RANK_ITEMS) as usize), abi::RANK_THREADS)
+}
+
+/// A host matrix in any format as [`Spec::listed`] describes it.
+pub(super) fn list(matrix: &Value) -> Value {
+    let mut columns = matrix.columns().to_vec();
+    if matrix.spec().is_compressed() {
+        columns[0] = ranks(&columns[0].as_slice()[1..], 1, matrix.len());
+    }
+    Value::from_columns(matrix.spec().listed(), columns)
+}
+
+/// The host matrix like `spec` that has these lines, indices and values.
+pub(super) fn unlist(spec: Spec, listed: &[Column]) -> Value {
+    let mut columns = listed.to_vec();
+    if spec.is_compressed() {
+        columns[0] = ranks(columns[0].as_slice(), 0, spec.lines().0 as usize + 1);
+    }
+    Value::from_columns(spec, columns)
+}
+
+/// How many of `sorted` are below each of `count` integers, from `first` on.
+fn ranks(sorted: &[u32], first: usize, count: usize) -> Column {
+    let mut ranks = vec![0u32; count];
+    ranks.par_chunks_mut(GRAIN).enumerate().for_each(|(chunk, ranks)| {
+        let least = first + chunk * GRAIN;
+        let mut below = sorted.partition_point(|&element| (element as usize) < least);
+        for (rank, integer) in ranks.iter_mut().zip(least..) {
+            below += sorted[below..].iter().take_while(|&&element| (element as usize) < integer).count();
+            *rank = below as u32;
+        }
+    });
+    ranks.into()
+}
