@@ -16,7 +16,7 @@ mod abi {
 }
 
 pub use data::{
-    Array, Bound, Compressed, Coo, Csc, Csr, DType, Data, Dense, Element, Entries, ForeignIndex, Host, Key,
+    Array, Bound, Compressed, Coo, Csc, Csr, DType, Data, Dense, E4M3, E5M2, Element, Entries, ForeignIndex, Host, Key,
     MAX_ENTRIES, Number, Scalar, Shape, SortKey, Sparse, Triplets,
 };
 pub use error::{Cause, Error, Fault, Memory, Result};

@@ -29,6 +29,8 @@ constexpr u32 DTYPE_F64 = 12;
 constexpr u32 DTYPE_C64 = 13;
 constexpr u32 DTYPE_C128 = 14;
 constexpr u32 DTYPE_KEY = 15;
+constexpr u32 DTYPE_E4M3 = 16;
+constexpr u32 DTYPE_E5M2 = 17;
 
 // Of two faults at one entry, the lower code is reported.
 constexpr u32 FAULT_OUT_OF_RANGE = 1;

@@ -7,6 +7,7 @@ use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
 
 use super::column::Words;
+use super::{E4M3, E5M2};
 use crate::abi;
 
 /// A type that an array can hold.
@@ -83,6 +84,8 @@ elements! {
     I16 = DTYPE_I16, i16, "i16", U16;
     I32 = DTYPE_I32, i32, "i32", U32;
     I64 = DTYPE_I64, i64, "i64", U64;
+    E4M3 = DTYPE_E4M3, E4M3, "e4m3", U8;
+    E5M2 = DTYPE_E5M2, E5M2, "e5m2", U8;
     F16 = DTYPE_F16, f16, "f16", U16;
     BF16 = DTYPE_BF16, bf16, "bf16", U16;
     F32 = DTYPE_F32, f32, "f32", U32;

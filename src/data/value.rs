@@ -138,6 +138,8 @@ pub trait Data: Wrapper + Clone + fmt::Debug + Send + Sync + Unpin + 'static {
     const KIND: Kind;
     /// The type of its values.
     const DTYPE: DType;
+    /// The same container, with values of type `U`.
+    type Of<U: super::Element>: Data;
 }
 
 /// Private, so it also seals [`Data`].
@@ -157,6 +159,7 @@ macro_rules! container {
         impl<T: $crate::Element> $crate::Data for $name<T> {
             const KIND: $crate::data::Kind = $crate::data::Kind::$name;
             const DTYPE: $crate::DType = T::DTYPE;
+            type Of<U: $crate::Element> = $name<U>;
         }
 
         impl<T> $crate::data::Wrapper for $name<T> {

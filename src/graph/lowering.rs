@@ -159,6 +159,15 @@ impl<'a> Lowering<'a> {
         Buffer::Made(buffer).into()
     }
 
+    /// Makes the next result of an operand's positions and length, and new memory for its values.
+    pub fn allocate_values(&mut self, like: &Placed) -> Placed {
+        let (buffer, spec) = (self.scratch + 1 + self.outputs.len(), self.output_specs[self.outputs.len()]);
+        self.demands.buffers[buffer] = Spec::array(spec.dtype, spec.elements()).packed().1;
+        let positions = like.parts[..like.parts.len() - 1].iter().copied();
+        self.alias(positions.chain([Buffer::Made(buffer).into()]), like.len)
+>>>>>>> 298db8a (wip)
+    }
+
     /// Makes the next result of parts that operands already have.
     pub fn alias(&mut self, parts: impl IntoIterator<Item = Pointer>, len: Length) -> Placed {
         let placed = Placed { spec: self.output_specs[self.outputs.len()], parts: parts.into_iter().collect(), len };

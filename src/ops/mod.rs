@@ -2,11 +2,13 @@
 
 mod array;
 mod binary;
+mod cast;
 mod checks;
 mod coalesce;
 mod compact;
 mod convert;
 pub mod custom;
+mod encoded;
 mod fold;
 mod gather;
 mod host_keys;

@@ -1,6 +1,7 @@
 //! Each op against the model, and against cases worked by hand.
 
 mod arrays;
+mod cast;
 mod coalesce;
 mod compact;
 mod dense;

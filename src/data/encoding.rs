@@ -1,0 +1,179 @@
+//! How each element type stores a real number, as data: one routine then converts between any two types.
+//! `kernels/core/encoding.cuh` is its twin: the two agree to the bit.
+
+use super::DType;
+
+/// The value of an element of any real type.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Exact {
+    Integer(i128),
+    Float(f64),
+}
+
+/// A type's values, and their bits in the low end of a `u64`. A complex type has the encoding of its two parts.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Encoding {
+    pub bytes: usize,
+    pub class: Class,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Class {
+    Bool,
+    Integer { least: i64, greatest: u64 },
+    Narrow(NarrowFloat),
+    Double,
+}
+
+/// A binary float of at most 32 bits.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct NarrowFloat {
+    pub exponent_bits: u32,
+    pub mantissa_bits: u32,
+    /// Without infinities the last exponent holds numbers too, and all ones is the only NaN.
+    pub has_infinity: bool,
+}
+
+/// Exact, for exponents that an `f64` holds as normal numbers.
+fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((exponent + 1023) as u64) << 52)
+}
+
+impl NarrowFloat {
+    pub const E4M3: Self = Self { exponent_bits: 4, mantissa_bits: 3, has_infinity: false };
+    pub const E5M2: Self = Self::ieee(5, 2);
+
+    const fn ieee(exponent_bits: u32, mantissa_bits: u32) -> Self {
+        Self { exponent_bits, mantissa_bits, has_infinity: true }
+    }
+
+    pub const fn sign_bit(self) -> u32 {
+        1 << (self.exponent_bits + self.mantissa_bits)
+    }
+
+    pub const fn nan(self) -> u32 {
+        self.sign_bit() - 1
+    }
+
+    /// The bits of the greatest finite value.
+    pub const fn greatest(self) -> u32 {
+        self.nan() - if self.has_infinity { 1 << self.mantissa_bits } else { 1 }
+    }
+
+    /// The exponent of the least normal value.
+    pub fn least_exponent(self) -> i32 {
+        2 - (1 << (self.exponent_bits - 1))
+    }
+
+    pub fn decode(self, bits: u32) -> f64 {
+        let code = bits & self.nan();
+        let magnitude = if code <= self.greatest() {
+            let doublings = (code >> self.mantissa_bits).saturating_sub(1);
+            let unit = power_of_two(self.least_exponent() + doublings as i32 - self.mantissa_bits as i32);
+            f64::from(code - (doublings << self.mantissa_bits)) * unit
+        } else if self.has_infinity && code == self.greatest() + 1 {
+            f64::INFINITY
+        } else {
+            f64::NAN
+        };
+        if code == bits { magnitude } else { -magnitude }
+    }
+
+    /// Rounds to nearest, and ties to even. `None` beyond the greatest value, unless that is an infinity it can hold.
+    pub fn encode(self, value: f64) -> Option<u32> {
+        let sign = if value.is_sign_negative() { self.sign_bit() } else { 0 };
+        if value.is_nan() {
+            return Some(self.nan());
+        }
+        if value.is_infinite() {
+            return self.has_infinity.then_some(sign | (self.greatest() + 1));
+        }
+        let exponent = ((value.abs().to_bits() >> 52) as i32 - 1023).max(self.least_exponent());
+        if exponent > i32::from(i8::MAX) {
+            return None;
+        }
+        let units = (value.abs() * power_of_two(self.mantissa_bits as i32 - exponent)).round_ties_even() as u32;
+        // The leading one of a normal number, and a carry from rounding, both add to the exponent.
+        let code = (((exponent - self.least_exponent()) as u32) << self.mantissa_bits) + units;
+        (code <= self.greatest()).then_some(sign | code)
+    }
+}
+
+impl Encoding {
+    pub fn of(dtype: DType) -> Self {
+        let bytes = if dtype.is_complex() { dtype.size() / 2 } else { dtype.size() };
+        let spare_bits = u64::BITS - 8 * bytes as u32;
+        let class = match dtype {
+            DType::Bool => Class::Bool,
+            DType::U8 | DType::U16 | DType::U32 | DType::U64 | DType::Key => {
+                Class::Integer { least: 0, greatest: u64::MAX >> spare_bits }
+            }
+            DType::I8 | DType::I16 | DType::I32 | DType::I64 => {
+                Class::Integer { least: i64::MIN >> spare_bits, greatest: i64::MAX as u64 >> spare_bits }
+            }
+            DType::E4M3 => Class::Narrow(NarrowFloat::E4M3),
+            DType::E5M2 => Class::Narrow(NarrowFloat::E5M2),
+            DType::F16 => Class::Narrow(NarrowFloat::ieee(5, 10)),
+            DType::BF16 => Class::Narrow(NarrowFloat::ieee(8, 7)),
+            DType::F32 | DType::C64 => Class::Narrow(NarrowFloat::ieee(8, 23)),
+            DType::F64 | DType::C128 => Class::Double,
+        };
+        Self { bytes, class }
+    }
+
+    /// The bits of element `index` of these bytes.
+    pub fn read(self, bytes: &[u8], index: usize) -> u64 {
+        let element = &bytes[index * self.bytes..][..self.bytes];
+        element.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+    }
+
+    pub fn decode(self, bits: u64) -> Exact {
+        match self.class {
+            Class::Integer { least, greatest } if bits > greatest => {
+                Exact::Integer(i128::from(bits) + 2 * i128::from(least))
+            }
+            Class::Bool | Class::Integer { .. } => Exact::Integer(bits.into()),
+            Class::Narrow(float) => Exact::Float(float.decode(bits as u32)),
+            Class::Double => Exact::Float(f64::from_bits(bits)),
+        }
+    }
+
+    /// Floats round once, integers drop the fraction, and `bool` is true unless zero. `None` if it is out of range.
+    pub fn encode(self, value: Exact) -> Option<u64> {
+        match (self.class, value) {
+            (Class::Bool, _) => Some((value.nearest() != 0.0).into()),
+            (Class::Integer { .. }, Exact::Float(float)) if float.is_nan() => None,
+            (Class::Integer { .. }, Exact::Float(float)) => self.encode(Exact::Integer(float as i128)),
+            (Class::Integer { least, greatest }, Exact::Integer(integer)) => {
+                (least.into()..=greatest.into()).contains(&integer).then_some(integer as u64)
+            }
+            (Class::Narrow(narrow), _) => narrow.encode(value.sticky()).map(u64::from),
+            (Class::Double, _) => Some(value.nearest().to_bits()),
+        }
+    }
+}
+
+impl Exact {
+    pub fn nearest(self) -> f64 {
+        match self {
+            Self::Integer(integer) => integer as f64,
+            Self::Float(float) => float,
+        }
+    }
+
+    /// An `f64` that rounds to fewer bits as this value does: the bits that it has no room for leave a mark.
+    fn sticky(self) -> f64 {
+        match self {
+            Self::Integer(integer) if integer.unsigned_abs() >> 53 != 0 => {
+                ((integer & !0xfff) | i128::from(integer & 0xfff != 0) << 11) as f64
+            }
+            _ => self.nearest(),
+        }
+    }
+}
+
+impl DType {
+    pub(crate) fn is_integer(self) -> bool {
+        self != Self::Key && matches!(Encoding::of(self).class, Class::Integer { .. })
+    }
+}
