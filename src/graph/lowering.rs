@@ -161,11 +161,10 @@ impl<'a> Lowering<'a> {
 
     /// Makes the next result of an operand's positions and length, and new memory for its values.
     pub fn allocate_values(&mut self, like: &Placed) -> Placed {
-        let (buffer, spec) = (self.scratch + 1 + self.outputs.len(), self.output_specs[self.outputs.len()]);
-        self.demands.buffers[buffer] = Spec::array(spec.dtype, spec.elements()).packed().1;
+        let spec = self.output_specs[self.outputs.len()];
+        let values = self.result_part(spec.elements() * spec.dtype.size());
         let positions = like.parts[..like.parts.len() - 1].iter().copied();
-        self.alias(positions.chain([Buffer::Made(buffer).into()]), like.len)
->>>>>>> 298db8a (wip)
+        self.alias(positions.chain([values]), like.len)
     }
 
     /// Makes the next result of parts that operands already have.
