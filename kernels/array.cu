@@ -19,6 +19,16 @@ DEVICE void join(const Step&, const ConcatArgs& args) {
     if (args.out_len && blockIdx.x == 0 && threadIdx.x == 0) *args.out_len = len;
 }
 
+struct FillArgs {
+    u32* words;
+    u64 count;
+    u32 value;
+};
+
+DEVICE void fill(const Step&, const FillArgs& args) {
+    fill_elements(args.words, args.count, [&](u64) { return args.value; });
+}
+
 struct IotaArgs {
     Length len;
     u32* out;
@@ -61,6 +71,7 @@ DEVICE void permute(const Step& step, const PermuteArgs& args) {
     });
 }
 
+MAP_KERNEL(fill_words, FillArgs, fill)
 MAP_KERNEL(concat, ConcatArgs, join)
 MAP_KERNEL(iota, IotaArgs, number)
 KERNEL(truncate_length, TruncateArgs, 32, 1, shorten)

@@ -96,7 +96,7 @@ pub enum Memory {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant")]
 pub enum Cause {
-    #[error("entry {index} {fault}")]
+    #[error("{} {index} {fault}", fault.subject())]
     Entry { index: u32, fault: Fault },
     #[error("expected {expected}, found {found}")]
     TypeMismatch { expected: String, found: String },
@@ -140,12 +140,12 @@ pub enum Cause {
 
 macro_rules! faults {
     ($($name:ident = $code:ident, $message:literal;)*) => {
-        /// What is wrong with one entry.
+        /// What is wrong with one entry, or with one row of a matrix.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
         #[non_exhaustive]
         #[repr(u32)]
         pub enum Fault {
-            $(#[doc = concat!("The entry ", $message, ".")] #[error($message)] $name = abi::$code,)*
+            $(#[doc = concat!("It ", $message, ".")] #[error($message)] $name = abi::$code,)*
         }
 
         impl Fault {
@@ -167,11 +167,21 @@ faults! {
     Unmatched = FAULT_UNMATCHED, "is missing from one of the arrays, whose lengths differ";
     BadPosition = FAULT_BAD_POSITION, "has a position that is not the exclusive scan of its flags";
     TagOrder = FAULT_TAG_ORDER, "comes from the first source, after an equal key from the second";
+    Empty = FAULT_EMPTY, "is missing, and an empty array has no maximum";
+    RepeatedRow = FAULT_REPEATED_ROW, "of the order repeats an earlier row";
+    MissingPivot = FAULT_MISSING_PIVOT, "has no entry on the diagonal";
+    ZeroPivot = FAULT_ZERO_PIVOT, "has a zero on the diagonal";
+    PrematureRow = FAULT_PREMATURE_ROW, "comes before a row that it depends on, so the order does not fit this matrix";
 }
 
 impl Fault {
     /// This fault, found at entry `index`.
     pub fn at(self, index: usize) -> Cause {
         Cause::Entry { index: index as u32, fault: self }
+    }
+
+    /// What the index of this fault counts.
+    fn subject(self) -> &'static str {
+        if matches!(self, Self::MissingPivot | Self::ZeroPivot | Self::PrematureRow) { "row" } else { "entry" }
     }
 }

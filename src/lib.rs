@@ -17,7 +17,7 @@ mod abi {
 
 pub use data::{
     Array, Bound, Compressed, Coo, Csc, Csr, DType, Data, Dense, E4M3, E5M2, Element, Entries, ForeignIndex, Host, Key,
-    MAX_ENTRIES, Number, Scalar, Shape, SortKey, Sparse, Triplets,
+    MAX_ENTRIES, Number, Real, Scalar, Shape, SortKey, Sparse, Triplets,
 };
 pub use error::{Cause, Error, Fault, Memory, Result};
 pub use executor::{
@@ -26,4 +26,5 @@ pub use executor::{
 };
 pub use graph::{Dag, Edge, Graph, Input, MAX_NODES, Node, Op, Output, Source};
 pub use ops::{Binary, Keyed, Reduce, Scan, Summable, custom};
+pub use ops::{Diagonal, LevelGroups, Triangle};
 pub use {cudarc, half, num_complex, petgraph};

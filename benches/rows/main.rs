@@ -11,6 +11,7 @@ mod pipelines;
 mod primitives;
 mod service;
 mod session;
+mod solvers;
 
 use clap::Parser;
 
@@ -24,6 +25,7 @@ async fn main() {
         merges::run(&mut session).await;
         pipelines::run(&mut session).await;
         primitives::run(&mut session).await;
+        solvers::run(&mut session).await;
         service::run(&mut session).await;
         cpu::run(&mut session).await;
     });

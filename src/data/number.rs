@@ -9,6 +9,12 @@ use super::{DType, Element};
 /// A type that matrices can do arithmetic in: `f16`, `bf16`, `f32`, `f64`, `i32`, `i64`, `Complex32` or `Complex64`.
 pub trait Number: Element + Arithmetic {}
 
+/// A type that products with vectors, and solves, work in: `f32` or `f64`.
+pub trait Real: Number + Arithmetic<Wide = f64> {}
+
+impl Real for f32 {}
+impl Real for f64 {}
+
 /// Each operation rounds once. Integers wrap. Private, so it also seals [`Number`].
 pub trait Arithmetic: Pod + Send + Sync {
     /// What sums of many values accumulate in.

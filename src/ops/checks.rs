@@ -45,6 +45,14 @@ impl Spec {
         self.require(self.dtype.is_number(), "values of f16, bf16, f32, f64, i32, i64, c64 or c128")
     }
 
+    pub(super) fn expect_csr(&self) -> Result<(), Cause> {
+        self.require(self.kind == Kind::Csr, "a Csr")
+    }
+
+    pub(super) fn expect_real_values(&self) -> Result<(), Cause> {
+        self.require(matches!(self.dtype, DType::F32 | DType::F64), "values of f32 or f64")
+    }
+
     pub(super) fn expect_ordered_values(&self) -> Result<(), Cause> {
         self.require(!self.dtype.is_complex(), "values that have an order")
     }
@@ -83,6 +91,12 @@ impl Lowering<'_> {
         first
     }
 
+    pub(super) fn require_length(&mut self, array: &Placed, len: usize) {
+        if array.len != Length::Known(len) {
+            self.require_total_length([array.len, Length::Known(0)], Length::Known(len));
+        }
+    }
+
     pub(super) fn require_total_length(&mut self, [first, second]: [Length; 2], whole: Length) {
         self.launch("check_lengths", Grid::new(1, 32), &[&first, &second, &whole]);
     }
@@ -114,6 +128,11 @@ impl CpuNode<'_> {
             Some(other) => Err(Fault::Unmatched.at(first.min(other.len()))),
             None => Ok(first),
         }
+    }
+
+    pub(super) fn require_length(&self, port: usize, len: usize) -> Result<(), Cause> {
+        let actual = self.inputs[port].len();
+        if actual == len { Ok(()) } else { Err(Fault::Unmatched.at(actual.min(len))) }
     }
 
     pub(super) fn require_order(&self, port: usize, order: Order, tags: Option<&[u8]>) -> Result<(), Cause> {

@@ -96,6 +96,11 @@ impl Lowering<'_> {
         Tiles { ticket: self.counters(1), states: self.states(states) }
     }
 
+    /// Launches a kernel that sets `count` `u32`s.
+    pub(super) fn fill_words(&mut self, words: Pointer, count: usize, value: u32) {
+        self.launch("fill_words", self.map_grid(count), &[&words, &(count as u64), &value]);
+    }
+
     /// The grid for a kernel built on `map_elements`.
     pub(super) fn map_grid(&self, elements: usize) -> Grid {
         let resident = self.target.multiprocessors * abi::MAP_BLOCKS_PER_SM as usize;

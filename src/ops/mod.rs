@@ -21,6 +21,9 @@ mod pieces;
 mod runs;
 mod scan;
 mod sort;
+mod spmv;
+mod summary;
+mod triangular;
 
 pub(crate) use array::{Concat, Iota};
 pub use binary::Binary;
@@ -35,6 +38,7 @@ pub(crate) use runs::{Reduction, Runs};
 pub(crate) use scan::PrefixSum;
 pub use scan::{Scan, Summable};
 pub(crate) use sort::SortPairs;
+pub use triangular::{Diagonal, LevelGroups, Triangle};
 
 use crate::data::Array;
 use crate::graph::Node;

@@ -81,3 +81,37 @@ fn bad_input_gives_one_line_and_leaves_the_output_alone() {
         assert_eq!(fs::read_to_string(&kept).unwrap(), "precious");
     }
 }
+
+fn check_triangular_solve(backend: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let solve = |body: &str, options: &[&str]| {
+        outcome(
+            example("triangular_solve")
+                .arg(file(folder.path(), "a.mtx", body))
+                .args(["--backend", backend])
+                .args(options),
+        )
+    };
+    let full = "3 3 6\n3 2 1\n1 1 2\n2 1 1\n2 2 4\n3 3 1\n1 3 5\n";
+    assert!(solve(full, &[]).unwrap().ends_with("\nlevels: 3\nresidual: 0.00e0\n"));
+    assert!(solve(full, &["--upper"]).unwrap().ends_with("\nlevels: 2\nresidual: 0.00e0\n"));
+    for (body, cause) in [
+        ("2 2 2\n1 1 1\n2 1 1\n", "row 1 has no entry on the diagonal"),
+        ("2 3 0\n", "2×3, not square"),
+        ("1 1 1\n1 1 nan\n", "not finite"),
+    ] {
+        let complaint = solve(body, &[]).unwrap_err();
+        assert!(complaint.contains(cause) && complaint.lines().count() == 1, "{complaint}");
+    }
+}
+
+#[test]
+fn triangular_solve_solves_or_says_why_not_on_the_cpu() {
+    check_triangular_solve("cpu");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn triangular_solve_solves_or_says_why_not_on_cuda() {
+    check_triangular_solve("cuda");
+}

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use sparsedag::num_complex::Complex64;
-use sparsedag::{Backend, Binary, Cause, Host, Mode, Number, Triplets, io};
+use sparsedag::{Backend, Binary, Cause, Host, Mode, Number, Triangle, Triplets, io};
 
 use crate::support::Rig;
 
@@ -105,4 +105,28 @@ on_the_gpu!(merges_with_the_transpose_match);
 #[ignore = "needs SPARSEDAG_MATRICES"]
 fn merges_with_the_transpose_match_on_the_cpu() {
     Rig::test(Backend::Cpu, Mode::Graph, merges_with_the_transpose_match);
+}
+
+async fn level_counts_match(rig: Rig) {
+    for row in expected() {
+        let matrix = load::<f64>(&row["file"]);
+        for (triangle, column) in [(Triangle::Lower, "lower_levels"), (Triangle::Upper, "upper_levels")] {
+            let mut sketch = rig.sketch();
+            let entries = sketch.unsorted(&matrix);
+            let compressed = sketch.to_csr(entries).unwrap();
+            let count = match sketch.levels(compressed, triangle).and_then(|levels| sketch.group_by_level(levels)) {
+                Ok(groups) => sketch.eval(groups.count).await.unwrap().get().to_string(),
+                Err(_) => "-".into(),
+            };
+            assert_eq!(count, row[column], "{column} of {row:?}");
+        }
+    }
+}
+
+on_the_gpu!(level_counts_match);
+
+#[test]
+#[ignore = "needs SPARSEDAG_MATRICES"]
+fn level_counts_match_on_the_cpu() {
+    Rig::test(Backend::Cpu, Mode::Graph, level_counts_match);
 }

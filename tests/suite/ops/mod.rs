@@ -9,3 +9,6 @@ mod elementwise;
 mod keyed;
 mod scan;
 mod sort;
+mod spmv;
+mod summary;
+mod triangular;

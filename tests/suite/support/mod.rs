@@ -94,6 +94,13 @@ pub fn coo<T: Element>(shape: (u32, u32), entries: &[(u32, u32, T)]) -> Coo<T> {
     Coo::from_entries(shape, entries.iter().copied()).unwrap()
 }
 
+/// From entries that are sorted and distinct.
+pub fn csr<T: Element>(shape: (u32, u32), entries: &[(u32, u32, T)]) -> sparsedag::Csr<T> {
+    let offsets = (0..=shape.0).map(|row| entries.partition_point(|entry| entry.0 < row) as u32).collect();
+    let (cols, values) = entries.iter().map(|&(_, col, value)| (col, value)).unzip();
+    sparsedag::Csr::new(shape, offsets, cols, values).unwrap()
+}
+
 pub fn triplets<T: Element>(shape: (u32, u32), entries: &[(u32, u32, T)]) -> Triplets<T> {
     Triplets::from_entries(shape, entries.iter().copied()).unwrap()
 }

@@ -1,0 +1,55 @@
+//! What an iterative solver does with a matrix: products, and triangular solves.
+
+use sparsedag::{Array, Bound, Csr, Diagonal, Graph, Input, Node, Result, Triangle};
+
+use crate::common::reference;
+use crate::common::workloads::{Grid, Triplets};
+use crate::session::{Session, time};
+
+pub async fn run(session: &mut Session) {
+    if !["spmv-grid", "levels-grid", "levels-solve-grid"].iter().any(|id| session.wants(id)) {
+        return;
+    }
+    let grid = Grid::new(128);
+    session.save("grid", &grid);
+    let product = reference::spmv(&grid.matrix, &grid.x);
+    case(session, "spmv-grid", &grid.matrix, &grid.x, &product, |graph, matrix, x| graph.spmv(matrix, x)).await;
+
+    let lower = grid.lower();
+    let b = reference::spmv(&lower, &grid.x);
+    let levels = Vec::from_iter((0..grid.order).map(|row| row % 128 + row / 128 % 128 + row / (128 * 128)));
+    case(session, "levels-grid", &lower, &b, &levels, |graph, matrix, _| graph.levels(matrix, Triangle::Lower)).await;
+    case(session, "levels-solve-grid", &lower, &b, &grid.x, |graph, matrix, b| {
+        let levels = graph.levels(matrix, Triangle::Lower)?;
+        let order = graph.group_by_level(levels)?.rows;
+        graph.solve_triangular(matrix, order, b, Triangle::Lower, Diagonal::Stored)
+    })
+    .await;
+}
+
+/// Times what `build` makes of a square matrix and a vector.
+async fn case<T: sparsedag::Element>(
+    session: &mut Session,
+    id: &str,
+    matrix: &Triplets<f64>,
+    vector: &[f64],
+    expected: &[T],
+    build: impl Fn(&mut Graph, Input<Csr<f64>>, Input<Array<f64>>) -> Result<Node<Array<T>>>,
+) {
+    if !session.wants(id) {
+        return;
+    }
+    let (executor, order) = (&session.executor, vector.len() as u32);
+    let matrix = Csr::new((order, order), matrix.offsets(order), matrix.cols.clone(), matrix.values.clone()).unwrap();
+    let mut graph = Graph::new();
+    let inputs = (graph.input("matrix", matrix.bound()), graph.input("vector", Bound::array(vector.len())));
+    let result = build(&mut graph, inputs.0, inputs.1).unwrap();
+    let result = graph.output("result", result).unwrap();
+    let plan = executor.compile(&graph).await.unwrap();
+
+    let matrix = executor.upload(&matrix).await.unwrap();
+    let vector = executor.upload(&Array::new(vector.to_vec()).unwrap()).await.unwrap();
+    let run = || plan.run().bind(inputs.0, &matrix).bind(inputs.1, &vector);
+    assert!(run().to_host().await.unwrap().host(result).unwrap().as_slice() == expected);
+    session.record(id, time(run).await);
+}

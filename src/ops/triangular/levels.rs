@@ -1,0 +1,63 @@
+//! The level of each row.
+
+use smallvec::smallvec;
+
+use super::{DeviceTriangle, HostTriangle, Triangle, order_of};
+use crate::abi;
+use crate::data::{Array, Csr, DType, Element, Spec};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Length, Lowering, Node, Op, Operation, Source, Specs, Values};
+
+impl Graph {
+    /// The level of each row of a square matrix: one more than the highest level among the rows that it depends on,
+    /// or 0 if there are none. Rows of one level can be solved together.
+    ///
+    /// A row depends on the column of each entry that it stores in `triangle`, whatever the value.
+    pub fn levels<T: Element>(
+        &mut self,
+        matrix: impl Source<Data = Csr<T>>,
+        triangle: Triangle,
+    ) -> Result<Node<Array<u32>>> {
+        self.apply(Op::levels(triangle), &[matrix.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::levels`].
+    pub fn levels(triangle: Triangle) -> Self {
+        Self::new(Levels(triangle))
+    }
+}
+
+#[derive(Debug)]
+struct Levels(Triangle);
+
+impl Operation for Levels {
+    fn name(&self) -> &str {
+        "levels"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        Ok(smallvec![Spec::array(DType::U32, order_of(&inputs[0])?)])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let triangle = DeviceTriangle(&node.inputs[0], self.0);
+        let (levels, ticket) = (node.allocate(Length::Known(triangle.rows())).values(), node.counters(1));
+        node.fill_words(levels, triangle.rows(), u32::MAX);
+        node.launch("levels", triangle.grid(node, abi::LEVELS_BLOCKS_PER_SM), &[&triangle, &levels, &ticket]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let triangle = HostTriangle::new(&node.inputs[0], self.0);
+        let mut levels = vec![0u32; triangle.rows().len()];
+        for row in triangle.rows() {
+            levels[row] = triangle.dependencies(row).map(|(_, col)| levels[col] + 1).max().unwrap_or(0);
+        }
+        node.results([levels.into()])
+    }
+}

@@ -1,0 +1,95 @@
+//! Level scheduling of a triangle, and the solve that uses it.
+
+mod groups;
+mod levels;
+mod solve;
+
+use std::ops::Range;
+
+pub use groups::LevelGroups;
+pub use solve::Diagonal;
+
+use crate::abi;
+use crate::data::{Spec, Value};
+use crate::error::Cause;
+use crate::graph::{Argument, Arguments, Grid, Lowering, Placed};
+
+/// One side of a matrix's diagonal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Triangle {
+    /// The entries whose column is less than their row.
+    Lower,
+    /// The entries whose column is greater than their row.
+    Upper,
+}
+
+/// Checks for a square `Csr`, and gives its number of rows.
+fn order_of(matrix: &Spec) -> Result<usize, Cause> {
+    matrix.expect_csr()?;
+    match matrix.shape.matrix() {
+        (rows, cols) if rows == cols => Ok(rows as usize),
+        _ => Err(Cause::Invalid(format!("the matrix is {}, not square", matrix.shape))),
+    }
+}
+
+/// The kernels' `Triangle`.
+struct DeviceTriangle<'a>(&'a Placed, Triangle);
+
+impl DeviceTriangle<'_> {
+    fn rows(&self) -> usize {
+        self.0.spec.shape[0] as usize
+    }
+
+    /// The grid for a kernel built on `claim_rows`. More blocks than this would only crowd the ones that can advance.
+    fn grid(&self, node: &Lowering<'_>, blocks_per_sm: u32) -> Grid {
+        let blocks = self.rows().div_ceil(abi::SUBSTITUTION_THREADS as usize);
+        Grid::new(blocks.min(node.target.multiprocessors * blocks_per_sm as usize), abi::SUBSTITUTION_THREADS)
+    }
+}
+
+impl Argument for DeviceTriangle<'_> {
+    fn write(&self, arguments: &mut Arguments) {
+        let Self(Placed { parts, .. }, triangle) = self;
+        arguments.push_struct(&[&parts[0], &parts[1], &(self.rows() as u32), &(*triangle == Triangle::Upper)]);
+    }
+}
+
+/// The pattern of a triangle in host memory.
+struct HostTriangle<'a> {
+    offsets: &'a [u32],
+    cols: &'a [u32],
+    triangle: Triangle,
+}
+
+impl<'a> HostTriangle<'a> {
+    fn new(matrix: &'a Value, triangle: Triangle) -> Self {
+        Self { offsets: matrix.columns()[0].as_slice(), cols: matrix.columns()[1].as_slice(), triangle }
+    }
+
+    /// The indices of `range`, in the direction of plain substitution.
+    fn in_turn(&self, range: Range<usize>) -> impl ExactSizeIterator<Item = usize> + use<> {
+        let (upper, Range { start, end }) = (self.triangle == Triangle::Upper, range);
+        (start..end).map(move |i| if upper { end - 1 - (i - start) } else { i })
+    }
+
+    /// Every row, each after all that it can depend on.
+    fn rows(&self) -> impl ExactSizeIterator<Item = usize> + use<> {
+        self.in_turn(0..self.offsets.len() - 1)
+    }
+
+    fn entries(&self, row: usize) -> Range<usize> {
+        self.offsets[row] as usize..self.offsets[row + 1] as usize
+    }
+
+    /// The entry and column of each dependency of `row`, from the outermost towards the diagonal.
+    fn dependencies(&self, row: usize) -> impl Iterator<Item = (usize, usize)> {
+        let entries = self.in_turn(self.entries(row)).map(|entry| (entry, self.cols[entry] as usize));
+        entries.take_while(move |&(_, col)| if self.triangle == Triangle::Upper { col > row } else { col < row })
+    }
+
+    /// The entry of `row` on the diagonal.
+    fn diagonal(&self, row: usize) -> Option<usize> {
+        let entries = self.entries(row);
+        Some(entries.start + self.cols[entries].binary_search(&(row as u32)).ok()?)
+    }
+}

@@ -1,0 +1,64 @@
+//! A matrix times a vector.
+
+use rand::Rng;
+use rand::seq::index;
+use sparsedag::{Fault, Real, Result};
+
+use crate::support::model::{Entries, Sample};
+use crate::support::{Rig, assert_fault, assert_same, csr, rng};
+
+on_every_backend!(products_by_hand, sums_follow_the_tree_in_rows_of_every_length, a_vector_must_fit_the_columns);
+on_the_gpu!(large_skew);
+
+async fn product<T: Real>(rig: &Rig, shape: (u32, u32), entries: &[(u32, u32, T)], x: &[T]) -> Result<Vec<T>> {
+    let (mut sketch, matrix) = (rig.sketch(), csr(shape, entries));
+    let (matrix, x) = (sketch.given(&matrix, matrix.bound()), sketch.array(x));
+    let y = sketch.spmv(matrix, x)?;
+    sketch.eval_array(y).await
+}
+
+async fn products_by_hand(rig: Rig) {
+    let entries = [(0, 0, 2.0), (0, 2, 1.0), (2, 1, -3.0), (3, 0, -0.0)];
+    let y = product(&rig, (4, 3), &entries, &[1.0, 2.0, 4.0]).await.unwrap();
+    assert_same(&y, &[6.0, 0.0, -6.0, -0.0], "an empty row is 0");
+    let y = product(&rig, (1, 3), &[(0, 0, 1e8f32), (0, 1, 1.0), (0, 2, -1e8)], &[1.0; 3]).await.unwrap();
+    assert_eq!(y, [1.0], "f32 rounds once");
+    assert_eq!(product::<f64>(&rig, (2, 0), &[], &[]).await.unwrap(), [0.0; 2]);
+    assert!(product(&rig, (0, 2), &[], &[1f32; 2]).await.unwrap().is_empty());
+}
+
+async fn check<T: Real + Sample + Into<f64>>(rig: &Rig, lengths: &[usize], narrow: fn(f64) -> T) {
+    let (rng, cols) = (&mut rng(lengths.len() as u64), lengths.iter().max().unwrap() + 9);
+    let x = Vec::from_iter((0..cols).map(|_| T::random(rng)));
+    let (mut entries, mut expected) = (Entries::new(), Vec::new());
+    for (row, &len) in lengths.iter().enumerate() {
+        let (mut picked, start) = (index::sample(rng, cols, len).into_vec(), entries.len());
+        picked.sort_unstable();
+        entries.extend(picked.into_iter().map(|col| (row as u32, col as u32, T::random(rng))));
+        let terms = Vec::from_iter(entries[start..].iter().map(|&(_, col, a)| a.into() * x[col as usize].into()));
+        expected.push(narrow(if len == 0 { 0.0 } else { f64::total(&terms) }));
+    }
+    let y = product(rig, (lengths.len() as u32, cols as u32), &entries, &x).await.unwrap();
+    assert_same(&y, &expected, (T::DTYPE, lengths.len()));
+}
+
+async fn sums_follow_the_tree_in_rows_of_every_length(rig: Rig) {
+    let rng = &mut rng(1);
+    let edges = [31, 32, 33, 1023, 1024, 1025, 1025, 0, 2047, 2048, 2049, 1, 3072, 32_768, 32_769, 0];
+    let mixed = Vec::from_iter((0..400).map(|_| rng.random_range(0..1500) >> rng.random_range(0..12)));
+    let gaps = [vec![0; 2047], vec![3], vec![0; 5000], vec![2500], vec![0; 2048]].concat();
+    for lengths in [&edges[..], &mixed, &gaps, &[7; 1024], &[2046], &[2047], &[2048]] {
+        check(&rig, lengths, |sum| sum).await;
+    }
+    check(&rig, &edges[..13], |sum| sum as f32).await;
+}
+
+async fn a_vector_must_fit_the_columns(rig: Rig) {
+    for (len, index) in [(0, 0), (2, 2), (4, 3)] {
+        assert_fault(product(&rig, (2, 3), &[(1, 2, 1.0)], &vec![1.0; len]).await, "spmv", Fault::Unmatched, index);
+    }
+}
+
+async fn large_skew(rig: Rig) {
+    check(&rig, &[vec![2; 100_000], vec![1_100_000], vec![0; 1_000_000], vec![1500; 300]].concat(), |sum| sum).await;
+}
