@@ -34,7 +34,7 @@ DEVICE void find_levels(const Step&, const LevelsArgs& args) {
         const bool exists = position < triangle.rows;
         const u32 row = triangle.turn(position);
         const Span all = exists ? triangle.before(triangle.whole_row(row), position) : Span{};
-        const bool linked = all.len > 0 && triangle.turn(triangle.cols[triangle.entry(all, all.len - 1)]) == position - 1;
+        const bool linked = all.len > 0 && triangle.col(all, all.len - 1) == triangle.turn(position - 1);
         const u32 through_this_lane = ALL_LANES >> (WARP - 1 - lane_id());
         const u32 head = WARP - 1 - __clz((__ballot_sync(ALL_LANES, !linked) | 1) & through_this_lane);
         const u32 links = lane_id() - head, chain = through_this_lane >> head << head;

@@ -85,9 +85,8 @@ DEVICE void solve(const Step& step, const SolveArgs& args) {
         Span span = triangle.before(whole, triangle.turn(row));
         f64 pivot = 1;
         if (!args.unit_diagonal) {
-            const u32 diagonal = triangle.entry(whole, span.len);
-            if (span.len == whole.len || triangle.cols[diagonal] != row) step.fail(row, FAULT_MISSING_PIVOT);
-            else pivot = static_cast<const T*>(args.values)[diagonal];
+            if (span.len == whole.len || triangle.col(whole, span.len) != row) step.fail(row, FAULT_MISSING_PIVOT);
+            else pivot = static_cast<const T*>(args.values)[triangle.entry(whole, span.len)];
             if (pivot == 0) step.fail(row, FAULT_ZERO_PIVOT);
         }
         if (position == 0 && span.len > 0) rule.premature = row;

@@ -4,7 +4,7 @@
 #include "core/staging.cuh"
 
 constexpr u32 SPMV_THREADS = 256;
-constexpr u32 SPMV_BLOCKS_PER_SM = 5;
+constexpr u32 SPMV_BLOCKS_PER_SM = 6;
 constexpr u32 SPMV_ITEMS = 8;
 constexpr u32 SPMV_TILE = SPMV_THREADS * SPMV_ITEMS;
 // A row of several chunks has at least this many entries for each, so its first entry can say where their sums go.
@@ -51,6 +51,33 @@ DEVICE f64 sum_chunk(const f64* products, u32 count) {
     return total;
 }
 
+// Each value flies to its product's place in shared memory, while registers hold the elements of x.
+template <class T>
+DEVICE void stage_products(const SpmvArgs& args, u32 first_entry, u32 count, f64* products) {
+    const u32* cols = args.cols + first_entry;
+    const T *values = static_cast<const T*>(args.values) + first_entry, *x = static_cast<const T*>(args.x);
+    const auto staged_value = [&](u32 place) { return reinterpret_cast<T*>(products + place); };
+#pragma unroll 1
+    for (u32 first = 0; first < count; first += SPMV_TILE) {
+        const auto place = [&](u32 i) { return first + i * SPMV_THREADS + threadIdx.x; };
+        u32 col[SPMV_ITEMS];
+        T factor[SPMV_ITEMS];
+#pragma unroll
+        for (u32 i = 0; i < SPMV_ITEMS; ++i) col[i] = __ldcs(cols + min(place(i), count - 1));
+#pragma unroll
+        for (u32 i = 0; i < SPMV_ITEMS; ++i) {
+            if (place(i) < count) copy_async(staged_value(place(i)), values + place(i));
+        }
+#pragma unroll
+        for (u32 i = 0; i < SPMV_ITEMS; ++i) factor[i] = __ldg(x + col[i]);
+        await_copies();
+#pragma unroll
+        for (u32 i = 0; i < SPMV_ITEMS; ++i) {
+            if (place(i) < count) products[place(i)] = f64(*staged_value(place(i))) * f64(factor[i]);
+        }
+    }
+}
+
 template <class T>
 DEVICE void multiply(const Step&, const SpmvArgs& args) {
     __shared__ f64 products[SPMV_TILE + FOLD_CHUNK];
@@ -64,25 +91,8 @@ DEVICE void multiply(const Step&, const SpmvArgs& args) {
     __syncthreads();
 
     const Cut from = cuts[0], to = cuts[1];
-    const u32 count = to.entry - from.entry;
     prefetch(args.offsets + from.row, to.row - from.row, sizeof(u32));
-    const u32* cols = args.cols + from.entry;
-    const T *values = static_cast<const T*>(args.values) + from.entry, *x = static_cast<const T*>(args.x);
-#pragma unroll 1
-    for (u32 first = threadIdx.x; first < count; first += SPMV_TILE) {
-        u32 col[SPMV_ITEMS];
-        T value[SPMV_ITEMS], factor[SPMV_ITEMS];
-#pragma unroll
-        for (u32 i = 0; i < SPMV_ITEMS; ++i) col[i] = __ldcs(cols + min(first + i * SPMV_THREADS, count - 1));
-#pragma unroll
-        for (u32 i = 0; i < SPMV_ITEMS; ++i) value[i] = __ldcs(values + min(first + i * SPMV_THREADS, count - 1));
-#pragma unroll
-        for (u32 i = 0; i < SPMV_ITEMS; ++i) factor[i] = __ldg(x + col[i]);
-#pragma unroll
-        for (u32 i = 0; i < SPMV_ITEMS; ++i) {
-            if (first + i * SPMV_THREADS < count) products[first + i * SPMV_THREADS] = f64(value[i]) * f64(factor[i]);
-        }
-    }
+    stage_products<T>(args, from.entry, to.entry - from.entry, products);
     __syncthreads();
 
     for (u64 row = u64(from.row) + threadIdx.x; row <= to.row && row < args.rows; row += SPMV_THREADS) {
@@ -94,7 +104,8 @@ DEVICE void multiply(const Step&, const SpmvArgs& args) {
                 if (entry == begin) args.long_rows[atomicAdd(args.long_row_count, 1)] = u32(row);
             }
         } else if (row < to.row) {
-            static_cast<T*>(args.y)[row] = begin == end ? 0 : T(sum_chunk(products + (begin - from.entry), end - begin));
+            const f64 sum = begin == end ? 0 : sum_chunk(products + (begin - from.entry), end - begin);
+            static_cast<T*>(args.y)[row] = T(sum);
         }
     }
 }

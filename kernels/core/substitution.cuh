@@ -50,6 +50,7 @@ struct Triangle {
     DEVICE u32 turn(u32 index) const { return upper ? rows - 1 - index : index; }
 
     DEVICE u32 entry(Span span, u32 i) const { return upper ? span.next - i : span.next + i; }
+    DEVICE u32 col(Span span, u32 i) const { return cols[entry(span, i)]; }
 
     DEVICE Span whole_row(u32 row) const {
         const u32 begin = offsets[row], end = offsets[row + 1];
@@ -58,7 +59,7 @@ struct Triangle {
 
     // The entries of `span` whose columns have their turn before `limit`.
     DEVICE Span before(Span span, u32 limit) const {
-        return {span.next, partition_point(0, span.len, [&](u32 i) { return turn(cols[entry(span, i)]) < limit; })};
+        return {span.next, partition_point(0, span.len, [&](u32 i) { return turn(col(span, i)) < limit; })};
     }
 };
 
@@ -148,7 +149,8 @@ private:
         for (u32 i = 0; i < SUBSTITUTION_BATCH; ++i) {
             const u32 stops = __ballot_sync(ALL_LANES, is_pending(results[i]) || taken + lane_id() >= shared_span.len);
             const u32 ready = stops ? __ffs(stops) - 1 : WARP;
-            if (ready > 0) folded = rule.fold_lanes(folded, lane_id() < ready ? rule.part(batch[i], results[i]) : Sum{});
+            const Sum part = lane_id() < ready ? rule.part(batch[i], results[i]) : Sum{};
+            if (ready > 0) folded = rule.fold_lanes(folded, part);
             taken += ready;
             if (stops) break;
         }
