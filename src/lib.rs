@@ -25,6 +25,6 @@ pub use executor::{
     Running, Shutdown, Span, Stats,
 };
 pub use graph::{Dag, Edge, Graph, Input, MAX_NODES, Node, Op, Output, Source};
-pub use ops::{Binary, Keyed, Reduce, Scan, Summable, custom};
+pub use ops::{Binary, Keyed, Pattern, Reduce, Scan, Summable, Unary, Valued, custom};
 pub use ops::{Diagonal, LevelGroups, Triangle};
 pub use {cudarc, half, num_complex, petgraph};

@@ -18,9 +18,13 @@ struct Compaction {
     u32* out_len;
 };
 
-// Keeps entry i if `keeps(load(i))`.
-template <class Load, class Keeps>
-DEVICE void compact(const Step& step, const Compaction& args, Load load, Keeps keeps) {
+struct NothingMore {
+    DEVICE void operator()(u32, u32) const {}
+};
+
+// Keeps entry i if `keeps(load(i))`, and then calls `placed(position, i)`.
+template <class Load, class Keeps, class Placed = NothingMore>
+DEVICE void compact(const Step& step, const Compaction& args, Load load, Keeps keeps, Placed placed = {}) {
     constexpr u32 TILE = COMPACT_THREADS * COMPACT_ITEMS;
     __shared__ u16 origins[TILE];
     const u32 len = args.len.get(), tiles = tile_count(len, TILE);
@@ -57,6 +61,9 @@ DEVICE void compact(const Step& step, const Compaction& args, Load load, Keeps k
                     to[position + i] = __ldg(from + tile_first + origins[i]);
                 }
             });
+        }
+        for (u32 i = threadIdx.x; i < scanned.total; i += COMPACT_THREADS) {
+            placed(position + i, tile_first + origins[i]);
         }
         if (tile.index == tiles - 1 && threadIdx.x == 0) *args.out_len = position + scanned.total;
     });

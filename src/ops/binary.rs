@@ -1,7 +1,8 @@
 //! How a merge combines the values of one key. `kernels/core/binary.cuh` is its twin.
 
 use crate::abi;
-use crate::data::Arithmetic;
+use crate::data::{Arithmetic, Spec};
+use crate::error::Cause;
 
 /// An elementwise operation on two sparse operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +17,10 @@ pub enum Binary {
     Mul = abi::BINARY_MUL,
     /// A ÷ B, where both have an entry. Floats follow IEEE 754; for integers a zero divisor is an error.
     Div = abi::BINARY_DIV,
+    /// The lesser of A and B, or NaN if either is. An entry that only one has is kept as it is, not compared with zero.
+    Min = abi::BINARY_MIN,
+    /// The greater of A and B, or NaN if either is. An entry that only one has is kept as it is, not compared with zero.
+    Max = abi::BINARY_MAX,
 }
 
 impl Binary {
@@ -25,7 +30,14 @@ impl Binary {
             Self::Sub => "sub",
             Self::Mul => "mul",
             Self::Div => "div",
+            Self::Min => "min",
+            Self::Max => "max",
         }
+    }
+
+    pub(super) fn check(self, values: &Spec) -> Result<(), Cause> {
+        values.expect_number_values()?;
+        if matches!(self, Self::Min | Self::Max) { values.expect_ordered_values() } else { Ok(()) }
     }
 
     pub(crate) fn is_intersection(self) -> bool {
@@ -45,6 +57,8 @@ impl Binary {
             Self::Sub => Some(a.minus(b)),
             Self::Mul => Some(a.times(b)),
             Self::Div => a.over(b),
+            Self::Min => Some(a.least(b)),
+            Self::Max => Some(a.greatest(b)),
         }
     }
 

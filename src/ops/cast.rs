@@ -3,7 +3,7 @@
 use smallvec::smallvec;
 
 use super::encoded::{Count, Sink, encoded_column};
-use crate::data::{DType, Data, Element, Encoding, Kind, Order, Spec, Value};
+use crate::data::{DType, Data, Element, Encoding, Kind, Order, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{Argument, CpuNode, Graph, Lowering, Node, Op, Operation, Source, Specs, Values};
 
@@ -79,8 +79,6 @@ impl Operation for Cast {
         let real = |i| target.encode(source.decode(source.read(bytes, i))).map(u128::from);
         let complex = |i| Some(real(2 * i)? | real(2 * i + 1)? << (8 * target.bytes));
         let cast = encoded_column(self.0, values.len(), if values.dtype().is_complex() { &complex } else { &real })?;
-        let (_, pattern) = operand.columns().split_last().expect("every container has values");
-        let spec = node.output_specs[0].with_capacity(operand.len());
-        Ok(smallvec![Value::from_columns(spec, pattern.iter().cloned().chain([cast]))])
+        node.with_values(cast)
     }
 }

@@ -1,5 +1,7 @@
 //! Turning triplets into a sorted matrix without repeats.
 
+use std::sync::Arc;
+
 use smallvec::smallvec;
 
 use super::host_keys::HostKeys;
@@ -11,7 +13,7 @@ use super::sort::{Sort, sorted_order};
 use super::{Reduce, Reduction};
 use crate::data::{Coo, Entries, Kind, Number, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Lowering, Node, Op, Operation, Placed, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Lowering, Node, Op, Operation, Placed, Prerequisite, Source, Specs, Values};
 
 impl Graph {
     /// Sorts the entries, and reduces those at one position to one. An entry out of range fails the run.
@@ -35,6 +37,12 @@ impl Op {
 pub(crate) struct Coalesce(pub Reduce);
 
 impl Coalesce {
+    /// What an op needs in front of it if any of these, its first operands, is triplets.
+    pub(super) fn before(operands: &[Spec]) -> Option<Prerequisite> {
+        let first_port = operands.iter().position(|operand| operand.kind == Kind::Triplets)?;
+        Some(Prerequisite { operation: Arc::new(Self(Reduce::Sum)), first_port })
+    }
+
     /// Writes the entries and the counted length of `coalesced`, whose rows must have room for whole keys.
     pub(super) fn lower_into(&self, node: &mut Lowering<'_>, matrix: &Placed, coalesced: &Placed) {
         let sort = Sort::of_entries(matrix);

@@ -59,7 +59,7 @@ impl Op {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Convert {
+pub(super) enum Convert {
     To(Kind),
     Transpose,
 }

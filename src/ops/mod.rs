@@ -1,6 +1,7 @@
 //! The built-in ops. Each file holds one family: its builder methods, type rules, launches and CPU code.
 
 mod array;
+mod band;
 mod binary;
 mod cast;
 mod checks;
@@ -12,6 +13,7 @@ mod encoded;
 mod fold;
 mod gather;
 mod host_keys;
+mod join;
 mod keys;
 mod launching;
 mod mark;
@@ -20,10 +22,13 @@ mod offsets;
 mod pieces;
 mod runs;
 mod scan;
+mod segments;
 mod sort;
 mod spmv;
+mod sum;
 mod summary;
 mod triangular;
+mod values;
 
 pub(crate) use array::{Concat, Iota};
 pub use binary::Binary;
@@ -33,12 +38,15 @@ pub use fold::Reduce;
 pub(crate) use gather::Gather;
 pub(crate) use keys::{KeysOf, ToCoo, ValuesOf};
 pub(crate) use mark::{MarkNonzero, MarkRuns};
-pub(crate) use merge::{Interleave, Merge};
+pub(crate) use merge::{Factor, Interleave, Merge};
 pub(crate) use runs::{Reduction, Runs};
 pub(crate) use scan::PrefixSum;
 pub use scan::{Scan, Summable};
+pub use segments::Pattern;
 pub(crate) use sort::SortPairs;
 pub use triangular::{Diagonal, LevelGroups, Triangle};
+pub(crate) use values::Scale;
+pub use values::{Unary, Valued};
 
 use crate::data::Array;
 use crate::graph::Node;

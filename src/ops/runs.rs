@@ -212,7 +212,8 @@ impl Operation for Runs {
         let (keys, values, capacity) = (inputs[0], inputs[1], common_capacity(inputs));
         keys.expect_keys()?;
         values.expect_array()?;
-        self.reduction.steps().0.check(&values)?;
+        let (reduce, op) = self.reduction.steps();
+        reduce.check(&values).and(op.check(&values))?;
         if self.is_tagged() {
             inputs[2].expect_flags()?;
         }

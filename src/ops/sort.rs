@@ -54,6 +54,26 @@ pub(crate) struct SortPairs {
     pub bits: Option<u32>,
 }
 
+impl SortPairs {
+    /// The sort of an array of keys, with values of `value_bytes` each.
+    pub(super) fn of(&self, keys: &Placed, values: Pointer, value_bytes: usize) -> Sort {
+        let (row_bits, col_bits) = keys.spec.shape.index_bits();
+        let all_bits =
+            if keys.spec.dtype == DType::Key { row_bits + col_bits } else { 8 * keys.spec.dtype.size() as u32 };
+        let (bits, len, capacity) = (self.bits.unwrap_or(all_bits), keys.len, keys.spec.capacity);
+        let limits = (1, u64::MAX.unbounded_shr(u64::BITS - bits));
+        Sort { keys: Keys::of(keys), values, value_bytes, len, capacity, bits: 0..bits, limits }
+    }
+
+    /// The [`sorted_order`] of keys that must fit in the bits.
+    pub(super) fn order_on_cpu(&self, keys: HostKeys<'_>) -> Result<Vec<u32>, Cause> {
+        if let Some(bits) = self.bits {
+            check_each(keys.len(), |i| (keys.get(i).unbounded_shr(bits) != 0).then_some(Fault::OutOfRange))?;
+        }
+        Ok(sorted_order(keys))
+    }
+}
+
 impl Operation for SortPairs {
     fn name(&self) -> &str {
         "sort_pairs"
@@ -84,29 +104,15 @@ impl Operation for SortPairs {
     fn lower(&self, node: &mut Lowering<'_>) {
         let (keys, values, len) = (&node.inputs[0], &node.inputs[1], node.common_length(node.inputs));
         let (sorted_keys, sorted_values) = (node.allocate(len), node.allocate(len));
-        let (row_bits, col_bits) = keys.spec.shape.index_bits();
-        let all_bits =
-            if keys.spec.dtype == DType::Key { row_bits + col_bits } else { 8 * keys.spec.dtype.size() as u32 };
-        let bits = self.bits.unwrap_or(all_bits);
-        let sort = Sort {
-            keys: Keys::of(keys),
-            values: values.values(),
-            value_bytes: values.spec.dtype.size(),
-            len,
-            capacity: sorted_keys.spec.capacity,
-            bits: 0..bits,
-            limits: (1, u64::MAX.unbounded_shr(u64::BITS - bits)),
-        };
+        let sort =
+            Sort { capacity: sorted_keys.spec.capacity, ..self.of(keys, values.values(), values.spec.dtype.size()) };
         let spare = if sort.moves_once(node) { sort.as_spare(&sorted_values) } else { sort.scratch(node) };
         sort.lower(node, (Keys::of(&sorted_keys), sorted_values.values()), spare);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        let (keys, len) = (HostKeys::of(&node.inputs[0]), node.common_length(0..2)?);
-        if let Some(bits) = self.bits {
-            check_each(len, |i| (keys.get(i).unbounded_shr(bits) != 0).then_some(Fault::OutOfRange))?;
-        }
-        let order = sorted_order(keys);
+        node.common_length(0..2)?;
+        let order = self.order_on_cpu(HostKeys::of(&node.inputs[0]))?;
         node.results([pick(node.column(0), &order), pick(node.column(1), &order)])
     }
 }
@@ -156,7 +162,7 @@ impl Sort {
     }
 
     /// Between passes, keys take the narrowest word that holds their bits.
-    fn key_bytes(&self) -> usize {
+    pub fn key_bytes(&self) -> usize {
         if self.bits.end <= u32::BITS { 4 } else { 8 }
     }
 

@@ -6,8 +6,8 @@ use super::flow::{Flow, Wire};
 use super::rewrite::Rewriter;
 use crate::data::{DType, Kind, Order};
 use crate::ops::{
-    Binary, Compact, Concat, Gather, Interleave, Iota, Judge, KeysOf, MarkNonzero, MarkRuns, Merge, PrefixSum, Prune,
-    Reduction, Runs, Scan, SortPairs, ToCoo, ValuesOf,
+    Binary, Compact, Concat, Factor, Gather, Interleave, Iota, Judge, KeysOf, MarkNonzero, MarkRuns, Merge, PrefixSum,
+    Prune, Reduction, Runs, Scale, Scan, SortPairs, ToCoo, ValuesOf,
 };
 
 /// Looks at one node, and may return other wires for its results.
@@ -23,6 +23,8 @@ pub(super) const FUSIONS: &[Fusion] = &[
     compacted_matrix_is_pruned,
     matrix_stays_whole,
     merge_prunes,
+    merge_scales_its_result,
+    merge_scales_its_operands,
 ];
 
 /// The flags whose exclusive scan this is.
@@ -135,6 +137,30 @@ fn matrix_stays_whole(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wi
 fn merge_prunes(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
     let (&Prune { threshold }, &[merged]) = rewriter.flow.node_as(node)? else { return None };
     let (&merge, operands) = rewriter.flow.made_by::<Merge>(merged, 0)?;
-    let operands = (merge.prune.is_none() && rewriter.has_one_reader(merged)).then(|| operands.to_vec())?;
-    rewriter.add(merged.node, Merge { prune: Some(threshold), ..merge }, &operands)
+    let operands = rewriter.has_one_reader(merged).then(|| operands.to_vec())?;
+    rewriter.add(merged.node, merge.pruned_at(threshold)?, &operands)
+}
+
+/// A merge multiplies by what a scale after it would.
+fn merge_scales_its_result(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
+    let (Scale, &[merged, factor]) = rewriter.flow.node_as(node)? else { return None };
+    let (&merge, operands) = rewriter.flow.made_by::<Merge>(merged, 0)?;
+    let mut operands = rewriter.has_one_reader(merged).then(|| operands.to_vec())?;
+    let (merge, port) = merge.scaled_by(Factor::Result)?;
+    operands.insert(port, factor);
+    rewriter.add(merged.node, merge, &operands)
+}
+
+/// A merge multiplies by what a scale before it would.
+fn merge_scales_its_operands(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
+    let (&merge, operands) = rewriter.flow.node_as::<Merge>(node)?;
+    let (merge, operands) = [Factor::A, Factor::B].into_iter().enumerate().find_map(|(side, which)| {
+        let (Scale, &[unscaled, factor]) = rewriter.flow.made_by(operands[side], 0)? else { return None };
+        let (merge, port) = merge.scaled_by(which).filter(|_| rewriter.has_one_reader(operands[side]))?;
+        let mut operands = operands.to_vec();
+        operands[side] = unscaled;
+        operands.insert(port, factor);
+        Some((merge, operands))
+    })?;
+    rewriter.add(node, merge, &operands)
 }

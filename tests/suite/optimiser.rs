@@ -16,6 +16,7 @@ on_every_backend!(
     marks_and_scans_fold_into_what_reads_them,
     a_merge_that_others_read_is_not_done_twice,
     sorted_halves_are_merged_not_sorted,
+    scales_and_a_prune_fold_into_the_merge_beside_them,
 );
 
 /// The ops of a plan, in no particular order.
@@ -33,6 +34,29 @@ fn two_matrices(sketch: &mut Sketch) -> [Node<Coo<f32>>; 2] {
 
 /// Keys and values that belong together, in any order.
 type Pairs = (Node<Array<Key>>, Node<Array<f32>>);
+
+/// A merge, amid scales and prunes in any order and number. What it makes on the way joins the pool.
+fn grow_around_a_merge(sketch: &mut Sketch, rng: &mut SmallRng, pool: &mut Vec<Node<Coo<f32>>>) -> Result<()> {
+    let mut adjusted = |sketch: &mut Sketch, rng: &mut SmallRng, matrix: Option<_>| -> Result<_> {
+        pool.push(matrix.unwrap_or_else(|| *pool.choose(rng).unwrap()));
+        for _ in 0..rng.random_range(0..3) {
+            let (matrix, factor) = (pool[pool.len() - 1], sketch.scalar(rng.random_range(-2.0..2.0)));
+            pool.push(if rng.random_bool(0.7) { sketch.scale(matrix, factor) } else { sketch.prune(matrix, 0.5) }?);
+        }
+        Ok(pool[pool.len() - 1])
+    };
+    let (a, b) = (adjusted(sketch, rng, None)?, adjusted(sketch, rng, None)?);
+    let [alpha, beta] = [0.3, -1.7].map(|factor| sketch.scalar(factor));
+    let merged = match rng.random_range(0..9) {
+        0 => sketch.mask(a, b),
+        1 => sketch.mask_complement(a, b),
+        2 => sketch.add_scaled(a, b, alpha, beta),
+        3 => sketch.min(a, b),
+        4 => sketch.max(a, b),
+        route => sketch.elementwise(a, b, OPS[route - 5]),
+    };
+    adjusted(sketch, rng, Some(merged?)).map(drop)
+}
 
 /// One more matrix from earlier ones, by a route that is, or narrowly is not, one that the optimiser knows.
 fn grow(graph: &mut Graph, rng: &mut SmallRng, pool: &[Node<Coo<f32>>]) -> Result<Node<Coo<f32>>> {
@@ -70,15 +94,19 @@ fn grow(graph: &mut Graph, rng: &mut SmallRng, pool: &[Node<Coo<f32>>]) -> Resul
 }
 
 async fn random_graphs_give_the_same_bits_however_they_are_compiled(rig: Rig) {
-    for seed in 0..25 {
+    for seed in 0..40 {
         let (rng, mut sketch) = (&mut rng(seed), rig.sketch());
         let unsorted = sketch.unsorted(&triplets((40, 40), &model::random_triplets(rng, (40, 40), 900)));
         let mut pool = two_matrices(&mut sketch).to_vec();
         pool.push(sketch.coalesce(unsorted, Reduce::Sum).unwrap());
         for _ in 0..6 {
-            pool.push(grow(&mut sketch, rng, &pool).unwrap());
+            if rng.random() {
+                pool.push(grow(&mut sketch, rng, &pool).unwrap());
+            } else {
+                grow_around_a_merge(&mut sketch, rng, &mut pool).unwrap();
+            }
         }
-        let wanted = pool.iter().enumerate().filter(|&(index, _)| index == 8 || rng.random_bool(0.3));
+        let wanted = pool.iter().enumerate().filter(|&(index, _)| index == pool.len() - 1 || rng.random_bool(0.2));
         let outputs = Vec::from_iter(wanted.map(|(index, &matrix)| sketch.output(&index.to_string(), matrix).unwrap()));
 
         let mut results = Vec::new();
@@ -137,6 +165,29 @@ async fn a_merge_that_others_read_is_not_done_twice(rig: Rig) {
     assert_eq!(ops_of(&rig, &sketch).await, ["add"]);
     sketch.output("sum", sum).unwrap();
     assert_eq!(ops_of(&rig, &sketch).await, ["add", "prune"]);
+}
+
+async fn scales_and_a_prune_fold_into_the_merge_beside_them(rig: Rig) {
+    let mut sketch = rig.sketch();
+    let ([a, b], [alpha, beta, gamma]) =
+        (two_matrices(&mut sketch), [0.3, 7., -1.1].map(|factor| sketch.scalar(factor)));
+    let (a, b) = (sketch.scale(a, alpha).unwrap(), sketch.scale(b, beta).unwrap());
+    let difference = sketch.sub(a, b).unwrap();
+    let scaled = sketch.scale(difference, gamma).unwrap();
+    let pruned = sketch.prune(scaled, 0.5).unwrap();
+    let output = sketch.output("pruned", pruned).unwrap();
+    assert_eq!(ops_of(&rig, &sketch).await, ["sub"]);
+
+    let [a_entries, b_entries] = [(1, 0.3), (2, 7.)]
+        .map(|(seed, factor)| model::scale(model::random_sorted(&mut rng(seed), (40, 40), 500), factor));
+    let expected = model::prune(model::scale(model::elementwise(Binary::Sub, &a_entries, &b_entries), -1.1f32), 0.5);
+    assert_same(&Vec::from_iter(sketch.run().await.unwrap().host(output).unwrap().entries()), &expected, "fused");
+
+    // A scale that others read stays, and one after the prune would change what that drops.
+    let rescaled = sketch.scale(pruned, beta).unwrap();
+    sketch.output("rescaled", rescaled).unwrap();
+    sketch.output("a", a).unwrap();
+    assert_eq!(ops_of(&rig, &sketch).await, ["scale", "scale", "sub"]);
 }
 
 async fn sorted_halves_are_merged_not_sorted(rig: Rig) {

@@ -4,12 +4,12 @@ use rayon::prelude::*;
 use smallvec::smallvec;
 
 use super::Merge;
+use super::launch::Combiner;
 use crate::abi;
 use crate::data::{Array, Compressed, DType, Spec, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{
-    Argument, CpuNode, Graph, Grid, Length, Lowering, Node, Op, Operation, Patch, Placed, Pointer, Source, Specs,
-    Values,
+    Argument, CpuNode, Graph, Grid, Length, Lowering, Node, Op, Operation, Placed, Pointer, Source, Specs, Values,
 };
 use crate::ops::Binary;
 use crate::ops::launching::Move;
@@ -57,7 +57,7 @@ fn check_operands(a: &Spec, b: &Spec) -> Result<(), Cause> {
 }
 
 /// Merges the node's operands. It writes `offsets`, and unless only they are wanted, the rest of `result`.
-fn launch(node: &mut Lowering<'_>, op: Binary, offsets: Pointer, result: Option<&Placed>) {
+fn launch(node: &mut Lowering<'_>, merge: &Merge, offsets: Pointer, result: Option<&Placed>) {
     let (a, b) = (&node.inputs[0], &node.inputs[1]);
     let values = result.map_or_else(Move::default, |result| Move::values(a, result));
     let (lines, place_bytes) = (a.spec.lines().0, size_of::<u32>() + size_of::<u16>() + values.width);
@@ -81,9 +81,8 @@ fn launch(node: &mut Lowering<'_>, op: Binary, offsets: Pointer, result: Option<
         node.launch("merge_lines_partition", Grid::new(blocks, abi::LINE_PARTITION_THREADS), &operands);
     }
 
-    let (fused, unscaled) = (if result.is_some() { 0 } else { abi::FUSED_MASK }, None::<Patch>);
-    let combiner: [&dyn Argument; 8] =
-        [&(a.spec.dtype as u32), &(op as u32), &op.keep(), &fused, &0f64, &unscaled, &unscaled, &unscaled];
+    let mut combiner = Combiner::of(merge, node.inputs);
+    combiner.reads_b = result.is_some();
     let (indices, len) = (result.map(|result| result.parts[1]), result.and_then(|result| result.len.word()));
     let tiles = node.tiles(blocks.max(1));
     node.launch("merge_lines", grid, &[&operands, &tiles, &offsets, &indices, &values, &b.values(), &len, &combiner])
@@ -92,27 +91,29 @@ fn launch(node: &mut Lowering<'_>, op: Binary, offsets: Pointer, result: Option<
 
 /// What a [`Merge`] of compressed operands does.
 #[derive(Debug)]
-pub(super) struct CompressedMerge(pub Binary);
+pub(super) struct CompressedMerge(pub Merge);
 
 impl CompressedMerge {
     pub fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         check_operands(&inputs[0], &inputs[1])?;
         inputs[0].expect_number_values()?;
-        let listed = Merge::of_matrices(self.0).infer(&[inputs[0].listed(), inputs[1].listed()])?;
+        let listed = self.0.infer(&[&[inputs[0].listed(), inputs[1].listed()], &inputs[2..]].concat())?;
         Ok(smallvec![inputs[0].with_capacity(listed[0].capacity)])
     }
 
     pub fn lower(&self, node: &mut Lowering<'_>) {
         let len = node.counted_length();
         let result = node.allocate(len);
-        launch(node, self.0, result.parts[0], Some(&result));
+        launch(node, &self.0, result.parts[0], Some(&result));
     }
 
     pub fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        let (inputs, spec) = ([list(&node.inputs[0]), list(&node.inputs[1])], node.output_specs[0]);
-        let input_specs = &inputs.each_ref().map(|operand| *operand.spec());
+        let (sides, factors) = node.inputs.split_at(2);
+        let (inputs, spec) =
+            (Vec::from_iter(sides.iter().map(list).chain(factors.iter().cloned())), node.output_specs[0]);
+        let input_specs = &Vec::from_iter(inputs.iter().map(|operand| *operand.spec()));
         let listed = CpuNode { inputs: &inputs, input_specs, output_specs: &[spec.listed()] };
-        Ok(smallvec![unlist(spec, Merge::of_matrices(self.0).run_on_cpu(&listed)?[0].columns())])
+        Ok(smallvec![unlist(spec, self.0.run_on_cpu(&listed)?[0].columns())])
     }
 }
 
@@ -138,7 +139,7 @@ impl Operation for CountPattern {
         let lines = node.output_specs[0].capacity;
         let (offsets, counts) = (node.scratch((lines + 1) * size_of::<u32>()), node.allocate(Length::Known(lines)));
         // These offsets may wrap around, which leaves their differences right.
-        launch(node, self.0, offsets, None);
+        launch(node, &Merge::of_matrices(self.0), offsets, None);
         node.launch("line_lengths", node.map_grid(lines), &[&offsets, &counts.values(), &(lines as u32)]);
     }
 

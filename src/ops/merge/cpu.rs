@@ -1,11 +1,13 @@
 //! A merge on the CPU, cut into pieces along the same merge path as on the GPU.
 
+use std::borrow::Cow;
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use super::Merge;
+use super::{Merge, Rule};
 use crate::data::{Number, Spec, Value, with_number};
 use crate::error::{Cause, Fault};
+use crate::ops::Binary;
 use crate::ops::host_keys::{HostKeys, partition_point};
 use crate::ops::pieces::{Piece, join_pieces, keyed_piece};
 
@@ -18,44 +20,71 @@ fn split_at(a: HostKeys<'_>, b: HostKeys<'_>, diagonal: usize) -> (usize, usize)
 }
 
 /// One side's share of a piece.
-struct Share<'a, T> {
+struct Share<'a, T: Clone> {
     keys: Vec<u64>,
-    values: &'a [T],
+    values: Cow<'a, [T]>,
     first: usize,
 }
 
 impl<'a, T: Number> Share<'a, T> {
-    fn new(side: &'a [Value], range: Range<usize>) -> Self {
-        let values = &side[side.len() - 1].values().as_slice()[range.clone()];
+    fn new(side: &'a [Value], range: Range<usize>, factor: Option<&Value>) -> Self {
+        let values = scaled(side[side.len() - 1].values().as_slice()[range.clone()].into(), factor);
         Self { first: range.start, keys: HostKeys::of(&side[0]).to_vec(range), values }
     }
 }
 
-pub(super) fn merge(merge: &Merge, [a, b]: [&[Value]; 2], result: &Spec) -> Result<Piece, Cause> {
+fn scaled<'a, T: Number>(mut values: Cow<'a, [T]>, factor: Option<&Value>) -> Cow<'a, [T]> {
+    if let Some(factor) = factor.map(|factor| factor.values().as_slice::<T>()[0]) {
+        values.to_mut().iter_mut().for_each(|value| *value = factor.times(*value));
+    }
+    values
+}
+
+pub(super) fn merge(merge: &Merge, operands: &[Value], result: &Spec) -> Result<Piece, Cause> {
+    let ([a, b], [a_factor, b_factor, factor]) = (merge.sides(operands), merge.factors(operands));
     let (a_keys, b_keys) = (HostKeys::of(&a[0]), HostKeys::of(&b[0]));
     join_pieces(a_keys.len() + b_keys.len(), result.capacity, &|range| {
         let (start, end) = (split_at(a_keys, b_keys, range.start), split_at(a_keys, b_keys, range.end));
         with_number!(a[a.len() - 1].spec().dtype, T => {
-            let (keys, values) = walk::<T>(merge, Share::new(a, start.0..end.0), Share::new(b, start.1..end.1))?;
+            let a = Share::<T>::new(a, start.0..end.0, a_factor);
+            let (keys, values) = match merge.rule {
+                Rule::Apply(op) => walk(op, a, Share::new(b, start.1..end.1, b_factor))?,
+                Rule::Mask { inside } => masked(a, &b_keys.to_vec(start.1..end.1), inside),
+            };
+            let (keys, values) = pruned(keys, scaled(values.into(), factor).into_owned(), merge.prune);
             Ok(keyed_piece(result, keys, values.into()))
         })
     })
 }
 
+fn masked<T: Number>(a: Share<'_, T>, mask: &[u64], inside: bool) -> (Vec<u64>, Vec<T>) {
+    let mut mask = mask.iter().peekable();
+    let is_kept = |(key, _): &(u64, T)| {
+        while mask.next_if(|&other| other < key).is_some() {}
+        (mask.peek() == Some(&key)) == inside
+    };
+    a.keys.into_iter().zip(a.values.iter().copied()).filter(is_kept).unzip()
+}
+
+fn pruned<T: Number>(keys: Vec<u64>, values: Vec<T>, threshold: Option<f64>) -> (Vec<u64>, Vec<T>) {
+    let Some(threshold) = threshold else { return (keys, values) };
+    keys.into_iter().zip(values).filter(|(_, value)| !value.within(threshold)).unzip()
+}
+
 /// Which side comes next is as good as random, so the loop selects where it could branch.
-fn walk<T: Number>(merge: &Merge, a: Share<'_, T>, b: Share<'_, T>) -> Result<(Vec<u64>, Vec<T>), Cause> {
-    let (op, most) = (merge.op, a.keys.len() + b.keys.len());
+fn walk<T: Number>(op: Binary, a: Share<'_, T>, b: Share<'_, T>) -> Result<(Vec<u64>, Vec<T>), Cause> {
+    let (a_values, b_values, most) = (&*a.values, &*b.values, a.keys.len() + b.keys.len());
     let (mut keys, mut values) = (vec![0; most], vec![T::zeroed(); most]);
     let (mut i, mut j, mut len) = (0, 0, 0);
     while i < a.keys.len() && j < b.keys.len() {
         let (take_a, take_b) = (a.keys[i] <= b.keys[j], b.keys[j] <= a.keys[i]);
-        let paired = match op.of_both(a.values[i], b.values[j]) {
+        let paired = match op.of_both(a_values[i], b_values[j]) {
             Some(value) => value,
             None if take_a && take_b => return Err(Fault::DivisionByZero.at(b.first + j)),
             None => T::zeroed(),
         };
         keys[len] = select_unpredictable(take_a, a.keys[i], b.keys[j]);
-        values[len] = [op.of_b(b.values[j]), a.values[i], paired][usize::from(take_a) + usize::from(take_a & take_b)];
+        values[len] = [op.of_b(b_values[j]), a_values[i], paired][usize::from(take_a) + usize::from(take_a & take_b)];
         len += usize::from(!op.is_intersection() | (take_a & take_b));
         (i, j) = (i + usize::from(take_a), j + usize::from(take_b));
     }
@@ -63,10 +92,7 @@ fn walk<T: Number>(merge: &Merge, a: Share<'_, T>, b: Share<'_, T>) -> Result<(V
     values.truncate(len);
     if !op.is_intersection() {
         keys.extend(a.keys[i..].iter().chain(&b.keys[j..]));
-        values.extend(a.values[i..].iter().copied().chain(b.values[j..].iter().map(|&value| op.of_b(value))));
+        values.extend(a_values[i..].iter().copied().chain(b_values[j..].iter().map(|&value| op.of_b(value))));
     }
-    Ok(match merge.prune {
-        Some(threshold) => keys.into_iter().zip(values).filter(|(_, value)| !value.within(threshold)).unzip(),
-        None => (keys, values),
-    })
+    Ok((keys, values))
 }

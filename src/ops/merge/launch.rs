@@ -1,8 +1,8 @@
 //! A merge's kernels, and the size of their tiles.
 
-use super::Merge;
+use super::{Merge, Rule};
 use crate::abi;
-use crate::graph::{Argument, Arguments, Grid, Length, Lowering, Patch, Placed, Pointer};
+use crate::graph::{Argument, Arguments, Grid, Length, Lowering, Placed, Pointer};
 use crate::ops::launching::{Keys, Move};
 
 /// One operand's keys.
@@ -66,6 +66,34 @@ impl Argument for Operands {
     }
 }
 
+/// The kernels' `Combiner`.
+pub(super) struct Combiner<'a> {
+    merge: &'a Merge,
+    operands: &'a [Placed],
+    pub reads_b: bool,
+}
+
+impl<'a> Combiner<'a> {
+    pub fn of(merge: &'a Merge, operands: &'a [Placed]) -> Self {
+        Self { merge, operands, reads_b: matches!(merge.rule, Rule::Apply(_)) }
+    }
+}
+
+impl Argument for Combiner<'_> {
+    fn write(&self, arguments: &mut Arguments) {
+        let (merge, [a, _]) = (self.merge, self.merge.sides(self.operands));
+        let op = if let Rule::Apply(op) = merge.rule { op as u32 } else { 0 };
+        let [a_factor, b_factor, factor] = merge.factors(self.operands).map(|factor| factor.map(Placed::scalar));
+        let fused = u32::from(a_factor.is_some()) * abi::FUSED_SCALE_A
+            + u32::from(b_factor.is_some()) * abi::FUSED_SCALE_B
+            + u32::from(factor.is_some()) * abi::FUSED_SCALE_RESULT
+            + u32::from(merge.prune.is_some()) * abi::FUSED_PRUNE
+            + u32::from(!self.reads_b) * abi::FUSED_MASK;
+        let (dtype, threshold) = (a[a.len() - 1].spec.dtype as u32, merge.prune.unwrap_or(0.0));
+        arguments.push_struct(&[&dtype, &op, &merge.keep(), &fused, &threshold, &a_factor, &b_factor, &factor]);
+    }
+}
+
 pub(super) fn merge(merge: &Merge, node: &mut Lowering<'_>) {
     let [a, b] = merge.sides(node.inputs);
     node.common_length(a);
@@ -79,15 +107,13 @@ pub(super) fn merge(merge: &Merge, node: &mut Lowering<'_>) {
 
     let operands = Operands::partition(node, [Side::of(&a[0]), Side::of(&b[0])], dtype.size(), true);
     let tiles = node.tiles(operands.grid.blocks as usize);
-    let (fused, threshold) = merge.prune.map_or((0, 0.0), |threshold| (abi::FUSED_PRUNE, threshold));
-    let unscaled = None::<Patch>;
-    let combiner: [&dyn Argument; 8] =
-        [&(dtype as u32), &(merge.op as u32), &merge.op.keep(), &fused, &threshold, &unscaled, &unscaled, &unscaled];
+    let combiner = Combiner::of(merge, node.inputs);
+    let b_values = combiner.reads_b.then(|| b_values.values());
     let (keys, values) = (Keys::of(&keys), Move::values(a_values, &values));
     let launch = node.launch(
         ("merge", operands.form()),
         operands.grid,
-        &[&operands, &tiles, &keys, &values, &b_values.values(), &len.word(), &combiner],
+        &[&operands, &tiles, &keys, &values, &b_values, &len.word(), &combiner],
     );
     launch.continues = operands.splits.is_some();
 }

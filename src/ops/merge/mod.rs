@@ -4,6 +4,7 @@ mod compressed;
 mod cpu;
 mod interleave;
 mod launch;
+mod masks;
 
 use std::sync::Arc;
 
@@ -13,8 +14,10 @@ pub(crate) use interleave::Interleave;
 
 use self::compressed::CompressedMerge;
 use super::checks::common_capacity;
+use super::segments::Analyse;
 use super::{Binary, Coalesce, Keyed, Reduce, Reduction, Runs};
-use crate::data::{Array, Kind, Number, Order, SortKey, Sparse, Spec};
+use crate::abi;
+use crate::data::{Array, Kind, Number, Order, Scalar, SortKey, Sparse, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Lowering, Node, Op, Operation, Prerequisite, Source, Specs, Values};
 
@@ -49,6 +52,10 @@ elementwise! {
     mul = Mul;
     /// A ÷ B, where both have an entry. See [`elementwise`](Self::elementwise).
     div = Div;
+    /// The lesser of A and B where both have an entry, and elsewhere whichever has one. See [`Binary::Min`].
+    min = Min;
+    /// The greater of A and B where both have an entry, and elsewhere whichever has one. See [`Binary::Max`].
+    max = Max;
 }
 
 impl Graph {
@@ -63,6 +70,18 @@ impl Graph {
         op: Binary,
     ) -> Result<Node<M>> {
         self.apply(Op::elementwise(op), &[a.port(), b.port()])
+    }
+
+    /// αA + βB in one pass, with the bits of [`add`](Self::add) after a [`scale`](Self::scale) of each.
+    #[doc(alias("axpby", "geam"))]
+    pub fn add_scaled<M: Sparse<Element: Number>>(
+        &mut self,
+        a: impl Source<Data: Sparse<Sorted = M>>,
+        b: impl Source<Data: Sparse<Sorted = M>>,
+        alpha: impl Source<Data = Scalar<M::Element>>,
+        beta: impl Source<Data = Scalar<M::Element>>,
+    ) -> Result<Node<M>> {
+        self.apply(Op::add_scaled(), &[a.port(), b.port(), alpha.port(), beta.port()])
     }
 
     /// Applies `op` to two sorted arrays of keys and values. The values of a repeated key are first summed, and a key
@@ -83,44 +102,115 @@ impl Op {
         Self::new(Merge::of_matrices(op))
     }
 
+    /// See [`Graph::add_scaled`].
+    pub fn add_scaled() -> Self {
+        Self::new(Merge { scaled: [true, true, false], ..Merge::of_matrices(Binary::Add) })
+    }
+
     /// See [`Graph::merge`]. Its ports are A's keys, A's values, B's keys and B's values.
     pub fn merge(op: Binary) -> Self {
         Self::new(Merge { keyed: true, ..Merge::of_matrices(op) })
     }
 }
 
+/// Which keys a merge keeps, and with what values.
+#[derive(Clone, Copy, Debug)]
+enum Rule {
+    Apply(Binary),
+    /// A's entries whose keys B has, or else those whose keys B lacks. B's values are not read.
+    Mask {
+        inside: bool,
+    },
+}
+
+/// What a scale that is folded into a merge multiplies.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Factor {
+    A,
+    B,
+    Result,
+}
+
+/// Its operands are A, B, and then the factors that it has.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Merge {
-    pub op: Binary,
+    rule: Rule,
     /// Whether each operand is two arrays, rather than one matrix.
-    pub keyed: bool,
+    keyed: bool,
+    /// Whether it has each [`Factor`].
+    scaled: [bool; 3],
     /// The threshold of a `prune` that was folded in.
-    pub prune: Option<f64>,
+    prune: Option<f64>,
 }
 
 impl Merge {
     pub fn of_matrices(op: Binary) -> Self {
-        Self { op, keyed: false, prune: None }
+        Self::by(Rule::Apply(op))
+    }
+
+    fn by(rule: Rule) -> Self {
+        Self { rule, keyed: false, scaled: [false; 3], prune: None }
+    }
+
+    /// This merge with one more factor, and that factor's port, if the factor can be folded in.
+    pub fn scaled_by(mut self, factor: Factor) -> Option<(Self, usize)> {
+        let fits = match factor {
+            Factor::A => true,
+            Factor::B => matches!(self.rule, Rule::Apply(_)),
+            // The kernel scales before it prunes.
+            Factor::Result => self.prune.is_none(),
+        };
+        let is_new = !std::mem::replace(&mut self.scaled[factor as usize], true);
+        (fits && is_new && !self.keyed).then(|| (self, self.port_after(factor as usize)))
+    }
+
+    /// This merge with a prune after it, unless it has one.
+    pub fn pruned_at(self, threshold: f64) -> Option<Self> {
+        self.prune.is_none().then_some(Self { prune: Some(threshold), ..self })
+    }
+
+    /// The port that follows both sides, and the factors that it has of the first `factors`.
+    fn port_after(&self, factors: usize) -> usize {
+        (if self.keyed { 4 } else { 2 }) + self.scaled[..factors].iter().filter(|&&scaled| scaled).count()
+    }
+
+    /// The operand for each [`Factor`] that it has.
+    fn factors<'a, T>(&self, ports: &'a [T]) -> [Option<&'a T>; 3] {
+        std::array::from_fn(|factor| self.scaled[factor].then(|| &ports[self.port_after(factor)]))
+    }
+
+    /// The keys that it keeps, as the kernels' `KEEP` bits.
+    fn keep(&self) -> u32 {
+        match self.rule {
+            Rule::Apply(op) => op.keep(),
+            Rule::Mask { inside: true } => abi::KEEP_BOTH,
+            Rule::Mask { inside: false } => abi::KEEP_ONLY_A,
+        }
     }
 
     /// The op that does this one's work, if the operands are compressed.
     fn compressed(&self, a: &Spec) -> Option<CompressedMerge> {
-        (a.is_compressed() && !self.keyed).then_some(CompressedMerge(self.op))
+        (a.is_compressed() && !self.keyed && matches!(self.rule, Rule::Apply(_))).then_some(CompressedMerge(*self))
     }
 
     /// A's ports and B's. Each has its keys in the first and its values in the last.
     fn sides<'a, T>(&self, ports: &'a [T]) -> [&'a [T]; 2] {
-        ports.split_at(self.arity() / 2).into()
+        ports[..self.port_after(0)].split_at(self.port_after(0) / 2).into()
     }
 }
 
 impl Operation for Merge {
     fn name(&self) -> &str {
-        if self.keyed { "merge" } else { self.op.name() }
+        match self.rule {
+            _ if self.keyed => "merge",
+            Rule::Apply(op) => op.name(),
+            Rule::Mask { inside: true } => "mask",
+            Rule::Mask { inside: false } => "mask_complement",
+        }
     }
 
     fn arity(&self) -> usize {
-        if self.keyed { 4 } else { 2 }
+        self.port_after(self.scaled.len())
     }
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
@@ -128,19 +218,27 @@ impl Operation for Merge {
             return merge.infer(inputs);
         }
         let [a, b] = self.sides(inputs);
+        let (values, b_values) = (a[a.len() - 1], b[b.len() - 1]);
         if self.keyed {
             a[0].expect_keys()?;
-            a[1].expect_numbers()?;
-            a.iter().zip(b).try_for_each(|(a, b)| b.expect(Kind::Array, a.dtype))?;
+            b[0].expect(Kind::Array, a[0].dtype)?;
+            [values, b_values].iter().try_for_each(Spec::expect_array)?;
         } else {
-            inputs.iter().try_for_each(Spec::expect_entries)?;
-            a[0].expect_number_values()?;
-            b[0].expect(b[0].kind, a[0].dtype)?;
+            [values, b_values].iter().try_for_each(Spec::expect_entries)?;
         }
+        values.expect_number_values()?;
+        if let Rule::Apply(op) = self.rule {
+            op.check(&values).and(b_values.expect(b_values.kind, values.dtype))?;
+        }
+        self.factors(inputs).into_iter().flatten().try_for_each(|factor| factor.expect(Kind::Scalar, values.dtype))?;
         a[0].expect_same_shape(&b[0])?;
 
         let (a_len, b_len) = (common_capacity(a), common_capacity(b));
-        let capacity = if self.op.is_intersection() { a_len.min(b_len) } else { a_len + b_len };
+        let capacity = match self.keep() {
+            abi::KEEP_BOTH => a_len.min(b_len),
+            abi::KEEP_ONLY_A => a_len,
+            _ => a_len + b_len,
+        };
         if self.keyed {
             return Ok(smallvec![
                 a[0].with_capacity(capacity).with_order(Order::Unique),
@@ -155,10 +253,11 @@ impl Operation for Merge {
         let [a, b] = self.sides(inputs);
         let may_repeat = |keys: &Spec| matches!(keys.kind, Kind::Triplets | Kind::Array) && keys.order < Order::Unique;
         let first_port = [a, b].iter().position(|side| may_repeat(&side[0]))? * a.len();
-        let operation: Arc<dyn Operation> = if self.keyed {
-            Arc::new(Runs { reduction: Reduction::Whole(Reduce::Sum), positioned: false })
-        } else {
-            Arc::new(Coalesce(Reduce::Sum))
+        let operation: Arc<dyn Operation> = match self.rule {
+            _ if self.keyed => Arc::new(Runs { reduction: Reduction::Whole(Reduce::Sum), positioned: false }),
+            // A mask's values may be of a type that has no sum.
+            Rule::Mask { .. } if first_port > 0 => Arc::new(Analyse),
+            _ => Arc::new(Coalesce(Reduce::Sum)),
         };
         Some(Prerequisite { operation, first_port })
     }
@@ -174,8 +273,9 @@ impl Operation for Merge {
         if let Some(merge) = self.compressed(&node.input_specs[0]) {
             return merge.run_on_cpu(node);
         }
-        node.common_length(0..self.arity() / 2)?;
-        node.common_length(self.arity() / 2..self.arity())?;
-        node.results(cpu::merge(self, self.sides(node.inputs), &node.output_specs[0])?)
+        let ports = self.port_after(0);
+        node.common_length(0..ports / 2)?;
+        node.common_length(ports / 2..ports)?;
+        node.results(cpu::merge(self, node.inputs, &node.output_specs[0])?)
     }
 }

@@ -3,12 +3,15 @@
 mod arrays;
 mod cast;
 mod coalesce;
+mod combinations;
 mod compact;
 mod dense;
 mod elementwise;
 mod keyed;
 mod scan;
+mod segments;
 mod sort;
 mod spmv;
 mod summary;
 mod triangular;
+mod values;

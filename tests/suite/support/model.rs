@@ -81,6 +81,8 @@ macro_rules! floats {
                     Binary::Sub => a - b,
                     Binary::Mul => a * b,
                     Binary::Div => a / b,
+                    Binary::Min => if b < a { b } else { a },
+                    Binary::Max => if b > a { b } else { a },
                     other => panic!("no model of {other:?}"),
                 })
             }
@@ -124,6 +126,8 @@ macro_rules! integers {
                     Binary::Sub => a - b,
                     Binary::Mul => a * b,
                     Binary::Div => a / b,
+                    Binary::Min => if b < a { b } else { a },
+                    Binary::Max => if b > a { b } else { a },
                     other => panic!("no model of {other:?}"),
                 }) as Self
             }
@@ -190,6 +194,11 @@ pub fn coalesce<T: Sample>(entries: &[(u32, u32, T)], how: Reduce) -> Entries<T>
 
 pub fn elementwise<T: Sample>(op: Binary, a: &[(u32, u32, T)], b: &[(u32, u32, T)]) -> Entries<T> {
     unkeyed(merge(op, &keyed(a), &keyed(b)))
+}
+
+pub fn scale<T: Sample>(mut entries: Entries<T>, factor: T) -> Entries<T> {
+    entries.iter_mut().for_each(|entry| entry.2 = T::apply(Binary::Mul, factor, entry.2));
+    entries
 }
 
 pub fn prune<T: Sample>(mut entries: Entries<T>, threshold: f64) -> Entries<T> {

@@ -1,0 +1,124 @@
+//! Reducing dense rows by key. Only the keys and the rows' addresses are sorted; each row is read once, where it lies.
+
+use smallvec::smallvec;
+
+use super::{Members, Segments, group_on_cpu, reduce_on_cpu};
+use crate::data::{Array, DType, Dense, Kind, Number, Order, SortKey, Spec, Value};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Lowering, Node, Op, Operation, Placed, Port, Source, Specs, Values};
+use crate::ops::checks::common_capacity;
+use crate::ops::host_keys::HostKeys;
+use crate::ops::join::{Join, Joined, join_on_cpu};
+use crate::ops::launching::Keys;
+use crate::ops::pieces::pick;
+use crate::ops::{Reduce, SortPairs};
+
+/// Keys, and a row for each.
+type KeyedRows<K, T> = (Node<Array<K>>, Node<Dense<T>>);
+
+fn ports(operands: &[(impl Source, impl Source)]) -> Vec<Port> {
+    operands.iter().flat_map(|(keys, rows)| [keys.port(), rows.port()]).collect()
+}
+
+impl Graph {
+    /// Each distinct key in ascending order, with its rows reduced element by element.
+    ///
+    /// Each of the one or more operands is keys in any order, and a row for each. They count as one list, so a sum rounds
+    /// once however many operands hold its key.
+    pub fn reduce_by_key<K: SortKey, T: Number>(
+        &mut self,
+        operands: &[(impl Source<Data = Array<K>>, impl Source<Data = Dense<T>>)],
+        reduce: Reduce,
+    ) -> Result<KeyedRows<K, T>> {
+        self.apply_pair(Op::reduce_by_key(operands.len(), reduce), &ports(operands))
+    }
+
+    /// As [`reduce_by_key`](Self::reduce_by_key), and faster, for `u32` or `u64` keys below 2<sup>`bits`</sup>.
+    /// A larger key fails the run, with its index in the whole list.
+    pub fn reduce_by_key_on_bits<K: SortKey, T: Number>(
+        &mut self,
+        operands: &[(impl Source<Data = Array<K>>, impl Source<Data = Dense<T>>)],
+        reduce: Reduce,
+        bits: u32,
+    ) -> Result<KeyedRows<K, T>> {
+        self.apply_pair(Op::reduce_by_key_on_bits(operands.len(), reduce, bits), &ports(operands))
+    }
+}
+
+impl Op {
+    /// See [`Graph::reduce_by_key`]. Its ports are the keys and then the rows of each of its `operands` in turn.
+    pub fn reduce_by_key(operands: usize, reduce: Reduce) -> Self {
+        Self::new(ReduceByKey { operands, reduce, sort: SortPairs { bits: None } })
+    }
+
+    /// See [`Graph::reduce_by_key_on_bits`].
+    pub fn reduce_by_key_on_bits(operands: usize, reduce: Reduce, bits: u32) -> Self {
+        Self::new(ReduceByKey { operands, reduce, sort: SortPairs { bits: Some(bits) } })
+    }
+}
+
+#[derive(Debug)]
+struct ReduceByKey {
+    operands: usize,
+    reduce: Reduce,
+    sort: SortPairs,
+}
+
+impl Operation for ReduceByKey {
+    fn name(&self) -> &str {
+        "reduce_by_key"
+    }
+
+    fn arity(&self) -> usize {
+        self.operands.saturating_mul(2)
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let &[keys, rows] = inputs.first_chunk().ok_or(Cause::MissingPort(0))?;
+        self.sort.infer(&[keys, Spec::array(DType::U64, 0)])?;
+        self.reduce.check(&rows)?;
+        for operand in inputs.chunks(2) {
+            operand[0].expect(Kind::Array, keys.dtype)?;
+            operand[1].expect(Kind::Dense, rows.dtype)?;
+            keys.expect_same_shape(&operand[0])?;
+            rows.expect_same_shape(&operand[1])?;
+        }
+        let capacity = inputs.chunks(2).map(common_capacity).sum();
+        Ok(smallvec![keys.with_capacity(capacity).with_order(Order::Unique), rows.with_capacity(capacity)])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let operands = Vec::from_iter(node.inputs.chunks(2).map(|operand| Joined {
+            len: node.common_length(operand),
+            capacity: operand[0].spec.capacity,
+            arrays: [Some(operand[0].values()), Some(operand[1].values()), None],
+        }));
+        let count = node.counted_length();
+        let (keys, rows) = (node.allocate(count), node.allocate(count));
+        let (capacity, key_bytes) = (keys.spec.capacity, keys.spec.dtype.size());
+        let [all_keys, addresses, order, ends] = [key_bytes, size_of::<u64>(), size_of::<u64>(), size_of::<u32>()]
+            .map(|width| node.scratch(capacity * width));
+
+        let row_bytes = rows.spec.row_len() * rows.spec.dtype.size();
+        let join = Join { copies: [Some((all_keys, key_bytes)), None, None], addresses: Some((addresses, row_bytes)) };
+        let len = join.lower(node, &operands);
+        let sort =
+            self.sort.of(&Placed { spec: keys.spec, parts: smallvec![all_keys], len }, addresses, size_of::<u64>());
+        let spare = sort.scratch(node);
+        sort.lower_grouping(node, (order, spare), (Keys::of(&keys), ends, count));
+        Segments { ends, members: Members::Rows(order), len, capacity }.lower(node, self.reduce, &rows);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        (0..self.arity()).step_by(2).try_for_each(|port| node.common_length(port..port + 2).map(drop))?;
+        let joined = |first| join_on_cpu(&Vec::from_iter(node.inputs[first..].iter().step_by(2).map(Value::values)));
+        let (keys, rows) = (Value::from_columns(node.output_specs[0], [joined(0)]), node.output_specs[1]);
+        let order = self.sort.order_on_cpu(HostKeys::of(&keys))?;
+        let (ends, samples) = group_on_cpu(HostKeys::of(&keys), &order);
+        let reduced = reduce_on_cpu(self.reduce, &ends, &joined(1), Some(&order), rows.row_len());
+        Ok(smallvec![
+            Value::from_columns(*keys.spec(), [pick(keys.values(), &samples)]),
+            Value::from_columns(rows.with_capacity(ends.len()), [reduced]),
+        ])
+    }
+}
