@@ -10,14 +10,16 @@
 
 constexpr u32 MERGE_THREADS = 256;
 // Odd, so that threads' shares start in different banks.
-constexpr u32 MERGE_MAX_ITEMS = 11;
-constexpr u32 MERGE_BLOCKS_PER_SM = 5;
+constexpr u32 MERGE_MAX_ITEMS = 15;
+constexpr u32 MERGE_BLOCKS_PER_SM = 4;
 // Copies start at a multiple of this many entries, which is a multiple of 16 bytes for any number type.
 constexpr u32 MERGE_COPY_STEP = 8;
 // Room for that rounding on both sides, a pulled-in pair, and reading one past the end.
 constexpr u32 MERGE_SPARE_ENTRIES = 32;
+// A tile prefetches the one this far ahead. Much further, and the cache drops it before it is read.
+constexpr u32 MERGE_LOOK_AHEAD = 176;
 constexpr u32 PARTITION_THREADS = 128;
-constexpr u32 PARTITION_LANES = 8;
+constexpr u32 PARTITION_LANES = 4;
 
 // The stored forms of keys. Each is one or two arrays of words, in global or shared memory.
 struct Coordinates {
@@ -136,12 +138,28 @@ struct MergeArgs {
     Combiner combiner;
 };
 
+// Each of the first warps prefetches one array's share of a tile.
+template <class Form>
+DEVICE void prefetch_tile(const MergeArgs& args, u32 tile) {
+    const u32 array = warp_id() / 2;
+    if (array > Form::ARRAYS) return;
+    const Split first = args.operands.splits[tile], last = args.operands.splits[tile + 1];
+    const bool of_b = warp_id() % 2;
+    const Keys& keys = of_b ? args.operands.b : args.operands.a;
+    const void* data = array == 0 ? (of_b ? args.b_values : args.values.from) : array == 1 ? keys.data : keys.cols;
+    const u32 width = array == 0 ? args.values.width : sizeof(typename Form::Word);
+    const u32 begin = of_b ? first.b : first.a, end = of_b ? last.b : last.a;
+    if (data) prefetch_for_later(static_cast<const char*>(data) + u64(begin) * width, (end - begin) * width);
+}
+
 template <class Form>
 DEVICE void merge(const Step& step, const MergeArgs& args) {
     const u32 tiles = args.operands.tiles();
     with_tile(step, args.tiles, tiles, [&](Tile tile) {
         const Share<Form> share(args.operands, tile.index);
         share.stage(share.values, args.values.from, args.b_values, args.values.width);
+        const u32 ahead = tile.index + MERGE_LOOK_AHEAD;
+        if (args.operands.splits && ahead < tiles) prefetch_tile<Form>(args, ahead);
         const Walk walk = share.walk(args.operands);
         const u32 kept = args.combiner.apply(step, walk, share.values, share.shift.b);
 

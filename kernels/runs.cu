@@ -11,6 +11,8 @@
 constexpr u32 RUNS_THREADS = 256;
 constexpr u32 RUNS_MAX_ITEMS = 12;
 constexpr u32 RUNS_BLOCKS_PER_SM = 5;
+// Shared memory for each entry, besides its value: a key and a place.
+constexpr u32 RUNS_ANCHOR_BYTES = 10;
 // Runs with more entries than this go to the second kernel, if there is one.
 constexpr u32 LONG_RUN = 4096;
 constexpr u32 LONG_RUN_RECORD_BYTES = 24;
@@ -103,32 +105,45 @@ DEVICE Run run_at(const RunsArgs& args, u32 len, u32 anchor, u64 key, u32 next_a
     return {anchor, args.tags ? partition_point(anchor, end, [&](u32 i) { return !args.tags[i]; }) : end, end};
 }
 
+// Bit i says whether this thread's `keys[i]`, which is entry `first + i * WARP`, is an anchor.
+DEVICE u32 find_anchors(const RunsArgs& args, const u64 (&keys)[RUNS_MAX_ITEMS], u32 first, u32 count) {
+    u64 carried = lane_id() == 0 && count && first > 0 ? args.keys[first - 1] : 0;
+    u32 heads = first == 0, present = 0;
+#pragma unroll
+    for (u32 i = 0; i < RUNS_MAX_ITEMS; ++i) {
+        const u64 neighbour = from_lane(keys[i], lane_id() - 1);
+        heads |= u32(keys[i] != (lane_id() == 0 ? carried : neighbour)) << i;
+        present |= u32(i * WARP < count) << i;
+        carried = neighbour;
+    }
+    if (args.keep != KEEP_BOTH) return heads & present;
+
+    u32 anchors = 0;
+    for (u32 repeats = present & ~heads; repeats; repeats &= repeats - 1) {
+        const u32 i = __ffs(repeats) - 1, entry = first + i * WARP;
+        anchors |= u32(args.tags[entry] && !args.tags[entry - 1]) << i;
+    }
+    return anchors;
+}
+
 template <class T>
 DEVICE void reduce_runs(const Step& step, const RunsArgs& args) {
-    __shared__ u64 anchor_keys[RUNS_THREADS * RUNS_MAX_ITEMS];
-    __shared__ u16 anchors[RUNS_THREADS * RUNS_MAX_ITEMS];
+    extern __shared__ uint4 shared[];
     const u32 len = args.len.get(), tile_size = args.items * RUNS_THREADS, tiles = tile_count(len, tile_size);
+    T* staged = reinterpret_cast<T*>(shared);
+    u64* anchor_keys = reinterpret_cast<u64*>(staged + tile_size);
+    u16* anchors = reinterpret_cast<u16*>(anchor_keys + tile_size);
 
     with_tile(step, args.tiles, tiles, [&](Tile tile) {
         const u32 tile_first = tile.index * tile_size, tile_len = min(tile_size, len - tile_first);
         const u32 warp_first = warp_id() * args.items * WARP, first = warp_first + lane_id();
         const u32 count = remaining(first, min(tile_len, warp_first + args.items * WARP));
+        const T* values = static_cast<const T*>(args.values) + tile_first;
 
+        stage_async(staged, values, tile_len * sizeof(T));
         u64 keys[RUNS_MAX_ITEMS];
-        prefetch(static_cast<const T*>(args.values) + tile_first, tile_len, sizeof(T));
         args.keys.load<WARP>(keys, u64(tile_first) + first, count);
-        u64 carried = lane_id() == 0 && count && tile_first + first > 0 ? args.keys[tile_first + first - 1] : 0;
-
-        u32 anchored = 0;
-#pragma unroll
-        for (u32 i = 0; i < RUNS_MAX_ITEMS; ++i) {
-            const u64 neighbour = from_lane(keys[i], lane_id() - 1);
-            const u32 entry = tile_first + first + i * WARP;
-            const bool is_head = keys[i] != (lane_id() == 0 ? carried : neighbour) || entry == 0;
-            carried = neighbour;
-            if (i * WARP >= count) continue;
-            anchored |= (args.keep == KEEP_BOTH ? !is_head && args.tags[entry] && !args.tags[entry - 1] : is_head) << i;
-        }
+        const u32 anchored = find_anchors(args, keys, tile_first + first, count);
 
         const Scanned<u32> scanned = scan_warps(warp_sum(u32(__popc(anchored))));
         if (!args.positions) tile.announce(scanned.total);
@@ -139,20 +154,30 @@ DEVICE void reduce_runs(const Step& step, const RunsArgs& args) {
             if (anchored >> i & 1) anchors[slot] = first + i * WARP, anchor_keys[slot] = keys[i];
             next += __popc(lanes);
         }
-        u32 position = 0;
-        if (args.positions) __syncthreads();
-        else position = tile.look_back(scanned.total);
+        await_copies();
+        const u32 position = args.positions ? 0 : tile.look_back(scanned.total);
 
+        const bool is_plain = !args.tags && !args.positions;
 #pragma unroll 1
         for (u32 slot = threadIdx.x; slot - lane_id() < scanned.total; slot += RUNS_THREADS) {
             Run run{};
             if (slot < scanned.total) {
-                const u32 next_anchor = slot + 1 < scanned.total ? tile_first + anchors[slot + 1] : 0;
-                run = run_at(args, len, tile_first + anchors[slot], anchor_keys[slot], next_anchor);
-                run.position = args.positions ? args.positions[run.begin] : position + slot;
-                args.out_keys.store(run.position, anchor_keys[slot]);
+                const u32 anchor = anchors[slot], following = slot + 1 < scanned.total ? anchors[slot + 1] : 0;
+                const u64 key = anchor_keys[slot];
+                run.position = position + slot;
+                if (is_plain && following - anchor <= FOLD_WIDTH && following) {
+                    // The usual run: short, and all in this tile.
+                    const auto load = [&](u32 i) { return typename Folder<T>::Wide(staged[i]); };
+                    T value = staged[anchor];
+                    if (following - anchor > 1) value = T(fold_in_thread(args.reduce, anchor, following - anchor, load));
+                    Folder<T>{step, args}.store(run, value);
+                } else {
+                    run = run_at(args, len, tile_first + anchor, key, following ? tile_first + following : 0);
+                    run.position = args.positions ? args.positions[run.begin] : position + slot;
+                }
+                args.out_keys.store(run.position, key);
             }
-            Folder<T>{step, args}.reduce(run);
+            if (__any_sync(ALL_LANES, run.end)) Folder<T>{step, args}.reduce(run);
         }
         if (threadIdx.x > 0) return;
         if (args.positions) atomicAdd(args.out_len, scanned.total);

@@ -1,10 +1,14 @@
 // Prefix sums of integers, in one pass.
+#include "core/staging.cuh"
 #include "core/tiles.cuh"
 
 constexpr u32 SCAN_THREADS = 512;
 constexpr u32 SCAN_BLOCKS_PER_SM = 2;
 // A thread writes this many 16-byte vectors a tile.
 constexpr u32 SCAN_VECTORS = 10;
+
+// A tile prefetches the one this far ahead.
+constexpr u32 SCAN_LOOK_AHEAD = 64;
 
 struct ScanArgs {
     const void* input;
@@ -39,6 +43,9 @@ DEVICE void scan(const Step& step, const ScanArgs& args) {
             for (u32 r = 0; r < SCAN_VECTORS; ++r) {
                 for (u32 i = 0; i < WIDTH; ++i) rows[r].at[i] = first + r * ROW + i < tile_len ? input[r * ROW + i] : 0;
             }
+        }
+        if (warp_id() == 0 && tile.index + SCAN_LOOK_AHEAD + 1 < tiles) {
+            prefetch_for_later(input + SCAN_LOOK_AHEAD * TILE, TILE * sizeof(In));
         }
         const auto sum_of = [](const Vector<In, WIDTH>& row) {
             Sum sum = 0;

@@ -11,7 +11,7 @@ constexpr u32 SORT_MAX_PASSES = 8;
 constexpr u32 SORT_THREADS = 384;
 constexpr u32 SORT_BLOCKS_PER_SM = 2;
 constexpr u32 SORT_MAX_ITEMS_32 = 28;
-constexpr u32 SORT_MAX_ITEMS_64 = 18;
+constexpr u32 SORT_MAX_ITEMS_64 = 21;
 // Earlier tiles whose counts a thread loads at once.
 constexpr u32 SORT_LOOK_BACK = 2;
 constexpr u32 HISTOGRAM_THREADS = 512;

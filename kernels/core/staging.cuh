@@ -33,3 +33,18 @@ DEVICE void prefetch(const void* elements, u32 count, u32 width) {
         asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char*>(elements) + offset));
     }
 }
+
+// Has one warp start `bytes` on their way into the L2 cache, for a later block to read. With that, memory keeps
+// streaming while blocks search, compute and look back, and their own loads are short and even.
+DEVICE void prefetch_for_later(const void* from, u32 bytes) {
+    const u64 begin = (reinterpret_cast<u64>(from) + 15) / 16 * 16, end = (reinterpret_cast<u64>(from) + bytes) / 16 * 16;
+#if __CUDA_ARCH__ >= 900
+    if (threadIdx.x % 32 == 0 && begin < end) {
+        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(begin), "r"(u32(end - begin)));
+    }
+#else
+    for (u64 line = begin + threadIdx.x % 32 * 64; line < end; line += 32 * 64) {
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
+    }
+#endif
+}

@@ -49,21 +49,15 @@ struct Step {
         if (!mailbox) return;
         __syncthreads();
         if (last_blocks > 1) {
-            bool last = false;
+            u32 finished = 0;
             if (threadIdx.x == 0) {
-                __threadfence();
-                last = atomicAdd(&control->finished, 1) + 1 == last_blocks;
-                __threadfence();
+                asm volatile("atom.acq_rel.gpu.add.u32 %0, [%1], 1;" : "=r"(finished) : "l"(&control->finished) : "memory");
             }
-            if (!__syncthreads_or(last)) return;
+            if (!__syncthreads_or(finished + 1 == last_blocks)) return;
         }
         // Each word carries its own "written" bit, which saves a second fence and a flag after it.
         for (u32 i = threadIdx.x; i <= lengths; i += blockDim.x) {
             const u64 word = i == 0 ? __ldcg(&control->failure) : __ldcg(control->words() + i - 1);
-#ifdef LIGHT
-            if (last_blocks == 1) __threadfence();
-            asm volatile("st.relaxed.sys.u64 [%0], %1;" ::"l"(mailbox + i), "l"(word | 1ull << 63) : "memory"); continue;
-#endif
             asm volatile("st.release.sys.u64 [%0], %1;" ::"l"(mailbox + i), "l"(word | 1ull << 63) : "memory");
         }
         __syncthreads();

@@ -135,7 +135,9 @@ impl Reduction {
             &long_runs, &long_counts, &chunk_sums,
             &items, &(reduce as u32), &(op as u32), &op.keep(),
         ];
-        node.launch(("reduce_runs", dtype), Grid::new(blocks, abi::RUNS_THREADS), fields);
+        let shared =
+            (items * abi::RUNS_THREADS) as usize * (abi::RUNS_ANCHOR_BYTES as usize + values.spec.dtype.size());
+        node.launch(("reduce_runs", dtype), Grid::new(blocks, abi::RUNS_THREADS).with_shared(shared), fields);
         if long_runs.is_some() {
             let warps = abi::RUNS_THREADS as usize / 32;
             let grid = Grid::new(most_chunks.div_ceil(warps).min(4 * node.target.multiprocessors), abi::RUNS_THREADS);

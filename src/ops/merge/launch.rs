@@ -34,7 +34,9 @@ impl Operands {
     pub fn partition(node: &mut Lowering<'_>, sides: [Side; 2], value_bytes: usize, pairs: bool) -> Self {
         let entries = sides[0].capacity + sides[1].capacity;
         let entry_bytes = sides[0].keys.bytes() + value_bytes + size_of::<u16>();
-        let (threads, most) = (abi::MERGE_THREADS, abi::MERGE_MAX_ITEMS);
+        let threads = abi::MERGE_THREADS;
+        // Two items less leave room for the spare entries and for rounding up to an odd number.
+        let most = abi::MERGE_MAX_ITEMS.min((node.target.shared_bytes / (threads as usize * entry_bytes) - 2) as u32);
         // One tile needs no search, ticket or look-back.
         let one_tile = entries.div_ceil(threads as usize);
         let items =

@@ -179,7 +179,7 @@ async fn check_thirds(cells: u64, cols: u32, sum: Coo<f32>, product: Coo<f32>) {
 }
 
 async fn large_sorted_operands(rig: Rig) {
-    let (shape, full_tiles) = ((120_000, 1000), 2816 * 1500 / 4 * 3);
+    let (shape, full_tiles) = ((120_000, 1000), 3840 * 1100 / 4 * 3);
     for cells in [1_500_000, full_tiles - 1, full_tiles, full_tiles + 1, 15_000_000] {
         let [a, b] = [0, 1].map(|absent| Coo::from_entries(shape, thirds(cells, absent, shape.1)).unwrap());
         check_thirds(cells, shape.1, rig.add(&a, &b).await.unwrap(), rig.mul(&a, &b).await.unwrap()).await;

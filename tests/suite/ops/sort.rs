@@ -99,7 +99,7 @@ async fn keys_and_values_must_be_equally_long(rig: Rig) {
 
 async fn large_at_full_tile_edges(rig: Rig) {
     // A multiple of both full tiles.
-    let edge = 384 * 28 * 18 * 16;
+    let edge = 384 * 28 * 3 * 96;
     for len in [edge - 1, edge, edge + 1] {
         check(&rig, numbered::<u32>(len), None).await;
         check(&rig, numbered::<i64>(len), None).await;
