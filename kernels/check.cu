@@ -36,6 +36,21 @@ DEVICE void order(const Step& step, const OrderArgs& args) {
     });
 }
 
+struct EntriesArgs {
+    const u32 *rows, *cols;
+    Length len;
+    u32 row_count, col_count;
+};
+
+DEVICE void entries(const Step& step, const EntriesArgs& args) {
+    const auto position = [&](u32 i) { return u64(args.rows[i]) << 32 | args.cols[i]; };
+    check_each(step, args.len.get(), [&](u32 i) -> u32 {
+        const u64 previous = position(i - (i > 0)), own = position(i);
+        if (own >> 32 >= args.row_count || u32(own) >= args.col_count) return FAULT_OUT_OF_RANGE;
+        return i == 0 || previous < own ? 0 : previous > own ? FAULT_UNSORTED : FAULT_DUPLICATE;
+    });
+}
+
 struct PositionsArgs {
     const u32* positions;
     Length len;
@@ -57,4 +72,5 @@ DEVICE void positions(const Step& step, const PositionsArgs& args) {
 
 KERNEL(check_lengths, LengthsArgs, 32, 1, lengths)
 MAP_KERNEL(check_order, OrderArgs, order)
+MAP_KERNEL(check_entries, EntriesArgs, entries)
 MAP_KERNEL(check_positions, PositionsArgs, positions)

@@ -15,6 +15,7 @@ mod abi {
     include!(concat!(env!("OUT_DIR"), "/abi.rs"));
 }
 
+pub use backend::cuda::Lent;
 pub use data::{
     Array, Bound, Compressed, Coo, Csc, Csr, DType, Data, Dense, E4M3, E5M2, Element, Entries, ForeignIndex, Host, Key,
     MAX_ENTRIES, Number, Real, Scalar, Shape, SortKey, Sparse, Triplets,

@@ -41,6 +41,22 @@ fn coordinate_value<T: Element>(
     Ok(Value::from_columns(spec, [rows.into(), cols.into(), values.into()]))
 }
 
+/// Fails at the first position that is out of range, out of order or repeated.
+pub(crate) fn check_sorted(shape: (u32, u32), rows: &[u32], cols: &[u32]) -> Result<(), Cause> {
+    let mut previous = None;
+    for (index, position) in rows.iter().zip(cols).enumerate() {
+        if *position.0 >= shape.0 || *position.1 >= shape.1 {
+            return Err(Fault::OutOfRange.at(index));
+        }
+        match previous.cmp(&Some(position)) {
+            Ordering::Less => previous = Some(position),
+            Ordering::Equal => return Err(Fault::Duplicate.at(index)),
+            Ordering::Greater => return Err(Fault::Unsorted.at(index)),
+        }
+    }
+    Ok(())
+}
+
 impl<T: Element> Triplets<T> {
     /// Takes the vectors without a copy or a look at them. The run that reads an entry checks its range.
     pub fn new(shape: (u32, u32), rows: Vec<u32>, cols: Vec<u32>, values: Vec<T>) -> Result<Self> {
@@ -57,24 +73,14 @@ impl<T: Element> Triplets<T> {
             super::Contents::Host(columns) => columns.swap(0, 1),
             super::Contents::Device(resident) => resident.parts.swap(0, 1),
         }
-        Self::wrap(Value::new(spec, contents))
+        Self::wrap(self.0.sharing(spec, contents))
     }
 }
 
 impl<T: Element> Coo<T> {
     /// Takes the vectors without a copy. It fails at the first entry out of range, out of order or repeated.
     pub fn new(shape: (u32, u32), rows: Vec<u32>, cols: Vec<u32>, values: Vec<T>) -> Result<Self> {
-        let mut previous = None;
-        for (index, position) in rows.iter().zip(&cols).enumerate() {
-            if *position.0 >= shape.0 || *position.1 >= shape.1 {
-                return Err(Fault::OutOfRange.at(index).into());
-            }
-            match previous.cmp(&Some(position)) {
-                Ordering::Less => previous = Some(position),
-                Ordering::Equal => return Err(Fault::Duplicate.at(index).into()),
-                Ordering::Greater => return Err(Fault::Unsorted.at(index).into()),
-            }
-        }
+        check_sorted(shape, &rows, &cols)?;
         Ok(Self::wrap(coordinate_value(Self::KIND, shape, rows, cols, values)?))
     }
 }
@@ -83,7 +89,7 @@ impl<T: Element> From<Coo<T>> for Triplets<T> {
     /// Forgets the order, and shares the memory.
     fn from(coo: Coo<T>) -> Self {
         let spec = coo.0.spec().with_kind(Kind::Triplets);
-        Self::wrap(Value::new(spec, coo.0.contents().clone()))
+        Self::wrap(coo.0.sharing(spec, coo.0.contents().clone()))
     }
 }
 

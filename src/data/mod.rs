@@ -1,6 +1,7 @@
 //! Element types and the containers that go in and out of a run.
 
 mod array;
+mod assembly;
 mod column;
 mod compressed;
 mod dense;
@@ -22,6 +23,7 @@ pub use element::{DType, Element, Key, SortKey};
 pub(crate) use encoding::{Class, Encoding, NarrowFloat};
 pub use fp8::{E4M3, E5M2};
 pub(crate) use lease::{Lease, Ledger};
+pub(crate) use matrix::check_sorted;
 pub use matrix::{Coo, Entries, Sparse, Triplets};
 pub(crate) use number::{Arithmetic, with_number};
 pub use number::{Number, Real};

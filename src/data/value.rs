@@ -70,6 +70,11 @@ impl Value {
         Self(Arc::new(Inner { spec: spec.with_order(Order::Unknown), ..Inner::clone(&self.0) }))
     }
 
+    /// Another view of this value's memory, which keeps it counted against the budget.
+    pub(crate) fn sharing(&self, spec: Spec, contents: Contents) -> Self {
+        Self(Arc::new(Inner { spec, contents, _lease: self.0._lease.clone() }))
+    }
+
     pub(crate) fn leased(mut self, lease: Lease) -> Self {
         Arc::make_mut(&mut self.0)._lease = Some(Arc::new(lease));
         self

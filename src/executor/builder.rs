@@ -4,6 +4,8 @@ use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cudarc::driver::CudaContext;
+
 use super::Executor;
 use super::admission::Limits;
 use super::engine::Engine;
@@ -43,6 +45,7 @@ pub enum Mode {
 pub struct Builder {
     backend: Backend,
     ordinal: usize,
+    context: Option<Arc<CudaContext>>,
     mode: Mode,
     cpu_threads: Option<usize>,
     max_in_flight: usize,
@@ -58,6 +61,7 @@ impl Default for Builder {
         Self {
             backend: Backend::Auto,
             ordinal: 0,
+            context: None,
             mode: Mode::Graph,
             cpu_threads: None,
             max_in_flight: 64,
@@ -78,7 +82,13 @@ impl Builder {
 
     /// Runs on the GPU with this CUDA ordinal.
     pub fn gpu(self, ordinal: usize) -> Self {
-        Self { backend: Backend::Cuda, ordinal, ..self }
+        Self { backend: Backend::Cuda, ordinal, context: None, ..self }
+    }
+
+    /// Runs in the application's own context, so that buffers can pass between the two. The kernels stay loaded there,
+    /// and so the context stays alive, until the process ends.
+    pub fn context(self, context: Arc<CudaContext>) -> Self {
+        Self { backend: Backend::Cuda, context: Some(context), ..self }
     }
 
     /// How runs reach a GPU. The default is [`Mode::Graph`].
@@ -134,7 +144,8 @@ impl Builder {
             return Err(Error::Setting("max_pinned_bytes must be at least 4096"));
         }
         let wants_gpu = self.backend == Backend::Cuda || (self.backend == Backend::Auto && Gpu::is_present());
-        let gpu = wants_gpu.then(|| Gpu::open(self.ordinal)).transpose()?;
+        let gpu =
+            wants_gpu.then(|| self.context.map_or_else(|| Gpu::open(self.ordinal), Gpu::in_context)).transpose()?;
 
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let thread_count = self.cpu_threads.unwrap_or(if wants_gpu { cores.min(8) } else { cores });

@@ -14,6 +14,7 @@ use super::plan::Compiled;
 use super::reactor::Reactor;
 use super::{Backend as Kind, Shutdown, Stats};
 use crate::backend::{Activity, Backend, Caller, Finished, Job, Slot, Threads, panic_message};
+use crate::data::Value;
 use crate::error::{Error, Memory, Result};
 use crate::plan::Program;
 
@@ -88,6 +89,12 @@ pub(super) struct Engine {
 /// A panic in this crate's own code must fail the run, not leave it pending.
 fn guarded<T>(step: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(|panic| Err(Error::Internal(panic_message(panic))))
+}
+
+/// Makes a child span with its parent's subscriber, which the executor's own threads would not otherwise know.
+fn within(parent: &tracing::Span, child: impl FnOnce() -> tracing::Span) -> tracing::Span {
+    let child = parent.with_subscriber(|(_, subscriber)| tracing::dispatcher::with_default(subscriber, child));
+    child.unwrap_or_else(tracing::Span::none)
 }
 
 impl Engine {
@@ -175,7 +182,7 @@ impl Engine {
             Ok(false)
         } else {
             evicted.clear();
-            let _span = tracing::debug_span!(parent: &submission.span, "submit").entered();
+            let _span = within(&submission.span, || tracing::debug_span!(parent: &submission.span, "submit")).entered();
             guarded(|| seat.instance.start(&submission.job, seat.footprint, leases, caller))
         };
         match started {
@@ -196,7 +203,7 @@ impl Engine {
         if caller == Caller::AsyncWorker && grant.seat.instance.finish_blocks() {
             return self.spawn(|engine| engine.finish(flight, Caller::OwnThread));
         }
-        let span = tracing::debug_span!(parent: &submission.span, "complete");
+        let span = within(&submission.span, || tracing::debug_span!(parent: &submission.span, "complete"));
         match span.in_scope(|| guarded(|| grant.seat.instance.finish(&mut submission.job, self.clone()))) {
             // Bad data leaves the instance as good as new.
             result @ (Ok(_) | Err(Error::Node { .. })) => self.retire(*flight, result, true),
@@ -251,11 +258,19 @@ impl Engine {
         self.threads.spawn(move || work(&engine));
     }
 
-    /// Runs `work` where it may block.
-    pub async fn unblock<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    /// Starts `work` where it may block.
+    pub fn unblock<T: Send + 'static, W: FnOnce() -> T + Send + 'static>(
+        &self,
+        work: W,
+    ) -> impl Future<Output = Result<T>> + use<T, W> {
         let (sender, receiver) = futures::channel::oneshot::channel();
         self.threads.spawn(move || _ = sender.send(guarded(|| Ok(work()))));
-        receiver.await.unwrap_or(Err(Error::ShutDown))
+        async { receiver.await.unwrap_or(Err(Error::ShutDown)) }
+    }
+
+    /// The engine whose device a value is on, unless it is on the host.
+    pub fn owner_of(value: &Value) -> Option<Arc<Self>> {
+        value.resident()?.owner.clone().downcast().ok()
     }
 
     /// Refuses later runs with `error`. A fault takes the place of an earlier shutdown.

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::{Executor, Plan, PlanOptions, Run};
-use crate::data::{Coo, Csc, Csr, Data, Entries, Number, Sparse, Spec, Triplets, Value};
+use crate::data::{Coo, Csc, Csr, Data, Element, Entries, Number, Sparse, Spec, Triplets, Value};
 use crate::error::{Error, Result};
 use crate::graph::{Graph, Node, Op};
 use crate::ops::{Binary, Reduce};
@@ -85,6 +85,11 @@ impl Executor {
         threshold: f64,
     ) -> impl Future<Output = Result<Coo<T>>> + Send + use<T> {
         first_output(self.cached_run(Op::prune(threshold), &[crate::data::Wrapper::value(matrix)]))
+    }
+
+    /// [`Graph::sorted`] in one call. See [`elementwise`](Self::elementwise).
+    pub fn sorted<T: Element>(&self, matrix: &Triplets<T>) -> impl Future<Output = Result<Coo<T>>> + Send + use<T> {
+        first_output(self.cached_run(Op::sorted(), &[crate::data::Wrapper::value(matrix)]))
     }
 
     /// A run of a graph with one op, whose inputs are named `a`, `b` and so on.

@@ -4,6 +4,7 @@ mod admission;
 mod builder;
 mod engine;
 mod helpers;
+mod interop;
 mod outputs;
 mod plan;
 mod profile;

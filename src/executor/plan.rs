@@ -4,11 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use futures::{Stream, StreamExt};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::Run;
 use super::engine::Engine;
+use super::{Outputs, Run};
 use crate::data::{Spec, Value};
 use crate::error::{Cause, Error, Result};
 use crate::graph::Graph;
@@ -86,6 +87,21 @@ impl Plan {
     /// A run, to bind inputs to and then await.
     pub fn run(&self) -> Run {
         Run::new(self.0.clone())
+    }
+
+    /// Runs the plan for each item, which `bind` binds, and yields the outputs in the same order.
+    ///
+    /// Up to eight runs are under way at once, so one's upload, another's kernels and a third's download overlap.
+    ///
+    /// # Cancel safety
+    /// Dropping the stream drops those runs. Dropping a call of `next` loses nothing.
+    pub fn map<S: Stream, B: FnMut(Run, S::Item) -> Run>(
+        &self,
+        items: S,
+        mut bind: B,
+    ) -> impl Stream<Item = Result<Outputs>> + use<S, B> {
+        let plan = self.clone();
+        items.map(move |item| bind(plan.run(), item).submit()).buffered(self.0.instances.min(8))
     }
 
     /// Its size: nodes, streams, kernels and bytes.

@@ -24,8 +24,7 @@ impl Executor {
 }
 
 async fn download(value: Value) -> Result<Value> {
-    let Some(resident) = value.resident() else { return Ok(value) };
-    let engine = resident.owner.clone().downcast::<Engine>().expect("only an engine leaves data on a device");
+    let Some(engine) = Engine::owner_of(&value) else { return Ok(value) };
     Ok(Plan::transfer(&engine).run().bind_at(0, value).to_host().await?.into_first())
 }
 

@@ -24,6 +24,7 @@ mod runs;
 mod scan;
 mod segments;
 mod sort;
+mod sorted;
 mod spmv;
 mod sum;
 mod summary;

@@ -7,6 +7,7 @@
 mod support;
 
 mod examples;
+mod executor;
 mod graphs;
 mod matrix_market;
 mod ops;

@@ -118,7 +118,8 @@ impl Binding {
             uploads.push(block);
         }
         let results = blocks.by_ref().take(job.lowered.results.len()).map(Arc::new).collect();
-        let staging = blocks.next().map(|block| Staging::new(block, cuda.threads.clone())).transpose()?;
+        let staging =
+            blocks.next().map(|block| Staging::new(block, cuda.gpu.clone(), cuda.threads.clone())).transpose()?;
         Ok(Some(Self { inputs, results, uploads, staging }))
     }
 

@@ -40,6 +40,8 @@ pub(super) struct Stream(pub sys::CUstream);
 
 // SAFETY: the driver lets any thread use a stream.
 unsafe impl Send for Stream {}
+// SAFETY: and several at once.
+unsafe impl Sync for Stream {}
 
 impl Stream {
     pub fn new(urgent: bool) -> Result<Self> {
@@ -89,7 +91,7 @@ impl Drop for Stream {
     }
 }
 
-pub(super) struct Event(sys::CUevent);
+pub(super) struct Event(pub sys::CUevent);
 
 // SAFETY: the driver lets any thread use an event.
 unsafe impl Send for Event {}

@@ -136,10 +136,10 @@ impl Gpu {
         })?)
     }
 
-    fn in_context(context: Arc<CudaContext>) -> Result<Arc<Self>> {
+    pub fn in_context(context: Arc<CudaContext>) -> Result<Arc<Self>> {
         static OPEN: Mutex<Vec<Arc<Gpu>>> = Mutex::new(Vec::new());
         let mut open = OPEN.lock();
-        if let Some(gpu) = open.iter().find(|gpu| gpu.context.cu_ctx() == context.cu_ctx()) {
+        if let Some(gpu) = open.iter().find(|gpu| gpu.owns(&context)) {
             return Ok(gpu.clone());
         }
         let gpu = Arc::new(Self::load(context)?);
@@ -184,6 +184,10 @@ impl Gpu {
             gpu.by_name.extend(functions);
         }
         Ok(gpu)
+    }
+
+    pub(super) fn owns(&self, context: &CudaContext) -> bool {
+        self.context.cu_ctx() == context.cu_ctx()
     }
 
     /// Makes this device's context current on the calling thread, as every other call needs.

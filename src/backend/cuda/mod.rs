@@ -6,6 +6,7 @@
 
 mod binding;
 mod driver;
+mod foreign;
 mod gpu;
 mod instance;
 mod launch_graph;
@@ -15,6 +16,7 @@ mod transfer;
 
 use std::sync::Arc;
 
+pub use foreign::Lent;
 pub(crate) use gpu::Gpu;
 
 use self::binding::Route;

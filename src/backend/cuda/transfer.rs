@@ -1,65 +1,116 @@
-//! Copies between ordinary host memory and the device, through two halves of a pinned block in turn, so that the CPU
-//! fills or empties one while the bus is busy with the other.
+//! Copies between ordinary host memory and the device, through a pinned block.
+//!
+//! One thread cannot copy as fast as the bus, so a large copy is dealt out to lanes that never wait for each other. A
+//! lane has two pieces of the block, and fills or empties one while the bus is busy with the other.
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::Gpu;
 use super::driver::{Event, Stream, call};
 use super::memory::Block;
 use crate::backend::Threads;
 use crate::error::Result;
 
-/// One thread cannot copy as fast as the bus, so larger copies are shared out in pieces of this size.
-const PIECE_BYTES: usize = 512 << 10;
+/// Large enough for the bus to reach its speed, and small enough to stay in a core's cache.
+const PIECE_BYTES: usize = 1 << 20;
+
+struct Lane {
+    address: u64,
+    piece_bytes: usize,
+    /// Each piece's latest copy over the bus.
+    copied: [Event; 2],
+    uploads: usize,
+}
+
+impl Lane {
+    fn piece(&self, turn: usize) -> (*mut u8, &Event) {
+        let address = self.address as usize + turn % 2 * self.piece_bytes;
+        (std::ptr::with_exposed_provenance_mut(address), &self.copied[turn % 2])
+    }
+
+    /// # Safety
+    /// As [`Staging::upload`].
+    unsafe fn upload(&mut self, from: &[u8], to: u64, stream: &Stream) -> Result<()> {
+        for (chunk, to) in from.chunks(self.piece_bytes).zip((to..).step_by(self.piece_bytes)) {
+            self.uploads += 1;
+            let (piece, copied) = self.piece(self.uploads);
+            copied.synchronize()?;
+            // SAFETY: the piece holds a chunk, and the bus has finished with it. The caller vouches for `to`.
+            unsafe {
+                piece.copy_from_nonoverlapping(chunk.as_ptr(), chunk.len());
+                call!(cuMemcpyHtoDAsync_v2(to, piece.cast(), chunk.len(), stream.0))?;
+            }
+            stream.record(copied)?;
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As [`Staging::download`].
+    unsafe fn download(&mut self, from: u64, to: &mut [u8], stream: &Stream) -> Result<()> {
+        let bytes = to.len();
+        let request = |turn: usize| {
+            let (offset, (piece, copied)) = (turn * self.piece_bytes, self.piece(turn));
+            if offset >= bytes {
+                return Ok(());
+            }
+            let len = self.piece_bytes.min(bytes - offset);
+            // SAFETY: the piece holds a chunk, and its last one has been copied out. The caller vouches for `from`.
+            unsafe { call!(cuMemcpyDtoHAsync_v2(piece.cast(), from + offset as u64, len, stream.0)) }?;
+            stream.record(copied)
+        };
+        request(0)?;
+        for (turn, chunk) in to.chunks_mut(self.piece_bytes).enumerate() {
+            request(turn + 1)?;
+            let (piece, copied) = self.piece(turn);
+            copied.synchronize()?;
+            // SAFETY: the bus has finished writing this much to the piece.
+            unsafe { chunk.as_mut_ptr().copy_from_nonoverlapping(piece, chunk.len()) };
+        }
+        Ok(())
+    }
+}
 
 pub(super) struct Staging {
-    block: Block,
-    /// Each half's latest copy over the bus.
-    copied: [Event; 2],
-    turns: usize,
+    lanes: Vec<Lane>,
+    gpu: Arc<Gpu>,
     threads: Arc<Threads>,
+    _block: Block,
 }
 
 impl Staging {
-    pub fn new(block: Block, threads: Arc<Threads>) -> Result<Self> {
-        Ok(Self { block, copied: [Event::new(false)?, Event::new(false)?], turns: 0, threads })
+    pub fn new(block: Block, gpu: Arc<Gpu>, threads: Arc<Threads>) -> Result<Self> {
+        let piece_bytes = PIECE_BYTES.min(block.bytes / 2);
+        let lane = |index: usize| {
+            let (address, copied) =
+                (block.address + (2 * index * piece_bytes) as u64, [Event::new(false)?, Event::new(false)?]);
+            Ok(Lane { address, piece_bytes, copied, uploads: 0 })
+        };
+        let lanes = (0..block.bytes / (2 * piece_bytes)).map(lane).collect::<Result<_>>()?;
+        Ok(Self { lanes, gpu, threads, _block: block })
     }
 
-    fn half_bytes(&self) -> usize {
-        self.block.bytes / 2
-    }
-
-    fn half(&self, turn: usize) -> (*mut u8, &Event) {
-        (self.block.host_pointer().wrapping_add(turn % 2 * self.half_bytes()), &self.copied[turn % 2])
-    }
-
-    fn copy(&self, from: &[u8], to: &mut [u8]) {
-        if from.len() <= 2 * PIECE_BYTES {
-            return to.copy_from_slice(from);
-        }
-        let pieces = to.par_chunks_mut(PIECE_BYTES).zip(from.par_chunks(PIECE_BYTES));
-        self.threads.compute(|| pieces.for_each(|(to, from)| to.copy_from_slice(from)));
+    /// The bytes that each lane takes of a copy, unless one lane should take it all.
+    fn share_of(&self, bytes: usize) -> Option<usize> {
+        let share = bytes.div_ceil(self.lanes.len()).next_multiple_of(PIECE_BYTES);
+        (share < bytes).then_some(share)
     }
 
     /// Returns once the last of the copy is queued on `stream`.
     ///
     /// # Safety
     /// `to` must have room for the bytes, and nothing else may use it until the stream has got this far.
-    pub unsafe fn upload(&mut self, from: &[u8], mut to: u64, stream: &Stream) -> Result<()> {
-        for chunk in from.chunks(self.half_bytes()) {
-            self.turns += 1;
-            let (half, copied) = self.half(self.turns);
-            copied.synchronize()?;
-            // SAFETY: the half holds a chunk, and the bus has finished with it. The caller vouches for `to`.
-            unsafe {
-                self.copy(chunk, std::slice::from_raw_parts_mut(half, chunk.len()));
-                call!(cuMemcpyHtoDAsync_v2(to, half.cast(), chunk.len(), stream.0))?;
-            }
-            stream.record(copied)?;
-            to += chunk.len() as u64;
-        }
-        Ok(())
+    pub unsafe fn upload(&mut self, from: &[u8], to: u64, stream: &Stream) -> Result<()> {
+        let copy = |lane: &mut Lane, from, offset: usize| {
+            self.gpu.bind()?;
+            // SAFETY: each lane is given a part of what the caller vouches for.
+            unsafe { lane.upload(from, to + offset as u64, stream) }
+        };
+        let Some(share) = self.share_of(from.len()) else { return copy(&mut self.lanes[0], from, 0) };
+        let shares = self.lanes.par_iter_mut().zip(from.par_chunks(share)).enumerate();
+        self.threads.compute(|| shares.try_for_each(|(index, (lane, from))| copy(lane, from, index * share)))
     }
 
     /// Returns once `to` is filled.
@@ -67,26 +118,13 @@ impl Staging {
     /// # Safety
     /// `from` must hold as many bytes, and any upload through this staging must have been on `stream`.
     pub unsafe fn download(&mut self, from: u64, to: &mut [u8], stream: &Stream) -> Result<()> {
-        let (step, bytes) = (self.half_bytes(), to.len());
-        let request = |turn: usize| -> Result<()> {
-            let (offset, (half, copied)) = (turn * step, self.half(turn));
-            if offset < bytes {
-                // SAFETY: the half holds a chunk, and its last one has been copied out. The caller vouches for `from`.
-                unsafe {
-                    call!(cuMemcpyDtoHAsync_v2(half.cast(), from + offset as u64, step.min(bytes - offset), stream.0))
-                }?;
-                stream.record(copied)?;
-            }
-            Ok(())
+        let copy = |lane: &mut Lane, to, offset: usize| {
+            self.gpu.bind()?;
+            // SAFETY: each lane is given a part of what the caller vouches for.
+            unsafe { lane.download(from + offset as u64, to, stream) }
         };
-        request(0)?;
-        to.chunks_mut(step).enumerate().try_for_each(|(turn, chunk)| {
-            request(turn + 1)?;
-            let (half, copied) = self.half(turn);
-            copied.synchronize()?;
-            // SAFETY: the bus has finished writing this much to the half.
-            self.copy(unsafe { std::slice::from_raw_parts(half, chunk.len()) }, chunk);
-            Ok(())
-        })
+        let Some(share) = self.share_of(to.len()) else { return copy(&mut self.lanes[0], to, 0) };
+        let shares = self.lanes.par_iter_mut().zip(to.par_chunks_mut(share)).enumerate();
+        self.threads.compute(|| shares.try_for_each(|(index, (lane, to))| copy(lane, to, index * share)))
     }
 }

@@ -13,39 +13,55 @@ pub use self::sketch::Sketch;
 macro_rules! on_every_backend {
     ($($name:ident),* $(,)?) => {$(
         mod $name {
-            on_every_backend!(@cpu $name);
-            on_every_backend!(@gpu $name);
+            variants!(cpu, $name);
+            variants!(gpu, $name, test);
         }
     )*};
-    (@cpu $name:ident) => {
-        #[test]
-        fn cpu() {
-            $crate::support::Rig::test(sparsedag::Backend::Cpu, sparsedag::Mode::Graph, super::$name);
-        }
-    };
-    (@gpu $name:ident) => {
-        #[test]
-        #[ignore = "needs a GPU"]
-        fn cuda_graph() {
-            $crate::support::Rig::test(sparsedag::Backend::Cuda, sparsedag::Mode::Graph, super::$name);
-        }
-
-        #[test]
-        #[ignore = "needs a GPU"]
-        fn cuda_streams() {
-            $crate::support::Rig::test(sparsedag::Backend::Cuda, sparsedag::Mode::Streams, super::$name);
-        }
-    };
 }
 
 /// The same without `cpu`, for sizes that an unoptimised build would take minutes over.
 macro_rules! on_the_gpu {
     ($($name:ident),* $(,)?) => {$(
         mod $name {
-            on_every_backend!(@gpu $name);
+            variants!(gpu, $name, test);
         }
     )*};
 }
+
+/// The same as `on_every_backend`, for tests that keep a kernel waiting. Another test's call could wait for that kernel
+/// while holding a lock in the driver.
+macro_rules! alone_on_every_backend {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            variants!(cpu, $name);
+            variants!(gpu, $name, test_alone);
+        }
+    )*};
+}
+
+macro_rules! variants {
+    (cpu, $name:ident) => {
+        #[test]
+        fn cpu() {
+            $crate::support::Rig::test(sparsedag::Backend::Cpu, sparsedag::Mode::Graph, super::$name);
+        }
+    };
+    (gpu, $name:ident, $test:ident) => {
+        #[test]
+        #[ignore = "needs a GPU"]
+        fn cuda_graph() {
+            $crate::support::Rig::$test(sparsedag::Backend::Cuda, sparsedag::Mode::Graph, super::$name);
+        }
+
+        #[test]
+        #[ignore = "needs a GPU"]
+        fn cuda_streams() {
+            $crate::support::Rig::$test(sparsedag::Backend::Cuda, sparsedag::Mode::Streams, super::$name);
+        }
+    };
+}
+
+static GPU: parking_lot::RwLock<()> = parking_lot::RwLock::new(());
 
 /// An executor of the test's own, with memory poisoned. It dereferences to the executor.
 #[derive(Clone)]
@@ -58,6 +74,16 @@ pub struct Rig {
 
 impl Rig {
     pub fn test<F: Future<Output = ()>>(backend: Backend, mode: Mode, body: impl FnOnce(Self) -> F) {
+        let _shared = (backend == Backend::Cuda).then(|| GPU.read());
+        Self::run(backend, mode, body);
+    }
+
+    pub fn test_alone<F: Future<Output = ()>>(backend: Backend, mode: Mode, body: impl FnOnce(Self) -> F) {
+        let _alone = GPU.write();
+        Self::run(backend, mode, body);
+    }
+
+    fn run<F: Future<Output = ()>>(backend: Backend, mode: Mode, body: impl FnOnce(Self) -> F) {
         let builder = Executor::builder().backend(backend).mode(mode).poison_memory(true).cpu_threads(3);
         let rig = Self { executor: builder.clone().build().unwrap(), builder, mode };
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap().block_on(body(rig));
@@ -86,7 +112,7 @@ pub fn rng(seed: u64) -> SmallRng {
 
 /// 0, 1, 2, and one less than, exactly, and one more than each tile and threshold that the kernels have at small sizes.
 pub fn edge_sizes() -> Vec<usize> {
-    let edges = [32, 256, 512, 768, 1024, 2816, 3072, 4096, 6144, 8192, 10_240, 12_288, 13_824, 20_480, 32_768];
+    let edges = [32, 256, 512, 768, 1024, 3072, 3840, 4096, 6144, 8192, 10_240, 12_288, 13_824, 20_480, 32_768];
     [0, 1, 2].into_iter().chain(edges.into_iter().flat_map(|edge| [edge - 1, edge, edge + 1])).collect()
 }
 

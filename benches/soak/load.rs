@@ -1,0 +1,152 @@
+//! A mixed load: every size class, sorted and unsorted, resident and on the host, cancelled and invalid.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use futures::future::{Either, join_all, select};
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+use sparsedag::{Bound, Cause, Coo, Entries, Executor, Fault, Graph, Output, Priority, Run, Triplets};
+
+type Entry = (u32, u32, i32);
+
+/// How runs ended. A wrong result, or a run that takes too long, is a panic.
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub checked: u64,
+    pub cancelled: u64,
+    pub rejected: u64,
+}
+
+struct Case {
+    start: Box<dyn Fn() -> Run + Send + Sync>,
+    output: Output<Coo<i32>>,
+    expected: Result<Vec<Entry>, Cause>,
+}
+
+/// Cases in three groups, to be picked often, now and then, and rarely, and a fourth that are invalid.
+pub struct Load {
+    cases: Arc<[Vec<Case>; 4]>,
+    seeds: AtomicU64,
+}
+
+fn summed(entries: impl IntoIterator<Item = Entry>) -> Vec<Entry> {
+    let mut sums = BTreeMap::new();
+    entries.into_iter().for_each(|(row, col, value)| *sums.entry((row, col)).or_default() += value);
+    sums.into_iter().map(|((row, col), sum)| (row, col, sum)).collect()
+}
+
+/// Makes cases that share one plan for A + B.
+async fn adder<M: Entries<Element = i32>>(
+    executor: &Executor,
+    most: usize,
+) -> impl Fn([M; 2], Result<Vec<Entry>, Cause>) -> Case {
+    let mut graph = Graph::new();
+    let [a, b] = ["a", "b"].map(|name| graph.input::<M>(name, Bound::new((u32::MAX, u32::MAX), most)));
+    let sum = graph.add(a, b).unwrap();
+    let output = graph.output("sum", sum).unwrap();
+    let plan = executor.compile(&graph).await.unwrap();
+    move |operands, expected| {
+        let plan = plan.clone();
+        Case { start: Box::new(move || plan.run().bind(a, &operands[0]).bind(b, &operands[1])), output, expected }
+    }
+}
+
+async fn placed<M: Entries>(executor: &Executor, [a, b]: [M; 2], resident: bool) -> [M; 2] {
+    if resident { [executor.upload(&a).await.unwrap(), executor.upload(&b).await.unwrap()] } else { [a, b] }
+}
+
+impl Load {
+    /// The rare cases have up to `most` entries in each operand.
+    pub async fn new(executor: &Executor, most: usize) -> Self {
+        let (sorted, unsorted) =
+            (adder::<Coo<i32>>(executor, most).await, adder::<Triplets<i32>>(executor, most).await);
+        let (rng, mut cases) = (&mut SmallRng::seed_from_u64(0), <[Vec<Case>; 4]>::default());
+        for (group, longest) in [most / 200, most / 10, most, most / 10].into_iter().enumerate() {
+            for variant in 0..12 {
+                let order = rng.random_range(1..=if variant % 3 == 0 { u32::MAX - 1 } else { 300 });
+                let (shape, resident) = ((order, order), variant & 2 == 0);
+                let mut operands = [(); 2].map(|()| {
+                    let len = rng.random_range(1..=longest);
+                    Vec::from_iter(
+                        (0..len)
+                            .map(|_| (rng.random_range(0..order), rng.random_range(0..order), rng.random_range(-9..9))),
+                    )
+                });
+                let mut expected = Ok(summed(operands.concat()));
+                if group == 3 {
+                    let bad = rng.random_range(0..operands[1].len());
+                    (operands[1][bad].0, expected) = (order, Err(Fault::OutOfRange.at(bad)));
+                }
+                cases[group].push(if variant & 1 == 0 && group < 3 {
+                    let operands = operands.map(|entries| Coo::from_entries(shape, summed(entries)).unwrap());
+                    sorted(placed(executor, operands, resident).await, expected)
+                } else {
+                    let operands = operands.map(|entries| Triplets::from_entries(shape, entries).unwrap());
+                    unsorted(placed(executor, operands, resident).await, expected)
+                });
+            }
+        }
+        Self { cases: Arc::new(cases), seeds: AtomicU64::new(1) }
+    }
+
+    /// Makes `runs` runs from `tasks` tasks. One in a hundred is invalid, and a tenth are dropped at a random moment.
+    pub async fn apply(&self, runs: u64, tasks: u64) -> Tally {
+        let task = |index| {
+            let (cases, mut rng) = (self.cases.clone(), SmallRng::seed_from_u64(self.seeds.fetch_add(1, Relaxed)));
+            tokio::spawn(async move {
+                let mut tally = Tally::default();
+                for _ in 0..(runs + index) / tasks {
+                    let step = one_run(&cases, &mut rng, &mut tally);
+                    tokio::time::timeout(Duration::from_secs(60), step).await.expect("no run hangs");
+                }
+                tally
+            })
+        };
+        join_all((0..tasks).map(task)).await.into_iter().map(Result::unwrap).fold(Tally::default(), |sum, tally| {
+            Tally {
+                checked: sum.checked + tally.checked,
+                cancelled: sum.cancelled + tally.cancelled,
+                rejected: sum.rejected + tally.rejected,
+            }
+        })
+    }
+}
+
+async fn one_run(cases: &[Vec<Case>; 4], rng: &mut SmallRng, tally: &mut Tally) {
+    let group = &cases[match rng.random_range(0..1000) {
+        0..10 => 3,
+        10..12 => 2,
+        12..40 => 1,
+        _ => 0,
+    }];
+    let case = &group[rng.random_range(0..group.len())];
+    let to_host = rng.random_bool(0.8);
+    let run = (case.start)().priority(if rng.random_bool(0.1) { Priority::High } else { Priority::Normal });
+    let run = if to_host { run.to_host() } else { run };
+    let whole = Box::pin(async { run.await?.get(case.output)?.to_host().await });
+
+    // The scale is logarithmic, so that drops fall in every phase: queued, starting, flying and being delivered.
+    let patience = rng.random_bool(0.1).then(|| Duration::from_nanos(1 << rng.random_range(8..22)));
+    let give_up = Box::pin(async {
+        let Some(deadline) = patience.map(|patience| Instant::now() + patience) else {
+            return std::future::pending().await;
+        };
+        while Instant::now() < deadline {
+            tokio::task::yield_now().await;
+        }
+    });
+    match (select(whole, give_up).await, &case.expected) {
+        (Either::Right(_), _) => tally.cancelled += 1,
+        (Either::Left((result, _)), Ok(expected)) => {
+            assert!(result.unwrap().entries().eq(expected.iter().copied()), "a result was wrong");
+            tally.checked += 1;
+        }
+        (Either::Left((result, _)), Err(cause)) => {
+            assert_eq!(result.unwrap_err().cause(), Some(cause));
+            tally.rejected += 1;
+        }
+    }
+}

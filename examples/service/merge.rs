@@ -1,0 +1,141 @@
+//! One request: read two matrices, run a plan, write the result.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Bytes;
+use axum::extract::multipart::MultipartError;
+use axum::extract::{Multipart, Path, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use sparsedag::{Binary, Bound, Coo, Error, Executor, Graph, Input, Output, Plan, Triplets, io};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, timeout_at};
+
+use crate::Arguments;
+
+/// One op, for matrices of any shape.
+struct Merger {
+    plan: Plan,
+    inputs: [Input<Triplets<f64>>; 2],
+    output: Output<Coo<f64>>,
+}
+
+pub struct Service {
+    pub executor: Executor,
+    mergers: HashMap<&'static str, Merger>,
+    reader: io::Reader,
+    places: Arc<Semaphore>,
+    timeout: Duration,
+}
+
+impl Service {
+    pub async fn new(executor: Executor, arguments: &Arguments) -> sparsedag::Result<Self> {
+        let mut mergers = HashMap::new();
+        for (name, op) in [("add", Binary::Add), ("sub", Binary::Sub), ("mul", Binary::Mul), ("div", Binary::Div)] {
+            let mut graph = Graph::new();
+            let inputs =
+                ["a", "b"].map(|name| graph.input(name, Bound::new((u32::MAX, u32::MAX), arguments.max_entries)));
+            let merged = graph.elementwise(inputs[0], inputs[1], op)?;
+            let output = graph.output("merged", merged)?;
+            mergers.insert(name, Merger { plan: executor.compile(&graph).await?, inputs, output });
+        }
+        let reader = io::Reader::new().max_bytes(arguments.max_bytes as u64).max_entries(arguments.max_entries);
+        let places = Arc::new(Semaphore::new(arguments.max_requests.into()));
+        Ok(Self { executor, mergers, reader, places, timeout: Duration::from_millis(arguments.timeout_ms) })
+    }
+}
+
+/// A status, and one line that says why.
+pub struct Refusal(StatusCode, String);
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.0, self.1 + "\n").into_response()
+    }
+}
+
+impl From<MultipartError> for Refusal {
+    fn from(error: MultipartError) -> Self {
+        Self(error.status(), error.body_text())
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        let status = match error {
+            Error::Node { .. } | Error::Data(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            Error::Busy | Error::OutOfMemory { .. } | Error::ShutDown => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self(status, error.to_string())
+    }
+}
+
+pub async fn handle(
+    State(service): State<Arc<Service>>,
+    Path(op): Path<String>,
+    form: Multipart,
+) -> Result<Response, Refusal> {
+    let merger = service.mergers.get(op.as_str());
+    let merger = merger.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, format!("{op:?} is not add, sub, mul or div")))?;
+    let place = Arc::new(service.places.clone().try_acquire_owned().map_err(|_| Error::Busy)?);
+
+    let deadline = Instant::now() + service.timeout;
+    let late = |status| move |_| Refusal(status, "the request ran out of time".into());
+    let files = timeout_at(deadline, receive(form)).await.map_err(late(StatusCode::REQUEST_TIMEOUT))??;
+    // Running out of time drops the run's future, which is all that cancelling it takes.
+    let merged = timeout_at(deadline, merge(&service, merger, files, &place))
+        .await
+        .map_err(late(StatusCode::GATEWAY_TIMEOUT))??;
+    Ok(([("content-type", "text/plain; charset=utf-8")], merged).into_response())
+}
+
+async fn receive(mut form: Multipart) -> Result<[Bytes; 2], Refusal> {
+    let malformed = || Refusal(StatusCode::BAD_REQUEST, "the form must have the fields a and b, once each".into());
+    let mut files = [None, None];
+    while let Some(field) = form.next_field().await? {
+        let index = ["a", "b"].iter().position(|&name| field.name() == Some(name));
+        *files.get_mut(index.ok_or_else(malformed)?).filter(|file| file.is_none()).ok_or_else(malformed)? =
+            Some(field.bytes().await?);
+    }
+    let [Some(a), Some(b)] = files else { return Err(malformed()) };
+    Ok([a, b])
+}
+
+async fn merge(
+    service: &Service,
+    merger: &Merger,
+    files: [Bytes; 2],
+    place: &Arc<OwnedSemaphorePermit>,
+) -> Result<Vec<u8>, Refusal> {
+    let mut run = merger.plan.run().to_host();
+    for ((name, file), input) in ["a", "b"].into_iter().zip(files).zip(merger.inputs) {
+        let reader = service.reader.clone();
+        let matrix = off_the_workers(place, move || reader.read(&file[..])).await?.map_err(|error| {
+            let too_large = error.kind() == io::ErrorKind::TooLarge;
+            Refusal(
+                if too_large { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::BAD_REQUEST },
+                format!("{name}: {error}"),
+            )
+        })?;
+        run = run.bind(input, &matrix);
+    }
+    let merged = run.await?.host(merger.output)?;
+    let text = off_the_workers(place, move || {
+        let mut text = Vec::new();
+        io::write_to(&mut text, &merged).map(|()| text)
+    });
+    text.await?.map_err(|error| Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+}
+
+/// Blocking work cannot be cancelled, so it keeps the request's place until it ends.
+async fn off_the_workers<T: Send + 'static>(
+    place: &Arc<OwnedSemaphorePermit>,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Refusal> {
+    let place = place.clone();
+    let done = tokio::task::spawn_blocking(move || (work(), drop(place)).0).await;
+    done.map_err(|error| Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
+}

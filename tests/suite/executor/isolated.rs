@@ -1,0 +1,84 @@
+//! Tests that need a process to themselves: one breaks the device for good, and one counts threads.
+
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use futures::FutureExt;
+use futures::future::join_all;
+use sparsedag::{Error, Shutdown};
+
+use super::gate::{Gate, numbers};
+use crate::support::{Rig, coo, entries, triplets};
+
+on_the_gpu!(a_fault_fails_every_run);
+on_every_backend!(shutdown_leaves_no_thread);
+
+/// Runs `body` in a child process that runs only the calling test.
+async fn in_child_process(body: impl Future<Output = ()>) {
+    const MARK: &str = "SPARSEDAG_TEST_CHILD";
+    if env::var_os(MARK).is_some() {
+        return body.await;
+    }
+    let name = thread::current().name().unwrap().to_owned();
+    let mut child = Command::new(env::current_exe().unwrap());
+    let output = child.args([&name, "--exact", "--include-ignored"]).env(MARK, "1").output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(
+        output.status.success() && printed.contains("1 passed"),
+        "{printed}{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+}
+
+async fn a_fault_fails_every_run(rig: Rig) {
+    in_child_process(async {
+        let kept = rig.upload(&numbers(10, 1)).await.unwrap();
+        let gate = Gate::new(&rig, 12).await;
+        let pending = Vec::from_iter((0..16).map(|_| gate.run(&kept).submit()));
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        assert_eq!((rig.stats().in_flight, rig.stats().queued), (12, 4));
+
+        gate.break_device();
+        let results = tokio::time::timeout(Duration::from_secs(2), join_all(pending)).await.unwrap();
+        assert!(results.iter().all(|result| matches!(result, Err(Error::DeviceFault(_)))), "{results:?}");
+        assert!(matches!(gate.run(&kept).now_or_never(), Some(Err(Error::DeviceFault(_)))));
+        assert!(matches!(kept.to_host().now_or_never(), Some(Err(Error::DeviceFault(_)))));
+        assert!(rig.stats().faulted);
+        rig.shutdown(Shutdown::Cancel).await;
+    })
+    .await;
+}
+
+fn executor_threads() -> usize {
+    let names =
+        fs::read_dir("/proc/self/task").unwrap().map(|task| fs::read_to_string(task.unwrap().path().join("comm")));
+    names.filter(|name| name.as_ref().is_ok_and(|name| name.starts_with("sparsedag"))).count()
+}
+
+async fn shutdown_leaves_no_thread(rig: Rig) {
+    in_child_process(async {
+        let matrix = triplets((1, 1), &vec![(0, 0, 1f32); 400_000]);
+        let sums = join_all((0..4).map(|_| rig.add(&matrix, &matrix))).await;
+        assert_eq!(entries(sums[3].as_ref().unwrap()).await, [(0, 0, 800_000.)]);
+        assert!(executor_threads() > 0);
+        rig.shutdown(Shutdown::Drain).await;
+        wait_for_no_thread(Duration::from_millis(500));
+
+        // Dropping the last handle ends them too, without waiting.
+        let executor = rig.builder.clone().build().unwrap();
+        executor.add(&matrix, &coo((1, 1), &[])).await.unwrap();
+        drop(executor);
+        wait_for_no_thread(Duration::from_secs(3));
+    })
+    .await;
+}
+
+/// A thread that has been joined can stay listed for a moment. An idle one that was left would stay for seconds.
+fn wait_for_no_thread(patience: Duration) {
+    let deadline = Instant::now() + patience;
+    while executor_threads() > 0 {
+        assert!(Instant::now() < deadline, "{} threads are left", executor_threads());
+        thread::sleep(Duration::from_millis(1));
+    }
+}

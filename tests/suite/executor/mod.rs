@@ -1,0 +1,10 @@
+//! The executor as a service leans on it.
+
+mod concurrency;
+mod custom_ops;
+mod gate;
+mod gated;
+mod interop;
+mod isolated;
+mod observing;
+mod service;

@@ -1,0 +1,82 @@
+//! Spans and profiles.
+
+use std::fmt::{Debug, Write};
+use std::sync::{Arc, Mutex};
+
+use sparsedag::{Bound, Graph, Triplets};
+use tracing::field::Field;
+use tracing::instrument::WithSubscriber;
+use tracing::span::{Attributes, Id, Record};
+use tracing::{Event, Metadata, Subscriber};
+
+use crate::support::{Rig, entries, model, rng, triplets};
+
+on_every_backend!(a_profile_times_each_node_on_its_stream);
+alone_on_every_backend!(spans_cover_a_gated_runs_life);
+
+async fn a_profile_times_each_node_on_its_stream(rig: Rig) {
+    let mut graph = Graph::new();
+    let [a, b] = ["a \"quoted\"\n", "b"].map(|name| graph.input::<Triplets<f32>>(name, Bound::new((99, 99), 30_000)));
+    let sum = graph.add(a, b).unwrap();
+    let sum = graph.output("sum", sum).unwrap();
+    let (plan, data) = (
+        rig.compile(&graph).await.unwrap(),
+        triplets((99, 99), &model::random_triplets(&mut rng(1), (99, 99), 30_000)),
+    );
+    let run = || plan.run().bind(a, &data).bind(b, &data);
+
+    let (plain, profiled, plain_again) = (run().await.unwrap(), run().profiled().await.unwrap(), run().await.unwrap());
+    assert_eq!(entries(&plain.get(sum).unwrap()).await, entries(&profiled.get(sum).unwrap()).await);
+    assert!(plain_again.profile().is_none());
+    let profile = profiled.profile().unwrap();
+    let [first, second, merge] = profile.spans() else { panic!("{profile:?}") };
+    assert_eq!((first.stream, second.stream, merge.node.as_str()), (0, 1, "add#2"));
+    assert!([first, second].iter().all(|span| !span.duration.is_zero() && span.start + span.duration <= merge.start));
+
+    let trace: serde_json::Value = serde_json::from_str(&profile.to_chrome_trace()).unwrap();
+    let events = trace["traceEvents"].as_array().unwrap();
+    assert_eq!((&events[1]["args"]["name"], &events[1]["tid"]), (&"stream 1".into(), &1.into()));
+    assert_eq!((&events[2]["name"], &events[2]["ph"]), (&"add#2 (operand a \"quoted\"\n)".into(), &"X".into()));
+}
+
+/// Each span, as its name and fields.
+#[derive(Clone, Default)]
+struct Recorder(Arc<Mutex<Vec<String>>>);
+
+impl Subscriber for Recorder {
+    fn new_span(&self, span: &Attributes<'_>) -> Id {
+        let mut line = span.metadata().name().to_owned();
+        span.record(&mut |field: &Field, value: &dyn Debug| write!(line, " {field}={value:?}").unwrap());
+        let mut lines = self.0.lock().unwrap();
+        lines.push(line);
+        Id::from_u64(lines.len() as u64)
+    }
+
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        metadata.target().starts_with("sparsedag")
+    }
+
+    fn record(&self, _: &Id, _: &Record<'_>) {}
+    fn record_follows_from(&self, _: &Id, _: &Id) {}
+    fn event(&self, _: &Event<'_>) {}
+    fn enter(&self, _: &Id) {}
+    fn exit(&self, _: &Id) {}
+}
+
+async fn spans_cover_a_gated_runs_life(rig: Rig) {
+    let recorder = Recorder::default();
+    let traced = async {
+        let gate = super::gate::Gate::new(&rig, 1).await;
+        let runs = [(); 2].map(|()| gate.run(&super::gate::numbers(5, 0)).submit());
+        gate.open();
+        futures::future::try_join_all(runs).await.unwrap();
+    };
+    traced.with_subscriber(recorder.clone()).await;
+
+    let lines = recorder.0.lock().unwrap();
+    let named = |name| Vec::from_iter(lines.iter().filter(|line| line.split(' ').next() == Some(name)));
+    assert_eq!(["compile", "run", "queued", "complete"].map(|name| named(name).len()), [1, 3, 1, 3], "{lines:?}");
+    assert!(named("submit").len() >= 3);
+    let run = named("run")[2];
+    assert!(run.contains("plan=") && run.contains(rig.device()) && run.contains("entries=[5]"), "{run}");
+}
