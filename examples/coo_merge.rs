@@ -9,6 +9,7 @@ use std::time::Instant;
 use clap::{Parser, ValueEnum};
 use common::{Device, Outcome};
 use sparsedag::half::{bf16, f16};
+use sparsedag::num_complex::{Complex32, Complex64};
 use sparsedag::{Binary, Graph, Number, Triplets, io};
 
 /// Merges two Matrix Market files elementwise, or two built-in matrices if none are named.
@@ -24,6 +25,9 @@ struct Arguments {
     /// Uses the transpose of B.
     #[arg(long)]
     transpose_b: bool,
+    /// The format to merge in.
+    #[arg(long, value_enum, default_value_t = Format::Coo)]
+    format: Format,
     /// The type to compute in.
     #[arg(long, value_enum, default_value_t = ValueType::F64)]
     dtype: ValueType,
@@ -39,6 +43,15 @@ enum ValueType {
     F64,
     I32,
     I64,
+    C64,
+    C128,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Coo,
+    Csr,
+    Csc,
 }
 
 impl Arguments {
@@ -73,7 +86,19 @@ async fn merge<T: Number>(arguments: &Arguments) -> Outcome {
 
     let mut graph = Graph::new();
     let (a_input, b_input) = (graph.input("A", a.bound()), graph.input("B", b.bound()));
-    let merged = graph.elementwise(a_input, b_input, op)?;
+    let merged = match arguments.format {
+        Format::Coo => graph.elementwise(a_input, b_input, op)?,
+        Format::Csr => {
+            let (a, b) = (graph.to_csr(a_input)?, graph.to_csr(b_input)?);
+            let merged = graph.elementwise(a, b, op)?;
+            graph.to_coo(merged)?
+        }
+        Format::Csc => {
+            let (a, b) = (graph.to_csc(a_input)?, graph.to_csc(b_input)?);
+            let merged = graph.elementwise(a, b, op)?;
+            graph.to_coo(merged)?
+        }
+    };
     let output = graph.output("C", merged)?;
 
     let executor = arguments.device.executor()?;
@@ -106,5 +131,7 @@ async fn main() -> ExitCode {
         ValueType::F64 => merge::<f64>(&arguments).await,
         ValueType::I32 => merge::<i32>(&arguments).await,
         ValueType::I64 => merge::<i64>(&arguments).await,
+        ValueType::C64 => merge::<Complex32>(&arguments).await,
+        ValueType::C128 => merge::<Complex64>(&arguments).await,
     })
 }

@@ -5,6 +5,7 @@
 #[path = "../common/mod.rs"]
 #[allow(dead_code, reason = "each benchmark uses a part")]
 mod common;
+mod compressed;
 mod cpu;
 mod merges;
 mod pipelines;
@@ -23,6 +24,7 @@ async fn main() {
     // The clock runs in a task, as a service's would.
     let cases = tokio::spawn(async move {
         merges::run(&mut session).await;
+        compressed::run(&mut session).await;
         pipelines::run(&mut session).await;
         primitives::run(&mut session).await;
         solvers::run(&mut session).await;

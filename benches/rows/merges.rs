@@ -1,6 +1,6 @@
 //! One merge of resident operands.
 
-use sparsedag::{Binary, Bound, Coo, Entries, Executor, Graph, Input, Output, Plan, Run};
+use sparsedag::{Binary, Bound, Coo, Entries, Executor, Graph, Input, Output, Plan, Run, Sparse};
 
 use crate::common::reference;
 use crate::common::workloads::Operands;
@@ -8,13 +8,13 @@ use crate::session::{Session, Timing, check, coo, count, time, triplets};
 
 /// A compiled `op` of two `M`s.
 #[derive(Clone)]
-pub struct Merger<M> {
+pub struct Merger<M: Sparse> {
     pub plan: Plan,
     inputs: [Input<M>; 2],
-    pub output: Output<Coo<f32>>,
+    pub output: Output<M::Sorted>,
 }
 
-impl<M: Entries<Element = f32>> Merger<M> {
+impl<M: Sparse<Element = f32>> Merger<M> {
     pub async fn new(executor: &Executor, op: Binary, bound: Bound) -> Self {
         let mut graph = Graph::new();
         let inputs = ["a", "b"].map(|name| graph.input(name, bound));
@@ -27,7 +27,7 @@ impl<M: Entries<Element = f32>> Merger<M> {
         self.plan.run().bind(self.inputs[0], a).bind(self.inputs[1], b)
     }
 
-    pub async fn merge(&self, operands: &[M; 2]) -> sparsedag::Result<Coo<f32>> {
+    pub async fn merge(&self, operands: &[M; 2]) -> sparsedag::Result<M::Sorted> {
         self.run(operands).await?.get(self.output)
     }
 }
@@ -40,7 +40,7 @@ pub fn sorted(work: &Operands) -> [Coo<f32>; 2] {
     [coo(work.order, &work.a), coo(work.order, &work.b)]
 }
 
-pub async fn upload<M: Entries>(executor: &Executor, [a, b]: [M; 2]) -> [M; 2] {
+pub async fn upload<M: Sparse>(executor: &Executor, [a, b]: [M; 2]) -> [M; 2] {
     [executor.upload(&a).await.unwrap(), executor.upload(&b).await.unwrap()]
 }
 

@@ -9,6 +9,7 @@ mod coalesce;
 mod compact;
 mod convert;
 pub mod custom;
+mod densify;
 mod encoded;
 mod fold;
 mod gather;

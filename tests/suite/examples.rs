@@ -32,11 +32,12 @@ fn check_demos(backend: &str) {
 
     let folder = tempfile::tempdir().unwrap();
     let (a, c) = (file(folder.path(), "a.mtx", "2 2 3\n2 1 4\n1 2 1\n1 2 2\n"), folder.path().join("c.mtx"));
-    for dtype in ["f16", "bf16", "f32", "f64", "i32", "i64"] {
-        let options = ["--transpose-b", "--dtype", dtype, "--backend", backend, "-o"];
+    let dtypes = ["f16", "bf16", "f32", "f64", "i32", "i64", "c64", "c128"];
+    for (dtype, format) in dtypes.into_iter().zip(["coo", "csr", "csc"].into_iter().cycle()) {
+        let options = ["--transpose-b", "--dtype", dtype, "--format", format, "--backend", backend, "-o"];
         outcome(example("coo_merge").arg("sub").args([&a, &a]).args(options).arg(&c)).unwrap();
         let written = sparsedag::io::read::<f64>(&c).unwrap().as_host().unwrap();
-        assert!(written.entries().eq([(0, 1, -1.), (1, 0, 1.)]), "{dtype}");
+        assert!(written.entries().eq([(0, 1, -1.), (1, 0, 1.)]), "{dtype} {format}");
     }
 
     let printed = outcome(example("pipeline").args(["--backend", backend])).unwrap();

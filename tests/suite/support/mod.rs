@@ -1,5 +1,6 @@
 //! What the tests share: executors for each backend, quick graphs, and a naive model.
 
+pub mod formats;
 pub mod model;
 mod sketch;
 

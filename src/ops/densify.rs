@@ -1,0 +1,158 @@
+//! From a sparse matrix to a dense one, and back.
+
+use std::sync::Arc;
+
+use smallvec::smallvec;
+
+use super::launching::Move;
+use super::offsets::list;
+use super::pieces::{join_pieces, pick};
+use super::{Coalesce, MarkNonzero, Reduce};
+use crate::abi;
+use crate::data::{Bound, Column, Coo, Dense, Kind, Number, Sparse, Spec, with_bits};
+use crate::error::{Cause, Fault, Result};
+use crate::graph::{
+    CpuNode, Graph, Grid, Length, Lowering, Node, Op, Operation, Pointer, Prerequisite, Source, Specs, Values,
+};
+
+impl Graph {
+    /// The matrix with a zero wherever it has no entry. [`Triplets`](crate::Triplets) are first
+    /// [coalesced](Self::coalesce) by sum.
+    pub fn to_dense<M: Sparse>(&mut self, matrix: impl Source<Data = M>) -> Result<Node<Dense<M::Element>>> {
+        self.apply(Op::to_dense(), &[matrix.port()])
+    }
+
+    /// The elements of a two-dimensional array that are not zero, NaN among them.
+    ///
+    /// A sparse matrix's shape is fixed before a run starts, so an array whose rows the run counts fails it, unless
+    /// they fill its capacity.
+    pub fn to_sparse<T: Number>(&mut self, dense: impl Source<Data = Dense<T>>) -> Result<Node<Coo<T>>> {
+        self.apply(Op::to_sparse(), &[dense.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::to_dense`].
+    pub fn to_dense() -> Self {
+        Self::new(ToDense)
+    }
+
+    /// See [`Graph::to_sparse`].
+    pub fn to_sparse() -> Self {
+        Self::new(ToSparse)
+    }
+}
+
+/// Which parts of a listed matrix of this kind hold its rows and its columns.
+fn coordinate_parts(kind: Kind) -> [usize; 2] {
+    if kind == Kind::Csc { [1, 0] } else { [0, 1] }
+}
+
+#[derive(Debug)]
+struct ToDense;
+
+impl Operation for ToDense {
+    fn name(&self) -> &str {
+        "to_dense"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect_sparse()?;
+        if inputs[0].kind == Kind::Triplets {
+            inputs[0].expect_number_values()?;
+        }
+        Ok(smallvec![Spec::dense(inputs[0].dtype, &inputs[0].shape)?])
+    }
+
+    fn prerequisite(&self, inputs: &[Spec]) -> Option<Prerequisite> {
+        let coalesce = || Prerequisite { operation: Arc::new(Coalesce(Reduce::Sum)), first_port: 0 };
+        (inputs[0].kind == Kind::Triplets).then(coalesce)
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (matrix, spec) = (&node.inputs[0], node.output_specs[0]);
+        let dense = node.allocate(Length::Known(spec.capacity));
+        // Buffers are padded to whole blocks of 16 bytes.
+        let blocks = (spec.elements() * spec.dtype.size()).div_ceil(16);
+        node.launch("clear_cells", node.map_grid(blocks), &[&dense.values(), &(blocks as u64)]);
+
+        let listed = node.list(matrix);
+        let [rows, cols] = coordinate_parts(matrix.spec.kind).map(|part| listed.parts[part]);
+        let (grid, values) = (node.map_grid(matrix.spec.capacity), Move::values(matrix, &dense));
+        node.launch("scatter_entries", grid, &[&rows, &cols, &matrix.len, &values, &spec.shape[0]]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let (listed, spec) = (list(&node.inputs[0]), node.output_specs[0]);
+        let [rows, cols] =
+            coordinate_parts(node.input_specs[0].kind).map(|part| listed.columns()[part].as_slice::<u32>());
+        node.results([with_bits!(spec.dtype, B => {
+            let mut cells = bytemuck::zeroed_vec::<B>(spec.elements());
+            for ((row, col), &value) in rows.iter().zip(cols).zip(listed.values().bits()) {
+                cells[(row * spec.shape[0] + col) as usize] = value;
+            }
+            Column::from_bits(spec.dtype, cells)
+        })])
+    }
+}
+
+#[derive(Debug)]
+struct ToSparse;
+
+impl Operation for ToSparse {
+    fn name(&self) -> &str {
+        "to_sparse"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let dense = inputs[0];
+        dense.expect(Kind::Dense, dense.dtype)?;
+        dense.expect_number_values()?;
+        let [rows, cols] = *dense.dimensions() else {
+            return Err(Cause::Invalid(format!("a matrix has two dimensions, and {} has not", dense.dimensions())));
+        };
+        Ok(smallvec![Spec::new(Kind::Coo, dense.dtype, Bound::new((rows, cols), dense.elements()))])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (dense, cells) = (&node.inputs[0], node.output_specs[0].capacity);
+        if dense.len.word().is_some() {
+            node.require_total_length([dense.len, Length::Known(0)], Length::Known(dense.spec.capacity));
+        }
+        let (flags, all) = (node.scratch(cells), Length::Known(cells));
+        let dtype = dense.spec.dtype as u32;
+        node.launch("mark_nonzero", node.map_grid(cells), &[&dense.values(), &all, &flags, &0f64, &dtype]);
+
+        let len = node.counted_length();
+        let matrix = node.allocate(len);
+        let blocks = cells.div_ceil((abi::COMPACT_THREADS * abi::COMPACT_ITEMS) as usize);
+        let (values, nothing, tiles) = (Move::values(dense, &matrix), Move::default(), node.tiles(blocks));
+        #[rustfmt::skip]
+        node.launch("collect_entries", Grid::new(blocks, abi::COMPACT_THREADS), &[
+            &all, &values, &nothing, &nothing, &None::<Pointer>, &tiles, &len.word(),
+            &flags, &matrix.parts[0], &matrix.parts[1], &dense.spec.shape[0],
+        ]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let (dense, (rows, cols)) = (&node.inputs[0], node.output_specs[0].shape.matrix());
+        if dense.len() != rows as usize {
+            return Err(Fault::Unmatched.at(dense.len()));
+        }
+        let flags = MarkNonzero { threshold: 0.0 }.flags_on_cpu(dense.values());
+        let flags = flags.bytes();
+        node.results(join_pieces(flags.len(), flags.len(), &|range| {
+            let cells: Vec<_> = range.filter(|&cell| flags[cell] != 0).map(|cell| cell as u32).collect();
+            let (rows, cols): (Vec<_>, Vec<_>) = cells.iter().map(|cell| (cell / cols, cell % cols)).unzip();
+            Ok(smallvec![rows.into(), cols.into(), pick(dense.values(), &cells)])
+        })?)
+    }
+}

@@ -1,0 +1,176 @@
+//! Complex values, against exact arithmetic on Gaussian integers.
+
+use std::collections::BTreeMap;
+
+use rand::Rng;
+use sparsedag::num_complex::{Complex, Complex32, Complex64};
+use sparsedag::{Backend, Binary, Coo, Csc, Csr, Executor, Number, Reduce, io};
+
+use crate::support::formats::Format;
+use crate::support::model::{Entries, OPS, Signs};
+use crate::support::{Rig, assert_same, coo, entries, rng, triplets};
+
+on_every_backend!(
+    every_format_agrees_with_exact_arithmetic,
+    products_and_long_sums_round_once,
+    extreme_divisors_follow_ieee,
+    a_hermitian_file_plus_its_transpose_is_real,
+);
+on_the_gpu!(inexact_results_have_the_bits_of_the_cpu);
+
+type Exact = Complex<i64>;
+const SHAPE: (u32, u32) = (53, 67);
+
+trait Sample: Number + Signs {
+    const EPSILON: f64;
+    fn near(z: Complex64) -> Self;
+    fn wide(self) -> Complex64;
+}
+
+impl Sample for Complex32 {
+    const EPSILON: f64 = f32::EPSILON as f64;
+
+    fn near(z: Complex64) -> Self {
+        Self::new(z.re as f32, z.im as f32)
+    }
+
+    fn wide(self) -> Complex64 {
+        Complex::new(self.re.into(), self.im.into())
+    }
+}
+
+impl Sample for Complex64 {
+    const EPSILON: f64 = f64::EPSILON;
+
+    fn near(z: Complex64) -> Self {
+        z
+    }
+
+    fn wide(self) -> Complex64 {
+        self
+    }
+}
+
+fn float(z: Exact) -> Complex64 {
+    Complex::new(z.re as f64, z.im as f64)
+}
+
+/// Entries with repeats. Real parts are positive, so that no sum of them is zero.
+fn gaussian_integers(seed: u64, len: usize) -> Entries<Exact> {
+    let mut rng = rng(seed);
+    let mut draw = |range| rng.random_range::<i64, _>(range);
+    let entry = |_| (draw(0..53) as u32, draw(0..67) as u32, Exact::new(draw(1..100), draw(-100..100)));
+    (0..len).map(entry).collect()
+}
+
+fn summed(entries: &[(u32, u32, Exact)]) -> BTreeMap<(u32, u32), Exact> {
+    let mut sums = BTreeMap::new();
+    entries.iter().for_each(|&(row, col, z)| *sums.entry((row, col)).or_default() += z);
+    sums
+}
+
+fn model(op: Binary, a: &[(u32, u32, Exact)], b: &[(u32, u32, Exact)]) -> Entries<Complex64> {
+    let (positions, a, b) = (summed(&[a, b].concat()).into_keys(), summed(a), summed(b));
+    let value = |at| {
+        let (a, b) = (a.get(&at).copied(), b.get(&at).copied());
+        Some(match op {
+            Binary::Add => float(a.unwrap_or_default() + b.unwrap_or_default()),
+            Binary::Sub => float(a.unwrap_or_default() - b.unwrap_or_default()),
+            Binary::Mul => float(a? * b?),
+            _ => float(a? * b?.conj()) / b?.norm_sqr() as f64,
+        })
+    };
+    positions.filter_map(|at| Some((at.0, at.1, value(at)?))).collect()
+}
+
+/// Only a quotient can be inexact.
+#[track_caller]
+fn assert_close<T: Sample>(op: Binary, actual: &[(u32, u32, T)], expected: &[(u32, u32, Complex64)]) {
+    let tolerance = if op == Binary::Div { 3.0 * T::EPSILON } else { 0.0 };
+    assert_eq!(actual.len(), expected.len(), "{op:?}");
+    for (actual, expected) in actual.iter().zip(expected) {
+        let is_close = (actual.2.wide() - expected.2).norm() <= tolerance * expected.2.norm();
+        assert!((actual.0, actual.1) == (expected.0, expected.1) && is_close, "{op:?}: {actual:?} for {expected:?}");
+    }
+}
+
+fn scaled<T: Sample>(entries: &[(u32, u32, Exact)], factor: f64) -> Entries<T> {
+    entries.iter().map(|&(row, col, z)| (row, col, T::near(float(z) * factor))).collect()
+}
+
+async fn check_formats<T: Sample>(rig: &Rig) {
+    let exact = [gaussian_integers(1, 13_000), gaussian_integers(2, 2000)];
+    let [a, b] = exact.each_ref().map(|entries| triplets(SHAPE, &scaled::<T>(entries, 1.0)));
+    let coo: [Coo<T>; 2] = [rig.coalesce(&a, Reduce::Sum).await.unwrap(), rig.to_coo(&b).await.unwrap()];
+    assert_close(Binary::Add, &entries(&coo[0]).await, &model(Binary::Add, &exact[0], &[]));
+    let csr: [Csr<T>; 2] = [rig.to_csr(&a).await.unwrap(), rig.to_csr(&coo[1]).await.unwrap()];
+    let csc: [Csc<T>; 2] = [rig.to_csc(&a).await.unwrap(), rig.to_csc(&csr[1]).await.unwrap()];
+    for op in OPS {
+        let expected = model(op, &exact[0], &exact[1]);
+        assert_close(op, &rig.elementwise(&coo[0], &b, op).await.unwrap().fetch().await.1, &expected);
+        assert_close(op, &rig.elementwise(&csr[0], &csr[1], op).await.unwrap().fetch().await.1, &expected);
+        let swapped = rig.elementwise(&csc[1], &csc[0], op).await.unwrap();
+        assert_close(op, &swapped.fetch().await.1, &model(op, &exact[1], &exact[0]));
+    }
+}
+
+async fn every_format_agrees_with_exact_arithmetic(rig: Rig) {
+    check_formats::<Complex32>(&rig).await;
+    check_formats::<Complex64>(&rig).await;
+}
+
+async fn products_and_long_sums_round_once(rig: Rig) {
+    // 4097² is not an f32, but its difference from 4096² is.
+    let z = coo(SHAPE, &[(0, 0, Complex32::new(4097., 4096.))]);
+    assert_eq!(entries(&rig.mul(&z, &z).await.unwrap()).await, [(0, 0, Complex32::new(8193., 33_562_624.))]);
+
+    // Long enough to be folded by many warps. In f32 every unit would be lost.
+    let mut run = vec![(1, 2, Complex32::new(1., -1.)); 40_001];
+    run[0].2 = Complex32::new(16_777_216., -16_777_216.);
+    let sum = rig.coalesce(&triplets(SHAPE, &run), Reduce::Sum).await.unwrap();
+    assert_eq!(entries(&sum).await, [(1, 2, Complex32::new(16_817_216., -16_817_216.))]);
+}
+
+async fn extreme_divisors_follow_ieee(rig: Rig) {
+    let (z, inf, tiny) = (Complex64::new, f64::INFINITY, f64::from_bits(1));
+    let cases = [
+        (z(1., -2.), z(0., 0.), z(inf, -inf)),
+        (z(0., 1.), z(0., 0.), z(f64::NAN, inf)),
+        (z(3., 4.), z(inf, 0.), z(0., 0.)),
+        (z(4. * tiny, 0.), z(tiny, tiny), z(2., -2.)),
+        (z(1e300, 1e300), z(1e300, -1e300), z(0., 1.)),
+    ];
+    let row = |part: fn(&(_, _, _)) -> Complex64| Vec::from_iter((0..).zip(&cases).map(|(col, c)| (0, col, part(c))));
+    let quotient = rig.div(&Csr::of(SHAPE, &row(|case| case.0)), &Csr::of(SHAPE, &row(|case| case.1))).await.unwrap();
+    assert_same(&quotient.fetch().await.1, &row(|case| case.2), "quotients");
+}
+
+async fn a_hermitian_file_plus_its_transpose_is_real(rig: Rig) {
+    let text = "%%MatrixMarket matrix coordinate complex hermitian\n2 2 2\n1 1 3 0\n2 1 0.25 -7\n";
+    let matrix = rig.to_csc(&io::Reader::new().read::<Complex32>(text.as_bytes()).unwrap()).await.unwrap();
+    let transpose = rig.transpose(&matrix).await.unwrap();
+    for (op, lines) in [
+        (Binary::Add, "1 1 6.0 0.0\n1 2 0.5 0.0\n2 1 0.5 0.0\n"),
+        (Binary::Sub, "1 1 0.0 0.0\n1 2 0.0 14.0\n2 1 0.0 -14.0\n"),
+    ] {
+        let merged = rig.to_coo(&rig.elementwise(&matrix, &transpose, op).await.unwrap()).await.unwrap();
+        let mut written = Vec::new();
+        io::write_to(&mut written, &merged.to_host().await.unwrap()).unwrap();
+        let expected = format!("%%MatrixMarket matrix coordinate complex general\n2 2 3\n{lines}");
+        assert_eq!(String::from_utf8(written).unwrap(), expected);
+    }
+}
+
+async fn inexact_results_have_the_bits_of_the_cpu(rig: Rig) {
+    async fn check<T: Sample>(gpu: &Executor, cpu: &Executor) {
+        let a = triplets(SHAPE, &scaled::<T>(&gaussian_integers(3, 13_000), 0.137));
+        let b = triplets(SHAPE, &scaled::<T>(&gaussian_integers(4, 3000), -1.9e-3));
+        for op in OPS {
+            let expected = entries(&cpu.elementwise(&a, &b, op).await.unwrap()).await;
+            assert_same(&entries(&gpu.elementwise(&a, &b, op).await.unwrap()).await, &expected, (op, T::DTYPE));
+        }
+    }
+    let cpu = Executor::builder().backend(Backend::Cpu).build().unwrap();
+    check::<Complex32>(&rig, &cpu).await;
+    check::<Complex64>(&rig, &cpu).await;
+}
