@@ -62,13 +62,9 @@ DEVICE void compact(const Step& step, const Compaction& args, Load load, Keeps k
                 }
             });
         }
-<<<<<<< HEAD
         for (u32 i = threadIdx.x; i < scanned.total; i += COMPACT_THREADS) {
             placed(position + i, tile_first + origins[i]);
         }
-=======
-        for (u32 i = threadIdx.x; i < scanned.total; i += COMPACT_THREADS) placed(position + i, tile_first + origins[i]);
->>>>>>> a66700a (Go to and from dense, and test and time the compressed formats)
         if (tile.index == tiles - 1 && threadIdx.x == 0) *args.out_len = position + scanned.total;
     });
 }
