@@ -1,4 +1,41 @@
 //! An async task-graph executor for sparse pipelines on NVIDIA GPUs.
+//!
+//! Build a [`Graph`] of ops, compile it into a [`Plan`] with an [`Executor`], and await [`Run`]s of it. Each run is one
+//! CUDA graph launch. Without a GPU the same plan runs on the CPU, and gives the same bits.
+//!
+//! ```
+//! use sparsedag::{Bound, Coo, Executor, Graph, Triplets};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> sparsedag::Result<()> {
+//! let mut graph = Graph::new();
+//! let bound = Bound::new((100, 100), 1000);
+//! let a = graph.input::<Coo<f32>>("a", bound);
+//! let b = graph.input::<Triplets<f32>>("b", bound);
+//! let sum = graph.add(a, b)?;
+//! let sum = graph.output("sum", sum)?;
+//! let plan = Executor::new()?.compile(&graph).await?;
+//!
+//! let sorted = Coo::from_entries((2, 2), [(0, 0, 1.0), (1, 1, 2.0)])?;
+//! let unsorted = Triplets::from_entries((2, 2), [(1, 1, 3.0), (0, 1, 4.0)])?;
+//! let outputs = plan.run().bind(a, &sorted).bind(b, &unsorted).to_host().await?;
+//! assert_eq!(outputs.host(sum)?.values(), [1.0, 4.0, 5.0]);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # The parts
+//!
+//! | Part | What it is |
+//! |---|---|
+//! | [`Triplets`], [`Coo`], [`Csr`], [`Csc`] | Sparse matrices. All but `Triplets` are sorted, unique and in range |
+//! | [`Array`], [`Dense`], [`Scalar`] | The other containers. All are immutable, cheap to clone, and on the host or a device |
+//! | [`Host`] | A container that is known to be readable |
+//! | [`Graph`] | Its methods are the ops. They take [`Input`]s and [`Node`]s, and [`Graph::output`] makes an [`Output`] |
+//! | [`Bound`] | The largest data that an input accepts. Time and memory follow each run's actual sizes |
+//! | [`Executor`] | One device, its limits, and one-call helpers such as [`Executor::add`] |
+//! | [`io`] | Matrix Market files |
+//! | [`custom`] | Your own kernels, as ops |
 
 mod backend;
 mod data;
@@ -14,6 +51,10 @@ mod plan;
 mod abi {
     include!(concat!(env!("OUT_DIR"), "/abi.rs"));
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
 
 pub use backend::cuda::Lent;
 pub use data::{
