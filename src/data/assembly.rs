@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Array, Bound, Contents, Coo, Element, Kind, Resident, Spec, Triplets, Value, Wrapper};
+use super::{Array, Bound, Contents, Coo, Csc, Csr, Element, Kind, Resident, Spec, Triplets, Value, Wrapper};
 use crate::error::{Cause, Result};
 
 impl Value {
@@ -69,3 +69,16 @@ impl<T: Element> Coo<T> {
         Triplets::from(self.clone()).arrays()
     }
 }
+
+macro_rules! compressed_arrays {
+    ($($name:ident),*) => {$(
+        impl<T: Element> $name<T> {
+            /// The offsets, indices and values.
+            pub fn arrays(&self) -> (Array<u32>, Array<u32>, Array<T>) {
+                (self.value().part(0), self.value().part(1), self.value().part(2))
+            }
+        }
+    )*};
+}
+
+compressed_arrays!(Csr, Csc);

@@ -288,6 +288,10 @@ impl Spec {
 
     /// A bound for this spec that similar sizes share: each is rounded up to a power of two.
     pub(crate) fn size_class(mut self) -> Self {
+        if self.kind == Kind::Dense {
+            // Rounding every dimension could multiply the size by a hundred.
+            return self;
+        }
         // Rounding the very largest could take a sum of two past the limit.
         if self.kind != Kind::Scalar && self.capacity <= 1 << 30 {
             self.capacity = self.capacity.max(1 << 10).next_power_of_two();

@@ -10,7 +10,7 @@ use super::{Executor, Plan, PlanOptions, Run};
 use crate::data::{Coo, Csc, Csr, Data, Element, Entries, Number, Sparse, Spec, Triplets, Value};
 use crate::error::{Error, Result};
 use crate::graph::{Graph, Node, Op};
-use crate::ops::{Binary, Reduce};
+use crate::ops::{Binary, Reduce, Shrink};
 
 /// An op's key, and the size class of each operand.
 type CacheKey = (String, SmallVec<[Spec; 2]>);
@@ -90,6 +90,12 @@ impl Executor {
     /// [`Graph::sorted`] in one call. See [`elementwise`](Self::elementwise).
     pub fn sorted<T: Element>(&self, matrix: &Triplets<T>) -> impl Future<Output = Result<Coo<T>>> + Send + use<T> {
         first_output(self.cached_run(Op::sorted(), &[crate::data::Wrapper::value(matrix)]))
+    }
+
+    /// The same data, in only the device memory that its entries need. A result has room for all that its run could have
+    /// made, which is worth giving back if it is mostly empty and will be kept. See [`elementwise`](Self::elementwise).
+    pub fn shrink<D: Data>(&self, data: &D) -> impl Future<Output = Result<D>> + Send + use<D> {
+        first_output(self.cached_run(Op::new(Shrink), &[data.value()]))
     }
 
     /// A run of a graph with one op, whose inputs are named `a`, `b` and so on.

@@ -46,6 +46,9 @@ impl Coalesce {
     /// Writes the entries and the counted length of `coalesced`, whose rows must have room for whole keys.
     pub(super) fn lower_into(&self, node: &mut Lowering<'_>, matrix: &Placed, coalesced: &Placed) {
         let sort = Sort::of_entries(matrix);
+        if sort.lower_in_block(node, (Keys::of(coalesced), coalesced.values()), Some((coalesced, self.0))) {
+            return;
+        }
         let (keys, values) = sort.scratch(node);
         sort.lower(node, (keys, values), sort.as_spare(coalesced));
         let sorted = SortedEntries { keys, values, len: matrix.len, tags: None, positions: None };

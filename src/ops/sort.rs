@@ -3,11 +3,11 @@
 use rayon::prelude::*;
 use smallvec::smallvec;
 
-use super::Keyed;
 use super::checks::{GRAIN, check_each, common_capacity};
 use super::host_keys::HostKeys;
 use super::launching::{Keys, Move, Tiles, unsigned_of};
 use super::pieces::pick;
+use super::{Keyed, Reduce};
 use crate::abi;
 use crate::data::{Array, DType, Element, Order, SortKey, Spec};
 use crate::error::{Cause, Fault, Result};
@@ -196,14 +196,26 @@ impl Sort {
         (Keys::unsigned(result.parts[0], self.key_bytes()), result.values())
     }
 
+    /// Sorts into `sorted` with one launch, if the entries fit in one block. With `reduced`, a matrix of that type and
+    /// counted length, it also reduces each run of equal keys.
+    pub fn lower_in_block(&self, node: &mut Lowering<'_>, sorted: Pairs, reduced: Option<(&Placed, Reduce)>) -> bool {
+        let Some(bytes) = self.one_block_bytes(node) else { return false };
+        let (kernel, len, dtype, reduce) = reduced.map_or(("sort_block", None, 0, 0), |(matrix, reduce)| {
+            ("coalesce_block", matrix.len.word(), matrix.spec.dtype as u32, reduce as u32)
+        });
+        let values = Move::new(self.values, sorted.1, self.value_bytes);
+        node.launch(
+            (kernel, unsigned_of(self.key_bytes())),
+            Grid::new(1, abi::BLOCK_SORT_THREADS).with_shared(bytes),
+            &[&Unsorted(self, self.keys, 0), &sorted.0, &values, &len, &dtype, &reduce],
+        );
+        true
+    }
+
     /// Sorts into `sorted`. Passes alternate between its memory and `spare`.
     pub fn lower(&self, node: &mut Lowering<'_>, sorted: Pairs, spare: Pairs) {
         let variant = unsigned_of(self.key_bytes());
-        if let Some(bytes) = self.one_block_bytes(node) {
-            let (grid, input) =
-                (Grid::new(1, abi::BLOCK_SORT_THREADS).with_shared(bytes), Unsorted(self, self.keys, 0));
-            let values = Move::new(self.values, sorted.1, self.value_bytes);
-            node.launch(("sort_block", variant), grid, &[&input, &sorted.0, &values]);
+        if self.lower_in_block(node, sorted, None) {
             return;
         }
 

@@ -12,6 +12,7 @@ on_every_backend!(
     binding_mistakes_name_the_input,
     the_earliest_failure_is_reported_and_the_next_run_succeeds,
     inputs_can_be_outputs,
+    shrinking_a_mostly_empty_result_gives_its_room_back,
     host_outputs_reuse_the_callers_vectors,
     a_plan_reports_its_bytes_and_is_refused_beyond_the_budget,
     a_wide_and_long_graph,
@@ -136,6 +137,20 @@ async fn the_earliest_failure_is_reported_and_the_next_run_succeeds(rig: Rig) {
         assert_eq!(entries(&run(0, 0).await.unwrap().get(output).unwrap()).await, [(0, 0, 60_001.)]);
     }
     assert_eq!((rig.stats().runs_failed, rig.stats().instantiations), (10, u64::from(rig.launches_graphs())));
+}
+
+async fn shrinking_a_mostly_empty_result_gives_its_room_back(rig: Rig) {
+    let held = || rig.stats().device_bytes - rig.stats().idle_workspace_bytes;
+    let repeats = Triplets::from_entries((3, 1), (0..90_000).map(|i| (i % 3, 0, 1f64))).unwrap();
+    let mut sums = rig.coalesce(&repeats, Reduce::Sum).await.unwrap();
+    assert!(held() > 90_000 * 16 || rig.backend() == Backend::Cpu);
+    sums = rig.shrink(&sums).await.unwrap();
+    assert!(held() <= 1024);
+    assert_eq!(entries(&sums).await, [(0, 0, 30_000.), (1, 0, 30_000.), (2, 0, 30_000.)]);
+
+    let csr = rig.shrink(&rig.to_csr(&sums).await.unwrap()).await.unwrap();
+    assert_eq!(csr.to_host().await.unwrap().offsets(), [0, 1, 2, 3]);
+    assert_eq!(rig.shrink(&Scalar::new(7u8)).await.unwrap().to_host().await.unwrap().get(), 7);
 }
 
 async fn inputs_can_be_outputs(rig: Rig) {
