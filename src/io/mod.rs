@@ -27,6 +27,6 @@ mod write;
 
 pub use error::{Error, ErrorKind};
 pub use read::{Reader, read};
-pub use write::{write, write_to};
+pub use write::{write, write_parts, write_to};
 
 type Result<T> = std::result::Result<T, Error>;

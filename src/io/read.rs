@@ -29,6 +29,7 @@ pub fn read<T: Number>(path: impl AsRef<Path>) -> Result<Triplets<T>> {
 pub struct Reader {
     max_bytes: u64,
     max_entries: usize,
+    part: Part,
 }
 
 impl Default for Reader {
@@ -40,7 +41,7 @@ impl Default for Reader {
 impl Reader {
     /// A reader of any number of bytes, and of up to [`MAX_ENTRIES`] entries.
     pub const fn new() -> Self {
-        Self { max_bytes: u64::MAX, max_entries: MAX_ENTRIES }
+        Self { max_bytes: u64::MAX, max_entries: MAX_ENTRIES, part: Part { index: 0, count: 1 } }
     }
 
     /// Refuses text that is longer than this, after decompression.
@@ -51,6 +52,18 @@ impl Reader {
     /// Refuses a matrix with more entries than this, mirror images included.
     pub const fn max_entries(self, max_entries: usize) -> Self {
         Self { max_entries, ..self }
+    }
+
+    /// Keeps only part `index` of `count` about equal parts, for a matrix that no one process should hold.
+    ///
+    /// A position's entries all fall in one part, with their mirror images. The limit on entries applies to the part.
+    ///
+    /// # Panics
+    /// If `index` is not below `count`.
+    #[track_caller]
+    pub const fn part(self, index: usize, count: usize) -> Self {
+        assert!(index < count, "a part's index must be below the number of parts");
+        Self { part: Part { index, count }, ..self }
     }
 
     /// Reads a stream to its end. It needs no buffering.
@@ -67,12 +80,27 @@ impl Reader {
     fn read_value(&self, source: &mut dyn Read, dtype: DType) -> Result<Value> {
         let max_entries = self.max_entries.min(MAX_ENTRIES);
         let mut lines = Lines::new(source, self.max_bytes)?;
-        let header = Header::read(&mut lines, max_entries)?;
-        with_number!(dtype, T => read_entries::<T>(&mut lines, &header, max_entries).map(Triplets::into_value))
+        let header = Header::read(&mut lines, max_entries.saturating_mul(self.part.count))?;
+        with_number!(dtype, T => read_entries::<T>(&mut lines, &header, max_entries, self.part).map(Triplets::into_value))
     }
 }
 
-fn read_entries<T: Text>(lines: &mut Lines, header: &Header, max_entries: usize) -> Result<Triplets<T>> {
+#[derive(Clone, Copy, Debug)]
+struct Part {
+    index: usize,
+    count: usize,
+}
+
+impl Part {
+    #[inline]
+    fn holds(self, row: u32, col: u32) -> bool {
+        // Multiplying by 2^64 over the golden ratio spreads any regular pattern over the high bits.
+        let hash = (u64::from(row.max(col)) << 32 | u64::from(row.min(col))).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (u128::from(hash) * self.count as u128) >> 64 == self.index as u128
+    }
+}
+
+fn read_entries<T: Text>(lines: &mut Lines, header: &Header, max_entries: usize, part: Part) -> Result<Triplets<T>> {
     let &Header { banner, shape, listed } = header;
     let mut matrix = Collector::new(banner.symmetry, max_entries);
     let mut array_positions = header.array_positions();
@@ -85,7 +113,8 @@ fn read_entries<T: Text>(lines: &mut Lines, header: &Header, max_entries: usize)
                     if banner.has_columns() { index(&mut words, "column", shape.1)? } else { 0 },
                 ),
             };
-            matrix.add(row, col, value(words, banner.field)?)
+            let value = value(words, banner.field)?;
+            if part.holds(row, col) { matrix.add(row, col, value) } else { Ok(()) }
         })?;
         if entry.is_none() {
             let cause = format!("the file ends after {found} of the {listed} entries that its size line gives");
@@ -164,7 +193,8 @@ impl<T: Text> Collector<T> {
     #[inline]
     fn push(&mut self, row: u32, col: u32, value: T) -> Result<()> {
         if self.values.len() == self.max_entries {
-            let cause = format!("with their mirror images, the entries are past the limit of {}", self.max_entries);
+            let mirrored = if self.symmetry == Symmetry::General { "" } else { "with their mirror images, " };
+            let cause = format!("{mirrored}the entries are past the limit of {}", self.max_entries);
             return Err(Error::too_large(cause));
         }
         self.rows.push(row);

@@ -21,6 +21,7 @@ mod launching;
 mod mark;
 mod merge;
 mod offsets;
+mod partition;
 mod pieces;
 mod runs;
 mod scan;

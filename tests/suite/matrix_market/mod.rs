@@ -2,6 +2,7 @@
 
 mod files;
 mod numbers;
+mod parts;
 mod properties;
 mod reading;
 mod refusals;

@@ -11,6 +11,7 @@ mod conversions;
 mod dense;
 mod elementwise;
 mod keyed;
+mod partition;
 mod scan;
 mod segments;
 mod sort;

@@ -1,0 +1,35 @@
+//! Sparse matrices sharded over MPI ranks, one GPU a rank.
+//!
+//! Each rank owns one range of positions. Entries are grouped by owner on the device, exchanged, and merged where they
+//! arrive, to the same bits as in one process.
+//!
+//! ```no_run
+//! use sparsedag::{Executor, Reduce, Triplets};
+//! use sparsedag_mpi::World;
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let world = World::start(|rank_on_host| Executor::builder().gpu(rank_on_host).build()).await?;
+//! let mine = Triplets::from_entries((1000, 1000), [(world.rank() as u32, 7, 1.0)])?;
+//!
+//! let a = world.coalesce(&mine, Reduce::Sum).await?;
+//! let symmetric = world.add(&a, &world.transpose(&a).await?).await?;
+//! println!("{} of {} entries are here", symmetric.shard().len(), symmetric.len());
+//! world.shutdown().await;
+//! # Ok(())
+//! # }
+//! ```
+
+mod all_reduce;
+mod error;
+mod files;
+mod link;
+mod matrix;
+mod partition;
+mod rank;
+mod shuffle;
+mod world;
+
+pub use error::{Error, ErrorKind, Result};
+pub use matrix::ShardedCoo;
+pub use partition::Partition;
+pub use world::{Collective, World};

@@ -1,0 +1,40 @@
+//! The example, run as a user runs it.
+
+use std::{env, fs};
+
+use futures::executor::block_on;
+use sparsedag::{Backend, Executor, io};
+
+use crate::launch::mpirun;
+
+pub fn check(ranks: usize, backend: Backend) {
+    // Cargo builds the examples for a test run, and puts them beside the folder of the test binaries.
+    let program = env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join("sharded_merge");
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name| folder.path().join(name);
+    let sharded_merge = |arguments: &str| {
+        let mut command = mpirun(ranks, &program, folder.path());
+        command.args(arguments.split(' ')).args(["-o", "c.mtx", "--backend", &format!("{backend:?}").to_lowercase()]);
+        let job = command.output().expect("mpirun is installed");
+        print!("{}", String::from_utf8_lossy(&job.stdout));
+        (job.status.success(), String::from_utf8(job.stderr).unwrap())
+    };
+
+    for (name, symmetry, step) in [("a.mtx", "symmetric", 7), ("b.mtx", "general", 11)] {
+        let line = |i: u32| format!("{} {} {}\n", 100 + i * i % 97, 1 + i * step % 89, f64::from(i).sin());
+        let header = format!("%%MatrixMarket matrix coordinate real {symmetry}\n200 200 20000\n");
+        fs::write(path(name), header + &String::from_iter((0..20_000).map(line))).unwrap();
+    }
+    let [a, b] = ["a.mtx", "b.mtx"].map(|name| io::read::<f64>(path(name)).unwrap());
+    let single = Executor::builder().backend(Backend::Cpu).build().unwrap();
+    let mut expected = Vec::new();
+    io::write_to(&mut expected, &block_on(single.sub(&a, &b.transposed())).unwrap().as_host().unwrap()).unwrap();
+
+    let (succeeded, complaint) = sharded_merge("sub a.mtx b.mtx --transpose-b");
+    assert!(succeeded, "{complaint}");
+    assert!(fs::read(path("c.mtx")).unwrap() == expected, "the file is not what one process writes");
+
+    let (succeeded, complaint) = sharded_merge("add a.mtx absent.mtx");
+    assert!(!succeeded && complaint.matches("error: rank 0: absent.mtx: ").count() == 1, "{complaint}");
+    assert!(fs::read(path("c.mtx")).unwrap() == expected, "a failed job changed the file");
+}
