@@ -1,4 +1,4 @@
-// Joining, numbering, shortening and permuting arrays.
+// Joining, numbering and shortening arrays.
 #include "core/elements.cuh"
 
 struct ConcatArgs {
@@ -48,31 +48,7 @@ DEVICE void shorten(const Step&, const TruncateArgs& args) {
     if (threadIdx.x == 0) *args.out_len = min(args.wanted.get<u32>(), args.len.get());
 }
 
-struct PermuteArgs {
-    Move values;
-    Length values_len;
-    const u32* indices;
-    Length len;
-};
-
-DEVICE void permute(const Step& step, const PermuteArgs& args) {
-    const u32 values_len = args.values_len.get(), len = args.len.get();
-    if (values_len == 0) {
-        if (len > 0) step.fail(0, FAULT_OUT_OF_RANGE);
-        return;
-    }
-    args.values.typed([&](auto from, auto to) {
-        map_elements(
-            len, [&](u64 i) { return args.indices[i]; },
-            [&](u64 i, u32 index) {
-                to[i] = __ldg(from + min(index, values_len - 1));
-                if (index >= values_len) step.fail(u32(i), FAULT_OUT_OF_RANGE);
-            });
-    });
-}
-
 MAP_KERNEL(fill_words, FillArgs, fill)
 MAP_KERNEL(concat, ConcatArgs, join)
 MAP_KERNEL(iota, IotaArgs, number)
 KERNEL(truncate_length, TruncateArgs, 32, 1, shorten)
-MAP_KERNEL(gather_u32, PermuteArgs, permute)

@@ -172,6 +172,7 @@ faults! {
     MissingPivot = FAULT_MISSING_PIVOT, "has no entry on the diagonal";
     ZeroPivot = FAULT_ZERO_PIVOT, "has a zero on the diagonal";
     PrematureRow = FAULT_PREMATURE_ROW, "comes before a row that it depends on, so the order does not fit this matrix";
+    BeyondSource = FAULT_BEYOND_SOURCE, "is needed, but the source ends before it";
 }
 
 impl Fault {
@@ -182,6 +183,9 @@ impl Fault {
 
     /// What the index of this fault counts.
     fn subject(self) -> &'static str {
-        if matches!(self, Self::MissingPivot | Self::ZeroPivot | Self::PrematureRow) { "row" } else { "entry" }
+        match self {
+            Self::MissingPivot | Self::ZeroPivot | Self::PrematureRow | Self::BeyondSource => "row",
+            _ => "entry",
+        }
     }
 }

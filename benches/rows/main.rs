@@ -7,6 +7,7 @@
 mod common;
 mod compressed;
 mod cpu;
+mod dense;
 mod merges;
 mod pipelines;
 mod primitives;
@@ -28,6 +29,7 @@ async fn main() {
         pipelines::run(&mut session).await;
         primitives::run(&mut session).await;
         solvers::run(&mut session).await;
+        dense::run(&mut session).await;
         service::run(&mut session).await;
         cpu::run(&mut session).await;
     });

@@ -45,3 +45,4 @@ constexpr u32 FAULT_REPEATED_ROW = 9;
 constexpr u32 FAULT_MISSING_PIVOT = 10;
 constexpr u32 FAULT_ZERO_PIVOT = 11;
 constexpr u32 FAULT_PREMATURE_ROW = 12;
+constexpr u32 FAULT_BEYOND_SOURCE = 20;

@@ -20,6 +20,10 @@ impl Spec {
         self.require(self.kind == Kind::Array, "an Array")
     }
 
+    pub(super) fn expect_full(&self) -> Result<(), Cause> {
+        self.require(matches!(self.kind, Kind::Array | Kind::Dense), "an Array or a Dense")
+    }
+
     pub(super) fn expect_keys(&self) -> Result<(), Cause> {
         self.require(self.kind == Kind::Array && self.dtype.is_sort_key(), "an Array of u32, i32, u64, i64 or key")
     }

@@ -41,6 +41,7 @@ pub(crate) use compact::{Compact, Judge, Prune};
 pub(crate) use copy::Shrink;
 pub use fold::Reduce;
 pub(crate) use gather::Gather;
+pub use gather::{Full, GatherOptions};
 pub(crate) use keys::{KeysOf, ToCoo, ValuesOf};
 pub(crate) use mark::{MarkNonzero, MarkRuns};
 pub(crate) use merge::{Factor, Interleave, Merge};

@@ -92,7 +92,8 @@ fn joins(flow: &Flow, concat: usize, matrices: [Wire; 2]) -> bool {
 /// What `wire` was before it took the order of these matrices' merged keys, by moving with them or by a gather.
 fn before_sorting(flow: &Flow, wire: Wire, matrices: [Wire; 2]) -> Option<Wire> {
     let moved = |wire| interleaved(flow, wire, 1).filter(|(merged, _)| *merged == matrices).map(|(_, values)| values);
-    let Some((_, &[unsorted, permutation])) = flow.made_by::<Gather>(wire, 0) else { return moved(wire) };
+    let gather = flow.made_by::<Gather>(wire, 0).filter(|(gather, _)| gather.is_plain());
+    let Some((_, &[unsorted, permutation])) = gather else { return moved(wire) };
     let (_, numbered) = flow.made_by::<Iota>(moved(permutation)?, 0)?;
     joins(flow, numbered[0].node, matrices).then_some(unsorted)
 }

@@ -1,4 +1,4 @@
-//! The steps around the primitives: keys and back, concat, iota and gather.
+//! The steps around the primitives: keys and back, concat and iota.
 
 use sparsedag::{Cause, Fault};
 
@@ -8,7 +8,6 @@ on_every_backend!(
     keys_order_by_row_then_column_and_turn_back,
     only_sorted_unique_keys_make_a_matrix,
     concat_tags_its_sources_even_at_lengths_known_only_on_the_device,
-    gather_follows_a_permutation_and_checks_its_range,
 );
 
 async fn keys_order_by_row_then_column_and_turn_back(rig: Rig) {
@@ -54,22 +53,5 @@ async fn concat_tags_its_sources_even_at_lengths_known_only_on_the_device(rig: R
         let expected =
             Vec::from_iter(a[..len / 2].iter().map(|&value| (value, false)).chain(b.map(|value| (value, true))));
         assert_same(&sketch.eval_pairs(joined).await.unwrap(), &expected, len);
-    }
-}
-
-async fn gather_follows_a_permutation_and_checks_its_range(rig: Rig) {
-    for len in [0, 1, 1023, 1025, 30_000] {
-        let mut sketch = rig.sketch();
-        let (keys, values) = sketch.pairs(&Vec::from_iter((0..len).map(|i: i32| (-i, f64::from(i)))));
-        let places = sketch.iota(keys).unwrap();
-        let (_, permutation) = sketch.sort_pairs(keys, places).unwrap();
-        let reversed = sketch.gather(values, permutation).unwrap();
-        assert_same(&sketch.eval_array(reversed).await.unwrap(), &Vec::from_iter((0..len).rev().map(f64::from)), len);
-    }
-    for (values, first_bad) in [(&[10, 20, 30][..], 2), (&[], 0)] {
-        let mut sketch = rig.sketch();
-        let (values, indices) = (sketch.array(values), sketch.array(&[2u32, 0, 3, u32::MAX]));
-        let gathered = sketch.gather(values, indices).unwrap();
-        assert_fault(sketch.eval(gathered).await, "gather", Fault::OutOfRange, first_bad);
     }
 }

@@ -10,6 +10,7 @@ mod compressed;
 mod conversions;
 mod dense;
 mod elementwise;
+mod gather;
 mod keyed;
 mod partition;
 mod scan;

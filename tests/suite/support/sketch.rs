@@ -3,8 +3,8 @@
 use std::ops::{Deref, DerefMut};
 
 use sparsedag::{
-    Array, Bound, Coo, Data, Element, Executor, Graph, Host, Input, Keyed, Outputs, PlanOptions, Result, Run, Scalar,
-    Source, Triplets,
+    Array, Bound, Coo, Data, Dense, Element, Executor, Graph, Host, Input, Keyed, Outputs, PlanOptions, Result, Run,
+    Scalar, Source, Triplets,
 };
 
 pub struct Sketch {
@@ -28,6 +28,11 @@ impl Sketch {
 
     pub fn array<T: Element>(&mut self, elements: &[T]) -> Input<Array<T>> {
         self.given(&Array::new(elements.to_vec()).unwrap(), Bound::array(elements.len()))
+    }
+
+    pub fn dense<T: Element>(&mut self, shape: &[u32], elements: &[T]) -> Input<Dense<T>> {
+        let dense = Dense::new(shape, elements.to_vec()).unwrap();
+        self.given(&dense, dense.bound())
     }
 
     pub fn scalar<T: Element>(&mut self, value: T) -> Input<Scalar<T>> {
