@@ -4,6 +4,7 @@
 // a list of the kept entries' places is compacted; the entries themselves move once, on their way out.
 #include "core/elements.cuh"
 #include "core/keys.cuh"
+#include "core/mask.cuh"
 #include "core/merge_values.cuh"
 #include "core/staging.cuh"
 #include "core/tiles.cuh"
@@ -153,15 +154,17 @@ DEVICE void prefetch_tile(const MergeArgs& args, u32 tile) {
 }
 
 template <class Form>
-DEVICE void merge(const Step& step, const MergeArgs& args) {
+DEVICE void merge(const Step& step, const MergeArgs& args, const Mask* mask = nullptr) {
     const u32 tiles = args.operands.tiles();
     with_tile(step, args.tiles, tiles, [&](Tile tile) {
+        const Window window = mask ? mask->window(tile.index) : Window{};
         const Share<Form> share(args.operands, tile.index);
         share.stage(share.values, args.values.from, args.b_values, args.values.width);
         const u32 ahead = tile.index + MERGE_LOOK_AHEAD;
         if (args.operands.splits && ahead < tiles) prefetch_tile<Form>(args, ahead);
         const Walk walk = share.walk(args.operands);
-        const u32 kept = args.combiner.apply(step, walk, share.values, share.shift.b);
+        u32 kept = args.combiner.apply(step, walk, share.values, share.shift.b);
+        if (mask) kept &= mask->steps_passing<Form>(window, walk, share.keys);
 
         const Scanned<u32> scanned = scan_block(u32(__popc(kept)));
         tile.announce(scanned.total);
@@ -174,6 +177,29 @@ DEVICE void merge(const Step& step, const MergeArgs& args) {
         });
         if (tile.index == tiles - 1 && threadIdx.x == 0) *args.out_len = position + scanned.total;
     });
+}
+
+struct MaskedMergeArgs {
+    MergeArgs merge;
+    Mask mask;
+};
+
+// Starts each tile's window at the tile's least key.
+DEVICE void partition_mask(const Step&, const MaskedMergeArgs& args) {
+    const Operands& operands = args.merge.operands;
+    const u32 tile = u32((u64(blockIdx.x) * PARTITION_THREADS + threadIdx.x) / PARTITION_LANES);
+    if (tile > operands.tiles()) return;
+    // No entry of a matrix has the greatest key.
+    const auto key_at = [](const Keys& keys, u32 i, Length len) { return i < len.get() ? Coordinates::key(keys, i) : ~0ull; };
+    const Split split = operands.splits[tile];
+    const u64 least = min(key_at(operands.a, split.a, operands.a_len), key_at(operands.b, split.b, operands.b_len));
+    const auto is_before = [&](u32 i) { return Coordinates::key(args.mask.keys, i) < least; };
+    const u32 start = group_partition_point<PARTITION_LANES>(0, args.mask.len.get(), is_before);
+    if (threadIdx.x % PARTITION_LANES == 0) args.mask.starts[tile] = start;
+}
+
+DEVICE void merge_and_mask(const Step& step, const MaskedMergeArgs& args) {
+    merge<Coordinates>(step, args.merge, &args.mask);
 }
 
 struct InterleaveArgs {
@@ -206,5 +232,7 @@ DEVICE void interleave(const Step&, const InterleaveArgs& args) {
 MERGE_KERNELS(coordinates, Coordinates)
 MERGE_KERNELS(u32, Plain<u32>)
 MERGE_KERNELS(u64, Plain<u64>)
+KERNEL(mask_partition, MaskedMergeArgs, PARTITION_THREADS, 1, partition_mask)
+KERNEL(masked_merge, MaskedMergeArgs, MERGE_THREADS, MERGE_BLOCKS_PER_SM, merge_and_mask)
 KERNEL(interleave_u32, InterleaveArgs, MERGE_THREADS, MERGE_BLOCKS_PER_SM, interleave<Plain<u32>>)
 KERNEL(interleave_u64, InterleaveArgs, MERGE_THREADS, MERGE_BLOCKS_PER_SM, interleave<Plain<u64>>)

@@ -37,6 +37,8 @@ struct SegmentsArgs {
     u32 packs;         // In a member.
     u32 tile;          // Segments a block, where members are values.
     u32 reduce;
+    u32 scaled;  // Whether each reduced row is multiplied by `factor`.
+    Scalar factor;
 };
 
 DEVICE u32 groups_in(u32 len) { return (len - 1) / FOLD_WIDTH + 1; }
@@ -89,6 +91,17 @@ DEVICE Pack<Wide, N> fold_packs(u32 reduce, u32 count, Address address) {
         else fold_batch(reduce);
     }
     return folded;
+}
+
+// Rounds one pack of a segment's result, and then scales it as a separate op would.
+template <class T, class Wide, u32 N>
+DEVICE void store_pack(const SegmentsArgs& args, Segment segment, u32 pack, Pack<Wide, N> folded) {
+    Pack<T, N> rounded = folded.template as<T>();
+    if (args.scaled) {
+        const T factor = args.factor.get<T>();
+        rounded = rounded.map([&](T value, u32) { return Arithmetic<T>::times(factor, value); });
+    }
+    static_cast<Pack<T, N>*>(args.out)[segment.index * args.packs + pack] = rounded;
 }
 
 // Leaves one pack of a long segment to the second kernel.
@@ -173,7 +186,7 @@ DEVICE void reduce_rows(const Step&, const SegmentsArgs& args) {
         if (segment.len() > FOLD_WIDTH) return defer(args, segment, pack);
         const auto address = [&](u32 i) { return members.row(segment.begin + i) + pack; };
         const auto folded = fold_packs<typename Arithmetic<T>::Wide, N, T>(args.reduce, segment.len(), address);
-        static_cast<Pack<T, N>*>(args.out)[index * args.packs + pack] = folded.template as<T>();
+        store_pack<T>(args, segment, pack, folded);
     });
 }
 
@@ -209,7 +222,7 @@ DEVICE void reduce_long(const Step& step, const SegmentsArgs& args) {
             const auto sibling = [&](u32 i) { return partials + (eldest + i) * stride; };
             folded = fold_packs<Wide, N, Wide>(args.reduce, siblings, sibling);
         }
-        static_cast<Pack<T, N>*>(args.out)[segment.index * args.packs + pack] = folded.template as<T>();
+        store_pack<T>(args, segment, pack, folded);
     });
     members.report(step);
 }

@@ -79,14 +79,15 @@ struct Walk {
         DEVICE u32 home() const { return has_a ? place.a : place.b; }
     };
 
+    DEVICE Taken taken(u32 step) const {
+        const Split place{start.a + __popc(took_a & (step - 1)), start.b + __popc(took_b & (step - 1))};
+        return {step, place, bool(took_a & step), bool(took_b & step)};
+    }
+
     template <class Use>
     DEVICE void for_each(u32 steps, Use use) const {
 #pragma unroll 1
-        for (; steps; steps &= steps - 1) {
-            const u32 step = steps & -steps, earlier = step - 1;
-            const Split place{start.a + __popc(took_a & earlier), start.b + __popc(took_b & earlier)};
-            use(Taken{step, place, bool(took_a & step), bool(took_b & step)});
-        }
+        for (; steps; steps &= steps - 1) use(taken(steps & -steps));
     }
 
     // Writes the homes of `steps`, in order.

@@ -1,12 +1,12 @@
-//! The sum of many matrices, rounded once.
+//! Many matrices as one: their entries end to end, or their sum rounded once.
 
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use super::join::{Join, Joined, join_on_cpu};
 use super::{Coalesce, Reduce};
-use crate::data::{Coo, Entries, Kind, Number, Spec, Value};
+use crate::data::{Coo, Entries, Kind, Number, Spec, Triplets, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Lowering, Node, Op, Operation, Placed, Prerequisite, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Length, Lowering, Node, Op, Operation, Placed, Pointer, Prerequisite, Source, Specs, Values};
 
 impl Graph {
     /// The sum of one or more matrices of one shape, wherever any has an entry.
@@ -16,12 +16,23 @@ impl Graph {
     pub fn sum<T: Number>(&mut self, matrices: &[impl Source<Data: Entries<Element = T>>]) -> Result<Node<Coo<T>>> {
         self.apply(Op::sum(matrices.len()), &Vec::from_iter(matrices.iter().map(|matrix| matrix.port())))
     }
+
+    /// The entries of one or more matrices of one shape, end to end. Nothing is sorted or checked, so one
+    /// [`coalesce`](Self::coalesce) afterwards does for all of them.
+    pub fn concat_entries<M: Entries>(&mut self, matrices: &[impl Source<Data = M>]) -> Result<Node<Triplets<M::Element>>> {
+        self.apply(Op::concat_entries(matrices.len()), &Vec::from_iter(matrices.iter().map(|matrix| matrix.port())))
+    }
 }
 
 impl Op {
     /// See [`Graph::sum`]. It has a port for each of its `operands`.
     pub fn sum(operands: usize) -> Self {
         Self::new(Sum { operands })
+    }
+
+    /// See [`Graph::concat_entries`]. It has a port for each of its `operands`.
+    pub fn concat_entries(operands: usize) -> Self {
+        Self::new(ConcatEntries { operands })
     }
 }
 
@@ -40,14 +51,9 @@ impl Operation for Sum {
     }
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
-        let first = inputs.first().ok_or(Cause::MissingPort(0))?;
-        first.expect_number_values()?;
-        for matrix in inputs {
-            matrix.expect_entries()?;
-            matrix.expect(matrix.kind, first.dtype)?;
-            first.expect_same_shape(matrix)?;
-        }
-        Ok(smallvec![first.with_kind(Kind::Coo).with_capacity(inputs.iter().map(|matrix| matrix.capacity).sum())])
+        let triplets = joined_spec(inputs)?;
+        triplets.expect_number_values()?;
+        Ok(smallvec![triplets.with_kind(Kind::Coo)])
     }
 
     fn prerequisite(&self, inputs: &[Spec]) -> Option<Prerequisite> {
@@ -55,24 +61,72 @@ impl Operation for Sum {
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
-        let operands = Vec::from_iter(node.inputs.iter().map(|Placed { spec, parts, len }| Joined {
-            len: *len,
-            capacity: spec.capacity,
-            arrays: std::array::from_fn(|part| Some(parts[part])),
-        }));
         let spec = node.output_specs[0].with_kind(Kind::Triplets);
-        let widths = [size_of::<u32>(), size_of::<u32>(), spec.dtype.size()];
-        let parts = widths.map(|width| node.scratch(spec.capacity * width));
-        let join = Join { copies: std::array::from_fn(|part| Some((parts[part], widths[part]))), addresses: None };
-        let len = join.lower(node, &operands);
-        let sum_len = node.counted_length();
+        let parts = spec.parts().iter().map(|(dtype, count)| node.scratch(count * dtype.size())).collect::<SmallVec<_>>();
+        let (len, sum_len) = (join_entries(node, &parts), node.counted_length());
         let sum = node.allocate(sum_len);
-        Coalesce(Reduce::Sum).lower_into(node, &Placed { spec, parts: parts.into(), len }, &sum);
+        Coalesce(Reduce::Sum).lower_into(node, &Placed { spec, parts, len }, &sum);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        let part = |part| join_on_cpu(&Vec::from_iter(node.inputs.iter().map(|matrix| &matrix.columns()[part])));
-        let triplets = Value::from_columns(node.output_specs[0].with_kind(Kind::Triplets), [0, 1, 2].map(part));
-        node.results(Coalesce(Reduce::Sum).on_cpu(&triplets)?)
+        node.results(Coalesce(Reduce::Sum).on_cpu(&join_entries_on_cpu(node))?)
     }
+}
+
+#[derive(Debug)]
+struct ConcatEntries {
+    operands: usize,
+}
+
+impl Operation for ConcatEntries {
+    fn name(&self) -> &str {
+        "concat_entries"
+    }
+
+    fn arity(&self) -> usize {
+        self.operands
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        Ok(smallvec![joined_spec(inputs)?])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (starts, bytes) = node.output_specs[0].packed();
+        let memory = node.result_part(bytes);
+        let parts = Vec::from_iter(starts.into_iter().map(|offset| Pointer { offset, ..memory }));
+        let len = join_entries(node, &parts);
+        node.alias(parts, len);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        Ok(smallvec![join_entries_on_cpu(node)])
+    }
+}
+
+/// The triplets that hold all these matrices' entries.
+fn joined_spec(matrices: &[Spec]) -> Result<Spec, Cause> {
+    let first = matrices.first().ok_or(Cause::MissingPort(0))?;
+    for matrix in matrices {
+        matrix.expect_entries()?;
+        matrix.expect(matrix.kind, first.dtype)?;
+        first.expect_same_shape(matrix)?;
+    }
+    Ok(first.with_kind(Kind::Triplets).with_capacity(matrices.iter().map(|matrix| matrix.capacity).sum()))
+}
+
+/// Copies every operand's rows, columns and values to `parts`, and returns their length.
+fn join_entries(node: &mut Lowering<'_>, parts: &[Pointer]) -> Length {
+    let operands = Vec::from_iter(node.inputs.iter().map(|Placed { spec, parts, len }| Joined {
+        len: *len,
+        capacity: spec.capacity,
+        arrays: std::array::from_fn(|part| Some(parts[part])),
+    }));
+    let widths = [size_of::<u32>(), size_of::<u32>(), node.output_specs[0].dtype.size()];
+    Join { copies: std::array::from_fn(|part| Some((parts[part], widths[part]))), addresses: None }.lower(node, &operands)
+}
+
+fn join_entries_on_cpu(node: &CpuNode<'_>) -> Value {
+    let part = |part| join_on_cpu(&Vec::from_iter(node.inputs.iter().map(|matrix| &matrix.columns()[part])));
+    Value::from_columns(node.output_specs[0].with_kind(Kind::Triplets), [0, 1, 2].map(part))
 }

@@ -148,17 +148,21 @@ impl CpuNode<'_> {
 
     /// The same, with `change(index, value)` in place of each of the first operand's values.
     fn changing<T: Element>(&self, change: impl Fn(usize, T) -> T + Sync) -> Result<Values, Cause> {
-        let values = self.column(0).as_slice::<T>().par_iter().with_min_len(GRAIN).enumerate();
-        self.with_values(values.map(|(i, &value)| change(i, value)).collect::<Vec<_>>().into())
+        self.with_values(changed(self.column(0), change))
     }
+}
 
-    /// Multiplies the first operand's value `i` by the second's value `lines[i]`, or without `lines` by its only one.
-    fn scaling(&self, lines: Option<&[u32]>) -> Result<Values, Cause> {
-        with_number!(self.column(0).dtype(), T => {
-            let factors = self.column(1).as_slice::<T>();
-            self.changing(|i, value| factors[lines.map_or(0, |lines| lines[i] as usize)].times(value))
-        })
-    }
+fn changed<T: Element>(values: &Column, change: impl Fn(usize, T) -> T + Sync) -> Column {
+    let values = values.as_slice::<T>().par_iter().with_min_len(GRAIN).enumerate();
+    values.map(|(i, &value)| change(i, value)).collect::<Vec<_>>().into()
+}
+
+/// Multiplies value `i` by factor `lines[i]`, or without `lines` by the only factor.
+pub(super) fn scale_on_cpu(values: &Column, factors: &Column, lines: Option<&[u32]>) -> Column {
+    with_number!(values.dtype(), T => {
+        let factors = factors.as_slice::<T>();
+        changed(values, |i, value| factors[lines.map_or(0, |lines| lines[i] as usize)].times(value))
+    })
 }
 
 #[derive(Debug)]
@@ -185,7 +189,7 @@ impl Operation for Scale {
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        node.scaling(None)
+        node.with_values(scale_on_cpu(node.column(0), node.column(1), None))
     }
 }
 
@@ -241,7 +245,7 @@ impl Operation for ScaleLines {
         }
         let line_of_each =
             if self.are_major(matrix.spec()) { list(matrix).columns()[0].clone() } else { matrix.columns()[1].clone() };
-        node.scaling(Some(line_of_each.as_slice()))
+        node.with_values(scale_on_cpu(node.column(0), node.column(1), Some(line_of_each.as_slice())))
     }
 }
 

@@ -1,4 +1,4 @@
-//! A graph in the form that rewrites work on: each node lists its operands, and nodes are only ever appended.
+//! A graph in the form that rewrites work on: each node lists its operands, and no node ever moves.
 
 use std::any::Any;
 use std::sync::Arc;

@@ -7,7 +7,7 @@ use super::rewrite::Rewriter;
 use crate::data::{DType, Kind, Order};
 use crate::ops::{
     Binary, Compact, Concat, Factor, Gather, Interleave, Iota, Judge, KeysOf, MarkNonzero, MarkRuns, Merge, PrefixSum,
-    Prune, Reduction, Runs, Scale, Scan, SortPairs, ToCoo, ValuesOf,
+    Prune, ReduceByKey, Reduction, Runs, Scale, Scan, SortPairs, ToCoo, ValuesOf,
 };
 
 /// Looks at one node, and may return other wires for its results.
@@ -25,6 +25,8 @@ pub(super) const FUSIONS: &[Fusion] = &[
     merge_prunes,
     merge_scales_its_result,
     merge_scales_its_operands,
+    merge_masks,
+    reduction_scales_its_rows,
 ];
 
 /// The flags whose exclusive scan this is.
@@ -164,4 +166,22 @@ fn merge_scales_its_operands(rewriter: &mut Rewriter<'_>, node: usize) -> Option
         Some((merge, operands))
     })?;
     rewriter.add(node, merge, &operands)
+}
+
+/// A merge drops what a mask after it would.
+fn merge_masks(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
+    let (masking, &[merged, mask]) = rewriter.flow.node_as::<Merge>(node)? else { return None };
+    let (merge, operands) = rewriter.flow.made_by::<Merge>(merged, 0).filter(|_| rewriter.has_one_reader(merged))?;
+    let (merge, operands) = (merge.masked_by(masking)?, [operands, &[mask]].concat());
+    rewriter.add(merged.node, merge, &operands)
+}
+
+/// A reduction by key multiplies by what a scale of its rows would.
+fn reduction_scales_its_rows(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
+    let (Scale, &[rows, factor]) = rewriter.flow.node_as(node)? else { return None };
+    let scaled = rewriter.flow.made_by::<ReduceByKey>(rows, 1)?.0.scaled()?;
+    // A factor that an op computes could depend on the reduction's keys.
+    (rewriter.has_one_reader(rows) && rewriter.flow.nodes[factor.node].operation.is_none()).then_some(())?;
+    rewriter.amend(rows.node, scaled, factor);
+    Some(vec![rows])
 }

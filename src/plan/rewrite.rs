@@ -11,20 +11,26 @@ use crate::graph::Operation;
 /// What a fusion sees and can do.
 pub(super) struct Rewriter<'a> {
     pub flow: &'a mut Flow,
-    /// How many operands and outputs read each node when this round began.
-    readers: Vec<usize>,
+    /// How many operands and outputs read each wire when this round began.
+    readers: FxHashMap<Wire, usize>,
 }
 
 impl Rewriter<'_> {
-    /// Whether folding this wire's node into its reader would leave the node dead, rather than do its work twice.
+    /// Whether nothing else would need this wire once its node and its reader are folded together.
     pub fn has_one_reader(&self, wire: Wire) -> bool {
-        self.readers.get(wire.node) == Some(&1)
+        self.readers.get(&wire) == Some(&1)
     }
 
     /// Adds a node that answers for the same node of the user's as `like` does, and returns its results.
     pub fn add(&mut self, like: usize, operation: impl Operation, operands: &[Wire]) -> Option<Vec<Wire>> {
         let node = self.flow.add(self.flow.nodes[like].origin.clone(), Arc::new(operation), operands.into()).ok()?;
         Some(results_of(self.flow, node))
+    }
+
+    /// Gives a node another op, whose results have the same types, and one more operand. It keeps its readers.
+    pub fn amend(&mut self, node: usize, operation: impl Operation, operand: Wire) {
+        self.flow.nodes[node].operation = Some(Arc::new(operation));
+        self.flow.nodes[node].operands.push(operand);
     }
 }
 
@@ -61,9 +67,7 @@ fn replace_each(flow: &mut Flow, mut replacement: impl FnMut(&mut Rewriter<'_>, 
         rewriter.flow.nodes[node].operands.iter_mut().for_each(|wire| redirect(wire, &replaced));
         if let Some(results) = replacement(&mut rewriter, node) {
             // The replacement has taken over this node's readers, so its own count no longer holds.
-            for wire in &results {
-                rewriter.readers.get_mut(wire.node).into_iter().for_each(|readers| *readers = usize::MAX);
-            }
+            rewriter.readers.extend(results.iter().map(|&wire| (wire, usize::MAX)));
             replaced.insert(node, results);
         }
     }
@@ -71,16 +75,16 @@ fn replace_each(flow: &mut Flow, mut replacement: impl FnMut(&mut Rewriter<'_>, 
     !replaced.is_empty()
 }
 
-/// Leaves live only the inputs and what some output needs, and returns how many read each node.
-fn mark_live(flow: &mut Flow) -> Vec<usize> {
-    let mut readers = vec![0; flow.nodes.len()];
+/// Leaves live only the inputs and what some output needs, and returns how many read each wire.
+fn mark_live(flow: &mut Flow) -> FxHashMap<Wire, usize> {
+    let mut readers = FxHashMap::default();
+    flow.live = flow.nodes.iter().map(|node| node.operation.is_none()).collect();
     let mut unvisited: Vec<_> = flow.outputs.iter().map(|(_, wire)| *wire).collect();
-    while let Some(Wire { node, .. }) = unvisited.pop() {
-        readers[node] += 1;
-        if readers[node] == 1 {
-            unvisited.extend(&flow.nodes[node].operands);
+    while let Some(wire) = unvisited.pop() {
+        *readers.entry(wire).or_default() += 1;
+        if !std::mem::replace(&mut flow.live[wire.node], true) {
+            unvisited.extend(&flow.nodes[wire.node].operands);
         }
     }
-    flow.live = flow.nodes.iter().zip(&readers).map(|(node, &count)| count > 0 || node.operation.is_none()).collect();
     readers
 }

@@ -3,7 +3,8 @@
 use rand::Rng;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
-use sparsedag::{Array, Binary, Coo, Graph, Key, Node, PlanOptions, Reduce, Result, Scan};
+use sparsedag::half::bf16;
+use sparsedag::{Array, Binary, Coo, Dense, Graph, Key, Node, PlanOptions, Reduce, Result, Scan};
 
 use crate::pipeline::by_hand::long_pipeline;
 use crate::support::model::{self, OPS, REDUCERS};
@@ -17,6 +18,7 @@ on_every_backend!(
     a_merge_that_others_read_is_not_done_twice,
     sorted_halves_are_merged_not_sorted,
     scales_and_a_prune_fold_into_the_merge_beside_them,
+    a_scale_folds_into_the_reduction_by_key_before_it,
 );
 
 /// The ops of a plan, in no particular order.
@@ -35,13 +37,18 @@ fn two_matrices(sketch: &mut Sketch) -> [Node<Coo<f32>>; 2] {
 /// Keys and values that belong together, in any order.
 type Pairs = (Node<Array<Key>>, Node<Array<f32>>);
 
-/// A merge, amid scales and prunes in any order and number. What it makes on the way joins the pool.
+/// A merge, amid scales, prunes and masks in any order and number. What it makes on the way joins the pool.
 fn grow_around_a_merge(sketch: &mut Sketch, rng: &mut SmallRng, pool: &mut Vec<Node<Coo<f32>>>) -> Result<()> {
     let mut adjusted = |sketch: &mut Sketch, rng: &mut SmallRng, matrix: Option<_>| -> Result<_> {
         pool.push(matrix.unwrap_or_else(|| *pool.choose(rng).unwrap()));
-        for _ in 0..rng.random_range(0..3) {
+        for _ in 0..rng.random_range(0..4) {
             let (matrix, factor) = (pool[pool.len() - 1], sketch.scalar(rng.random_range(-2.0..2.0)));
-            pool.push(if rng.random_bool(0.7) { sketch.scale(matrix, factor) } else { sketch.prune(matrix, 0.5) }?);
+            pool.push(match rng.random_range(0..8) {
+                0 => sketch.mask(matrix, pool[0]),
+                1 => sketch.mask_complement(matrix, pool[1]),
+                2 | 3 => sketch.prune(matrix, 0.5),
+                _ => sketch.scale(matrix, factor),
+            }?);
         }
         Ok(pool[pool.len() - 1])
     };
@@ -188,6 +195,24 @@ async fn scales_and_a_prune_fold_into_the_merge_beside_them(rig: Rig) {
     sketch.output("rescaled", rescaled).unwrap();
     sketch.output("a", a).unwrap();
     assert_eq!(ops_of(&rig, &sketch).await, ["scale", "scale", "sub"]);
+}
+
+async fn a_scale_folds_into_the_reduction_by_key_before_it(rig: Rig) {
+    let (mut sketch, third) = (rig.sketch(), bf16::from_f32(1. / 3.));
+    let keys = sketch.array(&[&[4u32, 4][..], &[9; 257]].concat());
+    let (rows, factor) = (Dense::new(&[259, 8], vec![bf16::ONE; 259 * 8]).unwrap(), sketch.scalar(third));
+    let rows = sketch.given(&rows, rows.bound());
+    let (keys, sums) = sketch.reduce_by_key(&[(keys, rows)], Reduce::Sum).unwrap();
+    let means = sketch.scale(sums, factor).unwrap();
+    sketch.output("keys", keys).unwrap();
+    let means = sketch.output("means", means).unwrap();
+    assert_eq!(ops_of(&rig, &sketch).await, ["reduce_by_key"]);
+
+    // 257 rounds to 256 before it is scaled.
+    let expected = [2., 256.].map(|sum| [third * bf16::from_f32(sum); 8]);
+    assert!(sketch.run().await.unwrap().host(means).unwrap().iter_rows().eq(expected));
+    sketch.output("sums", sums).unwrap();
+    assert_eq!(ops_of(&rig, &sketch).await, ["reduce_by_key", "scale"]);
 }
 
 async fn sorted_halves_are_merged_not_sorted(rig: Rig) {

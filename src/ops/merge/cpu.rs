@@ -49,21 +49,26 @@ pub(super) fn merge(merge: &Merge, operands: &[Value], result: &Spec) -> Result<
             let a = Share::<T>::new(a, start.0..end.0, a_factor);
             let (keys, values) = match merge.rule {
                 Rule::Apply(op) => walk(op, a, Share::new(b, start.1..end.1, b_factor))?,
-                Rule::Mask { inside } => masked(a, &b_keys.to_vec(start.1..end.1), inside),
+                Rule::Mask { inside } => masked(a.keys, &a.values, b_keys, inside),
             };
             let (keys, values) = pruned(keys, scaled(values.into(), factor).into_owned(), merge.prune);
+            let (keys, values) = match merge.mask(operands) {
+                Some((mask, inside)) => masked(keys, &values, HostKeys::of(mask), inside),
+                None => (keys, values),
+            };
             Ok(keyed_piece(result, keys, values.into()))
         })
     })
 }
 
-fn masked<T: Number>(a: Share<'_, T>, mask: &[u64], inside: bool) -> (Vec<u64>, Vec<T>) {
-    let mut mask = mask.iter().peekable();
+fn masked<T: Number>(keys: Vec<u64>, values: &[T], mask: HostKeys<'_>, inside: bool) -> (Vec<u64>, Vec<T>) {
+    let first = partition_point(0..mask.len(), |i| Some(&mask.get(i)) < keys.first());
+    let mut mask = (first..mask.len()).map(|i| mask.get(i)).peekable();
     let is_kept = |(key, _): &(u64, T)| {
-        while mask.next_if(|&other| other < key).is_some() {}
-        (mask.peek() == Some(&key)) == inside
+        while mask.next_if(|other| other < key).is_some() {}
+        (mask.peek() == Some(key)) == inside
     };
-    a.keys.into_iter().zip(a.values.iter().copied()).filter(is_kept).unzip()
+    keys.into_iter().zip(values.iter().copied()).filter(is_kept).unzip()
 }
 
 fn pruned<T: Number>(keys: Vec<u64>, values: Vec<T>, threshold: Option<f64>) -> (Vec<u64>, Vec<T>) {

@@ -50,10 +50,19 @@ impl Operands {
         let splits = searches_first.then(|| node.scratch((blocks + 1) * size_of::<[u32; 2]>()));
         let operands = Self { sides, splits, items, pairs, grid };
         if searches_first {
-            let blocks = (blocks + 1).div_ceil((abi::PARTITION_THREADS / abi::PARTITION_LANES) as usize);
-            node.launch(("merge_partition", operands.form()), Grid::new(blocks, abi::PARTITION_THREADS), &[&operands]);
+            node.launch(("merge_partition", operands.form()), operands.edge_grid(), &[&operands]);
         }
         operands
+    }
+
+    fn edges(&self) -> usize {
+        self.grid.blocks as usize + 1
+    }
+
+    /// The grid for a search at each edge of a tile.
+    fn edge_grid(&self) -> Grid {
+        let per_block = (abi::PARTITION_THREADS / abi::PARTITION_LANES) as usize;
+        Grid::new(self.edges().div_ceil(per_block), abi::PARTITION_THREADS)
     }
 
     pub fn form(&self) -> &'static str {
@@ -112,10 +121,17 @@ pub(super) fn merge(merge: &Merge, node: &mut Lowering<'_>) {
     let combiner = Combiner::of(merge, node.inputs);
     let b_values = combiner.reads_b.then(|| b_values.values());
     let (keys, values) = (Keys::of(&keys), Move::values(a_values, &values));
-    let launch = node.launch(
-        ("merge", operands.form()),
-        operands.grid,
-        &[&operands, &tiles, &keys, &values, &b_values, &len.word(), &combiner],
-    );
-    launch.continues = operands.splits.is_some();
+    let fields: [&dyn Argument; 7] = [&operands, &tiles, &keys, &values, &b_values, &len.word(), &combiner];
+    let continues = operands.splits.is_some();
+    let Some((mask, inside)) = merge.mask(node.inputs) else {
+        node.launch(("merge", operands.form()), operands.grid, &fields).continues = continues;
+        return;
+    };
+
+    let starts = operands.splits.map(|_| node.scratch(operands.edges() * size_of::<u32>()));
+    let mask: [&dyn Argument; 4] = [&Keys::of(mask), &mask.len, &starts, &inside];
+    if starts.is_some() {
+        node.launch("mask_partition", operands.edge_grid(), &[&fields, &mask]).continues = true;
+    }
+    node.launch("masked_merge", operands.grid, &[&fields, &mask]).continues = continues;
 }

@@ -16,6 +16,8 @@ impl Graph {
     }
 
     /// The entries of `matrix` that [`mask`](Self::mask) would drop: it deletes the positions that `mask` stores.
+    ///
+    /// After a merge, neither kind of mask costs a pass of its own.
     pub fn mask_complement<T: Number>(
         &mut self,
         matrix: impl Source<Data: Entries<Element = T>>,

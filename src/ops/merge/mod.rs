@@ -131,7 +131,7 @@ pub(crate) enum Factor {
     Result,
 }
 
-/// Its operands are A, B, and then the factors that it has.
+/// Its operands are A, B, the factors that it has, and then its mask if it has one.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Merge {
     rule: Rule,
@@ -141,6 +141,8 @@ pub(crate) struct Merge {
     scaled: [bool; 3],
     /// The threshold of a `prune` that was folded in.
     prune: Option<f64>,
+    /// For a mask of the result that was folded in, whether it keeps the keys inside.
+    mask: Option<bool>,
 }
 
 impl Merge {
@@ -149,7 +151,7 @@ impl Merge {
     }
 
     fn by(rule: Rule) -> Self {
-        Self { rule, keyed: false, scaled: [false; 3], prune: None }
+        Self { rule, keyed: false, scaled: [false; 3], prune: None, mask: None }
     }
 
     /// This merge with one more factor, and that factor's port, if the factor can be folded in.
@@ -167,6 +169,20 @@ impl Merge {
     /// This merge with a prune after it, unless it has one.
     pub fn pruned_at(self, threshold: f64) -> Option<Self> {
         self.prune.is_none().then_some(Self { prune: Some(threshold), ..self })
+    }
+
+    /// This merge with the mask `after` folded in, if it can be. The mask's positions go on a new last port.
+    pub fn masked_by(self, after: &Self) -> Option<Self> {
+        let Self { rule: Rule::Mask { inside }, scaled: [false, false, false], prune, mask: None, .. } = *after else {
+            return None;
+        };
+        let masked = self.mask.is_none().then_some(Self { mask: Some(inside), ..self })?;
+        prune.map_or(Some(masked), |threshold| masked.pruned_at(threshold))
+    }
+
+    /// The operand that masks its result, and whether the keys inside are kept.
+    fn mask<'a, T>(&self, ports: &'a [T]) -> Option<(&'a T, bool)> {
+        ports.last().zip(self.mask)
     }
 
     /// The port that follows both sides, and the factors that it has of the first `factors`.
@@ -210,7 +226,7 @@ impl Operation for Merge {
     }
 
     fn arity(&self) -> usize {
-        self.port_after(self.scaled.len())
+        self.port_after(self.scaled.len()) + usize::from(self.mask.is_some())
     }
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
@@ -234,11 +250,15 @@ impl Operation for Merge {
         a[0].expect_same_shape(&b[0])?;
 
         let (a_len, b_len) = (common_capacity(a), common_capacity(b));
-        let capacity = match self.keep() {
+        let mut capacity = match self.keep() {
             abi::KEEP_BOTH => a_len.min(b_len),
             abi::KEEP_ONLY_A => a_len,
             _ => a_len + b_len,
         };
+        if let Some((mask, inside)) = self.mask(inputs) {
+            a[0].expect_same_shape(mask)?;
+            capacity = if inside { capacity.min(mask.capacity) } else { capacity };
+        }
         if self.keyed {
             return Ok(smallvec![
                 a[0].with_capacity(capacity).with_order(Order::Unique),

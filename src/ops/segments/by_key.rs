@@ -11,6 +11,7 @@ use crate::ops::host_keys::HostKeys;
 use crate::ops::join::{Join, Joined, join_on_cpu};
 use crate::ops::launching::Keys;
 use crate::ops::pieces::pick;
+use crate::ops::values::scale_on_cpu;
 use crate::ops::{Reduce, SortPairs};
 
 /// Keys, and a row for each.
@@ -24,7 +25,7 @@ impl Graph {
     /// Each distinct key in ascending order, with its rows reduced element by element.
     ///
     /// Each of the one or more operands is keys in any order, and a row for each. They count as one list, so a sum rounds
-    /// once however many operands hold its key.
+    /// once however many operands hold its key. A [`scale`](Self::scale) of the rows by an input costs no pass of its own.
     pub fn reduce_by_key<K: SortKey, T: Number>(
         &mut self,
         operands: &[(impl Source<Data = Array<K>>, impl Source<Data = Dense<T>>)],
@@ -48,20 +49,38 @@ impl Graph {
 impl Op {
     /// See [`Graph::reduce_by_key`]. Its ports are the keys and then the rows of each of its `operands` in turn.
     pub fn reduce_by_key(operands: usize, reduce: Reduce) -> Self {
-        Self::new(ReduceByKey { operands, reduce, sort: SortPairs { bits: None } })
+        Self::new(ReduceByKey { operands, reduce, bits: None, scaled: false })
     }
 
     /// See [`Graph::reduce_by_key_on_bits`].
     pub fn reduce_by_key_on_bits(operands: usize, reduce: Reduce, bits: u32) -> Self {
-        Self::new(ReduceByKey { operands, reduce, sort: SortPairs { bits: Some(bits) } })
+        Self::new(ReduceByKey { operands, reduce, bits: Some(bits), scaled: false })
     }
 }
 
-#[derive(Debug)]
-struct ReduceByKey {
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ReduceByKey {
     operands: usize,
     reduce: Reduce,
-    sort: SortPairs,
+    bits: Option<u32>,
+    /// Whether a scale of the rows was folded in. Its factor is the last operand.
+    scaled: bool,
+}
+
+impl ReduceByKey {
+    /// This reduction with a scale after it, unless it has one.
+    pub fn scaled(self) -> Option<Self> {
+        (!self.scaled).then_some(Self { scaled: true, ..self })
+    }
+
+    fn sort(&self) -> SortPairs {
+        SortPairs { bits: self.bits }
+    }
+
+    /// The keys and rows of each operand in turn, and the factor.
+    fn split<'a, T>(&self, ports: &'a [T]) -> (&'a [T], Option<&'a T>) {
+        (&ports[..2 * self.operands], ports.get(2 * self.operands))
+    }
 }
 
 impl Operation for ReduceByKey {
@@ -70,12 +89,13 @@ impl Operation for ReduceByKey {
     }
 
     fn arity(&self) -> usize {
-        self.operands.saturating_mul(2)
+        self.operands.saturating_mul(2) | usize::from(self.scaled)
     }
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let (inputs, _) = self.split(inputs);
         let &[keys, rows] = inputs.first_chunk().ok_or(Cause::MissingPort(0))?;
-        self.sort.infer(&[keys, Spec::array(DType::U64, 0)])?;
+        self.sort().infer(&[keys, Spec::array(DType::U64, 0)])?;
         self.reduce.check(&rows)?;
         for operand in inputs.chunks(2) {
             operand[0].expect(Kind::Array, keys.dtype)?;
@@ -88,7 +108,8 @@ impl Operation for ReduceByKey {
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
-        let operands = Vec::from_iter(node.inputs.chunks(2).map(|operand| Joined {
+        let (inputs, factor) = self.split(node.inputs);
+        let operands = Vec::from_iter(inputs.chunks(2).map(|operand| Joined {
             len: node.common_length(operand),
             capacity: operand[0].spec.capacity,
             arrays: [Some(operand[0].values()), Some(operand[1].values()), None],
@@ -103,19 +124,21 @@ impl Operation for ReduceByKey {
         let join = Join { copies: [Some((all_keys, key_bytes)), None, None], addresses: Some((addresses, row_bytes)) };
         let len = join.lower(node, &operands);
         let sort =
-            self.sort.of(&Placed { spec: keys.spec, parts: smallvec![all_keys], len }, addresses, size_of::<u64>());
+            self.sort().of(&Placed { spec: keys.spec, parts: smallvec![all_keys], len }, addresses, size_of::<u64>());
         let spare = sort.scratch(node);
         sort.lower_grouping(node, (order, spare), (Keys::of(&keys), ends, count));
-        Segments { ends, members: Members::Rows(order), len, capacity }.lower(node, self.reduce, &rows);
+        Segments { ends, members: Members::Rows { addresses: order, factor: factor.map(Placed::scalar) }, len, capacity }.lower(node, self.reduce, &rows);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        (0..self.arity()).step_by(2).try_for_each(|port| node.common_length(port..port + 2).map(drop))?;
-        let joined = |first| join_on_cpu(&Vec::from_iter(node.inputs[first..].iter().step_by(2).map(Value::values)));
+        let (inputs, factor) = self.split(node.inputs);
+        (0..inputs.len()).step_by(2).try_for_each(|port| node.common_length(port..port + 2).map(drop))?;
+        let joined = |first| join_on_cpu(&Vec::from_iter(inputs[first..].iter().step_by(2).map(Value::values)));
         let (keys, rows) = (Value::from_columns(node.output_specs[0], [joined(0)]), node.output_specs[1]);
-        let order = self.sort.order_on_cpu(HostKeys::of(&keys))?;
+        let order = self.sort().order_on_cpu(HostKeys::of(&keys))?;
         let (ends, samples) = group_on_cpu(HostKeys::of(&keys), &order);
         let reduced = reduce_on_cpu(self.reduce, &ends, &joined(1), Some(&order), rows.row_len());
+        let reduced = factor.map_or(reduced.clone(), |factor| scale_on_cpu(&reduced, factor.values(), None));
         Ok(smallvec![
             Value::from_columns(*keys.spec(), [pick(keys.values(), &samples)]),
             Value::from_columns(rows.with_capacity(ends.len()), [reduced]),

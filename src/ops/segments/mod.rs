@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+pub(crate) use self::by_key::ReduceByKey;
 pub(super) use self::pattern::Analyse;
 pub use self::pattern::Pattern;
 use super::Reduce;
@@ -17,7 +18,7 @@ use super::launching::{Keys, Move};
 use super::sort::{Pairs, Sort};
 use crate::abi;
 use crate::data::{Column, DType, Number, with_number};
-use crate::graph::{Fields, Grid, Length, Lowering, Placed, Pointer};
+use crate::graph::{Fields, Grid, Length, Lowering, Patch, Placed, Pointer};
 
 const FOLD_WIDTH: usize = abi::FOLD_WIDTH as usize;
 
@@ -26,8 +27,8 @@ const FOLD_WIDTH: usize = abi::FOLD_WIDTH as usize;
 enum Members {
     /// Member `i` is `values[i]`, or `values[order[i]]`. A place out of range fails the run.
     Values { values: Pointer, order: Option<Pointer> },
-    /// Member `i` is the row at the `i`th of these addresses.
-    Rows(Pointer),
+    /// Member `i` is the row at `addresses[i]`. Each result is rounded, and then multiplied by any `factor`.
+    Rows { addresses: Pointer, factor: Option<Patch> },
 }
 
 /// Segments on the device, one for each entry of a result.
@@ -51,14 +52,14 @@ impl Segments {
         let grid = |rows: usize, blocks_per_sm: usize| {
             Grid::new((rows * packs).div_ceil(threads).min(multiprocessors * blocks_per_sm), abi::SEGMENT_THREADS)
         };
-        let (kernel, first_grid, values, order, rows) = match self.members {
+        let (kernel, first_grid, values, order, rows, factor) = match self.members {
             Members::Values { values, order } => {
                 let grid = Grid::new(out.spec.capacity.div_ceil(tile), abi::SEGMENT_THREADS);
-                ("segment_values", grid, Some(values), order, None)
+                ("segment_values", grid, Some(values), order, None, None)
             }
-            Members::Rows(rows) => {
+            Members::Rows { addresses, factor } => {
                 let kernel = if is_packed { "segment_packs" } else { "segment_rows" };
-                (kernel, grid(out.spec.capacity, 20), None, None, Some(rows))
+                (kernel, grid(out.spec.capacity, 20), None, None, Some(addresses), factor)
             }
         };
 
@@ -72,7 +73,7 @@ impl Segments {
         let fields: &Fields<'_> = &[
             &out.len, &self.len, &self.ends, &values, &order, &rows, &out.values(),
             &long_segments, &long_counts, &partials, &arrivals,
-            &(packs as u32), &(tile as u32), &(reduce as u32),
+            &(packs as u32), &(tile as u32), &(reduce as u32), &factor.is_some(), &factor,
         ];
         node.launch((kernel, dtype.name()), first_grid, fields);
         if self.capacity > FOLD_WIDTH {

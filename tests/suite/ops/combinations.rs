@@ -1,4 +1,4 @@
-//! Scaled and many-way sums, min and max, masks and bands.
+//! Scaled and many-way sums, min and max, masks, bands and the identity.
 
 use std::collections::BTreeSet;
 use std::ops::Bound::{Excluded, Included, Unbounded};
@@ -6,7 +6,7 @@ use std::ops::RangeBounds;
 
 use sparsedag::half::f16;
 use sparsedag::num_complex::Complex32;
-use sparsedag::{Binary, Cause, Coo, Node, Reduce};
+use sparsedag::{Binary, Bound, Cause, Coo, Graph, Node, Reduce, Scalar, Triplets};
 
 use crate::support::model::{self, Sample};
 use crate::support::{Rig, assert_cause, assert_same, coo, entries, rng, triplets};
@@ -18,7 +18,11 @@ on_every_backend!(
     min_and_max_keep_lone_entries_and_nan,
     a_mask_and_its_complement_share_out_the_entries,
     a_band_is_a_range_of_diagonals,
+    entries_are_joined_in_order,
+    the_identity_takes_the_shape_of_each_run,
+    a_mask_folds_into_the_merge_before_it,
 );
+on_the_gpu!(large_merges_give_each_tile_a_window_of_the_mask);
 
 const SHAPE: (u32, u32) = (150, 200);
 
@@ -117,5 +121,62 @@ async fn a_band_is_a_range_of_diagonals(rig: Rig) {
         let mut expected = input.clone();
         expected.retain(|&(row, col, _)| diagonals.contains(&(i64::from(col) - i64::from(row))));
         assert_same(&sketch.eval_entries(band).await.unwrap(), &expected, diagonals);
+    }
+}
+
+async fn entries_are_joined_in_order(rig: Rig) {
+    let (rng, mut sketch) = (&mut rng(7), rig.sketch());
+    let lists = [1025, 0, 1, 3000].map(|len| model::random_triplets::<f16>(rng, SHAPE, len));
+    let operands = lists.each_ref().map(|list| sketch.unsorted(&triplets(SHAPE, list)));
+    let other_shape = sketch.unsorted(&Triplets::empty((9, 9)));
+    let refused = sketch.concat_entries(&[operands[0], other_shape]);
+    assert_cause(refused, "concat_entries", Cause::ShapeMismatch(SHAPE.into(), (9, 9).into()));
+    let joined = sketch.concat_entries(&operands).unwrap();
+    assert_same(&Vec::from_iter(sketch.eval(joined).await.unwrap().entries()), &lists.concat(), "joined");
+}
+
+async fn the_identity_takes_the_shape_of_each_run(rig: Rig) {
+    let mut graph = Graph::new();
+    let (like, value) = (graph.input("like", Bound::new((2000, 2000), 0)), graph.input("value", Bound::SCALAR));
+    let identity = graph.identity(like, value).unwrap();
+    let identity = graph.output("identity", identity).unwrap();
+    let plan = rig.compile(&graph).await.unwrap();
+    for shape in [(2000, 1025), (0, 5), (1, 1), (3, 2000)] {
+        let run = plan.run().bind(like, &Triplets::<bool>::empty(shape)).bind(value, &Scalar::new(-2.5f64));
+        let made = run.to_host().await.unwrap().host(identity).unwrap();
+        assert!(made.shape() == shape && made.entries().eq((0..shape.0.min(shape.1)).map(|i| (i, i, -2.5))), "{shape:?}");
+    }
+}
+
+/// Adds A and B, then masks and prunes. Each operand has the cells below `cells` that its stride divides.
+async fn check_folded_mask(rig: &Rig, cells: u32, [a, b, mask]: [u32; 3], inside: bool) {
+    let (mut sketch, shape) = (rig.sketch(), (cells / 1000 + 1, 1000));
+    let entry = |cell: u32, value: i32| (cell / 1000, cell % 1000, value);
+    let [a_input, b_input, mask_input] = [(a, 3), (b, -2), (mask, 0)].map(|(stride, value)| {
+        let entries = (1..=cells / stride).map(|multiple| entry(multiple * stride, value));
+        sketch.sorted(&Coo::from_entries(shape, entries).unwrap())
+    });
+    let sum = sketch.add(a_input, b_input).unwrap();
+    let masked = if inside { sketch.mask(sum, mask_input) } else { sketch.mask_complement(sum, mask_input) };
+    let pruned = sketch.prune(masked.unwrap(), 1.0).unwrap();
+    sketch.output("pruned", pruned).unwrap();
+    assert_eq!(rig.compile(&sketch).await.unwrap().summary().nodes, 1);
+
+    let passing = (1..=cells).filter(|cell| (cell % a == 0) != (cell % b == 0) && (cell % mask == 0) == inside);
+    let expected = Vec::from_iter(passing.map(|cell| entry(cell, if cell % a == 0 { 3 } else { -2 })));
+    assert_same(&sketch.eval_entries(pruned).await.unwrap(), &expected, (a, b, mask, inside));
+}
+
+async fn a_mask_folds_into_the_merge_before_it(rig: Rig) {
+    const EMPTY: u32 = u32::MAX;
+    for strides in [[2, 3, 5], [1, 7, 997], [997, 499, 1], [2, 3, EMPTY], [EMPTY, EMPTY, 2], [EMPTY, 40_000, 40_000]] {
+        check_folded_mask(&rig, 40_000, strides, true).await;
+        check_folded_mask(&rig, 40_000, strides, false).await;
+    }
+}
+
+async fn large_merges_give_each_tile_a_window_of_the_mask(rig: Rig) {
+    for (strides, inside) in [([1, 7, 997], false), ([2, 3, 1], true), ([2, 3, 5], false), ([2, 3, 100_003], true)] {
+        check_folded_mask(&rig, 6_000_000, strides, inside).await;
     }
 }

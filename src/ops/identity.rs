@@ -1,0 +1,64 @@
+//! A multiple of the identity matrix, in a shape that each run decides.
+
+use smallvec::smallvec;
+
+use crate::data::{Bound, Coo, Kind, Number, Scalar, Sparse, Spec, with_number};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Length, Lowering, Node, Op, Operation, Source, Specs, Values};
+
+impl Graph {
+    /// A matrix of the shape of `like`, with `value` at every position of its diagonal. No entry of `like` is read.
+    ///
+    /// Adding it to a matrix shifts its spectrum, or gives each node of a graph a self-loop.
+    #[doc(alias("eye", "self_loops"))]
+    pub fn identity<T: Number>(
+        &mut self,
+        like: impl Source<Data: Sparse>,
+        value: impl Source<Data = Scalar<T>>,
+    ) -> Result<Node<Coo<T>>> {
+        self.apply(Op::identity(), &[like.port(), value.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::identity`].
+    pub fn identity() -> Self {
+        Self::new(Identity)
+    }
+}
+
+#[derive(Debug)]
+struct Identity;
+
+impl Operation for Identity {
+    fn name(&self) -> &str {
+        "identity"
+    }
+
+    fn arity(&self) -> usize {
+        2
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let (like, value) = (inputs[0], inputs[1]);
+        like.expect_sparse()?;
+        value.expect(Kind::Scalar, value.dtype)?;
+        value.expect_number_values()?;
+        let (rows, cols) = like.shape.matrix();
+        Ok(smallvec![Spec::new(Kind::Coo, value.dtype, Bound::new((rows, cols), rows.min(cols) as usize))])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let Spec { capacity: len, dtype, .. } = node.output_specs[0];
+        let (parts, value) = (node.allocate(Length::Known(len)).parts, node.inputs[1].scalar());
+        let grid = node.map_grid(len);
+        node.launch("identity", grid, &[&parts[0], &parts[1], &parts[2], &value, &(len as u32), &(dtype as u32)]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let Spec { capacity: len, dtype, .. } = node.output_specs[0];
+        let indices = Vec::from_iter(0..len as u32);
+        let values = with_number!(dtype, T => node.column(1).as_slice::<T>().repeat(len).into());
+        node.results([indices.clone().into(), indices.into(), values])
+    }
+}
