@@ -6,7 +6,9 @@ use super::join::{Join, Joined, join_on_cpu};
 use super::{Coalesce, Reduce};
 use crate::data::{Coo, Entries, Kind, Number, Spec, Triplets, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Length, Lowering, Node, Op, Operation, Placed, Pointer, Prerequisite, Source, Specs, Values};
+use crate::graph::{
+    CpuNode, Graph, Length, Lowering, Node, Op, Operation, Placed, Pointer, Prerequisite, Source, Specs, Values,
+};
 
 impl Graph {
     /// The sum of one or more matrices of one shape, wherever any has an entry.
@@ -19,7 +21,10 @@ impl Graph {
 
     /// The entries of one or more matrices of one shape, end to end. Nothing is sorted or checked, so one
     /// [`coalesce`](Self::coalesce) afterwards does for all of them.
-    pub fn concat_entries<M: Entries>(&mut self, matrices: &[impl Source<Data = M>]) -> Result<Node<Triplets<M::Element>>> {
+    pub fn concat_entries<M: Entries>(
+        &mut self,
+        matrices: &[impl Source<Data = M>],
+    ) -> Result<Node<Triplets<M::Element>>> {
         self.apply(Op::concat_entries(matrices.len()), &Vec::from_iter(matrices.iter().map(|matrix| matrix.port())))
     }
 }
@@ -62,7 +67,8 @@ impl Operation for Sum {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let spec = node.output_specs[0].with_kind(Kind::Triplets);
-        let parts = spec.parts().iter().map(|(dtype, count)| node.scratch(count * dtype.size())).collect::<SmallVec<_>>();
+        let parts =
+            spec.parts().iter().map(|(dtype, count)| node.scratch(count * dtype.size())).collect::<SmallVec<_>>();
         let (len, sum_len) = (join_entries(node, &parts), node.counted_length());
         let sum = node.allocate(sum_len);
         Coalesce(Reduce::Sum).lower_into(node, &Placed { spec, parts, len }, &sum);
@@ -123,7 +129,8 @@ fn join_entries(node: &mut Lowering<'_>, parts: &[Pointer]) -> Length {
         arrays: std::array::from_fn(|part| Some(parts[part])),
     }));
     let widths = [size_of::<u32>(), size_of::<u32>(), node.output_specs[0].dtype.size()];
-    Join { copies: std::array::from_fn(|part| Some((parts[part], widths[part]))), addresses: None }.lower(node, &operands)
+    Join { copies: std::array::from_fn(|part| Some((parts[part], widths[part]))), addresses: None }
+        .lower(node, &operands)
 }
 
 fn join_entries_on_cpu(node: &CpuNode<'_>) -> Value {

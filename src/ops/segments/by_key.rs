@@ -127,7 +127,13 @@ impl Operation for ReduceByKey {
             self.sort().of(&Placed { spec: keys.spec, parts: smallvec![all_keys], len }, addresses, size_of::<u64>());
         let spare = sort.scratch(node);
         sort.lower_grouping(node, (order, spare), (Keys::of(&keys), ends, count));
-        Segments { ends, members: Members::Rows { addresses: order, factor: factor.map(Placed::scalar) }, len, capacity }.lower(node, self.reduce, &rows);
+        Segments {
+            ends,
+            members: Members::Rows { addresses: order, factor: factor.map(Placed::scalar) },
+            len,
+            capacity,
+        }
+        .lower(node, self.reduce, &rows);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

@@ -144,7 +144,10 @@ async fn the_identity_takes_the_shape_of_each_run(rig: Rig) {
     for shape in [(2000, 1025), (0, 5), (1, 1), (3, 2000)] {
         let run = plan.run().bind(like, &Triplets::<bool>::empty(shape)).bind(value, &Scalar::new(-2.5f64));
         let made = run.to_host().await.unwrap().host(identity).unwrap();
-        assert!(made.shape() == shape && made.entries().eq((0..shape.0.min(shape.1)).map(|i| (i, i, -2.5))), "{shape:?}");
+        assert!(
+            made.shape() == shape && made.entries().eq((0..shape.0.min(shape.1)).map(|i| (i, i, -2.5))),
+            "{shape:?}"
+        );
     }
 }
 

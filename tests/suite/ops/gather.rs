@@ -161,8 +161,9 @@ async fn random_shapes_and_views_match_the_model(rig: Rig) {
         assert_same(along.as_slice(), &Vec::from_iter(expected), (&source, dimension));
 
         let within = positions(&shape[depth..]);
-        let expected =
-            tuples.chunks(depth).flat_map(|tuple| within.iter().map(|rest| source.at(&[tuple, rest].concat())));
+        let expected = tuples
+            .chunks(depth)
+            .flat_map(|tuple| within.iter().map(|rest| source.at(&[tuple, rest].concat())).collect::<Vec<_>>());
         assert_eq!(*slices.shape(), [&[3, 5], &shape[depth..]].concat());
         assert_same(slices.as_slice(), &Vec::from_iter(expected), (&source, depth));
     }
