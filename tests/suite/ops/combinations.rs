@@ -138,7 +138,7 @@ async fn entries_are_joined_in_order(rig: Rig) {
 async fn the_identity_takes_the_shape_of_each_run(rig: Rig) {
     let mut graph = Graph::new();
     let (like, value) = (graph.input("like", Bound::new((2000, 2000), 0)), graph.input("value", Bound::SCALAR));
-    let identity = graph.identity(like, value).unwrap();
+    let identity = graph.sparse_eye(like, value).unwrap();
     let identity = graph.output("identity", identity).unwrap();
     let plan = rig.compile(&graph).await.unwrap();
     for shape in [(2000, 1025), (0, 5), (1, 1), (3, 2000)] {

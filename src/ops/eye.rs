@@ -10,29 +10,29 @@ impl Graph {
     /// A matrix of the shape of `like`, with `value` at every position of its diagonal. No entry of `like` is read.
     ///
     /// Adding it to a matrix shifts its spectrum, or gives each node of a graph a self-loop.
-    #[doc(alias("eye", "self_loops"))]
-    pub fn identity<T: Number>(
+    #[doc(alias("identity", "self_loops"))]
+    pub fn sparse_eye<T: Number>(
         &mut self,
         like: impl Source<Data: Sparse>,
         value: impl Source<Data = Scalar<T>>,
     ) -> Result<Node<Coo<T>>> {
-        self.apply(Op::identity(), &[like.port(), value.port()])
+        self.apply(Op::sparse_eye(), &[like.port(), value.port()])
     }
 }
 
 impl Op {
-    /// See [`Graph::identity`].
-    pub fn identity() -> Self {
-        Self::new(Identity)
+    /// See [`Graph::sparse_eye`].
+    pub fn sparse_eye() -> Self {
+        Self::new(SparseEye)
     }
 }
 
 #[derive(Debug)]
-struct Identity;
+struct SparseEye;
 
-impl Operation for Identity {
+impl Operation for SparseEye {
     fn name(&self) -> &str {
-        "identity"
+        "sparse_eye"
     }
 
     fn arity(&self) -> usize {
@@ -52,7 +52,7 @@ impl Operation for Identity {
         let Spec { capacity: len, dtype, .. } = node.output_specs[0];
         let (parts, value) = (node.allocate(Length::Known(len)).parts, node.inputs[1].scalar());
         let grid = node.map_grid(len);
-        node.launch("identity", grid, &[&parts[0], &parts[1], &parts[2], &value, &(len as u32), &(dtype as u32)]);
+        node.launch("sparse_eye", grid, &[&parts[0], &parts[1], &parts[2], &value, &(len as u32), &(dtype as u32)]);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

@@ -2,14 +2,14 @@
 #include "core/elements.cuh"
 #include "core/number.cuh"
 
-struct IdentityArgs {
+struct SparseEyeArgs {
     u32 *rows, *cols;
     void* values;
     Scalar value;
     u32 len, dtype;
 };
 
-DEVICE void fill_diagonal(const Step&, const IdentityArgs& args) {
+DEVICE void fill_diagonal(const Step&, const SparseEyeArgs& args) {
     const auto index = [](u64 i) { return u32(i); };
     fill_elements(args.rows, args.len, index);
     fill_elements(args.cols, args.len, index);
@@ -19,4 +19,4 @@ DEVICE void fill_diagonal(const Step&, const IdentityArgs& args) {
     });
 }
 
-MAP_KERNEL(identity, IdentityArgs, fill_diagonal)
+MAP_KERNEL(sparse_eye, SparseEyeArgs, fill_diagonal)
