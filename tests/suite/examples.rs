@@ -1,8 +1,22 @@
 //! The examples, run as a user runs them.
 
+#[path = "../../examples/common/noise.rs"]
+mod noise;
+#[path = "../../examples/streaming_graph/model.rs"]
+mod streaming_model;
+#[path = "../../examples/streaming_graph/plan.rs"]
+#[allow(dead_code, reason = "only the example describes its plan")]
+mod streaming_plan;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
+
+use sparsedag::{Bound, Scalar};
+
+use self::streaming_model::{Stream, THRESHOLD};
+use self::streaming_plan::{Update, Updater};
+use crate::support::{Rig, coo, entries, triplets};
 
 /// Cargo builds the examples for a test run, and puts them beside the folder of the test binaries.
 pub fn example(name: &str) -> Command {
@@ -115,4 +129,60 @@ fn triangular_solve_solves_or_says_why_not_on_the_cpu() {
 #[ignore = "needs a GPU"]
 fn triangular_solve_solves_or_says_why_not_on_cuda() {
     check_triangular_solve("cuda");
+}
+
+/// Each of these examples compares its own results with a model, and says so on a line for each.
+fn check_workloads(backend: &str) {
+    for (command, plan, results, last) in [
+        ("gradient_sum", "4 nodes, 4 streams", 4, "table 3: "),
+        ("gradient_sum --hot --tables 1 --workers 33 --ids 99", "1 nodes", 1, "table 0: "),
+        ("gradient_sum --tables 1 --ids 0", "1 nodes", 1, "table 0: 0 distinct"),
+        ("streaming_graph", "3 nodes, 2 streams", 1, "result: "),
+        ("graph_prep", "9 nodes", 8, "692 nodes, 5539 edges: "),
+        ("fem_assembly", "1 nodes", 3, "step 2: 110592 triplets, 50653 entries"),
+    ] {
+        let mut words = command.split(' ');
+        let printed = outcome(example(words.next().unwrap()).args(words).args(["--backend", backend])).unwrap();
+        assert!(printed.contains(&format!("plan: {plan}")), "{command}: {printed}");
+        assert_eq!(printed.matches("as in the model").count(), results, "{command}: {printed}");
+        assert!(printed.lines().last().unwrap().starts_with(last), "{command}: {printed}");
+    }
+}
+
+#[test]
+fn the_workloads_match_their_models_on_the_cpu() {
+    check_workloads("cpu");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn the_workloads_match_their_models_on_cuda() {
+    check_workloads("cuda");
+}
+
+on_every_backend!(a_streaming_graph_keeps_its_memory_flat_and_its_snapshots_intact);
+
+async fn a_streaming_graph_keeps_its_memory_flat_and_its_snapshots_intact(rig: Rig) {
+    let stream = Stream { edges: 2000, batch: 40 };
+    let (shape, mut expected) = (stream.shape(), stream.base());
+    let bounds = (Bound::new(shape, 1 << 20), Bound::new(shape, stream.batch));
+    let updater = Updater::compile(&rig, bounds.0, bounds.1, THRESHOLD).await.unwrap();
+    let first = rig.upload(&coo(shape, &expected)).await.unwrap();
+    let (mut base, mut in_use, mut cached) = (first.clone(), Vec::new(), 0);
+    for batch in (0..1000).map(|number| stream.batch(number)) {
+        let (additions, deletions) = (triplets(shape, &batch.additions), triplets(shape, &batch.deletions));
+        base =
+            updater.apply(&base, &Update { decay: Scalar::new(stream.decay()), additions, deletions }).await.unwrap();
+        stream.apply(&mut expected, &batch);
+        let stats = rig.stats();
+        in_use.push(stats.device_bytes + stats.pinned_bytes);
+        cached = cached.max(stats.cached_device_bytes + stats.cached_pinned_bytes);
+    }
+    assert_eq!((entries(&base).await, entries(&first).await), (expected, stream.base()));
+
+    // The graph's own size wanders a little, and freed snapshots are cached by size. A leak would be a thousand.
+    let snapshot = 12 * stream.edges;
+    let [early, late] = [&in_use[..100], &in_use[100..]].map(|bytes| *bytes.iter().max().unwrap());
+    assert!(early >= snapshot / 2 && late <= early + 2 * snapshot, "{early} bytes grew to {late}");
+    assert!(cached <= early + 32 * snapshot, "{cached} bytes are cached");
 }
