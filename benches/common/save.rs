@@ -27,6 +27,12 @@ pub trait Workload {
     fn write(&self, folder: &mut Folder) -> io::Result<()>;
 }
 
+impl<Write: Fn(&mut Folder) -> io::Result<()>> Workload for Write {
+    fn write(&self, folder: &mut Folder) -> io::Result<()> {
+        self(folder)
+    }
+}
+
 impl Workload for Operands {
     fn write(&self, folder: &mut Folder) -> io::Result<()> {
         folder.fact("order", self.order.into());
@@ -101,11 +107,11 @@ pub struct Folder {
 }
 
 impl Folder {
-    fn fact(&mut self, name: &str, value: u64) {
+    pub fn fact(&mut self, name: &str, value: u64) {
         self.facts += &format!("{name}\t{value}\n");
     }
 
-    fn array<T: Pod>(&self, name: &str, values: &[T]) -> io::Result<()> {
+    pub fn array<T: Pod>(&self, name: &str, values: &[T]) -> io::Result<()> {
         fs::write(self.path.join(format!("{name}.{}", any::type_name::<T>())), bytemuck::cast_slice::<T, u8>(values))
     }
 
@@ -122,7 +128,7 @@ impl Folder {
 }
 
 /// Σ (2i + 1) · wordᵢ modulo 2⁶⁴. It notices order as well as content, and a peer computes it without a download.
-fn checksum<T: Copy + Into<u64> + Sync>(words: &[T]) -> u64 {
+pub fn checksum<T: Copy + Into<u64> + Sync>(words: &[T]) -> u64 {
     let terms = words.par_iter().enumerate().map(|(i, &word)| (2 * i as u64 + 1).wrapping_mul(word.into()));
     terms.reduce(|| 0, u64::wrapping_add)
 }

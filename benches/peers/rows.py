@@ -11,6 +11,7 @@ CUB_PRIMITIVES = CudaProgram("cub_primitives.cu")
 CUSPARSE = CudaProgram("cusparse_add.cu", libraries=("libcusparse.so.12",))
 DEVICE_COPY = CudaProgram("device_copy.cu")
 PYTORCH = PythonProgram("pytorch_peer.py", package="torch")
+PYTORCH_WORKLOADS = PythonProgram("pytorch_workloads.py", package="torch")
 CUPY = PythonProgram("cupy_peer.py", package="cupy")
 SCIPY = PythonProgram("scipy_peer.py", package="scipy")
 
@@ -35,6 +36,8 @@ class Row:
     workload: str | int
     peers: list[Peer]
     least_bytes: ByteCount | None
+    # The units of work in one timing of a peer. The results give the time for one.
+    units: int = 1
 
 
 COPY = Peer("copy", DEVICE_COPY, ["copy"])
@@ -91,6 +94,12 @@ UNSORTED_ADD = [
     Peer("pytorch-coo", PYTORCH, ["coo-add"]),
 ]
 MUL = [Peer("pytorch-coo", PYTORCH, ["coo-mul"]), *CSR_MUL]
+GRADIENT = [Peer("pytorch", PYTORCH_WORKLOADS, ["gradient-atomics", "gradient-embedding"])]
+# Atomic sums do not give the same bits twice, so they do less than the row asks.
+FEM = [
+    Peer("pytorch", PYTORCH_WORKLOADS, ["fem-product"]),
+    Peer("pytorch-atomics", PYTORCH_WORKLOADS, ["fem-index-add", "fem-scatter-add"]),
+]
 COO_SUM = coo_bytes("a", "b", "sum")
 
 ROWS = [
@@ -113,4 +122,8 @@ ROWS = [
     Row("randn-1e8", 10**8, [pytorch("randn")], array_bytes(4)),
     Row("multinomial", "multinomial", [pytorch("multinomial")], multinomial_bytes),
     Row("multinomial-distinct", "multinomial", [pytorch("multinomial-distinct")], multinomial_bytes),
+    *(Row(name, name, GRADIENT, None) for name in ("workload-gradient", "workload-gradient-hot")),
+    Row("workload-streaming", "workload-streaming", [Peer("pytorch", PYTORCH_WORKLOADS, ["streaming"])], None),
+    Row("workload-graph-prep", "workload-graph-prep", [Peer("pytorch", PYTORCH_WORKLOADS, ["graph-prep"])], None, 8),
+    Row("workload-fem", "workload-fem", FEM, None),
 ]

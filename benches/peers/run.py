@@ -26,6 +26,7 @@ class Job:
     id: str
     peer: Peer
     argument: str
+    units: int = 1
 
 
 def jobs_of(row: Row, data: Path) -> Iterator[Job]:
@@ -37,7 +38,7 @@ def jobs_of(row: Row, data: Path) -> Iterator[Job]:
     else:
         print(f"missing: {row.id}: there is no workload in {data / row.workload}", file=sys.stderr)
         return
-    yield from (Job(row.id, peer, argument) for peer in row.peers)
+    yield from (Job(row.id, peer, argument, row.units) for peer in row.peers)
     if row.least_bytes:
         yield Job(row.id, COPY, str(row.least_bytes(facts)))
 
@@ -53,7 +54,7 @@ def run_jobs(worker: Worker, jobs: list[Job], results: TextIO) -> None:
             except PeerError as error:
                 print(f"{error.label}: {job.id} {job.peer.who} ({request[0]}): {error}", file=sys.stderr)
         if measured := [timings[request] for request in requests if request in timings]:
-            median, p99 = min(measured)
+            median, p99 = (time / job.units for time in min(measured))
             print(f"{job.id}\t{job.peer.who}\t{median:.2f}\t{p99:.2f}", file=results, flush=True)
 
 

@@ -14,6 +14,8 @@ mod primitives;
 mod service;
 mod session;
 mod solvers;
+#[allow(dead_code, reason = "only the examples describe their plans")]
+mod workloads;
 
 use clap::Parser;
 
@@ -30,6 +32,7 @@ async fn main() {
         primitives::run(&mut session).await;
         solvers::run(&mut session).await;
         dense::run(&mut session).await;
+        workloads::run(&mut session).await;
         service::run(&mut session).await;
         cpu::run(&mut session).await;
     });
