@@ -140,7 +140,7 @@ pub enum Cause {
 
 macro_rules! faults {
     ($($name:ident = $code:ident, $message:literal;)*) => {
-        /// What is wrong with one entry, or with one row of a matrix.
+        /// What is wrong with one entry, one row of a matrix, or one scalar operand. Each counts from zero.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
         #[non_exhaustive]
         #[repr(u32)]
@@ -173,6 +173,13 @@ faults! {
     ZeroPivot = FAULT_ZERO_PIVOT, "has a zero on the diagonal";
     PrematureRow = FAULT_PREMATURE_ROW, "comes before a row that it depends on, so the order does not fit this matrix";
     BeyondSource = FAULT_BEYOND_SOURCE, "is needed, but the source ends before it";
+    NotFinite = FAULT_NOT_FINITE, "is NaN or infinite";
+    ZeroStep = FAULT_ZERO_STEP, "is a step of zero";
+    BeyondCapacity = FAULT_BEYOND_CAPACITY, "is needed, but the capacity ends before it";
+    BeyondType = FAULT_BEYOND_TYPE, "is a bound that takes the range beyond the result's type";
+    EmptyRange = FAULT_EMPTY_RANGE, "is an upper bound that leaves the range empty";
+    BadWeight = FAULT_BAD_WEIGHT, "is a weight that is negative, NaN or infinite";
+    TooFewWeights = FAULT_TOO_FEW_WEIGHTS, "has too few positive weights for the draws";
 }
 
 impl Fault {
@@ -185,6 +192,8 @@ impl Fault {
     fn subject(self) -> &'static str {
         match self {
             Self::MissingPivot | Self::ZeroPivot | Self::PrematureRow | Self::BeyondSource => "row",
+            Self::TooFewWeights => "row",
+            Self::NotFinite | Self::ZeroStep | Self::BeyondType | Self::EmptyRange => "operand",
             _ => "entry",
         }
     }

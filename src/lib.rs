@@ -68,5 +68,5 @@ pub use executor::{
 };
 pub use graph::{Dag, Edge, Graph, Input, MAX_NODES, Node, Op, Output, Source};
 pub use ops::{Binary, Keyed, Pattern, Reduce, Scan, Summable, Unary, Valued, custom};
-pub use ops::{Diagonal, Full, GatherOptions, LevelGroups, Triangle};
+pub use ops::{Diagonal, Full, GatherOptions, LevelGroups, Replacement, Triangle};
 pub use {cudarc, half, num_complex, petgraph};

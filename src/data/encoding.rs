@@ -79,6 +79,12 @@ impl NarrowFloat {
         if code == bits { magnitude } else { -magnitude }
     }
 
+    /// The bits of the greatest value that is not above `value`, which is zero or a positive number in range.
+    pub fn encode_floor(self, value: f64) -> u32 {
+        let nearest = self.encode(value).expect("the value is in range");
+        nearest - u32::from(self.decode(nearest) > value)
+    }
+
     /// Rounds to nearest, and ties to even. `None` beyond the greatest value, unless that is an infinity it can hold.
     pub fn encode(self, value: f64) -> Option<u32> {
         let sign = if value.is_sign_negative() { self.sign_bit() } else { 0 };
@@ -158,6 +164,14 @@ impl Exact {
         match self {
             Self::Integer(integer) => integer as f64,
             Self::Float(float) => float,
+        }
+    }
+
+    /// The least integer that is not below it, held to just beyond the range of every integer type.
+    pub fn ceiling(self) -> i128 {
+        match self {
+            Self::Integer(integer) => integer,
+            Self::Float(float) => (float.ceil() as i128).clamp(-1 << 65, 1 << 65),
         }
     }
 

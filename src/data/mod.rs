@@ -20,7 +20,7 @@ pub(crate) use column::with_bits;
 pub use compressed::{Compressed, Csc, Csr, ForeignIndex};
 pub use dense::Dense;
 pub use element::{DType, Element, Key, SortKey};
-pub(crate) use encoding::{Class, Encoding, NarrowFloat};
+pub(crate) use encoding::{Class, Encoding, Exact, NarrowFloat};
 pub use fp8::{E4M3, E5M2};
 pub(crate) use lease::{Lease, Ledger};
 pub(crate) use matrix::check_sorted;

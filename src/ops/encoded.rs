@@ -1,13 +1,13 @@
 //! Elements whose type is known only at run time. Each argument mirrors the struct of its name in
-//! `kernels/core/encoding.cuh`.
+//! `kernels/core/encoding.cuh` or `generate.cuh`.
 
 use rayon::prelude::*;
 
 use super::checks::GRAIN;
 use crate::abi;
-use crate::data::{Class, Column, DType, Encoding, NarrowFloat};
+use crate::data::{Class, Column, DType, Encoding, Exact, Kind, NarrowFloat, Spec};
 use crate::error::{Cause, Fault};
-use crate::graph::{Argument, Arguments, Length, Placed, Pointer};
+use crate::graph::{Argument, Arguments, CpuNode, Length, Placed, Pointer};
 
 impl Argument for Encoding {
     fn write(&self, arguments: &mut Arguments) {
@@ -57,6 +57,39 @@ impl Count {
 impl Argument for Count {
     fn write(&self, arguments: &mut Arguments) {
         arguments.push_struct(&[&self.rows, &(self.row_len as u64)]);
+    }
+}
+
+/// A scalar operand of any real type.
+pub(super) struct Given<'a>(pub &'a Placed);
+
+impl Argument for Given<'_> {
+    fn write(&self, arguments: &mut Arguments) {
+        arguments.push_struct(&[&self.0.scalar(), &Encoding::of(self.0.spec.dtype)]);
+    }
+}
+
+impl Spec {
+    /// Checks that each value is one real number, as an [`Encoding`] reads and writes them.
+    pub(super) fn expect_encodable(&self) -> Result<(), Cause> {
+        if self.dtype.is_complex() || self.dtype == DType::Key {
+            return Err(self.mismatch("values that are floats, integers or bool"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn expect_given(&self) -> Result<(), Cause> {
+        self.expect(Kind::Scalar, self.dtype)?;
+        self.expect_encodable()
+    }
+}
+
+impl CpuNode<'_> {
+    /// The value of a scalar operand of any real type, which must be finite.
+    pub(super) fn given(&self, port: usize) -> Result<Exact, Cause> {
+        let encoding = Encoding::of(self.column(port).dtype());
+        let value = encoding.decode(encoding.read(self.column(port).bytes(), 0));
+        if value.nearest().is_finite() { Ok(value) } else { Err(Fault::NotFinite.at(port)) }
     }
 }
 

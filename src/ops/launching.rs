@@ -107,6 +107,12 @@ impl Lowering<'_> {
         Grid::new(elements.div_ceil((abi::MAP_THREADS * abi::MAP_ITEMS) as usize).min(resident), abi::MAP_THREADS)
     }
 
+    /// The grid for an `INDEX_KERNEL`, whose threads take one of `count` indices at a time.
+    pub(super) fn index_grid(&self, count: usize) -> Grid {
+        let resident = self.target.multiprocessors * abi::INDEX_BLOCKS_PER_SM as usize;
+        Grid::new(count.div_ceil(abi::INDEX_THREADS as usize).min(resident), abi::INDEX_THREADS)
+    }
+
     /// Entries a thread: the fewest that fit `entries` in `blocks_per_sm` blocks on each multiprocessor, up to `most`.
     /// A mid-sized input then uses the whole device, and in one wave.
     pub(super) fn items_for(&self, entries: usize, threads: u32, blocks_per_sm: u32, most: u32) -> u32 {

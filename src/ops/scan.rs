@@ -12,7 +12,9 @@ use super::launching::unsigned_of;
 use crate::abi;
 use crate::data::{Array, Column, DType, Element, Kind, Order, Scalar, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Grid, Length, Lowering, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{
+    CpuNode, Graph, Grid, Length, Lowering, Node, Op, Operation, Placed, Pointer, Source, Specs, Values,
+};
 
 /// Whether an element's own value is part of its prefix sum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,6 +62,18 @@ impl Op {
 pub(crate) struct PrefixSum(pub Scan);
 
 impl PrefixSum {
+    /// The scan on the device, as one step of an op.
+    pub(super) fn launch(&self, node: &mut Lowering<'_>, array: &Placed, sums: Pointer, total: Pointer) {
+        let width = array.spec.dtype.size().max(size_of::<u32>());
+        let blocks = array.spec.capacity.div_ceil((abi::SCAN_THREADS * abi::SCAN_VECTORS) as usize * 16 / width);
+        let tiles = node.tiles(blocks.max(1) * width / size_of::<u32>());
+        node.launch(
+            ("scan", if array.spec.dtype == DType::Bool { "bool" } else { unsigned_of(width) }),
+            Grid::new(blocks, abi::SCAN_THREADS),
+            &[&array.values(), &array.len, &sums, &total, &tiles, &(self.0 == Scan::Inclusive)],
+        );
+    }
+
     fn on_cpu<In, Sum>(&self, input: &[In], dtype: DType) -> [Column; 2]
     where
         In: Copy + Into<Sum> + Sync,
@@ -106,14 +120,7 @@ impl Operation for PrefixSum {
     fn lower(&self, node: &mut Lowering<'_>) {
         let array = &node.inputs[0];
         let (sums, total) = (node.allocate(array.len), node.allocate(Length::Known(1)));
-        let width = sums.spec.dtype.size();
-        let blocks = array.spec.capacity.div_ceil((abi::SCAN_THREADS * abi::SCAN_VECTORS) as usize * 16 / width);
-        let tiles = node.tiles(blocks.max(1) * width / size_of::<u32>());
-        node.launch(
-            ("scan", if array.spec.dtype == DType::Bool { "bool" } else { unsigned_of(width) }),
-            Grid::new(blocks, abi::SCAN_THREADS),
-            &[&array.values(), &array.len, &sums.values(), &total.values(), &tiles, &(self.0 == Scan::Inclusive)],
-        );
+        self.launch(node, array, sums.values(), total.values());
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

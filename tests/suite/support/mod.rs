@@ -3,6 +3,7 @@
 pub mod formats;
 pub mod model;
 mod sketch;
+pub mod statistics;
 
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
