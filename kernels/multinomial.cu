@@ -25,7 +25,8 @@ DEVICE void find_scales(const Step& step, const MultinomialArgs& args) {
         });
         const u32 peers = __match_any_sync(__activemask(), row);
         top = __reduce_max_sync(peers, top);
-        if (lanes_before(peers) == 0 && top > __ldcg(args.top_exponents + row)) atomicMax(args.top_exponents + row, top);
+        u32* row_top = args.top_exponents + row;
+        if (lanes_before(peers) == 0 && top > __ldcg(row_top)) atomicMax(row_top, top);
     });
 }
 
@@ -41,7 +42,8 @@ DEVICE void for_each_in_group(const Step& step, const MultinomialArgs& args, u32
 DEVICE void total_groups(const Step& step, const MultinomialArgs& args) {
     for_each_index(args.groups, [&](u32 group) {
         u64 total = 0;
-        for_each_in_group(step, args, group / args.row_groups, group % args.row_groups, [&](u64 units) { total += units; });
+        const auto add = [&](u64 units) { total += units; };
+        for_each_in_group(step, args, group / args.row_groups, group % args.row_groups, add);
         args.totals[group] = total;
     });
 }

@@ -59,7 +59,8 @@ struct SelectArgs {
 // Visits each of `len` finishes in some thread of the block.
 template <class Visit>
 DEVICE void for_each_finish(const u64* finishes, u32 len, Visit visit) {
-    constexpr u32 ITEMS = 4;
+    constexpr u32 ITEMS = 8;
+#pragma unroll 1
     for (u64 first = threadIdx.x; first < len; first += ITEMS * RACE_SELECT_THREADS) {
         u64 loaded[ITEMS];
 #pragma unroll
@@ -83,6 +84,7 @@ DEVICE void select_earliest(const Step&, const SelectArgs& args) {
     if (threadIdx.x == 0) kept = 0;
 
     u64 prefix = 0, open = ~0ull;  // The bits that are decided, and a mask of the rest.
+#pragma unroll 1
     for (u32 wanted = args.keep, shift = 64; shift > 0;) {
         shift -= min(shift, RACE_SELECT_DIGIT_BITS);
         u32* own = bins + threadIdx.x * OWN_BINS;

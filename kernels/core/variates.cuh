@@ -9,21 +9,22 @@
 constexpr u32 SERIES_TERMS_F32 = 5;
 constexpr u32 SERIES_TERMS_F64 = 10;
 
-template <class Real, class Coefficient>
-DEVICE Real polynomial(Real x, Coefficient coefficient) {
-    constexpr u32 TERMS = sizeof(Real) == 4 ? SERIES_TERMS_F32 : SERIES_TERMS_F64;
-    Real sum = Real(coefficient(TERMS - 1));
-#pragma unroll
-    for (u32 k = TERMS - 1; k > 0; --k) sum = fma(sum, x, Real(coefficient(k - 1)));
-    return sum;
+enum class Series { LOG, COSINE, SINE };
+
+// Of x^k in 2 atanh(√x) / √x, cos(√x) or sin(√x) / √x.
+DEVICE constexpr f64 coefficient(Series series, u32 k) {
+    if (series == Series::LOG) return 2.0 / (2 * k + 1);
+    u64 factorial = 1;
+    for (u32 i = 2; i <= 2 * k + (series == Series::SINE); ++i) factorial *= i;
+    return (k % 2 ? -1.0 : 1.0) / f64(factorial);
 }
 
-// The coefficient of x^n in sin(x) + cos(x).
-DEVICE f64 taylor(u32 n) {
-    u64 factorial = 1;
-#pragma unroll
-    for (u32 i = 2; i <= n; ++i) factorial *= i;
-    return (n & 2 ? -1.0 : 1.0) / f64(factorial);
+// Horner's rule, from term K on.
+template <Series SERIES, u32 K = 0, class Real>
+DEVICE Real polynomial(Real x) {
+    constexpr Real COEFFICIENT = Real(coefficient(SERIES, K));
+    if constexpr (K + 1 == (sizeof(Real) == 4 ? SERIES_TERMS_F32 : SERIES_TERMS_F64)) return COEFFICIENT;
+    else return fma(polynomial<SERIES, K + 1>(x), x, COEFFICIENT);
 }
 
 // Divides a positive normal number by the power of two that brings it within [√½, √2), and returns that exponent.
@@ -43,7 +44,7 @@ DEVICE i32 take_exponent(f64& x) {
 template <class Real>
 DEVICE Real negated_log(Real x) {
     const Real halvings = Real(-take_exponent(x)), s = (1 - x) / (1 + x);
-    return fma(halvings, Real(0.6931471805599453), s * polynomial(s * s, [](u32 k) { return 2.0 / (2 * k + 1); }));
+    return fma(halvings, Real(0.6931471805599453), s * polynomial<Series::LOG>(s * s));
 }
 
 // The middle of one of the equal steps of (0, 1) that a word picks. As an f32 it may round to 1.
@@ -56,7 +57,7 @@ DEVICE auto normal_pair(Word radial, Word angular) {
     using Real = decltype(fraction(radial));
     const Real radius = sqrt(2 * negated_log(fraction(radial)));
     const Real angle = (fraction(angular & ~Word(3)) - Real(0.5)) * Real(1.5707963267948966), square = angle * angle;
-    const Real along = (angular & 1 ? -radius : radius) * polynomial(square, [](u32 k) { return taylor(2 * k); });
-    const Real across = radius * angle * polynomial(square, [](u32 k) { return taylor(2 * k + 1); });
+    const Real along = (angular & 1 ? -radius : radius) * polynomial<Series::COSINE>(square);
+    const Real across = radius * angle * polynomial<Series::SINE>(square);
     return Pack<Real, 2>{{angular & 2 ? across : along, angular & 2 ? along : across}};
 }

@@ -32,8 +32,9 @@ struct Weights {
         const u64 start = u64(row) * len + first;
         u64 bits[N];
         with_width(type.bytes, [&](auto width) {
+            const auto* elements = static_cast<const decltype(width)*>(data) + start;
 #pragma unroll
-            for (u32 i = 0; i < N; ++i) bits[i] = i < present ? static_cast<const decltype(width)*>(data)[start + i] : 0;
+            for (u32 i = 0; i < N; ++i) bits[i] = i < present ? elements[i] : 0;
         });
         const auto use_all = [&](auto decode) {
 #pragma unroll

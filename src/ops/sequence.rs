@@ -23,8 +23,8 @@ impl Graph {
         self.apply(Op::arange::<T>(capacity), &[start.port(), stop.port(), step.port()])
     }
 
-    /// `len` evenly spaced terms, each [`cast`](Self::cast) to `T`. The first is `start`, and the last of two or more is
-    /// `stop`.
+    /// `len` evenly spaced terms, each [`cast`](Self::cast) to `T`. The first is `start`, and the last of two or more
+    /// is `stop`.
     ///
     /// The operands may be of any real types. The terms are exact, up to the cast, if both and `T` are integers, and
     /// are otherwise worked out in `f64`. The run fails if an operand is not finite, or if a term does not fit `T`.

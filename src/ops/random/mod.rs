@@ -55,11 +55,11 @@ impl Graph {
         self.apply(Op::randn::<D>(shape), &[seed.port()])
     }
 
-    /// As [`rand`](Self::rand), for integers or `bool`s from `low` up to but not including `high`, all exactly as likely.
+    /// As [`rand`](Self::rand), for integers or `bool`s from `low` up to but not including `high`, without bias.
     ///
     /// The bounds may be of any real types, so `high` can lie just past the result's type: 256 for every `u8`,
-    /// `1u64 << 63` for every `i64`, or 2⁶⁴ as an `f64` for every `u64`. The run fails if the range is empty, or reaches
-    /// beyond the type.
+    /// `1u64 << 63` for every `i64`, or 2⁶⁴ as an `f64` for every `u64`. The run fails if the range is empty, or
+    /// reaches beyond the type.
     pub fn randint<D: Full>(
         &mut self,
         shape: &[u32],

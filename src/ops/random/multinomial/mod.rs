@@ -22,7 +22,7 @@ pub enum Replacement {
 }
 
 impl Graph {
-    /// `draws` categories from each row of `weights`, in the order drawn, with chances in proportion to their weights.
+    /// `draws` categories from each row of `weights`, in the order drawn, with chances in proportion to weight.
     ///
     /// A row runs along the last dimension, which `draws` replaces in the result. Weights may be of any real type and
     /// at any scale, and a weight of zero is never drawn. A weight that is negative or not finite fails the run, and so
