@@ -153,5 +153,5 @@ DEVICE void merge_runs(const Step& step, const RankArgs& args) {
 }
 
 INDEX_KERNEL(race_time, TimeArgs, time_categories)
-KERNEL(race_select, SelectArgs, RACE_SELECT_THREADS, 3, select_earliest)
+KERNEL(race_select, SelectArgs, RACE_SELECT_THREADS, 2, select_earliest)
 INDEX_KERNEL(race_merge, RankArgs, merge_runs)
