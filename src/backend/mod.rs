@@ -6,8 +6,8 @@ mod slot;
 mod threads;
 
 use std::any::Any;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{self, Arc};
 use std::time::Duration;
 
 use smallvec::SmallVec;

@@ -5,6 +5,8 @@ mod assembly;
 mod column;
 mod compressed;
 mod dense;
+#[cfg(any(feature = "faer", feature = "nalgebra-sparse", feature = "sprs"))]
+mod ecosystem;
 mod element;
 mod encoding;
 mod fp8;

@@ -6,6 +6,8 @@
 #[macro_use]
 mod support;
 
+#[cfg(any(feature = "faer", feature = "nalgebra-sparse", feature = "sprs"))]
+mod ecosystem;
 mod examples;
 mod executor;
 mod graphs;

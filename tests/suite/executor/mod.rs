@@ -1,5 +1,6 @@
 //! The executor as a service leans on it.
 
+mod completion;
 mod concurrency;
 mod custom_ops;
 mod gate;
