@@ -12,6 +12,8 @@ constexpr u32 SORT_MAX_ITEMS_32 = 28;
 constexpr u32 SORT_MAX_ITEMS_64 = 21;
 // Earlier tiles whose counts a thread loads at once.
 constexpr u32 SORT_LOOK_BACK = 2;
+// A tile prefetches the keys of the one this far ahead.
+constexpr u32 SORT_LOOK_AHEAD = 64;
 constexpr u32 HISTOGRAM_THREADS = 512;
 constexpr u32 HISTOGRAM_ITEMS = 8;
 constexpr u32 HISTOGRAM_BLOCKS_PER_SM = 3;
@@ -76,6 +78,13 @@ DEVICE u32 digit_look_back(const Tile& tile) {
     }
 }
 
+// The first warp prefetches a tile's keys, and the second its columns if there are any.
+DEVICE void prefetch_keys(const Keys& keys, u64 first, u32 tile_size, u32 len) {
+    const void* data = warp_id() == 0 ? keys.data : warp_id() == 1 ? keys.cols : nullptr;
+    if (!data || first >= len) return;
+    prefetch_for_later(static_cast<const char*>(data) + first * keys.width, min(tile_size, len - u32(first)) * keys.width);
+}
+
 // Values of 4 or 8 bytes fly to their ranks in shared memory while the block looks back, and use no register.
 // For other widths a value's place in the tile stands in for it.
 template <class Key, u32 MAX_ITEMS, class Staged, bool DIRECT>
@@ -98,6 +107,7 @@ DEVICE void pass(const Step& step, const PassArgs& args) {
         Key keys[MAX_ITEMS];
         input.keys.load<WARP>(keys, u64(tile_first) + first, remaining(first, limit));
         prefetch(static_cast<const char*>(args.values.from) + tile_first * args.values.width, tile_len, args.values.width);
+        prefetch_keys(input.keys, tile_first + u64(SORT_LOOK_AHEAD) * tile_size, tile_size, len);
         ranker.clear();
 #pragma unroll
         for (u32 i = 0; i < MAX_ITEMS; ++i) {

@@ -94,12 +94,17 @@ impl Load {
 
     /// Makes `runs` runs from `tasks` tasks. One in a hundred is invalid, and a tenth are dropped at a random moment.
     pub async fn apply(&self, runs: u64, tasks: u64) -> Tally {
+        self.apply_mix(runs, tasks, 1).await
+    }
+
+    /// As `apply`, with the longer cases `heavy` times as frequent.
+    pub async fn apply_mix(&self, runs: u64, tasks: u64, heavy: u32) -> Tally {
         let task = |index| {
             let (cases, mut rng) = (self.cases.clone(), SmallRng::seed_from_u64(self.seeds.fetch_add(1, Relaxed)));
             tokio::spawn(async move {
                 let mut tally = Tally::default();
                 for _ in 0..(runs + index) / tasks {
-                    let step = one_run(&cases, &mut rng, &mut tally);
+                    let step = one_run(&cases, heavy, &mut rng, &mut tally);
                     tokio::time::timeout(Duration::from_secs(60), step).await.expect("no run hangs");
                 }
                 tally
@@ -115,11 +120,11 @@ impl Load {
     }
 }
 
-async fn one_run(cases: &[Vec<Case>; 4], rng: &mut SmallRng, tally: &mut Tally) {
+async fn one_run(cases: &[Vec<Case>; 4], heavy: u32, rng: &mut SmallRng, tally: &mut Tally) {
     let group = &cases[match rng.random_range(0..1000) {
         0..10 => 3,
-        10..12 => 2,
-        12..40 => 1,
+        draw if draw < 10 + 2 * heavy => 2,
+        draw if draw < 10 + 30 * heavy => 1,
         _ => 0,
     }];
     let case = &group[rng.random_range(0..group.len())];

@@ -19,7 +19,6 @@ struct Options {
 }
 
 const ROUNDS: u64 = 10;
-const WARM_UP_ROUNDS: usize = 3;
 
 /// Device, pinned and resident host memory in MiB, cached blocks included.
 fn memory(executor: &Executor) -> [usize; 3] {
@@ -40,8 +39,12 @@ async fn main() {
     let (options, executor) = (Options::parse(), Executor::new().unwrap());
     println!("{}\nseconds\tchecked\tcancelled\trejected\tdevice MiB\tpinned MiB\thost MiB", executor.device());
     let (load, started, mut history) = (load::Load::new(&executor, 200_000).await, Instant::now(), Vec::new());
-    for _ in 0..ROUNDS {
-        let load::Tally { checked, cancelled, rejected } = load.apply(options.runs / ROUNDS, options.tasks).await;
+    for round in 0..=ROUNDS {
+        // Workspaces and caches grow to the most that was ever needed at once, so the warm-up is a short, heavy load.
+        let load::Tally { checked, cancelled, rejected } = match round {
+            0 => load.apply_mix(options.runs / 50, options.tasks, 30).await,
+            _ => load.apply(options.runs / ROUNDS, options.tasks).await,
+        };
         let [device, pinned, host] = memory(&executor);
         println!(
             "{:.1}\t{checked}\t{cancelled}\t{rejected}\t{device}\t{pinned}\t{host}",
@@ -50,8 +53,8 @@ async fn main() {
         history.push([device, pinned, host]);
     }
 
-    // Caches follow the most that was ever needed at once, which a random load still nudges up now and then.
-    let (warm, last) = (history[WARM_UP_ROUNDS - 1], history[history.len() - 1]);
+    // A random load still nudges the caches up now and then.
+    let (warm, last) = (history[0], history[history.len() - 1]);
     assert!(
         warm.iter().zip(last).all(|(warm, last)| last <= warm + warm / 10 + 16),
         "memory grew from {warm:?} to {last:?}"

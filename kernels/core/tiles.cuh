@@ -8,6 +8,8 @@
 // launches share a tag until the host clears the states, so a word left by another launch reads as "not yet".
 constexpr u32 TILE_STATE_BYTES = 8;
 constexpr u32 TILE_TAG_BITS = 31;
+// Up to this many tiles for each thread of a block, a tile sums all its predecessors itself.
+constexpr u32 TILE_FLAT_READS = 3;
 
 struct Tiles {
     u32* ticket;
@@ -18,6 +20,7 @@ struct Tile {
     u64* states;
     u32 index;
     u32 tag;
+    u32 count;  // Of tiles in the pass.
 
     DEVICE void write(u64 slot, u32 sum, bool inclusive) const {
         const u64 word = u64(tag << 1 | inclusive) << 32 | sum;
@@ -49,6 +52,7 @@ struct Tile {
     // The sum over all earlier tiles. The whole block calls it, after `announce`; it holds a barrier.
     template <class T>
     DEVICE T look_back(T total) const {
+        if (count > WARP && count <= TILE_FLAT_READS * blockDim.x) return sum_of_all_predecessors<T>();
         __shared__ T before;
         if (warp_id() == 0) {
             const T sum = index == 0 ? 0 : sum_of_predecessors<T>();
@@ -87,6 +91,27 @@ private:
             if (inclusive) return sum;
         }
     }
+
+    // Tiles of one wave announce at the same moment, so walking back a warp at a time would take a trip to memory for
+    // each 32 of them. Here no tile publishes an inclusive sum, and the block reads every earlier total at once.
+    template <class T>
+    DEVICE T sum_of_all_predecessors() const {
+        __shared__ T sums[WARP];
+        const auto earlier = [&](u32 i) { return i32(index - 1 - threadIdx.x - i * blockDim.x); };
+        State<T> states[TILE_FLAT_READS];
+#pragma unroll
+        for (u32 i = 0; i < TILE_FLAT_READS; ++i) states[i] = state_of<T>(earlier(i));
+        T sum = 0;
+#pragma unroll
+        for (u32 i = 0; i < TILE_FLAT_READS; ++i) {
+            while (!states[i].ready) states[i] = state_of<T>(earlier(i));
+            sum += states[i].sum;
+        }
+        sum = warp_sum(sum);
+        if (lane_id() == 0) sums[warp_id()] = sum;
+        __syncthreads();
+        return warp_sum(lane_id() < blockDim.x / WARP ? sums[lane_id()] : 0);
+    }
 };
 
 // Tiles needed for `entries`. An empty array has one, which writes the output's length.
@@ -100,7 +125,7 @@ DEVICE u32 tile_count(u64 entries, u32 tile_size) {
 template <class Work>
 DEVICE void with_tile(const Step& step, const Tiles& tiles, u32 count, Work work) {
     if (blockIdx.x >= count) return;
-    Tile tile{tiles.states, 0, 0};
+    Tile tile{tiles.states, 0, 0, count};
     if (count > 1) {
         __shared__ u32 claimed;
         tile.tag = step.control->epoch + step.index + 1;

@@ -17,7 +17,7 @@ const QUERY_AFTER: Duration = Duration::from_millis(2);
 /// Staying this many idle ticks spares a stream of runs the cost of waking a thread for each.
 const IDLE_TICKS: u32 = 10;
 /// After this long with no landing the runs are long ones, and a nap between looks is a small part of their time.
-const EAGER: Duration = Duration::from_millis(2);
+const EAGER: Duration = Duration::from_millis(10);
 const NAP: Duration = Duration::from_micros(50);
 
 #[derive(Default)]

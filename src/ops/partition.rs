@@ -108,7 +108,7 @@ fn group(node: &mut Lowering<'_>, matrix: &Placed, splitters: &Placed) -> Placed
     let sorted @ (_, order) = sort.scratch(node);
     sort.lower(node, sorted, (Keys::unsigned(grouped.parts[0], WORD), grouped.parts[1]));
     for ((&from, &to), (dtype, _)) in matrix.parts.iter().zip(&grouped.parts).zip(matrix.spec.parts()) {
-        node.launch("gather_u32", grid, &[&Move::new(from, to, dtype.size()), &len, &order, &len]);
+        node.launch("regroup_part", grid, &[&Move::new(from, to, dtype.size()), &len, &order]);
     }
     grouped
 }

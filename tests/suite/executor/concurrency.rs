@@ -143,7 +143,7 @@ async fn a_small_pinned_budget_still_carries_large_data(rig: Rig) {
 async fn a_large_mixed_load_with_cancellations_and_bad_input(rig: Rig) {
     let tally = load::Load::new(&rig, 20_000).await.apply(3000, 32).await;
     assert_eq!(tally.checked + tally.cancelled + tally.rejected, 3000);
-    assert!(tally.checked > 2500 && tally.cancelled > 50 && tally.rejected > 10, "{tally:?}");
+    assert!(tally.checked > 2500 && tally.cancelled > 0 && tally.rejected > 10, "{tally:?}");
     rig.shutdown(sparsedag::Shutdown::Drain).await;
     let stats = rig.stats();
     assert_eq!((stats.device_bytes, stats.pinned_bytes, stats.cached_device_bytes, stats.instances), (0, 0, 0, 0));

@@ -11,7 +11,10 @@ use sparsedag::{Error, Shutdown};
 use super::gate::{Gate, numbers};
 use crate::support::{Rig, coo, entries, triplets};
 
-on_the_gpu!(a_fault_fails_every_run);
+// The driver takes longer to report a fault while other processes keep the device busy.
+mod a_fault_fails_every_run {
+    variants!(gpu, a_fault_fails_every_run, test_alone);
+}
 on_every_backend!(shutdown_leaves_no_thread);
 
 /// Runs `body` in a child process that runs only the calling test.
@@ -40,7 +43,11 @@ async fn a_fault_fails_every_run(rig: Rig) {
         assert_eq!((rig.stats().in_flight, rig.stats().queued), (12, 4));
 
         gate.break_device();
-        let results = tokio::time::timeout(Duration::from_secs(2), join_all(pending)).await.unwrap();
+        let broken = Instant::now();
+        let timed = pending.into_iter().map(|run| run.map(|result| (result, broken.elapsed())));
+        let (results, waits): (Vec<_>, Vec<_>) =
+            tokio::time::timeout(Duration::from_secs(15), join_all(timed)).await.unwrap().into_iter().unzip();
+        assert!(waits.iter().all(|&wait| wait < Duration::from_secs(2)), "{waits:?}");
         assert!(results.iter().all(|result| matches!(result, Err(Error::DeviceFault(_)))), "{results:?}");
         assert!(matches!(gate.run(&kept).now_or_never(), Some(Err(Error::DeviceFault(_)))));
         assert!(matches!(kept.to_host().now_or_never(), Some(Err(Error::DeviceFault(_)))));
