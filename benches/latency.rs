@@ -13,7 +13,7 @@ use tokio::runtime::Runtime;
 
 fn add(criterion: &mut Criterion) {
     let (runtime, executor) = (Runtime::new().unwrap(), Executor::new().unwrap());
-    println!("{}", executor.device());
+    println!("{}", executor.device_name());
     for (id, len) in [("add-1e3", 1000), ("add-1e5", 100_000), ("add-1e6", 1_000_000), ("add-1e7", 10_000_000)] {
         let work = Operands::uniform(len);
         let expected = reference::add(&work);

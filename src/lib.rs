@@ -36,6 +36,11 @@
 //! | [`Executor`] | One device, its limits, and one-call helpers such as [`Executor::add`] |
 //! | [`io`] | Matrix Market files |
 //! | [`custom`] | Your own kernels, as ops |
+//!
+//! # Stability
+//!
+//! Every trait but [`CustomOp`](custom::CustomOp) is sealed: it only says which types an op takes, and may gain members
+//! and types. The numbers behind enum variants, the wording of errors and the layout of DOT text may change.
 
 mod backend;
 mod data;
@@ -58,7 +63,7 @@ struct Readme;
 
 pub use backend::cuda::Lent;
 pub use data::{
-    Array, Bound, Compressed, Coo, Csc, Csr, DType, Data, Dense, E4M3, E5M2, Element, Entries, ForeignIndex, Host, Key,
+    Array, Bound, Compressed, Coo, Csc, Csr, DType, Data, Dense, E4M3, E5M2, Element, Entries, Host, IndexType, Key,
     MAX_ENTRIES, Number, Real, Scalar, Shape, SortKey, Sparse, Triplets,
 };
 pub use error::{Cause, Error, Fault, Memory, Result};
@@ -67,6 +72,8 @@ pub use executor::{
     Running, Shutdown, Span, Stats,
 };
 pub use graph::{Dag, Edge, Graph, Input, MAX_NODES, Node, Op, Output, Source};
-pub use ops::{Binary, Keyed, Pattern, Reduce, Scan, Summable, Unary, Valued, custom};
-pub use ops::{Diagonal, Full, GatherOptions, LevelGroups, Replacement, Triangle};
+pub use ops::{
+    Binary, Diagonal, Full, GatherOptions, LevelGroups, Reduce, Replacement, Scan, Summable, Triangle, Unary, Valued,
+    custom,
+};
 pub use {cudarc, half, num_complex, petgraph};

@@ -100,7 +100,7 @@ pub async fn time<T, F: Future<Output = sparsedag::Result<T>>>(mut start: impl F
 impl Session {
     pub fn new(options: Options) -> Self {
         let executor = Executor::new().unwrap();
-        println!("{}", executor.device());
+        println!("{}", executor.device_name());
         let mut table = File::create(&options.out).unwrap();
         writeln!(table, "id\twho\tvalue\tp99").unwrap();
         Self { executor, options, table }

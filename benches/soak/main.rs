@@ -37,7 +37,7 @@ fn memory(executor: &Executor) -> [usize; 3] {
 #[tokio::main]
 async fn main() {
     let (options, executor) = (Options::parse(), Executor::new().unwrap());
-    println!("{}\nseconds\tchecked\tcancelled\trejected\tdevice MiB\tpinned MiB\thost MiB", executor.device());
+    println!("{}\nseconds\tchecked\tcancelled\trejected\tdevice MiB\tpinned MiB\thost MiB", executor.device_name());
     let (load, started, mut history) = (load::Load::new(&executor, 200_000).await, Instant::now(), Vec::new());
     for round in 0..=ROUNDS {
         // Workspaces and caches grow to the most that was ever needed at once, so the warm-up is a short, heavy load.

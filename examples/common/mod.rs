@@ -34,7 +34,7 @@ impl Device {
     /// Starts an executor, and says where it runs.
     pub fn executor(self) -> Outcome<Executor> {
         let executor = self.builder().build()?;
-        println!("device: {}", executor.device());
+        println!("device: {}", executor.device_name());
         Ok(executor)
     }
 }

@@ -28,7 +28,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 /// Serves POST /add, /sub, /mul and /div, which take Matrix Market files as the form fields a and b, and GET /metrics.
 #[derive(Parser)]
-pub struct Arguments {
+pub(crate) struct Arguments {
     /// The address to listen on.
     #[arg(long, default_value = "127.0.0.1:8080")]
     listen: SocketAddr,

@@ -91,7 +91,7 @@ async fn merge<T: Number>(world: &World, arguments: &Arguments) -> Result<()> {
     let (a, b) = (world.coalesce(&a, Reduce::Sum).await?, world.coalesce(&b, Reduce::Sum).await?);
     let c = world.elementwise(&a, &b, op).await?;
     if world.rank() == 0 {
-        println!("device: {}", world.executor().device());
+        println!("device: {}", world.executor().device_name());
         println!("shards: {:?}", c.shard_lengths());
         println!("result: {} x {}, {} entries", c.shape().0, c.shape().1, c.len());
         println!("time: {:.1?}", started.elapsed());

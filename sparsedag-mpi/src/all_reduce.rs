@@ -1,6 +1,5 @@
 //! Summing keyed values over all ranks.
 
-use bytemuck::Pod;
 use sparsedag::{Array, Bound, Executor, Graph, Host, Number, Reduce, SortKey};
 
 use crate::error::Result;
@@ -18,7 +17,7 @@ impl World {
     ///
     /// Each sum is taken once, as [`Reduce::Sum`] takes it, over rank 0's values followed by rank 1's and so on. Every
     /// rank therefore gets the same bits.
-    pub fn all_reduce<K: SortKey + Pod, T: Number>(
+    pub fn all_reduce<K: SortKey, T: Number>(
         &self,
         keys: &Array<K>,
         values: &Array<T>,
@@ -29,24 +28,24 @@ impl World {
 }
 
 impl Rank<'_> {
-    fn all_reduce<K: SortKey + Pod, T: Number>(&self, pairs: &Pairs<K, T>) -> Result<Pairs<K, T>> {
+    fn all_reduce<K: SortKey, T: Number>(&self, pairs: &Pairs<K, T>) -> Result<Pairs<K, T>> {
         let sorted = self.locally(sort(&self.executor, pairs, None))?;
         let owned = self.send_pairs(&self.routes_to_owners(sorted.0.as_slice()), sorted)?;
         let sums = self.locally(sort(&self.executor, &owned, Some(Reduce::Sum)))?;
         self.send_pairs(&self.link.routes(vec![0..sums.0.len(); self.link.size()]), sums)
     }
 
-    fn routes_to_owners<K: Ord + Pod>(&self, sorted_keys: &[K]) -> Routes {
+    fn routes_to_owners<K: SortKey>(&self, sorted_keys: &[K]) -> Routes {
         let (lengths, ranks) = (self.link.lengths(sorted_keys.len()), self.link.size());
         let stride = partition::sample_stride(lengths.iter().sum(), ranks);
         let indices = partition::sample_indices(self.my_span(lengths), stride);
         let samples = self.link.share(&Vec::from_iter(indices.into_iter().map(|index| sorted_keys[index as usize])));
-        let splitters = partition::splitters(samples.concat(), ranks, K::zeroed());
+        let splitters = partition::splitters(samples.concat(), ranks, bytemuck::Zeroable::zeroed());
         let cuts = splitters.iter().map(|splitter| sorted_keys.partition_point(|key| key < splitter));
         self.link.routes(partition::ranges(cuts, sorted_keys.len()))
     }
 
-    fn send_pairs<K: SortKey + Pod, T: Number>(&self, routes: &Routes, pairs: HostPairs<K, T>) -> Result<Pairs<K, T>> {
+    fn send_pairs<K: SortKey, T: Number>(&self, routes: &Routes, pairs: HostPairs<K, T>) -> Result<Pairs<K, T>> {
         let keys = self.link.exchange(routes, pairs.0.as_slice())?;
         let values = self.link.exchange(routes, pairs.1.as_slice())?;
         self.locally(async { Ok((Array::new(keys)?, Array::new(values)?)) })

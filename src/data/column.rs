@@ -9,7 +9,7 @@ use super::{DType, Element};
 
 /// A vector of any element type, kept as the integers that share its alignment.
 #[derive(Clone)]
-pub enum Words {
+pub(crate) enum Words {
     U8(Vec<u8>),
     U16(Vec<u16>),
     U32(Vec<u32>),

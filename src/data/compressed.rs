@@ -5,7 +5,7 @@
 use std::cmp::Ordering;
 use std::iter::repeat_n;
 
-use super::{Bound, Data, Element, Host, Kind, Sparse, Spec, Triplets, Value, Wrapper, container};
+use super::{Bound, Element, Host, Kind, Sparse, Spec, Triplets, Value, Wrapper, container};
 use crate::error::{Cause, Fault, Result};
 
 container! {
@@ -21,20 +21,21 @@ container! {
 /// A matrix held as offsets, indices and values: [`Csr`] or [`Csc`].
 pub trait Compressed: Sparse<Sorted = Self> {}
 
-/// An integer type that other libraries keep offsets and indices in: `u32`, `i32`, `u64`, `i64` or `usize`.
-pub trait ForeignIndex: Narrow {}
+/// An integer type that offsets and indices can come in: `u32`, `i32`, `u64`, `i64`, or on the host `usize`.
+#[expect(private_bounds, reason = "that seals it")]
+pub trait IndexType: Narrow {}
 
-/// Private, so it seals [`ForeignIndex`].
-pub trait Narrow: Copy + TryInto<u32> {}
+/// Converts to this crate's own index type.
+pub(crate) trait Narrow: Copy + TryInto<u32> {}
 
-macro_rules! foreign_indices {
+macro_rules! index_types {
     ($($ty:ty),*) => {$(
         impl Narrow for $ty {}
-        impl ForeignIndex for $ty {}
+        impl IndexType for $ty {}
     )*};
 }
 
-foreign_indices!(u32, i32, u64, i64, usize);
+index_types!(u32, i32, u64, i64, usize);
 
 impl Spec {
     pub(crate) fn is_compressed(&self) -> bool {
@@ -72,7 +73,7 @@ impl<T: Element> Arrays<T> {
         Ok(Self { spec, offsets, indices, values })
     }
 
-    fn narrowed<O: ForeignIndex, I: ForeignIndex>(
+    fn narrowed<O: IndexType, I: IndexType>(
         kind: Kind,
         shape: (u32, u32),
         offsets: &[O],
@@ -109,7 +110,7 @@ impl<T: Element> Arrays<T> {
 }
 
 /// The same numbers as `u32`s, or the place of the first that is not one.
-fn narrow<I: ForeignIndex>(numbers: &[I]) -> Result<Vec<u32>, usize> {
+fn narrow<I: IndexType>(numbers: &[I]) -> Result<Vec<u32>, usize> {
     numbers.iter().enumerate().map(|(at, &number)| number.try_into().map_err(|_| at)).collect()
 }
 
@@ -134,7 +135,6 @@ fn check_offsets(spec: &Spec, offsets: &[u32]) -> Result<(), String> {
 macro_rules! compressed_matrix {
     ($name:ident, $mirror:ident, $to_triplets:ident, $line:literal, $index:literal) => {
         impl<T: Element> Sparse for $name<T> {
-            type Element = T;
             type Sorted = Self;
         }
 
@@ -151,7 +151,7 @@ macro_rules! compressed_matrix {
             }
 
             /// Copies offsets and indices of another integer type, checking each, then does as [`new`](Self::new) does.
-            pub fn from_indices<O: ForeignIndex, I: ForeignIndex>(
+            pub fn from_indices<O: IndexType, I: IndexType>(
                 shape: (u32, u32),
                 offsets: &[O],
                 indices: &[I],
@@ -197,7 +197,7 @@ macro_rules! compressed_matrix {
         impl<T: Element> Triplets<T> {
             #[doc = concat!("The entries of [`", stringify!($name), "`] arrays whose ", $line, "s may be out of order")]
             /// or repeat a position. The offsets are checked now, and each index by the run that reads it.
-            pub fn $to_triplets<O: ForeignIndex, I: ForeignIndex>(
+            pub fn $to_triplets<O: IndexType, I: IndexType>(
                 shape: (u32, u32),
                 offsets: &[O],
                 indices: &[I],

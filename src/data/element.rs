@@ -11,13 +11,19 @@ use super::{E4M3, E5M2};
 use crate::abi;
 
 /// A type that an array can hold.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be held in a container",
+    note = "the element types are `bool`, the integers of 8 to 64 bits, and the float and complex types",
+    note = "`usize` is not one: convert to `u32` or `u64`"
+)]
+#[expect(private_bounds, reason = "that seals it")]
 pub trait Element: Stored + Copy + Debug + PartialEq + Send + Sync + 'static {
     /// This type's name at run time.
     const DTYPE: DType;
 }
 
-/// Moves vectors in and out of untyped storage without a copy. Private, so it also seals [`Element`].
-pub trait Stored: Sized {
+/// Moves vectors in and out of untyped storage without a copy.
+pub(crate) trait Stored: Sized {
     fn into_words(elements: Vec<Self>) -> Words;
     fn from_words(words: Words) -> Vec<Self>;
     fn view(bytes: &[u8]) -> &[Self];
@@ -30,7 +36,7 @@ macro_rules! elements {
         #[non_exhaustive]
         #[repr(u32)]
         pub enum DType {
-            $(#[doc = concat!("[`", stringify!($ty), "`]")] $variant = abi::$code,)*
+            $(#[doc = concat!("`", stringify!($ty), "`")] $variant = abi::$code,)*
         }
 
         impl DType {
@@ -132,7 +138,11 @@ impl From<Key> for u64 {
 }
 
 /// A type that arrays can be sorted and merged by: `u32`, `i32`, `u64`, `i64` or [`Key`].
-pub trait SortKey: Element + Ord {}
+#[diagnostic::on_unimplemented(
+    message = "arrays cannot be sorted or merged by `{Self}`",
+    note = "the key types are `u32`, `i32`, `u64`, `i64` and `Key`"
+)]
+pub trait SortKey: Element + Ord + Pod {}
 
 impl SortKey for u32 {}
 impl SortKey for i32 {}

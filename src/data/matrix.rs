@@ -16,15 +16,23 @@ container! {
 }
 
 /// A sparse matrix in any format: [`Triplets`], [`Coo`], [`Csr`](crate::Csr) or [`Csc`](crate::Csc).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a sparse matrix",
+    note = "the formats are `Triplets`, `Coo`, `Csr` and `Csc`",
+    note = "for a `Host`, pass the container inside it: `&*host`"
+)]
 pub trait Sparse: Data {
-    /// The type of its values.
-    type Element: Element;
     /// What arithmetic on it gives: [`Coo`] for [`Triplets`], and otherwise its own format.
     type Sorted: Sparse<Element = Self::Element, Sorted = Self::Sorted>;
 }
 
 /// A matrix held as rows, columns and values: [`Triplets`] or [`Coo`].
-pub trait Entries: Sparse<Sorted = Coo<<Self as Sparse>::Element>> {}
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is neither `Triplets` nor `Coo`",
+    note = "`to_coo` converts the other formats",
+    note = "for a `Host`, pass the container inside it: `&*host`"
+)]
+pub trait Entries: Sparse<Sorted = Coo<<Self as Data>::Element>> {}
 
 fn coordinate_value<T: Element>(
     kind: Kind,
@@ -96,7 +104,6 @@ impl<T: Element> From<Coo<T>> for Triplets<T> {
 macro_rules! coordinate_matrix {
     ($($name:ident),*) => {$(
         impl<T: Element> Sparse for $name<T> {
-            type Element = T;
             type Sorted = Coo<T>;
         }
 

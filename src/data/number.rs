@@ -7,16 +7,22 @@ use num_complex::{Complex, Complex32, Complex64};
 use super::{DType, Element};
 
 /// A type that matrices can do arithmetic in: `f16`, `bf16`, `f32`, `f64`, `i32`, `i64`, `Complex32` or `Complex64`.
-pub trait Number: Element + Arithmetic {}
+#[diagnostic::on_unimplemented(
+    message = "ops do no arithmetic in `{Self}`",
+    note = "they do in `f16`, `bf16`, `f32`, `f64`, `i32`, `i64`, `Complex32` and `Complex64`; `Graph::cast` converts"
+)]
+#[expect(private_bounds, reason = "that seals it")]
+pub trait Number: Element + Pod + Arithmetic {}
 
 /// A type that products with vectors, and solves, work in: `f32` or `f64`.
+#[expect(private_bounds, reason = "that seals it")]
 pub trait Real: Number + Arithmetic<Wide = f64> {}
 
 impl Real for f32 {}
 impl Real for f64 {}
 
-/// Each operation rounds once. Integers wrap. Private, so it also seals [`Number`].
-pub trait Arithmetic: Pod + Send + Sync {
+/// Each operation rounds once. Integers wrap.
+pub(crate) trait Arithmetic: Pod + Send + Sync {
     /// What sums of many values accumulate in.
     type Wide: Arithmetic;
 

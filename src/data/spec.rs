@@ -29,7 +29,7 @@ impl Shape {
     }
 
     /// The rows and columns of a matrix's shape.
-    pub fn matrix(self) -> (u32, u32) {
+    pub(crate) fn matrix(self) -> (u32, u32) {
         (self.sizes[0], self.sizes[1])
     }
 
@@ -105,8 +105,7 @@ impl Bound {
 
 /// Which container a value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Kind {
+pub(crate) enum Kind {
     /// [`Scalar`](crate::Scalar): one part, of one element.
     Scalar,
     /// [`Array`](crate::Array): one part.
@@ -136,8 +135,7 @@ impl Kind {
 
 /// What the op that made an array has proved about its order. Later variants promise more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Order {
+pub(crate) enum Order {
     /// Nothing.
     Unknown,
     /// No element is less than the one before.
@@ -148,8 +146,7 @@ pub enum Order {
 
 /// A value's type and size. When a graph is built the sizes are bounds; when a run is bound they follow its inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct Spec {
+pub(crate) struct Spec {
     /// The container.
     pub kind: Kind,
     /// The type of its values.

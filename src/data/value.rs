@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Column, DType, Kind, Lease, Order, Spec};
+use super::{Column, Element, Kind, Lease, Order, Spec};
 
 /// An allocation on a device. Dropping it returns the memory and its share of the budget.
 pub(crate) trait DeviceMemory: Any + Send + Sync {
@@ -50,7 +50,7 @@ struct Inner {
 
 /// Any container, with its type known at run time. It is immutable, and clones share the memory.
 #[derive(Clone)]
-pub struct Value(Arc<Inner>);
+pub(crate) struct Value(Arc<Inner>);
 
 impl Value {
     /// The capacity of `spec` must be the value's length.
@@ -138,17 +138,23 @@ impl fmt::Debug for Value {
 }
 
 /// A container that can go in and out of a run. All are immutable, and clones share the memory.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not one of sparsedag's containers",
+    note = "the containers are `Triplets`, `Coo`, `Csr`, `Csc`, `Array`, `Dense` and `Scalar`",
+    note = "for a `Host`, pass the container inside it: `&*host`"
+)]
+#[expect(private_bounds, reason = "that seals it")]
 pub trait Data: Wrapper + Clone + fmt::Debug + Send + Sync + Unpin + 'static {
-    /// Which container this is.
-    const KIND: Kind;
     /// The type of its values.
-    const DTYPE: DType;
+    type Element: Element;
     /// The same container, with values of type `U`.
-    type Of<U: super::Element>: Data;
+    type Of<U: Element>: Data<Element = U>;
 }
 
-/// Private, so it also seals [`Data`].
-pub trait Wrapper {
+/// The untyped side of [`Data`].
+pub(crate) trait Wrapper {
+    const KIND: Kind;
+
     fn wrap(value: Value) -> Self;
     fn value(&self) -> &Value;
     fn into_value(self) -> Value;
@@ -162,12 +168,13 @@ macro_rules! container {
         pub struct $name<T>($crate::data::Value, ::std::marker::PhantomData<fn() -> T>);
 
         impl<T: $crate::Element> $crate::Data for $name<T> {
-            const KIND: $crate::data::Kind = $crate::data::Kind::$name;
-            const DTYPE: $crate::DType = T::DTYPE;
+            type Element = T;
             type Of<U: $crate::Element> = $name<U>;
         }
 
         impl<T> $crate::data::Wrapper for $name<T> {
+            const KIND: $crate::data::Kind = $crate::data::Kind::$name;
+
             fn wrap(value: $crate::data::Value) -> Self {
                 Self(value, ::std::marker::PhantomData)
             }
@@ -188,7 +195,9 @@ macro_rules! container {
         }
 
         impl<T: $crate::Element> $name<T> {
-            /// A readable view, unless the data is on a GPU. [`to_host`](Self::to_host) works wherever it is.
+            /// A readable view, unless the data is on a GPU. Use it for data that you built or read from a file.
+            ///
+            /// For a run's result use [`to_host`](Self::to_host): this would work on the CPU backend and not on a GPU.
             pub fn as_host(&self) -> Option<$crate::Host<Self>> {
                 self.0.resident().is_none().then(|| $crate::Host(self.clone()))
             }
@@ -199,7 +208,8 @@ pub(crate) use container;
 
 /// A container that is known to be in host memory, so its entries can be read.
 ///
-/// It dereferences to the container, so it can be bound to a run as it is.
+/// It comes from a container's `to_host` or `as_host`, or from [`Outputs::host`](crate::Outputs::host). It dereferences
+/// to the container, so it can be bound to a run as it is. The [`Executor`](crate::Executor)'s helpers take `&*host`.
 #[derive(Clone, Debug)]
 pub struct Host<D>(pub(crate) D);
 

@@ -69,7 +69,7 @@ impl Executor {
     }
 
     /// The device's name, such as `NVIDIA H100 80GB HBM3` or `CPU, 8 threads`.
-    pub fn device(&self) -> &str {
+    pub fn device_name(&self) -> &str {
         self.engine.backend.name()
     }
 
@@ -129,6 +129,6 @@ impl Executor {
 
 impl fmt::Debug for Executor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Executor").field("device", &self.device()).finish_non_exhaustive()
+        f.debug_struct("Executor").field("device", &self.device_name()).finish_non_exhaustive()
     }
 }

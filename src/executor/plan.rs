@@ -16,7 +16,7 @@ use crate::graph::Graph;
 use crate::plan::{Lowered, Program};
 
 /// How [`Executor::compile_with`](crate::Executor::compile_with) compiles a graph. None of it changes a result.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct PlanOptions {
     streams: usize,
@@ -54,7 +54,7 @@ impl PlanOptions {
 }
 
 /// What a run of a [`Plan`] takes when its inputs are at their bounds. Smaller inputs take less.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PlanSummary {
     /// Ops, after optimisation.

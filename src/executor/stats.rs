@@ -5,7 +5,7 @@ use std::time::Duration;
 /// A snapshot of an [`Executor`](crate::Executor), fit for metrics. The fields down to `instantiations` only grow.
 ///
 /// Every run that is submitted ends up in exactly one of the four `runs_` counters.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
     /// Runs that delivered their outputs.

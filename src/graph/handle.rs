@@ -9,7 +9,7 @@ use crate::data::Data;
 
 /// One result of one node of one graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Port {
+pub(crate) struct Port {
     pub(crate) graph: u64,
     pub(crate) node: NodeIndex,
     pub(crate) index: usize,
@@ -57,13 +57,19 @@ handles! {
 }
 
 /// What an op can read: an [`Input`] or a [`Node`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be an operand of an op",
+    note = "an operand is an `Input` or a `Node`. For an `Output`, use the node that it was made from",
+    note = "for a number use `Graph::constant`, and for data use `Graph::input` and bind it to each run"
+)]
+#[expect(private_bounds, reason = "that seals it")]
 pub trait Source: Copy + HasPort {
     /// The container that it stands for.
     type Data: Data;
 }
 
-/// Private, so it also seals [`Source`].
-pub trait HasPort {
+/// The untyped side of [`Source`].
+pub(crate) trait HasPort {
     fn port(self) -> Port;
 }
 
@@ -88,7 +94,7 @@ impl<D> HasPort for Node<D> {
 }
 
 impl<D> From<Input<D>> for Node<D> {
-    /// For a loop that starts from an input and goes on with what ops make of it.
+    /// For a list that holds both, or a variable that starts as an input and goes on as what ops make of it.
     fn from(input: Input<D>) -> Self {
         Self::new(input.0)
     }

@@ -23,7 +23,7 @@ pub(crate) use lowering::{Demands, Grid, Image, Kernel, Launch, Lowering, Placed
 pub use op::Op;
 pub(crate) use op::{CpuNode, Operation, Prerequisite, Role, Specs, Values};
 
-use crate::data::{Bound, Data, Spec};
+use crate::data::{Bound, Data, Element, Spec};
 use crate::error::{Cause, Error, Result};
 
 /// The most nodes that a graph can have. Scheduling takes memory that grows with the square of their number.
@@ -87,7 +87,7 @@ impl Graph {
 
     /// Declares data that each run binds. A repeated name or an impossible bound fails the next call on this graph.
     pub fn input<D: Data>(&mut self, name: &str, bound: Bound) -> Input<D> {
-        Input::new(self.input_like(name, Spec::new(D::KIND, D::DTYPE, bound)))
+        Input::new(self.input_like(name, Spec::new(D::KIND, D::Element::DTYPE, bound)))
     }
 
     /// Declares a result that each run delivers.
@@ -112,7 +112,7 @@ impl Graph {
 
     fn find<D: Data>(&self, nodes: &FxHashMap<String, NodeIndex>, name: &str, role: &'static str) -> Result<Port> {
         let node = *nodes.get(name).ok_or_else(|| Error::at(name, Cause::NoSuchName(role)))?;
-        self.specs[node.index()][0].expect(D::KIND, D::DTYPE).map_err(|cause| Error::at(name, cause))?;
+        self.specs[node.index()][0].expect(D::KIND, D::Element::DTYPE).map_err(|cause| Error::at(name, cause))?;
         Ok(self.port(node, 0))
     }
 

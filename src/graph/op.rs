@@ -8,7 +8,7 @@ use petgraph::graph::NodeIndex;
 use smallvec::{SmallVec, smallvec};
 
 use super::Lowering;
-use crate::data::{Bound, Column, Data, Spec, Value};
+use crate::data::{Bound, Column, Data, Element, Spec, Value};
 use crate::error::Cause;
 
 pub(crate) type Specs = SmallVec<[Spec; 2]>;
@@ -98,7 +98,7 @@ pub(crate) enum Role {
 impl Op {
     /// See [`Graph::input`](crate::Graph::input).
     pub fn input<D: Data>(name: &str, bound: Bound) -> Self {
-        Self::input_like(name, Spec::new(D::KIND, D::DTYPE, bound))
+        Self::input_like(name, Spec::new(D::KIND, D::Element::DTYPE, bound))
     }
 
     /// See [`Graph::output`](crate::Graph::output).

@@ -9,7 +9,7 @@ use flate2::write::GzEncoder;
 
 use super::number::Text;
 use super::{Error, Result, destination};
-use crate::data::{DType, Entries, Host, Number, Value, with_number};
+use crate::data::{DType, Element, Entries, Host, Number, Value, with_number};
 
 const CHUNK_BYTES: usize = 1 << 16;
 
@@ -31,7 +31,7 @@ pub fn write_parts<M: Entries<Element: Number>>(
     parts: impl IntoIterator<Item = Host<M>>,
 ) -> Result<()> {
     let (path, parts) = (path.as_ref(), &mut parts.into_iter().map(|part| part.into_inner().into_value()));
-    write_file(path, Whole { dtype: M::DTYPE, shape, len, parts }).map_err(|error| error.in_file(path))
+    write_file(path, Whole { dtype: M::Element::DTYPE, shape, len, parts }).map_err(|error| error.in_file(path))
 }
 
 /// Writes Matrix Market text to a stream, and flushes it. The stream needs no buffering.
@@ -39,7 +39,7 @@ pub fn write_parts<M: Entries<Element: Number>>(
 /// The text reads back to the same entries, in the same order and with the same bits, except that a NaN keeps only
 /// its sign. Triplets with an entry outside their shape are refused before anything is written.
 pub fn write_to<M: Entries<Element: Number>>(mut out: impl Write, matrix: &Host<M>) -> Result<()> {
-    let (part, dtype) = (matrix.value(), M::DTYPE);
+    let (part, dtype) = (matrix.value(), M::Element::DTYPE);
     let (shape, len) = (part.spec().shape.matrix(), part.len() as u64);
     print(&mut out, Whole { dtype, shape, len, parts: &mut iter::once(part.clone()) }).map_err(Error::io)
 }

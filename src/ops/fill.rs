@@ -13,7 +13,7 @@ impl Graph {
     /// An [`Array`](crate::Array) or a [`Dense`] with `value` at every position, as in
     /// `graph.fill::<Array<f32>>(&[100], value)`. An `Array`'s shape is its length alone.
     #[doc(alias("full", "zeros", "ones"))]
-    pub fn fill<D: Full>(&mut self, shape: &[u32], value: impl Source<Data = Scalar<D::Value>>) -> Result<Node<D>> {
+    pub fn fill<D: Full>(&mut self, shape: &[u32], value: impl Source<Data = Scalar<D::Element>>) -> Result<Node<D>> {
         self.apply(Op::fill::<D>(shape), &[value.port()])
     }
 
@@ -50,7 +50,7 @@ pub(super) struct Generated {
 
 impl Generated {
     pub fn new<D: Full>(shape: &[u32]) -> Self {
-        Self { kind: D::KIND, dtype: D::DTYPE, shape: shape.into() }
+        Self { kind: D::KIND, dtype: D::Element::DTYPE, shape: shape.into() }
     }
 
     pub fn spec(&self) -> Result<Spec, Cause> {

@@ -53,7 +53,6 @@ pub use random::Replacement;
 pub(crate) use runs::{Reduction, Runs};
 pub(crate) use scan::PrefixSum;
 pub use scan::{Scan, Summable};
-pub use segments::Pattern;
 pub(crate) use segments::ReduceByKey;
 pub(crate) use sort::SortPairs;
 pub use triangular::{Diagonal, LevelGroups, Triangle};
@@ -64,4 +63,4 @@ use crate::data::Array;
 use crate::graph::Node;
 
 /// Keys, and a value for each.
-pub type Keyed<K, T> = (Node<Array<K>>, Node<Array<T>>);
+type Keyed<K, T> = (Node<Array<K>>, Node<Array<T>>);

@@ -18,16 +18,15 @@ use crate::graph::{
 };
 
 /// A container with one value at each position that it stores: [`Array`], [`Dense`], [`Coo`], [`Csr`] or [`Csc`].
-pub trait Valued: Data {
-    /// The type of its values.
-    type Value: Element;
-}
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an `Array`, `Dense`, `Coo`, `Csr` or `Csc`",
+    note = "`Triplets` may repeat a position: `coalesce` them first"
+)]
+pub trait Valued: Data {}
 
 macro_rules! valued {
     ($($name:ident),*) => {$(
-        impl<T: Element> Valued for $name<T> {
-            type Value = T;
-        }
+        impl<T: Element> Valued for $name<T> {}
     )*};
 }
 
@@ -51,7 +50,7 @@ pub enum Unary {
 
 impl Graph {
     /// Multiplies each stored value by `factor`. Next to a merge it costs no pass of its own.
-    pub fn scale<T: Number, D: Valued<Value = T>>(
+    pub fn scale<T: Number, D: Valued<Element = T>>(
         &mut self,
         operand: impl Source<Data = D>,
         factor: impl Source<Data = Scalar<T>>,
@@ -78,7 +77,7 @@ impl Graph {
     }
 
     /// Applies `function` to each stored value, which must be an `f16`, `bf16`, `f32` or `f64`.
-    pub fn map<D: Valued<Value: Number>>(
+    pub fn map<D: Valued<Element: Number>>(
         &mut self,
         operand: impl Source<Data = D>,
         function: Unary,

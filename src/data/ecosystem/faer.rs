@@ -3,11 +3,11 @@ use ::faer::sparse::{SparseColMat, SparseColMatRef, SparseRowMat, SparseRowMatRe
 use ::faer::sparse::{SymbolicSparseColMat, SymbolicSparseRowMat};
 
 use super::{narrow_shape, triplets, widen};
-use crate::data::{Csc, Csr, Element, ForeignIndex, Host, Triplets};
+use crate::data::{Csc, Csr, Element, Host, IndexType, Triplets};
 use crate::error::{Error, Result};
 
 /// faer may leave spare room after each row, so the rows are copied one by one.
-impl<T: Element, I: Index + ForeignIndex> TryFrom<SparseRowMatRef<'_, I, T>> for Csr<T> {
+impl<T: Element, I: Index + IndexType> TryFrom<SparseRowMatRef<'_, I, T>> for Csr<T> {
     type Error = Error;
 
     fn try_from(matrix: SparseRowMatRef<'_, I, T>) -> Result<Self> {
@@ -22,7 +22,7 @@ impl<T: Element, I: Index + ForeignIndex> TryFrom<SparseRowMatRef<'_, I, T>> for
     }
 }
 
-impl<T: Element, I: Index + ForeignIndex> TryFrom<SparseColMatRef<'_, I, T>> for Csc<T> {
+impl<T: Element, I: Index + IndexType> TryFrom<SparseColMatRef<'_, I, T>> for Csc<T> {
     type Error = Error;
 
     fn try_from(matrix: SparseColMatRef<'_, I, T>) -> Result<Self> {

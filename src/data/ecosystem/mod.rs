@@ -36,9 +36,13 @@ fn triplets<T: Element>(
 #[cfg(any(feature = "sprs", feature = "nalgebra-sparse"))]
 const WELL_FORMED: &str = "the lines are sorted, unique and in range";
 
+/// A shape, rows and columns.
+#[cfg(any(feature = "sprs", feature = "nalgebra-sparse"))]
+type Positions = ((usize, usize), Vec<usize>, Vec<usize>);
+
 /// The entries with `usize` indices, or the first that is out of range. Other crates promise that there is none.
 #[cfg(any(feature = "sprs", feature = "nalgebra-sparse"))]
-fn in_range<M: super::Entries>(matrix: &super::Host<M>) -> Result<((usize, usize), Vec<usize>, Vec<usize>), Cause> {
+fn in_range<M: super::Entries>(matrix: &super::Host<M>) -> Result<Positions, Cause> {
     let (rows, cols) = matrix.value().spec().shape.matrix();
     match matrix.entries().position(|(row, col, _)| row >= rows || col >= cols) {
         Some(at) => Err(Fault::OutOfRange.at(at)),

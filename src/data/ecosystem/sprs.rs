@@ -1,7 +1,7 @@
 use ::sprs::{CompressedStorage, CsMat, CsMatViewI, SpIndex, TriMat, TriMatViewI};
 
 use super::{WELL_FORMED, in_range, narrow_shape, triplets, widen};
-use crate::data::{Csc, Csr, Element, Entries, ForeignIndex, Host, Triplets};
+use crate::data::{Csc, Csr, Element, Entries, Host, IndexType, Triplets};
 use crate::error::{Cause, Error, Result};
 
 macro_rules! compressed {
@@ -9,8 +9,8 @@ macro_rules! compressed {
         /// Fails for a matrix in the other storage order.
         impl<T: Element, I, P> TryFrom<CsMatViewI<'_, T, I, P>> for $name<T>
         where
-            I: SpIndex + ForeignIndex,
-            P: SpIndex + ForeignIndex,
+            I: SpIndex + IndexType,
+            P: SpIndex + IndexType,
         {
             type Error = Error;
 

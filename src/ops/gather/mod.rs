@@ -10,7 +10,7 @@ use super::Valued;
 use super::checks::{GRAIN, check_each, common_capacity};
 use super::launching::{Move, unsigned_of};
 use crate::abi;
-use crate::data::{Array, Column, DType, Dense, Element, ForeignIndex, Kind, Order, Spec, Value, with_bits};
+use crate::data::{Array, Column, DType, Dense, Element, IndexType, Kind, Order, Spec, Value, with_bits};
 use crate::error::{Cause, Fault, Result};
 use crate::graph::{CpuNode, Graph, Grid, Length, Lowering, Node, Op, Operation, Pointer, Source, Specs, Values};
 
@@ -59,11 +59,11 @@ impl GatherOptions {
 impl Graph {
     /// `source[i]` for each `i` of `indices`, such as a sort's permutation. It is [`gather_along`](Self::gather_along)
     /// the first dimension, with the default options.
-    pub fn gather<S: Full, I: Full<Value: ForeignIndex>>(
+    pub fn gather<S: Full, I: Full<Element: IndexType>>(
         &mut self,
         source: impl Source<Data = S>,
         indices: impl Source<Data = I>,
-    ) -> Result<Node<I::Of<S::Value>>> {
+    ) -> Result<Node<I::Of<S::Element>>> {
         self.apply(Op::gather(), &[source.port(), indices.port()])
     }
 
@@ -72,13 +72,13 @@ impl Graph {
     ///
     /// The result has the shape of `indices`. They must have the source's rank, and be no larger in any other
     /// dimension. The first index that is out of range fails the run, unless `options` say otherwise.
-    pub fn gather_along<S: Full, I: Full<Value: ForeignIndex>>(
+    pub fn gather_along<S: Full, I: Full<Element: IndexType>>(
         &mut self,
         source: impl Source<Data = S>,
         indices: impl Source<Data = I>,
         dimension: usize,
         options: GatherOptions,
-    ) -> Result<Node<I::Of<S::Value>>> {
+    ) -> Result<Node<I::Of<S::Element>>> {
         self.apply(Op::gather_along(dimension, options), &[source.port(), indices.port()])
     }
 
@@ -91,10 +91,10 @@ impl Graph {
     pub fn gather_nd<S: Full>(
         &mut self,
         source: impl Source<Data = S>,
-        tuples: impl Source<Data: Full<Value: ForeignIndex>>,
+        tuples: impl Source<Data: Full<Element: IndexType>>,
         depth: usize,
         options: GatherOptions,
-    ) -> Result<Node<Dense<S::Value>>> {
+    ) -> Result<Node<Dense<S::Element>>> {
         self.apply(Op::gather_nd(depth, options), &[source.port(), tuples.port()])
     }
 
@@ -102,13 +102,13 @@ impl Graph {
     ///
     /// Lists of different lengths fail the run. So does the first position that is out of range, unless `options` say
     /// otherwise.
-    pub fn gather_2d<S: Full, I: Element + ForeignIndex>(
+    pub fn gather_2d<S: Full, I: Element + IndexType>(
         &mut self,
         source: impl Source<Data = S>,
         rows: impl Source<Data = Array<I>>,
         cols: impl Source<Data = Array<I>>,
         options: GatherOptions,
-    ) -> Result<Node<Array<S::Value>>> {
+    ) -> Result<Node<Array<S::Element>>> {
         self.apply(Op::gather_2d(options), &[source.port(), rows.port(), cols.port()])
     }
 }

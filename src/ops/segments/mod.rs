@@ -10,7 +10,6 @@ use rayon::prelude::*;
 
 pub(crate) use self::by_key::ReduceByKey;
 pub(super) use self::pattern::Analyse;
-pub use self::pattern::Pattern;
 use super::Reduce;
 use super::checks::GRAIN;
 use super::host_keys::HostKeys;

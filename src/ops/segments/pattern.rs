@@ -15,14 +15,14 @@ use crate::ops::pieces::pick;
 use crate::ops::sort::{Sort, sorted_order};
 
 /// Where each of a list of triplets goes in the coalesced matrix.
-///
-/// The array lists the triplets' indices by position. The matrix has an entry at each position, whose value says where
-/// that position's part of the array ends.
-pub type Pattern = (Node<Coo<u32>>, Node<Array<u32>>);
+type Pattern = (Node<Coo<u32>>, Node<Array<u32>>);
 
 impl Graph {
     /// The half of [`coalesce`](Self::coalesce) that needs only coordinates: the values are not read. Keep the result as
     /// two outputs, and bind those to the plan that [`assemble`](Self::assemble)s. An entry out of range fails the run.
+    ///
+    /// The array lists the triplets' indices by position. The matrix has an entry at each position, whose value says
+    /// where that position's part of the array ends.
     pub fn analyse(&mut self, triplets: impl Source<Data: Entries>) -> Result<Pattern> {
         self.apply_pair(Op::analyse(), &[triplets.port()])
     }

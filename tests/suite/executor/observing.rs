@@ -78,5 +78,5 @@ async fn spans_cover_a_gated_runs_life(rig: Rig) {
     assert_eq!(["compile", "run", "queued", "complete"].map(|name| named(name).len()), [1, 3, 1, 3], "{lines:?}");
     assert!(named("submit").len() >= 3);
     let run = named("run")[2];
-    assert!(run.contains("plan=") && run.contains(rig.device()) && run.contains("entries=[5]"), "{run}");
+    assert!(run.contains("plan=") && run.contains(rig.device_name()) && run.contains("entries=[5]"), "{run}");
 }

@@ -6,7 +6,7 @@ use rand::Rng;
 use rand::rngs::SmallRng;
 use sparsedag::half::f16;
 use sparsedag::num_complex::{Complex32, Complex64};
-use sparsedag::{Array, Bound, Coo, Dense, E4M3, Element, Fault, ForeignIndex, GatherOptions, Graph, Result};
+use sparsedag::{Array, Bound, Coo, Dense, E4M3, Element, Fault, GatherOptions, Graph, IndexType, Result};
 
 use crate::support::{Rig, assert_fault, assert_same, rng};
 
@@ -24,7 +24,7 @@ fn zeroing() -> GatherOptions {
     GatherOptions::new().zero_fill(true)
 }
 
-async fn gather<T: Element, I: Element + ForeignIndex>(
+async fn gather<T: Element, I: Element + IndexType>(
     rig: &Rig,
     source: &[T],
     indices: &[I],
@@ -48,7 +48,7 @@ async fn gather_follows_a_permutation(rig: Rig) {
 }
 
 async fn indices_neither_wrap_nor_lose_bits(rig: Rig) {
-    async fn check<I: Element + ForeignIndex + From<u8>>(rig: &Rig, bad: I) {
+    async fn check<I: Element + IndexType + From<u8>>(rig: &Rig, bad: I) {
         let indices = [2.into(), bad, 0.into(), bad];
         assert_fault(gather(rig, &[10, 20, 30], &indices, GatherOptions::new()).await, "gather", Fault::OutOfRange, 1);
         assert_eq!(gather(rig, &[10, 20, 30], &indices, zeroing()).await, Ok(vec![30, 0, 10, 0]));

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use sparsedag::{
-    Array, Bound, Coo, Data, Dense, Element, Executor, Graph, Host, Input, Keyed, Outputs, PlanOptions, Result, Run,
+    Array, Bound, Coo, Data, Dense, Element, Executor, Graph, Host, Input, Node, Outputs, PlanOptions, Result, Run,
     Scalar, Source, Triplets,
 };
 
@@ -53,7 +53,7 @@ impl Sketch {
 
     /// Compiles and runs twice, so that the run that counts finds a used instance. Outputs go to the host.
     pub async fn run(&self) -> Result<Outputs> {
-        let plan = self.executor.compile_with(&self.graph, self.options).await?;
+        let plan = self.executor.compile_with(&self.graph, self.options.clone()).await?;
         let first = self.bind_all(plan.run()).await;
         let second = self.bind_all(plan.run()).to_host().await;
         assert_eq!(first.as_ref().err(), second.as_ref().err());
@@ -73,7 +73,10 @@ impl Sketch {
         Ok(self.eval(matrix).await?.entries().collect())
     }
 
-    pub async fn eval_pairs<K: Element, T: Element>(mut self, (keys, values): Keyed<K, T>) -> Result<Vec<(K, T)>> {
+    pub async fn eval_pairs<K: Element, T: Element>(
+        mut self,
+        (keys, values): (Node<Array<K>>, Node<Array<T>>),
+    ) -> Result<Vec<(K, T)>> {
         let (keys, values) = (self.output("keys", keys)?, self.output("values", values)?);
         let outputs = self.run().await?;
         let (keys, values) = (outputs.host(keys)?.into_vec(), outputs.host(values)?.into_vec());
