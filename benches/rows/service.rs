@@ -76,7 +76,7 @@ pub async fn host_add(executor: &Executor, work: &Operands) -> Timing {
     check(&sum, &reference::add(work));
     let mut stopwatch = Stopwatch::new();
     while stopwatch.lap() {
-        let run = merger.run(&operands).to_host_reusing(merger.output, sum.into_inner());
+        let run = merger.run(&operands).to_host_reusing(merger.output, sum);
         sum = run.await.unwrap().host(merger.output).unwrap();
     }
     check(&sum, &reference::add(work));

@@ -1,7 +1,7 @@
 //! The plan: for each table, the mean over the workers of the rows that they sent for each id.
 
 use sparsedag::half::bf16;
-use sparsedag::{Array, Bound, Dense, Executor, Graph, Input, Output, Plan, Reduce, Result, Run, Scalar};
+use sparsedag::{Array, Bound, Dense, Executor, Graph, Input, Output, Plan, Reduce, Result, Run};
 
 /// Ids, and a row for each.
 pub type Gradient = (Array<u32>, Dense<bf16>);
@@ -24,14 +24,13 @@ pub struct GradientSum {
     /// Each table's distinct ids in order, and their mean rows.
     pub means: Vec<GradientOutput>,
     sent: Vec<GradientInput>,
-    factor: (Input<Scalar<bf16>>, Scalar<bf16>),
 }
 
 impl GradientSum {
     pub async fn compile(executor: &Executor, limits: Limits) -> Result<Self> {
         let (mut graph, mut sent, mut means) = (Graph::new(), Vec::new(), Vec::new());
         let (id_bound, row_bound) = (Bound::array(limits.ids as usize), Bound::dense(&[limits.ids, limits.width])?);
-        let factor = graph.input("1/k", Bound::SCALAR);
+        let factor = graph.constant(bf16::from_f32(1.0 / limits.workers as f32));
         // The tables share nothing but the factor, so each gets a stream of its own.
         for table in 0..limits.tables {
             let workers = Vec::from_iter((0..limits.workers).map(|worker| {
@@ -43,14 +42,12 @@ impl GradientSum {
             means.push((graph.output(&format!("ids {table}"), ids)?, graph.output(&format!("means {table}"), rows)?));
             sent.extend(workers);
         }
-        let factor = (factor, Scalar::new(bf16::from_f32(1.0 / limits.workers as f32)));
-        Ok(Self { plan: executor.compile(&graph).await?, means, sent, factor })
+        Ok(Self { plan: executor.compile(&graph).await?, means, sent })
     }
 
     /// Takes what each worker sent for the first table, then for the second, and so on.
     pub fn run(&self, gradients: &[Gradient]) -> Run {
-        let run = self.plan.run().bind(self.factor.0, &self.factor.1);
         let sent = self.sent.iter().zip(gradients);
-        sent.fold(run, |run, (inputs, (ids, rows))| run.bind(inputs.0, ids).bind(inputs.1, rows))
+        sent.fold(self.plan.run(), |run, (inputs, (ids, rows))| run.bind(inputs.0, ids).bind(inputs.1, rows))
     }
 }

@@ -1,11 +1,10 @@
 //! The plan: from a raw list of edges A to D^-½ (A + Aᵀ + I) D^-½ as CSR, where D holds that sum's row sums.
 
-use sparsedag::{Bound, Csr, Executor, Graph, Input, Output, Plan, Result, Scalar, Triplets, Unary};
+use sparsedag::{Bound, Csr, Executor, Graph, Input, Output, Plan, Result, Triplets, Unary};
 
 pub struct Normaliser {
     pub plan: Plan,
     edges: Input<Triplets<f32>>,
-    loop_weight: Input<Scalar<f32>>,
     normalised: Output<Csr<f32>>,
 }
 
@@ -13,7 +12,7 @@ impl Normaliser {
     /// One plan serves every square graph within `bound`.
     pub async fn compile(executor: &Executor, bound: Bound) -> Result<Self> {
         let mut graph = Graph::new();
-        let (edges, loop_weight) = (graph.input("edges", bound), graph.input("loop weight", Bound::SCALAR));
+        let (edges, loop_weight) = (graph.input("edges", bound), graph.constant(1.0));
         let reversed = graph.transpose(edges)?;
         let loops = graph.sparse_eye(edges, loop_weight)?;
         let loops = graph.to_triplets(loops)?;
@@ -25,11 +24,11 @@ impl Normaliser {
         let halfway = graph.scale_rows(adjacency, factors)?;
         let normalised = graph.scale_cols(halfway, factors)?;
         let normalised = graph.output("normalised", normalised)?;
-        Ok(Self { plan: executor.compile(&graph).await?, edges, loop_weight, normalised })
+        Ok(Self { plan: executor.compile(&graph).await?, edges, normalised })
     }
 
     /// The result stays on the device.
     pub async fn normalise(&self, edges: &Triplets<f32>) -> Result<Csr<f32>> {
-        self.plan.run().bind(self.edges, edges).bind(self.loop_weight, &Scalar::new(1.0)).await?.get(self.normalised)
+        self.plan.run().bind(self.edges, edges).await?.get(self.normalised)
     }
 }

@@ -1,6 +1,6 @@
 //! Arrays and single values.
 
-use super::{Element, Host, Spec, Value, Wrapper, container};
+use super::{Bound, Element, Host, Spec, Value, Wrapper, container};
 use crate::error::Result;
 
 container! {
@@ -24,6 +24,11 @@ impl<T: Element> Array<T> {
     /// Whether there are no elements.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// The tightest bound that admits this array.
+    pub fn bound(&self) -> Bound {
+        Bound::array(self.len())
     }
 }
 

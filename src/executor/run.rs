@@ -7,14 +7,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 use std::time::Instant;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Outputs;
 use super::admission::{Request, Ticket};
 use super::engine::{Engine, RunSlot, Submission};
 use super::plan::Compiled;
 use crate::backend::{Caller, Delivery, Job, Polled, Slot};
-use crate::data::{Data, Value};
+use crate::data::{Data, Host, Value};
 use crate::error::{Cause, Error, Result};
 use crate::graph::{Input, Output};
 use crate::plan::Program;
@@ -51,11 +51,12 @@ pub struct Run {
 
 impl Run {
     pub(super) fn new(plan: Arc<Compiled>) -> Self {
-        let (inputs, priority) = (smallvec![None; plan.program.work.inputs.len()], Priority::Normal);
+        let (inputs, priority) = (plan.program.presets.iter().cloned().collect(), Priority::Normal);
         Self { plan, inputs, delivery: Delivery::Device, priority, timed: false, mistake: None, running: None }
     }
 
-    /// Gives an input its data, which may be on the host or on this executor's device. Nothing is copied yet.
+    /// Gives an input its data, which may be on the host or on this executor's device. Nothing is copied yet, and
+    /// binding the input again replaces it.
     pub fn bind<D: Data>(mut self, input: Input<D>, data: &D) -> Self {
         match self.plan.program.input_index(input.0) {
             Ok(index) => self.bind_at(index, data.value().clone()),
@@ -77,9 +78,9 @@ impl Run {
 
     /// As [`to_host`](Self::to_host), and writes `output` into the vectors of `spare`, an earlier result that you have
     /// finished with. If they are too small, or a clone shares them, new ones are allocated.
-    pub fn to_host_reusing<D: Data>(mut self, output: Output<D>, spare: D) -> Self {
+    pub fn to_host_reusing<D: Data>(mut self, output: Output<D>, spare: Host<D>) -> Self {
         match self.plan.program.output_index(output.0) {
-            Ok(index) => self.reuse_at(index, spare.into_value()),
+            Ok(index) => self.reuse_at(index, spare.0.into_value()),
             Err(error) => {
                 self.mistake.get_or_insert(error);
                 self

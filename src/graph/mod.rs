@@ -23,7 +23,7 @@ pub(crate) use lowering::{Demands, Grid, Image, Kernel, Launch, Lowering, Placed
 pub use op::Op;
 pub(crate) use op::{CpuNode, Operation, Prerequisite, Role, Specs, Values};
 
-use crate::data::{Bound, Data, Element, Spec};
+use crate::data::{Bound, Data, Element, Scalar, Spec};
 use crate::error::{Cause, Error, Result};
 
 /// The most nodes that a graph can have. Scheduling takes memory that grows with the square of their number.
@@ -61,7 +61,7 @@ pub struct Graph {
     specs: Vec<Specs>,
     inputs: FxHashMap<String, NodeIndex>,
     outputs: FxHashMap<String, NodeIndex>,
-    /// The first mistake in a call of `input`, which the next fallible call reports.
+    /// The first mistake in a call of `input` or `constant`, which the next fallible call reports.
     mistake: Option<Error>,
 }
 
@@ -88,6 +88,13 @@ impl Graph {
     /// Declares data that each run binds. A repeated name or an impossible bound fails the next call on this graph.
     pub fn input<D: Data>(&mut self, name: &str, bound: Bound) -> Input<D> {
         Input::new(self.input_like(name, Spec::new(D::KIND, D::Element::DTYPE, bound)))
+    }
+
+    /// A [`Scalar`] that is the same in every run, and so needs no binding, as in
+    /// `let half = graph.constant(0.5); graph.scale(a, half)`. For one that changes, use an input of [`Bound::SCALAR`].
+    #[doc(alias("scalar", "literal"))]
+    pub fn constant<T: Element>(&mut self, value: T) -> Node<Scalar<T>> {
+        Node::new(self.push_leaf(Op::constant(value)))
     }
 
     /// Declares a result that each run delivers.
@@ -151,7 +158,12 @@ impl Graph {
     }
 
     pub(crate) fn input_like(&mut self, name: &str, bound: Spec) -> Port {
-        let node = self.push(Op::input_like(name, bound), &[]).unwrap_or_else(|error| {
+        self.push_leaf(Op::input_like(name, bound))
+    }
+
+    /// Adds a node that has no operands, and leaves any mistake for the next fallible call.
+    fn push_leaf(&mut self, op: Op) -> Port {
+        let node = self.push(op, &[]).unwrap_or_else(|error| {
             self.mistake = Some(error);
             NodeIndex::end()
         });
@@ -210,7 +222,7 @@ impl Graph {
         let (names, name) = match op.role() {
             Role::Input(name, _) => (&mut self.inputs, name),
             Role::Output(name) => (&mut self.outputs, name),
-            Role::Compute(_) => return Ok(specs),
+            Role::Constant(_) | Role::Compute(_) => return Ok(specs),
         };
         if *names.entry(name.clone()).or_insert(node) != node {
             return Err(at_node(Cause::DuplicateName));

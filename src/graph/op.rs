@@ -8,7 +8,7 @@ use petgraph::graph::NodeIndex;
 use smallvec::{SmallVec, smallvec};
 
 use super::Lowering;
-use crate::data::{Bound, Column, Data, Element, Spec, Value};
+use crate::data::{Bound, Column, Data, Element, Scalar, Spec, Value, Wrapper};
 use crate::error::Cause;
 
 pub(crate) type Specs = SmallVec<[Spec; 2]>;
@@ -91,6 +91,8 @@ pub struct Op(Role);
 #[derive(Clone, Debug)]
 pub(crate) enum Role {
     Input(String, Spec),
+    /// An input that every run binds to this scalar.
+    Constant(Value),
     Output(String),
     Compute(Arc<dyn Operation>),
 }
@@ -99,6 +101,11 @@ impl Op {
     /// See [`Graph::input`](crate::Graph::input).
     pub fn input<D: Data>(name: &str, bound: Bound) -> Self {
         Self::input_like(name, Spec::new(D::KIND, D::Element::DTYPE, bound))
+    }
+
+    /// See [`Graph::constant`](crate::Graph::constant).
+    pub fn constant<T: Element>(value: T) -> Self {
+        Self(Role::Constant(Scalar::new(value).into_value()))
     }
 
     /// See [`Graph::output`](crate::Graph::output).
@@ -110,6 +117,7 @@ impl Op {
     pub fn name(&self) -> &str {
         match &self.0 {
             Role::Input(name, _) | Role::Output(name) => name,
+            Role::Constant(_) => "constant",
             Role::Compute(operation) => operation.name(),
         }
     }
@@ -126,17 +134,21 @@ impl Op {
         &self.0
     }
 
+    pub(crate) fn constant_value(&self) -> Option<&Value> {
+        if let Role::Constant(value) = &self.0 { Some(value) } else { None }
+    }
+
     /// What errors and traces call this op at this node.
     pub(crate) fn label(&self, node: NodeIndex) -> String {
         match &self.0 {
-            Role::Compute(operation) => format!("{}#{}", operation.name(), node.index()),
-            _ => self.name().into(),
+            Role::Input(name, _) | Role::Output(name) => name.clone(),
+            _ => format!("{}#{}", self.name(), node.index()),
         }
     }
 
     pub(crate) fn arity(&self) -> usize {
         match &self.0 {
-            Role::Input(..) => 0,
+            Role::Input(..) | Role::Constant(_) => 0,
             Role::Output(_) => 1,
             Role::Compute(operation) => operation.arity(),
         }
@@ -145,6 +157,7 @@ impl Op {
     pub(crate) fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         match &self.0 {
             Role::Input(_, spec) => spec.check_as_input().map(|()| smallvec![*spec]),
+            Role::Constant(value) => value.spec().check_as_input().map(|()| smallvec![*value.spec()]),
             Role::Output(_) => Ok(inputs.into()),
             Role::Compute(operation) => operation.checked_infer(inputs),
         }

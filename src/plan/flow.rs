@@ -27,7 +27,7 @@ pub(super) struct Origin {
 #[derive(Debug)]
 pub(super) struct FlowNode {
     pub origin: Origin,
-    /// `None` for an input.
+    /// `None` for an input or a constant.
     pub operation: Option<Arc<dyn Operation>>,
     pub operands: Vec<Wire>,
     pub specs: Specs,
@@ -53,7 +53,7 @@ impl Flow {
             let mut operands: Vec<_> =
                 ports.iter().map(|port| Wire { node: imported[port.node.index()], port: port.index }).collect();
             imported[index.index()] = match op.role() {
-                Role::Input(..) => {
+                Role::Input(..) | Role::Constant(_) => {
                     flow.push(FlowNode { origin, operation: None, operands, specs: graph.specs(index).clone() })
                 }
                 Role::Output(_) => {

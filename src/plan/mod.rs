@@ -19,7 +19,7 @@ use self::flow::Flow;
 use self::layout::Layout;
 pub(crate) use self::lowered::{Footprint, Home, Lowered};
 pub(crate) use self::schedule::Schedule;
-use crate::data::{DType, Spec};
+use crate::data::{DType, Spec, Value};
 use crate::error::{Cause, Error, Result};
 use crate::graph::{Graph, Operation, Port, Target};
 
@@ -56,6 +56,8 @@ pub(crate) struct Program {
     /// The graph that it came from, whose handles it accepts.
     graph: u64,
     pub work: Tasks,
+    /// What each input is bound to before the user binds any: a constant's value, or nothing.
+    pub presets: Vec<Option<Value>>,
     pub schedule: Schedule,
     layout: Layout,
     target: Target,
@@ -74,7 +76,8 @@ impl Program {
         let schedule = Schedule::new(&work.parents(), &draft.costs(&work), streams);
         let layout = Layout::new(&draft.lifetimes(&work), &schedule);
         let at_bounds = Arc::new(draft.finish(&work, &schedule, &layout));
-        Ok(Self { graph: graph.id(), work, schedule, layout, target, at_bounds })
+        let presets = work.inputs.iter().map(|input| graph.dag()[input.node].constant_value().cloned()).collect();
+        Ok(Self { graph: graph.id(), work, presets, schedule, layout, target, at_bounds })
     }
 
     /// Passes one value of any type and size straight through, which is all that an upload or a download is.

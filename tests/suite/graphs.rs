@@ -6,7 +6,11 @@ use sparsedag::{Array, Bound, Cause, Coo, Dag, Edge, Error, Fault, Graph, Key, M
 
 use crate::support::{Rig, assert_cause, coo, entries, triplets};
 
-on_every_backend!(a_petgraph_graph_runs_whatever_the_order_of_its_nodes, the_schedule_draws_its_streams_and_events);
+on_every_backend!(
+    constants_need_no_binding_and_fuse_as_inputs_do,
+    a_petgraph_graph_runs_whatever_the_order_of_its_nodes,
+    the_schedule_draws_its_streams_and_events
+);
 
 fn bound() -> Bound {
     Bound::new((3, 3), 9)
@@ -40,6 +44,22 @@ async fn a_petgraph_graph_runs_whatever_the_order_of_its_nodes(rig: Rig) {
     let run =
         run.bind(a, &coo((3, 3), &[(0, 0, 1.)])).bind(b, &triplets((3, 3), &[(2, 2, 4.), (0, 0, 5.), (0, 0, 2.)]));
     assert_eq!(entries(&run.await.unwrap().get(result).unwrap()).await, [(0, 0, 6.), (2, 2, 4.)]);
+}
+
+async fn constants_need_no_binding_and_fuse_as_inputs_do(rig: Rig) {
+    let mut graph = Graph::new();
+    let (double, a, half) = (graph.constant(2.), graph.input::<Coo<f32>>("a", bound()), graph.constant(0.5));
+    let (doubled, halved) = (graph.scale(a, double).unwrap(), graph.scale(a, half).unwrap());
+    let sum = graph.add(doubled, halved).unwrap();
+    let (sum, half) = (graph.output("sum", sum).unwrap(), graph.output("half", half).unwrap());
+    let plan = rig.compile(&graph).await.unwrap();
+    assert_eq!(plan.summary().nodes, 1);
+    for value in [2., 4.] {
+        let outputs = plan.run().bind(a, &coo((3, 3), &[(1, 2, value)])).to_host().await.unwrap();
+        assert!(outputs.host(sum).unwrap().entries().eq([(1, 2, value * 2.5)]));
+        assert_eq!(outputs.host(half).unwrap().get(), 0.5);
+    }
+    assert_eq!(Graph::from_dag(graph.dag().clone()).unwrap().to_dot(), graph.to_dot());
 }
 
 fn refusal(change: impl FnOnce(&mut Dag)) -> String {

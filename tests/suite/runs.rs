@@ -179,11 +179,11 @@ async fn host_outputs_reuse_the_callers_vectors(rig: Rig) {
         let output = sketch.output("numbers", numbers).unwrap();
         let plan = rig.compile(&sketch).await.unwrap();
 
-        let spare = Array::new(vec![9u32; len + 5]).unwrap();
-        let address = spare.as_host().unwrap().as_slice().as_ptr();
+        let spare = Array::new(vec![9u32; len + 5]).unwrap().as_host().unwrap();
+        let address = spare.as_slice().as_ptr();
         let run = |spare| sketch.bind_all(plan.run()).to_host_reusing(output, spare);
         let shared = run(spare.clone()).await.unwrap().host(output).unwrap();
-        assert!(spare.as_host().unwrap().as_slice().iter().all(|&element| element == 9));
+        assert!(spare.as_slice().iter().all(|&element| element == 9));
         let reused = run(spare).await.unwrap().host(output).unwrap();
         assert!(reused.as_slice().iter().copied().eq(0..len as u32) && reused.as_slice() == shared.as_slice());
         assert_eq!(reused.as_slice().as_ptr() == address, rig.backend() == Backend::Cuda);

@@ -25,7 +25,7 @@ impl Graph {
     /// Each distinct key in ascending order, with its rows reduced element by element.
     ///
     /// Each of the one or more operands is keys in any order, and a row for each. They count as one list, so a sum rounds
-    /// once however many operands hold its key. A [`scale`](Self::scale) of the rows by an input costs no pass of its own.
+    /// once however many operands hold its key. A [`scale`](Self::scale) of the rows by an input or a constant costs no pass of its own.
     pub fn reduce_by_key<K: SortKey, T: Number>(
         &mut self,
         operands: &[(impl Source<Data = Array<K>>, impl Source<Data = Dense<T>>)],

@@ -27,7 +27,8 @@ impl Sketch {
     }
 
     pub fn array<T: Element>(&mut self, elements: &[T]) -> Input<Array<T>> {
-        self.given(&Array::new(elements.to_vec()).unwrap(), Bound::array(elements.len()))
+        let array = Array::new(elements.to_vec()).unwrap();
+        self.given(&array, array.bound())
     }
 
     pub fn dense<T: Element>(&mut self, shape: &[u32], elements: &[T]) -> Input<Dense<T>> {
