@@ -1,5 +1,7 @@
 //! What can go wrong, and where.
 
+use std::fmt;
+
 use crate::abi;
 use crate::data::Shape;
 
@@ -19,9 +21,9 @@ pub enum Error {
         /// What was wrong there.
         cause: Cause,
     },
-    /// The arrays given to a constructor do not form that container.
-    #[error(transparent)]
-    Data(#[from] Cause),
+    /// A mistake that is no one node's, such as arrays that do not form the container asked for.
+    #[error("{0}{advice}", advice = .0.advice_for_constructors())]
+    Data(Cause),
     /// The work does not fit in the memory left. Drop results, or raise the limit, and try again.
     #[error("out of {memory} memory: {needed} bytes needed, {available} available")]
     #[non_exhaustive]
@@ -56,6 +58,12 @@ pub enum Error {
     Internal(String),
 }
 
+impl From<Cause> for Error {
+    fn from(cause: Cause) -> Self {
+        Self::Data(cause)
+    }
+}
+
 impl Error {
     pub(crate) fn at(node: impl Into<String>, cause: Cause) -> Self {
         let node = node.into();
@@ -80,15 +88,22 @@ impl Error {
 }
 
 /// A kind of memory with a budget of its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Memory {
     /// Where runs compute: GPU memory, or ordinary memory on the CPU backend.
-    #[error("device")]
     Device,
     /// Page-locked host memory, through which data reaches a GPU.
-    #[error("pinned")]
     Pinned,
+}
+
+impl fmt::Display for Memory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Device => "device",
+            Self::Pinned => "pinned",
+        })
+    }
 }
 
 /// What is wrong with a graph or with data.
@@ -97,20 +112,25 @@ pub enum Memory {
 #[allow(missing_docs, reason = "each message documents its variant")]
 pub enum Cause {
     #[error("{} {index} {fault}", fault.subject())]
-    Entry { index: u32, fault: Fault },
+    #[non_exhaustive]
+    Entry { index: usize, fault: Fault },
     #[error("expected {expected}, found {found}")]
+    #[non_exhaustive]
     TypeMismatch { expected: String, found: String },
     #[error("shapes {0} and {1} differ")]
     ShapeMismatch(Shape, Shape),
-    #[error("lengths {0} and {1} differ")]
-    LengthMismatch(usize, usize),
+    #[error("`{array}` has length {found}, but should have {expected}")]
+    #[non_exhaustive]
+    LengthMismatch { array: &'static str, expected: usize, found: usize },
     #[error("{0} entries are more than the 4294967295 that an array can hold")]
     TooLarge(u128),
     #[error("a dense array has 1 to 7 dimensions, not {0}")]
     Rank(usize),
     #[error("{len} entries are more than the bound of {bound}")]
+    #[non_exhaustive]
     LongerThanBound { len: usize, bound: usize },
     #[error("shape {shape} does not fit in the bound of {bound}")]
+    #[non_exhaustive]
     LargerThanBound { shape: Shape, bound: Shape },
     #[error("it is part of a cycle")]
     Cycle,
@@ -122,15 +142,21 @@ pub enum Cause {
     NoSuchInputPort(usize),
     #[error("it has no output port {0}")]
     NoSuchOutputPort(usize),
-    #[error("it was given a handle from another graph")]
+    #[error("the handle comes from another graph; a graph and its plans take only their own")]
     ForeignHandle,
+    #[error("it was added to the graph after this plan was compiled; compile the graph again")]
+    NotInPlan,
     #[error("the data lives on another executor's device; download it with `to_host` first")]
     ForeignData,
     #[error("the name is already taken")]
     DuplicateName,
-    #[error("the graph has no such {0}")]
-    NoSuchName(&'static str),
-    #[error("no data is bound to this input")]
+    #[error("the graph has no input of this name")]
+    NoSuchInput,
+    #[error("the graph has no output of this name")]
+    NoSuchOutput,
+    #[error("the graph has no outputs, so a run would deliver nothing; declare one with `Graph::output`")]
+    NoOutputs,
+    #[error("no data is bound to this input; every run must `bind` every input")]
     Unbound,
     #[error("{0}")]
     Invalid(String),
@@ -138,14 +164,36 @@ pub enum Cause {
     Panicked(String),
 }
 
+impl Cause {
+    /// Checks the length of the array that a constructor calls `array`.
+    pub(crate) fn check_length(array: &'static str, found: usize, expected: usize) -> Result<(), Self> {
+        if found == expected { Ok(()) } else { Err(Self::LengthMismatch { array, expected, found }) }
+    }
+
+    fn advice_for_constructors(&self) -> &'static str {
+        match self {
+            Self::Entry { fault: Fault::Unsorted | Fault::Duplicate, .. } => {
+                "; only `Triplets` take any order and repeats"
+            }
+            _ => "",
+        }
+    }
+}
+
 macro_rules! faults {
     ($($name:ident = $code:ident, $message:literal;)*) => {
         /// What is wrong with one entry, one row of a matrix, or one scalar operand. Each counts from zero.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
         #[repr(u32)]
         pub enum Fault {
-            $(#[doc = concat!("It ", $message, ".")] #[error($message)] $name = abi::$code,)*
+            $(#[doc = concat!("It ", $message, ".")] $name = abi::$code,)*
+        }
+
+        impl fmt::Display for Fault {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(match self { $(Self::$name => $message,)* })
+            }
         }
 
         impl Fault {
@@ -164,7 +212,7 @@ faults! {
     Unsorted = FAULT_UNSORTED, "is out of order";
     Duplicate = FAULT_DUPLICATE, "repeats the one before";
     DivisionByZero = FAULT_DIVISION_BY_ZERO, "is a zero divisor";
-    Unmatched = FAULT_UNMATCHED, "is missing from one of the arrays, whose lengths differ";
+    Unmatched = FAULT_UNMATCHED, "has no partner, as an array's length does not match another operand's size";
     BadPosition = FAULT_BAD_POSITION, "has a position that is not the exclusive scan of its flags";
     TagOrder = FAULT_TAG_ORDER, "comes from the first source, after an equal key from the second";
     Empty = FAULT_EMPTY, "is missing, and an empty array has no maximum";
@@ -185,7 +233,7 @@ faults! {
 impl Fault {
     /// This fault, found at entry `index`.
     pub fn at(self, index: usize) -> Cause {
-        Cause::Entry { index: index as u32, fault: self }
+        Cause::Entry { index, fault: self }
     }
 
     /// What the index of this fault counts.

@@ -18,13 +18,8 @@ impl Value {
         Array::wrap(self.sharing(Spec::array(dtype, len), contents))
     }
 
-    /// A value of `spec` whose parts are these arrays, which must all be in one place.
+    /// A value of `spec` whose parts are these arrays, of the lengths that it says. They must all be in one place.
     pub(crate) fn from_parts(spec: Spec, arrays: &[&Self]) -> Result<Self, Cause> {
-        for ((_, len), array) in spec.parts().into_iter().zip(arrays) {
-            if array.len() != len {
-                return Err(Cause::LengthMismatch(len, array.len()));
-            }
-        }
         let mut contents = arrays[0].contents().clone();
         for array in &arrays[1..] {
             match (&mut contents, array.contents()) {
@@ -43,6 +38,8 @@ impl<T: Element> Triplets<T> {
     /// The matrix with these rows, columns and values, which may be on a device. The run that reads an entry checks its
     /// range, and [`Executor::sorted`](crate::Executor::sorted) checks that it is a [`Coo`].
     pub fn from_arrays(shape: (u32, u32), rows: &Array<u32>, cols: &Array<u32>, values: &Array<T>) -> Result<Self> {
+        Cause::check_length("cols", cols.len(), rows.len())?;
+        Cause::check_length("values", values.len(), rows.len())?;
         let spec = Spec::new(Kind::Triplets, T::DTYPE, Bound::new(shape, rows.len()));
         Ok(Self::wrap(Value::from_parts(spec, &[rows.value(), cols.value(), values.value()])?))
     }

@@ -64,9 +64,7 @@ struct Arrays<T> {
 
 impl<T: Element> Arrays<T> {
     fn new(kind: Kind, shape: (u32, u32), offsets: Vec<u32>, indices: Vec<u32>, values: Vec<T>) -> Result<Self, Cause> {
-        if indices.len() != values.len() {
-            return Err(Cause::LengthMismatch(indices.len(), values.len()));
-        }
+        Cause::check_length("values", values.len(), indices.len())?;
         let spec = Spec::new(kind, T::DTYPE, Bound::new(shape, values.len()));
         spec.check_size()?;
         check_offsets(&spec, &offsets).map_err(Cause::Invalid)?;

@@ -15,9 +15,7 @@ impl<T: Element> Dense<T> {
     /// Takes the vector without a copy. It fails unless there is one element for each position of `shape`.
     pub fn new(shape: &[u32], elements: Vec<T>) -> Result<Self> {
         let spec = Spec::dense(T::DTYPE, shape)?;
-        if elements.len() != spec.elements() {
-            return Err(Cause::LengthMismatch(spec.elements(), elements.len()).into());
-        }
+        Cause::check_length("elements", elements.len(), spec.elements())?;
         Ok(Self::wrap(Value::from_columns(spec, [elements.into()])))
     }
 
@@ -43,10 +41,8 @@ impl<T: Element> Dense<T> {
 
     /// The same elements in another shape, sharing the memory.
     pub fn reshaped(&self, shape: &[u32]) -> Result<Self> {
-        let (spec, elements) = (Spec::dense(T::DTYPE, shape)?, self.0.spec().elements());
-        if elements != spec.elements() {
-            return Err(Cause::LengthMismatch(spec.elements(), elements).into());
-        }
+        let spec = Spec::dense(T::DTYPE, shape)?;
+        Cause::check_length("elements", self.0.spec().elements(), spec.elements())?;
         Ok(Self::wrap(self.0.viewed_as(spec)))
     }
 }

@@ -41,9 +41,8 @@ fn coordinate_value<T: Element>(
     cols: Vec<u32>,
     values: Vec<T>,
 ) -> Result<Value, Cause> {
-    if let Some(other) = [cols.len(), values.len()].into_iter().find(|&len| len != rows.len()) {
-        return Err(Cause::LengthMismatch(rows.len(), other));
-    }
+    Cause::check_length("cols", cols.len(), rows.len())?;
+    Cause::check_length("values", values.len(), rows.len())?;
     let spec = Spec::new(kind, T::DTYPE, Bound::new(shape, rows.len()));
     spec.check_size()?;
     Ok(Value::from_columns(spec, [rows.into(), cols.into(), values.into()]))

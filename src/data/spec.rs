@@ -263,7 +263,13 @@ impl Spec {
             return Err(Cause::Invalid("keys cannot be an input; pass the matrix and take its `keys`".into()));
         }
         if !self.kind.has_rank(self.shape.len()) || (self.kind == Kind::Scalar && self.capacity != 1) {
-            return Err(Cause::Invalid(format!("this bound does not describe a {}", self.type_name())));
+            let maker = match self.kind {
+                Kind::Scalar => "SCALAR",
+                Kind::Array => "array",
+                Kind::Dense => "dense",
+                Kind::Triplets | Kind::Coo | Kind::Csr | Kind::Csc => "new",
+            };
+            return Err(Cause::Invalid(format!("this bound does not suit {}; use `Bound::{maker}`", self.type_name())));
         }
         self.check_size()
     }

@@ -73,7 +73,8 @@ impl Executor {
         self.engine.backend.name()
     }
 
-    /// Optimises and schedules a graph. It fails if a run at the graph's bounds could not fit in the memory budget.
+    /// Optimises and schedules a graph. It fails if the graph has no outputs, or if a run at its bounds could not fit in
+    /// the memory budget.
     ///
     /// # Cancel safety
     /// Nothing is allocated on the device until the plan first runs, so dropping the future loses only the work done.

@@ -21,7 +21,7 @@ impl Outputs {
         Self { program, finished }
     }
 
-    /// One output, ready to bind to another run or to download. It fails only for a handle from another graph.
+    /// One output, ready to bind to another run or to download. It fails only for a handle that the plan lacks.
     pub fn get<D: Data>(&self, output: Output<D>) -> Result<D> {
         Ok(D::wrap(self.finished.outputs[self.program.output_index(output.0)?].clone()))
     }

@@ -122,6 +122,9 @@ impl Plan {
         let (id, device, nodes) = (PLANS.fetch_add(1, Relaxed), engine.backend.name(), graph.dag().node_count());
         let _span = tracing::debug_span!("compile", plan = id, device, nodes).entered();
         let program = Arc::new(Program::compile(graph, engine.backend.target(), options.streams, options.optimise)?);
+        if program.work.outputs.is_empty() {
+            return Err(Cause::NoOutputs.into());
+        }
         let instances = options.instances.unwrap_or(((1 << 30) / PlanSummary::of(&program).bytes.max(1)).max(4));
         engine.counters.compiled.fetch_add(1, Relaxed);
         Ok(Self::new(engine, id, instances, program))

@@ -97,19 +97,19 @@ impl Graph {
         Node::new(self.push_leaf(Op::constant(value)))
     }
 
-    /// Declares a result that each run delivers.
+    /// Declares a result that each run delivers. A graph needs at least one.
     pub fn output<S: Source>(&mut self, name: &str, source: S) -> Result<Output<S::Data>> {
         self.output_of(name, source.port()).map(Output::new)
     }
 
     /// The input of this name, which must be a `D`.
     pub fn find_input<D: Data>(&self, name: &str) -> Result<Input<D>> {
-        self.find::<D>(&self.inputs, name, "input").map(Input::new)
+        self.find::<D>(&self.inputs, name, Cause::NoSuchInput).map(Input::new)
     }
 
     /// The output of this name, which must be a `D`.
     pub fn find_output<D: Data>(&self, name: &str) -> Result<Output<D>> {
-        self.find::<D>(&self.outputs, name, "output").map(Output::new)
+        self.find::<D>(&self.outputs, name, Cause::NoSuchOutput).map(Output::new)
     }
 
     /// The graph itself, for petgraph's algorithms.
@@ -117,8 +117,8 @@ impl Graph {
         &self.dag
     }
 
-    fn find<D: Data>(&self, nodes: &FxHashMap<String, NodeIndex>, name: &str, role: &'static str) -> Result<Port> {
-        let node = *nodes.get(name).ok_or_else(|| Error::at(name, Cause::NoSuchName(role)))?;
+    fn find<D: Data>(&self, nodes: &FxHashMap<String, NodeIndex>, name: &str, missing: Cause) -> Result<Port> {
+        let node = *nodes.get(name).ok_or_else(|| Error::at(name, missing))?;
         self.specs[node.index()][0].expect(D::KIND, D::Element::DTYPE).map_err(|cause| Error::at(name, cause))?;
         Ok(self.port(node, 0))
     }

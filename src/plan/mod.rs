@@ -97,9 +97,11 @@ impl Program {
     }
 
     fn find(&self, terminals: &[Terminal], port: Port, role: &str) -> Result<usize> {
-        let found = terminals.binary_search_by_key(&port.node, |terminal| terminal.node).ok();
-        let found = found.filter(|_| port.graph == self.graph);
-        found.ok_or_else(|| Error::at(format!("{role}#{}", port.node.index()), Cause::ForeignHandle))
+        let refusal = |cause| Error::at(format!("{role}#{}", port.node.index()), cause);
+        if port.graph != self.graph {
+            return Err(refusal(Cause::ForeignHandle));
+        }
+        terminals.binary_search_by_key(&port.node, |terminal| terminal.node).map_err(|_| refusal(Cause::NotInPlan))
     }
 
     /// The program at the sizes of one run's inputs.

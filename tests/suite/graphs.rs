@@ -102,7 +102,7 @@ fn mismatched_operands_name_the_node() {
 #[test]
 fn look_ups_check_the_name_and_the_type() {
     let graph = Graph::from_dag(backwards()).unwrap();
-    assert_cause(graph.find_input::<Coo<f32>>("result"), "result", Cause::NoSuchName("input"));
+    assert_cause(graph.find_input::<Coo<f32>>("result"), "result", Cause::NoSuchInput);
     assert_eq!(
         graph.find_output::<Coo<i32>>("result").unwrap_err().to_string(),
         "node result: expected Coo<i32>, found Coo<f32>"
@@ -133,7 +133,10 @@ fn capacities_never_wrap() {
 fn an_impossible_input_fails_the_next_call() {
     let mut graph = Graph::new();
     let shapeless = graph.input::<Coo<f32>>("a", Bound::array(5));
-    assert_eq!(graph.prune(shapeless, 0.0).unwrap_err().to_string(), "node a: this bound does not describe a Coo<f32>");
+    assert_eq!(
+        graph.prune(shapeless, 0.0).unwrap_err().to_string(),
+        "node a: this bound does not suit Coo<f32>; use `Bound::new`"
+    );
     let mut graph = Graph::new();
     let keys = graph.input::<Array<Key>>("keys", Bound::array(5));
     assert!(graph.mark_unique(keys).unwrap_err().to_string().starts_with("node keys: keys cannot be an input"));
@@ -153,7 +156,7 @@ fn constructors_check_their_arrays() {
     assert_eq!(made(&[0, 3], &[0, 1]), Err(Error::Data(Fault::OutOfRange.at(1))));
     assert_eq!(made(&[1, 0], &[0, 1]), Err(Error::Data(Fault::Unsorted.at(1))));
     assert_eq!(made(&[1, 1], &[2, 2]), Err(Error::Data(Fault::Duplicate.at(1))));
-    assert_eq!(made(&[1], &[2]), Err(Error::Data(Cause::LengthMismatch(1, 2))));
+    assert!(matches!(made(&[1], &[2]), Err(Error::Data(Cause::LengthMismatch { expected: 1, found: 2, .. }))));
 }
 
 #[test]

@@ -1,15 +1,14 @@
 //! Compile once, run many times.
 
-use sparsedag::{Array, Backend, Bound, Cause, Coo, Error, Fault, Graph, Reduce, Scalar, Triplets};
+use sparsedag::{Array, Backend, Bound, Coo, Error, Fault, Graph, Reduce, Scalar, Triplets};
 
-use crate::support::{Rig, assert_cause, assert_fault, assert_same, coo, entries, model, rng, triplets};
+use crate::support::{Rig, assert_fault, assert_same, coo, entries, model, rng, triplets};
 
 on_every_backend!(
     one_plan_serves_every_length_with_one_launch_a_run,
     one_plan_serves_every_shape,
     a_result_fed_back_keeps_memory_flat,
     a_value_that_two_streams_read_lasts_for_both,
-    binding_mistakes_name_the_input,
     the_earliest_failure_is_reported_and_the_next_run_succeeds,
     inputs_can_be_outputs,
     shrinking_a_mostly_empty_result_gives_its_room_back,
@@ -91,34 +90,6 @@ async fn a_value_that_two_streams_read_lasts_for_both(rig: Rig) {
     }
 }
 
-async fn binding_mistakes_name_the_input(rig: Rig) {
-    let mut graph = Graph::new();
-    let [a, b] = ["a", "b"].map(|name| graph.input::<Coo<f32>>(name, Bound::new((3, 3), 2)));
-    let sum = graph.add(a, b).unwrap();
-    let output = graph.output("sum", sum).unwrap();
-    let plan = rig.compile(&graph).await.unwrap();
-    let fine = coo((3, 3), &[(0, 0, 1.)]);
-    let with_b = |data: Coo<f32>| plan.run().bind(a, &fine).bind(b, &data);
-
-    assert_cause(plan.run().bind(a, &fine).await, "b", Cause::Unbound);
-    let long = coo((3, 3), &[(0, 0, 1.), (1, 1, 1.), (2, 2, 1.)]);
-    assert_cause(with_b(long).await, "b", Cause::LongerThanBound { len: 3, bound: 2 });
-    assert_cause(
-        with_b(Coo::empty((3, 4))).await,
-        "b",
-        Cause::LargerThanBound { shape: (3, 4).into(), bound: (3, 3).into() },
-    );
-    assert_cause(with_b(Coo::empty((3, 2))).await, "add#2", Cause::ShapeMismatch((3, 3).into(), (3, 2).into()));
-
-    let mut other = Graph::new();
-    let foreign = other.input::<Coo<f32>>("a", Bound::new((3, 3), 2));
-    assert_cause(with_b(fine.clone()).bind(foreign, &fine).await, "input#0", Cause::ForeignHandle);
-    let outputs = with_b(fine.clone()).await.unwrap();
-    assert_cause(outputs.get(other.output("sum", foreign).unwrap()), "output#1", Cause::ForeignHandle);
-    assert!(outputs.host(output).unwrap_err().to_string().contains("call `to_host`"));
-    assert_eq!(entries(&outputs.get(output).unwrap()).await, [(0, 0, 2.)]);
-}
-
 async fn the_earliest_failure_is_reported_and_the_next_run_succeeds(rig: Rig) {
     let mut graph = Graph::new();
     let [slow, quick] = ["slow", "quick"].map(|name| graph.input(name, Bound::new((9, 9), 60_000)));
@@ -168,7 +139,6 @@ async fn inputs_can_be_outputs(rig: Rig) {
     let numbers = Vec::from_iter(0..5_000_001u32);
     let round_trip = rig.upload(&Array::new(numbers.clone()).unwrap()).await.unwrap().to_host().await.unwrap();
     assert!(round_trip.as_slice() == numbers);
-    rig.compile(&Graph::new()).await.unwrap().run().await.unwrap();
 }
 
 async fn host_outputs_reuse_the_callers_vectors(rig: Rig) {

@@ -58,7 +58,7 @@ async fn bad_entries(world: &World) {
     assert_error(world.add(&good, &ones(world, 3).await).await, ErrorKind::BadInput, None, "40×40 and 3×3 differ");
 
     let (keys, values) = (Array::new(vec![1u32; 2]).unwrap(), Array::new(vec![1; 2 + usize::from(guilty)]).unwrap());
-    assert_error(world.all_reduce(&keys, &values).await, ErrorKind::BadInput, rank, "lengths differ");
+    assert_error(world.all_reduce(&keys, &values).await, ErrorKind::BadInput, rank, "entry 2 has no partner");
 }
 
 async fn bad_files(rig: &Rig, world: &World) {

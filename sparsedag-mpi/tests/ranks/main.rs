@@ -49,6 +49,15 @@ jobs! {
 }
 
 #[test]
+fn public_types_cross_threads() {
+    use sparsedag_mpi::{Collective, Error, ErrorKind, Partition, ShardedCoo, World};
+    fn shared<T: std::fmt::Debug + Send + Sync + Unpin + 'static>() {}
+    fn error<T: std::error::Error>() {}
+    shared::<(World, ShardedCoo<f32>, Partition, Collective<ShardedCoo<f32>>, Error, ErrorKind)>();
+    error::<Error>();
+}
+
+#[test]
 fn a_lost_rank_ends_the_job() {
     const STATUS: i32 = 7;
     let job = on_ranks("a_lost_rank_ends_the_job", 2, Backend::Cpu, async |rig| {

@@ -148,12 +148,3 @@ async fn a_large_mixed_load_with_cancellations_and_bad_input(rig: Rig) {
     let stats = rig.stats();
     assert_eq!((stats.device_bytes, stats.pinned_bytes, stats.cached_device_bytes, stats.instances), (0, 0, 0, 0));
 }
-
-#[test]
-fn public_types_cross_threads() {
-    fn shared<T: Send + Sync + 'static>() {}
-    fn spawnable<T: Future + Send + Unpin + 'static>() {}
-    shared::<(Executor, Plan, Graph, sparsedag::Outputs, Coo<f32>, Input<Coo<f32>>, Error, sparsedag::Refused)>();
-    spawnable::<sparsedag::Run>();
-    spawnable::<sparsedag::Running>();
-}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sparsedag::cudarc::driver::{CudaContext, CudaSlice, CudaStream};
-use sparsedag::{Array, Cause, Error, Executor, Fault, Triplets};
+use sparsedag::{Array, Error, Executor, Fault, Triplets};
 
 use super::gate::until;
 use crate::support::{Rig, assert_fault, coo, entries, triplets};
@@ -22,8 +22,8 @@ async fn matrices_come_apart_and_together_without_a_copy(rig: Rig) {
 
     let short = rig.upload(&Array::new(vec![1f32]).unwrap()).await.unwrap();
     assert_eq!(
-        Triplets::from_arrays((3, 3), &rows, &cols, &short).unwrap_err(),
-        Error::Data(Cause::LengthMismatch(2, 1))
+        Triplets::from_arrays((3, 3), &rows, &cols, &short).unwrap_err().to_string(),
+        "`values` has length 1, but should have 2"
     );
     let mixed = Triplets::from_arrays((3, 3), &rows, &cols, &Array::new(vec![1, 2]).unwrap());
     assert_eq!(mixed.is_err(), rig.backend() == sparsedag::Backend::Cuda);

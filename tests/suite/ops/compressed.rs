@@ -26,8 +26,8 @@ fn bad_arrays_are_refused_by_name() {
     let refusal = |offsets: &[i64], rows: &[i64]| {
         Csc::from_indices((3, 2), offsets, rows, vec![1f32; rows.len()]).unwrap_err().to_string()
     };
-    assert_eq!(refusal(&[0, 2, 2], &[1, 0]), "entry 1 is out of order");
-    assert_eq!(refusal(&[0, 1, 3], &[2, 1, 1]), "entry 2 repeats the one before");
+    assert!(refusal(&[0, 2, 2], &[1, 0]).starts_with("entry 1 is out of order;"));
+    assert!(refusal(&[0, 1, 3], &[2, 1, 1]).starts_with("entry 2 repeats the one before;"));
     assert_eq!(refusal(&[0, 1, 2], &[0, 3]), "entry 1 is out of range");
     assert_eq!(refusal(&[0, 1, 2], &[0, -1]), "entry 1 is out of range");
     assert_eq!(refusal(&[0, 1, 2], &[(1 << 32) + 1, 0]), "entry 0 is out of range");
@@ -37,7 +37,7 @@ fn bad_arrays_are_refused_by_name() {
     assert_eq!(refusal(&[0, 9, 1], &[0]), "column 1 ends at offset 1, before its start at 9");
     assert_eq!(refusal(&[0, 1, 2], &[0]), "the last offset must be the number of entries, 1, not 2");
     let unequal = Csr::new((1, 1), vec![0, 1], vec![0], vec![1, 2]).unwrap_err();
-    assert_eq!(unequal.cause(), Some(&Cause::LengthMismatch(1, 2)));
+    assert!(matches!(unequal.cause(), Some(Cause::LengthMismatch { expected: 1, found: 2, .. })), "{unequal}");
 }
 
 #[test]

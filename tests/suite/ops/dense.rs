@@ -2,7 +2,7 @@
 
 use sparsedag::{Array, Bound, Cause, Dense, Graph};
 
-use crate::support::{Rig, assert_cause};
+use crate::support::Rig;
 
 on_every_backend!(one_plan_takes_every_shape_within_its_bound);
 
@@ -19,16 +19,16 @@ async fn one_plan_takes_every_shape_within_its_bound(rig: Rig) {
         assert_eq!(result.as_slice(), dense.as_host().unwrap().as_slice());
     }
     for shape in [&[5, 1, 1][..], &[1, 1, 3], &[4, 3]] {
-        let (dense, bound) = (counting(shape), counting(&[4, 3, 2]).shape());
-        let cause = Cause::LargerThanBound { shape: dense.shape(), bound };
-        assert_cause(plan.run().bind(input, &dense).await, "in", cause);
+        let dense = counting(shape);
+        let refusal = plan.run().bind(input, &dense).await.unwrap_err().to_string();
+        assert_eq!(refusal, format!("node in: shape {} does not fit in the bound of 4×3×2", dense.shape()));
     }
 }
 
 #[test]
 fn a_shape_must_match_the_elements_and_stay_within_the_limits() {
     let refusal = |shape: &[u32]| Dense::new(shape, vec![0u8; 6]).unwrap_err().cause().cloned().unwrap();
-    assert_eq!(refusal(&[2, 2]), Cause::LengthMismatch(4, 6));
+    assert!(matches!(refusal(&[2, 2]), Cause::LengthMismatch { expected: 4, found: 6, .. }));
     assert_eq!(refusal(&[]), Cause::Rank(0));
     assert_eq!(refusal(&[1; 8]), Cause::Rank(8));
     assert_eq!(refusal(&[1 << 16, 1 << 16]), Cause::TooLarge(1 << 32));
