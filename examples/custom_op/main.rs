@@ -33,7 +33,7 @@ unsafe impl CustomOp for Clip {
         Ok(vec![operands[0]])
     }
 
-    fn launch(&self, node: &mut Launcher<'_, '_>) {
+    fn launch(&self, node: &mut Launcher<'_>) {
         let (values, limit, clipped) = (node.operand(0), node.operand(1), node.result_as_long_as(0));
         let kernel = Launch::new(include_bytes!("clip.ptx"), "clip", values.capacity.div_ceil(256), 256);
         node.launch(kernel, &[values.data, values.len, limit.data, clipped.data]);

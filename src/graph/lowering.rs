@@ -139,6 +139,13 @@ impl<'a> Lowering<'a> {
         Self { target, inputs, output_specs, demands, scratch, outputs: SmallVec::new(), launches: Vec::new() }
     }
 
+    /// Lends this node by value, so that a public wrapper needs one lifetime and not two.
+    pub fn lend(&mut self, borrower: impl FnOnce(Lowering<'_>) -> Lowering<'_>) {
+        let (outputs, launches) = (std::mem::take(&mut self.outputs), std::mem::take(&mut self.launches));
+        let node = borrower(Lowering { demands: self.demands, outputs, launches, ..*self });
+        (self.outputs, self.launches) = (node.outputs, node.launches);
+    }
+
     pub fn finish(self) -> (SmallVec<[Placed; 2]>, Vec<Launch>) {
         assert_eq!(self.outputs.len(), self.output_specs.len(), "an op places each of its results");
         (self.outputs, self.launches)

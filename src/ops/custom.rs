@@ -40,7 +40,7 @@ pub unsafe trait CustomOp: Send + Sync + 'static {
     fn results(&self, operands: &[Capacity]) -> Result<Vec<Capacity>, Cause>;
 
     /// Takes each result from `node`, and names the kernels that fill them. It launches nothing itself.
-    fn launch(&self, node: &mut Launcher<'_, '_>);
+    fn launch(&self, node: &mut Launcher<'_>);
 
     /// The same work on the CPU, with a scalar as a column of one element. Without it, runs there fail.
     fn run_on_cpu(&self, operands: &[Column]) -> Result<Vec<Column>, Cause> {
@@ -144,8 +144,8 @@ impl fmt::Debug for Launch {
 }
 
 /// One custom node, as it is planned for one run's sizes.
-pub struct Launcher<'a, 'b> {
-    node: &'a mut Lowering<'b>,
+pub struct Launcher<'a> {
+    node: Lowering<'a>,
     operands: Vec<(Pointer, Length)>,
 }
 
@@ -154,7 +154,7 @@ fn device_array(data: Pointer, len: Length, capacity: usize) -> DeviceArray {
     DeviceArray { data: Argument(Passed::Pointer(data)), len: Argument(Passed::Pointer(len)), capacity }
 }
 
-impl Launcher<'_, '_> {
+impl Launcher<'_> {
     /// The operand at this port.
     pub fn operand(&self, port: usize) -> DeviceArray {
         let (data, len) = self.operands[port];
@@ -189,7 +189,7 @@ impl Launcher<'_, '_> {
     }
 }
 
-impl fmt::Debug for Launcher<'_, '_> {
+impl fmt::Debug for Launcher<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Launcher").finish_non_exhaustive()
     }
@@ -294,7 +294,11 @@ impl Operation for Custom {
             );
             operands.push((data, len));
         }
-        self.0.launch(&mut Launcher { node, operands });
+        node.lend(|node| {
+            let mut launcher = Launcher { node, operands };
+            self.0.launch(&mut launcher);
+            launcher.node
+        });
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

@@ -53,7 +53,7 @@ unsafe impl CustomOp for Describe {
         operands[1].expect::<u32>().map(|()| vec![Capacity::of::<u32>(2)])
     }
 
-    fn launch(&self, node: &mut Launcher<'_, '_>) {
+    fn launch(&self, node: &mut Launcher<'_>) {
         let (array, scalar, result) = (node.operand(0), node.operand(1), node.result());
         node.launch(
             Launch::new(PTX.as_bytes(), self.kernel, 1, 1),

@@ -65,7 +65,7 @@ unsafe impl CustomOp for Wait {
         operands[0].expect::<u32>().map(|()| operands.to_vec())
     }
 
-    fn launch(&self, node: &mut Launcher<'_, '_>) {
+    fn launch(&self, node: &mut Launcher<'_>) {
         let (from, to, flag) = (node.operand(0), node.result_as_long_as(0), self.0.as_ptr() as u64);
         node.launch(Launch::new(PTX.as_bytes(), "gate", 1, 1), &[flag.into(), from.data, from.len, to.data]);
     }
