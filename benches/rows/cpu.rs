@@ -33,7 +33,7 @@ pub async fn run(session: &mut Session) {
         if session.wants(&id) {
             let work = Operands::uniform(count(size));
             session.record(&id, host_add(&session.executor, &work).await);
-            session.record_for("sparsedag-cpu", &id, host_add(&cpu, &work).await);
+            session.record(&format!("{id}-cpu"), host_add(&cpu, &work).await);
             session.record_for("sprs", &id, sprs_add(&work, &reference::add(&work)));
         }
     }
