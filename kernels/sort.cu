@@ -12,8 +12,9 @@ constexpr u32 SORT_MAX_ITEMS_32 = 28;
 constexpr u32 SORT_MAX_ITEMS_64 = 21;
 // Earlier tiles whose counts a thread loads at once.
 constexpr u32 SORT_LOOK_BACK = 2;
-// A tile prefetches the keys of the one this far ahead.
-constexpr u32 SORT_LOOK_AHEAD = 64;
+// Up to this many tiles run together, so none has a predecessor that is long finished, and each looks much further.
+constexpr u32 SORT_WAVE_TILES = 264;
+constexpr u32 SORT_WAVE_LOOK_BACK = 16;
 constexpr u32 HISTOGRAM_THREADS = 512;
 constexpr u32 HISTOGRAM_ITEMS = 8;
 constexpr u32 HISTOGRAM_BLOCKS_PER_SM = 3;
@@ -32,17 +33,22 @@ DEVICE void histogram(const Step& step, const HistogramArgs& args) {
 
     constexpr u64 TILE = HISTOGRAM_THREADS * HISTOGRAM_ITEMS;
     const u32 len = input.len.get();
-    for (u64 first = blockIdx.x * TILE + threadIdx.x; first < len; first += gridDim.x * TILE) {
+    const auto count = [&](u64 first, u32 left) {
         Key keys[HISTOGRAM_ITEMS];
-        const u32 left = len - u32(first);
         input.load_checked<HISTOGRAM_THREADS>(step, keys, first, left);
+#pragma unroll 1
         for (u32 pass = 0; pass < input.passes; ++pass) {
 #pragma unroll
             for (u32 i = 0; i < HISTOGRAM_ITEMS; ++i) {
                 if (i * HISTOGRAM_THREADS < left) atomicAdd(&counts[pass * SORT_RADIX + input.digit(keys[i], pass)], 1);
             }
         }
-    }
+    };
+    // A constant length spares whole tiles a branch around each load and each atomic.
+    u64 first = blockIdx.x * TILE;
+    for (; first + TILE <= len; first += gridDim.x * TILE) count(first + threadIdx.x, TILE);
+    first += threadIdx.x;
+    if (first < len) count(first, len - u32(first));
     __syncthreads();
     for (u32 i = threadIdx.x; i < input.passes * SORT_RADIX; i += HISTOGRAM_THREADS) {
         if (counts[i]) atomicAdd(&args.counts[i], counts[i]);
@@ -62,27 +68,21 @@ struct PassArgs {
 };
 
 // Where this thread's digit starts in the output, for a tile other than the first.
+template <u32 DEPTH>
 DEVICE u32 digit_look_back(const Tile& tile) {
     u32 sum = 0;
-    for (i32 nearest = tile.index - 1;; nearest -= SORT_LOOK_BACK) {
+    for (i32 nearest = tile.index - 1;; nearest -= DEPTH) {
         const auto slot = [&](i32 back) { return u64(max(nearest - back, 0)) * SORT_RADIX + threadIdx.x; };
-        u64 words[SORT_LOOK_BACK];
+        u64 words[DEPTH];
 #pragma unroll
-        for (u32 back = 0; back < SORT_LOOK_BACK; ++back) words[back] = tile.read(slot(back));
+        for (u32 back = 0; back < DEPTH; ++back) words[back] = tile.read(slot(back));
 #pragma unroll
-        for (u32 back = 0; back < SORT_LOOK_BACK; ++back) {
+        for (u32 back = 0; back < DEPTH; ++back) {
             while (!tile.is_ready(words[back])) words[back] = tile.read(slot(back));
             sum += u32(words[back]);
             if (Tile::is_inclusive(words[back])) return sum;
         }
     }
-}
-
-// The first warp prefetches a tile's keys, and the second its columns if there are any.
-DEVICE void prefetch_keys(const Keys& keys, u64 first, u32 tile_size, u32 len) {
-    const void* data = warp_id() == 0 ? keys.data : warp_id() == 1 ? keys.cols : nullptr;
-    if (!data || first >= len) return;
-    prefetch_for_later(static_cast<const char*>(data) + first * keys.width, min(tile_size, len - u32(first)) * keys.width);
 }
 
 // Values of 4 or 8 bytes fly to their ranks in shared memory while the block looks back, and use no register.
@@ -107,7 +107,6 @@ DEVICE void pass(const Step& step, const PassArgs& args) {
         Key keys[MAX_ITEMS];
         input.keys.load<WARP>(keys, u64(tile_first) + first, remaining(first, limit));
         prefetch(static_cast<const char*>(args.values.from) + tile_first * args.values.width, tile_len, args.values.width);
-        prefetch_keys(input.keys, tile_first + u64(SORT_LOOK_AHEAD) * tile_size, tile_size, len);
         ranker.clear();
 #pragma unroll
         for (u32 i = 0; i < MAX_ITEMS; ++i) {
@@ -135,7 +134,8 @@ DEVICE void pass(const Step& step, const PassArgs& args) {
         }
         if (threadIdx.x < SORT_RADIX) {
             if (tile.index > 0) {
-                start = digit_look_back(tile);
+                start = tile.count <= SORT_WAVE_TILES ? digit_look_back<SORT_WAVE_LOOK_BACK>(tile)
+                                                      : digit_look_back<SORT_LOOK_BACK>(tile);
                 tile.write(slot, start + count, true);
             }
             shifts[threadIdx.x] = start - first_rank;

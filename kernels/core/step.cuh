@@ -38,10 +38,10 @@ struct Step {
         if (failure > __ldcg(&control->failure)) atomicMax(&control->failure, failure);
     }
 
-    // A block that skips takes no ticket, so no other block waits for it.
+    // A block that skips takes no ticket, so no other block waits for it. The load also brings the first lengths into L1.
     DEVICE bool skipped() const {
         if (!guarded) return false;
-        return __syncthreads_or(threadIdx.x == 0 && ~__ldcg(&control->failure) >> FAILURE_ORDER_SHIFT < order);
+        return __syncthreads_or(threadIdx.x == 0 && ~__ldca(&control->failure) >> FAILURE_ORDER_SHIFT < order);
     }
 
     // The last block to finish tells the host, then clears the control block for the next run.

@@ -40,7 +40,7 @@ impl Operands {
         // One tile needs no search, ticket or look-back.
         let one_tile = entries.div_ceil(threads as usize);
         let items =
-            if one_tile <= most as usize { one_tile as u32 } else { node.items_for(entries, threads, 2, most) } | 1;
+            if one_tile <= most as usize { one_tile as u32 } else { node.items_for(entries, threads, 1, most) } | 1;
         let tile = (items * threads) as usize;
         let blocks = entries.div_ceil(tile);
         let grid = Grid::new(blocks, threads).with_shared((tile + abi::MERGE_SPARE_ENTRIES as usize) * entry_bytes);
