@@ -43,6 +43,12 @@ impl Flight {
     fn new(grant: Grant, submission: Submission) -> Box<Self> {
         Box::new(Self { grant, submission, started: Instant::now() })
     }
+
+    /// Whether the device has finished, or does so within this many of the processor's spin pauses.
+    pub fn is_done_within(&self, pauses: u32) -> bool {
+        let is_done = || self.grant.seat.instance.is_done();
+        is_done() || (0..pauses).inspect(|_| std::hint::spin_loop()).any(|_| is_done())
+    }
 }
 
 #[derive(Default)]

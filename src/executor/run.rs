@@ -19,6 +19,9 @@ use crate::error::{Cause, Error, Result};
 use crate::graph::{Input, Output};
 use crate::plan::Program;
 
+/// A watching future waits about a microsecond in each poll, since going round the runtime's queue costs as much.
+const PAUSES: u32 = 32;
+
 /// A run's standing against others that are waiting. Within one priority, the first to come is the first to start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -211,10 +214,11 @@ impl Future for Running {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let run = self.0.as_mut().map_err(|error| error.clone())?;
-        if let Some(flight) = run.slot.land(|flight, _| flight.grant.seat.instance.is_done()) {
+        let is_watching = run.since.elapsed() < run.engine.spin;
+        if let Some(flight) = run.slot.land(|flight, _| flight.is_done_within(if is_watching { PAUSES } else { 0 })) {
             run.engine.finish(flight, Caller::AsyncWorker);
         }
-        match run.slot.poll(context.waker(), run.since.elapsed() < run.engine.spin) {
+        match run.slot.poll(context.waker(), is_watching) {
             Polled::Ready(finished) => {
                 run.is_over = true;
                 return Poll::Ready(finished.map(|finished| Outputs::new(run.program.clone(), finished)));
