@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use futures::future::{Either, join_all, select};
+use futures::future::{Either, join_all, select, try_join_all};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use sparsedag::{Bound, Cause, Coo, Entries, Executor, Fault, Graph, Output, Priority, Run, Triplets};
@@ -92,13 +92,24 @@ impl Load {
         Self { cases: Arc::new(cases), seeds: AtomicU64::new(1) }
     }
 
+    /// Workspaces and caches grow to the most that was ever needed at once. This takes them there: each long case
+    /// once, a burst of each short one to fill the plans' pools, and then a mix in which the longer cases are frequent.
+    pub async fn warm_up(&self, runs: u64, tasks: u64) -> Tally {
+        for (cases, at_once) in [(&self.cases[2], 1), (&self.cases[0], tasks)] {
+            for case in cases {
+                try_join_all((0..at_once).map(|_| (case.start)().submit())).await.unwrap();
+            }
+        }
+        self.apply_mix(runs, tasks, 30).await
+    }
+
     /// Makes `runs` runs from `tasks` tasks. One in a hundred is invalid, and a tenth are dropped at a random moment.
     pub async fn apply(&self, runs: u64, tasks: u64) -> Tally {
         self.apply_mix(runs, tasks, 1).await
     }
 
     /// As `apply`, with the longer cases `heavy` times as frequent.
-    pub async fn apply_mix(&self, runs: u64, tasks: u64, heavy: u32) -> Tally {
+    async fn apply_mix(&self, runs: u64, tasks: u64, heavy: u32) -> Tally {
         let task = |index| {
             let (cases, mut rng) = (self.cases.clone(), SmallRng::seed_from_u64(self.seeds.fetch_add(1, Relaxed)));
             tokio::spawn(async move {

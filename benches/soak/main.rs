@@ -40,9 +40,8 @@ async fn main() {
     println!("{}\nseconds\tchecked\tcancelled\trejected\tdevice MiB\tpinned MiB\thost MiB", executor.device_name());
     let (load, started, mut history) = (load::Load::new(&executor, 200_000).await, Instant::now(), Vec::new());
     for round in 0..=ROUNDS {
-        // Workspaces and caches grow to the most that was ever needed at once, so the warm-up is a short, heavy load.
         let load::Tally { checked, cancelled, rejected } = match round {
-            0 => load.apply_mix(options.runs / 50, options.tasks, 30).await,
+            0 => load.warm_up(options.runs / 50, options.tasks).await,
             _ => load.apply(options.runs / ROUNDS, options.tasks).await,
         };
         let [device, pinned, host] = memory(&executor);
@@ -56,7 +55,7 @@ async fn main() {
     // A random load still nudges the caches up now and then.
     let (warm, last) = (history[0], history[history.len() - 1]);
     assert!(
-        warm.iter().zip(last).all(|(warm, last)| last <= warm + warm / 10 + 16),
+        warm.iter().zip(last).all(|(warm, last)| last <= warm + warm / 20 + 16),
         "memory grew from {warm:?} to {last:?}"
     );
     drop(load);

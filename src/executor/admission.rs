@@ -62,6 +62,8 @@ struct Pool {
     /// With the time at which each became idle, the latest last.
     idle: Vec<(u64, Seat)>,
     busy: usize,
+    /// What fits every run since an instance was last evicted.
+    largest: Footprint,
 }
 
 pub(super) struct Admission<W> {
@@ -204,12 +206,14 @@ impl<W> Admission<W> {
 
         let pool = self.pools.entry(request.plan).or_default();
         pool.busy += 1;
-        let (had, instance) = match pool.idle.pop() {
-            Some((_, seat)) => (seat.footprint, self.unseat(seat)),
-            None => (Footprint::default(), self.backend.clone().instance()),
+        // Every workspace grows to fit the plan's largest run, unless memory is short. If each grew only for the runs
+        // that it met, memory would creep up for hours.
+        pool.largest = pool.largest.max(request.footprint);
+        let mut footprint = pool.largest;
+        let instance = match pool.idle.pop() {
+            Some((_, seat)) => self.unseat(seat),
+            None => self.backend.clone().instance(),
         };
-        // A workspace grows to fit every run that it has seen, unless memory is short.
-        let mut footprint = had.max(request.footprint);
         let mut workspace_bytes = self.backend.allocation_size(footprint.bytes());
         if self.device.in_use() - self.idle_bytes + workspace_bytes + request.needs.device > budget.device {
             (footprint, workspace_bytes) = (request.footprint, least_bytes - request.needs.device);
@@ -236,6 +240,7 @@ impl<W> Admission<W> {
     fn evict_one(&mut self) -> Option<Box<dyn Instance>> {
         let pool = self.pools.values_mut().filter(|pool| !pool.idle.is_empty()).min_by_key(|pool| pool.idle[0].0)?;
         let (_, seat) = pool.idle.remove(0);
+        pool.largest = Footprint::default();
         Some(self.unseat(seat))
     }
 

@@ -8,12 +8,13 @@ use std::thread;
 
 use futures::future::join_all;
 use futures::{StreamExt, stream};
-use sparsedag::{Backend, Bound, Cause, Coo, Error, Executor, Graph, Input, Output, Plan, PlanOptions};
+use sparsedag::{Backend, Bound, Cause, Coo, Error, Executor, Graph, Input, Output, Plan, PlanOptions, Reduce};
 
-use crate::support::{Rig, assert_cause, coo, entries};
+use crate::support::{Rig, assert_cause, coo, entries, triplets};
 
 on_every_backend!(
     hundreds_of_tasks_share_a_bounded_pool,
+    workspaces_reach_their_size_at_once,
     any_runtime_will_do,
     a_stream_of_inputs_maps_to_results_in_order,
     helpers_share_a_bounded_cache_of_plans,
@@ -61,6 +62,25 @@ async fn hundreds_of_tasks_share_a_bounded_pool(rig: Rig) {
     let before = rig.stats().instances;
     drop(doubler);
     assert!((1..=3).contains(&(before - rig.stats().instances)));
+}
+
+async fn workspaces_reach_their_size_at_once(rig: Rig) {
+    let mut graph = Graph::new();
+    let input = graph.input("a", Bound::new((9, 9), 20_000));
+    let coalesced = graph.coalesce(input, Reduce::Sum).unwrap();
+    graph.output("coalesced", coalesced).unwrap();
+    let plan = rig.compile(&graph).await.unwrap();
+    let run = |len| plan.run().bind(input, &triplets((9, 9), &vec![(1, 1, 1); len])).submit();
+
+    run(20_000).await.unwrap();
+    let largest = rig.stats().idle_workspace_bytes;
+    assert!(largest >= plan.summary().workspace_bytes);
+    join_all((0..16).map(|_| run(5))).await.into_iter().for_each(|result| _ = result.unwrap());
+    assert_eq!(rig.stats().idle_workspace_bytes, rig.stats().instances * largest);
+
+    rig.trim().await;
+    run(5).await.unwrap();
+    assert!(rig.stats().idle_workspace_bytes < largest / 10);
 }
 
 async fn any_runtime_will_do(rig: Rig) {
@@ -141,7 +161,10 @@ async fn a_small_pinned_budget_still_carries_large_data(rig: Rig) {
 }
 
 async fn a_large_mixed_load_with_cancellations_and_bad_input(rig: Rig) {
-    let tally = load::Load::new(&rig, 20_000).await.apply(3000, 32).await;
+    let load = load::Load::new(&rig, 20_000).await;
+    load.warm_up(64, 32).await;
+    let tally = load.apply(3000, 32).await;
+    drop(load);
     assert_eq!(tally.checked + tally.cancelled + tally.rejected, 3000);
     assert!(tally.checked > 2500 && tally.cancelled > 0 && tally.rejected > 10, "{tally:?}");
     rig.shutdown(sparsedag::Shutdown::Drain).await;
