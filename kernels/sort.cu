@@ -14,7 +14,7 @@ constexpr u32 SORT_MAX_ITEMS_64 = 21;
 constexpr u32 SORT_LOOK_BACK = 2;
 // Up to this many tiles run together, so none has a predecessor that is long finished, and each looks much further.
 constexpr u32 SORT_WAVE_TILES = 264;
-constexpr u32 SORT_WAVE_LOOK_BACK = 16;
+constexpr u32 SORT_WAVE_LOOK_BACK = 8;
 constexpr u32 HISTOGRAM_THREADS = 512;
 constexpr u32 HISTOGRAM_ITEMS = 8;
 constexpr u32 HISTOGRAM_BLOCKS_PER_SM = 3;

@@ -20,22 +20,15 @@ impl Lowering<'_> {
         // An entry's line is the number of lines that end at or before it.
         let ends = Pointer { offset: matrix.parts[0].offset + size_of::<u32>(), ..matrix.parts[0] };
         let line_count = Length::Known(matrix.spec.lines().0 as usize);
-        let (kernel, grid) = self.ranking(matrix.spec.capacity);
-        self.launch(kernel, grid, &[&ends, &line_count, &lines, &matrix.len, &1u32]);
+        let grid = rank_grid(matrix.spec.capacity);
+        self.launch("rank_integers", grid, &[&ends, &line_count, &lines, &matrix.len, &1u32]);
     }
 
     /// Writes a compressed matrix's offsets, given the line of each of its entries.
     pub(super) fn compress(&mut self, lines: Pointer, matrix: &Placed) {
         let count = matrix.spec.lines().0 as usize + 1;
-        let (offsets, (kernel, grid)) = (matrix.parts[0], self.ranking(count));
-        self.launch(kernel, grid, &[&lines, &matrix.len, &offsets, &Length::Known(count), &0u32]);
-    }
-
-    /// While the device has a thread for each integer, one each is quickest.
-    fn ranking(&self, integers: usize) -> (&'static str, Grid) {
-        let is_few = self.items_for(integers, abi::RANK_THREADS, abi::RANK_BLOCKS_PER_SM, 2) == 1;
-        let (kernel, items) = if is_few { ("rank_few", 1) } else { ("rank_many", abi::RANK_ITEMS) };
-        (kernel, Grid::new(integers.div_ceil((abi::RANK_THREADS * items) as usize), abi::RANK_THREADS))
+        let (offsets, grid) = (matrix.parts[0], rank_grid(count));
+        self.launch("rank_integers", grid, &[&lines, &matrix.len, &offsets, &Length::Known(count), &0u32]);
     }
 
     /// A matrix in any format as [`Spec::listed`] describes it, in scratch space if it must be expanded.
@@ -47,6 +40,10 @@ impl Lowering<'_> {
         }
         listed
     }
+}
+
+fn rank_grid(integers: usize) -> Grid {
+    Grid::new(integers.div_ceil((abi::RANK_THREADS * abi::RANK_ITEMS) as usize), abi::RANK_THREADS)
 }
 
 /// A host matrix in any format as [`Spec::listed`] describes it.
