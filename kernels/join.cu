@@ -5,11 +5,13 @@
 // A launch takes this many operands, one for each lane of a warp.
 constexpr u32 JOIN_OPERANDS = 32;
 constexpr u32 JOIN_ARRAYS = 3;
+constexpr u32 JOINED_BYTES = 40;
 
 struct Joined {
     Length len;
     const char* arrays[JOIN_ARRAYS];
 };
+static_assert(sizeof(Joined) == JOINED_BYTES);
 
 struct JoinArgs {
     Joined operands[JOIN_OPERANDS];  // Those not in use are empty.

@@ -79,15 +79,18 @@ impl Arguments {
         self.align(8);
     }
 
-    /// Appends all of `other`, which starts with a struct.
-    pub fn append(&mut self, other: &Self) {
-        let start = self.bytes.len();
-        self.bytes.extend_from_slice(&other.bytes);
-        self.patches.extend(other.patches.iter().map(|&(at, patch)| (start + at, patch)));
+    /// Moves the struct that `first` holds to the front of these, and leaves `first` empty.
+    pub fn prepend(&mut self, first: &mut Self) {
+        self.patches.iter_mut().for_each(|(at, _)| *at += first.bytes.len());
+        self.patches.append(&mut first.patches);
+        self.bytes.splice(..0, first.bytes.drain(..));
     }
 
+    /// Every field is 4 or 8 bytes, so at most 4 are missing.
     fn align(&mut self, alignment: usize) {
-        self.bytes.resize(self.bytes.len().next_multiple_of(alignment), 0);
+        if !self.bytes.len().is_multiple_of(alignment) {
+            self.bytes.extend_from_slice(&[0; 4]);
+        }
     }
 }
 
@@ -132,7 +135,7 @@ impl Argument for Option<Patch> {
     fn write(&self, arguments: &mut Arguments) {
         match self {
             Some(patch) => patch.write(arguments),
-            None => arguments.push_struct(&[&0u64, &0u64, &0u64]),
+            None => arguments.push_struct(&[&Zeros(3 * size_of::<u64>())]),
         }
     }
 }
@@ -157,6 +160,15 @@ impl Argument for Length {
     fn write(&self, arguments: &mut Arguments) {
         let known = if let Self::Known(len) = *self { len as u64 } else { 0 };
         arguments.push_struct(&[&self.word(), &known]);
+    }
+}
+
+/// This many bytes of zeros, which is how absent structs read.
+pub(crate) struct Zeros(pub usize);
+
+impl Argument for Zeros {
+    fn write(&self, arguments: &mut Arguments) {
+        arguments.bytes.resize(arguments.bytes.len() + self.0, 0);
     }
 }
 

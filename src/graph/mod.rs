@@ -14,7 +14,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 use rustc_hash::FxHashMap;
 
-pub(crate) use arguments::{Argument, Arguments, Buffer, Fields, Length, Patch, Pointer};
+pub(crate) use arguments::{Argument, Arguments, Buffer, Fields, Length, Patch, Pointer, Zeros};
 pub(crate) use dot::quoted;
 pub(crate) use handle::Port;
 pub use handle::{Input, Node, Output, Source};

@@ -3,7 +3,7 @@
 use super::launching::Move;
 use crate::abi;
 use crate::data::{Column, with_bits};
-use crate::graph::{Argument, Arguments, Length, Lowering, Pointer};
+use crate::graph::{Argument, Arguments, Length, Lowering, Pointer, Zeros};
 
 const ARRAYS: usize = abi::JOIN_ARRAYS as usize;
 
@@ -15,14 +15,13 @@ pub(super) struct Joined {
     pub arrays: [Option<Pointer>; ARRAYS],
 }
 
-impl Joined {
-    const EMPTY: Self = Self { len: Length::Known(0), capacity: 0, arrays: [None; ARRAYS] };
-}
-
-impl Argument for Joined {
+/// The kernel's array of operands, in which those not in use are empty.
+impl Argument for &[Joined] {
     fn write(&self, arguments: &mut Arguments) {
-        let [first, second, third] = &self.arrays;
-        arguments.push_struct(&[&self.len, first, second, third]);
+        for Joined { len, arrays: [first, second, third], .. } in *self {
+            arguments.push_struct(&[len, first, second, third]);
+        }
+        Zeros((abi::JOIN_OPERANDS as usize - self.len()) * abi::JOINED_BYTES as usize).write(arguments);
     }
 }
 
@@ -48,11 +47,9 @@ impl Join {
                 Length::Counted(_) => None,
             });
             let len = total.sum::<Option<_>>().map_or_else(|| node.counted_length(), Length::Known);
-            let slots: [&dyn Argument; abi::JOIN_OPERANDS as usize] =
-                std::array::from_fn(|slot| operands.get(slot).unwrap_or(&Joined::EMPTY) as _);
             let (grid, [first, second, third]) =
                 (node.map_grid(operands.iter().map(|operand| operand.capacity).sum()), &copies);
-            node.launch("join", grid, &[&slots, first, second, third, &addresses, &row_bytes, &before, &len.word()]);
+            node.launch("join", grid, &[&operands, first, second, third, &addresses, &row_bytes, &before, &len.word()]);
             len
         })
     }

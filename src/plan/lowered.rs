@@ -94,8 +94,14 @@ impl Tasks {
             parts: (0..spec.parts().len()).map(|part| Pointer::from(Buffer::Input { input, part })).collect(),
             len: Length::Known(spec.capacity),
         };
-        let values = inputs.iter().enumerate().map(bound).collect();
-        let mut draft = Draft { values, launches: Vec::new(), demands: Demands::default(), makers: Vec::new() };
+        let (task_count, value_count) = (self.tasks.len(), self.tasks.last().map_or(0, |task| task.outputs.end));
+        let mut draft = Draft {
+            values: Vec::with_capacity(value_count),
+            launches: Vec::with_capacity(task_count),
+            demands: Demands { buffers: Vec::with_capacity(task_count + value_count), ..Demands::default() },
+            makers: Vec::with_capacity(task_count + value_count),
+        };
+        draft.values.extend(inputs.iter().enumerate().map(bound));
         for (index, task) in self.tasks.iter().enumerate() {
             let operands: SmallVec<[_; 4]> = task.inputs.iter().map(|&value| draft.values[value].clone()).collect();
             let specs: SmallVec<[_; 4]> = operands.iter().map(|operand| operand.spec).collect();
@@ -199,7 +205,7 @@ impl Draft {
         }
 
         let launch_count = self.launches.iter().map(Vec::len).sum::<usize>() as u32;
-        let (mut blame, mut index) = (Vec::new(), 0u32);
+        let (mut blame, mut index, mut step) = (Vec::with_capacity(launch_count as usize), 0u32, Arguments::default());
         // Whether a kernel has had a hand in each value, and so may have failed to make it.
         let mut computed = vec![false; self.values.len()];
         for (number, (task, launches)) in work.tasks.iter().zip(&mut self.launches).enumerate() {
@@ -214,14 +220,12 @@ impl Draft {
                     continue;
                 }
                 let mailbox = (is_last[number] && position + 1 == count).then_some(Pointer::from(Buffer::Mailbox));
-                let mut arguments = Arguments::with_room();
                 #[rustfmt::skip]
-                arguments.push_struct(&[
+                step.push_struct(&[
                     &Pointer::from(Buffer::Control), &mailbox, &(blame.len() as u32 - 1), &guarded,
                     &index, &launch_count, &last_blocks, &(self.demands.length_words as u32), &(control_words as u32),
                 ]);
-                arguments.append(&launch.arguments);
-                launch.arguments = arguments;
+                launch.arguments.prepend(&mut step);
                 index += 1;
             }
         }
