@@ -14,6 +14,21 @@ pub(crate) struct Threads {
     blocking: Mutex<Option<Runtime>>,
 }
 
+/// A runtime that is shutting down discards work. That would leave a run pending, or free memory that is in use.
+struct MustRun<W: FnOnce() + Send + 'static>(Option<W>);
+
+impl<W: FnOnce() + Send + 'static> MustRun<W> {
+    fn run(mut self) {
+        self.0.take().into_iter().for_each(|work| work());
+    }
+}
+
+impl<W: FnOnce() + Send + 'static> Drop for MustRun<W> {
+    fn drop(&mut self) {
+        self.0.take().map(std::thread::spawn);
+    }
+}
+
 impl Threads {
     pub fn new(compute_threads: usize) -> Self {
         Self { compute_threads, compute: Mutex::new(None), blocking: Mutex::new(None) }
@@ -29,9 +44,10 @@ impl Threads {
         self.blocking.lock().get_or_insert_with(start).handle().clone()
     }
 
-    /// Runs `work` on a thread that may block.
+    /// Runs `work` on a thread that may block, even if the threads are being joined or dropped.
     pub fn spawn(&self, work: impl FnOnce() + Send + 'static) {
-        self.handle().spawn_blocking(work);
+        let work = MustRun(Some(work));
+        self.handle().spawn_blocking(move || work.run());
     }
 
     /// Runs `work`, and blocks until it ends, with rayon's parallel calls spread over the compute threads.
@@ -49,8 +65,9 @@ impl Threads {
 
     /// Blocks until every thread has ended. It must not be called from one of them.
     pub fn join(&self) {
-        drop(self.compute.lock().take());
+        // In this order, a compute pool that starts meanwhile cannot keep this runtime's threads.
         let runtime = self.blocking.lock().take();
+        drop(self.compute.lock().take());
         drop(runtime);
     }
 }
@@ -58,5 +75,27 @@ impl Threads {
 impl Drop for Threads {
     fn drop(&mut self) {
         self.blocking.get_mut().take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::Threads;
+
+    #[test]
+    fn work_runs_even_as_the_threads_end() {
+        let (done, reports) = mpsc::channel();
+        for _ in 0..100 {
+            let (threads, done) = (Threads::new(1), done.clone());
+            std::thread::scope(|scope| {
+                scope.spawn(|| threads.join());
+                threads.compute(|| ());
+            });
+            threads.spawn(move || done.send(()).unwrap());
+        }
+        drop(done);
+        assert_eq!(reports.iter().count(), 100);
     }
 }
