@@ -90,8 +90,8 @@ type Functions = FxHashMap<String, Arc<Function>>;
 /// Loads a module into the current context, for good.
 ///
 /// # Safety
-/// `image` must be an aligned cubin or fatbin, or PTX that ends in a zero.
-unsafe fn load_module(image: &'static [u8], target: Target) -> Result<Functions> {
+/// `image` must be an aligned cubin or fatbin, or PTX that ends in a zero, and must last as long as the functions.
+unsafe fn load_module(image: &[u8], target: Target) -> Result<Functions> {
     let (mut module, mut count) = (null_mut(), 0);
     // SAFETY: the caller vouches for the image. `handles` has room for the module's functions, and each name is a C
     // string that the module owns.
@@ -116,7 +116,8 @@ fn ours<T>(call: &str, result: Result<T, DriverError>) -> Result<T> {
 impl Gpu {
     /// Whether this machine has a driver and a device at all. If so, failing to open it is an error worth reporting.
     pub fn is_present() -> bool {
-        Self::load_driver().is_ok() && CudaContext::device_count().is_ok_and(|count| count > 0)
+        Self::load_driver().is_ok()
+            && !matches!(CudaContext::device_count(), Ok(0) | Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)))
     }
 
     /// cudarc panics if the library is missing, so look for it first.
@@ -222,8 +223,10 @@ impl Gpu {
                 // The copy is aligned, and ends in the zero that PTX needs.
                 let mut words = vec![0u64; image.0.len() / 8 + 1];
                 bytemuck::cast_slice_mut(&mut words)[..image.0.len()].copy_from_slice(image.0);
-                // SAFETY: whoever registered the op vouched for its module.
-                unloaded.insert(unsafe { load_module(bytemuck::cast_slice(words.leak()), self.target) }?)
+                // SAFETY: whoever registered the op vouched for its module, and a copy that loads is never freed.
+                let functions = unsafe { load_module(bytemuck::cast_slice(&words), self.target) }?;
+                words.leak();
+                unloaded.insert(functions)
             }
         };
         functions.get(name).cloned().ok_or_else(|| Error::Driver(format!("the module has no kernel named {name}")))
