@@ -1,12 +1,11 @@
 //! Taking over a graph that was built with petgraph.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::BTreeSet;
 
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::NodeIndex;
 
-use super::{Dag, Graph, Specs};
+use super::{Dag, Graph, Specs, earliest_first};
 use crate::error::{Cause, Error, Result};
 
 impl Graph {
@@ -53,38 +52,15 @@ impl Graph {
 }
 
 fn check_ports(dag: &Dag, node: NodeIndex) -> Result<(), Cause> {
-    let mut fed = vec![false; dag[node].arity()];
+    let (arity, mut fed) = (dag[node].arity(), BTreeSet::new());
     for edge in dag.edges_directed(node, petgraph::Incoming) {
         let port = edge.weight().to;
-        if std::mem::replace(fed.get_mut(port).ok_or(Cause::NoSuchInputPort(port))?, true) {
+        if port >= arity {
+            return Err(Cause::NoSuchInputPort(port));
+        }
+        if !fed.insert(port) {
             return Err(Cause::DoubledPort(port));
         }
     }
-    fed.iter().position(|fed| !fed).map_or(Ok(()), |port| Err(Cause::MissingPort(port)))
-}
-
-/// The topological order of nodes `0..count` that always takes the ready node with the least key.
-pub(crate) fn earliest_first<K: Ord>(
-    count: usize,
-    edges: impl Iterator<Item = (usize, usize)>,
-    key: impl Fn(usize) -> K,
-) -> Vec<usize> {
-    let (mut successors, mut unmet) = (vec![Vec::new(); count], vec![0; count]);
-    for (from, to) in edges {
-        successors[from].push(to);
-        unmet[to] += 1;
-    }
-    let entry = |node| Reverse((key(node), node));
-    let mut ready: BinaryHeap<_> = (0..count).filter(|&node| unmet[node] == 0).map(entry).collect();
-    let mut order = Vec::with_capacity(count);
-    while let Some(Reverse((_, node))) = ready.pop() {
-        order.push(node);
-        for &next in &successors[node] {
-            unmet[next] -= 1;
-            if unmet[next] == 0 {
-                ready.push(entry(next));
-            }
-        }
-    }
-    order
+    (0..arity).find(|port| !fed.contains(port)).map_or(Ok(()), |port| Err(Cause::MissingPort(port)))
 }

@@ -6,6 +6,7 @@ mod handle;
 mod import;
 mod lowering;
 mod op;
+mod order;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -18,10 +19,10 @@ pub(crate) use arguments::{Argument, Arguments, Buffer, Fields, Length, Patch, P
 pub(crate) use dot::quoted;
 pub(crate) use handle::Port;
 pub use handle::{Input, Node, Output, Source};
-pub(crate) use import::earliest_first;
 pub(crate) use lowering::{Demands, Grid, Image, Kernel, Launch, Lowering, Placed, Target};
 pub use op::Op;
 pub(crate) use op::{CpuNode, Operation, Prerequisite, Role, Specs, Values};
+pub(crate) use order::earliest_first;
 
 use crate::data::{Bound, Data, Element, Scalar, Spec};
 use crate::error::{Cause, Error, Result};

@@ -80,6 +80,8 @@ fn a_badly_wired_dag_names_the_node() {
     assert_eq!(refusal(|dag| connect(dag, 3, 1, Edge::new(0, 1))), "node add#1: more than one edge feeds input port 1");
     assert_eq!(refusal(|dag| connect(dag, 3, 1, Edge::new(0, 2))), "node add#1: it has no input port 2");
     assert_eq!(refusal(|dag| connect(dag, 2, 1, Edge::new(1, 1))), "node coalesce#2: it has no output port 1");
+    let endless = refusal(|dag| dag[NodeIndex::new(1)] = Op::sum(usize::MAX));
+    assert_eq!(endless, "node sum#1: nothing feeds input port 2");
     let after_the_output = |dag: &mut Dag| {
         dag.add_node(Op::output("again"));
         connect(dag, 0, 5, Edge::new(0, 0));
