@@ -7,7 +7,7 @@ use sparsedag::num_complex::Complex32;
 use sparsedag::{Cause, Fault, PlanOptions, Reduce};
 
 use crate::support::model::{self, REDUCERS, Sample};
-use crate::support::{Rig, assert_fault, assert_same, edge_sizes, entries, rng, triplets};
+use crate::support::{Rig, assert_fault, assert_same, edge_sizes, entries, is_brief, rng, triplets};
 
 on_every_backend!(
     each_reducer_follows_input_order,
@@ -56,7 +56,7 @@ async fn a_long_sum_always_has_the_same_bits(rig: Rig) {
     assert_ne!(expected.2, values.iter().sum::<f64>(), "the order of this sum matters");
 
     // An unoptimised CPU build takes a second for each run, and nothing in it depends on timing.
-    let runs = if rig.backend() == sparsedag::Backend::Cpu { 1 } else { 34 };
+    let runs = if rig.backend() == sparsedag::Backend::Cpu || is_brief() { 1 } else { 34 };
     for (before, optimise) in [(0, true), (1, false), (4099, true)] {
         let input = Vec::from_iter((0..before).map(|_| (0, 0, 1.0)).chain(values.iter().map(|&value| (1, 0, value))));
         let mut sketch = rig.sketch();

@@ -112,8 +112,16 @@ pub fn rng(seed: u64) -> SmallRng {
     SmallRng::seed_from_u64(seed)
 }
 
+/// Whether to cut sweeps and repeats short, for racecheck, which analyses every access to shared memory on the host.
+pub fn is_brief() -> bool {
+    std::env::var_os("SPARSEDAG_TEST_BRIEF").is_some()
+}
+
 /// 0, 1, 2, and one less than, exactly, and one more than each tile and threshold that the kernels have at small sizes.
 pub fn edge_sizes() -> Vec<usize> {
+    if is_brief() {
+        return vec![0, 1, 769, 13_825];
+    }
     let edges = [32, 256, 512, 768, 1024, 3072, 3840, 4096, 6144, 8192, 10_240, 12_288, 13_824, 20_480, 32_768];
     [0, 1, 2].into_iter().chain(edges.into_iter().flat_map(|edge| [edge - 1, edge, edge + 1])).collect()
 }
