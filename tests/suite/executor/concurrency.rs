@@ -15,6 +15,7 @@ use crate::support::{Rig, assert_cause, coo, entries, triplets};
 on_every_backend!(
     hundreds_of_tasks_share_a_bounded_pool,
     workspaces_reach_their_size_at_once,
+    runs_end_without_being_watched,
     any_runtime_will_do,
     a_stream_of_inputs_maps_to_results_in_order,
     helpers_share_a_bounded_cache_of_plans,
@@ -81,6 +82,12 @@ async fn workspaces_reach_their_size_at_once(rig: Rig) {
     rig.trim().await;
     run(5).await.unwrap();
     assert!(rig.stats().idle_workspace_bytes < largest / 10);
+}
+
+async fn runs_end_without_being_watched(rig: Rig) {
+    let executor = rig.builder.clone().spin(std::time::Duration::ZERO).build().unwrap();
+    let doubler = Doubler::new(&executor, 2).await;
+    join_all([0, 7, 9000].map(|len| doubler.clone().check(len, 4))).await;
 }
 
 async fn any_runtime_will_do(rig: Rig) {

@@ -9,7 +9,11 @@ use super::gate::until;
 use crate::support::{Rig, assert_fault, coo, entries, triplets};
 
 on_every_backend!(matrices_come_apart_and_together_without_a_copy, sorted_checks_what_a_coo_promises);
-on_the_gpu!(large_buffers_are_ordered_against_the_callers_stream, buffers_of_another_context_are_refused);
+on_the_gpu!(
+    large_buffers_are_ordered_against_the_callers_stream,
+    buffers_of_another_context_are_refused,
+    a_chosen_gpu_adopts_an_empty_buffer
+);
 
 async fn matrices_come_apart_and_together_without_a_copy(rig: Rig) {
     let matrix = coo((2, 3), &[(0, 2, 1.5f32), (1, 0, 2.5)]);
@@ -82,6 +86,14 @@ async fn large_buffers_are_ordered_against_the_callers_stream(rig: Rig) {
         assert!(copy.iter().all(|&sum| sum == 3.));
         until(&executor, |stats| stats.device_bytes == stats.idle_workspace_bytes).await;
     }
+}
+
+async fn a_chosen_gpu_adopts_an_empty_buffer(rig: Rig) {
+    let (executor, stream) =
+        (rig.builder.clone().gpu(0).build().unwrap(), CudaContext::new(0).unwrap().default_stream());
+    let empty = executor.adopt(stream.null::<u32>().unwrap(), &stream).await.unwrap();
+    let matrix = Triplets::from_arrays((2, 2), &empty, &empty, &empty).unwrap();
+    assert_eq!(entries(&executor.sorted(&matrix).await.unwrap()).await, []);
 }
 
 async fn buffers_of_another_context_are_refused(rig: Rig) {

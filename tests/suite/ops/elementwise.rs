@@ -200,6 +200,8 @@ async fn large_total_beyond_31_bits(rig: Rig) {
     use sparsedag::Scan;
     static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
     let _turn = ONE_AT_A_TIME.lock().await;
+    // A budget is a share of the memory that is free when the executor is made.
+    let rig = Rig { executor: rig.builder.clone().build().unwrap(), ..rig };
 
     let mut sketch = rig.sketch();
     let mut flags = sparsedag::Node::from(sketch.array(&[false, true].repeat(1_075_000)));
