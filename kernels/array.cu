@@ -20,13 +20,13 @@ DEVICE void join(const Step&, const ConcatArgs& args) {
 }
 
 struct FillArgs {
-    u32* words;
+    uint4* packs;
     u64 count;
     u32 value;
 };
 
 DEVICE void fill(const Step&, const FillArgs& args) {
-    fill_elements(args.words, args.count, [&](u64) { return args.value; });
+    fill_elements(args.packs, args.count, [&](u64) { return uint4{args.value, args.value, args.value, args.value}; });
 }
 
 struct IotaArgs {

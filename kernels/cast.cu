@@ -11,7 +11,7 @@ struct CastArgs {
 
 DEVICE void convert(const Step& step, const CastArgs& args) {
     map_elements(
-        args.count.get(), [&](u64 i) { return args.source.read(address_of(args.from), i); },
+        args.count.get(), [&](u64 i) { return args.source.read(args.from.address(), i); },
         [&](u64 i, u64 bits) {
             const Encoded encoded = args.target.encode(args.source.decode(bits));
             args.to.store(i, encoded.bits);

@@ -12,7 +12,7 @@ struct ExposeArgs {
 
 DEVICE void expose(const Step&, const ExposeArgs& args) {
     if (threadIdx.x == 0) *args.exposed_len = args.len.get();
-    const u8* bytes = static_cast<const u8*>(args.scalar.computed ? args.scalar.computed : args.scalar.bits);
+    const u8* bytes = static_cast<const u8*>(args.scalar.address());
     if (threadIdx.x < args.scalar_bytes) args.exposed_scalar[threadIdx.x] = bytes[threadIdx.x];
 }
 

@@ -1,16 +1,6 @@
 // From a sparse matrix to a dense one, and back.
 #include "core/compact.cuh"
 
-struct ClearArgs {
-    uint4* blocks;
-    u64 count;
-};
-
-// Zero is all clear bits in every type.
-DEVICE void clear(const Step&, const ClearArgs& args) {
-    fill_elements(args.blocks, args.count, [](u64) { return uint4{}; });
-}
-
 struct ScatterArgs {
     const u32 *rows, *cols;
     Length len;
@@ -48,6 +38,5 @@ DEVICE void collect(const Step& step, const CollectArgs& args) {
         [&](u32 entry, u32 cell) { args.rows[entry] = cell / args.col_count, args.cols[entry] = cell % args.col_count; });
 }
 
-MAP_KERNEL(clear_cells, ClearArgs, clear)
 MAP_KERNEL(scatter_entries, ScatterArgs, scatter)
 COMPACT_KERNEL(collect_entries, CollectArgs, collect)

@@ -1,4 +1,5 @@
 // Prefix sums of integers, in one pass.
+#include "core/pack.cuh"
 #include "core/staging.cuh"
 #include "core/tiles.cuh"
 
@@ -18,11 +19,6 @@ struct ScanArgs {
     u32 inclusive;
 };
 
-template <class T, u32 N>
-struct alignas(sizeof(T) * N) Vector {
-    T at[N];
-};
-
 template <class In, class Sum>
 DEVICE void scan(const Step& step, const ScanArgs& args) {
     constexpr u32 WIDTH = 16 / sizeof(Sum), ROW = WARP * WIDTH, TILE = SCAN_THREADS * SCAN_VECTORS * WIDTH;
@@ -34,22 +30,22 @@ DEVICE void scan(const Step& step, const ScanArgs& args) {
         const In* input = static_cast<const In*>(args.input) + tile.index * TILE + first;
         Sum* sums = static_cast<Sum*>(args.sums) + tile.index * TILE + first;
 
-        Vector<In, WIDTH> rows[SCAN_VECTORS];
+        Pack<In, WIDTH> rows[SCAN_VECTORS];
         if (tile_len == TILE) {
 #pragma unroll
-            for (u32 r = 0; r < SCAN_VECTORS; ++r) rows[r] = *reinterpret_cast<const Vector<In, WIDTH>*>(input + r * ROW);
+            for (u32 r = 0; r < SCAN_VECTORS; ++r) rows[r] = *reinterpret_cast<const Pack<In, WIDTH>*>(input + r * ROW);
         } else {
 #pragma unroll
             for (u32 r = 0; r < SCAN_VECTORS; ++r) {
-                for (u32 i = 0; i < WIDTH; ++i) rows[r].at[i] = first + r * ROW + i < tile_len ? input[r * ROW + i] : 0;
+                for (u32 i = 0; i < WIDTH; ++i) rows[r].elements[i] = first + r * ROW + i < tile_len ? input[r * ROW + i] : 0;
             }
         }
         if (warp_id() == 0 && tile.index + SCAN_LOOK_AHEAD + 1 < tiles) {
             prefetch_for_later(input + SCAN_LOOK_AHEAD * TILE, TILE * sizeof(In));
         }
-        const auto sum_of = [](const Vector<In, WIDTH>& row) {
+        const auto sum_of = [](const Pack<In, WIDTH>& row) {
             Sum sum = 0;
-            for (const In element : row.at) sum += element;
+            for (const In element : row.elements) sum += element;
             return sum;
         };
 
@@ -66,16 +62,16 @@ DEVICE void scan(const Step& step, const ScanArgs& args) {
             const Sum in_row = sum_of(rows[r]), through = warp_inclusive_sum(in_row);
             Sum next = row_start + through - in_row;
             row_start += from_lane(through, WARP - 1);
-            Vector<Sum, WIDTH> out;
+            Pack<Sum, WIDTH> out;
             for (u32 i = 0; i < WIDTH; ++i) {
-                out.at[i] = args.inclusive ? next + rows[r].at[i] : next;
-                next += rows[r].at[i];
+                out.elements[i] = args.inclusive ? next + rows[r].elements[i] : next;
+                next += rows[r].elements[i];
             }
             if (tile_len == TILE) {
-                *reinterpret_cast<Vector<Sum, WIDTH>*>(sums + r * ROW) = out;
+                *reinterpret_cast<Pack<Sum, WIDTH>*>(sums + r * ROW) = out;
             } else {
                 for (u32 i = 0; i < WIDTH; ++i) {
-                    if (first + r * ROW + i < tile_len) sums[r * ROW + i] = out.at[i];
+                    if (first + r * ROW + i < tile_len) sums[r * ROW + i] = out.elements[i];
                 }
             }
         }

@@ -13,8 +13,6 @@ constexpr u32 ENCODING_DOUBLE = 3;
 // Exact, for exponents that an f64 holds as normal numbers.
 DEVICE f64 power_of_two(i32 exponent) { return __hiloint2double((exponent + 1023) << 20, 0); }
 
-DEVICE const void* address_of(const Scalar& scalar) { return scalar.computed ? scalar.computed : scalar.bits; }
-
 // The value of an element of any real type.
 struct Exact {
     u64 bits;  // Of an f64, or the low 64 of an integer.
@@ -62,7 +60,7 @@ struct Encoding {
         return bits > greatest ? Exact{bits | least, false, true} : Exact{bits, false, false};
     }
 
-    DEVICE Exact decode(const Scalar& scalar) const { return decode(read(address_of(scalar), 0)); }
+    DEVICE Exact decode(const Scalar& scalar) const { return decode(read(scalar.address(), 0)); }
 
     // Floats round once, integers drop the fraction, and bool is true unless zero.
     DEVICE Encoded encode(Exact value) const {

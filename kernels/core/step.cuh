@@ -88,6 +88,8 @@ struct Scalar {
     const void* computed;
     u64 bits[2];
 
+    DEVICE const void* address() const { return computed ? computed : bits; }
+
     template <class T>
     DEVICE T get() const {
         if (computed) return *static_cast<const T*>(computed);

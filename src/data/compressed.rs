@@ -164,25 +164,7 @@ macro_rules! compressed_matrix {
                 Self::new(shape, vec![0; lines as usize + 1], Vec::new(), Vec::new()).expect("no entry can be wrong")
             }
 
-            /// Rows and columns.
-            pub fn shape(&self) -> (u32, u32) {
-                self.0.spec().shape.matrix()
-            }
-
-            /// The number of stored entries.
-            pub fn len(&self) -> usize {
-                self.0.len()
-            }
-
-            /// Whether no entry is stored.
-            pub fn is_empty(&self) -> bool {
-                self.0.is_empty()
-            }
-
-            /// The tightest bound that admits this matrix.
-            pub fn bound(&self) -> Bound {
-                Bound::new(self.shape(), self.len())
-            }
+            super::matrix::sizes!();
 
             /// The transpose, sharing this matrix's memory.
             pub fn transposed(&self) -> $mirror<T> {

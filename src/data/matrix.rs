@@ -100,6 +100,32 @@ impl<T: Element> From<Coo<T>> for Triplets<T> {
     }
 }
 
+/// The methods that every format has for its size.
+macro_rules! sizes {
+    () => {
+        /// Rows and columns.
+        pub fn shape(&self) -> (u32, u32) {
+            self.0.spec().shape.matrix()
+        }
+
+        /// The number of stored entries.
+        pub fn len(&self) -> usize {
+            self.0.len()
+        }
+
+        /// Whether no entry is stored.
+        pub fn is_empty(&self) -> bool {
+            self.0.is_empty()
+        }
+
+        /// The tightest bound that admits this matrix.
+        pub fn bound(&self) -> Bound {
+            Bound::new(self.shape(), self.len())
+        }
+    };
+}
+pub(super) use sizes;
+
 macro_rules! coordinate_matrix {
     ($($name:ident),*) => {$(
         impl<T: Element> Sparse for $name<T> {
@@ -120,25 +146,7 @@ macro_rules! coordinate_matrix {
                 Self::from_entries(shape, []).expect("no entry can be wrong")
             }
 
-            /// Rows and columns.
-            pub fn shape(&self) -> (u32, u32) {
-                self.0.spec().shape.matrix()
-            }
-
-            /// The number of stored entries.
-            pub fn len(&self) -> usize {
-                self.0.len()
-            }
-
-            /// Whether no entry is stored.
-            pub fn is_empty(&self) -> bool {
-                self.0.is_empty()
-            }
-
-            /// The tightest bound that admits this matrix.
-            pub fn bound(&self) -> Bound {
-                Bound::new(self.shape(), self.len())
-            }
+            sizes!();
         }
     )*};
 }

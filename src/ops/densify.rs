@@ -1,13 +1,11 @@
 //! From a sparse matrix to a dense one, and back.
 
-use std::sync::Arc;
-
 use smallvec::smallvec;
 
 use super::launching::Move;
 use super::offsets::list;
 use super::pieces::{join_pieces, pick};
-use super::{Coalesce, MarkNonzero, Reduce};
+use super::{Coalesce, MarkNonzero};
 use crate::abi;
 use crate::data::{Bound, Column, Coo, Dense, Kind, Number, Sparse, Spec, with_bits};
 use crate::error::{Cause, Fault, Result};
@@ -69,16 +67,14 @@ impl Operation for ToDense {
     }
 
     fn prerequisite(&self, inputs: &[Spec]) -> Option<Prerequisite> {
-        let coalesce = || Prerequisite { operation: Arc::new(Coalesce(Reduce::Sum)), first_port: 0 };
-        (inputs[0].kind == Kind::Triplets).then(coalesce)
+        Coalesce::before(inputs)
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let (matrix, spec) = (&node.inputs[0], node.output_specs[0]);
         let dense = node.allocate(Length::Known(spec.capacity));
-        // Buffers are padded to whole blocks of 16 bytes.
-        let blocks = (spec.elements() * spec.dtype.size()).div_ceil(16);
-        node.launch("clear_cells", node.map_grid(blocks), &[&dense.values(), &(blocks as u64)]);
+        // Zero is all clear bits in every type.
+        node.fill_words(dense.values(), (spec.elements() * spec.dtype.size()).div_ceil(size_of::<u32>()), 0);
 
         let listed = node.list(matrix);
         let [rows, cols] = coordinate_parts(matrix.spec.kind).map(|part| listed.parts[part]);
@@ -124,9 +120,7 @@ impl Operation for ToSparse {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let (dense, cells) = (&node.inputs[0], node.output_specs[0].capacity);
-        if dense.len.word().is_some() {
-            node.require_total_length([dense.len, Length::Known(0)], Length::Known(dense.spec.capacity));
-        }
+        node.require_length(dense, dense.spec.capacity);
         let (flags, all) = (node.scratch(cells), Length::Known(cells));
         let dtype = dense.spec.dtype as u32;
         node.launch("mark_nonzero", node.map_grid(cells), &[&dense.values(), &all, &flags, &0f64, &dtype]);

@@ -96,9 +96,10 @@ impl Lowering<'_> {
         Tiles { ticket: self.counters(1), states: self.states(states) }
     }
 
-    /// Launches a kernel that sets `count` `u32`s.
+    /// Launches a kernel that sets the `count` `u32`s of a whole buffer, and its padding up to 16 bytes.
     pub(super) fn fill_words(&mut self, words: Pointer, count: usize, value: u32) {
-        self.launch("fill_words", self.map_grid(count), &[&words, &(count as u64), &value]);
+        let packs = (count * size_of::<u32>()).div_ceil(abi::PACK_BYTES as usize);
+        self.launch("fill_words", self.map_grid(packs), &[&words, &(packs as u64), &value]);
     }
 
     /// The grid for a kernel built on `map_elements`.

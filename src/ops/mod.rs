@@ -45,7 +45,7 @@ pub(crate) use compact::{Compact, Judge, Prune};
 pub(crate) use copy::Shrink;
 pub use fold::Reduce;
 pub(crate) use gather::Gather;
-pub use gather::{Full, GatherOptions};
+pub use gather::GatherOptions;
 pub(crate) use keys::{KeysOf, ToCoo, ValuesOf};
 pub(crate) use mark::{MarkNonzero, MarkRuns};
 pub(crate) use merge::{Factor, Interleave, Merge};
@@ -57,7 +57,7 @@ pub(crate) use segments::ReduceByKey;
 pub(crate) use sort::SortPairs;
 pub use triangular::{Diagonal, LevelGroups, Triangle};
 pub(crate) use values::Scale;
-pub use values::{Unary, Valued};
+pub use values::{Full, Unary, Valued};
 
 use crate::data::Array;
 use crate::graph::Node;

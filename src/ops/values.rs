@@ -11,10 +11,10 @@ use crate::data::{
     Arithmetic, Array, Column, Coo, Csc, Csr, DType, Data, Dense, Element, Kind, Number, Order, Scalar, Sparse, Spec,
     Value, with_number,
 };
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Result};
 use crate::graph::{
-    Argument, Arguments, CpuNode, Graph, Length, Lowering, Node, Op, Operation, Placed, Pointer, Prerequisite, Source,
-    Specs, Values,
+    Argument, Arguments, CpuNode, Graph, Lowering, Node, Op, Operation, Placed, Pointer, Prerequisite, Source, Specs,
+    Values,
 };
 
 /// A container with one value at each position that it stores: [`Array`], [`Dense`], [`Coo`], [`Csr`] or [`Csc`].
@@ -31,6 +31,12 @@ macro_rules! valued {
 }
 
 valued!(Array, Dense, Coo, Csr, Csc);
+
+/// A container with a value at every position: [`Dense`], or [`Array`], which has one dimension.
+pub trait Full: Valued {}
+
+impl<T: Element> Full for Array<T> {}
+impl<T: Element> Full for Dense<T> {}
 
 /// A function of one real float. Each is computed in `f64` and then rounded, and follows IEEE 754 at 0 and below.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -227,21 +233,15 @@ impl Operation for ScaleLines {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let (matrix, factors) = (&node.inputs[0], &node.inputs[1]);
-        let lines = Length::Known(matrix.spec.shape[*self as usize] as usize);
-        if factors.len != lines {
-            node.require_total_length([factors.len, Length::Known(0)], lines);
-        }
+        node.require_length(factors, matrix.spec.shape[*self as usize] as usize);
         let (change, grid) = (Change::new(node), node.map_grid(matrix.spec.capacity));
         let line_of_each = if self.are_major(&matrix.spec) { node.list(matrix).parts[0] } else { matrix.parts[1] };
         node.launch("scale_lines", grid, &[&change, &line_of_each, &factors.values()]);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        let (matrix, factors) = (&node.inputs[0], node.inputs[1].len());
-        let lines = matrix.spec().shape[*self as usize] as usize;
-        if factors != lines {
-            return Err(Fault::Unmatched.at(factors.min(lines)));
-        }
+        let matrix = &node.inputs[0];
+        node.require_length(1, matrix.spec().shape[*self as usize] as usize)?;
         let line_of_each =
             if self.are_major(matrix.spec()) { list(matrix).columns()[0].clone() } else { matrix.columns()[1].clone() };
         node.with_values(scale_on_cpu(node.column(0), node.column(1), Some(line_of_each.as_slice())))

@@ -6,19 +6,13 @@ use rayon::prelude::*;
 use smallvec::smallvec;
 
 use self::route::Route;
-use super::Valued;
+use super::Full;
 use super::checks::{GRAIN, check_each, common_capacity};
 use super::launching::{Move, unsigned_of};
 use crate::abi;
 use crate::data::{Array, Column, DType, Dense, Element, IndexType, Kind, Order, Spec, Value, with_bits};
 use crate::error::{Cause, Fault, Result};
 use crate::graph::{CpuNode, Graph, Grid, Length, Lowering, Node, Op, Operation, Pointer, Source, Specs, Values};
-
-/// A container with a value at every position: [`Dense`], or [`Array`], which has one dimension.
-pub trait Full: Valued {}
-
-impl<T: Element> Full for Array<T> {}
-impl<T: Element> Full for Dense<T> {}
 
 /// How a gather reads its source.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
