@@ -25,6 +25,8 @@ use crate::graph::{
 /// - write only its results and scratch space, within their capacities, and read only those and its operands;
 /// - leave every element within a result's length initialised to a valid value, and that length within its capacity.
 ///
+/// That holds in a run that has already failed too, where any operand may be empty and a scalar may hold any bits.
+///
 /// A kernel that traps takes the whole process's use of the device with it.
 #[allow(unsafe_code, reason = "declaring an obligation needs no proof")]
 pub unsafe trait CustomOp: Send + Sync + 'static {
@@ -77,7 +79,7 @@ impl Capacity {
 pub struct DeviceArray {
     /// A pointer to its elements, aligned to 16 bytes.
     pub data: Argument,
-    /// A pointer to its length, a `u32`. An operand's is zero if an earlier node has failed.
+    /// A pointer to its length, a `u32`. An operand's is zero if a node that it comes from has failed.
     pub len: Argument,
     /// The most elements that it can have in this run, for sizing a grid.
     pub capacity: usize,
