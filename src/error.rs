@@ -58,6 +58,10 @@ pub enum Error {
     Internal(String),
 }
 
+// LLVM 22 can copy part of a 16-aligned error into a stack slot that is only 8-aligned, which crashes optimised builds
+// (llvm/llvm-project#208092). So no error holds a 128-bit number.
+const _: () = assert!(align_of::<Error>() <= 8);
+
 impl From<Cause> for Error {
     fn from(cause: Cause) -> Self {
         Self::Data(cause)
@@ -122,8 +126,9 @@ pub enum Cause {
     #[error("`{array}` has length {found}, but should have {expected}")]
     #[non_exhaustive]
     LengthMismatch { array: &'static str, expected: usize, found: usize },
+    /// The count stops at `u64::MAX`.
     #[error("{0} entries are more than the 4294967295 that an array can hold")]
-    TooLarge(u128),
+    TooLarge(u64),
     #[error("a dense array has 1 to 7 dimensions, not {0}")]
     Rank(usize),
     #[error("{len} entries are more than the bound of {bound}")]

@@ -242,15 +242,15 @@ impl Spec {
 
     pub(crate) fn check_size(&self) -> Result<(), Cause> {
         if self.capacity > MAX_ENTRIES {
-            return Err(Cause::TooLarge(self.capacity as u128));
+            return Err(Cause::TooLarge(self.capacity as u64));
         }
         if self.kind == Kind::Dense {
             if !self.kind.has_rank(self.shape.len()) {
                 return Err(Cause::Rank(self.shape.len() + 1));
             }
             // An empty dimension excuses no other, so that every stride fits in a `u32` too.
-            let count = self.dimensions().iter().fold(1u128, |count, &size| count.saturating_mul(size.max(1).into()));
-            if count > MAX_ENTRIES as u128 {
+            let count = self.dimensions().iter().fold(1u64, |count, &size| count.saturating_mul(size.max(1).into()));
+            if count > MAX_ENTRIES as u64 {
                 return Err(Cause::TooLarge(count));
             }
         }

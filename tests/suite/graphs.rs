@@ -128,7 +128,7 @@ fn capacities_never_wrap() {
     assert_cause(graph.add(a, b), "add#2", Cause::TooLarge(6_000_000_000));
     graph.mul(a, b).unwrap();
     graph.input::<Array<u8>>("huge", Bound::array(usize::MAX));
-    assert_cause(graph.mul(a, b), "huge", Cause::TooLarge(usize::MAX as u128));
+    assert_cause(graph.mul(a, b), "huge", Cause::TooLarge(u64::MAX));
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn a_shape_must_match_the_elements_and_stay_within_the_limits() {
     assert_eq!(refusal(&[1; 8]), Cause::Rank(8));
     assert_eq!(refusal(&[1 << 16, 1 << 16]), Cause::TooLarge(1 << 32));
     assert_eq!(refusal(&[0, 1 << 16, 1 << 16]), Cause::TooLarge(1 << 32));
-    assert_eq!(refusal(&[u32::MAX; 7]), Cause::TooLarge(u128::MAX));
+    assert_eq!(refusal(&[u32::MAX; 7]), Cause::TooLarge(u64::MAX));
 
     let dense = Dense::from(Array::new(vec![1, 2, 3, 4, 5, 6]).unwrap()).reshaped(&[2, 3]).unwrap();
     assert!(dense.as_host().unwrap().iter_rows().eq([[1, 2, 3], [4, 5, 6]]));
