@@ -309,6 +309,10 @@ impl Engine {
         drop(instances);
     }
 
+    pub fn in_flight(&self) -> usize {
+        self.state.lock().admission.in_flight
+    }
+
     pub fn check_budget(&self, needed: usize) -> Result<()> {
         let available = self.limits.budget.device;
         if needed > available { Err(Error::OutOfMemory { memory: Memory::Device, needed, available }) } else { Ok(()) }

@@ -12,8 +12,8 @@ use super::engine::RunSlot;
 use crate::backend::{Caller, Threads};
 
 const TICK: Duration = Duration::from_millis(1);
-/// A run that has been flying this long is asked after at every tick.
-const QUERY_AFTER: Duration = Duration::from_millis(2);
+/// A run that has been flying this long is asked after at every tick. Asking ends its future's watch.
+const QUERY_AFTER: Duration = Duration::from_millis(10);
 /// Staying this many idle ticks spares a stream of runs the cost of waking a thread for each.
 const IDLE_TICKS: u32 = 10;
 /// After this long with no landing the runs are long ones, and a nap between looks is a small part of their time.

@@ -19,8 +19,11 @@ use crate::error::{Cause, Error, Result};
 use crate::graph::{Input, Output};
 use crate::plan::Program;
 
-/// A watching future waits about a microsecond in each poll, since going round the runtime's queue costs as much.
-const PAUSES: u32 = 32;
+/// A watching future waits a few microseconds in each poll, since going round the runtime's queue can cost as much.
+const PAUSES: u32 = 128;
+/// The only run in flight is watched this many times as long. Otherwise the reactor would spend a core on it just the
+/// same, and then have to wake a worker that has gone into a deep sleep.
+const LONE_SPINS: u32 = 40;
 
 /// A run's standing against others that are waiting. Within one priority, the first to come is the first to start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -203,6 +206,13 @@ struct Tracked {
     is_over: bool,
 }
 
+impl Tracked {
+    fn is_worth_watching(&self) -> bool {
+        let (waited, spin) = (self.since.elapsed(), self.engine.spin);
+        waited < spin || (waited < spin.saturating_mul(LONE_SPINS) && self.engine.in_flight() == 1)
+    }
+}
+
 impl Running {
     fn failed(error: Error) -> Self {
         Self(Err(error))
@@ -214,7 +224,7 @@ impl Future for Running {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let run = self.0.as_mut().map_err(|error| error.clone())?;
-        let is_watching = run.since.elapsed() < run.engine.spin;
+        let is_watching = run.is_worth_watching();
         if let Some(flight) = run.slot.land(|flight, _| flight.is_done_within(if is_watching { PAUSES } else { 0 })) {
             run.engine.finish(flight, Caller::AsyncWorker);
         }

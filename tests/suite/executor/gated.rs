@@ -1,6 +1,8 @@
 //! Cancellation, limits and shutdown, with runs held in flight.
 
+use std::future::poll_fn;
 use std::pin::pin;
+use std::time::Duration;
 
 use futures::future::join_all;
 use futures::{FutureExt, poll};
@@ -18,6 +20,7 @@ alone_on_every_backend!(
     a_run_waits_for_memory_that_others_will_release,
     held_results_cause_a_recoverable_error,
     shutdown_drains_or_cancels,
+    a_long_runs_future_stops_looking_and_is_woken,
 );
 
 const LEN: usize = 1 << 16;
@@ -32,7 +35,7 @@ async fn let_go(rig: &Rig, forget: bool) -> Gate {
     let gate = Gate::new(rig, 4).await;
     let mut run = gate.run(&rig.upload(&numbers(LEN, 7)).await.unwrap());
     assert!(poll!(&mut run).is_pending());
-    tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    tokio::time::sleep(Duration::from_millis(20)).await;
     if forget {
         std::mem::forget(run)
     } else {
@@ -101,7 +104,7 @@ async fn the_queue_is_fair_and_high_priority_goes_first(rig: Rig) {
     // With one run at a time, any other order would be stuck at a closed gate.
     for next in [0, 3, 1, 2] {
         gates[next].open();
-        tokio::time::timeout(std::time::Duration::from_secs(10), &mut runs[next]).await.unwrap().unwrap();
+        tokio::time::timeout(Duration::from_secs(10), &mut runs[next]).await.unwrap().unwrap();
     }
 }
 
@@ -154,7 +157,7 @@ async fn shutdown_drains_or_cancels(rig: Rig) {
         let [flying, waiting] = [1, 2].map(|value| gate.run(&numbers(1, value)).submit());
         let mut shutdown = pin!(executor.shutdown(queued));
         assert_eq!(gate.run(&numbers(1, 3)).await.unwrap_err(), Error::ShutDown);
-        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        tokio::time::sleep(Duration::from_millis(20)).await;
         assert!(poll!(&mut shutdown).is_pending());
 
         gate.open();
@@ -164,4 +167,17 @@ async fn shutdown_drains_or_cancels(rig: Rig) {
         let result = flying.await.unwrap().get(gate.output).unwrap();
         assert_eq!(result.to_host().await.unwrap().as_slice(), [1]);
     }
+}
+
+async fn a_long_runs_future_stops_looking_and_is_woken(rig: Rig) {
+    let gate = Gate::new(&rig, 1).await;
+    let (mut run, mut polls, pause) = (gate.run(&numbers(3, 7)), 0, Duration::from_millis(50));
+    assert!(tokio::time::timeout(pause, &mut run).await.is_err());
+    let counted = poll_fn(|context| {
+        polls += 1;
+        run.poll_unpin(context)
+    });
+    let (outputs, ()) = tokio::join!(counted, tokio::time::sleep(pause).map(|()| gate.open()));
+    assert_eq!(outputs.unwrap().get(gate.output).unwrap().to_host().await.unwrap().as_slice(), [7; 3]);
+    assert!(polls < 10, "it was polled {polls} times");
 }
