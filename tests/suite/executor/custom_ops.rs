@@ -7,9 +7,9 @@ use crate::examples::{example, outcome};
 use crate::support::{Rig, assert_cause, assert_fault};
 
 on_every_backend!(sees_scalars_and_lengths_from_the_device, reads_nothing_after_a_failure, is_checked_like_any_node);
-on_the_gpu!(a_missing_kernel_fails_only_its_run);
+on_the_gpu!(a_missing_kernel_fails_only_its_run, gets_the_shared_memory_that_it_asks_for);
 
-/// Makes `[len, *scalar]`.
+/// `describe` makes `[len, *scalar]`, and `shared_size` makes `[dynamic shared bytes]`.
 const PTX: &str = "
 .version 7.0
 .target sm_80
@@ -28,6 +28,16 @@ const PTX: &str = "
     ld.param.u32 %word, [count];
     st.u32 [%to], %word;
     ret;
+}
+.visible .entry shared_size(.param .u32 count, .param .u64 len, .param .u64 scalar, .param .u64 out, .param .u64 out_len) {
+    .reg .u64 %to;
+    .reg .u32 %word;
+    ld.param.u64 %to, [out];
+    mov.u32 %word, %dynamic_smem_size;
+    st.u32 [%to], %word;
+    ld.param.u64 %to, [out_len];
+    st.u32 [%to], 1;
+    ret;
 }";
 
 struct Describe {
@@ -35,10 +45,12 @@ struct Describe {
 }
 
 const DESCRIBE: Describe = Describe { kernel: "describe" };
+/// More than a kernel may have without asking.
+const SHARED_BYTES: u32 = 64 << 10;
 const PANICS: u32 = 13;
 const RETURNS_TOO_MUCH: u32 = 14;
 
-// SAFETY: the kernel reads two words, and writes a result of two elements and its length.
+// SAFETY: a kernel reads at most two words, and writes a result of at most two elements and its length.
 #[allow(unsafe_code)]
 unsafe impl CustomOp for Describe {
     fn name(&self) -> &str {
@@ -56,7 +68,7 @@ unsafe impl CustomOp for Describe {
     fn launch(&self, node: &mut Launcher<'_>) {
         let (array, scalar, result) = (node.operand(0), node.operand(1), node.result());
         node.launch(
-            Launch::new(PTX.as_bytes(), self.kernel, 1, 1),
+            Launch::new(PTX.as_bytes(), self.kernel, 1, 1).shared_bytes(SHARED_BYTES as usize),
             &[2u32.into(), array.len, scalar.data, result.data, result.len],
         );
     }
@@ -108,6 +120,10 @@ async fn is_checked_like_any_node(rig: Rig) {
     let results = sketch.custom(DESCRIBE, &[array, Operand::scalar(number)]).unwrap();
     assert_cause(results.get::<u32>(1), "describe#3", Cause::NoSuchOutputPort(1));
     assert!(matches!(results.get::<i32>(0).unwrap_err().cause(), Some(Cause::TypeMismatch { .. })));
+}
+
+async fn gets_the_shared_memory_that_it_asks_for(rig: Rig) {
+    assert_eq!(describe(&rig, Describe { kernel: "shared_size" }, 1).await.unwrap(), [SHARED_BYTES]);
 }
 
 async fn a_missing_kernel_fails_only_its_run(rig: Rig) {
