@@ -114,7 +114,8 @@ def chart(rows: list[Row]) -> Iterator[str]:
     yield from heading()
     for index in range(0, len(leads), 2):
         yield bar(MARGIN / 2, WIDTH - MARGIN / 2, TOP + (index + 0.5) * ROW_HEIGHT, ROW_HEIGHT, STRIPE)
-    for tick in (2.0**octave for octave in range(low, high + 1)):
+    # Every second octave, so that the labels stay apart.
+    for tick in (2.0**octave for octave in range(low, high + 1) if octave % 2 == 0):
         yield f'<path d="M{x_of(tick):.1f} {TOP}V{bottom}" stroke="{FAINT if tick == 1 else RULE}"/>'
         yield text(x_of(tick), TOP - 14, number(tick, "×"), "middle", FAINT)
 
