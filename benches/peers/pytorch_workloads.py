@@ -1,4 +1,4 @@
-"""The four whole workloads in PyTorch, with int64 keys and dense ops in place of its slower sparse tensors.
+"""The four whole workloads in PyTorch, with int64 keys and dense ops in place of its sparse tensors.
 
 The largest inputs are made here, as the examples' models make them. The checksums of the results prove them equal.
 """

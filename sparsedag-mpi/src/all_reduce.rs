@@ -1,6 +1,6 @@
 //! Summing keyed values over all ranks.
 
-use sparsedag::{Array, Bound, Executor, Graph, Host, Number, Reduce, SortKey};
+use sparsedag::{Array, Executor, Graph, Host, Number, Reduce, SortKey};
 
 use crate::error::Result;
 use crate::link::Routes;
@@ -59,8 +59,7 @@ async fn sort<K: SortKey, T: Number>(
     reduce: Option<Reduce>,
 ) -> sparsedag::Result<HostPairs<K, T>> {
     let mut graph = Graph::new();
-    let keys = graph.input("keys", Bound::array(pairs.0.len()));
-    let values = graph.input("values", Bound::array(pairs.1.len()));
+    let (keys, values) = (graph.input("keys", pairs.0.bound()), graph.input("values", pairs.1.bound()));
     let mut sorted = graph.sort_pairs(keys, values)?;
     if let Some(reduce) = reduce {
         sorted = graph.reduce_runs(sorted.0, sorted.1, reduce)?;

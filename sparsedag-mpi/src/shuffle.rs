@@ -84,7 +84,7 @@ async fn positions_at<T: Number>(
     let (all_rows, all_cols, _) = matrix.arrays();
     let mut graph = Graph::new();
     let picks = graph.input("picks", Bound::array(indices.len()));
-    let [rows, cols] = ["rows", "cols"].map(|name| graph.input(name, Bound::array(matrix.len())));
+    let [rows, cols] = ["rows", "cols"].map(|name| graph.input(name, all_rows.bound()));
     let picked = (graph.gather(rows, picks)?, graph.gather(cols, picks)?);
     let picked = (graph.output("picked rows", picked.0)?, graph.output("picked cols", picked.1)?);
 
@@ -103,7 +103,7 @@ async fn group<M: Entries>(
 ) -> sparsedag::Result<(Host<M>, Vec<u32>)> {
     let firsts = Array::new(partition.splitters.to_vec())?;
     let mut graph = Graph::new();
-    let (entries, splitters) = (graph.input("entries", bound), graph.input("splitters", Bound::array(firsts.len())));
+    let (entries, splitters) = (graph.input("entries", bound), graph.input("splitters", firsts.bound()));
     let (grouped, cuts) = graph.partition(entries, splitters)?;
     let (grouped, cuts) = (graph.output("grouped", grouped)?, graph.output("cuts", cuts)?);
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Array, Bound, Contents, Coo, Csc, Csr, Element, Kind, Resident, Spec, Triplets, Value, Wrapper};
+use super::matrix::coordinate_spec;
+use super::{Array, Contents, Coo, Csc, Csr, Element, Kind, Resident, Spec, Triplets, Value, Wrapper};
 use crate::error::{Cause, Result};
 
 impl Value {
@@ -38,9 +39,7 @@ impl<T: Element> Triplets<T> {
     /// The matrix with these rows, columns and values, which may be on a device. The run that reads an entry checks its
     /// range, and [`Executor::sorted`](crate::Executor::sorted) checks that it is a [`Coo`].
     pub fn from_arrays(shape: (u32, u32), rows: &Array<u32>, cols: &Array<u32>, values: &Array<T>) -> Result<Self> {
-        Cause::check_length("cols", cols.len(), rows.len())?;
-        Cause::check_length("values", values.len(), rows.len())?;
-        let spec = Spec::new(Kind::Triplets, T::DTYPE, Bound::new(shape, rows.len()));
+        let spec = coordinate_spec::<T>(Kind::Triplets, shape, [rows.len(), cols.len(), values.len()])?;
         Ok(Self::wrap(Value::from_parts(spec, &[rows.value(), cols.value(), values.value()])?))
     }
 

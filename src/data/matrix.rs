@@ -34,6 +34,18 @@ pub trait Sparse: Data {
 )]
 pub trait Entries: Sparse<Sorted = Coo<<Self as Data>::Element>> {}
 
+/// The type and size of a matrix whose rows, columns and values have these lengths, which must agree.
+pub(super) fn coordinate_spec<T: Element>(
+    kind: Kind,
+    shape: (u32, u32),
+    [rows, cols, values]: [usize; 3],
+) -> Result<Spec, Cause> {
+    Cause::check_length("cols", cols, rows)?;
+    Cause::check_length("values", values, rows)?;
+    let spec = Spec::new(kind, T::DTYPE, Bound::new(shape, rows));
+    spec.check_size().map(|()| spec)
+}
+
 fn coordinate_value<T: Element>(
     kind: Kind,
     shape: (u32, u32),
@@ -41,10 +53,7 @@ fn coordinate_value<T: Element>(
     cols: Vec<u32>,
     values: Vec<T>,
 ) -> Result<Value, Cause> {
-    Cause::check_length("cols", cols.len(), rows.len())?;
-    Cause::check_length("values", values.len(), rows.len())?;
-    let spec = Spec::new(kind, T::DTYPE, Bound::new(shape, rows.len()));
-    spec.check_size()?;
+    let spec = coordinate_spec::<T>(kind, shape, [rows.len(), cols.len(), values.len()])?;
     Ok(Value::from_columns(spec, [rows.into(), cols.into(), values.into()]))
 }
 

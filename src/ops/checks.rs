@@ -60,6 +60,16 @@ impl Spec {
     pub(super) fn expect_ordered_values(&self) -> Result<(), Cause> {
         self.require(!self.dtype.is_complex(), "values that have an order")
     }
+
+    /// Each value must be one real number, as an `Encoding` reads and writes them.
+    pub(super) fn expect_encodable(&self) -> Result<(), Cause> {
+        self.require(!self.dtype.is_complex() && self.dtype != DType::Key, "values that are floats, integers or bool")
+    }
+
+    pub(super) fn expect_given(&self) -> Result<(), Cause> {
+        self.expect(Kind::Scalar, self.dtype)?;
+        self.expect_encodable()
+    }
 }
 
 /// The capacity of arrays that must turn out equally long.

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::checks::GRAIN;
 use crate::abi;
-use crate::data::{Class, Column, DType, Encoding, Exact, Kind, NarrowFloat, Spec};
+use crate::data::{Class, Column, DType, Encoding, Exact, NarrowFloat};
 use crate::error::{Cause, Fault};
 use crate::graph::{Argument, Arguments, CpuNode, Length, Placed, Pointer};
 
@@ -66,21 +66,6 @@ pub(super) struct Given<'a>(pub &'a Placed);
 impl Argument for Given<'_> {
     fn write(&self, arguments: &mut Arguments) {
         arguments.push_struct(&[&self.0.scalar(), &Encoding::of(self.0.spec.dtype)]);
-    }
-}
-
-impl Spec {
-    /// Checks that each value is one real number, as an [`Encoding`] reads and writes them.
-    pub(super) fn expect_encodable(&self) -> Result<(), Cause> {
-        if self.dtype.is_complex() || self.dtype == DType::Key {
-            return Err(self.mismatch("values that are floats, integers or bool"));
-        }
-        Ok(())
-    }
-
-    pub(super) fn expect_given(&self) -> Result<(), Cause> {
-        self.expect(Kind::Scalar, self.dtype)?;
-        self.expect_encodable()
     }
 }
 

@@ -30,7 +30,6 @@ pub async fn run(session: &mut Session) {
         // A peer may sum in another order, so it is held only to the nearest twelfth.
         let twelfths: Vec<_> = matrix.values().par_iter().map(|value| (12.0 * value).round() as i64 as u64).collect();
         folder.fact("side", MESH.side as u64);
-        folder.fact("matrix.len", matrix.len() as u64);
         folder.fact("matrix.twelfths", checksum(&twelfths));
         save_positions(folder, "matrix", matrix.rows(), matrix.cols());
         Ok(())

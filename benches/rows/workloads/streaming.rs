@@ -47,7 +47,6 @@ pub async fn run(session: &mut Session) {
         folder.fact("order", shape.0.into());
         folder.fact("edges", STREAM.edges as u64);
         folder.fact("degree", DEGREE as u64);
-        folder.fact("updated.len", updated.len() as u64);
         folder.fact("updated.values", checksum::<u32>(bytemuck::cast_slice(updated.values())));
         save_positions(folder, "updated", updated.rows(), updated.cols());
         folder.array("decay", &[STREAM.decay()])?;

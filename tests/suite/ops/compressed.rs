@@ -26,8 +26,9 @@ fn bad_arrays_are_refused_by_name() {
     let refusal = |offsets: &[i64], rows: &[i64]| {
         Csc::from_indices((3, 2), offsets, rows, vec![1f32; rows.len()]).unwrap_err().to_string()
     };
-    assert!(refusal(&[0, 2, 2], &[1, 0]).starts_with("entry 1 is out of order;"));
-    assert!(refusal(&[0, 1, 3], &[2, 1, 1]).starts_with("entry 2 repeats the one before;"));
+    let advice = "only `Triplets` take any order and repeats";
+    assert_eq!(refusal(&[0, 2, 2], &[1, 0]), format!("entry 1 is out of order; {advice}"));
+    assert_eq!(refusal(&[0, 1, 3], &[2, 1, 1]), format!("entry 2 repeats the one before; {advice}"));
     assert_eq!(refusal(&[0, 1, 2], &[0, 3]), "entry 1 is out of range");
     assert_eq!(refusal(&[0, 1, 2], &[0, -1]), "entry 1 is out of range");
     assert_eq!(refusal(&[0, 1, 2], &[(1 << 32) + 1, 0]), "entry 0 is out of range");
