@@ -12,7 +12,8 @@ use smallvec::SmallVec;
 use super::{Backend, Caller, Delivery, Finished, Instance, Job, Leases, Needs, Threads, panic_message};
 use crate::data::{Lease, Spec, Value};
 use crate::error::{Cause, Error, Result};
-use crate::graph::{CpuNode, Target, Values};
+use crate::graph::{CpuNode, Values};
+use crate::launch::Target;
 use crate::plan::Footprint;
 
 pub(crate) struct Cpu {

@@ -17,7 +17,7 @@ pub(crate) use threads::Threads;
 
 use crate::data::{Lease, Value};
 use crate::error::Result;
-use crate::graph::Target;
+use crate::launch::Target;
 use crate::plan::{Footprint, Lowered, Program};
 
 /// One run.

@@ -1,10 +1,8 @@
 //! The DAG that users build, and the contract that its ops fulfil.
 
-mod arguments;
 mod dot;
 mod handle;
 mod import;
-mod lowering;
 mod op;
 mod order;
 
@@ -15,11 +13,9 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::EdgeRef;
 use rustc_hash::FxHashMap;
 
-pub(crate) use arguments::{Argument, Arguments, Buffer, Fields, Length, Patch, Pointer, Zeros};
 pub(crate) use dot::quoted;
 pub(crate) use handle::Port;
 pub use handle::{Input, Node, Output, Source};
-pub(crate) use lowering::{Demands, Grid, Image, Kernel, Launch, Lowering, Placed, Target};
 pub use op::Op;
 pub(crate) use op::{CpuNode, Operation, Prerequisite, Role, Specs, Values};
 pub(crate) use order::earliest_first;

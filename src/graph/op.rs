@@ -7,9 +7,9 @@ use std::sync::Arc;
 use petgraph::graph::NodeIndex;
 use smallvec::{SmallVec, smallvec};
 
-use super::Lowering;
 use crate::data::{Bound, Column, Data, Element, Scalar, Spec, Value, Wrapper};
 use crate::error::Cause;
+use crate::launch::Lowering;
 
 pub(crate) type Specs = SmallVec<[Spec; 2]>;
 pub(crate) type Values = SmallVec<[Value; 2]>;

@@ -5,7 +5,8 @@ use smallvec::smallvec;
 use super::launching::Move;
 use crate::data::{Array, Column, DType, Element, Kind, Order, Scalar, Spec, with_bits};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Grid, Length, Lowering, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Grid, Length, Lowering};
 
 impl Graph {
     /// A's elements, then B's. Keys must come from matrices of one shape.

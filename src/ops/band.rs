@@ -10,7 +10,8 @@ use super::checks::GRAIN;
 use super::compact::{compact_on_cpu, lower_compaction};
 use crate::data::{Coo, Element, Kind, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{Argument, CpuNode, Graph, Lowering, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Argument, Lowering};
 
 impl Graph {
     /// The entries whose column minus row lies in `diagonals`.

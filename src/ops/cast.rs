@@ -5,7 +5,8 @@ use smallvec::smallvec;
 use super::encoded::{Count, Sink, encoded_column};
 use crate::data::{DType, Data, Element, Encoding, Kind, Order, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{Argument, CpuNode, Graph, Lowering, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Argument, Lowering};
 
 impl Graph {
     /// The same container with values of type `T`, as in `graph.cast::<i32, _>(indices)`.

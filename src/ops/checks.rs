@@ -6,7 +6,8 @@ use super::host_keys::HostKeys;
 use super::launching::Keys;
 use crate::data::{DType, Kind, Order, Spec};
 use crate::error::{Cause, Fault};
-use crate::graph::{CpuNode, Grid, Length, Lowering, Placed, Pointer};
+use crate::graph::CpuNode;
+use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
 
 /// Below this many entries, handing work to another thread costs more than it saves.
 pub(super) const GRAIN: usize = 1 << 14;
@@ -97,7 +98,7 @@ pub(super) enum Counted {
 
 impl Lowering<'_> {
     /// The length of arrays that must be equally long, checked on the device unless it is plain that they are.
-    pub(super) fn common_length(&mut self, arrays: &[Placed]) -> Length {
+    pub(super) fn common_length(&mut self, arrays: &[DeviceValue]) -> Length {
         let first = arrays[0].len;
         for other in arrays.iter().filter(|other| other.len != first) {
             self.require_total_length([first, Length::Known(0)], other.len);
@@ -105,7 +106,7 @@ impl Lowering<'_> {
         first
     }
 
-    pub(super) fn require_length(&mut self, array: &Placed, len: usize) {
+    pub(super) fn require_length(&mut self, array: &DeviceValue, len: usize) {
         if array.len != Length::Known(len) {
             self.require_total_length([array.len, Length::Known(0)], Length::Known(len));
         }
@@ -116,14 +117,14 @@ impl Lowering<'_> {
     }
 
     /// Checks that the keys have this order unless that is proved, and that tags never fall within a run.
-    pub(super) fn require_order(&mut self, keys: &Placed, order: Order, tags: Option<Pointer>) {
+    pub(super) fn require_order(&mut self, keys: &DeviceValue, order: Order, tags: Option<Pointer>) {
         if keys.spec.order < order || tags.is_some() {
             let grid = self.map_grid(keys.spec.capacity);
             self.launch("check_order", grid, &[&Keys::of(keys), &keys.len, &tags, &(order == Order::Unique)]);
         }
     }
 
-    pub(super) fn require_positions(&mut self, positions: &Placed, counted: Counted) -> Pointer {
+    pub(super) fn require_positions(&mut self, positions: &DeviceValue, counted: Counted) -> Pointer {
         let (flags, keys) = match counted {
             Counted::Flags(flags) => (Some(flags), Keys::default()),
             Counted::Runs(keys, tags) => (tags, keys),

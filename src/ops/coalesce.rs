@@ -13,7 +13,8 @@ use super::sort::{Sort, sorted_order};
 use super::{Reduce, Reduction};
 use crate::data::{Coo, Entries, Kind, Number, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Lowering, Node, Op, Operation, Placed, Prerequisite, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
+use crate::launch::{DeviceValue, Lowering};
 
 impl Graph {
     /// Sorts the entries, and reduces those at one position to one. An entry out of range fails the run.
@@ -44,7 +45,7 @@ impl Coalesce {
     }
 
     /// Writes the entries and the counted length of `coalesced`, whose rows must have room for whole keys.
-    pub(super) fn lower_into(&self, node: &mut Lowering<'_>, matrix: &Placed, coalesced: &Placed) {
+    pub(super) fn lower_into(&self, node: &mut Lowering<'_>, matrix: &DeviceValue, coalesced: &DeviceValue) {
         let sort = Sort::of_entries(matrix);
         if sort.lower_in_block(node, (Keys::of(coalesced), coalesced.values()), Some((coalesced, self.0))) {
             return;

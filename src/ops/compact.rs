@@ -9,10 +9,8 @@ use super::pieces::{Piece, join_pieces, pick};
 use crate::abi;
 use crate::data::{Array, Column, Coo, DType, Element, Kind, Number, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{
-    Argument, CpuNode, Graph, Grid, Kernel, Length, Lowering, Node, Op, Operation, Placed, Pointer, Source, Specs,
-    Values,
-};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Argument, DeviceValue, Grid, Kernel, Length, Lowering, Pointer};
 
 impl Graph {
     /// The flagged elements, in order.
@@ -63,7 +61,7 @@ impl Op {
 pub(super) fn lower_compaction(
     node: &mut Lowering<'_>,
     kernel: impl Into<Kernel>,
-    (source, len): (&Placed, Length),
+    (source, len): (&DeviceValue, Length),
     positions: Option<Pointer>,
     judge: &dyn Argument,
 ) {

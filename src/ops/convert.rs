@@ -10,7 +10,8 @@ use super::sort::{Sort, sorted_order};
 use super::{Coalesce, Reduce};
 use crate::data::{Coo, Csc, Csr, Kind, Sparse, Spec, Triplets, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Lowering, Node, Op, Operation, Placed, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{DeviceValue, Lowering};
 
 macro_rules! conversions {
     ($($(#[$doc:meta])* $name:ident = $format:ident;)*) => {
@@ -112,13 +113,13 @@ impl Convert {
 
     fn lower_reordered(self, node: &mut Lowering<'_>, reorder: Reorder) {
         let (matrix, spec) = (&node.inputs[0], node.output_specs[0]);
-        let mut entries = Placed { spec: spec.listed(), ..node.list(matrix) };
+        let mut entries = DeviceValue { spec: spec.listed(), ..node.list(matrix) };
         if self.flips(matrix.spec.kind) {
             entries.parts.swap(0, 1);
         }
         let len = if reorder == Reorder::Coalesce { node.counted_length() } else { matrix.len };
         let result = node.allocate(len);
-        let mut sorted = Placed { spec: spec.listed(), ..result.clone() };
+        let mut sorted = DeviceValue { spec: spec.listed(), ..result.clone() };
         if spec.is_compressed() {
             // Twice what the lines need, because the sort keeps whole keys there between its passes.
             sorted.parts[0] = node.scratch(spec.capacity * size_of::<u64>());

@@ -5,7 +5,8 @@ use smallvec::smallvec;
 use super::launching::Move;
 use crate::data::{Kind, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Lowering, Operation, Specs, Values};
+use crate::graph::{CpuNode, Operation, Specs, Values};
+use crate::launch::Lowering;
 
 /// Its operand must be an input, whose capacity in a run is its length.
 #[derive(Debug)]

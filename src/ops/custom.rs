@@ -10,10 +10,8 @@ use std::fmt;
 pub use crate::data::Column;
 use crate::data::{Array, DType, Element, Kind, Scalar, Spec};
 use crate::error::{Cause, Error, Result};
-use crate::graph::{
-    self, CpuNode, Graph, Grid, Image, Kernel, Length, Lowering, Node, Op, Operation, Pointer, Port, Source, Specs,
-    Values,
-};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Source, Specs, Values};
+use crate::launch::{self, Grid, Image, Kernel, Length, Lowering, Pointer};
 
 /// An op defined outside this crate.
 ///
@@ -108,8 +106,8 @@ macro_rules! numbers {
 
 numbers!(u32 => Narrow, i32 => Narrow, f32 => Narrow, u64 => Wide, i64 => Wide, f64 => Wide);
 
-impl graph::Argument for Argument {
-    fn write(&self, arguments: &mut graph::Arguments) {
+impl launch::Argument for Argument {
+    fn write(&self, arguments: &mut launch::Arguments) {
         match &self.0 {
             Passed::Pointer(pointer) => pointer.write(arguments),
             Passed::Narrow(bits) => bits.write(arguments),
@@ -186,7 +184,7 @@ impl Launcher<'_> {
 
     /// Adds a kernel, to run after this node's earlier ones.
     pub fn launch(&mut self, launch: Launch, arguments: &[Argument]) {
-        let fields: Vec<_> = arguments.iter().map(|argument| argument as &dyn graph::Argument).collect();
+        let fields: Vec<_> = arguments.iter().map(|argument| argument as &dyn launch::Argument).collect();
         self.node.launch(launch.kernel, launch.grid, &fields);
     }
 }

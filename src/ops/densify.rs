@@ -9,9 +9,8 @@ use super::{Coalesce, MarkNonzero};
 use crate::abi;
 use crate::data::{Bound, Column, Coo, Dense, Kind, Number, Sparse, Spec, with_bits};
 use crate::error::{Cause, Fault, Result};
-use crate::graph::{
-    CpuNode, Graph, Grid, Length, Lowering, Node, Op, Operation, Pointer, Prerequisite, Source, Specs, Values,
-};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
+use crate::launch::{Grid, Length, Lowering, Pointer};
 
 impl Graph {
     /// The matrix with a zero wherever it has no entry. [`Triplets`](crate::Triplets) are first

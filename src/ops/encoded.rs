@@ -7,7 +7,8 @@ use super::checks::GRAIN;
 use crate::abi;
 use crate::data::{Class, Column, DType, Encoding, Exact, NarrowFloat};
 use crate::error::{Cause, Fault};
-use crate::graph::{Argument, Arguments, CpuNode, Length, Placed, Pointer};
+use crate::graph::CpuNode;
+use crate::launch::{Argument, Arguments, DeviceValue, Length, Pointer};
 
 impl Argument for Encoding {
     fn write(&self, arguments: &mut Arguments) {
@@ -32,7 +33,7 @@ pub(super) struct Sink {
 }
 
 impl Sink {
-    pub fn of(value: &Placed) -> Self {
+    pub fn of(value: &DeviceValue) -> Self {
         Self { data: value.values(), width: value.spec.dtype.size() }
     }
 }
@@ -49,7 +50,7 @@ pub(super) struct Count {
 }
 
 impl Count {
-    pub fn of(value: &Placed) -> Self {
+    pub fn of(value: &DeviceValue) -> Self {
         Self { rows: value.len, row_len: value.spec.row_len() }
     }
 }
@@ -61,7 +62,7 @@ impl Argument for Count {
 }
 
 /// A scalar operand of any real type.
-pub(super) struct Given<'a>(pub &'a Placed);
+pub(super) struct Given<'a>(pub &'a DeviceValue);
 
 impl Argument for Given<'_> {
     fn write(&self, arguments: &mut Arguments) {

@@ -4,7 +4,8 @@ use smallvec::smallvec;
 
 use crate::data::{Bound, Coo, Kind, Number, Scalar, Sparse, Spec, with_number};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Length, Lowering, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Length, Lowering};
 
 impl Graph {
     /// A matrix of the shape of `like`, with `value` at every position of its diagonal. No entry of `like` is read.

@@ -7,7 +7,8 @@ use super::launching::Move;
 use crate::abi;
 use crate::data::{Column, DType, Dense, Element, Kind, Scalar, Spec, with_bits};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Length, Lowering, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Length, Lowering};
 
 impl Graph {
     /// An [`Array`](crate::Array) or a [`Dense`] with `value` at every position, as in

@@ -3,7 +3,7 @@
 use super::launching::Move;
 use crate::abi;
 use crate::data::{Column, with_bits};
-use crate::graph::{Argument, Arguments, Length, Lowering, Pointer, Zeros};
+use crate::launch::{Argument, Arguments, Length, Lowering, Pointer, Zeros};
 
 const ARRAYS: usize = abi::JOIN_ARRAYS as usize;
 

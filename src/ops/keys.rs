@@ -7,7 +7,8 @@ use super::checks::{GRAIN, check_each, common_capacity};
 use super::launching::{Keys, Move};
 use crate::data::{Array, Column, Coo, DType, Element, Entries, Key, Kind, Order, Spec, Value};
 use crate::error::{Cause, Fault, Result};
-use crate::graph::{CpuNode, Graph, Lowering, Node, Op, Operation, Placed, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{DeviceValue, Lowering};
 
 impl Graph {
     /// Each entry's position as one [`Key`]. An entry out of range fails the run.
@@ -84,7 +85,7 @@ impl Operation for KeysOf {
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
-        let Placed { spec, parts, len } = &node.inputs[0];
+        let DeviceValue { spec, parts, len } = &node.inputs[0];
         let keys = node.allocate(*len).values();
         let ((rows, cols), (_, col_bits)) = (spec.shape.matrix(), spec.shape.index_bits());
         let grid = node.map_grid(spec.capacity);
@@ -127,7 +128,7 @@ impl Operation for ValuesOf {
     }
 }
 
-fn unpack(node: &mut Lowering<'_>, keys: &Placed, coordinates: Keys, values: Move) {
+fn unpack(node: &mut Lowering<'_>, keys: &DeviceValue, coordinates: Keys, values: Move) {
     node.launch("unpack_keys", node.map_grid(keys.spec.capacity), &[&keys.values(), &keys.len, &coordinates, &values]);
 }
 

@@ -2,7 +2,7 @@
 
 use crate::abi;
 use crate::data::{DType, Kind};
-use crate::graph::{Argument, Arguments, Grid, Lowering, Placed, Pointer};
+use crate::launch::{Argument, Arguments, DeviceValue, Grid, Lowering, Pointer};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Keys {
@@ -15,7 +15,7 @@ pub(super) struct Keys {
 
 impl Keys {
     /// An array's elements, or a matrix's coordinates.
-    pub fn of(value: &Placed) -> Self {
+    pub fn of(value: &DeviceValue) -> Self {
         if value.spec.kind != Kind::Array {
             return Self::coordinates(value.parts[0], value.parts[1], value.spec.shape.index_bits().1);
         }
@@ -68,7 +68,7 @@ impl Move {
         Self { from: Some(from), to: Some(to), width }
     }
 
-    pub fn values(from: &Placed, to: &Placed) -> Self {
+    pub fn values(from: &DeviceValue, to: &DeviceValue) -> Self {
         Self::new(from.values(), to.values(), from.spec.dtype.size())
     }
 }

@@ -8,7 +8,8 @@ use super::host_keys::HostKeys;
 use super::launching::Keys;
 use crate::data::{Arithmetic, Array, Column, DType, Number, Order, SortKey, Spec, with_number};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Lowering, Node, Op, Operation, Placed, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{DeviceValue, Lowering};
 
 impl Graph {
     /// Flags the first key, and each that differs from the one before.
@@ -80,7 +81,7 @@ impl Operation for MarkRuns {
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
-        let (keys, tags) = (&node.inputs[0], node.inputs.get(1).map(Placed::values));
+        let (keys, tags) = (&node.inputs[0], node.inputs.get(1).map(DeviceValue::values));
         let len = node.common_length(node.inputs);
         if self.intersections {
             node.require_order(keys, Order::Sorted, tags);

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::checks::GRAIN;
 use crate::abi;
 use crate::data::{Column, Kind, Spec, Value};
-use crate::graph::{Grid, Length, Lowering, Placed, Pointer};
+use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
 
 impl Spec {
     /// The same entries in the same order as a [`Kind::Coo`], whose rows are this matrix's lines.
@@ -16,7 +16,7 @@ impl Spec {
 
 impl Lowering<'_> {
     /// Writes the line of each of a compressed matrix's entries.
-    pub(super) fn expand(&mut self, matrix: &Placed, lines: Pointer) {
+    pub(super) fn expand(&mut self, matrix: &DeviceValue, lines: Pointer) {
         // An entry's line is the number of lines that end at or before it.
         let ends = Pointer { offset: matrix.parts[0].offset + size_of::<u32>(), ..matrix.parts[0] };
         let line_count = Length::Known(matrix.spec.lines().0 as usize);
@@ -25,15 +25,15 @@ impl Lowering<'_> {
     }
 
     /// Writes a compressed matrix's offsets, given the line of each of its entries.
-    pub(super) fn compress(&mut self, lines: Pointer, matrix: &Placed) {
+    pub(super) fn compress(&mut self, lines: Pointer, matrix: &DeviceValue) {
         let count = matrix.spec.lines().0 as usize + 1;
         let (offsets, grid) = (matrix.parts[0], rank_grid(count));
         self.launch("rank_integers", grid, &[&lines, &matrix.len, &offsets, &Length::Known(count), &0u32]);
     }
 
     /// A matrix in any format as [`Spec::listed`] describes it, in scratch space if it must be expanded.
-    pub(super) fn list(&mut self, matrix: &Placed) -> Placed {
-        let mut listed = Placed { spec: matrix.spec.listed(), ..matrix.clone() };
+    pub(super) fn list(&mut self, matrix: &DeviceValue) -> DeviceValue {
+        let mut listed = DeviceValue { spec: matrix.spec.listed(), ..matrix.clone() };
         if matrix.spec.is_compressed() {
             listed.parts[0] = self.scratch(matrix.spec.capacity * size_of::<u32>());
             self.expand(matrix, listed.parts[0]);

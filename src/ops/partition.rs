@@ -11,7 +11,8 @@ use super::pieces::pick;
 use super::sort::{Sort, sorted_order};
 use crate::data::{Array, DType, Entries, Kind, Order, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{Argument, Arguments, CpuNode, Graph, Lowering, Node, Op, Operation, Placed, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Argument, Arguments, DeviceValue, Lowering};
 
 impl Graph {
     /// Groups the entries into the ranges of positions between `splitters`, and says where each range but the first
@@ -78,7 +79,7 @@ impl Operation for Partition {
 }
 
 /// A matrix and its splitters, as the kernels' `Split`.
-struct Split<'a>(&'a Placed, &'a Placed);
+struct Split<'a>(&'a DeviceValue, &'a DeviceValue);
 
 impl Argument for Split<'_> {
     fn write(&self, arguments: &mut Arguments) {
@@ -88,7 +89,7 @@ impl Argument for Split<'_> {
 }
 
 /// Sorts the entries' indices by the number of their range, which takes one pass for up to 256, and gathers by those.
-fn group(node: &mut Lowering<'_>, matrix: &Placed, splitters: &Placed) -> Placed {
+fn group(node: &mut Lowering<'_>, matrix: &DeviceValue, splitters: &DeviceValue) -> DeviceValue {
     const WORD: usize = size_of::<u32>();
     let (len, capacity, (rows, cols)) = (matrix.len, matrix.spec.capacity, matrix.spec.shape.matrix());
     let (grouped, grid) = (node.allocate(len), node.map_grid(capacity));

@@ -12,9 +12,8 @@ use super::{Binary, Keyed, Reduce};
 use crate::abi;
 use crate::data::{Array, Column, DType, Kind, Number, Order, SortKey, Spec, with_number};
 use crate::error::{Cause, Fault, Result};
-use crate::graph::{
-    CpuNode, Fields, Graph, Grid, Length, Lowering, Op, Operation, Placed, Pointer, Source, Specs, Values,
-};
+use crate::graph::{CpuNode, Graph, Op, Operation, Source, Specs, Values};
+use crate::launch::{DeviceValue, Fields, Grid, Length, Lowering, Pointer};
 
 impl Graph {
     /// One entry for each run of equal keys, with its values reduced. A key out of order fails the run.
@@ -111,7 +110,7 @@ impl Reduction {
     }
 
     /// Reduces the runs of `sorted` into `keys` and `values`, whose counted length it writes.
-    pub(super) fn lower(self, node: &mut Lowering<'_>, sorted: &SortedEntries, keys: Keys, values: &Placed) {
+    pub(super) fn lower(self, node: &mut Lowering<'_>, sorted: &SortedEntries, keys: Keys, values: &DeviceValue) {
         /// Up to here, one warp folds the longest possible run in less time than a second launch would add to all.
         const ONE_LAUNCH: usize = 1 << 15;
         let (capacity, dtype) = (values.spec.capacity, values.spec.dtype.name());

@@ -12,9 +12,8 @@ use super::launching::unsigned_of;
 use crate::abi;
 use crate::data::{Array, Column, DType, Element, Kind, Order, Scalar, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Graph, Grid, Length, Lowering, Node, Op, Operation, Placed, Pointer, Source, Specs, Values,
-};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
 
 /// Whether an element's own value is part of its prefix sum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -63,7 +62,7 @@ pub(crate) struct PrefixSum(pub Scan);
 
 impl PrefixSum {
     /// The scan on the device, as one step of an op.
-    pub(super) fn launch(&self, node: &mut Lowering<'_>, array: &Placed, sums: Pointer, total: Pointer) {
+    pub(super) fn launch(&self, node: &mut Lowering<'_>, array: &DeviceValue, sums: Pointer, total: Pointer) {
         let width = array.spec.dtype.size().max(size_of::<u32>());
         let blocks = array.spec.capacity.div_ceil((abi::SCAN_THREADS * abi::SCAN_VECTORS) as usize * 16 / width);
         let tiles = node.tiles(blocks.max(1) * width / size_of::<u32>());

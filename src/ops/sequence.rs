@@ -5,7 +5,8 @@ use smallvec::smallvec;
 use super::encoded::{Given, encoded_column};
 use crate::data::{Array, DType, Element, Encoding, Exact, Scalar, Spec};
 use crate::error::{Cause, Fault, Result};
-use crate::graph::{CpuNode, Graph, Length, Lowering, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Length, Lowering};
 
 impl Graph {
     /// `start + i · step` for each `i` below ⌈(`stop` − `start`) / `step`⌉, each [`cast`](Self::cast) to `T`.

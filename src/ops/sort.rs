@@ -11,9 +11,8 @@ use super::{Keyed, Reduce};
 use crate::abi;
 use crate::data::{Array, DType, Element, Order, SortKey, Spec};
 use crate::error::{Cause, Fault, Result};
-use crate::graph::{
-    Argument, Arguments, CpuNode, Graph, Grid, Length, Lowering, Op, Operation, Placed, Pointer, Source, Specs, Values,
-};
+use crate::graph::{CpuNode, Graph, Op, Operation, Source, Specs, Values};
+use crate::launch::{Argument, Arguments, DeviceValue, Grid, Length, Lowering, Pointer};
 
 impl Graph {
     /// Sorts keys into ascending order, and moves each value with its key. Equal keys keep their order.
@@ -56,7 +55,7 @@ pub(crate) struct SortPairs {
 
 impl SortPairs {
     /// The sort of an array of keys, with values of `value_bytes` each.
-    pub(super) fn of(&self, keys: &Placed, values: Pointer, value_bytes: usize) -> Sort {
+    pub(super) fn of(&self, keys: &DeviceValue, values: Pointer, value_bytes: usize) -> Sort {
         let (row_bits, col_bits) = keys.spec.shape.index_bits();
         let all_bits =
             if keys.spec.dtype == DType::Key { row_bits + col_bits } else { 8 * keys.spec.dtype.size() as u32 };
@@ -148,7 +147,7 @@ const fn ranking_bytes(threads: u32) -> usize {
 
 impl Sort {
     /// A sort of a matrix's entries by row and then column, which checks their range.
-    pub fn of_entries(matrix: &Placed) -> Self {
+    pub fn of_entries(matrix: &DeviceValue) -> Self {
         let ((rows, cols), (row_bits, col_bits)) = (matrix.spec.shape.matrix(), matrix.spec.shape.index_bits());
         Self {
             keys: Keys::of(matrix),
@@ -192,13 +191,18 @@ impl Sort {
     }
 
     /// The memory of a result that is written after the sort. A matrix's rows and columns together hold 64-bit keys.
-    pub fn as_spare(&self, result: &Placed) -> Pairs {
+    pub fn as_spare(&self, result: &DeviceValue) -> Pairs {
         (Keys::unsigned(result.parts[0], self.key_bytes()), result.values())
     }
 
     /// Sorts into `sorted` with one launch, if the entries fit in one block. With `reduced`, a matrix of that type and
     /// counted length, it also reduces each run of equal keys.
-    pub fn lower_in_block(&self, node: &mut Lowering<'_>, sorted: Pairs, reduced: Option<(&Placed, Reduce)>) -> bool {
+    pub fn lower_in_block(
+        &self,
+        node: &mut Lowering<'_>,
+        sorted: Pairs,
+        reduced: Option<(&DeviceValue, Reduce)>,
+    ) -> bool {
         let Some(bytes) = self.one_block_bytes(node) else { return false };
         let (kernel, len, dtype, reduce) = reduced.map_or(("sort_block", None, 0, 0), |(matrix, reduce)| {
             ("coalesce_block", matrix.len.word(), matrix.spec.dtype as u32, reduce as u32)

@@ -4,7 +4,8 @@ use smallvec::smallvec;
 
 use crate::data::{Coo, Element, Kind, Spec, Triplets, check_sorted};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Lowering, Node, Op, Operation, Placed, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{DeviceValue, Lowering};
 
 impl Graph {
     /// The same entries as a [`Coo`], neither sorted nor copied. One out of range, out of order or repeated fails the run.
@@ -38,7 +39,7 @@ impl Operation for Sorted {
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
-        let Placed { spec, parts, len } = &node.inputs[0];
+        let DeviceValue { spec, parts, len } = &node.inputs[0];
         let (rows, cols) = spec.shape.matrix();
         node.alias(parts.clone(), *len);
         node.launch("check_entries", node.map_grid(spec.capacity), &[&parts[0], &parts[1], len, &rows, &cols]);

@@ -8,7 +8,8 @@ use super::checks::GRAIN;
 use crate::abi;
 use crate::data::{Array, Column, Csr, DType, Kind, Real, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Fields, Graph, Grid, Length, Lowering, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Fields, Grid, Length, Lowering};
 
 impl Graph {
     /// The product of a matrix and `x`, which must have an element for each column.

@@ -6,9 +6,8 @@ use super::join::{Join, Joined, join_on_cpu};
 use super::{Coalesce, Reduce};
 use crate::data::{Coo, Entries, Kind, Number, Spec, Triplets, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Graph, Length, Lowering, Node, Op, Operation, Placed, Pointer, Prerequisite, Source, Specs, Values,
-};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
+use crate::launch::{DeviceValue, Length, Lowering, Pointer};
 
 impl Graph {
     /// The sum of one or more matrices of one shape, wherever any has an entry.
@@ -71,7 +70,7 @@ impl Operation for Sum {
             spec.parts().iter().map(|(dtype, count)| node.scratch(count * dtype.size())).collect::<SmallVec<_>>();
         let (len, sum_len) = (join_entries(node, &parts), node.counted_length());
         let sum = node.allocate(sum_len);
-        Coalesce(Reduce::Sum).lower_into(node, &Placed { spec, parts, len }, &sum);
+        Coalesce(Reduce::Sum).lower_into(node, &DeviceValue { spec, parts, len }, &sum);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
@@ -123,7 +122,7 @@ fn joined_spec(matrices: &[Spec]) -> Result<Spec, Cause> {
 
 /// Copies every operand's rows, columns and values to `parts`, and returns their length.
 fn join_entries(node: &mut Lowering<'_>, parts: &[Pointer]) -> Length {
-    let operands = Vec::from_iter(node.inputs.iter().map(|Placed { spec, parts, len }| Joined {
+    let operands = Vec::from_iter(node.inputs.iter().map(|DeviceValue { spec, parts, len }| Joined {
         len: *len,
         capacity: spec.capacity,
         arrays: std::array::from_fn(|part| Some(parts[part])),

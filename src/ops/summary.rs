@@ -9,7 +9,8 @@ use super::checks::{GRAIN, check_each};
 use super::launching::Move;
 use crate::data::{Array, Column, DType, Element, Kind, Scalar, Spec};
 use crate::error::{Cause, Fault, Result};
-use crate::graph::{CpuNode, Graph, Length, Lowering, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Length, Lowering};
 
 impl Graph {
     /// The greatest of some integers or floats, or NaN if any is. −0 is less than 0. An empty array fails the run.

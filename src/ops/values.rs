@@ -12,10 +12,8 @@ use crate::data::{
     Value, with_number,
 };
 use crate::error::{Cause, Result};
-use crate::graph::{
-    Argument, Arguments, CpuNode, Graph, Lowering, Node, Op, Operation, Placed, Pointer, Prerequisite, Source, Specs,
-    Values,
-};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
+use crate::launch::{Argument, Arguments, DeviceValue, Lowering, Pointer};
 
 /// A container with one value at each position that it stores: [`Array`], [`Dense`], [`Coo`], [`Csr`] or [`Csc`].
 #[diagnostic::on_unimplemented(
@@ -125,7 +123,7 @@ fn revalued(operand: Spec) -> Result<Specs, Cause> {
 
 /// The kernels' `Values`: the first operand's, and where the result's go.
 struct Change<'a> {
-    from: &'a Placed,
+    from: &'a DeviceValue,
     to: Pointer,
 }
 
@@ -138,7 +136,7 @@ impl<'a> Change<'a> {
 
 impl Argument for Change<'_> {
     fn write(&self, arguments: &mut Arguments) {
-        let Placed { spec, len, .. } = self.from;
+        let DeviceValue { spec, len, .. } = self.from;
         arguments.push_struct(&[&self.from.values(), &self.to, len, &(spec.row_len() as u32), &(spec.dtype as u32)]);
     }
 }

@@ -7,10 +7,7 @@ use super::{Schedule, Tasks};
 use crate::abi;
 use crate::data::Spec;
 use crate::error::{Error, Fault, Result};
-use crate::graph::{Arguments, Buffer, Demands, Grid, Launch, Length, Lowering, Placed, Pointer, Target};
-
-/// Each block of a publishing kernel pays for a fence. Beyond this many, one more launch is cheaper.
-const MOST_PUBLISHING_BLOCKS: u32 = 1024;
+use crate::launch::{Buffer, Demands, DeviceValue, Launch, Length, Lowering, Pointer, Target};
 
 /// The bytes of the three parts of an instance's workspace.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,7 +33,7 @@ impl Footprint {
 
 /// Where a [`Buffer::Made`] lives.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Home {
+pub(crate) enum Storage {
     Arena {
         offset: usize,
     },
@@ -46,17 +43,17 @@ pub(crate) enum Home {
 
 #[derive(Debug)]
 pub(crate) struct Lowered {
-    pub values: Vec<Placed>,
+    pub values: Vec<DeviceValue>,
     /// Each task's launches, whose arguments start with a `Step` unless the kernel is a user's.
     pub launches: Vec<Vec<Launch>>,
     pub launch_count: usize,
-    pub homes: Vec<Home>,
+    pub storage: Vec<Storage>,
     /// The sizes of the allocations that outputs keep.
     pub results: Vec<usize>,
     pub footprint: Footprint,
     pub length_words: usize,
     /// The task that each order of failure belongs to.
-    blame: Vec<usize>,
+    task_of_order: Vec<usize>,
 }
 
 impl Lowered {
@@ -68,7 +65,7 @@ impl Lowered {
     /// The failure that a published word records, if any.
     pub fn failure(&self, work: &Tasks, published: u64) -> Option<Error> {
         let failure = !published;
-        let task = *self.blame.get((failure >> abi::FAILURE_ORDER_SHIFT) as usize)?;
+        let task = *self.task_of_order.get((failure >> abi::FAILURE_ORDER_SHIFT) as usize)?;
         let (entry, code) = ((failure >> abi::FAILURE_ENTRY_SHIFT) as u32, failure as u8);
         Some(Error::at(&work.tasks[task].label, Fault::from_code(code.into())?.at(entry as usize)))
     }
@@ -80,16 +77,16 @@ fn counters_offset(length_words: usize) -> usize {
 
 /// What the ops asked for, before the schedule and the layout have their say.
 pub(super) struct Draft {
-    values: Vec<Placed>,
-    launches: Vec<Vec<Launch>>,
-    demands: Demands,
+    pub values: Vec<DeviceValue>,
+    pub launches: Vec<Vec<Launch>>,
+    pub demands: Demands,
     /// The task that made each buffer.
     makers: Vec<usize>,
 }
 
 impl Tasks {
     pub(super) fn lower(&self, inputs: &[Spec], target: Target) -> Result<Draft> {
-        let bound = |(input, spec): (usize, &Spec)| Placed {
+        let bound = |(input, spec): (usize, &Spec)| DeviceValue {
             spec: *spec,
             parts: (0..spec.parts().len()).map(|part| Pointer::from(Buffer::Input { input, part })).collect(),
             len: Length::Known(spec.capacity),
@@ -153,18 +150,19 @@ impl Draft {
     pub fn finish(mut self, work: &Tasks, schedule: &Schedule, layout: &Layout) -> Lowered {
         let (offsets, arena) = layout.place(&self.demands.buffers);
         let mut results = Vec::new();
-        let home = |(offset, &bytes): (Option<usize>, _)| match offset {
-            Some(offset) => Home::Arena { offset },
+        let stored = |(offset, &bytes): (Option<usize>, _)| match offset {
+            Some(offset) => Storage::Arena { offset },
             None => {
                 results.push(bytes);
-                Home::Result(results.len() - 1)
+                Storage::Result(results.len() - 1)
             }
         };
-        let homes = offsets.into_iter().zip(&self.demands.buffers).map(home).collect();
+        let storage = offsets.into_iter().zip(&self.demands.buffers).map(stored).collect();
 
         let Demands { length_words, counter_words, state_bytes, .. } = self.demands;
         let control = counters_offset(length_words) + counter_words * size_of::<u32>();
-        let blame = self.add_steps(work, schedule, (control - abi::CONTROL_HEADER_BYTES as usize) / size_of::<u32>());
+        let task_of_order =
+            self.add_steps(work, schedule, (control - abi::CONTROL_HEADER_BYTES as usize) / size_of::<u32>());
         let launch_count = self.launches.iter().map(Vec::len).sum();
         let aligned = |bytes: usize| if launch_count > 0 { bytes.next_multiple_of(abi::ALIGNMENT as usize) } else { 0 };
         let footprint = Footprint { control: aligned(control), states: aligned(state_bytes), arena };
@@ -172,63 +170,11 @@ impl Draft {
             values: self.values,
             launches: self.launches,
             launch_count,
-            homes,
+            storage,
             results,
             footprint,
             length_words,
-            blame,
+            task_of_order,
         }
-    }
-
-    /// Which tasks launch kernels that no other kernel follows.
-    fn last_tasks(&self, schedule: &Schedule) -> Vec<bool> {
-        let mut followed = vec![false; self.launches.len()];
-        for &task in schedule.order.iter().rev() {
-            if followed[task] || !self.launches[task].is_empty() {
-                schedule.slots[task].follows().for_each(|earlier| followed[earlier] = true);
-            }
-        }
-        followed.iter().zip(&self.launches).map(|(followed, launches)| !followed && !launches.is_empty()).collect()
-    }
-
-    /// Puts a `Step` in front of each launch's arguments, and returns the task behind each order of failure.
-    fn add_steps(&mut self, work: &Tasks, schedule: &Schedule, control_words: usize) -> Vec<usize> {
-        let is_last = self.last_tasks(schedule);
-        let mut last_blocks = 0;
-        for (launches, _) in self.launches.iter_mut().zip(&is_last).filter(|(_, is_last)| **is_last) {
-            let last = &launches[launches.len() - 1];
-            if last.kernel.image.is_some() || last.grid.blocks > MOST_PUBLISHING_BLOCKS {
-                let (grid, arguments) = (Grid::new(1, abi::PUBLISH_THREADS), Arguments::default());
-                launches.push(Launch { kernel: "publish".into(), grid, arguments, continues: true });
-            }
-            last_blocks += launches[launches.len() - 1].grid.blocks;
-        }
-
-        let launch_count = self.launches.iter().map(Vec::len).sum::<usize>() as u32;
-        let (mut blame, mut index, mut step) = (Vec::with_capacity(launch_count as usize), 0u32, Arguments::default());
-        // Whether a kernel has had a hand in each value, and so may have failed to make it.
-        let mut computed = vec![false; self.values.len()];
-        for (number, (task, launches)) in work.tasks.iter().zip(&mut self.launches).enumerate() {
-            let (mut guarded, count) = (task.inputs.iter().any(|&value| computed[value]), launches.len());
-            computed[task.outputs.clone()].fill(guarded || count > 0);
-            for (position, launch) in launches.iter_mut().enumerate() {
-                if position == 0 || !launch.continues {
-                    blame.push(number);
-                    guarded |= position > 0;
-                }
-                if launch.kernel.image.is_some() {
-                    continue;
-                }
-                let mailbox = (is_last[number] && position + 1 == count).then_some(Pointer::from(Buffer::Mailbox));
-                #[rustfmt::skip]
-                step.push_struct(&[
-                    &Pointer::from(Buffer::Control), &mailbox, &(blame.len() as u32 - 1), &guarded,
-                    &index, &launch_count, &last_blocks, &(self.demands.length_words as u32), &(control_words as u32),
-                ]);
-                launch.arguments.prepend(&mut step);
-                index += 1;
-            }
-        }
-        blame
     }
 }

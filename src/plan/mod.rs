@@ -9,6 +9,7 @@ mod lowered;
 mod properties;
 mod rewrite;
 mod schedule;
+mod steps;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,11 +18,12 @@ use petgraph::graph::NodeIndex;
 
 use self::flow::Flow;
 use self::layout::Layout;
-pub(crate) use self::lowered::{Footprint, Home, Lowered};
+pub(crate) use self::lowered::{Footprint, Lowered, Storage};
 pub(crate) use self::schedule::Schedule;
 use crate::data::{DType, Spec, Value};
 use crate::error::{Cause, Error, Result};
-use crate::graph::{Graph, Operation, Port, Target};
+use crate::graph::{Graph, Operation, Port};
+use crate::launch::Target;
 
 /// An input or an output.
 #[derive(Debug)]

@@ -12,8 +12,8 @@ use super::transfer::Staging;
 use crate::backend::{Caller, Delivery, Job, Leases, Needs};
 use crate::data::{Column, Contents, DevicePart, Kind, Resident, Spec, Value};
 use crate::error::Result;
-use crate::graph::{Buffer, Placed, Pointer};
-use crate::plan::Home;
+use crate::launch::{Buffer, DeviceValue, Pointer};
+use crate::plan::Storage;
 
 /// A run that touches no more than this works on pinned memory in place: a few trips over the bus cost less than
 /// queueing copies, and the whole run stays one submission.
@@ -28,12 +28,12 @@ pub(super) struct Route {
     pub needs: Needs,
 }
 
-fn holds_input(value: &Placed, input: usize) -> bool {
+fn holds_input(value: &DeviceValue, input: usize) -> bool {
     value.parts.iter().any(|part| matches!(part.buffer, Buffer::Input { input: held, .. } if held == input))
 }
 
 impl Job {
-    fn output_values(&self) -> impl Iterator<Item = &Placed> {
+    fn output_values(&self) -> impl Iterator<Item = &DeviceValue> {
         self.program.work.outputs.iter().map(|output| &self.lowered.values[output.value])
     }
 
@@ -159,7 +159,7 @@ impl Binding {
     }
 
     /// An output of `len` entries, left on the device.
-    pub fn resident(&self, job: &Job, value: &Placed, len: usize, owner: Arc<dyn Any + Send + Sync>) -> Value {
+    pub fn resident(&self, job: &Job, value: &DeviceValue, len: usize, owner: Arc<dyn Any + Send + Sync>) -> Value {
         let parts = value.parts.iter().map(|&pointer| self.part(job, pointer)).collect();
         Value::new(value.spec.with_capacity(len), Contents::Device(Resident { parts, owner }))
     }
@@ -168,7 +168,7 @@ impl Binding {
     pub fn download(
         &mut self,
         job: &Job,
-        value: &Placed,
+        value: &DeviceValue,
         len: usize,
         spare: Option<Value>,
         stream: &Stream,
@@ -197,9 +197,9 @@ impl Binding {
     fn part(&self, job: &Job, pointer: Pointer) -> DevicePart {
         let mut part = match pointer.buffer {
             Buffer::Input { input, part } => self.inputs[input][part].clone(),
-            Buffer::Made(buffer) => match job.lowered.homes[buffer] {
-                Home::Result(index) => DevicePart { memory: self.results[index].clone(), offset: 0 },
-                Home::Arena { .. } => unreachable!("what an output holds is never in the arena"),
+            Buffer::Made(buffer) => match job.lowered.storage[buffer] {
+                Storage::Result(index) => DevicePart { memory: self.results[index].clone(), offset: 0 },
+                Storage::Arena { .. } => unreachable!("what an output holds is never in the arena"),
             },
             other => unreachable!("no value is in {other:?}"),
         };

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 
 use super::driver::{call, check};
 use crate::error::{Error, Result};
-use crate::graph::{Image, Kernel, Target};
+use crate::launch::{Image, Kernel, Target};
 
 /// The first driver that can list a module's functions and their parameters.
 const OLDEST_DRIVER: i32 = 12040;

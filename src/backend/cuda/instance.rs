@@ -16,8 +16,8 @@ use super::memory::Block;
 use crate::abi;
 use crate::backend::{Caller, Delivery, Finished, Instance, Job, Leases};
 use crate::error::{Error, Result};
-use crate::graph::{Arguments, Buffer, Length, Patch, Pointer};
-use crate::plan::{Footprint, Home};
+use crate::launch::{Arguments, Buffer, Length, Patch, Pointer};
+use crate::plan::{Footprint, Storage};
 
 /// An async worker makes no more launches or patches than this for one run: about 100 µs of them.
 const MOST_INLINE_LAUNCHES: usize = 128;
@@ -63,9 +63,9 @@ impl Addresses<'_> {
         let in_workspace = |offset: usize| self.workspace.block.address + offset as u64;
         let start = match pointer.buffer {
             Buffer::Input { input, part } => self.binding.input(input, part)?,
-            Buffer::Made(buffer) => match self.job.lowered.homes[buffer] {
-                Home::Arena { offset } => in_workspace(control + states + offset),
-                Home::Result(index) => self.binding.result(index),
+            Buffer::Made(buffer) => match self.job.lowered.storage[buffer] {
+                Storage::Arena { offset } => in_workspace(control + states + offset),
+                Storage::Result(index) => self.binding.result(index),
             },
             Buffer::Control => in_workspace(0),
             Buffer::Lengths => in_workspace(abi::CONTROL_HEADER_BYTES as usize),

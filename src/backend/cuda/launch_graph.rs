@@ -11,7 +11,7 @@ use super::gpu::Function;
 use super::instance::Addresses;
 use crate::backend::Job;
 use crate::error::Result;
-use crate::graph::{Grid, Kernel, Launch};
+use crate::launch::{Grid, Kernel, Launch};
 
 /// A kernel node, and what the executable graph now launches for it.
 struct Node {

@@ -23,7 +23,7 @@ use self::binding::Route;
 use self::memory::{Pool, size_class};
 use super::{Activity, Backend, Instance, Job, Needs, Threads};
 use crate::error::Memory;
-use crate::graph::Target;
+use crate::launch::Target;
 
 pub(crate) struct Settings {
     pub as_graph: bool,

@@ -12,7 +12,8 @@ use super::launching::{Move, unsigned_of};
 use crate::abi;
 use crate::data::{Array, Column, DType, Dense, Element, IndexType, Kind, Order, Spec, Value, with_bits};
 use crate::error::{Cause, Fault, Result};
-use crate::graph::{CpuNode, Graph, Grid, Length, Lowering, Node, Op, Operation, Pointer, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Grid, Length, Lowering, Pointer};
 
 /// How a gather reads its source.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

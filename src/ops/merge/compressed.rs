@@ -8,9 +8,8 @@ use super::launch::Combiner;
 use crate::abi;
 use crate::data::{Array, Compressed, DType, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{
-    Argument, CpuNode, Graph, Grid, Length, Lowering, Node, Op, Operation, Placed, Pointer, Source, Specs, Values,
-};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Argument, DeviceValue, Grid, Length, Lowering, Pointer};
 use crate::ops::Binary;
 use crate::ops::launching::Move;
 use crate::ops::offsets::{list, unlist};
@@ -57,7 +56,7 @@ fn check_operands(a: &Spec, b: &Spec) -> Result<(), Cause> {
 }
 
 /// Merges the node's operands. It writes `offsets`, and unless only they are wanted, the rest of `result`.
-fn launch(node: &mut Lowering<'_>, merge: &Merge, offsets: Pointer, result: Option<&Placed>) {
+fn launch(node: &mut Lowering<'_>, merge: &Merge, offsets: Pointer, result: Option<&DeviceValue>) {
     let (a, b) = (&node.inputs[0], &node.inputs[1]);
     let values = result.map_or_else(Move::default, |result| Move::values(a, result));
     let (lines, place_bytes) = (a.spec.lines().0, size_of::<u32>() + size_of::<u16>() + values.width);

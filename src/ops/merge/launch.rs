@@ -2,7 +2,7 @@
 
 use super::{Merge, Rule};
 use crate::abi;
-use crate::graph::{Argument, Arguments, Grid, Length, Lowering, Placed, Pointer};
+use crate::launch::{Argument, Arguments, DeviceValue, Grid, Length, Lowering, Pointer};
 use crate::ops::launching::{Keys, Move};
 
 /// One operand's keys.
@@ -14,7 +14,7 @@ pub(super) struct Side {
 }
 
 impl Side {
-    pub fn of(keys: &Placed) -> Self {
+    pub fn of(keys: &DeviceValue) -> Self {
         Self { keys: Keys::of(keys), len: keys.len, capacity: keys.spec.capacity }
     }
 }
@@ -80,12 +80,12 @@ impl Argument for Operands {
 /// The kernels' `Combiner`.
 pub(super) struct Combiner<'a> {
     merge: &'a Merge,
-    operands: &'a [Placed],
+    operands: &'a [DeviceValue],
     pub reads_b: bool,
 }
 
 impl<'a> Combiner<'a> {
-    pub fn of(merge: &'a Merge, operands: &'a [Placed]) -> Self {
+    pub fn of(merge: &'a Merge, operands: &'a [DeviceValue]) -> Self {
         Self { merge, operands, reads_b: matches!(merge.rule, Rule::Apply(_)) }
     }
 }
@@ -94,7 +94,7 @@ impl Argument for Combiner<'_> {
     fn write(&self, arguments: &mut Arguments) {
         let (merge, [a, _]) = (self.merge, self.merge.sides(self.operands));
         let op = if let Rule::Apply(op) = merge.rule { op as u32 } else { 0 };
-        let [a_factor, b_factor, factor] = merge.factors(self.operands).map(|factor| factor.map(Placed::scalar));
+        let [a_factor, b_factor, factor] = merge.factors(self.operands).map(|factor| factor.map(DeviceValue::scalar));
         let fused = u32::from(a_factor.is_some()) * abi::FUSED_SCALE_A
             + u32::from(b_factor.is_some()) * abi::FUSED_SCALE_B
             + u32::from(factor.is_some()) * abi::FUSED_SCALE_RESULT

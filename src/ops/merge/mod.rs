@@ -19,7 +19,8 @@ use super::{Binary, Coalesce, Keyed, Reduce, Reduction, Runs};
 use crate::abi;
 use crate::data::{Array, Kind, Number, Order, Scalar, SortKey, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Lowering, Node, Op, Operation, Prerequisite, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
+use crate::launch::Lowering;
 
 macro_rules! elementwise {
     ($($(#[$doc:meta])* $name:ident = $op:ident;)*) => {

@@ -17,7 +17,8 @@ use super::fill::Generated;
 use crate::abi;
 use crate::data::{Class, Column, DType, Element, Encoding, Exact, Kind, Scalar, Spec};
 use crate::error::{Cause, Fault, Result};
-use crate::graph::{CpuNode, Graph, Length, Lowering, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Length, Lowering};
 
 impl Graph {
     /// An [`Array`](crate::Array) or a [`Dense`](crate::Dense) of floats, drawn uniformly from [0, 1).

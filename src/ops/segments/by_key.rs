@@ -5,7 +5,8 @@ use smallvec::smallvec;
 use super::{Members, Segments, group_on_cpu, reduce_on_cpu};
 use crate::data::{Array, DType, Dense, Kind, Number, Order, SortKey, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Lowering, Node, Op, Operation, Placed, Port, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Source, Specs, Values};
+use crate::launch::{DeviceValue, Lowering};
 use crate::ops::checks::common_capacity;
 use crate::ops::host_keys::HostKeys;
 use crate::ops::join::{Join, Joined, join_on_cpu};
@@ -123,13 +124,16 @@ impl Operation for ReduceByKey {
         let row_bytes = rows.spec.row_len() * rows.spec.dtype.size();
         let join = Join { copies: [Some((all_keys, key_bytes)), None, None], addresses: Some((addresses, row_bytes)) };
         let len = join.lower(node, &operands);
-        let sort =
-            self.sort().of(&Placed { spec: keys.spec, parts: smallvec![all_keys], len }, addresses, size_of::<u64>());
+        let sort = self.sort().of(
+            &DeviceValue { spec: keys.spec, parts: smallvec![all_keys], len },
+            addresses,
+            size_of::<u64>(),
+        );
         let spare = sort.scratch(node);
         sort.lower_grouping(node, (order, spare), (Keys::of(&keys), ends, count));
         Segments {
             ends,
-            members: Members::Rows { addresses: order, factor: factor.map(Placed::scalar) },
+            members: Members::Rows { addresses: order, factor: factor.map(DeviceValue::scalar) },
             len,
             capacity,
         }

@@ -17,7 +17,7 @@ use super::launching::{Keys, Move};
 use super::sort::{Pairs, Sort};
 use crate::abi;
 use crate::data::{Column, DType, Number, with_number};
-use crate::graph::{Fields, Grid, Length, Lowering, Patch, Placed, Pointer};
+use crate::launch::{DeviceValue, Fields, Grid, Length, Lowering, Patch, Pointer};
 
 const FOLD_WIDTH: usize = abi::FOLD_WIDTH as usize;
 
@@ -41,7 +41,7 @@ struct Segments {
 
 impl Segments {
     /// Reduces each segment into the values of `out`. An empty one gives zero.
-    fn lower(&self, node: &mut Lowering<'_>, reduce: Reduce, out: &Placed) {
+    fn lower(&self, node: &mut Lowering<'_>, reduce: Reduce, out: &DeviceValue) {
         let (dtype, width, threads) = (out.spec.dtype, out.spec.row_len(), abi::SEGMENT_THREADS as usize);
         let pack = abi::PACK_BYTES as usize / dtype.size();
         let is_packed = matches!(dtype, DType::F16 | DType::BF16 | DType::F32) && width.is_multiple_of(pack);
@@ -82,7 +82,7 @@ impl Segments {
     }
 
     /// Segments of values a block: as many as its shared memory holds on average, unless that leaves the device idle.
-    fn tile(&self, node: &Lowering<'_>, out: &Placed) -> usize {
+    fn tile(&self, node: &Lowering<'_>, out: &DeviceValue) -> usize {
         let (count, staged) = (out.spec.capacity, abi::SEGMENT_STAGED_BYTES as usize / out.spec.dtype.size());
         let fitting = count * (staged - staged / 8) / self.capacity.max(1);
         let spread = count.div_ceil(2 * node.target.multiprocessors);

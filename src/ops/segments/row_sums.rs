@@ -7,9 +7,8 @@ use smallvec::smallvec;
 use super::{Members, Segments, reduce_on_cpu};
 use crate::data::{Array, Kind, Number, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Graph, Length, Lowering, Node, Op, Operation, Pointer, Prerequisite, Source, Specs, Values,
-};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
+use crate::launch::{Length, Lowering, Pointer};
 use crate::ops::Reduce;
 use crate::ops::convert::Convert;
 

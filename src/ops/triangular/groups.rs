@@ -4,7 +4,8 @@ use smallvec::smallvec;
 
 use crate::data::{Array, DType, Kind, Order, Scalar, Spec};
 use crate::error::{Cause, Fault, Result};
-use crate::graph::{CpuNode, Graph, Length, Lowering, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Length, Lowering};
 use crate::ops::checks::check_each;
 use crate::ops::launching::Keys;
 use crate::ops::sort::Sort;

@@ -6,7 +6,8 @@ use super::{DeviceTriangle, HostTriangle, Triangle, order_of};
 use crate::abi;
 use crate::data::{Array, Csr, DType, Element, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Length, Lowering, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Length, Lowering};
 
 impl Graph {
     /// The level of each row of a square matrix: one more than the highest level among the rows that it depends on,

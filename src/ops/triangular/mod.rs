@@ -12,7 +12,7 @@ pub use solve::Diagonal;
 use crate::abi;
 use crate::data::{Spec, Value};
 use crate::error::Cause;
-use crate::graph::{Argument, Arguments, Grid, Lowering, Placed};
+use crate::launch::{Argument, Arguments, DeviceValue, Grid, Lowering};
 
 /// One side of a matrix's diagonal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,7 +33,7 @@ fn order_of(matrix: &Spec) -> Result<usize, Cause> {
 }
 
 /// The kernels' `Triangle`.
-struct DeviceTriangle<'a>(&'a Placed, Triangle);
+struct DeviceTriangle<'a>(&'a DeviceValue, Triangle);
 
 impl DeviceTriangle<'_> {
     fn rows(&self) -> usize {
@@ -49,7 +49,7 @@ impl DeviceTriangle<'_> {
 
 impl Argument for DeviceTriangle<'_> {
     fn write(&self, arguments: &mut Arguments) {
-        let Self(Placed { parts, .. }, triangle) = self;
+        let Self(DeviceValue { parts, .. }, triangle) = self;
         arguments.push_struct(&[&parts[0], &parts[1], &(self.rows() as u32), &(*triangle == Triangle::Upper)]);
     }
 }

@@ -6,7 +6,8 @@ use super::{DeviceTriangle, HostTriangle, Triangle, order_of};
 use crate::abi;
 use crate::data::{Array, Column, Csr, DType, Kind, Real, Spec};
 use crate::error::{Cause, Fault, Result};
-use crate::graph::{CpuNode, Graph, Length, Lowering, Node, Op, Operation, Pointer, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Length, Lowering, Pointer};
 use crate::ops::checks::check_each;
 
 /// What a triangular solve divides each row by.

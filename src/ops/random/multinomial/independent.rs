@@ -9,7 +9,7 @@ use smallvec::smallvec;
 use super::weights::{HostWeights, Weights};
 use crate::abi;
 use crate::data::{DType, Spec};
-use crate::graph::{Length, Lowering, Patch, Placed, Pointer};
+use crate::launch::{DeviceValue, Length, Lowering, Patch, Pointer};
 use crate::ops::checks::GRAIN;
 use crate::ops::random::philox::Philox;
 use crate::ops::{PrefixSum, Scan};
@@ -28,7 +28,8 @@ pub(super) fn lower(node: &mut Lowering<'_>, weights: &Weights<'_>, seed: Patch,
     node.fill_words(top_exponents, rows, 0);
     launch(node, "scales", groups, totals);
     launch(node, "totals", groups, totals);
-    let terms = Placed { spec: Spec::array(DType::U64, groups), parts: smallvec![totals], len: Length::Known(groups) };
+    let terms =
+        DeviceValue { spec: Spec::array(DType::U64, groups), parts: smallvec![totals], len: Length::Known(groups) };
     PrefixSum(Scan::Inclusive).launch(node, &terms, running_totals, grand_total);
     launch(node, "draw", rows * draws as usize, running_totals);
 }

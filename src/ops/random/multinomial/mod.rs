@@ -9,7 +9,8 @@ use smallvec::smallvec;
 use self::weights::{HostWeights, Weights};
 use crate::data::{DType, Kind, Scalar, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Length, Lowering, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Length, Lowering};
 use crate::ops::Full;
 
 /// Whether a category that has been drawn can be drawn again.

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::weights::{HostWeights, Weights};
 use crate::abi;
-use crate::graph::{Grid, Lowering, Patch, Pointer};
+use crate::launch::{Grid, Lowering, Patch, Pointer};
 use crate::ops::random::philox::Philox;
 use crate::ops::random::variates::double::{fraction, negated_log};
 

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::is_batch;
 use crate::data::{Encoding, Spec, Value};
 use crate::error::{Cause, Fault};
-use crate::graph::{Argument, Arguments, Length, Placed};
+use crate::launch::{Argument, Arguments, DeviceValue, Length};
 use crate::ops::checks::{GRAIN, check_each};
 use crate::ops::encoded::Count;
 
@@ -18,7 +18,7 @@ fn rows_and_categories(weights: &Spec) -> (usize, usize) {
 
 /// Weights on the device.
 pub(super) struct Weights<'a> {
-    operand: &'a Placed,
+    operand: &'a DeviceValue,
     pub rows: Count,
     pub categories: Length,
     pub most_rows: usize,
@@ -26,7 +26,7 @@ pub(super) struct Weights<'a> {
 }
 
 impl<'a> Weights<'a> {
-    pub fn of(operand: &'a Placed) -> Self {
+    pub fn of(operand: &'a DeviceValue) -> Self {
         let (most_rows, most_categories) = rows_and_categories(&operand.spec);
         let (rows, categories) = if is_batch(&operand.spec) {
             let row_len = rows_and_categories(&operand.spec.with_capacity(1)).0;

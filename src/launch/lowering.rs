@@ -2,103 +2,19 @@
 
 use smallvec::SmallVec;
 
-use super::{Arguments, Buffer, Fields, Length, Patch, Pointer};
+use super::{Arguments, Buffer, Fields, Grid, Kernel, Launch, Length, Patch, Pointer, Target};
 use crate::abi;
 use crate::data::Spec;
 
-/// What ops may know of the device that they will run on.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Target {
-    pub multiprocessors: usize,
-    /// The most shared memory that one block can have.
-    pub shared_bytes: usize,
-}
-
-impl Target {
-    /// An H100. The CPU backend plans for it too, so that both report and reserve the same.
-    pub const REFERENCE: Self = Self { multiprocessors: 132, shared_bytes: 227 << 10 };
-}
-
-/// The kernel `name`, or `name_variant`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Kernel {
-    pub name: &'static str,
-    pub variant: Option<&'static str>,
-    /// The module of a user's kernel, which takes no `Step`.
-    pub image: Option<Image>,
-}
-
-/// PTX, a cubin or a fatbin, known by its address.
-#[derive(Clone, Copy, Debug, Eq)]
-pub(crate) struct Image(pub &'static [u8]);
-
-impl PartialEq for Image {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self.0, other.0)
-    }
-}
-
-impl std::hash::Hash for Image {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        std::ptr::hash(self.0, state);
-    }
-}
-
-impl From<&'static str> for Kernel {
-    fn from(name: &'static str) -> Self {
-        Self { name, variant: None, image: None }
-    }
-}
-
-impl From<(&'static str, &'static str)> for Kernel {
-    fn from((name, variant): (&'static str, &'static str)) -> Self {
-        Self { name, variant: Some(variant), image: None }
-    }
-}
-
-impl std::fmt::Display for Kernel {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(self.name)?;
-        self.variant.map_or(Ok(()), |variant| write!(f, "_{variant}"))
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Grid {
-    pub blocks: u32,
-    pub threads: u32,
-    pub shared_bytes: u32,
-}
-
-impl Grid {
-    /// At least one block, so that an empty input still runs.
-    pub fn new(blocks: usize, threads: u32) -> Self {
-        Self { blocks: blocks.max(1) as u32, threads, shared_bytes: 0 }
-    }
-
-    pub fn with_shared(self, bytes: usize) -> Self {
-        Self { shared_bytes: bytes as u32, ..self }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Launch {
-    pub kernel: Kernel,
-    pub grid: Grid,
-    pub arguments: Arguments,
-    /// Whether it shares the previous launch's place in the order of failures, and so runs even if that one failed.
-    pub continues: bool,
-}
-
 /// Where a value is on the device.
 #[derive(Clone, Debug)]
-pub(crate) struct Placed {
+pub(crate) struct DeviceValue {
     pub spec: Spec,
     pub parts: SmallVec<[Pointer; 3]>,
     pub len: Length,
 }
 
-impl Placed {
+impl DeviceValue {
     /// An array's elements, or a matrix's values.
     pub fn values(&self) -> Pointer {
         self.parts[self.parts.len() - 1]
@@ -123,17 +39,17 @@ pub(crate) struct Demands {
 /// One node, as it is lowered for one run's sizes.
 pub(crate) struct Lowering<'a> {
     pub target: Target,
-    pub inputs: &'a [Placed],
+    pub inputs: &'a [DeviceValue],
     pub output_specs: &'a [Spec],
     demands: &'a mut Demands,
     /// The node's scratch buffer. One for each result follows it.
     scratch: usize,
-    outputs: SmallVec<[Placed; 2]>,
+    outputs: SmallVec<[DeviceValue; 2]>,
     launches: Vec<Launch>,
 }
 
 impl<'a> Lowering<'a> {
-    pub fn new(target: Target, inputs: &'a [Placed], output_specs: &'a [Spec], demands: &'a mut Demands) -> Self {
+    pub fn new(target: Target, inputs: &'a [DeviceValue], output_specs: &'a [Spec], demands: &'a mut Demands) -> Self {
         let scratch = demands.buffers.len();
         demands.buffers.resize(scratch + 1 + output_specs.len(), 0);
         Self { target, inputs, output_specs, demands, scratch, outputs: SmallVec::new(), launches: Vec::new() }
@@ -146,13 +62,13 @@ impl<'a> Lowering<'a> {
         (self.outputs, self.launches) = (node.outputs, node.launches);
     }
 
-    pub fn finish(self) -> (SmallVec<[Placed; 2]>, Vec<Launch>) {
+    pub fn finish(self) -> (SmallVec<[DeviceValue; 2]>, Vec<Launch>) {
         assert_eq!(self.outputs.len(), self.output_specs.len(), "an op places each of its results");
         (self.outputs, self.launches)
     }
 
     /// Gives the next result new memory, with its parts one after another.
-    pub fn allocate(&mut self, len: Length) -> Placed {
+    pub fn allocate(&mut self, len: Length) -> DeviceValue {
         let buffer = self.scratch + 1 + self.outputs.len();
         let (starts, bytes) = self.output_specs[self.outputs.len()].packed();
         self.demands.buffers[buffer] = bytes;
@@ -167,7 +83,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Makes the next result of an operand's positions and length, and new memory for its values.
-    pub fn allocate_values(&mut self, like: &Placed) -> Placed {
+    pub fn allocate_values(&mut self, like: &DeviceValue) -> DeviceValue {
         let spec = self.output_specs[self.outputs.len()];
         let values = self.result_part(spec.elements() * spec.dtype.size());
         let positions = like.parts[..like.parts.len() - 1].iter().copied();
@@ -175,8 +91,9 @@ impl<'a> Lowering<'a> {
     }
 
     /// Makes the next result of parts that operands already have.
-    pub fn alias(&mut self, parts: impl IntoIterator<Item = Pointer>, len: Length) -> Placed {
-        let placed = Placed { spec: self.output_specs[self.outputs.len()], parts: parts.into_iter().collect(), len };
+    pub fn alias(&mut self, parts: impl IntoIterator<Item = Pointer>, len: Length) -> DeviceValue {
+        let placed =
+            DeviceValue { spec: self.output_specs[self.outputs.len()], parts: parts.into_iter().collect(), len };
         self.outputs.push(placed.clone());
         placed
     }

@@ -1,0 +1,11 @@
+//! Launches as plain data: kernels, grids, arguments and buffers. Nothing here calls the driver.
+
+mod arguments;
+mod kernel;
+mod lowering;
+mod target;
+
+pub(crate) use arguments::{Argument, Arguments, Buffer, Fields, Length, Patch, Pointer, Zeros};
+pub(crate) use kernel::{Grid, Image, Kernel, Launch};
+pub(crate) use lowering::{Demands, DeviceValue, Lowering};
+pub(crate) use target::Target;

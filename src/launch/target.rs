@@ -1,0 +1,14 @@
+//! The limits of a card, by which ops size their grids and tiles.
+
+/// What ops may know of the device that they will run on.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Target {
+    pub multiprocessors: usize,
+    /// The most shared memory that one block can have.
+    pub shared_bytes: usize,
+}
+
+impl Target {
+    /// An H100. The CPU backend plans for it too, so that both report and reserve the same.
+    pub const REFERENCE: Self = Self { multiprocessors: 132, shared_bytes: 227 << 10 };
+}
