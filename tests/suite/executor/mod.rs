@@ -8,4 +8,3 @@ mod gated;
 mod interop;
 mod isolated;
 mod observing;
-mod service;

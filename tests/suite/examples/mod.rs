@@ -1,10 +1,11 @@
 //! The examples, run as a user runs them.
 
-#[path = "../../examples/common/noise.rs"]
+#[path = "../../../examples/common/noise.rs"]
 mod noise;
-#[path = "../../examples/streaming_graph/model.rs"]
+mod service;
+#[path = "../../../examples/streaming_graph/model.rs"]
 mod streaming_model;
-#[path = "../../examples/streaming_graph/plan.rs"]
+#[path = "../../../examples/streaming_graph/plan.rs"]
 #[allow(dead_code, reason = "only the example describes its plan")]
 mod streaming_plan;
 
