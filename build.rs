@@ -1,4 +1,4 @@
-//! Compiles each `kernels/*.cu` into an embedded fatbin, and gives Rust the constants that the kernels declare.
+//! Compiles each `.cu` file under `kernels/` into an embedded fatbin, and gives Rust the kernels' constants.
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -59,7 +59,7 @@ fn hash_source(path: &Path, hasher: &mut DefaultHasher) {
     let text = read(path);
     text.hash(hasher);
     for header in text.lines().filter_map(|line| line.strip_prefix("#include \"")?.strip_suffix('"')) {
-        hash_source(&path.with_file_name(header), hasher);
+        hash_source(&Path::new("kernels").join(header), hasher);
     }
 }
 
@@ -79,7 +79,8 @@ impl Compiler {
             (None, None) => vec!["nvcc".into(), "/usr/local/cuda/bin/nvcc".into()],
         };
         // Contracting a multiply and an add would round once where the CPU rounds twice.
-        let mut flags = ["-fatbin", "-std=c++17", "--fmad=false", "-Xfatbin=-compress-all"].map(String::from).to_vec();
+        let mut flags =
+            ["-fatbin", "-Ikernels", "-std=c++17", "--fmad=false", "-Xfatbin=-compress-all"].map(String::from).to_vec();
         // Some constants are declared for the host alone, which nvcc would report as unused.
         flags.push("-diag-suppress=177".into());
         for arch in setting("SPARSEDAG_CUDA_ARCHS").as_deref().unwrap_or(DEFAULT_ARCHS).split(',') {
@@ -99,7 +100,9 @@ impl Compiler {
 
     fn compile_all<'a>(&self, kernels: impl Iterator<Item = &'a PathBuf>, out: &Path) -> Vec<PathBuf> {
         let jobs: Vec<_> = kernels
-            .map(|source| (source, out.join(source.file_name().expect("a file")).with_extension("fatbin")))
+            .map(|source| {
+                (source, out.join(source.to_string_lossy().replace(['/', '\\'], "-")).with_extension("fatbin"))
+            })
             .collect();
         let queue = Mutex::new(jobs.iter());
         let next = || queue.lock().expect("taking a job cannot panic").next();

@@ -1,7 +1,7 @@
 // Scans and searches by the threads of one warp or block.
 #pragma once
 
-#include "step.cuh"
+#include "core/step.cuh"
 
 constexpr unsigned WARP = 32;
 constexpr unsigned ALL_LANES = ~0u;

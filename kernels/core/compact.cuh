@@ -1,9 +1,9 @@
 // Keeping some entries of up to three parallel arrays, in order and in one pass.
 #pragma once
 
-#include "elements.cuh"
-#include "staging.cuh"
-#include "tiles.cuh"
+#include "core/elements.cuh"
+#include "core/staging.cuh"
+#include "core/tiles.cuh"
 
 constexpr u32 COMPACT_THREADS = 512;
 constexpr u32 COMPACT_ITEMS = 12;

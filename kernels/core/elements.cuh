@@ -1,7 +1,7 @@
 // Kernels that treat each element alone, and elements that are only moved.
 #pragma once
 
-#include "step.cuh"
+#include "core/step.cuh"
 
 constexpr u32 MAP_THREADS = 256;
 constexpr u32 MAP_ITEMS = 4;

@@ -2,8 +2,8 @@
 // src/data/encoding.rs is its twin: the two agree to the bit.
 #pragma once
 
-#include "elements.cuh"
-#include "number.cuh"
+#include "core/elements.cuh"
+#include "core/number.cuh"
 
 constexpr u32 ENCODING_BOOL = 0;
 constexpr u32 ENCODING_INTEGER = 1;

@@ -1,7 +1,7 @@
 // Arrays of keys in any stored form, seen as unsigned 64-bit integers in the same order.
 #pragma once
 
-#include "step.cuh"
+#include "core/step.cuh"
 
 struct Keys {
     void* data;    // The keys, or the rows.

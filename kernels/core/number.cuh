@@ -1,7 +1,7 @@
 // Arithmetic on stored values. src/data/number.rs is its twin: the two agree to the bit.
 #pragma once
 
-#include "step.cuh"
+#include "core/step.cuh"
 
 using f32 = float;
 using f64 = double;

@@ -1,7 +1,7 @@
 // Neighbouring elements that one instruction loads or stores.
 #pragma once
 
-#include "step.cuh"
+#include "core/step.cuh"
 
 constexpr u32 PACK_BYTES = 16;
 

@@ -1,7 +1,7 @@
 // Bringing global memory closer without holding it in registers.
 #pragma once
 
-#include "step.cuh"
+#include "core/step.cuh"
 
 DEVICE u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
 

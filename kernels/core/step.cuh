@@ -1,7 +1,7 @@
 // What every kernel does around its work: skip after a failure, report bad entries, and publish the run's end.
 #pragma once
 
-#include "codes.cuh"
+#include "core/codes.cuh"
 
 #define DEVICE __device__ __forceinline__
 

@@ -2,7 +2,7 @@
 // (Merrill and Garland, "Single-pass Parallel Prefix Scan with Decoupled Look-back", 2016).
 #pragma once
 
-#include "block.cuh"
+#include "core/block.cuh"
 
 // A state is one 64-bit word: a tag, whether the sum includes all earlier tiles, and 32 bits of the sum. No two
 // launches share a tag until the host clears the states, so a word left by another launch reads as "not yet".

@@ -91,7 +91,7 @@ impl Bound {
     }
 
     /// A [`Dense`](crate::Dense) of this rank, and at most this large in each dimension.
-    pub fn dense(shape: &[u32]) -> crate::Result<Self> {
+    pub fn dense(shape: &[u32]) -> crate::error::Result<Self> {
         let Spec { shape, capacity, .. } = Spec::dense(DType::U8, shape)?;
         Ok(Self { shape, entries: capacity })
     }

@@ -3,15 +3,12 @@
 //! Together they take the long pipeline over two sorted matrices back to one merge.
 
 use super::flow::{Flow, Wire};
-use super::rewrite::Rewriter;
+use super::rewrite::{Fusion, Rewriter};
 use crate::data::{DType, Kind, Order};
 use crate::ops::{
-    Binary, Compact, Concat, Factor, Gather, Interleave, Iota, Judge, KeysOf, MarkNonzero, MarkRuns, Merge, PrefixSum,
+    Binary, Compact, Concat, Factor, Gather, Interleave, Iota, KeepBy, KeysOf, MarkNonzero, MarkRuns, Merge, PrefixSum,
     Prune, ReduceByKey, Reduction, Runs, Scale, Scan, SortPairs, ToCoo, ValuesOf,
 };
-
-/// Looks at one node, and may return other wires for its results.
-type Fusion = fn(&mut Rewriter<'_>, usize) -> Option<Vec<Wire>>;
 
 pub(super) const FUSIONS: &[Fusion] = &[
     compact_counts_for_itself,
@@ -44,14 +41,14 @@ fn matrix_behind<O: crate::graph::Operation>(flow: &Flow, wire: Wire) -> Option<
 fn compact_counts_for_itself(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
     let (_, &[array, flags, positions]) = rewriter.flow.node_as::<Compact>(node)? else { return None };
     (scanned_flags(rewriter.flow, positions)? == flags).then_some(())?;
-    rewriter.add(node, Compact(Judge::Flags), &[array, flags])
+    rewriter.add(node, Compact(KeepBy::Flags), &[array, flags])
 }
 
 /// `compact(x, mark_nonzero(values))` reads the values itself.
 fn compact_marks_for_itself(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
     let (_, &[array, flags]) = rewriter.flow.node_as::<Compact>(node)? else { return None };
     let (&MarkNonzero { threshold }, &[values]) = rewriter.flow.made_by(flags, 0)? else { return None };
-    rewriter.add(node, Compact(Judge::Values(threshold)), &[array, values])
+    rewriter.add(node, Compact(KeepBy::Values(threshold)), &[array, values])
 }
 
 /// Runs whose positions are the scan of their own marks need neither.
@@ -122,7 +119,7 @@ fn tagged_runs_of_matrices_merge(rewriter: &mut Rewriter<'_>, node: usize) -> Op
 
 /// A matrix's keys or values, compacted by its own values, are those of the pruned matrix.
 fn compacted_matrix_is_pruned(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
-    let (&Compact(Judge::Values(threshold)), &[array, values]) = rewriter.flow.node_as(node)? else { return None };
+    let (&Compact(KeepBy::Values(threshold)), &[array, values]) = rewriter.flow.node_as(node)? else { return None };
     let matrix = matrix_behind::<ValuesOf>(rewriter.flow, values)?;
     (array == values || matrix_behind::<KeysOf>(rewriter.flow, array)? == matrix).then_some(())?;
     let pruned = rewriter.add(node, Prune { threshold }, &[matrix])?;

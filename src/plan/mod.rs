@@ -71,7 +71,7 @@ impl Program {
     pub fn compile(graph: &Graph, target: Target, streams: usize, optimise: bool) -> Result<Self> {
         let mut flow = Flow::of(graph)?;
         if optimise {
-            rewrite::optimise(&mut flow);
+            rewrite::optimise(&mut flow, fusions::FUSIONS);
         }
         let (work, bounds) = flow.into_tasks();
         let draft = work.lower(&bounds, target)?;

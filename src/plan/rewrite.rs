@@ -5,8 +5,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::flow::{Flow, Wire};
-use super::fusions::FUSIONS;
 use crate::graph::Operation;
+
+/// Looks at one node, and may return other wires for its results.
+pub(super) type Fusion = fn(&mut Rewriter<'_>, usize) -> Option<Vec<Wire>>;
 
 /// What a fusion sees and can do.
 pub(super) struct Rewriter<'a> {
@@ -38,7 +40,8 @@ fn results_of(flow: &Flow, node: usize) -> Vec<Wire> {
     (0..flow.nodes[node].specs.len()).map(|port| Wire { node, port }).collect()
 }
 
-pub(super) fn optimise(flow: &mut Flow) {
+pub(super) fn optimise(flow: &mut Flow, fusions: &[Fusion]) {
+    let fuse = |rewriter: &mut Rewriter<'_>, node| fusions.iter().find_map(|fusion| fusion(rewriter, node));
     // Sharing comes first and runs alone, so that fusions never count on readers that are about to change.
     while replace_each(flow, share_equal()) || replace_each(flow, fuse) {}
 }
@@ -50,10 +53,6 @@ fn share_equal() -> impl FnMut(&mut Rewriter<'_>, usize) -> Option<Vec<Wire>> {
         let first = *seen.entry((node.operation.as_ref()?.key()?, node.operands.clone())).or_insert(index);
         (first != index).then(|| results_of(rewriter.flow, first))
     }
-}
-
-fn fuse(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
-    FUSIONS.iter().find_map(|fusion| fusion(rewriter, node))
 }
 
 /// One round over the live nodes. `replacement` may name other wires for a node's results. Returns whether it did.

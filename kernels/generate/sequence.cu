@@ -1,0 +1,73 @@
+// Evenly spaced numbers: exact if they are made of integers, and otherwise worked out in f64.
+#include "generate/generate.cuh"
+
+struct SequenceArgs {
+    void* out;
+    Encoding type;
+    u32* out_len;  // Null for `linspace`, which fills its capacity and has no step.
+    u32 capacity, is_exact;
+    Given start, stop, step;
+};
+
+// Casts `term(i)` for each i below `len` to the result's type.
+template <class Term>
+DEVICE void write_terms(const Step& step, const SequenceArgs& args, u32 len, Term term) {
+    const Sink sink{args.out, args.type.bytes};
+    for_each_index(len, [&](u32 i) {
+        const Encoded encoded = args.type.encode(term(i));
+        sink.store(i, encoded.bits);
+        if (!encoded.fits) step.fail(i, FAULT_OUT_OF_RANGE);
+    });
+}
+
+DEVICE bool check_finite(const Step& step, u32 operand, Exact value) {
+    if (!is_finite(value)) step.fail(operand, FAULT_NOT_FINITE);
+    return is_finite(value);
+}
+
+DEVICE void by_step(const Step& step, const SequenceArgs& args) {
+    const Exact start = args.start.get(), stop = args.stop.get(), stride = args.step.get();
+    if (!check_finite(step, 0, start) || !check_finite(step, 1, stop) || !check_finite(step, 2, stride)) return;
+    if (stride.nearest() == 0) return step.fail(2, FAULT_ZERO_STEP);
+    const auto write = [&](auto steps, auto term) {
+        if (steps > args.capacity) return step.fail(args.capacity, FAULT_BEYOND_CAPACITY);
+        const u32 len = steps > 0 ? u32(steps) : 0;
+        if (blockIdx.x == 0 && threadIdx.x == 0) *args.out_len = len;
+        write_terms(step, args, len, term);
+    };
+    if (args.is_exact) {
+        const i128 first = integer_of(start), gap = integer_of(stride);
+        const i128 steps = (integer_of(stop) - first + gap - (gap > 0 ? 1 : -1)) / gap;
+        write(steps, [&](u32 i) { return exactly(first + gap * i); });
+    } else {
+        const f64 first = start.nearest(), gap = stride.nearest();
+        write(ceil((stop.nearest() - first) / gap), [&](u32 i) { return Exact::of(fma(gap, f64(i), first)); });
+    }
+}
+
+DEVICE void by_count(const Step& step, const SequenceArgs& args) {
+    const Exact start = args.start.get(), stop = args.stop.get();
+    if (!check_finite(step, 0, start) || !check_finite(step, 1, stop)) return;
+    const u32 gaps = max(args.capacity, 2u) - 1;
+    if (args.is_exact) {
+        // The gap is whole + part / gaps, which keeps the division for each term within 64 bits.
+        const i128 first = integer_of(start), span = integer_of(stop) - first;
+        const i128 whole = (span < 0 ? span - (gaps - 1) : span) / gaps;
+        const u64 part = span - whole * gaps;
+        write_terms(step, args, args.capacity, [&](u32 i) {
+            const u64 carried = part * i / gaps;
+            const i128 below = first + whole * i + carried;
+            return exactly(below + (below < 0 && carried * gaps != part * i));
+        });
+    } else {
+        const f64 first = start.nearest(), last = stop.nearest(), span = last - first;
+        const bool overflows = !isfinite(span * gaps);
+        write_terms(step, args, args.capacity, [&](u32 i) {
+            if (i == 0 || i == gaps) return i == 0 ? start : stop;
+            return Exact::of(overflows ? first / gaps * (gaps - i) + last / gaps * i : first + span * i / gaps);
+        });
+    }
+}
+
+INDEX_KERNEL(arange, SequenceArgs, by_step)
+INDEX_KERNEL(linspace, SequenceArgs, by_count)

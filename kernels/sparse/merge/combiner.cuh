@@ -1,0 +1,52 @@
+// The arithmetic of a merge, done in place on a tile's values in shared memory.
+#pragma once
+
+#include "sparse/merge/path.cuh"
+
+// What can be folded into a merge, as a set of these bits. Each rounds as the separate op would.
+constexpr u32 FUSED_SCALE_A = 1;
+constexpr u32 FUSED_SCALE_B = 2;
+constexpr u32 FUSED_SCALE_RESULT = 4;
+constexpr u32 FUSED_PRUNE = 8;
+// B only says which keys to keep, and its values are not read.
+constexpr u32 FUSED_MASK = 16;
+
+struct Combiner {
+    u32 dtype, op, keep, fused;
+    f64 threshold;
+    Scalar a_factor, b_factor, result_factor;
+
+    // Leaves each kept step's value at its home, and returns those steps. B's entry at place p is `p + b_shift`.
+    DEVICE u32 apply(const Step& step, const Walk& walk, void* staged, u32 b_shift) const {
+        u32 kept = walk.steps_kept(keep);
+        if (fused == FUSED_MASK) return kept;
+        with_number(dtype, [&](auto type) {
+            using T = decltype(type);
+            T* values = static_cast<T*>(staged);
+            if (!fused && op == BINARY_ADD) {
+                return walk.for_each(walk.took_a & walk.took_b & kept, [&](Walk::Taken taken) {
+                    values[taken.place.a] = Arithmetic<T>::plus(values[taken.place.a], values[taken.place.b]);
+                });
+            }
+            walk.for_each(fused ? kept : kept & walk.took_b, [&](Walk::Taken taken) {
+                const T value = value_of(step, taken, values, b_shift);
+                values[taken.home()] = value;
+                if (fused & FUSED_PRUNE && Arithmetic<T>::within(value, threshold)) kept ^= taken.step;
+            });
+        });
+        return kept;
+    }
+
+private:
+    template <class T>
+    DEVICE T value_of(const Step& step, Walk::Taken taken, const T* values, u32 b_shift) const {
+        const auto scaled = [&](u32 bit, const Scalar& factor, T value) {
+            return fused & bit ? Arithmetic<T>::times(factor.get<T>(), value) : value;
+        };
+        const bool has_b = taken.has_b && !(fused & FUSED_MASK);
+        const T a = scaled(FUSED_SCALE_A, a_factor, taken.has_a ? values[taken.place.a] : T{});
+        const T b = scaled(FUSED_SCALE_B, b_factor, has_b ? values[taken.place.b] : T{});
+        const T value = combine(step, op, taken.has_a, a, has_b, b, taken.place.b + b_shift);
+        return scaled(FUSED_SCALE_RESULT, result_factor, value);
+    }
+};

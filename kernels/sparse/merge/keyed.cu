@@ -1,0 +1,238 @@
+// Merges two sorted keyed arrays in one pass over memory.
+//
+// A block copies its share of both into shared memory, where threads walk the keys and combine values in place. Only
+// a list of the kept entries' places is compacted; the entries themselves move once, on their way out.
+#include "core/elements.cuh"
+#include "core/keys.cuh"
+#include "core/staging.cuh"
+#include "core/tiles.cuh"
+#include "sparse/merge/combiner.cuh"
+#include "sparse/merge/mask.cuh"
+
+constexpr u32 MERGE_THREADS = 256;
+// Odd, so that threads' shares start in different banks.
+constexpr u32 MERGE_MAX_ITEMS = 15;
+constexpr u32 MERGE_BLOCKS_PER_SM = 4;
+// Copies start at a multiple of this many entries, which is a multiple of 16 bytes for any number type.
+constexpr u32 MERGE_COPY_STEP = 8;
+// Room for that rounding on both sides, a pulled-in pair, and reading one past the end.
+constexpr u32 MERGE_SPARE_ENTRIES = 32;
+// A tile prefetches the one this far ahead. Much further, and the cache drops it before it is read.
+constexpr u32 MERGE_LOOK_AHEAD = 176;
+constexpr u32 PARTITION_THREADS = 128;
+constexpr u32 PARTITION_LANES = 4;
+
+// The stored forms of keys. Each is one or two arrays of words, in global or shared memory.
+struct Coordinates {
+    using Word = u32;
+    static constexpr u32 ARRAYS = 2;
+    static DEVICE u64 key(const Keys& keys, u32 i) { return u64(keys.as<u32>()[i]) << 32 | keys.cols[i]; }
+};
+
+template <class Integer>
+struct Plain {
+    using Word = Integer;
+    static constexpr u32 ARRAYS = 1;
+    static DEVICE Word key(const Keys& keys, u32 i) { return keys.as<Word>()[i] ^ Word(keys.sign); }
+};
+
+struct Operands {
+    Keys a, b;
+    Length a_len, b_len;
+    Split* splits;  // One for each tile edge, or null if tiles find their own.
+    u32 items;      // Entries a thread.
+    u32 pairs;      // Whether equal keys make one entry.
+
+    DEVICE u32 tile_size() const { return items * MERGE_THREADS; }
+    DEVICE u32 tiles() const { return tile_count(u64(a_len.get()) + b_len.get(), tile_size()); }
+
+    template <class Form, u32 LANES>
+    DEVICE Split edge(u32 tile) const {
+        const auto a_key = [&](u32 i) { return Form::key(a, i); };
+        const auto b_key = [&](u32 i) { return Form::key(b, i); };
+        return tile_edge<LANES>(tile, tile_size(), a_key, a_len.get(), b_key, b_len.get(), pairs);
+    }
+};
+
+template <class Form>
+DEVICE void partition(const Step&, const Operands& operands) {
+    const u32 tile = u32((u64(blockIdx.x) * PARTITION_THREADS + threadIdx.x) / PARTITION_LANES);
+    if (tile > operands.tiles()) return;
+    const Split split = operands.edge<Form, PARTITION_LANES>(tile);
+    if (threadIdx.x % PARTITION_LANES == 0) operands.splits[tile] = split;
+}
+
+// One tile's share of both operands in shared memory. An entry has the same place in each of the arrays there.
+template <class Form>
+struct Share {
+    using Word = typename Form::Word;
+
+    Split begin, end;  // Places.
+    Split shift;       // From a place to an index in the operand.
+    Keys keys;
+    u16* homes;
+    char* values;
+
+    DEVICE Share(const Operands& operands, u32 tile) {
+        __shared__ Split edges[2];
+        if (operands.splits) {
+            if (threadIdx.x < 2) edges[threadIdx.x] = operands.splits[tile + threadIdx.x];
+        } else if (warp_id() < 2) {
+            const Split edge = operands.edge<Form, WARP>(tile + warp_id());
+            if (lane_id() == 0) edges[warp_id()] = edge;
+        }
+        __syncthreads();
+        const Split first = edges[0], last = edges[1];
+        begin.a = first.a % MERGE_COPY_STEP;
+        end.a = begin.a + (last.a - first.a);
+        begin.b = end.a - end.a % MERGE_COPY_STEP + MERGE_COPY_STEP + first.b % MERGE_COPY_STEP;
+        end.b = begin.b + (last.b - first.b);
+        shift = {first.a - begin.a, first.b - begin.b};
+
+        extern __shared__ uint4 shared[];
+        const u32 places = operands.tile_size() + MERGE_SPARE_ENTRIES;
+        Word* words = reinterpret_cast<Word*>(shared);
+        keys = {words, reinterpret_cast<u32*>(words + places), operands.a.sign};
+        homes = reinterpret_cast<u16*>(words + Form::ARRAYS * places);
+        values = reinterpret_cast<char*>(homes + places);
+        stage(keys.data, operands.a.data, operands.b.data, sizeof(Word));
+        if (Form::ARRAYS == 2) stage(keys.cols, operands.a.cols, operands.b.cols, sizeof(Word));
+    }
+
+    // Starts copying one array of each operand. B's may be null.
+    DEVICE void stage(void* to, const void* a, const void* b, u32 width) const {
+        stage_async(to, static_cast<const char*>(a) + u64(shift.a) * width, end.a * width);
+        const u32 from = begin.b - begin.b % MERGE_COPY_STEP;
+        if (!b) return;
+        stage_async(static_cast<char*>(to) + from * width, static_cast<const char*>(b) + u64(from + shift.b) * width,
+                    (end.b - from) * width);
+    }
+
+    DEVICE Walk walk(const Operands& operands) const {
+        await_copies();
+        return Walk([&](u32 place) { return Form::key(keys, place); }, begin, end, operands.items, operands.pairs);
+    }
+
+    // Writes the `count` entries that `homes` lists, from `position` on.
+    template <class Value, class ValueAt>
+    DEVICE void store(const Keys& out_keys, Value* out_values, u32 position, u32 count, ValueAt value_at) const {
+        Word* __restrict__ high = out_keys.as<Word>() + position;
+        u32* __restrict__ low = out_keys.cols + position;
+        Value* __restrict__ out = out_values + position;
+#pragma unroll 4
+        for (u32 i = threadIdx.x; i < count; i += MERGE_THREADS) {
+            const u32 home = homes[i];
+            high[i] = keys.as<Word>()[home];
+            if (Form::ARRAYS == 2) low[i] = keys.cols[home];
+            out[i] = value_at(home);
+        }
+    }
+};
+
+struct MergeArgs {
+    Operands operands;
+    Tiles tiles;
+    Keys out_keys;
+    Move values;  // From A's.
+    const void* b_values;
+    u32* out_len;
+    Combiner combiner;
+};
+
+// Each of the first warps prefetches one array's share of a tile.
+template <class Form>
+DEVICE void prefetch_tile(const MergeArgs& args, u32 tile) {
+    const u32 array = warp_id() / 2;
+    if (array > Form::ARRAYS) return;
+    const Split first = args.operands.splits[tile], last = args.operands.splits[tile + 1];
+    const bool of_b = warp_id() % 2;
+    const Keys& keys = of_b ? args.operands.b : args.operands.a;
+    const void* data = array == 0 ? (of_b ? args.b_values : args.values.from) : array == 1 ? keys.data : keys.cols;
+    const u32 width = array == 0 ? args.values.width : sizeof(typename Form::Word);
+    const u32 begin = of_b ? first.b : first.a, end = of_b ? last.b : last.a;
+    if (data) prefetch_for_later(static_cast<const char*>(data) + u64(begin) * width, (end - begin) * width);
+}
+
+template <class Form>
+DEVICE void merge(const Step& step, const MergeArgs& args, const Mask* mask = nullptr) {
+    const u32 tiles = args.operands.tiles();
+    with_tile(step, args.tiles, tiles, [&](Tile tile) {
+        const Window window = mask ? mask->window(tile.index) : Window{};
+        const Share<Form> share(args.operands, tile.index);
+        share.stage(share.values, args.values.from, args.b_values, args.values.width);
+        const u32 ahead = tile.index + MERGE_LOOK_AHEAD;
+        if (args.operands.splits && ahead < tiles) prefetch_tile<Form>(args, ahead);
+        const Walk walk = share.walk(args.operands);
+        u32 kept = args.combiner.apply(step, walk, share.values, share.shift.b);
+        if (mask) kept &= mask->steps_passing<Form>(window, walk, share.keys);
+
+        const Scanned<u32> scanned = scan_block(u32(__popc(kept)));
+        tile.announce(scanned.total);
+        walk.list_homes(kept, share.homes + scanned.before);
+        const u32 position = tile.look_back(scanned.total);
+
+        args.values.typed([&](auto from, auto to) {
+            const auto staged = reinterpret_cast<decltype(from)>(share.values);
+            share.store(args.out_keys, to, position, scanned.total, [&](u32 home) { return staged[home]; });
+        });
+        if (tile.index == tiles - 1 && threadIdx.x == 0) *args.out_len = position + scanned.total;
+    });
+}
+
+struct MaskedMergeArgs {
+    MergeArgs merge;
+    Mask mask;
+};
+
+// Starts each tile's window at the tile's least key.
+DEVICE void partition_mask(const Step&, const MaskedMergeArgs& args) {
+    const Operands& operands = args.merge.operands;
+    const u32 tile = u32((u64(blockIdx.x) * PARTITION_THREADS + threadIdx.x) / PARTITION_LANES);
+    if (tile > operands.tiles()) return;
+    // No entry of a matrix has the greatest key.
+    const auto key_at = [](const Keys& keys, u32 i, Length len) { return i < len.get() ? Coordinates::key(keys, i) : ~0ull; };
+    const Split split = operands.splits[tile];
+    const u64 least = min(key_at(operands.a, split.a, operands.a_len), key_at(operands.b, split.b, operands.b_len));
+    const auto is_before = [&](u32 i) { return Coordinates::key(args.mask.keys, i) < least; };
+    const u32 start = group_partition_point<PARTITION_LANES>(0, args.mask.len.get(), is_before);
+    if (threadIdx.x % PARTITION_LANES == 0) args.mask.starts[tile] = start;
+}
+
+DEVICE void merge_and_mask(const Step& step, const MaskedMergeArgs& args) {
+    merge<Coordinates>(step, args.merge, &args.mask);
+}
+
+struct InterleaveArgs {
+    Operands operands;
+    Keys out_keys;
+    Move values;  // A's, then B's.
+};
+
+// A stable merge that keeps every entry, so each tile knows its place without looking back.
+template <class Form>
+DEVICE void interleave(const Step&, const InterleaveArgs& args) {
+    if (blockIdx.x >= args.operands.tiles()) return;
+    const Share<Form> share(args.operands, blockIdx.x);
+    const Walk walk = share.walk(args.operands);
+    walk.list_homes(walk.took_a | walk.took_b, share.homes + threadIdx.x * args.operands.items);
+    __syncthreads();
+
+    const u32 count = share.end.a - share.begin.a + share.end.b - share.begin.b;
+    const u32 b_shift = share.shift.b + args.operands.a_len.get();
+    args.values.typed([&](auto from, auto to) {
+        share.store(args.out_keys, to, blockIdx.x * args.operands.tile_size(), count,
+                    [&](u32 home) { return from[home + (home < share.begin.b ? share.shift.a : b_shift)]; });
+    });
+}
+
+#define MERGE_KERNELS(name, Form)                                                    \
+    KERNEL(merge_partition_##name, Operands, PARTITION_THREADS, 1, partition<Form>) \
+    KERNEL(merge_##name, MergeArgs, MERGE_THREADS, MERGE_BLOCKS_PER_SM, merge<Form>)
+
+MERGE_KERNELS(coordinates, Coordinates)
+MERGE_KERNELS(u32, Plain<u32>)
+MERGE_KERNELS(u64, Plain<u64>)
+KERNEL(mask_partition, MaskedMergeArgs, PARTITION_THREADS, 1, partition_mask)
+KERNEL(masked_merge, MaskedMergeArgs, MERGE_THREADS, MERGE_BLOCKS_PER_SM, merge_and_mask)
+KERNEL(interleave_u32, InterleaveArgs, MERGE_THREADS, MERGE_BLOCKS_PER_SM, interleave<Plain<u32>>)
+KERNEL(interleave_u64, InterleaveArgs, MERGE_THREADS, MERGE_BLOCKS_PER_SM, interleave<Plain<u64>>)

@@ -1,0 +1,76 @@
+// Checks what no earlier op has proved, ahead of a kernel that relies on it.
+#include "core/elements.cuh"
+#include "support/marks.cuh"
+
+// Fails each entry for which `fault_of` is not zero.
+template <class FaultOf>
+DEVICE void check_each(const Step& step, u32 len, FaultOf fault_of) {
+    map_elements(len, fault_of, [&](u32 i, u32 fault) {
+        if (fault) step.fail(i, fault);
+    });
+}
+
+struct LengthsArgs {
+    Length parts[2], whole;
+};
+
+DEVICE void lengths(const Step& step, const LengthsArgs& args) {
+    const u32 a = args.parts[0].get() + args.parts[1].get(), b = args.whole.get();
+    if (a != b) step.fail(min(a, b), FAULT_UNMATCHED);
+}
+
+struct OrderArgs {
+    Keys keys;
+    Length len;
+    const u8* tags;  // Or null.
+    u32 unique;
+};
+
+DEVICE void order(const Step& step, const OrderArgs& args) {
+    check_each(step, args.len.get(), [&](u32 i) -> u32 {
+        if (i == 0) return 0;
+        const u64 previous = args.keys[i - 1], key = args.keys[i];
+        if (previous != key) return previous > key ? FAULT_UNSORTED : 0;
+        if (args.unique) return FAULT_DUPLICATE;
+        return args.tags && args.tags[i - 1] > args.tags[i] ? FAULT_TAG_ORDER : 0;
+    });
+}
+
+struct EntriesArgs {
+    const u32 *rows, *cols;
+    Length len;
+    u32 row_count, col_count;
+};
+
+DEVICE void entries(const Step& step, const EntriesArgs& args) {
+    const auto position = [&](u32 i) { return u64(args.rows[i]) << 32 | args.cols[i]; };
+    check_each(step, args.len.get(), [&](u32 i) -> u32 {
+        const u64 previous = position(i - (i > 0)), own = position(i);
+        if (own >> 32 >= args.row_count || u32(own) >= args.col_count) return FAULT_OUT_OF_RANGE;
+        return i == 0 || previous < own ? 0 : previous > own ? FAULT_UNSORTED : FAULT_DUPLICATE;
+    });
+}
+
+struct PositionsArgs {
+    const u32* positions;
+    Length len;
+    const u8* flags;  // The flags themselves, the tags of an intersection, or null.
+    Keys keys;        // Of width zero if `flags` are the flags themselves.
+};
+
+// Each position must be the one before plus that entry's flag, which makes them the exclusive scan of the flags.
+DEVICE void positions(const Step& step, const PositionsArgs& args) {
+    const u32 len = args.len.get();
+    const auto flag = [&](u32 i) -> u32 {
+        if (!args.keys.width) return args.flags[i];
+        return args.flags ? starts_intersection(args.keys, args.flags, len, i) : starts_run(args.keys, i);
+    };
+    check_each(step, len, [&](u32 i) -> u32 {
+        return args.positions[i] == (i ? args.positions[i - 1] + flag(i - 1) : 0) ? 0 : FAULT_BAD_POSITION;
+    });
+}
+
+KERNEL(check_lengths, LengthsArgs, 32, 1, lengths)
+MAP_KERNEL(check_order, OrderArgs, order)
+MAP_KERNEL(check_entries, EntriesArgs, entries)
+MAP_KERNEL(check_positions, PositionsArgs, positions)

@@ -1,0 +1,168 @@
+//! Joining, numbering and shortening arrays.
+
+use smallvec::smallvec;
+
+use crate::data::{Array, Column, DType, Element, Kind, Order, Scalar, Spec, with_bits};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Grid, Length, Lowering};
+use crate::ops::support::{Keyed, Move};
+
+impl Graph {
+    /// A's elements, then B's. Keys must come from matrices of one shape.
+    pub fn concat<T: Element>(
+        &mut self,
+        a: impl Source<Data = Array<T>>,
+        b: impl Source<Data = Array<T>>,
+    ) -> Result<Node<Array<T>>> {
+        self.apply(Op::concat(), &[a.port(), b.port()])
+    }
+
+    /// As [`concat`](Self::concat), with a tag for each element: false for A's, and true for B's.
+    pub fn concat_tagged<T: Element>(
+        &mut self,
+        a: impl Source<Data = Array<T>>,
+        b: impl Source<Data = Array<T>>,
+    ) -> Result<Keyed<T, bool>> {
+        self.apply_pair(Op::concat_tagged(), &[a.port(), b.port()])
+    }
+
+    /// 0, 1, 2 and so on, one for each element of `like`.
+    pub fn iota<T: Element>(&mut self, like: impl Source<Data = Array<T>>) -> Result<Node<Array<u32>>> {
+        self.apply(Op::iota(), &[like.port()])
+    }
+
+    /// The first `len` elements, or all if there are fewer. Nothing is copied, and `len` can be a scan's total.
+    pub fn truncate<T: Element>(
+        &mut self,
+        array: impl Source<Data = Array<T>>,
+        len: impl Source<Data = Scalar<u32>>,
+    ) -> Result<Node<Array<T>>> {
+        self.apply(Op::truncate(), &[array.port(), len.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::concat`].
+    pub fn concat() -> Self {
+        Self::new(Concat { tagged: false })
+    }
+
+    /// See [`Graph::concat_tagged`].
+    pub fn concat_tagged() -> Self {
+        Self::new(Concat { tagged: true })
+    }
+
+    /// See [`Graph::iota`].
+    pub fn iota() -> Self {
+        Self::new(Iota)
+    }
+
+    /// See [`Graph::truncate`].
+    pub fn truncate() -> Self {
+        Self::new(Truncate)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Concat {
+    tagged: bool,
+}
+
+impl Operation for Concat {
+    fn name(&self) -> &str {
+        "concat"
+    }
+
+    fn arity(&self) -> usize {
+        2
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let (a, b) = (inputs[0], inputs[1]);
+        a.expect_array()?;
+        b.expect(Kind::Array, a.dtype)?;
+        a.expect_same_shape(&b)?;
+        let joined = a.with_capacity(a.capacity + b.capacity).with_order(Order::Unknown);
+        Ok([joined].into_iter().chain(self.tagged.then(|| Spec::array(DType::Bool, joined.capacity))).collect())
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (a, b) = (&node.inputs[0], &node.inputs[1]);
+        let len = match (a.len, b.len) {
+            (Length::Known(a), Length::Known(b)) => Length::Known(a + b),
+            _ => node.counted_length(),
+        };
+        let joined = node.allocate(len);
+        let tags = self.tagged.then(|| node.allocate(len).values());
+        let grid = node.map_grid(joined.spec.capacity);
+        node.launch("concat", grid, &[&Move::values(a, &joined), &b.values(), &a.len, &b.len, &tags, &len.word()]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let (a, b) = (node.column(0), node.column(1));
+        let joined = a.followed_by(b);
+        let tags = self.tagged.then(|| Column::from((0..joined.len()).map(|i| i >= a.len()).collect::<Vec<_>>()));
+        node.results([joined].into_iter().chain(tags))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Iota;
+
+impl Operation for Iota {
+    fn name(&self) -> &str {
+        "iota"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect_array()?;
+        Ok(smallvec![Spec::array(DType::U32, inputs[0].capacity).with_order(Order::Unique)])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let numbers = node.allocate(node.inputs[0].len);
+        node.launch("iota", node.map_grid(numbers.spec.capacity), &[&numbers.len, &numbers.values()]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        node.results([Vec::from_iter(0..node.inputs[0].len() as u32).into()])
+    }
+}
+
+#[derive(Debug)]
+struct Truncate;
+
+impl Operation for Truncate {
+    fn name(&self) -> &str {
+        "truncate"
+    }
+
+    fn arity(&self) -> usize {
+        2
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect_array()?;
+        inputs[1].expect(Kind::Scalar, DType::U32)?;
+        Ok(smallvec![inputs[0]])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (array, wanted, len) = (&node.inputs[0], &node.inputs[1], node.counted_length());
+        node.alias([array.values()], len);
+        node.launch("truncate_length", Grid::new(1, 32), &[&wanted.scalar(), &array.len, &len.word()]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let array = node.column(0);
+        let len = array.len().min(node.column(1).as_slice::<u32>()[0] as usize);
+        node.results([
+            with_bits!(array.dtype(), B => Column::from_bits(array.dtype(), array.bits::<B>()[..len].to_vec())),
+        ])
+    }
+}

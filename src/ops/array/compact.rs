@@ -1,0 +1,125 @@
+//! Keeping some entries, in order.
+
+use smallvec::smallvec;
+
+use super::mark::MarkNonzero;
+use crate::abi;
+use crate::data::{Array, Column, DType, Element, Kind, Spec, Value};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Argument, DeviceValue, Grid, Kernel, Length, Lowering, Pointer};
+use crate::ops::support::{Counted, Move, Piece, common_capacity, join_pieces, pick};
+
+impl Graph {
+    /// The flagged elements, in order.
+    pub fn compact<T: Element>(
+        &mut self,
+        array: impl Source<Data = Array<T>>,
+        flags: impl Source<Data = Array<bool>>,
+    ) -> Result<Node<Array<T>>> {
+        self.apply(Op::compact(), &[array.port(), flags.port()])
+    }
+
+    /// As [`compact`](Self::compact), given where each element goes. `positions` must be the exclusive
+    /// [`scan`](Self::scan) of `flags`.
+    pub fn compact_at<T: Element>(
+        &mut self,
+        array: impl Source<Data = Array<T>>,
+        flags: impl Source<Data = Array<bool>>,
+        positions: impl Source<Data = Array<u32>>,
+    ) -> Result<Node<Array<T>>> {
+        self.apply(Op::compact_at(), &[array.port(), flags.port(), positions.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::compact`].
+    pub fn compact() -> Self {
+        Self::new(Compact(KeepBy::Flags))
+    }
+
+    /// See [`Graph::compact_at`].
+    pub fn compact_at() -> Self {
+        Self::new(Compact(KeepBy::FlagsAndPositions))
+    }
+}
+
+/// Launches a kernel built on `compact`, which makes the node's next result of what it keeps of `source`.
+/// `criteria_fields` holds the arguments after its `Compaction`.
+pub(crate) fn lower_compaction(
+    node: &mut Lowering<'_>,
+    kernel: impl Into<Kernel>,
+    (source, len): (&DeviceValue, Length),
+    positions: Option<Pointer>,
+    criteria_fields: &dyn Argument,
+) {
+    let kept_len = node.counted_length();
+    let kept = node.allocate(kept_len);
+    let mut arrays = [Move::default(); abi::COMPACT_ARRAYS as usize];
+    for (part, (dtype, _)) in source.spec.parts().into_iter().enumerate() {
+        arrays[part] = Move::new(source.parts[part], kept.parts[part], dtype.size());
+    }
+    let blocks = kept.spec.capacity.div_ceil((abi::COMPACT_THREADS * abi::COMPACT_ITEMS) as usize);
+    let (tiles, [first, second, third]) = (node.tiles(blocks), &arrays);
+    let grid = Grid::new(blocks, abi::COMPACT_THREADS);
+    node.launch(kernel, grid, &[&len, first, second, third, &positions, &tiles, &kept_len.word(), criteria_fields]);
+}
+
+/// The flagged entries of each of `source`'s columns.
+pub(crate) fn compact_on_cpu(source: &Value, flags: &Column) -> Result<Piece, Cause> {
+    let flags = flags.bytes();
+    join_pieces(flags.len(), flags.len(), &|range| {
+        let kept: Vec<_> = range.filter(|&i| flags[i] != 0).map(|i| i as u32).collect();
+        Ok(source.columns().iter().map(|column| pick(column, &kept)).collect())
+    })
+}
+
+/// What follows the array among a compaction's operands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum KeepBy {
+    Flags,
+    FlagsAndPositions,
+    /// Values, which flag their entries as `mark_nonzero` with this threshold would.
+    Values(f64),
+}
+
+#[derive(Debug)]
+pub(crate) struct Compact(pub KeepBy);
+
+impl Operation for Compact {
+    fn name(&self) -> &str {
+        "compact"
+    }
+
+    fn arity(&self) -> usize {
+        2 + usize::from(self.0 == KeepBy::FlagsAndPositions)
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect_array()?;
+        if let KeepBy::Values(_) = self.0 { inputs[1].expect_numbers() } else { inputs[1].expect_flags() }?;
+        inputs[2..].iter().try_for_each(|positions| positions.expect(Kind::Array, DType::U32))?;
+        Ok(smallvec![inputs[0].with_capacity(common_capacity(inputs))])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (array, criteria, len) = (&node.inputs[0], &node.inputs[1], node.common_length(node.inputs));
+        let positions =
+            node.inputs.get(2).map(|given| node.require_positions(given, Counted::Flags(criteria.values())));
+        let threshold = if let KeepBy::Values(threshold) = self.0 { threshold } else { 0.0 };
+        let criteria_fields: [&dyn Argument; 2] = [&criteria.values(), &threshold];
+        lower_compaction(node, ("compact", criteria.spec.dtype.name()), (array, len), positions, &criteria_fields);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        node.common_length(0..self.arity())?;
+        let flags = match self.0 {
+            KeepBy::Values(threshold) => MarkNonzero { threshold }.flags_on_cpu(node.column(1)),
+            _ => node.column(1).clone(),
+        };
+        if self.0 == KeepBy::FlagsAndPositions {
+            node.require_positions(2, |i| flags.bytes()[i] != 0)?;
+        }
+        node.results(compact_on_cpu(&node.inputs[0], &flags)?)
+    }
+}

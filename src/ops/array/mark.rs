@@ -1,0 +1,141 @@
+//! Flagging entries, for a scan and a compaction to act on.
+
+use rayon::prelude::*;
+use smallvec::smallvec;
+
+use crate::data::{Arithmetic, Array, Column, DType, Number, Order, SortKey, Spec, with_number};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{DeviceValue, Lowering};
+use crate::ops::support::{GRAIN, HostKeys, Keys, check_threshold, common_capacity};
+
+impl Graph {
+    /// Flags the first key, and each that differs from the one before.
+    pub fn mark_unique<K: SortKey>(&mut self, keys: impl Source<Data = Array<K>>) -> Result<Node<Array<bool>>> {
+        self.apply(Op::mark_unique(), &[keys.port()])
+    }
+
+    /// Flags the first entry of each run of equal keys that holds both tags.
+    ///
+    /// The keys must be sorted, with false tags first in each run, as sorting a
+    /// [`concat_tagged`](Self::concat_tagged) leaves them.
+    pub fn mark_intersections<K: SortKey>(
+        &mut self,
+        keys: impl Source<Data = Array<K>>,
+        tags: impl Source<Data = Array<bool>>,
+    ) -> Result<Node<Array<bool>>> {
+        self.apply(Op::mark_intersections(), &[keys.port(), tags.port()])
+    }
+
+    /// Flags what [`prune`](Self::prune) keeps: NaN, and values whose magnitude is above `threshold`.
+    pub fn mark_nonzero<T: Number>(
+        &mut self,
+        values: impl Source<Data = Array<T>>,
+        threshold: f64,
+    ) -> Result<Node<Array<bool>>> {
+        self.apply(Op::mark_nonzero(threshold), &[values.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::mark_unique`].
+    pub fn mark_unique() -> Self {
+        Self::new(MarkRuns { intersections: false })
+    }
+
+    /// See [`Graph::mark_intersections`].
+    pub fn mark_intersections() -> Self {
+        Self::new(MarkRuns { intersections: true })
+    }
+
+    /// See [`Graph::mark_nonzero`].
+    pub fn mark_nonzero(threshold: f64) -> Self {
+        Self::new(MarkNonzero { threshold })
+    }
+}
+
+fn flags(len: usize, flag: &(dyn Fn(usize) -> bool + Sync)) -> Column {
+    (0..len).into_par_iter().with_min_len(GRAIN).map(flag).collect::<Vec<_>>().into()
+}
+
+#[derive(Debug)]
+pub(crate) struct MarkRuns {
+    pub intersections: bool,
+}
+
+impl Operation for MarkRuns {
+    fn name(&self) -> &str {
+        if self.intersections { "mark_intersections" } else { "mark_unique" }
+    }
+
+    fn arity(&self) -> usize {
+        1 + usize::from(self.intersections)
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect_keys()?;
+        inputs[1..].iter().try_for_each(Spec::expect_flags)?;
+        Ok(smallvec![Spec::array(DType::Bool, common_capacity(inputs))])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (keys, tags) = (&node.inputs[0], node.inputs.get(1).map(DeviceValue::values));
+        let len = node.common_length(node.inputs);
+        if self.intersections {
+            node.require_order(keys, Order::Sorted, tags);
+        }
+        let flags = node.allocate(len);
+        node.launch("mark_keys", node.map_grid(flags.spec.capacity), &[&Keys::of(keys), &len, &tags, &flags.values()]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let (keys, len) = (HostKeys::of(&node.inputs[0]), node.common_length(0..self.arity())?);
+        if !self.intersections {
+            return node.results([flags(len, &|i| keys.starts_run(i))]);
+        }
+        let tags = node.column(1).bytes();
+        node.require_order(0, Order::Sorted, Some(tags))?;
+        node.results([flags(len, &|i| keys.starts_intersection(tags, i))])
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct MarkNonzero {
+    pub threshold: f64,
+}
+
+impl MarkNonzero {
+    pub(crate) fn flags_on_cpu(&self, values: &Column) -> Column {
+        with_number!(values.dtype(), T => {
+            let values = values.as_slice::<T>();
+            flags(values.len(), &|i| !values[i].within(self.threshold))
+        })
+    }
+}
+
+impl Operation for MarkNonzero {
+    fn name(&self) -> &str {
+        "mark_nonzero"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect_numbers()?;
+        check_threshold(self.threshold)?;
+        Ok(smallvec![Spec::array(DType::Bool, inputs[0].capacity)])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let values = &node.inputs[0];
+        let flags = node.allocate(values.len).values();
+        let (grid, dtype) = (node.map_grid(values.spec.capacity), values.spec.dtype as u32);
+        node.launch("mark_nonzero", grid, &[&values.values(), &values.len, &flags, &self.threshold, &dtype]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        node.results([self.flags_on_cpu(node.column(0))])
+    }
+}

@@ -1,0 +1,132 @@
+//! Prefix sums.
+
+use std::num::Wrapping;
+use std::ops::Add;
+
+use bytemuck::Pod;
+use rayon::prelude::*;
+use smallvec::smallvec;
+
+use crate::abi;
+use crate::data::{Array, Column, DType, Element, Kind, Order, Scalar, Spec};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
+use crate::ops::support::{GRAIN, unsigned_of};
+
+/// Whether an element's own value is part of its prefix sum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scan {
+    /// The sum of the elements before it.
+    Exclusive,
+    /// The sum of the elements before it, and itself.
+    Inclusive,
+}
+
+/// A type that [`Graph::scan`] can sum: `u32`, `i32`, `u64`, `i64`, or `bool`, which counts in `u32`.
+pub trait Summable: Element {
+    /// The type of the sums.
+    type Sum: Element;
+}
+
+macro_rules! summable {
+    ($($ty:ty => $sum:ty),*) => {$(
+        impl Summable for $ty {
+            type Sum = $sum;
+        }
+    )*};
+}
+
+summable!(bool => u32, u32 => u32, i32 => i32, u64 => u64, i64 => i64);
+
+/// Prefix sums, and the total.
+type Scanned<S> = (Node<Array<S>>, Node<Scalar<S>>);
+
+impl Graph {
+    /// The prefix sums and the total, which wrap on overflow.
+    pub fn scan<T: Summable>(&mut self, array: impl Source<Data = Array<T>>, scan: Scan) -> Result<Scanned<T::Sum>> {
+        self.apply_pair(Op::scan(scan), &[array.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::scan`].
+    pub fn scan(scan: Scan) -> Self {
+        Self::new(PrefixSum(scan))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct PrefixSum(pub Scan);
+
+impl PrefixSum {
+    /// The scan on the device, as one step of an op.
+    pub(crate) fn launch(&self, node: &mut Lowering<'_>, array: &DeviceValue, sums: Pointer, total: Pointer) {
+        let width = array.spec.dtype.size().max(size_of::<u32>());
+        let blocks = array.spec.capacity.div_ceil((abi::SCAN_THREADS * abi::SCAN_VECTORS) as usize * 16 / width);
+        let tiles = node.tiles(blocks.max(1) * width / size_of::<u32>());
+        node.launch(
+            ("scan", if array.spec.dtype == DType::Bool { "bool" } else { unsigned_of(width) }),
+            Grid::new(blocks, abi::SCAN_THREADS),
+            &[&array.values(), &array.len, &sums, &total, &tiles, &(self.0 == Scan::Inclusive)],
+        );
+    }
+
+    fn on_cpu<In, Sum>(&self, input: &[In], dtype: DType) -> [Column; 2]
+    where
+        In: Copy + Into<Sum> + Sync,
+        Sum: Pod + Send,
+        Wrapping<Sum>: Add<Output = Wrapping<Sum>>,
+    {
+        let add = |sum: Sum, element: Sum| (Wrapping(sum) + Wrapping(element)).0;
+        let sum_of = |chunk: &[In]| chunk.iter().fold(Sum::zeroed(), |sum, &element| add(sum, element.into()));
+        let mut starts: Vec<Sum> = input.par_chunks(GRAIN).map(sum_of).collect();
+        let total =
+            starts.iter_mut().fold(Sum::zeroed(), |before, start| add(before, std::mem::replace(start, before)));
+
+        let mut sums = bytemuck::zeroed_vec::<Sum>(input.len());
+        sums.par_chunks_mut(GRAIN).zip(input.par_chunks(GRAIN)).zip(starts).for_each(|((sums, chunk), mut before)| {
+            for (sum, &element) in sums.iter_mut().zip(chunk) {
+                let after = add(before, element.into());
+                *sum = if self.0 == Scan::Inclusive { after } else { before };
+                before = after;
+            }
+        });
+        [Column::from_bits(dtype, sums), Column::from_bits(dtype, vec![total])]
+    }
+}
+
+impl Operation for PrefixSum {
+    fn name(&self) -> &str {
+        "scan"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let array = inputs[0];
+        let (dtype, order) = match (array.kind, array.dtype) {
+            (Kind::Array, DType::Bool) => (DType::U32, Order::Sorted),
+            (Kind::Array, DType::U32 | DType::I32 | DType::U64 | DType::I64) => (array.dtype, Order::Unknown),
+            _ => return Err(array.mismatch("an Array of bool, u32, i32, u64 or i64")),
+        };
+        Ok(smallvec![Spec::array(dtype, array.capacity).with_order(order), Spec::scalar(dtype)])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let array = &node.inputs[0];
+        let (sums, total) = (node.allocate(array.len), node.allocate(Length::Known(1)));
+        self.launch(node, array, sums.values(), total.values());
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let (array, dtype) = (node.column(0), node.output_specs[0].dtype);
+        node.results(match array.dtype().size() {
+            1 => self.on_cpu::<u8, u32>(array.bits(), dtype),
+            4 => self.on_cpu::<u32, u32>(array.bits(), dtype),
+            _ => self.on_cpu::<u64, u64>(array.bits(), dtype),
+        })
+    }
+}

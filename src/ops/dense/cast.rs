@@ -1,0 +1,85 @@
+//! Checked conversion between element types.
+
+use smallvec::smallvec;
+
+use crate::data::{DType, Data, Element, Encoding, Kind, Order, Spec};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Argument, Lowering};
+use crate::ops::support::{Count, Sink, encoded_column};
+
+impl Graph {
+    /// The same container with values of type `T`, as in `graph.cast::<i32, _>(indices)`.
+    ///
+    /// | To | Result | Fails the run |
+    /// |---|---|---|
+    /// | an integer | the value, without its fraction | NaN, or a value out of range |
+    /// | a float | the nearest value, rounded once | a finite value that overflows, or an infinity as [`E4M3`](crate::E4M3) |
+    /// | a complex type | each part as a float | the same |
+    /// | `bool` | whether it differs from zero | nothing |
+    ///
+    /// Complex values cast only to complex types, and [`Key`](crate::Key)s not at all.
+    pub fn cast<T: Element, S: Source>(&mut self, source: S) -> Result<Node<<S::Data as Data>::Of<T>>> {
+        self.apply(Op::cast(T::DTYPE), &[source.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::cast`].
+    pub fn cast(dtype: DType) -> Self {
+        Self::new(Cast(dtype))
+    }
+}
+
+#[derive(Debug)]
+struct Cast(DType);
+
+impl Operation for Cast {
+    fn name(&self) -> &str {
+        "cast"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let (from, to) = (inputs[0].dtype, self.0);
+        if from == DType::Key || to == DType::Key || (from.is_complex() && !to.is_complex()) {
+            return Err(Cause::Invalid(format!("{from} cannot be cast to {to}")));
+        }
+        let order = if from.is_integer() && to.is_integer() { inputs[0].order } else { Order::Unknown };
+        Ok(smallvec![Spec { dtype: to, order, ..inputs[0] }])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let operand = &node.inputs[0];
+        if operand.spec.dtype == self.0 {
+            node.alias(operand.parts.clone(), operand.len);
+            return;
+        }
+        let result = node.allocate_values(operand);
+        let (source, target) = (Encoding::of(operand.spec.dtype), Encoding::of(self.0));
+        let (mut sink, mut count, is_complex) =
+            (Sink::of(&result), Count::of(operand), operand.spec.dtype.is_complex());
+        if is_complex {
+            (sink.width, count.row_len) = (target.bytes, 2 * count.row_len);
+        }
+        let (scalar, array) = (operand.scalar(), [&operand.values() as &dyn Argument, &0u64, &0u64]);
+        let from: &dyn Argument = if operand.spec.kind == Kind::Scalar { &scalar } else { &array };
+        let grid = node.map_grid(operand.spec.capacity * count.row_len);
+        node.launch("cast", grid, &[from, &sink, &count, &source, &target, &is_complex]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let (operand, values) = (&node.inputs[0], node.column(0));
+        if values.dtype() == self.0 {
+            return Ok(smallvec![operand.clone()]);
+        }
+        let (source, target, bytes) = (Encoding::of(values.dtype()), Encoding::of(self.0), values.bytes());
+        let real = |i| target.encode(source.decode(source.read(bytes, i))).map(u128::from);
+        let complex = |i| Some(real(2 * i)? | real(2 * i + 1)? << (8 * target.bytes));
+        let cast = encoded_column(self.0, values.len(), if values.dtype().is_complex() { &complex } else { &real })?;
+        node.with_values(cast)
+    }
+}

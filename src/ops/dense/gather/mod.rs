@@ -1,0 +1,298 @@
+//! Reading dense arrays at indices.
+
+mod addressing;
+
+use rayon::prelude::*;
+use smallvec::smallvec;
+
+use self::addressing::Addressing;
+use crate::abi;
+use crate::data::{Array, Column, DType, Dense, Element, IndexType, Kind, Order, Spec, Value, with_bits};
+use crate::error::{Cause, Fault, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Grid, Length, Lowering, Pointer};
+use crate::ops::support::{Full, GRAIN, Move, check_each, common_capacity, unsigned_of};
+
+/// How a gather reads its source.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct GatherOptions {
+    zero_fill: bool,
+    view: Option<View>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct View {
+    origin: u32,
+    /// The size and the stride of each.
+    dimensions: Vec<(u32, i64)>,
+}
+
+impl GatherOptions {
+    /// The source as it is, and a failed run for an index out of range.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether an index out of range, as every negative one is, gives zeros rather than a failed run.
+    pub fn zero_fill(self, zero_fill: bool) -> Self {
+        Self { zero_fill, ..self }
+    }
+
+    /// Reads the source's elements, whatever its shape, as an array with these `(size, stride)` dimensions: position
+    /// `(i, j, …)` is element `origin + i · stride₀ + j · stride₁ + …`. Nothing is copied.
+    ///
+    /// A stride may be zero or negative. A view that leaves the source fails the call, or the run if only that knows
+    /// the source's size. The transpose of a 2×3 matrix is `strided(0, &[(3, 1), (2, 3)])`.
+    pub fn strided(self, origin: u32, dimensions: &[(u32, i64)]) -> Self {
+        Self { view: Some(View { origin, dimensions: dimensions.into() }), ..self }
+    }
+}
+
+impl Graph {
+    /// `source[i]` for each `i` of `indices`, such as a sort's permutation. It is [`gather_along`](Self::gather_along)
+    /// the first dimension, with the default options.
+    pub fn gather<S: Full, I: Full<Element: IndexType>>(
+        &mut self,
+        source: impl Source<Data = S>,
+        indices: impl Source<Data = I>,
+    ) -> Result<Node<I::Of<S::Element>>> {
+        self.apply(Op::gather(), &[source.port(), indices.port()])
+    }
+
+    /// One element for each index, which replaces one of its own coordinates: along dimension 1,
+    /// `result[i][j][k] = source[i][indices[i][j][k]][k]`.
+    ///
+    /// The result has the shape of `indices`. They must have the source's rank, and be no larger in any other
+    /// dimension. The first index that is out of range fails the run, unless `options` say otherwise.
+    pub fn gather_along<S: Full, I: Full<Element: IndexType>>(
+        &mut self,
+        source: impl Source<Data = S>,
+        indices: impl Source<Data = I>,
+        dimension: usize,
+        options: GatherOptions,
+    ) -> Result<Node<I::Of<S::Element>>> {
+        self.apply(Op::gather_along(dimension, options), &[source.port(), indices.port()])
+    }
+
+    /// One slice for each tuple of `depth` indices into the source's first dimensions: at depth 2,
+    /// `result[t] = source[tuples[t][0]][tuples[t][1]]`.
+    ///
+    /// The last dimension of `tuples` must be `depth`, and the source's remaining dimensions replace it in the result.
+    /// A plain list of indices has depth 1, and picks rows. The first tuple that is out of range fails the run, unless
+    /// `options` say otherwise.
+    pub fn gather_nd<S: Full>(
+        &mut self,
+        source: impl Source<Data = S>,
+        tuples: impl Source<Data: Full<Element: IndexType>>,
+        depth: usize,
+        options: GatherOptions,
+    ) -> Result<Node<Dense<S::Element>>> {
+        self.apply(Op::gather_nd(depth, options), &[source.port(), tuples.port()])
+    }
+
+    /// `source[rows[i]][cols[i]]` for each `i`, from a source of two dimensions.
+    ///
+    /// Lists of different lengths fail the run. So does the first position that is out of range, unless `options` say
+    /// otherwise.
+    pub fn gather_2d<S: Full, I: Element + IndexType>(
+        &mut self,
+        source: impl Source<Data = S>,
+        rows: impl Source<Data = Array<I>>,
+        cols: impl Source<Data = Array<I>>,
+        options: GatherOptions,
+    ) -> Result<Node<Array<S::Element>>> {
+        self.apply(Op::gather_2d(options), &[source.port(), rows.port(), cols.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::gather`].
+    pub fn gather() -> Self {
+        Self::gather_along(0, GatherOptions::new())
+    }
+
+    /// See [`Graph::gather_along`].
+    pub fn gather_along(dimension: usize, options: GatherOptions) -> Self {
+        Self::new(Gather { indexing: Indexing::Along(dimension), options })
+    }
+
+    /// See [`Graph::gather_nd`].
+    pub fn gather_nd(depth: usize, options: GatherOptions) -> Self {
+        Self::new(Gather { indexing: Indexing::Tuples(depth), options })
+    }
+
+    /// See [`Graph::gather_2d`].
+    pub fn gather_2d(options: GatherOptions) -> Self {
+        Self::new(Gather { indexing: Indexing::RowsAndCols, options })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Indexing {
+    Along(usize),
+    Tuples(usize),
+    RowsAndCols,
+}
+
+#[derive(Debug)]
+pub(crate) struct Gather {
+    indexing: Indexing,
+    options: GatherOptions,
+}
+
+impl Gather {
+    /// Whether this is what [`Graph::gather`] adds.
+    pub fn is_plain(&self) -> bool {
+        self.indexing == Indexing::Along(0) && self.options == GatherOptions::new()
+    }
+
+    fn addressing(&self, source: &Spec, indices: &Spec) -> Result<Addressing, Cause> {
+        Addressing::new(self.indexing, self.options.view.as_ref(), source, indices)
+    }
+
+    /// The operand that holds index `axis` of each tuple, and where in it the first tuple's is.
+    fn list_of(&self, axis: usize) -> (usize, usize) {
+        if self.indexing == Indexing::RowsAndCols { (1 + axis, 0) } else { (1, axis) }
+    }
+
+    /// Whether row `i` of the result comes from row `i` of the source, which a run may find to have fewer.
+    fn pairs_rows(&self) -> bool {
+        matches!(self.indexing, Indexing::Along(1..)) && self.options.view.is_none()
+    }
+}
+
+impl Operation for Gather {
+    fn name(&self) -> &str {
+        match self.indexing {
+            Indexing::Along(_) => "gather",
+            Indexing::Tuples(_) => "gather_nd",
+            Indexing::RowsAndCols => "gather_2d",
+        }
+    }
+
+    fn arity(&self) -> usize {
+        if self.indexing == Indexing::RowsAndCols { 3 } else { 2 }
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let (source, indices) = (inputs[0], inputs[1].with_capacity(common_capacity(&inputs[1..])));
+        source.expect_full()?;
+        indices.expect_full()?;
+        if !matches!(indices.dtype, DType::I32 | DType::I64 | DType::U32 | DType::U64) {
+            return Err(indices.mismatch("indices of i32, i64, u32 or u64"));
+        }
+        if self.indexing == Indexing::RowsAndCols {
+            inputs[1..].iter().try_for_each(|list| list.expect(Kind::Array, indices.dtype))?;
+        }
+        let addressing = self.addressing(&source, &indices)?;
+        let is_array = indices.kind == Kind::Array && !matches!(self.indexing, Indexing::Tuples(_));
+        if source.dtype != DType::Key {
+            let dense = Spec::dense(source.dtype, &addressing.result_shape)?;
+            return Ok(smallvec![if is_array { Spec::array(source.dtype, dense.capacity) } else { dense }]);
+        }
+        // Ops trust keys to lie within a shape, which only an array remembers, and which may not hold even zero.
+        if !is_array || self.options.zero_fill {
+            return Err(Cause::Invalid("keys can be gathered only into an Array, and without zero-fill".into()));
+        }
+        Ok(smallvec![source.with_capacity(indices.capacity).with_order(Order::Unknown)])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (operands, rows) = (node.inputs, node.common_length(&node.inputs[1..]));
+        let (source, result) = (&operands[0], node.allocate(rows));
+        let indices = operands[1].spec.with_capacity(result.spec.capacity);
+        let mut addressing = self.addressing(&source.spec, &indices).expect("`infer` found the addressing");
+        let elements = Move::new(source.values(), result.values(), addressing.widen(source.spec.dtype.size()));
+        let rows_needed = if self.pairs_rows() { rows } else { Length::Known(addressing.rows_viewed) };
+        let greatest_index = if indices.dtype == DType::I32 { i32::MAX as u32 } else { u32::MAX };
+
+        let work = indices.capacity * addressing.tuples_per_row as usize * addressing.slice_len.max(1) as usize;
+        let grid = Grid::new(work.div_ceil((abi::GATHER_THREADS * abi::GATHER_ITEMS) as usize), abi::GATHER_THREADS);
+        #[rustfmt::skip]
+        let launch = node.launch(("gather", unsigned_of(indices.dtype.size())), grid, &[
+            &elements, &source.len, &rows_needed, &rows, &reciprocal(addressing.slice_len),
+            &addressing.slice_len, &addressing.tuples_per_row, &addressing.tuple_stride, &greatest_index,
+            &addressing.origin, &self.options.zero_fill, &(addressing.walked.len() as u32), &(addressing.indexed.len() as u32),
+        ]);
+        for axis in 0..abi::GATHER_MAX_RANK as usize {
+            let (size, stride) = addressing.walked.get(axis).copied().unwrap_or_default();
+            launch.arguments.push_struct(&[&reciprocal(size), &size, &(stride as u32)]);
+        }
+        for axis in 0..abi::GATHER_MAX_RANK as usize {
+            let (size, stride) = addressing.indexed.get(axis).copied().unwrap_or_default();
+            let size = if axis == 0 && addressing.indexes_rows { source.len } else { Length::Known(size as usize) };
+            let list = (axis < addressing.indexed.len()).then(|| {
+                let (port, first) = self.list_of(axis);
+                let list = operands[port].values();
+                Pointer { offset: list.offset + first * indices.dtype.size(), ..list }
+            });
+            launch.arguments.push_struct(&[&list, &size, &(stride as u32)]);
+        }
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let (source, rows) = (&node.inputs[0], node.common_length(1..self.arity())?);
+        // Capacities shape the addressing, as they do the kernel's. Only the lengths are this run's.
+        let indices = node.input_specs[1].with_capacity(node.output_specs[0].capacity);
+        let mut addressing = self.addressing(&node.input_specs[0], &indices)?;
+        if source.len() < if self.pairs_rows() { rows } else { addressing.rows_viewed } {
+            return Err(Fault::BeyondSource.at(source.len()));
+        }
+        if addressing.indexes_rows {
+            addressing.indexed[0].0 = source.len() as u32;
+        }
+
+        let lists: Vec<_> = (0..addressing.indexed.len())
+            .map(|axis| self.list_of(axis))
+            .map(|(port, first)| (Indices::of(node.column(port)), first))
+            .collect();
+        let slice_of = |tuple: usize| {
+            addressing.offset_chosen(
+                lists.iter().map(|(list, first)| list.get(first + tuple * addressing.tuple_stride as usize)),
+            )
+        };
+        let (tuples, slice_len) = (rows * addressing.tuples_per_row as usize, addressing.slice_len as usize);
+        if !self.options.zero_fill {
+            check_each(tuples, |tuple| slice_of(tuple).is_none().then_some(Fault::OutOfRange))?;
+        }
+        let offset_of =
+            |position: usize| Some(slice_of(position / slice_len)? + addressing.offset_walked(position as u32));
+        let gathered = with_bits!(source.spec().dtype, B => {
+            let (from, positions) = (source.values().bits::<B>(), (0..tuples * slice_len).into_par_iter());
+            let element = |position| offset_of(position).map_or(B::default(), |offset| from[offset as usize]);
+            Column::from_bits(source.spec().dtype, positions.with_min_len(GRAIN).map(element).collect())
+        });
+        Ok(smallvec![Value::from_columns(node.output_specs[0].with_capacity(rows), [gathered])])
+    }
+}
+
+/// The kernel's `Divisor`.
+fn reciprocal(divisor: u32) -> u64 {
+    u64::MAX / u64::from(divisor.max(1))
+}
+
+enum Indices<'a> {
+    I32(&'a [i32]),
+    I64(&'a [i64]),
+    U32(&'a [u32]),
+}
+
+impl<'a> Indices<'a> {
+    fn of(column: &'a Column) -> Self {
+        match column.dtype() {
+            DType::I32 => Self::I32(column.as_slice()),
+            DType::U32 => Self::U32(column.as_slice()),
+            // A `u64` that this makes negative is out of range either way.
+            _ => Self::I64(column.bits()),
+        }
+    }
+
+    fn get(&self, i: usize) -> i64 {
+        match self {
+            Self::I32(indices) => indices[i].into(),
+            Self::I64(indices) => indices[i],
+            Self::U32(indices) => indices[i].into(),
+        }
+    }
+}

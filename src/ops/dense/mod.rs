@@ -1,0 +1,12 @@
+//! Ops on dense values of any rank, and on any container's values alone.
+
+mod by_key;
+mod cast;
+mod gather;
+mod values;
+
+pub(crate) use by_key::ReduceByKey;
+pub(crate) use gather::Gather;
+pub use gather::GatherOptions;
+pub(crate) use values::Scale;
+pub use values::Unary;

@@ -1,0 +1,118 @@
+//! Arrays of one value, everywhere or on a diagonal.
+
+use smallvec::smallvec;
+
+use crate::abi;
+use crate::data::{Column, DType, Dense, Element, Kind, Scalar, Spec, with_bits};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Length, Lowering};
+use crate::ops::support::{Full, Move};
+
+impl Graph {
+    /// An [`Array`](crate::Array) or a [`Dense`] with `value` at every position, as in
+    /// `graph.fill::<Array<f32>>(&[100], value)`. An `Array`'s shape is its length alone.
+    #[doc(alias("full", "zeros", "ones"))]
+    pub fn fill<D: Full>(&mut self, shape: &[u32], value: impl Source<Data = Scalar<D::Element>>) -> Result<Node<D>> {
+        self.apply(Op::fill::<D>(shape), &[value.port()])
+    }
+
+    /// A dense matrix with `value` on its diagonal, and zeros elsewhere. See also [`sparse_eye`](Self::sparse_eye).
+    #[doc(alias = "identity")]
+    pub fn eye<T: Element>(
+        &mut self,
+        shape: (u32, u32),
+        value: impl Source<Data = Scalar<T>>,
+    ) -> Result<Node<Dense<T>>> {
+        self.apply(Op::eye::<T>(shape), &[value.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::fill`].
+    pub fn fill<D: Full>(shape: &[u32]) -> Self {
+        Self::new(Fill { result: Generated::new::<D>(shape), is_diagonal: false })
+    }
+
+    /// See [`Graph::eye`].
+    pub fn eye<T: Element>((rows, cols): (u32, u32)) -> Self {
+        Self::new(Fill { result: Generated::new::<Dense<T>>(&[rows, cols]), is_diagonal: true })
+    }
+}
+
+/// The type and shape that a generator was asked for, not yet checked.
+#[derive(Debug)]
+pub(crate) struct Generated {
+    kind: Kind,
+    dtype: DType,
+    shape: Vec<u32>,
+}
+
+impl Generated {
+    pub fn new<D: Full>(shape: &[u32]) -> Self {
+        Self { kind: D::KIND, dtype: D::Element::DTYPE, shape: shape.into() }
+    }
+
+    pub fn spec(&self) -> Result<Spec, Cause> {
+        if self.dtype == DType::Key {
+            return Err(Cause::Invalid("keys cannot be generated; take a matrix's `keys`".into()));
+        }
+        match (self.kind, &self.shape[..]) {
+            (Kind::Array, &[len]) => Ok(Spec::array(self.dtype, len as usize)),
+            (Kind::Array, shape) => Err(Cause::Invalid(format!("an Array has 1 dimension, not {}", shape.len()))),
+            (_, shape) => Spec::dense(self.dtype, shape),
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Fill {
+    result: Generated,
+    is_diagonal: bool,
+}
+
+impl Fill {
+    /// The value goes at every `stride`th element before `end`. Returns those two.
+    fn stride_and_end(&self, result: &Spec) -> (usize, usize) {
+        if !self.is_diagonal {
+            return (1, result.elements());
+        }
+        let (rows, cols) = result.dimensions().matrix();
+        // Only a single row can be so long that this saturates.
+        let stride = cols.saturating_add(1) as usize;
+        (stride, (rows.min(cols) as usize * stride).min(result.elements()))
+    }
+}
+
+impl Operation for Fill {
+    fn name(&self) -> &str {
+        if self.is_diagonal { "eye" } else { "fill" }
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect(Kind::Scalar, self.result.dtype)?;
+        Ok(smallvec![self.result.spec()?])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (spec, value) = (node.output_specs[0], node.inputs[0].scalar());
+        let to = Some(node.allocate(Length::Known(spec.capacity)).values());
+        let (elements, (stride, end)) = (Move { from: None, to, width: spec.dtype.size() }, self.stride_and_end(&spec));
+        let grid = node.index_grid((spec.elements() * elements.width).div_ceil(abi::PACK_BYTES as usize));
+        node.launch("fill", grid, &[&elements, &(spec.elements() as u64), &value, &(stride as u64), &(end as u64)]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let spec = node.output_specs[0];
+        let (stride, end) = self.stride_and_end(&spec);
+        node.results([with_bits!(spec.dtype, B => {
+            let (mut elements, value) = (bytemuck::zeroed_vec::<B>(spec.elements()), node.column(0).bits::<B>()[0]);
+            elements[..end].iter_mut().step_by(stride).for_each(|element| *element = value);
+            Column::from_bits(spec.dtype, elements)
+        })])
+    }
+}

@@ -1,0 +1,8 @@
+//! Ops that make values out of a few scalars, and random draws.
+
+mod fill;
+mod random;
+mod sequence;
+mod sparse_eye;
+
+pub use random::Replacement;

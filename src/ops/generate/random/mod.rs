@@ -1,0 +1,237 @@
+//! Random draws. Element `i` depends only on the seed and `i`, and has the same bits on every backend.
+
+mod multinomial;
+mod philox;
+mod variates;
+
+use rayon::prelude::*;
+use smallvec::smallvec;
+
+pub use self::multinomial::Replacement;
+use self::philox::Philox;
+use self::variates::{double, single};
+use super::fill::Generated;
+use crate::abi;
+use crate::data::{Class, Column, DType, Element, Encoding, Exact, Kind, Scalar, Spec};
+use crate::error::{Cause, Fault, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Length, Lowering};
+use crate::ops::support::{Full, GRAIN, Given};
+
+impl Graph {
+    /// An [`Array`](crate::Array) or a [`Dense`](crate::Dense) of floats, drawn uniformly from [0, 1).
+    ///
+    /// An `f64` is a multiple of 2⁻⁵³, and an `f32` of 2⁻²⁴. A narrower type has the `f32` rounded down.
+    ///
+    /// Every random op uses Philox4x32-10: element `i` depends only on the seed and `i`, and has the same bits on every
+    /// backend. Different ops draw independently from one seed, but two nodes of the same op need a seed each.
+    ///
+    /// ```
+    /// # use sparsedag::{Bound, Dense, Executor, Graph, Scalar};
+    /// # #[tokio::main]
+    /// # async fn main() -> sparsedag::Result<()> {
+    /// let mut graph = Graph::new();
+    /// let seed = graph.input("seed", Bound::SCALAR);
+    /// let noise = graph.rand::<Dense<f32>>(&[2, 3], seed)?;
+    /// let noise = graph.output("noise", noise)?;
+    /// let plan = Executor::new()?.compile(&graph).await?;
+    ///
+    /// let outputs = plan.run().bind(seed, &Scalar::new(7)).to_host().await?;
+    /// assert!(outputs.host(noise)?.as_slice().iter().all(|draw| (0.0..1.0).contains(draw)));
+    /// # Ok(())
+    /// # }
+    /// ```
+    #[doc(alias = "uniform")]
+    pub fn rand<D: Full>(&mut self, shape: &[u32], seed: impl Source<Data = Scalar<u64>>) -> Result<Node<D>> {
+        self.apply(Op::rand::<D>(shape), &[seed.port()])
+    }
+
+    /// As [`rand`](Self::rand), from the normal distribution of mean 0 and variance 1.
+    ///
+    /// The tails end at ±8.5 in `f64`, and at ±6.7 in `f32`. A narrower type has the `f32` rounded to nearest.
+    #[doc(alias = "normal")]
+    pub fn randn<D: Full>(&mut self, shape: &[u32], seed: impl Source<Data = Scalar<u64>>) -> Result<Node<D>> {
+        self.apply(Op::randn::<D>(shape), &[seed.port()])
+    }
+
+    /// As [`rand`](Self::rand), for integers or `bool`s from `low` up to but not including `high`, without bias.
+    ///
+    /// The bounds may be of any real types, so `high` can lie just past the result's type: 256 for every `u8`,
+    /// `1u64 << 63` for every `i64`, or 2⁶⁴ as an `f64` for every `u64`. The run fails if the range is empty, or
+    /// reaches beyond the type.
+    pub fn randint<D: Full>(
+        &mut self,
+        shape: &[u32],
+        seed: impl Source<Data = Scalar<u64>>,
+        low: impl Source<Data = Scalar<impl Element>>,
+        high: impl Source<Data = Scalar<impl Element>>,
+    ) -> Result<Node<D>> {
+        self.apply(Op::randint::<D>(shape), &[seed.port(), low.port(), high.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::rand`].
+    pub fn rand<D: Full>(shape: &[u32]) -> Self {
+        Self::new(Random { distribution: Distribution::Uniform, result: Generated::new::<D>(shape) })
+    }
+
+    /// See [`Graph::randn`].
+    pub fn randn<D: Full>(shape: &[u32]) -> Self {
+        Self::new(Random { distribution: Distribution::Normal, result: Generated::new::<D>(shape) })
+    }
+
+    /// See [`Graph::randint`].
+    pub fn randint<D: Full>(shape: &[u32]) -> Self {
+        Self::new(Random { distribution: Distribution::Integers, result: Generated::new::<D>(shape) })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Distribution {
+    Uniform,
+    Normal,
+    Integers,
+}
+
+#[derive(Debug)]
+struct Random {
+    distribution: Distribution,
+    result: Generated,
+}
+
+impl Operation for Random {
+    fn name(&self) -> &str {
+        match self.distribution {
+            Distribution::Uniform => "rand",
+            Distribution::Normal => "randn",
+            Distribution::Integers => "randint",
+        }
+    }
+
+    fn arity(&self) -> usize {
+        if self.distribution == Distribution::Integers { 3 } else { 1 }
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect(Kind::Scalar, DType::U64)?;
+        inputs[1..].iter().try_for_each(Spec::expect_given)?;
+        let result = self.result.spec()?;
+        let is_whole = result.dtype.is_integer() || result.dtype == DType::Bool;
+        match self.distribution {
+            Distribution::Integers if !is_whole => Err(result.mismatch("a result of integers or bool")),
+            Distribution::Uniform | Distribution::Normal if is_whole || result.dtype.is_complex() => {
+                Err(result.mismatch("a result of e4m3, e5m2, f16, bf16, f32 or f64"))
+            }
+            _ => Ok(smallvec![result]),
+        }
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (spec, operands) = (node.output_specs[0], node.inputs);
+        let out = node.allocate(Length::Known(spec.capacity)).values();
+        let (variant, low, high) = match self.distribution {
+            Distribution::Uniform => ("uniform", 0, 0),
+            Distribution::Normal => ("normal", 0, 0),
+            Distribution::Integers => ("integers", 1, 2),
+        };
+        let grid = node.index_grid((spec.elements() * spec.dtype.size()).div_ceil(abi::PACK_BYTES as usize));
+        #[rustfmt::skip]
+        node.launch(("random", variant), grid, &[
+            &out, &(spec.elements() as u64), &Encoding::of(spec.dtype), &operands[0].scalar(),
+            &Given(&operands[low]), &Given(&operands[high]),
+        ]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let (spec, seed) = (&node.output_specs[0], node.column(0).as_slice()[0]);
+        node.results([match self.distribution {
+            Distribution::Uniform => uniform(spec, Philox { seed, purpose: abi::PURPOSE_UNIFORM }),
+            Distribution::Normal => normal(spec, Philox { seed, purpose: abi::PURPOSE_NORMAL }),
+            Distribution::Integers => {
+                integers(spec, Philox { seed, purpose: abi::PURPOSE_INTEGERS }, node.given(1)?, node.given(2)?)?
+            }
+        }])
+    }
+}
+
+/// A column of the low bits of the words `draw(0)`, `draw(1)` and so on.
+fn drawn_column<const N: usize>(spec: &Spec, draw: impl Fn(u32) -> [u64; N] + Sync) -> Column {
+    let (mut column, width) = (Column::blank(spec.dtype, spec.elements(), None), spec.dtype.size());
+    column.bytes_mut().par_chunks_mut(N * width).with_min_len(GRAIN / N).enumerate().for_each(|(block, bytes)| {
+        for (element, word) in bytes.chunks_mut(width).zip(draw(block as u32)) {
+            element.copy_from_slice(&word.to_le_bytes()[..width]);
+        }
+    });
+    column
+}
+
+fn uniform(spec: &Spec, philox: Philox) -> Column {
+    let Class::Narrow(float) = Encoding::of(spec.dtype).class else {
+        let unit = |word: u64| (word >> 11) as f64 / (1u64 << 53) as f64;
+        return drawn_column(spec, |block| philox.wide_words(block, 0).map(|word| unit(word).to_bits()));
+    };
+    let bits = |word: u32| {
+        let unit = (word >> 8) as f32 / (1 << 24) as f32;
+        if spec.dtype == DType::F32 { unit.to_bits() } else { float.encode_floor(unit.into()) }
+    };
+    drawn_column(spec, |block| philox.words(block, 0).map(bits).map(u64::from))
+}
+
+fn normal(spec: &Spec, philox: Philox) -> Column {
+    let Class::Narrow(float) = Encoding::of(spec.dtype).class else {
+        return drawn_column(spec, |block| {
+            let [radial, angular] = philox.wide_words(block, 0);
+            double::normal_pair(radial, angular).map(f64::to_bits)
+        });
+    };
+    let bits = |draw: f32| match spec.dtype {
+        DType::F32 => draw.to_bits(),
+        _ => float.encode(draw.into()).expect("the tails end within every type"),
+    };
+    drawn_column(spec, |block| {
+        let [a, b, c, d] = philox.words(block, 0);
+        let ([w, x], [y, z]) = (single::normal_pair(a, b), single::normal_pair(c, d));
+        [w, x, y, z].map(bits).map(u64::from)
+    })
+}
+
+fn integers(spec: &Spec, philox: Philox, low: Exact, high: Exact) -> Result<Column, Cause> {
+    let (least, greatest) = match Encoding::of(spec.dtype).class {
+        Class::Integer { least, greatest } => (least.into(), greatest.into()),
+        _ => (0, 1),
+    };
+    let (low, high) = (low.ceiling(), high.ceiling());
+    if !(least..=greatest).contains(&low) {
+        return Err(Fault::BeyondType.at(1));
+    }
+    if high - 1 > greatest {
+        return Err(Fault::BeyondType.at(2));
+    }
+    if high <= low {
+        return Err(Fault::EmptyRange.at(2));
+    }
+    let (low, span) = (low as u64, (high - low) as u128);
+    Ok(match spec.dtype.size() {
+        8 => unbiased(spec, low, span, |block, series| philox.wide_words(block, series)),
+        _ => unbiased(spec, low, span, |block, series| philox.words(block, series).map(u64::from)),
+    })
+}
+
+/// Lemire's method: the high half of word × span, unless the low half is one of the few that would bias it. Such an
+/// element tries its word of the next series.
+fn unbiased<const N: usize>(spec: &Spec, low: u64, span: u128, words: impl Fn(u32, u32) -> [u64; N] + Sync) -> Column {
+    let bits = 128 / N;
+    let biased = (1 << bits) % span;
+    drawn_column(spec, |block| {
+        let first = words(block, 0);
+        std::array::from_fn::<_, N, _>(|i| {
+            let (mut product, mut series) = (u128::from(first[i]) * span, 0);
+            while product % (1 << bits) < biased {
+                series += 1;
+                product = u128::from(words(block, series)[i]) * span;
+            }
+            low.wrapping_add((product >> bits) as u64)
+        })
+    })
+}

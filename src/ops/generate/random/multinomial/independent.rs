@@ -1,0 +1,53 @@
+//! Draws with replacement, by searching running totals.
+//!
+//! Weights become whole units, as small as keeps a row's total within 64 bits. Integers add up alike in any order, so
+//! the device can scan all rows as one array, and still agree with the CPU. It keeps a total for each group of weights.
+
+use rayon::prelude::*;
+use smallvec::smallvec;
+
+use super::weights::{HostWeights, Weights};
+use crate::abi;
+use crate::data::{DType, Spec};
+use crate::launch::{DeviceValue, Length, Lowering, Patch, Pointer};
+use crate::ops::array::{PrefixSum, Scan};
+use crate::ops::generate::random::philox::Philox;
+use crate::ops::support::GRAIN;
+
+pub(super) fn lower(node: &mut Lowering<'_>, weights: &Weights<'_>, seed: Patch, draws: u32, out: Pointer) {
+    let (rows, row_groups) = (weights.most_rows, weights.most_categories.div_ceil(abi::WEIGHT_GROUP as usize).max(1));
+    let groups = rows * row_groups;
+    let top_exponents = node.scratch(rows * size_of::<u32>());
+    let [totals, running_totals, grand_total] = [groups, groups, 1].map(|len| node.scratch(len * size_of::<u64>()));
+    let launch = |node: &mut Lowering<'_>, stage, threads: usize, totals: Pointer| {
+        #[rustfmt::skip]
+        node.launch(("multinomial", stage), node.index_grid(threads), &[
+            weights, &top_exponents, &totals, &out, &seed, &(groups as u32), &(row_groups as u32), &draws,
+        ]);
+    };
+    node.fill_words(top_exponents, rows, 0);
+    launch(node, "scales", groups, totals);
+    launch(node, "totals", groups, totals);
+    let terms =
+        DeviceValue { spec: Spec::array(DType::U64, groups), parts: smallvec![totals], len: Length::Known(groups) };
+    PrefixSum(Scan::Inclusive).launch(node, &terms, running_totals, grand_total);
+    launch(node, "draw", rows * draws as usize, running_totals);
+}
+
+pub(super) fn draw(weights: &HostWeights<'_>, row: usize, seed: u64, drawn: &mut [u32]) -> Option<()> {
+    let scale = weights.row(row).map(|weight| weight.exponent).max()? + weights.category_bits();
+    let mut totals: Vec<_> =
+        weights.row(row).map(|weight| weight.mantissa.unbounded_shr(scale - weight.exponent)).collect();
+    let total = totals.iter_mut().fold(0, |before, units| {
+        *units += before;
+        *units
+    });
+    let philox = Philox { seed, purpose: abi::PURPOSE_CATEGORIES };
+    (total > 0).then(|| {
+        drawn.par_iter_mut().with_min_len(GRAIN).enumerate().for_each(|(i, category)| {
+            let [word, _] = philox.wide_words(i as u32, row as u32);
+            let target = ((u128::from(word) * u128::from(total)) >> 64) as u64;
+            *category = totals.partition_point(|&reached| reached <= target) as u32;
+        });
+    })
+}

@@ -1,0 +1,137 @@
+//! Evenly spaced numbers.
+
+use smallvec::smallvec;
+
+use crate::data::{Array, DType, Element, Encoding, Exact, Scalar, Spec};
+use crate::error::{Cause, Fault, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Length, Lowering};
+use crate::ops::support::{Given, encoded_column};
+
+impl Graph {
+    /// `start + i · step` for each `i` below ⌈(`stop` − `start`) / `step`⌉, each [`cast`](Self::cast) to `T`.
+    ///
+    /// The operands may be of any real types. The terms are exact if all three are integers, and are otherwise worked
+    /// out in `f64`. The run counts them, and fails if there are more than `capacity`, if `step` is zero, if an operand
+    /// is not finite, or if a term does not fit `T`.
+    pub fn arange<T: Element>(
+        &mut self,
+        start: impl Source<Data = Scalar<impl Element>>,
+        stop: impl Source<Data = Scalar<impl Element>>,
+        step: impl Source<Data = Scalar<impl Element>>,
+        capacity: usize,
+    ) -> Result<Node<Array<T>>> {
+        self.apply(Op::arange::<T>(capacity), &[start.port(), stop.port(), step.port()])
+    }
+
+    /// `len` evenly spaced terms, each [`cast`](Self::cast) to `T`. The first is `start`, and the last of two or more
+    /// is `stop`.
+    ///
+    /// The operands may be of any real types. The terms are exact, up to the cast, if both and `T` are integers, and
+    /// are otherwise worked out in `f64`. The run fails if an operand is not finite, or if a term does not fit `T`.
+    pub fn linspace<T: Element>(
+        &mut self,
+        start: impl Source<Data = Scalar<impl Element>>,
+        stop: impl Source<Data = Scalar<impl Element>>,
+        len: usize,
+    ) -> Result<Node<Array<T>>> {
+        self.apply(Op::linspace::<T>(len), &[start.port(), stop.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::arange`].
+    pub fn arange<T: Element>(capacity: usize) -> Self {
+        Self::new(Sequence { dtype: T::DTYPE, capacity, has_step: true })
+    }
+
+    /// See [`Graph::linspace`].
+    pub fn linspace<T: Element>(len: usize) -> Self {
+        Self::new(Sequence { dtype: T::DTYPE, capacity: len, has_step: false })
+    }
+}
+
+#[derive(Debug)]
+struct Sequence {
+    dtype: DType,
+    capacity: usize,
+    has_step: bool,
+}
+
+impl Sequence {
+    fn is_exact<'a>(&self, mut operands: impl Iterator<Item = &'a Spec>) -> bool {
+        operands.all(|operand| operand.dtype.is_integer()) && (self.has_step || self.dtype.is_integer())
+    }
+
+    fn terms(&self, node: &CpuNode<'_>, len: usize, term: &(dyn Fn(usize) -> Exact + Sync)) -> Result<Values, Cause> {
+        if len > self.capacity {
+            return Err(Fault::BeyondCapacity.at(self.capacity));
+        }
+        let encoding = Encoding::of(self.dtype);
+        node.results([encoded_column(self.dtype, len, &|i| encoding.encode(term(i)).map(u128::from))?])
+    }
+
+    fn by_step(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let operands = [node.given(0)?, node.given(1)?, node.given(2)?];
+        if operands[2].nearest() == 0.0 {
+            return Err(Fault::ZeroStep.at(2));
+        }
+        if self.is_exact(node.input_specs.iter()) {
+            let [start, stop, step] = operands.map(Exact::ceiling);
+            let len = ((stop - start + step - step.signum()) / step).clamp(0, usize::MAX as i128);
+            return self.terms(node, len as usize, &|i| Exact::Integer(start + step * i as i128));
+        }
+        let [start, stop, step] = operands.map(Exact::nearest);
+        self.terms(node, ((stop - start) / step).ceil() as usize, &|i| Exact::Float(step.mul_add(i as f64, start)))
+    }
+
+    fn by_count(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let (ends, gaps) = ([node.given(0)?, node.given(1)?], self.capacity.max(2) - 1);
+        if self.is_exact(node.input_specs.iter()) {
+            let ([start, stop], gaps) = (ends.map(Exact::ceiling), gaps as i128);
+            let term = |i| Exact::Integer((start * gaps + (stop - start) * i as i128) / gaps);
+            return self.terms(node, self.capacity, &term);
+        }
+        let ([start, stop], count) = (ends.map(Exact::nearest), gaps as f64);
+        let span = stop - start;
+        self.terms(node, self.capacity, &|i| match i {
+            0 => ends[0],
+            _ if i == gaps => ends[1],
+            // Dividing last keeps a term whole if it should be.
+            _ if (span * count).is_finite() => Exact::Float(start + span * i as f64 / count),
+            _ => Exact::Float(start / count * (gaps - i) as f64 + stop / count * i as f64),
+        })
+    }
+}
+
+impl Operation for Sequence {
+    fn name(&self) -> &str {
+        if self.has_step { "arange" } else { "linspace" }
+    }
+
+    fn arity(&self) -> usize {
+        2 + usize::from(self.has_step)
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs.iter().try_for_each(Spec::expect_given)?;
+        let result = Spec::array(self.dtype, self.capacity);
+        result.expect_encodable().map(|()| smallvec![result])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let operands = node.inputs;
+        let len = if self.has_step { node.counted_length() } else { Length::Known(self.capacity) };
+        let (out, grid) = (node.allocate(len).values(), node.index_grid(self.capacity));
+        let is_exact = self.is_exact(operands.iter().map(|operand| &operand.spec));
+        #[rustfmt::skip]
+        node.launch(if self.has_step { "arange" } else { "linspace" }, grid, &[
+            &out, &Encoding::of(self.dtype), &len.word(), &(self.capacity as u32), &is_exact,
+            &Given(&operands[0]), &Given(&operands[1]), &Given(&operands[self.arity() - 1]),
+        ]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        if self.has_step { self.by_step(node) } else { self.by_count(node) }
+    }
+}

@@ -1,0 +1,95 @@
+//! Turning triplets into a sorted matrix without repeats.
+
+use std::sync::Arc;
+
+use smallvec::smallvec;
+
+use crate::data::{Coo, Entries, Kind, Number, Spec, Value};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
+use crate::launch::{DeviceValue, Lowering};
+use crate::ops::array::{Reduction, Sort, SortedEntries, sorted_order};
+use crate::ops::support::{HostKeys, Keys, Piece, Reduce, check_range, pick};
+
+impl Graph {
+    /// Sorts the entries, and reduces those at one position to one. An entry out of range fails the run.
+    pub fn coalesce<T: Number>(
+        &mut self,
+        matrix: impl Source<Data: Entries<Element = T>>,
+        reduce: Reduce,
+    ) -> Result<Node<Coo<T>>> {
+        self.apply(Op::coalesce(reduce), &[matrix.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::coalesce`].
+    pub fn coalesce(reduce: Reduce) -> Self {
+        Self::new(Coalesce(reduce))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Coalesce(pub Reduce);
+
+impl Coalesce {
+    /// What an op needs in front of it if any of these, its first operands, is triplets.
+    pub(crate) fn before(operands: &[Spec]) -> Option<Prerequisite> {
+        let first_port = operands.iter().position(|operand| operand.kind == Kind::Triplets)?;
+        Some(Prerequisite { operation: Arc::new(Self(Reduce::Sum)), first_port })
+    }
+
+    /// Writes the entries and the counted length of `coalesced`, whose rows must have room for whole keys.
+    pub(crate) fn lower_into(&self, node: &mut Lowering<'_>, matrix: &DeviceValue, coalesced: &DeviceValue) {
+        let sort = Sort::of_entries(matrix);
+        if sort.lower_in_block(node, (Keys::of(coalesced), coalesced.values()), Some((coalesced, self.0))) {
+            return;
+        }
+        let (keys, values) = sort.scratch(node);
+        sort.lower(node, (keys, values), sort.as_spare(coalesced));
+        let sorted = SortedEntries { keys, values, len: matrix.len, tags: None, positions: None };
+        Reduction::Whole(self.0).lower(node, &sorted, Keys::of(coalesced), coalesced);
+    }
+
+    pub(crate) fn on_cpu(&self, matrix: &Value) -> Result<Piece, Cause> {
+        check_range(matrix)?;
+        let order = sorted_order(HostKeys::of(matrix));
+        let sorted = Value::from_columns(*matrix.spec(), matrix.columns().iter().map(|column| pick(column, &order)));
+        Reduction::Whole(self.0).on_cpu(HostKeys::of(&sorted), sorted.values(), &[], sorted.spec())
+    }
+}
+
+impl Operation for Coalesce {
+    fn name(&self) -> &str {
+        "coalesce"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect_entries()?;
+        self.0.check(&inputs[0])?;
+        Ok(smallvec![inputs[0].with_kind(Kind::Coo)])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let matrix = &node.inputs[0];
+        if matrix.spec.kind == Kind::Coo {
+            node.alias(matrix.parts.clone(), matrix.len);
+            return;
+        }
+        let len = node.counted_length();
+        let coalesced = node.allocate(len);
+        self.lower_into(node, matrix, &coalesced);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let matrix = &node.inputs[0];
+        if matrix.spec().kind == Kind::Coo {
+            return Ok(smallvec![matrix.clone()]);
+        }
+        node.results(self.on_cpu(matrix)?)
+    }
+}

@@ -1,0 +1,193 @@
+//! Changing a sparse matrix's format, and transposing it.
+
+use smallvec::smallvec;
+
+use super::coalesce::Coalesce;
+use super::offsets::{compress_on_cpu, expand_on_cpu};
+use crate::data::{Coo, Csc, Csr, Kind, Sparse, Spec, Triplets, Value};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{DeviceValue, Lowering};
+use crate::ops::array::{Sort, sorted_order};
+use crate::ops::support::{HostKeys, Keys, Reduce, pick};
+
+macro_rules! conversions {
+    ($($(#[$doc:meta])* $name:ident = $format:ident;)*) => {
+        impl Graph {$(
+            $(#[$doc])*
+            pub fn $name<M: Sparse>(&mut self, matrix: impl Source<Data = M>) -> Result<Node<$format<M::Element>>> {
+                self.apply(Op::$name(), &[matrix.port()])
+            }
+        )*}
+
+        impl Op {$(
+            #[doc = concat!("See [`Graph::", stringify!($name), "`].")]
+            pub fn $name() -> Self {
+                Self::new(Convert::To(Kind::$format))
+            }
+        )*}
+    };
+}
+
+conversions! {
+    /// The same entries, in the order that they are stored in. Indices and values are not copied.
+    to_triplets = Triplets;
+    /// The same matrix as a [`Coo`]. Only [`Csc`] is sorted again; [`Triplets`] are [coalesced](Self::coalesce) by sum.
+    to_coo = Coo;
+    /// The same matrix as a [`Csr`]. Only [`Csc`] is sorted again; [`Triplets`] are [coalesced](Self::coalesce) by sum.
+    to_csr = Csr;
+    /// The same matrix as a [`Csc`]. [`Coo`] and [`Csr`] are sorted by column; [`Triplets`] are
+    /// [coalesced](Self::coalesce) by sum.
+    to_csc = Csc;
+}
+
+impl Graph {
+    /// The transpose, in the same format. Complex values are not conjugated.
+    ///
+    /// It costs nothing for [`Triplets`], and a sort on one coordinate for the others.
+    pub fn transpose<M: Sparse>(&mut self, matrix: impl Source<Data = M>) -> Result<Node<M>> {
+        self.apply(Op::transpose(), &[matrix.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::transpose`].
+    pub fn transpose() -> Self {
+        Self::new(Convert::Transpose)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Convert {
+    To(Kind),
+    Transpose,
+}
+
+/// What puts the entries in the result's order.
+#[derive(Clone, Copy, PartialEq)]
+enum Reorder {
+    Nothing,
+    /// Entries that are sorted the other way round need only a stable sort by their new lines.
+    SortByLine,
+    Coalesce,
+}
+
+impl Convert {
+    /// Whether the operand's indices are the result's lines.
+    fn flips(self, from: Kind) -> bool {
+        match self {
+            Self::To(to) => (from == Kind::Csc) != (to == Kind::Csc),
+            Self::Transpose => true,
+        }
+    }
+
+    fn reorder(self, from: Kind) -> Reorder {
+        match (from, self) {
+            (_, Self::To(Kind::Triplets)) | (Kind::Triplets, Self::Transpose) => Reorder::Nothing,
+            (Kind::Triplets, _) => Reorder::Coalesce,
+            _ if self.flips(from) => Reorder::SortByLine,
+            _ => Reorder::Nothing,
+        }
+    }
+
+    /// Keeps the operand's indices and values, and makes at most its lines anew.
+    fn lower_in_order(self, node: &mut Lowering<'_>) {
+        let (matrix, spec) = (&node.inputs[0], node.output_specs[0]);
+        let mut parts = matrix.parts.clone();
+        if matrix.spec.is_compressed() != spec.is_compressed() {
+            parts[0] = node.result_part(spec.parts()[0].1 * size_of::<u32>());
+        }
+        if matrix.spec.is_compressed() && !spec.is_compressed() {
+            node.write_lines(matrix, parts[0]);
+        }
+        if self.flips(matrix.spec.kind) {
+            parts.swap(0, 1);
+        }
+        let result = node.alias(parts, matrix.len);
+        if spec.is_compressed() && !matrix.spec.is_compressed() {
+            node.write_offsets(matrix.parts[0], &result);
+        }
+    }
+
+    fn lower_reordered(self, node: &mut Lowering<'_>, reorder: Reorder) {
+        let (matrix, spec) = (&node.inputs[0], node.output_specs[0]);
+        let mut entries = DeviceValue { spec: spec.expanded(), ..node.expand(matrix) };
+        if self.flips(matrix.spec.kind) {
+            entries.parts.swap(0, 1);
+        }
+        let len = if reorder == Reorder::Coalesce { node.counted_length() } else { matrix.len };
+        let result = node.allocate(len);
+        let mut sorted = DeviceValue { spec: spec.expanded(), ..result.clone() };
+        if spec.is_compressed() {
+            // Twice what the lines need, because the sort keeps whole keys there between its passes.
+            sorted.parts[0] = node.scratch(spec.capacity * size_of::<u64>());
+        }
+
+        if reorder == Reorder::Coalesce {
+            Coalesce(Reduce::Sum).lower_into(node, &entries, &sorted);
+        } else {
+            let mut sort = Sort::of_entries(&entries);
+            sort.bits.start = entries.spec.shape.index_bits().1;
+            let spare = sort.scratch(node);
+            sort.lower(node, (Keys::of(&sorted), sorted.values()), spare);
+        }
+        if spec.is_compressed() {
+            node.write_offsets(sorted.parts[0], &result);
+        }
+    }
+}
+
+impl Operation for Convert {
+    fn name(&self) -> &str {
+        match self {
+            Self::To(Kind::Triplets) => "to_triplets",
+            Self::To(Kind::Csr) => "to_csr",
+            Self::To(Kind::Csc) => "to_csc",
+            Self::To(_) => "to_coo",
+            Self::Transpose => "transpose",
+        }
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let matrix = inputs[0];
+        matrix.expect_sparse()?;
+        if self.reorder(matrix.kind) == Reorder::Coalesce {
+            matrix.expect_number_values()?;
+        }
+        let (rows, cols) = matrix.shape.matrix();
+        Ok(smallvec![match *self {
+            Self::To(kind) => matrix.with_kind(kind),
+            Self::Transpose => Spec { shape: (cols, rows).into(), ..matrix },
+        }])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        match self.reorder(node.inputs[0].spec.kind) {
+            Reorder::Nothing => self.lower_in_order(node),
+            reorder => self.lower_reordered(node, reorder),
+        }
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let (from, spec) = (node.inputs[0].spec().kind, node.output_specs[0]);
+        let mut columns = expand_on_cpu(&node.inputs[0]).columns().to_vec();
+        if self.flips(from) {
+            columns.swap(0, 1);
+        }
+        let columns = match self.reorder(from) {
+            Reorder::Nothing => columns,
+            Reorder::SortByLine => {
+                let order = sorted_order(HostKeys::Narrow(columns[0].as_slice(), 0));
+                columns.iter().map(|column| pick(column, &order)).collect()
+            }
+            Reorder::Coalesce => {
+                Coalesce(Reduce::Sum).on_cpu(&Value::from_columns(spec.expanded(), columns))?.into_vec()
+            }
+        };
+        Ok(smallvec![compress_on_cpu(spec, &columns)])
+    }
+}

@@ -1,0 +1,151 @@
+//! From a sparse matrix to a dense one, and back.
+
+use smallvec::smallvec;
+
+use super::coalesce::Coalesce;
+use super::offsets::expand_on_cpu;
+use crate::abi;
+use crate::data::{Bound, Column, Coo, Dense, Kind, Number, Sparse, Spec, with_bits};
+use crate::error::{Cause, Fault, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
+use crate::launch::{Grid, Length, Lowering, Pointer};
+use crate::ops::array::MarkNonzero;
+use crate::ops::support::{Move, join_pieces, pick};
+
+impl Graph {
+    /// The matrix with a zero wherever it has no entry. [`Triplets`](crate::Triplets) are first
+    /// [coalesced](Self::coalesce) by sum.
+    pub fn to_dense<M: Sparse>(&mut self, matrix: impl Source<Data = M>) -> Result<Node<Dense<M::Element>>> {
+        self.apply(Op::to_dense(), &[matrix.port()])
+    }
+
+    /// The elements of a two-dimensional array that are not zero, NaN among them.
+    ///
+    /// A sparse matrix's shape is fixed before a run starts, so an array whose rows the run counts fails it, unless
+    /// they fill its capacity.
+    pub fn to_sparse<T: Number>(&mut self, dense: impl Source<Data = Dense<T>>) -> Result<Node<Coo<T>>> {
+        self.apply(Op::to_sparse(), &[dense.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::to_dense`].
+    pub fn to_dense() -> Self {
+        Self::new(ToDense)
+    }
+
+    /// See [`Graph::to_sparse`].
+    pub fn to_sparse() -> Self {
+        Self::new(ToSparse)
+    }
+}
+
+/// Which parts of an expanded matrix of this kind hold its rows and its columns.
+fn coordinate_parts(kind: Kind) -> [usize; 2] {
+    if kind == Kind::Csc { [1, 0] } else { [0, 1] }
+}
+
+#[derive(Debug)]
+struct ToDense;
+
+impl Operation for ToDense {
+    fn name(&self) -> &str {
+        "to_dense"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect_sparse()?;
+        if inputs[0].kind == Kind::Triplets {
+            inputs[0].expect_number_values()?;
+        }
+        Ok(smallvec![Spec::dense(inputs[0].dtype, &inputs[0].shape)?])
+    }
+
+    fn prerequisite(&self, inputs: &[Spec]) -> Option<Prerequisite> {
+        Coalesce::before(inputs)
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (matrix, spec) = (&node.inputs[0], node.output_specs[0]);
+        let dense = node.allocate(Length::Known(spec.capacity));
+        // Zero is all clear bits in every type.
+        node.fill_words(dense.values(), (spec.elements() * spec.dtype.size()).div_ceil(size_of::<u32>()), 0);
+
+        let expanded = node.expand(matrix);
+        let [rows, cols] = coordinate_parts(matrix.spec.kind).map(|part| expanded.parts[part]);
+        let (grid, values) = (node.map_grid(matrix.spec.capacity), Move::values(matrix, &dense));
+        node.launch("scatter_entries", grid, &[&rows, &cols, &matrix.len, &values, &spec.shape[0]]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let (expanded, spec) = (expand_on_cpu(&node.inputs[0]), node.output_specs[0]);
+        let [rows, cols] =
+            coordinate_parts(node.input_specs[0].kind).map(|part| expanded.columns()[part].as_slice::<u32>());
+        node.results([with_bits!(spec.dtype, B => {
+            let mut cells = bytemuck::zeroed_vec::<B>(spec.elements());
+            for ((row, col), &value) in rows.iter().zip(cols).zip(expanded.values().bits()) {
+                cells[(row * spec.shape[0] + col) as usize] = value;
+            }
+            Column::from_bits(spec.dtype, cells)
+        })])
+    }
+}
+
+#[derive(Debug)]
+struct ToSparse;
+
+impl Operation for ToSparse {
+    fn name(&self) -> &str {
+        "to_sparse"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let dense = inputs[0];
+        dense.expect(Kind::Dense, dense.dtype)?;
+        dense.expect_number_values()?;
+        let [rows, cols] = *dense.dimensions() else {
+            return Err(Cause::Invalid(format!("a matrix has two dimensions, and {} has not", dense.dimensions())));
+        };
+        Ok(smallvec![Spec::new(Kind::Coo, dense.dtype, Bound::new((rows, cols), dense.elements()))])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (dense, cells) = (&node.inputs[0], node.output_specs[0].capacity);
+        node.require_length(dense, dense.spec.capacity);
+        let (flags, all) = (node.scratch(cells), Length::Known(cells));
+        let dtype = dense.spec.dtype as u32;
+        node.launch("mark_nonzero", node.map_grid(cells), &[&dense.values(), &all, &flags, &0f64, &dtype]);
+
+        let len = node.counted_length();
+        let matrix = node.allocate(len);
+        let blocks = cells.div_ceil((abi::COMPACT_THREADS * abi::COMPACT_ITEMS) as usize);
+        let (values, nothing, tiles) = (Move::values(dense, &matrix), Move::default(), node.tiles(blocks));
+        #[rustfmt::skip]
+        node.launch("collect_entries", Grid::new(blocks, abi::COMPACT_THREADS), &[
+            &all, &values, &nothing, &nothing, &None::<Pointer>, &tiles, &len.word(),
+            &flags, &matrix.parts[0], &matrix.parts[1], &dense.spec.shape[0],
+        ]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let (dense, (rows, cols)) = (&node.inputs[0], node.output_specs[0].shape.matrix());
+        if dense.len() != rows as usize {
+            return Err(Fault::Unmatched.at(dense.len()));
+        }
+        let flags = MarkNonzero { threshold: 0.0 }.flags_on_cpu(dense.values());
+        let flags = flags.bytes();
+        node.results(join_pieces(flags.len(), flags.len(), &|range| {
+            let cells: Vec<_> = range.filter(|&cell| flags[cell] != 0).map(|cell| cell as u32).collect();
+            let (rows, cols): (Vec<_>, Vec<_>) = cells.iter().map(|cell| (cell / cols, cell % cols)).unzip();
+            Ok(smallvec![rows.into(), cols.into(), pick(dense.values(), &cells)])
+        })?)
+    }
+}

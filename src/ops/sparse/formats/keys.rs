@@ -1,0 +1,198 @@
+//! Taking a matrix apart into keys and values, and putting one together.
+
+use rayon::prelude::*;
+use smallvec::smallvec;
+
+use crate::data::{Array, Column, Coo, DType, Element, Entries, Key, Kind, Order, Spec, Value};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{DeviceValue, Lowering};
+use crate::ops::support::{GRAIN, Keyed, Keys, Move, check_range, common_capacity};
+
+impl Graph {
+    /// Each entry's position as one [`Key`]. An entry out of range fails the run.
+    pub fn keys(&mut self, matrix: impl Source<Data: Entries>) -> Result<Node<Array<Key>>> {
+        self.apply(Op::keys(), &[matrix.port()])
+    }
+
+    /// Each entry's value. Nothing is copied.
+    pub fn values<M: Entries>(&mut self, matrix: impl Source<Data = M>) -> Result<Node<Array<M::Element>>> {
+        self.apply(Op::values(), &[matrix.port()])
+    }
+
+    /// Each key's row, and each key's column.
+    pub fn coordinates(&mut self, keys: impl Source<Data = Array<Key>>) -> Result<Keyed<u32, u32>> {
+        self.apply_pair(Op::coordinates(), &[keys.port()])
+    }
+
+    /// The matrix with these keys and values. A key out of order or repeated fails the run.
+    pub fn coo<T: Element>(
+        &mut self,
+        keys: impl Source<Data = Array<Key>>,
+        values: impl Source<Data = Array<T>>,
+    ) -> Result<Node<Coo<T>>> {
+        self.apply(Op::coo(), &[keys.port(), values.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::keys`].
+    pub fn keys() -> Self {
+        Self::new(KeysOf)
+    }
+
+    /// See [`Graph::values`].
+    pub fn values() -> Self {
+        Self::new(ValuesOf)
+    }
+
+    /// See [`Graph::coordinates`].
+    pub fn coordinates() -> Self {
+        Self::new(Coordinates)
+    }
+
+    /// See [`Graph::coo`].
+    pub fn coo() -> Self {
+        Self::new(ToCoo)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct KeysOf;
+
+impl Operation for KeysOf {
+    fn name(&self) -> &str {
+        "keys"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let matrix = inputs[0];
+        matrix.expect_entries()?;
+        let order = if matrix.kind == Kind::Coo { Order::Unique } else { Order::Unknown };
+        Ok(smallvec![Spec { kind: Kind::Array, dtype: DType::Key, order, ..matrix }])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let DeviceValue { spec, parts, len } = &node.inputs[0];
+        let keys = node.allocate(*len).values();
+        let ((rows, cols), (_, col_bits)) = (spec.shape.matrix(), spec.shape.index_bits());
+        let grid = node.map_grid(spec.capacity);
+        node.launch("pack_keys", grid, &[&parts[0], &parts[1], len, &keys, &rows, &cols, &col_bits]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let matrix = &node.inputs[0];
+        check_range(matrix)?;
+        let (rows, cols): (&[u32], &[u32]) = (matrix.columns()[0].as_slice(), matrix.columns()[1].as_slice());
+        let (_, col_bits) = matrix.spec().shape.index_bits();
+        let key = |i: usize| Key(u64::from(rows[i]) << col_bits | u64::from(cols[i]));
+        node.results([(0..rows.len()).into_par_iter().with_min_len(GRAIN).map(key).collect::<Vec<_>>().into()])
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct ValuesOf;
+
+impl Operation for ValuesOf {
+    fn name(&self) -> &str {
+        "values"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect_entries()?;
+        Ok(smallvec![Spec::array(inputs[0].dtype, inputs[0].capacity)])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        node.alias([node.inputs[0].values()], node.inputs[0].len);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        node.results([node.column(0).clone()])
+    }
+}
+
+fn unpack(node: &mut Lowering<'_>, keys: &DeviceValue, coordinates: Keys, values: Move) {
+    node.launch("unpack_keys", node.map_grid(keys.spec.capacity), &[&keys.values(), &keys.len, &coordinates, &values]);
+}
+
+fn unpack_on_cpu(keys: &Value) -> [Column; 2] {
+    let (_, col_bits) = keys.spec().shape.index_bits();
+    let split = |key: &Key| ((key.0 >> col_bits) as u32, (key.0 & ((1 << col_bits) - 1)) as u32);
+    let (rows, cols): (Vec<_>, Vec<_>) = keys.values().as_slice().par_iter().with_min_len(GRAIN).map(split).unzip();
+    [rows.into(), cols.into()]
+}
+
+#[derive(Debug)]
+struct Coordinates;
+
+impl Operation for Coordinates {
+    fn name(&self) -> &str {
+        "coordinates"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect(Kind::Array, DType::Key)?;
+        let indices = Spec::array(DType::U32, inputs[0].capacity);
+        Ok(smallvec![indices.with_order(inputs[0].order.min(Order::Sorted)), indices])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let keys = &node.inputs[0];
+        let (rows, cols) = (node.allocate(keys.len).values(), node.allocate(keys.len).values());
+        unpack(node, keys, Keys::coordinates(rows, cols, keys.spec.shape.index_bits().1), Move::default());
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        node.results(unpack_on_cpu(&node.inputs[0]))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct ToCoo;
+
+impl Operation for ToCoo {
+    fn name(&self) -> &str {
+        "coo"
+    }
+
+    fn arity(&self) -> usize {
+        2
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let (keys, values) = (inputs[0], inputs[1]);
+        keys.expect(Kind::Array, DType::Key)?;
+        values.expect_array()?;
+        if values.dtype == DType::Key {
+            return Err(values.mismatch("values other than keys"));
+        }
+        let capacity = common_capacity(inputs);
+        Ok(smallvec![Spec { kind: Kind::Coo, dtype: values.dtype, capacity, order: Order::Unknown, ..keys }])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (keys, values, len) = (&node.inputs[0], &node.inputs[1], node.common_length(node.inputs));
+        node.require_order(keys, Order::Unique, None);
+        let matrix = node.allocate(len);
+        unpack(node, keys, Keys::of(&matrix), Move::values(values, &matrix));
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        node.common_length(0..2)?;
+        node.require_order(0, Order::Unique, None)?;
+        node.results(unpack_on_cpu(&node.inputs[0]).into_iter().chain([node.column(1).clone()]))
+    }
+}

@@ -1,0 +1,79 @@
+//! Going between a compressed matrix's offsets and the line of each of its entries.
+
+use rayon::prelude::*;
+
+use crate::abi;
+use crate::data::{Column, Kind, Spec, Value};
+use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
+use crate::ops::support::GRAIN;
+
+impl Spec {
+    /// The same entries in the same order as a [`Kind::Coo`], whose rows are this matrix's lines.
+    pub(crate) fn expanded(self) -> Self {
+        Self { kind: Kind::Coo, shape: self.lines().into(), ..self }
+    }
+}
+
+impl Lowering<'_> {
+    /// Writes the line of each of a compressed matrix's entries.
+    pub(crate) fn write_lines(&mut self, matrix: &DeviceValue, lines: Pointer) {
+        // An entry's line is the number of lines that end at or before it.
+        let ends = Pointer { offset: matrix.parts[0].offset + size_of::<u32>(), ..matrix.parts[0] };
+        let line_count = Length::Known(matrix.spec.lines().0 as usize);
+        let grid = rank_grid(matrix.spec.capacity);
+        self.launch("rank_integers", grid, &[&ends, &line_count, &lines, &matrix.len, &1u32]);
+    }
+
+    /// Writes a compressed matrix's offsets, given the line of each of its entries.
+    pub(crate) fn write_offsets(&mut self, lines: Pointer, matrix: &DeviceValue) {
+        let count = matrix.spec.lines().0 as usize + 1;
+        let (offsets, grid) = (matrix.parts[0], rank_grid(count));
+        self.launch("rank_integers", grid, &[&lines, &matrix.len, &offsets, &Length::Known(count), &0u32]);
+    }
+
+    /// A matrix in any format as [`Spec::expanded`] describes it, in scratch space if it must be expanded.
+    pub(crate) fn expand(&mut self, matrix: &DeviceValue) -> DeviceValue {
+        let mut expanded = DeviceValue { spec: matrix.spec.expanded(), ..matrix.clone() };
+        if matrix.spec.is_compressed() {
+            expanded.parts[0] = self.scratch(matrix.spec.capacity * size_of::<u32>());
+            self.write_lines(matrix, expanded.parts[0]);
+        }
+        expanded
+    }
+}
+
+fn rank_grid(integers: usize) -> Grid {
+    Grid::new(integers.div_ceil((abi::RANK_THREADS * abi::RANK_ITEMS) as usize), abi::RANK_THREADS)
+}
+
+/// A host matrix in any format as [`Spec::expanded`] describes it.
+pub(crate) fn expand_on_cpu(matrix: &Value) -> Value {
+    let mut columns = matrix.columns().to_vec();
+    if matrix.spec().is_compressed() {
+        columns[0] = ranks(&columns[0].as_slice()[1..], 1, matrix.len());
+    }
+    Value::from_columns(matrix.spec().expanded(), columns)
+}
+
+/// The host matrix like `spec` that has these lines, indices and values.
+pub(crate) fn compress_on_cpu(spec: Spec, expanded: &[Column]) -> Value {
+    let mut columns = expanded.to_vec();
+    if spec.is_compressed() {
+        columns[0] = ranks(columns[0].as_slice(), 0, spec.lines().0 as usize + 1);
+    }
+    Value::from_columns(spec, columns)
+}
+
+/// How many of `sorted` are below each of `count` integers, from `first` on.
+fn ranks(sorted: &[u32], first: usize, count: usize) -> Column {
+    let mut ranks = vec![0u32; count];
+    ranks.par_chunks_mut(GRAIN).enumerate().for_each(|(chunk, ranks)| {
+        let least = first + chunk * GRAIN;
+        let mut below = sorted.partition_point(|&element| (element as usize) < least);
+        for (rank, integer) in ranks.iter_mut().zip(least..) {
+            below += sorted[below..].iter().take_while(|&&element| (element as usize) < integer).count();
+            *rank = below as u32;
+        }
+    });
+    ranks.into()
+}

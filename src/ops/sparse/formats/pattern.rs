@@ -1,0 +1,132 @@
+//! Coalescing in two halves: sorting the coordinates once, and reducing new values many times.
+
+use smallvec::smallvec;
+
+use crate::data::{Array, Coo, DType, Entries, Kind, Number, Spec};
+use crate::error::{Cause, Fault, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::Lowering;
+use crate::ops::array::{Members, Segments, Sort, group_on_cpu, reduce_on_cpu, sorted_order};
+use crate::ops::support::{HostKeys, Keys, Reduce, check_each, check_range, pick};
+
+/// Where each of a list of triplets goes in the coalesced matrix.
+type Pattern = (Node<Coo<u32>>, Node<Array<u32>>);
+
+impl Graph {
+    /// The half of [`coalesce`](Self::coalesce) that needs only coordinates: the values are not read. Keep the result as
+    /// two outputs, and bind those to the plan that [`assemble`](Self::assemble)s. An entry out of range fails the run.
+    ///
+    /// The array lists the triplets' indices by position. The matrix has an entry at each position, whose value says
+    /// where that position's part of the array ends.
+    pub fn analyse(&mut self, triplets: impl Source<Data: Entries>) -> Result<Pattern> {
+        self.apply_pair(Op::analyse(), &[triplets.port()])
+    }
+
+    /// The bits that [`coalesce`](Self::coalesce) would give for the [analysed](Self::analyse) coordinates with these
+    /// values, but with no sort. The result shares the pattern's rows and columns.
+    ///
+    /// The run fails unless there is one value for each triplet, and the pattern's two halves fit each other.
+    pub fn assemble<T: Number>(
+        &mut self,
+        pattern: (impl Source<Data = Coo<u32>>, impl Source<Data = Array<u32>>),
+        values: impl Source<Data = Array<T>>,
+        reduce: Reduce,
+    ) -> Result<Node<Coo<T>>> {
+        self.apply(Op::assemble(reduce), &[pattern.0.port(), pattern.1.port(), values.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::analyse`].
+    pub fn analyse() -> Self {
+        Self::new(Analyse)
+    }
+
+    /// See [`Graph::assemble`]. Its ports are the pattern's matrix, the pattern's array and the values.
+    pub fn assemble(reduce: Reduce) -> Self {
+        Self::new(Assemble(reduce))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Analyse;
+
+impl Operation for Analyse {
+    fn name(&self) -> &str {
+        "analyse"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let triplets = inputs[0];
+        triplets.expect_entries()?;
+        Ok(smallvec![
+            Spec { kind: Kind::Coo, dtype: DType::U32, ..triplets },
+            Spec::array(DType::U32, triplets.capacity)
+        ])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (triplets, count) = (&node.inputs[0], node.counted_length());
+        let (positions, order) = (node.allocate(count), node.allocate(triplets.len));
+        let indices = node.scratch(order.spec.capacity * size_of::<u32>());
+        node.launch("iota", node.map_grid(order.spec.capacity), &[&order.len, &indices]);
+        let sort = Sort { values: indices, value_bytes: size_of::<u32>(), ..Sort::of_entries(triplets) };
+        let groups = (Keys::of(&positions), positions.values(), count);
+        sort.lower_grouping(node, (order.values(), sort.as_spare(&positions)), groups);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let (triplets, keys) = (&node.inputs[0], HostKeys::of(&node.inputs[0]));
+        check_range(triplets)?;
+        let order = sorted_order(keys);
+        let (ends, samples) = group_on_cpu(keys, &order);
+        let [rows, cols] = [0, 1].map(|part| pick(&triplets.columns()[part], &samples));
+        node.results([rows, cols, ends.into(), order.into()])
+    }
+}
+
+#[derive(Debug)]
+struct Assemble(Reduce);
+
+impl Operation for Assemble {
+    fn name(&self) -> &str {
+        "assemble"
+    }
+
+    fn arity(&self) -> usize {
+        3
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let (positions, order, values) = (inputs[0], inputs[1], inputs[2]);
+        positions.expect(Kind::Coo, DType::U32)?;
+        order.expect(Kind::Array, DType::U32)?;
+        values.expect_array()?;
+        self.0.check(&values)?;
+        Ok(smallvec![Spec { dtype: values.dtype, ..positions }])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (positions, order, values) = (&node.inputs[0], &node.inputs[1], &node.inputs[2]);
+        let (ends, len) = (positions.values(), node.common_length(&node.inputs[1..]));
+        node.launch("check_ends", node.map_grid(positions.spec.capacity), &[&ends, &positions.len, &len]);
+        let (matrix, capacity) = (node.allocate_values(positions), order.spec.capacity.min(values.spec.capacity));
+        let members = Members::Values { values: values.values(), order: Some(order.values()) };
+        Segments { ends, members, len, capacity }.lower(node, self.0, &matrix);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let (ends, order): (&[u32], &[u32]) = (node.column(0).as_slice(), node.column(1).as_slice());
+        let (len, end) = (node.common_length(1..3)?, ends.last().map_or(0, |&end| end as usize));
+        if end != len {
+            return Err(Fault::Unmatched.at(end.min(len)));
+        }
+        check_each(ends.len(), |i| (ends[i.saturating_sub(1)] > ends[i]).then_some(Fault::Unsorted))?;
+        check_each(len, |i| (order[i] as usize >= len).then_some(Fault::OutOfRange))?;
+        node.with_values(reduce_on_cpu(self.0, ends, node.column(2), Some(order), 1))
+    }
+}

@@ -1,0 +1,165 @@
+//! Merging two matrices that are compressed along the same lines, and counting what such a merge would make.
+
+use rayon::prelude::*;
+use smallvec::smallvec;
+
+use super::Merge;
+use super::launch::Combiner;
+use crate::abi;
+use crate::data::{Array, Compressed, DType, Spec, Value};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Argument, DeviceValue, Grid, Length, Lowering, Pointer};
+use crate::ops::sparse::formats::offsets::{compress_on_cpu, expand_on_cpu};
+use crate::ops::support::{Binary, Move};
+
+impl Graph {
+    /// For each row of two [`Csr`](crate::Csr)s, or each column of two [`Csc`](crate::Csc)s, the number of positions
+    /// where either has an entry. No value is read.
+    pub fn count_union<M: Compressed>(
+        &mut self,
+        a: impl Source<Data = M>,
+        b: impl Source<Data = M>,
+    ) -> Result<Node<Array<u32>>> {
+        self.apply(Op::count_union(), &[a.port(), b.port()])
+    }
+
+    /// As [`count_union`](Self::count_union), for the positions where both have an entry.
+    pub fn count_intersection<M: Compressed>(
+        &mut self,
+        a: impl Source<Data = M>,
+        b: impl Source<Data = M>,
+    ) -> Result<Node<Array<u32>>> {
+        self.apply(Op::count_intersection(), &[a.port(), b.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::count_union`].
+    pub fn count_union() -> Self {
+        Self::new(CountPattern(Binary::Add))
+    }
+
+    /// See [`Graph::count_intersection`].
+    pub fn count_intersection() -> Self {
+        Self::new(CountPattern(Binary::Mul))
+    }
+}
+
+fn check_operands(a: &Spec, b: &Spec) -> Result<(), Cause> {
+    if !a.is_compressed() {
+        return Err(a.mismatch("Csr or Csc"));
+    }
+    b.expect(a.kind, a.dtype)?;
+    a.expect_same_shape(b)
+}
+
+/// Merges the node's operands. It writes `offsets`, and unless only they are wanted, the rest of `result`.
+fn launch(node: &mut Lowering<'_>, merge: &Merge, offsets: Pointer, result: Option<&DeviceValue>) {
+    let (a, b) = (&node.inputs[0], &node.inputs[1]);
+    let values = result.map_or_else(Move::default, |result| Move::values(a, result));
+    let (lines, place_bytes) = (a.spec.lines().0, size_of::<u32>() + size_of::<u16>() + values.width);
+    let steps = a.spec.capacity + b.spec.capacity + lines as usize;
+
+    let (threads, most) = (abi::LINE_MERGE_THREADS, abi::LINE_MERGE_MAX_ITEMS);
+    // One tile needs no search, ticket or look-back.
+    let one_tile = steps.div_ceil(threads as usize);
+    let items = if one_tile <= most as usize { one_tile as u32 } else { node.items_for(steps, threads, 2, most) } | 1;
+    let tile = (items * threads) as usize;
+    let blocks = steps.div_ceil(tile);
+    let grid = Grid::new(blocks, threads).with_shared((tile + abi::LINE_MERGE_SPARE_PLACES as usize) * place_bytes);
+
+    // Within a wave or two, tiles all search at once and that is quicker than a launch. Later ones would stall.
+    let searches_first = blocks > 2 * node.target.multiprocessors * abi::LINE_MERGE_BLOCKS_PER_SM as usize;
+    let splits = searches_first.then(|| node.scratch((blocks + 1) * abi::LINE_SPLIT_BYTES as usize));
+    let [a_side, b_side] = [a, b].map(|side| -> [&dyn Argument; 3] { [&side.parts[0], &side.parts[1], &side.len] });
+    let operands: [&dyn Argument; 5] = [&a_side, &b_side, &splits, &lines, &items];
+    if searches_first {
+        let blocks = (blocks + 1).div_ceil((abi::LINE_PARTITION_THREADS / abi::LINE_PARTITION_LANES) as usize);
+        node.launch("merge_lines_partition", Grid::new(blocks, abi::LINE_PARTITION_THREADS), &operands);
+    }
+
+    let mut combiner = Combiner::of(merge, node.inputs);
+    combiner.reads_b = result.is_some();
+    let (indices, len) = (result.map(|result| result.parts[1]), result.and_then(|result| result.len.word()));
+    let tiles = node.tiles(blocks.max(1));
+    node.launch("merge_lines", grid, &[&operands, &tiles, &offsets, &indices, &values, &b.values(), &len, &combiner])
+        .continues = searches_first;
+}
+
+/// What a [`Merge`] of compressed operands does.
+#[derive(Debug)]
+pub(super) struct CompressedMerge(pub Merge);
+
+impl CompressedMerge {
+    pub fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        check_operands(&inputs[0], &inputs[1])?;
+        inputs[0].expect_number_values()?;
+        let expanded = self.0.infer(&[&[inputs[0].expanded(), inputs[1].expanded()], &inputs[2..]].concat())?;
+        Ok(smallvec![inputs[0].with_capacity(expanded[0].capacity)])
+    }
+
+    pub fn lower(&self, node: &mut Lowering<'_>) {
+        let len = node.counted_length();
+        let result = node.allocate(len);
+        launch(node, &self.0, result.parts[0], Some(&result));
+    }
+
+    pub fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let (sides, factors) = node.inputs.split_at(2);
+        let (inputs, spec) =
+            (Vec::from_iter(sides.iter().map(expand_on_cpu).chain(factors.iter().cloned())), node.output_specs[0]);
+        let input_specs = &Vec::from_iter(inputs.iter().map(|operand| *operand.spec()));
+        let expanded = CpuNode { inputs: &inputs, input_specs, output_specs: &[spec.expanded()] };
+        Ok(smallvec![compress_on_cpu(spec, self.0.run_on_cpu(&expanded)?[0].columns())])
+    }
+}
+
+/// The length of each line of what this op would make.
+#[derive(Debug)]
+struct CountPattern(Binary);
+
+impl Operation for CountPattern {
+    fn name(&self) -> &str {
+        if self.0.is_intersection() { "count_intersection" } else { "count_union" }
+    }
+
+    fn arity(&self) -> usize {
+        2
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        check_operands(&inputs[0], &inputs[1])?;
+        Ok(smallvec![Spec::array(DType::U32, inputs[0].lines().0 as usize)])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let lines = node.output_specs[0].capacity;
+        let (offsets, counts) = (node.scratch((lines + 1) * size_of::<u32>()), node.allocate(Length::Known(lines)));
+        // These offsets may wrap around, which leaves their differences right.
+        launch(node, &Merge::of_matrices(self.0), offsets, None);
+        node.launch("line_lengths", node.map_grid(lines), &[&offsets, &counts.values(), &(lines as u32)]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let count = |(a, b): (&[u32], &[u32])| {
+            let shared = count_shared(a, b);
+            (if self.0.is_intersection() { shared } else { a.len() + b.len() - shared }) as u32
+        };
+        node.results([lines_of(&node.inputs[0]).zip(lines_of(&node.inputs[1])).map(count).collect::<Vec<_>>().into()])
+    }
+}
+
+/// The indices in each line of a compressed matrix on the host.
+fn lines_of(matrix: &Value) -> impl IndexedParallelIterator<Item = &[u32]> {
+    let [offsets, indices] = [0, 1].map(|part| matrix.columns()[part].as_slice::<u32>());
+    offsets.par_windows(2).map(|ends| &indices[ends[0] as usize..ends[1] as usize])
+}
+
+fn count_shared(a: &[u32], b: &[u32]) -> usize {
+    let (mut i, mut j, mut shared) = (0, 0, 0);
+    while let (Some(a), Some(b)) = (a.get(i), b.get(j)) {
+        (i, j, shared) = (i + usize::from(a <= b), j + usize::from(b <= a), shared + usize::from(a == b));
+    }
+    shared
+}

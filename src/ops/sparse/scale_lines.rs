@@ -1,0 +1,94 @@
+//! Multiplying each row, or each column, by a factor of its own.
+
+use super::formats::coalesce::Coalesce;
+use super::formats::offsets::expand_on_cpu;
+use crate::data::{Array, Kind, Number, Sparse, Spec};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
+use crate::launch::Lowering;
+use crate::ops::support::{Change, revalued, scale_on_cpu};
+
+impl Graph {
+    /// Multiplies row `i` by `factors[i]`. The run fails unless there is one factor for each row.
+    pub fn scale_rows<M: Sparse<Element: Number>>(
+        &mut self,
+        matrix: impl Source<Data = M>,
+        factors: impl Source<Data = Array<M::Element>>,
+    ) -> Result<Node<M::Sorted>> {
+        self.apply(Op::scale_rows(), &[matrix.port(), factors.port()])
+    }
+
+    /// Multiplies column `j` by `factors[j]`. The run fails unless there is one factor for each column.
+    pub fn scale_cols<M: Sparse<Element: Number>>(
+        &mut self,
+        matrix: impl Source<Data = M>,
+        factors: impl Source<Data = Array<M::Element>>,
+    ) -> Result<Node<M::Sorted>> {
+        self.apply(Op::scale_cols(), &[matrix.port(), factors.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::scale_rows`].
+    pub fn scale_rows() -> Self {
+        Self::new(ScaleLines::Rows)
+    }
+
+    /// See [`Graph::scale_cols`].
+    pub fn scale_cols() -> Self {
+        Self::new(ScaleLines::Cols)
+    }
+}
+
+/// Each variant is the index of its dimension in a shape.
+#[derive(Clone, Copy, Debug)]
+enum ScaleLines {
+    Rows,
+    Cols,
+}
+
+impl ScaleLines {
+    /// Whether the lines to scale are those that the matrix is sorted by, and not its indices.
+    fn are_major(self, matrix: &Spec) -> bool {
+        matches!(self, Self::Cols) == (matrix.kind == Kind::Csc)
+    }
+}
+
+impl Operation for ScaleLines {
+    fn name(&self) -> &str {
+        ["scale_rows", "scale_cols"][*self as usize]
+    }
+
+    fn arity(&self) -> usize {
+        2
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect_sparse()?;
+        let scaled = revalued(if inputs[0].is_compressed() { inputs[0] } else { inputs[0].with_kind(Kind::Coo) })?;
+        inputs[1].expect(Kind::Array, inputs[0].dtype).map(|()| scaled)
+    }
+
+    fn prerequisite(&self, inputs: &[Spec]) -> Option<Prerequisite> {
+        Coalesce::before(&inputs[..1])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (matrix, factors) = (&node.inputs[0], &node.inputs[1]);
+        node.require_length(factors, matrix.spec.shape[*self as usize] as usize);
+        let (change, grid) = (Change::new(node), node.map_grid(matrix.spec.capacity));
+        let line_of_each = if self.are_major(&matrix.spec) { node.expand(matrix).parts[0] } else { matrix.parts[1] };
+        node.launch("scale_lines", grid, &[&change, &line_of_each, &factors.values()]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let matrix = &node.inputs[0];
+        node.require_length(1, matrix.spec().shape[*self as usize] as usize)?;
+        let line_of_each = if self.are_major(matrix.spec()) {
+            expand_on_cpu(matrix).columns()[0].clone()
+        } else {
+            matrix.columns()[1].clone()
+        };
+        node.with_values(scale_on_cpu(node.column(0), node.column(1), Some(line_of_each.as_slice())))
+    }
+}

@@ -1,0 +1,72 @@
+//! Selecting a triangle, a diagonal or any other range of diagonals.
+
+use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::ops::{RangeBounds, RangeInclusive};
+
+use rayon::prelude::*;
+use smallvec::smallvec;
+
+use crate::data::{Coo, Element, Kind, Spec};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Argument, Lowering};
+use crate::ops::array::{compact_on_cpu, lower_compaction};
+use crate::ops::support::GRAIN;
+
+impl Graph {
+    /// The entries whose column minus row lies in `diagonals`.
+    ///
+    /// `..=0` is the lower triangle, `1..` the strictly upper one, `0..=0` the diagonal and `-1..=1` the tridiagonal.
+    #[doc(alias("tril", "triu", "triangle", "diagonal"))]
+    pub fn band<T: Element>(
+        &mut self,
+        matrix: impl Source<Data = Coo<T>>,
+        diagonals: impl RangeBounds<i64>,
+    ) -> Result<Node<Coo<T>>> {
+        self.apply(Op::band(diagonals), &[matrix.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::band`].
+    pub fn band(diagonals: impl RangeBounds<i64>) -> Self {
+        let included = |bound: std::ops::Bound<&i64>, inward, unbounded| match bound {
+            Included(&diagonal) => diagonal,
+            Excluded(diagonal) => diagonal.saturating_add(inward),
+            Unbounded => unbounded,
+        };
+        Self::new(Band(included(diagonals.start_bound(), 1, i64::MIN)..=included(diagonals.end_bound(), -1, i64::MAX)))
+    }
+}
+
+#[derive(Debug)]
+struct Band(RangeInclusive<i64>);
+
+impl Operation for Band {
+    fn name(&self) -> &str {
+        "band"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect(Kind::Coo, inputs[0].dtype)?;
+        Ok(smallvec![inputs[0]])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (matrix, least, greatest) = (&node.inputs[0], *self.0.start() as u64, *self.0.end() as u64);
+        let criteria_fields: [&dyn Argument; 4] = [&matrix.parts[0], &matrix.parts[1], &least, &greatest];
+        lower_compaction(node, "band", (matrix, matrix.len), None, &criteria_fields);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let matrix = &node.inputs[0];
+        let (rows, cols): (&[u32], &[u32]) = (matrix.columns()[0].as_slice(), matrix.columns()[1].as_slice());
+        let is_kept = |i: usize| self.0.contains(&(i64::from(cols[i]) - i64::from(rows[i])));
+        let flags: Vec<_> = (0..rows.len()).into_par_iter().with_min_len(GRAIN).map(is_kept).collect();
+        node.results(compact_on_cpu(matrix, &flags.into())?)
+    }
+}

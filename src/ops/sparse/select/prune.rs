@@ -1,0 +1,57 @@
+//! Dropping a matrix's small entries.
+
+use smallvec::smallvec;
+
+use crate::data::{Coo, Kind, Number, Spec};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Argument, Lowering};
+use crate::ops::array::{MarkNonzero, compact_on_cpu, lower_compaction};
+use crate::ops::support::check_threshold;
+
+impl Graph {
+    /// Drops the entries whose magnitude is at most `threshold`. It keeps NaN. No other op drops a stored zero.
+    pub fn prune<T: Number>(&mut self, matrix: impl Source<Data = Coo<T>>, threshold: f64) -> Result<Node<Coo<T>>> {
+        self.apply(Op::prune(threshold), &[matrix.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::prune`].
+    pub fn prune(threshold: f64) -> Self {
+        Self::new(Prune { threshold })
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Prune {
+    pub threshold: f64,
+}
+
+impl Operation for Prune {
+    fn name(&self) -> &str {
+        "prune"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect(Kind::Coo, inputs[0].dtype)?;
+        inputs[0].expect_number_values()?;
+        check_threshold(self.threshold)?;
+        Ok(smallvec![inputs[0]])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let matrix = &node.inputs[0];
+        let criteria_fields: [&dyn Argument; 2] = [&matrix.values(), &self.threshold];
+        lower_compaction(node, ("compact", matrix.spec.dtype.name()), (matrix, matrix.len), None, &criteria_fields);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let flags = MarkNonzero { threshold: self.threshold }.flags_on_cpu(node.column(0));
+        node.results(compact_on_cpu(&node.inputs[0], &flags)?)
+    }
+}

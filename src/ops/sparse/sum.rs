@@ -1,0 +1,138 @@
+//! Many matrices as one: their entries end to end, or their sum rounded once.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::formats::coalesce::Coalesce;
+use crate::data::{Coo, Entries, Kind, Number, Spec, Triplets, Value};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
+use crate::launch::{DeviceValue, Length, Lowering, Pointer};
+use crate::ops::support::{Join, Joined, Reduce, join_on_cpu};
+
+impl Graph {
+    /// The sum of one or more matrices of one shape, wherever any has an entry.
+    ///
+    /// A chain of [`add`](Self::add)s rounds at each step. This sums each position's values as [`Reduce::Sum`] does, in
+    /// the order of the operands, and rounds once. [`Triplets`](crate::Triplets) are first coalesced.
+    pub fn sum<T: Number>(&mut self, matrices: &[impl Source<Data: Entries<Element = T>>]) -> Result<Node<Coo<T>>> {
+        self.apply(Op::sum(matrices.len()), &Vec::from_iter(matrices.iter().map(|matrix| matrix.port())))
+    }
+
+    /// The entries of one or more matrices of one shape, end to end. Nothing is sorted or checked, so one
+    /// [`coalesce`](Self::coalesce) afterwards does for all of them.
+    pub fn concat_entries<M: Entries>(
+        &mut self,
+        matrices: &[impl Source<Data = M>],
+    ) -> Result<Node<Triplets<M::Element>>> {
+        self.apply(Op::concat_entries(matrices.len()), &Vec::from_iter(matrices.iter().map(|matrix| matrix.port())))
+    }
+}
+
+impl Op {
+    /// See [`Graph::sum`]. It has a port for each of its `operands`.
+    pub fn sum(operands: usize) -> Self {
+        Self::new(Sum { operands })
+    }
+
+    /// See [`Graph::concat_entries`]. It has a port for each of its `operands`.
+    pub fn concat_entries(operands: usize) -> Self {
+        Self::new(ConcatEntries { operands })
+    }
+}
+
+#[derive(Debug)]
+struct Sum {
+    operands: usize,
+}
+
+impl Operation for Sum {
+    fn name(&self) -> &str {
+        "sum"
+    }
+
+    fn arity(&self) -> usize {
+        self.operands
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let triplets = joined_spec(inputs)?;
+        triplets.expect_number_values()?;
+        Ok(smallvec![triplets.with_kind(Kind::Coo)])
+    }
+
+    fn prerequisite(&self, inputs: &[Spec]) -> Option<Prerequisite> {
+        Coalesce::before(inputs)
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let spec = node.output_specs[0].with_kind(Kind::Triplets);
+        let parts =
+            spec.parts().iter().map(|(dtype, count)| node.scratch(count * dtype.size())).collect::<SmallVec<_>>();
+        let (len, sum_len) = (join_entries(node, &parts), node.counted_length());
+        let sum = node.allocate(sum_len);
+        Coalesce(Reduce::Sum).lower_into(node, &DeviceValue { spec, parts, len }, &sum);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        node.results(Coalesce(Reduce::Sum).on_cpu(&join_entries_on_cpu(node))?)
+    }
+}
+
+#[derive(Debug)]
+struct ConcatEntries {
+    operands: usize,
+}
+
+impl Operation for ConcatEntries {
+    fn name(&self) -> &str {
+        "concat_entries"
+    }
+
+    fn arity(&self) -> usize {
+        self.operands
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        Ok(smallvec![joined_spec(inputs)?])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (starts, bytes) = node.output_specs[0].packed();
+        let memory = node.result_part(bytes);
+        let parts = Vec::from_iter(starts.into_iter().map(|offset| Pointer { offset, ..memory }));
+        let len = join_entries(node, &parts);
+        node.alias(parts, len);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        Ok(smallvec![join_entries_on_cpu(node)])
+    }
+}
+
+/// The triplets that hold all these matrices' entries.
+fn joined_spec(matrices: &[Spec]) -> Result<Spec, Cause> {
+    let first = matrices.first().ok_or(Cause::MissingPort(0))?;
+    for matrix in matrices {
+        matrix.expect_entries()?;
+        matrix.expect(matrix.kind, first.dtype)?;
+        first.expect_same_shape(matrix)?;
+    }
+    Ok(first.with_kind(Kind::Triplets).with_capacity(matrices.iter().map(|matrix| matrix.capacity).sum()))
+}
+
+/// Copies every operand's rows, columns and values to `parts`, and returns their length.
+fn join_entries(node: &mut Lowering<'_>, parts: &[Pointer]) -> Length {
+    let operands = Vec::from_iter(node.inputs.iter().map(|DeviceValue { spec, parts, len }| Joined {
+        len: *len,
+        capacity: spec.capacity,
+        arrays: std::array::from_fn(|part| Some(parts[part])),
+    }));
+    let widths = [size_of::<u32>(), size_of::<u32>(), node.output_specs[0].dtype.size()];
+    Join { copies: std::array::from_fn(|part| Some((parts[part], widths[part]))), addresses: None }
+        .lower(node, &operands)
+}
+
+fn join_entries_on_cpu(node: &CpuNode<'_>) -> Value {
+    let part = |part| join_on_cpu(&Vec::from_iter(node.inputs.iter().map(|matrix| &matrix.columns()[part])));
+    Value::from_columns(node.output_specs[0].with_kind(Kind::Triplets), [0, 1, 2].map(part))
+}

@@ -1,0 +1,163 @@
+//! Forward and back substitution.
+
+use smallvec::smallvec;
+
+use super::{DeviceTriangle, HostTriangle, Triangle, order_of};
+use crate::abi;
+use crate::data::{Array, Column, Csr, DType, Kind, Real, Spec};
+use crate::error::{Cause, Fault, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::launch::{Length, Lowering, Pointer};
+use crate::ops::support::check_each;
+
+/// What a triangular solve divides each row by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Diagonal {
+    /// The matrix's own diagonal. A missing or zero entry there fails the run.
+    Stored,
+    /// One, whatever is stored there.
+    Unit,
+}
+
+impl Graph {
+    /// The `x` for which one triangle of a square matrix, with its diagonal, times `x` is `b`.
+    ///
+    /// `order` is the analysis: every row once, each after those that it depends on. The fastest is the `rows` of
+    /// [`group_by_level`](Self::group_by_level), which can be kept for any matrix of the same pattern. Each run checks
+    /// it, and every valid order gives the same bits: a row's products are subtracted in `f64`, outermost first.
+    ///
+    /// ```
+    /// # use sparsedag::{Array, Bound, Csr, Diagonal, Executor, Graph, Triangle};
+    /// # #[tokio::main] async fn main() -> sparsedag::Result<()> {
+    /// let executor = Executor::new()?;
+    /// let l = Csr::new((2, 2), vec![0, 1, 3], vec![0, 0, 1], vec![2.0, 1.0, 4.0])?;
+    ///
+    /// let mut analysis = Graph::new();
+    /// let pattern = analysis.input::<Csr<f64>>("L", l.bound());
+    /// let levels = analysis.levels(pattern, Triangle::Lower)?;
+    /// let groups = analysis.group_by_level(levels)?;
+    /// let rows = analysis.output("rows", groups.rows)?;
+    /// let rows = executor.compile(&analysis).await?.run().bind(pattern, &l).await?.get(rows)?;
+    ///
+    /// let mut solve = Graph::new();
+    /// let matrix = solve.input::<Csr<f64>>("L", l.bound());
+    /// let (order, b) = (solve.input("order", Bound::array(2)), solve.input("b", Bound::array(2)));
+    /// let x = solve.solve_triangular(matrix, order, b, Triangle::Lower, Diagonal::Stored)?;
+    /// let x = solve.output("x", x)?;
+    /// let plan = executor.compile(&solve).await?;
+    ///
+    /// let run = plan.run().bind(matrix, &l).bind(order, &rows).bind(b, &Array::new(vec![2.0, 9.0])?);
+    /// assert_eq!(run.to_host().await?.host(x)?.as_slice(), [1.0, 2.0]);
+    /// # Ok(()) }
+    /// ```
+    pub fn solve_triangular<T: Real>(
+        &mut self,
+        matrix: impl Source<Data = Csr<T>>,
+        order: impl Source<Data = Array<u32>>,
+        b: impl Source<Data = Array<T>>,
+        triangle: Triangle,
+        diagonal: Diagonal,
+    ) -> Result<Node<Array<T>>> {
+        self.apply(Op::solve_triangular(triangle, diagonal), &[matrix.port(), order.port(), b.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::solve_triangular`].
+    pub fn solve_triangular(triangle: Triangle, diagonal: Diagonal) -> Self {
+        Self::new(Solve { triangle, diagonal })
+    }
+}
+
+/// The position of each row in `order`, which must be a permutation.
+fn positions_in(order: &[u32]) -> Result<Vec<u32>, Cause> {
+    let mut positions = vec![u32::MAX; order.len()];
+    for (position, &row) in order.iter().enumerate() {
+        let place = positions.get_mut(row as usize).ok_or_else(|| Fault::OutOfRange.at(position))?;
+        if std::mem::replace(place, position as u32) != u32::MAX {
+            return Err(Fault::RepeatedRow.at(position));
+        }
+    }
+    Ok(positions)
+}
+
+#[derive(Debug)]
+struct Solve {
+    triangle: Triangle,
+    diagonal: Diagonal,
+}
+
+impl Solve {
+    /// One thread gains nothing from the order, so it is only checked.
+    fn on_cpu<T: Real>(&self, node: &CpuNode<'_>) -> Result<Column, Cause> {
+        let triangle = HostTriangle::new(&node.inputs[0], self.triangle);
+        let (values, b) = (node.column(0).as_slice::<T>(), node.column(2).as_slice::<T>());
+        let positions = positions_in(node.column(1).as_slice())?;
+        let pivot = |row| match self.diagonal {
+            Diagonal::Stored => triangle.diagonal(row).map(|entry| values[entry].widen()),
+            Diagonal::Unit => Some(1.0),
+        };
+        check_each(b.len(), |row| match pivot(row) {
+            None => Some(Fault::MissingPivot),
+            Some(0.0) => Some(Fault::ZeroPivot),
+            _ => triangle
+                .dependencies(row)
+                .any(|(_, col)| positions[col] > positions[row])
+                .then_some(Fault::PrematureRow),
+        })?;
+
+        let mut x = b.to_vec();
+        for row in triangle.rows() {
+            let products = triangle.dependencies(row).map(|(entry, col)| values[entry].widen() * x[col].widen());
+            let rest = products.fold(b[row].widen(), |rest, product| rest - product);
+            x[row] = T::narrow(rest / pivot(row).expect("every row has a pivot"));
+        }
+        Ok(x.into())
+    }
+}
+
+impl Operation for Solve {
+    fn name(&self) -> &str {
+        "solve_triangular"
+    }
+
+    fn arity(&self) -> usize {
+        3
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let (matrix, rows) = (inputs[0], order_of(&inputs[0])?);
+        matrix.expect_real_values()?;
+        inputs[1].expect(Kind::Array, DType::U32)?;
+        inputs[2].expect(Kind::Array, matrix.dtype)?;
+        Ok(smallvec![Spec::array(matrix.dtype, rows)])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let [matrix, order, b] = [0, 1, 2].map(|port| &node.inputs[port]);
+        let (triangle, dtype) = (DeviceTriangle(matrix, self.triangle), matrix.spec.dtype);
+        let rows = triangle.rows();
+        node.require_length(order, rows);
+        node.require_length(b, rows);
+
+        let bytes = rows * (dtype.size() + size_of::<u32>());
+        let solved = node.scratch(bytes);
+        let positions = Pointer { offset: solved.offset + rows * dtype.size(), ..solved };
+        node.fill_words(solved, bytes / size_of::<u32>(), u32::MAX);
+        node.launch("invert_order", node.map_grid(rows), &[&order.values(), &positions, &(rows as u32)]);
+
+        let (x, ticket) = (node.allocate(Length::Known(rows)).values(), node.counters(1));
+        let unit = self.diagonal == Diagonal::Unit;
+        node.launch(
+            ("solve", dtype.name()),
+            triangle.grid(node, abi::SOLVE_BLOCKS_PER_SM),
+            &[&triangle, &matrix.values(), &b.values(), &order.values(), &positions, &solved, &x, &ticket, &unit],
+        );
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let matrix = node.inputs[0].spec();
+        (1..3).try_for_each(|port| node.require_length(port, matrix.shape[0] as usize))?;
+        node.results([if matrix.dtype == DType::F32 { self.on_cpu::<f32>(node) } else { self.on_cpu::<f64>(node) }?])
+    }
+}

@@ -1,0 +1,70 @@
+//! How a merge combines the values of one key. `kernels/support/binary.cuh` is its twin.
+
+use crate::abi;
+use crate::data::{Arithmetic, Spec};
+use crate::error::Cause;
+
+/// An elementwise operation on two sparse operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[repr(u32)]
+pub enum Binary {
+    /// A + B, wherever either has an entry.
+    Add = abi::BINARY_ADD,
+    /// A − B, wherever either has an entry.
+    Sub = abi::BINARY_SUB,
+    /// A × B, where both have an entry.
+    Mul = abi::BINARY_MUL,
+    /// A ÷ B, where both have an entry. Floats follow IEEE 754; for integers a zero divisor is an error.
+    Div = abi::BINARY_DIV,
+    /// The lesser of A and B, or NaN if either is. An entry that only one has is kept as it is, not compared with zero.
+    Min = abi::BINARY_MIN,
+    /// The greater of A and B, or NaN if either is. An entry that only one has is kept as it is, not compared with zero.
+    Max = abi::BINARY_MAX,
+}
+
+impl Binary {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Add => "add",
+            Self::Sub => "sub",
+            Self::Mul => "mul",
+            Self::Div => "div",
+            Self::Min => "min",
+            Self::Max => "max",
+        }
+    }
+
+    pub(crate) fn check(self, values: &Spec) -> Result<(), Cause> {
+        values.expect_number_values()?;
+        if matches!(self, Self::Min | Self::Max) { values.expect_ordered_values() } else { Ok(()) }
+    }
+
+    pub(crate) fn is_intersection(self) -> bool {
+        matches!(self, Self::Mul | Self::Div)
+    }
+
+    /// The keys that it keeps, as the kernels' `KEEP` bits.
+    pub(crate) fn keep(self) -> u32 {
+        if self.is_intersection() { abi::KEEP_BOTH } else { abi::KEEP_ONLY_A | abi::KEEP_ONLY_B | abi::KEEP_BOTH }
+    }
+
+    /// The value of a key that both operands have, or `None` for an integer divided by zero.
+    #[inline]
+    pub(crate) fn of_both<T: Arithmetic>(self, a: T, b: T) -> Option<T> {
+        match self {
+            Self::Add => Some(a.plus(b)),
+            Self::Sub => Some(a.minus(b)),
+            Self::Mul => Some(a.times(b)),
+            Self::Div => a.over(b),
+            Self::Min => Some(a.least(b)),
+            Self::Max => Some(a.greatest(b)),
+        }
+    }
+
+    /// The value of a key that only B has.
+    #[inline]
+    pub(crate) fn of_b<T: Arithmetic>(self, b: T) -> T {
+        if self == Self::Sub { b.negated() } else { b }
+    }
+}

@@ -1,0 +1,180 @@
+//! What ops demand of their operands: types when a graph is built, and the rest when it runs.
+
+use rayon::prelude::*;
+
+use super::host_keys::HostKeys;
+use super::launching::Keys;
+use crate::data::{DType, Kind, Order, Spec, Value};
+use crate::error::{Cause, Fault};
+use crate::graph::CpuNode;
+use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
+
+/// Below this many entries, handing work to another thread costs more than it saves.
+pub(crate) const GRAIN: usize = 1 << 14;
+
+impl Spec {
+    fn require(&self, holds: bool, expected: &str) -> Result<(), Cause> {
+        if holds { Ok(()) } else { Err(self.mismatch(expected)) }
+    }
+
+    pub(crate) fn expect_array(&self) -> Result<(), Cause> {
+        self.require(self.kind == Kind::Array, "an Array")
+    }
+
+    pub(crate) fn expect_full(&self) -> Result<(), Cause> {
+        self.require(matches!(self.kind, Kind::Array | Kind::Dense), "an Array or a Dense")
+    }
+
+    pub(crate) fn expect_keys(&self) -> Result<(), Cause> {
+        self.require(self.kind == Kind::Array && self.dtype.is_sort_key(), "an Array of u32, i32, u64, i64 or key")
+    }
+
+    pub(crate) fn expect_numbers(&self) -> Result<(), Cause> {
+        self.expect_array()?;
+        self.expect_number_values()
+    }
+
+    pub(crate) fn expect_flags(&self) -> Result<(), Cause> {
+        self.expect(Kind::Array, DType::Bool)
+    }
+
+    pub(crate) fn expect_entries(&self) -> Result<(), Cause> {
+        self.require(matches!(self.kind, Kind::Triplets | Kind::Coo), "Triplets or Coo")
+    }
+
+    pub(crate) fn expect_sparse(&self) -> Result<(), Cause> {
+        self.require(self.is_compressed() || self.expect_entries().is_ok(), "Triplets, Coo, Csr or Csc")
+    }
+
+    pub(crate) fn expect_number_values(&self) -> Result<(), Cause> {
+        self.require(self.dtype.is_number(), "values of f16, bf16, f32, f64, i32, i64, c64 or c128")
+    }
+
+    pub(crate) fn expect_csr(&self) -> Result<(), Cause> {
+        self.require(self.kind == Kind::Csr, "a Csr")
+    }
+
+    pub(crate) fn expect_real_values(&self) -> Result<(), Cause> {
+        self.require(matches!(self.dtype, DType::F32 | DType::F64), "values of f32 or f64")
+    }
+
+    pub(crate) fn expect_ordered_values(&self) -> Result<(), Cause> {
+        self.require(!self.dtype.is_complex(), "values that have an order")
+    }
+
+    /// Each value must be one real number, as an `Encoding` reads and writes them.
+    pub(crate) fn expect_encodable(&self) -> Result<(), Cause> {
+        self.require(!self.dtype.is_complex() && self.dtype != DType::Key, "values that are floats, integers or bool")
+    }
+
+    pub(crate) fn expect_given(&self) -> Result<(), Cause> {
+        self.expect(Kind::Scalar, self.dtype)?;
+        self.expect_encodable()
+    }
+}
+
+/// The capacity of arrays that must turn out equally long.
+pub(crate) fn common_capacity(arrays: &[Spec]) -> usize {
+    arrays.iter().map(|spec| spec.capacity).min().unwrap_or(0)
+}
+
+pub(crate) fn check_threshold(threshold: f64) -> Result<(), Cause> {
+    if threshold.is_nan() { Err(Cause::Invalid("the threshold is NaN".into())) } else { Ok(()) }
+}
+
+/// Fails at the first of `len` entries that has a fault.
+pub(crate) fn check_each(len: usize, fault_of: impl Fn(usize) -> Option<Fault> + Sync) -> Result<(), Cause> {
+    let entries = (0..len).into_par_iter().with_min_len(GRAIN);
+    entries.find_map_first(|index| Some(fault_of(index)?.at(index))).map_or(Ok(()), Err)
+}
+
+/// Fails at the first entry of a matrix on the host that lies outside its shape.
+pub(crate) fn check_range(matrix: &Value) -> Result<(), Cause> {
+    let (rows, cols): (&[u32], &[u32]) = (matrix.columns()[0].as_slice(), matrix.columns()[1].as_slice());
+    let shape = matrix.spec().shape.matrix();
+    check_each(rows.len(), |i| (rows[i] >= shape.0 || cols[i] >= shape.1).then_some(Fault::OutOfRange))
+}
+
+/// What a scan should have counted.
+#[derive(Clone, Copy)]
+pub(crate) enum Counted {
+    Flags(Pointer),
+    /// The runs of these keys, or with tags only those that hold both.
+    Runs(Keys, Option<Pointer>),
+}
+
+impl Lowering<'_> {
+    /// The length of arrays that must be equally long, checked on the device unless it is plain that they are.
+    pub(crate) fn common_length(&mut self, arrays: &[DeviceValue]) -> Length {
+        let first = arrays[0].len;
+        for other in arrays.iter().filter(|other| other.len != first) {
+            self.require_total_length([first, Length::Known(0)], other.len);
+        }
+        first
+    }
+
+    pub(crate) fn require_length(&mut self, array: &DeviceValue, len: usize) {
+        if array.len != Length::Known(len) {
+            self.require_total_length([array.len, Length::Known(0)], Length::Known(len));
+        }
+    }
+
+    pub(crate) fn require_total_length(&mut self, [first, second]: [Length; 2], whole: Length) {
+        self.launch("check_lengths", Grid::new(1, 32), &[&first, &second, &whole]);
+    }
+
+    /// Checks that the keys have this order unless that is proved, and that tags never fall within a run.
+    pub(crate) fn require_order(&mut self, keys: &DeviceValue, order: Order, tags: Option<Pointer>) {
+        if keys.spec.order < order || tags.is_some() {
+            let grid = self.map_grid(keys.spec.capacity);
+            self.launch("check_order", grid, &[&Keys::of(keys), &keys.len, &tags, &(order == Order::Unique)]);
+        }
+    }
+
+    pub(crate) fn require_positions(&mut self, positions: &DeviceValue, counted: Counted) -> Pointer {
+        let (flags, keys) = match counted {
+            Counted::Flags(flags) => (Some(flags), Keys::default()),
+            Counted::Runs(keys, tags) => (tags, keys),
+        };
+        let grid = self.map_grid(positions.spec.capacity);
+        self.launch("check_positions", grid, &[&positions.values(), &positions.len, &flags, &keys]);
+        positions.values()
+    }
+}
+
+impl CpuNode<'_> {
+    /// The length of the operands at `ports`, which must be equally long.
+    pub(crate) fn common_length(&self, ports: std::ops::Range<usize>) -> Result<usize, Cause> {
+        let first = self.inputs[ports.start].len();
+        match self.inputs[ports].iter().find(|other| other.len() != first) {
+            Some(other) => Err(Fault::Unmatched.at(first.min(other.len()))),
+            None => Ok(first),
+        }
+    }
+
+    pub(crate) fn require_length(&self, port: usize, len: usize) -> Result<(), Cause> {
+        let actual = self.inputs[port].len();
+        if actual == len { Ok(()) } else { Err(Fault::Unmatched.at(actual.min(len))) }
+    }
+
+    pub(crate) fn require_order(&self, port: usize, order: Order, tags: Option<&[u8]>) -> Result<(), Cause> {
+        if self.input_specs[port].order >= order && tags.is_none() {
+            return Ok(());
+        }
+        let keys = HostKeys::of(&self.inputs[port]);
+        check_each(keys.len(), |i| match keys.get(i.checked_sub(1)?).cmp(&keys.get(i)) {
+            std::cmp::Ordering::Less => None,
+            std::cmp::Ordering::Greater => Some(Fault::Unsorted),
+            _ if order == Order::Unique => Some(Fault::Duplicate),
+            _ => tags.filter(|tags| tags[i - 1] > tags[i]).map(|_| Fault::TagOrder),
+        })
+    }
+
+    pub(crate) fn require_positions(&self, port: usize, flag: impl Fn(usize) -> bool + Sync) -> Result<(), Cause> {
+        let positions: &[u32] = self.column(port).as_slice();
+        check_each(positions.len(), |i| {
+            let expected = i.checked_sub(1).map_or(0, |before| positions[before].wrapping_add(flag(before).into()));
+            (positions[i] != expected).then_some(Fault::BadPosition)
+        })
+    }
+}

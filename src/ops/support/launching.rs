@@ -1,0 +1,123 @@
+//! The argument structs and grids that kernels share. Each mirrors the one of its name in `kernels/core/`.
+
+use crate::abi;
+use crate::data::{DType, Kind};
+use crate::launch::{Argument, Arguments, DeviceValue, Grid, Lowering, Pointer};
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Keys {
+    pub data: Option<Pointer>,
+    pub cols: Option<Pointer>,
+    pub sign: u64,
+    pub width: u32,
+    pub col_bits: u32,
+}
+
+impl Keys {
+    /// An array's elements, or a matrix's coordinates.
+    pub fn of(value: &DeviceValue) -> Self {
+        if value.spec.kind != Kind::Array {
+            return Self::coordinates(value.parts[0], value.parts[1], value.spec.shape.index_bits().1);
+        }
+        Self { sign: sign_bit(value.spec.dtype), ..Self::unsigned(value.values(), value.spec.dtype.size()) }
+    }
+
+    pub fn unsigned(data: Pointer, width: usize) -> Self {
+        Self { data: Some(data), width: width as u32, ..Self::default() }
+    }
+
+    pub fn coordinates(rows: Pointer, cols: Pointer, col_bits: u32) -> Self {
+        Self { cols: Some(cols), col_bits, ..Self::unsigned(rows, size_of::<u32>()) }
+    }
+
+    /// The bytes that one key takes.
+    pub fn bytes(&self) -> usize {
+        self.width as usize * (1 + usize::from(self.cols.is_some()))
+    }
+
+    /// The variant of the kernels that are compiled once for each form.
+    pub fn form(&self) -> &'static str {
+        if self.cols.is_some() { "coordinates" } else { unsigned_of(self.width as usize) }
+    }
+}
+
+impl Argument for Keys {
+    fn write(&self, arguments: &mut Arguments) {
+        arguments.push_struct(&[&self.data, &self.cols, &self.sign, &self.width, &self.col_bits]);
+    }
+}
+
+/// The bit to flip for keys of this type to order as unsigned integers.
+pub(crate) fn sign_bit(dtype: DType) -> u64 {
+    if matches!(dtype, DType::I32 | DType::I64) { 1 << (8 * dtype.size() - 1) } else { 0 }
+}
+
+pub(crate) fn unsigned_of(width: usize) -> &'static str {
+    if width == 8 { "u64" } else { "u32" }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Move {
+    pub from: Option<Pointer>,
+    pub to: Option<Pointer>,
+    pub width: usize,
+}
+
+impl Move {
+    pub fn new(from: Pointer, to: Pointer, width: usize) -> Self {
+        Self { from: Some(from), to: Some(to), width }
+    }
+
+    pub fn values(from: &DeviceValue, to: &DeviceValue) -> Self {
+        Self::new(from.values(), to.values(), from.spec.dtype.size())
+    }
+}
+
+impl Argument for Move {
+    fn write(&self, arguments: &mut Arguments) {
+        arguments.push_struct(&[&self.from, &self.to, &(self.width as u64)]);
+    }
+}
+
+pub(crate) struct Tiles {
+    pub ticket: Pointer,
+    pub states: Pointer,
+}
+
+impl Argument for Tiles {
+    fn write(&self, arguments: &mut Arguments) {
+        arguments.push_struct(&[&self.ticket, &self.states]);
+    }
+}
+
+impl Lowering<'_> {
+    /// A ticket and `states` look-back states, for one launch.
+    pub(crate) fn tiles(&mut self, states: usize) -> Tiles {
+        Tiles { ticket: self.counters(1), states: self.states(states) }
+    }
+
+    /// Launches a kernel that sets the `count` `u32`s of a whole buffer, and its padding up to 16 bytes.
+    pub(crate) fn fill_words(&mut self, words: Pointer, count: usize, value: u32) {
+        let packs = (count * size_of::<u32>()).div_ceil(abi::PACK_BYTES as usize);
+        self.launch("fill_words", self.map_grid(packs), &[&words, &(packs as u64), &value]);
+    }
+
+    /// The grid for a kernel built on `map_elements`.
+    pub(crate) fn map_grid(&self, elements: usize) -> Grid {
+        let resident = self.target.multiprocessors * abi::MAP_BLOCKS_PER_SM as usize;
+        Grid::new(elements.div_ceil((abi::MAP_THREADS * abi::MAP_ITEMS) as usize).min(resident), abi::MAP_THREADS)
+    }
+
+    /// The grid for an `INDEX_KERNEL`, whose threads take one of `count` indices at a time.
+    pub(crate) fn index_grid(&self, count: usize) -> Grid {
+        let resident = self.target.multiprocessors * abi::INDEX_BLOCKS_PER_SM as usize;
+        Grid::new(count.div_ceil(abi::INDEX_THREADS as usize).min(resident), abi::INDEX_THREADS)
+    }
+
+    /// Entries a thread: the fewest that fit `entries` in `blocks_per_sm` blocks on each multiprocessor, up to `most`.
+    /// A mid-sized input then uses the whole device, and in one wave.
+    pub(crate) fn items_for(&self, entries: usize, threads: u32, blocks_per_sm: u32, most: u32) -> u32 {
+        let resident_threads = self.target.multiprocessors * (threads * blocks_per_sm) as usize;
+        entries.div_ceil(resident_threads).clamp(1, most as usize) as u32
+    }
+}

@@ -1,0 +1,28 @@
+//! What several ops share, and is no op.
+
+mod binary;
+mod checks;
+mod encoded;
+mod fold;
+mod host_keys;
+mod join;
+mod launching;
+mod pieces;
+mod valued;
+
+pub use binary::Binary;
+pub(crate) use checks::{Counted, GRAIN, check_each, check_range, check_threshold, common_capacity};
+pub(crate) use encoded::{Count, Given, Sink, encoded_column};
+pub use fold::Reduce;
+pub(crate) use host_keys::{HostKeys, partition_point};
+pub(crate) use join::{Join, Joined, join_on_cpu};
+pub(crate) use launching::{Keys, Move, Tiles, unsigned_of};
+pub(crate) use pieces::{Piece, join_pieces, keyed_piece, pick};
+pub(crate) use valued::{Change, revalued, scale_on_cpu};
+pub use valued::{Full, Valued};
+
+use crate::data::Array;
+use crate::graph::Node;
+
+/// Keys, and a value for each.
+pub(crate) type Keyed<K, T> = (Node<Array<K>>, Node<Array<T>>);

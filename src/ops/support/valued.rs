@@ -1,0 +1,89 @@
+//! Containers whose values an op can change. Positions are shared with the operand, not copied.
+
+use rayon::prelude::*;
+use smallvec::smallvec;
+
+use super::checks::GRAIN;
+use crate::data::{
+    Arithmetic, Array, Column, Coo, Csc, Csr, Data, Dense, Element, Kind, Order, Spec, Value, with_number,
+};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Specs, Values};
+use crate::launch::{Argument, Arguments, DeviceValue, Lowering, Pointer};
+
+/// A container with one value at each position that it stores: [`Array`], [`Dense`], [`Coo`], [`Csr`] or [`Csc`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an `Array`, `Dense`, `Coo`, `Csr` or `Csc`",
+    note = "`Triplets` may repeat a position: `coalesce` them first"
+)]
+pub trait Valued: Data {}
+
+macro_rules! valued {
+    ($($name:ident),*) => {$(
+        impl<T: Element> Valued for $name<T> {}
+    )*};
+}
+
+valued!(Array, Dense, Coo, Csr, Csc);
+
+/// A container with a value at every position: [`Dense`], or [`Array`], which has one dimension.
+pub trait Full: Valued {}
+
+impl<T: Element> Full for Array<T> {}
+impl<T: Element> Full for Dense<T> {}
+
+/// The result of changing the values of a [`Valued`] operand.
+pub(crate) fn revalued(operand: Spec) -> Result<Specs, Cause> {
+    if matches!(operand.kind, Kind::Scalar | Kind::Triplets) {
+        return Err(operand.mismatch("an Array, Dense, Coo, Csr or Csc"));
+    }
+    operand.expect_number_values()?;
+    Ok(smallvec![operand.with_order(Order::Unknown)])
+}
+
+/// The kernels' `Values`: the first operand's, and where the result's go.
+pub(crate) struct Change<'a> {
+    pub(crate) from: &'a DeviceValue,
+    to: Pointer,
+}
+
+impl<'a> Change<'a> {
+    pub(crate) fn new(node: &mut Lowering<'a>) -> Self {
+        let from = &node.inputs[0];
+        Self { from, to: node.allocate_values(from).values() }
+    }
+}
+
+impl Argument for Change<'_> {
+    fn write(&self, arguments: &mut Arguments) {
+        let DeviceValue { spec, len, .. } = self.from;
+        arguments.push_struct(&[&self.from.values(), &self.to, len, &(spec.row_len() as u32), &(spec.dtype as u32)]);
+    }
+}
+
+impl CpuNode<'_> {
+    /// The one result: the first operand's positions, with these values.
+    pub(crate) fn with_values(&self, values: Column) -> Result<Values, Cause> {
+        let (operand, spec) = (&self.inputs[0], self.output_specs[0]);
+        let positions = operand.columns()[..operand.columns().len() - 1].iter().cloned();
+        Ok(smallvec![Value::from_columns(spec.with_capacity(operand.len()), positions.chain([values]))])
+    }
+
+    /// The same, with `change(index, value)` in place of each of the first operand's values.
+    pub(crate) fn changing<T: Element>(&self, change: impl Fn(usize, T) -> T + Sync) -> Result<Values, Cause> {
+        self.with_values(changed(self.column(0), change))
+    }
+}
+
+fn changed<T: Element>(values: &Column, change: impl Fn(usize, T) -> T + Sync) -> Column {
+    let values = values.as_slice::<T>().par_iter().with_min_len(GRAIN).enumerate();
+    values.map(|(i, &value)| change(i, value)).collect::<Vec<_>>().into()
+}
+
+/// Multiplies value `i` by factor `lines[i]`, or without `lines` by the only factor.
+pub(crate) fn scale_on_cpu(values: &Column, factors: &Column, lines: Option<&[u32]>) -> Column {
+    with_number!(values.dtype(), T => {
+        let factors = factors.as_slice::<T>();
+        changed(values, |i, value| factors[lines.map_or(0, |lines| lines[i] as usize)].times(value))
+    })
+}

@@ -1,0 +1,6 @@
+//! The ops of `src/ops/dense/`.
+
+mod cast;
+mod gather;
+mod transfers;
+mod values;

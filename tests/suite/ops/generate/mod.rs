@@ -1,0 +1,5 @@
+//! The ops of `src/ops/generate/`.
+
+mod multinomial;
+mod random;
+mod sequences;
