@@ -10,21 +10,26 @@
 mod common;
 mod merge;
 mod metrics;
+mod socket;
+mod turn;
 
 use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::routing::{get, post};
+use axum::{Router, middleware};
 use clap::Parser;
 use common::{Device, Outcome};
-use futures::FutureExt;
 use sparsedag::Shutdown;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Semaphore;
+
+use self::socket::TimedListener;
+use self::turn::{Limits, Turn};
 
 /// Serves POST /add, /sub, /mul and /div, which take Matrix Market files as the form fields a and b, and GET /metrics.
 #[derive(Parser)]
@@ -38,10 +43,10 @@ pub(crate) struct Arguments {
     /// The most entries in a matrix.
     #[arg(long, default_value_t = 10_000_000)]
     max_entries: usize,
-    /// The most requests served at once. Others get 503.
+    /// The most requests under way, each from its first byte until its response is sent. Others get 503.
     #[arg(long, default_value_t = 32)]
     max_requests: u16,
-    /// The longest that a request may take, in milliseconds.
+    /// The longest that a request and its response may take, or a connection stay idle, in milliseconds.
     #[arg(long, default_value_t = 10_000)]
     timeout_ms: u64,
     #[command(flatten)]
@@ -55,21 +60,20 @@ async fn serve(arguments: Arguments) -> Outcome {
         .route("/{op}", post(merge::handle))
         .route("/metrics", get(metrics::handle))
         .layer(DefaultBodyLimit::max(arguments.max_bytes))
-        .with_state(service);
+        .layer(middleware::from_fn(turn::track))
+        .with_state(service)
+        .into_make_service_with_connect_info::<Turn>();
 
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let stop = async move {
         tokio::select! { _ = terminate.recv() => (), _ = interrupt.recv() => () }
     };
-    let (stop, listener) = (stop.shared(), TcpListener::bind(arguments.listen).await?);
+    let listener = TcpListener::bind(arguments.listen).await?;
     println!("listening on {}", listener.local_addr()?);
 
-    // Requests under way get their full time. A connection that never finishes its headers gets no more.
-    let grace = Duration::from_millis(arguments.timeout_ms) + Duration::from_secs(1);
-    tokio::select! {
-        served = axum::serve(listener, routes).with_graceful_shutdown(stop.clone()) => served?,
-        () = stop.then(|()| tokio::time::sleep(grace)) => (),
-    }
+    let places = Arc::new(Semaphore::new(arguments.max_requests.into()));
+    let limits = Limits { places, timeout: Duration::from_millis(arguments.timeout_ms) };
+    axum::serve(TimedListener { listener, limits }, routes).with_graceful_shutdown(stop).await?;
     executor.shutdown(Shutdown::Cancel).await;
     println!("stopped");
     Ok(())

@@ -2,18 +2,17 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::extract::multipart::MultipartError;
-use axum::extract::{Multipart, Path, State};
+use axum::extract::{ConnectInfo, Multipart, Path, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use sparsedag::{Binary, Bound, Coo, Error, Executor, Graph, Input, Output, Plan, Triplets, io};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout_at;
 
 use crate::Arguments;
+use crate::turn::{Place, Turn};
 
 /// One op, for matrices of any shape.
 struct Merger {
@@ -26,8 +25,6 @@ pub struct Service {
     pub executor: Executor,
     mergers: HashMap<&'static str, Merger>,
     reader: io::Reader,
-    places: Arc<Semaphore>,
-    timeout: Duration,
 }
 
 impl Service {
@@ -42,8 +39,7 @@ impl Service {
             mergers.insert(name, Merger { plan: executor.compile(&graph).await?, inputs, output });
         }
         let reader = io::Reader::new().max_bytes(arguments.max_bytes as u64).max_entries(arguments.max_entries);
-        let places = Arc::new(Semaphore::new(arguments.max_requests.into()));
-        Ok(Self { executor, mergers, reader, places, timeout: Duration::from_millis(arguments.timeout_ms) })
+        Ok(Self { executor, mergers, reader })
     }
 }
 
@@ -75,14 +71,15 @@ impl From<Error> for Refusal {
 
 pub async fn handle(
     State(service): State<Arc<Service>>,
+    ConnectInfo(turn): ConnectInfo<Turn>,
     Path(op): Path<String>,
     form: Multipart,
 ) -> Result<Response, Refusal> {
     let merger = service.mergers.get(op.as_str());
     let merger = merger.ok_or_else(|| Refusal(StatusCode::NOT_FOUND, format!("{op:?} is not add, sub, mul or div")))?;
-    let place = Arc::new(service.places.clone().try_acquire_owned().map_err(|_| Error::Busy)?);
+    let place = turn.place().await.ok_or(Error::Busy)?;
 
-    let deadline = Instant::now() + service.timeout;
+    let deadline = turn.deadline();
     let late = |status| move |_| Refusal(status, "the request ran out of time".into());
     let files = timeout_at(deadline, receive(form)).await.map_err(late(StatusCode::REQUEST_TIMEOUT))??;
     // Running out of time drops the run's future, which is all that cancelling it takes.
@@ -104,21 +101,17 @@ async fn receive(mut form: Multipart) -> Result<[Bytes; 2], Refusal> {
     Ok([a, b])
 }
 
-async fn merge(
-    service: &Service,
-    merger: &Merger,
-    files: [Bytes; 2],
-    place: &Arc<OwnedSemaphorePermit>,
-) -> Result<Vec<u8>, Refusal> {
+async fn merge(service: &Service, merger: &Merger, files: [Bytes; 2], place: &Place) -> Result<Vec<u8>, Refusal> {
     let mut run = merger.plan.run().to_host();
     for ((name, file), input) in ["a", "b"].into_iter().zip(files).zip(merger.inputs) {
         let reader = service.reader.clone();
         let matrix = off_the_workers(place, move || reader.read(&file[..])).await?.map_err(|error| {
-            let too_large = error.kind() == io::ErrorKind::TooLarge;
-            Refusal(
-                if too_large { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::BAD_REQUEST },
-                format!("{name}: {error}"),
-            )
+            let status = match error.kind() {
+                io::ErrorKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+                io::ErrorKind::Io(std::io::ErrorKind::OutOfMemory) => StatusCode::SERVICE_UNAVAILABLE,
+                _ => StatusCode::BAD_REQUEST,
+            };
+            Refusal(status, format!("{name}: {error}"))
         })?;
         run = run.bind(input, &matrix);
     }
@@ -132,7 +125,7 @@ async fn merge(
 
 /// Blocking work cannot be cancelled, so it keeps the request's place until it ends.
 async fn off_the_workers<T: Send + 'static>(
-    place: &Arc<OwnedSemaphorePermit>,
+    place: &Place,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, Refusal> {
     let place = place.clone();

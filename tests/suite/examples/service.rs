@@ -1,9 +1,10 @@
 //! The `service` example, over a real socket on the loopback interface.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use super::example;
 
@@ -43,6 +44,16 @@ impl Server {
     fn post(&self, path: &str, body: &str) -> (u16, String) {
         response(self.send(&(head(path, body.len()) + "\r\n" + body)))
     }
+
+    fn add(&self) -> (u16, String) {
+        self.post("/add", &form(&[("a", A), ("b", B)]))
+    }
+
+    fn metrics(&self) -> String {
+        let (status, text) = response(self.send(&format!("{METRICS}connection: close\r\n\r\n")));
+        assert_eq!(status, 200);
+        text
+    }
 }
 
 impl Drop for Server {
@@ -71,6 +82,23 @@ fn response(mut socket: TcpStream) -> (u16, String) {
     (text[9..12].parse().unwrap(), text.split_once("\r\n\r\n").unwrap().1.to_owned())
 }
 
+fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(30), "it never came true that {what}");
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Asks for the metrics on a connection that stays open.
+fn scrape(mut socket: &TcpStream) {
+    socket.write_all(format!("{METRICS}\r\n").as_bytes()).unwrap();
+    let mut lines = BufReader::new(socket).lines();
+    assert!(lines.any(|line| line.unwrap().starts_with("sparsedag_faulted ")));
+}
+
+/// A request's head, short of its last line.
+const METRICS: &str = "GET /metrics HTTP/1.1\r\nhost: localhost\r\n";
 const A: &str = "2 2 2\n2 2 2\n1 1 5\n";
 const B: &str = "2 2 2\n1 2 3\n2 2 7\n";
 
@@ -97,9 +125,8 @@ fn check_answers(backend: &str) {
         assert!(answer.0 == status && answer.1.contains(cause), "{cause}: {answer:?}");
     }
     assert_eq!(merged(server.post("/mul", &both)), [(1, 1, 14.)]);
-    let (status, metrics) =
-        response(server.send("GET /metrics HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n\r\n"));
-    assert!(status == 200 && metrics.contains("\nsparsedag_runs_succeeded_total 2\n"), "{metrics}");
+    let metrics = server.metrics();
+    assert!(metrics.contains("\nsparsedag_runs_succeeded_total 2\n"), "{metrics}");
 }
 
 #[test]
@@ -121,6 +148,66 @@ fn a_slow_request_times_out_and_gives_up_its_place() {
 }
 
 #[test]
+fn half_a_head_takes_a_place_and_an_idle_connection_does_not() {
+    let server = Server::start("--backend cpu --max-requests 1 --timeout-ms 600000");
+    let mut kept_alive = server.send("");
+    scrape(&kept_alive);
+    wait_until("an idle connection leaves its place", || server.add().0 == 200);
+
+    kept_alive.write_all(METRICS.as_bytes()).unwrap();
+    wait_until("half a head has the place", || server.add().0 == 503);
+    assert!(server.metrics().contains("sparsedag_faulted 0"), "a full server can still be watched");
+    drop(kept_alive);
+    wait_until("the place is free", || server.add().0 == 200);
+}
+
+#[test]
+fn connections_that_stall_before_a_request_are_closed() {
+    let server = Server::start("--backend cpu --max-requests 2 --timeout-ms 1500");
+    let kept_alive = server.send("");
+    scrape(&kept_alive);
+    let halves = Vec::from_iter((0..5).map(|_| server.send(METRICS)));
+    for mut socket in halves.into_iter().chain([server.send(""), kept_alive]) {
+        assert_eq!(socket.read(&mut [0]).unwrap(), 0);
+    }
+    wait_until("the places are free", || server.add().0 == 200);
+}
+
+#[test]
+fn a_trickle_of_bytes_buys_no_time() {
+    let server = Server::start("--backend cpu --timeout-ms 300");
+    let mut socket = server.send(&format!("{METRICS}padding: "));
+    wait_until("the connection is closed", || socket.write_all(b"x").is_err());
+}
+
+#[test]
+fn a_response_that_is_not_read_keeps_its_place() {
+    let server = Server::start("--backend cpu --max-requests 1 --timeout-ms 600000");
+    // Each entry prints as 40 bytes, and the sum is far more than two sockets' buffers hold.
+    let (order, len) = (u32::MAX, 200_000);
+    let entries = String::from_iter((0..len).map(|index| format!("{} {order} 1e15\n", order - index)));
+    let body = form(&[("a", &format!("{order} {order} {len}\n{entries}")), ("b", &format!("{order} {order} 0\n"))]);
+    let mut unread = server.send(&(head("/add", body.len()) + "\r\n" + &body));
+    let mut status = [0; 12];
+    unread.read_exact(&mut status).unwrap();
+    assert_eq!(&status, b"HTTP/1.1 200");
+
+    assert_eq!(server.add().0, 503);
+    assert!(std::io::copy(&mut unread, &mut std::io::sink()).unwrap() > 40 * u64::from(len));
+    assert_eq!(server.add().0, 200);
+}
+
+#[test]
+fn a_client_that_reads_nothing_is_cut_off() {
+    let server = Server::start("--backend cpu --max-requests 1 --timeout-ms 1500");
+    let (mut deaf, requests) = (server.send(""), format!("{METRICS}\r\n").repeat(1000));
+    deaf.set_write_timeout(Some(Duration::from_secs(30))).unwrap();
+    let error = (0..10_000).find_map(|_| deaf.write_all(requests.as_bytes()).err()).unwrap();
+    assert!(matches!(error.kind(), ErrorKind::ConnectionReset | ErrorKind::BrokenPipe), "{error}");
+    wait_until("the place is free", || server.add().0 == 200);
+}
+
+#[test]
 fn a_full_server_says_so_and_sigterm_lets_requests_finish() {
     let (mut server, body) = (Server::start("--backend cpu --max-requests 1"), form(&[("a", A), ("b", B)]));
     let mut under_way = server.begin("/add", body.len());
@@ -129,7 +216,7 @@ fn a_full_server_says_so_and_sigterm_lets_requests_finish() {
     assert!(
         Command::new("sh").arg("-c").arg(format!("kill -TERM {}", server.process.id())).status().unwrap().success()
     );
-    std::thread::sleep(Duration::from_millis(100));
+    thread::sleep(Duration::from_millis(100));
     under_way.write_all(body.as_bytes()).unwrap();
     assert_eq!(merged(response(under_way)), [(0, 0, 5.), (0, 1, 3.), (1, 1, 9.)]);
     assert!(server.process.wait().unwrap().success());
