@@ -68,7 +68,12 @@ impl Error {
     }
 
     pub(crate) fn of_file(error: io::Error) -> Self {
-        Self::new(if matches!(error.kind(), io::ErrorKind::Io(_)) { ErrorKind::Io } else { ErrorKind::BadInput }, error)
+        let kind = match error.kind() {
+            io::ErrorKind::Io(std::io::ErrorKind::OutOfMemory) => ErrorKind::OutOfMemory,
+            io::ErrorKind::Io(_) => ErrorKind::Io,
+            _ => ErrorKind::BadInput,
+        };
+        Self::new(kind, error)
     }
 
     pub(crate) fn to_bytes(&self) -> Vec<u8> {

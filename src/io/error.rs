@@ -19,7 +19,7 @@ struct Details {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The file or stream itself failed.
+    /// The file or stream itself failed, or memory ran out: that is [`OutOfMemory`](io::ErrorKind::OutOfMemory).
     Io(io::ErrorKind),
     /// The data is not a valid matrix.
     Malformed,
@@ -53,6 +53,10 @@ impl Error {
     /// Also recovers an error of ours that has passed through a `Read` adapter.
     pub(super) fn io(error: io::Error) -> Self {
         error.downcast().unwrap_or_else(|error| Self::new(ErrorKind::Io(error.kind()), error))
+    }
+
+    pub(super) fn out_of_memory(what: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Io(io::ErrorKind::OutOfMemory), format_args!("out of memory for {what}"))
     }
 
     pub(super) fn malformed(cause: impl fmt::Display) -> Self {

@@ -125,6 +125,9 @@ impl<'a> Lines<'a> {
     fn refill(&mut self) -> Result<()> {
         self.buffer.drain(..self.start);
         self.start = 0;
+        // With a byte to spare, `read_to_end` finds the chunk's end without growing the buffer.
+        let room = self.buffer.try_reserve(CHUNK_BYTES as usize + 1);
+        room.map_err(|_| Error::out_of_memory("the line").at_line(self.number + 1))?;
         let count = self.source.by_ref().take(CHUNK_BYTES).read_to_end(&mut self.buffer).map_err(Error::io)?;
         self.exhausted = (count as u64) < CHUNK_BYTES;
         Ok(())

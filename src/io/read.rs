@@ -24,6 +24,7 @@ pub fn read<T: Number>(path: impl AsRef<Path>) -> Result<Triplets<T>> {
 ///
 /// Time and memory grow linearly with the text, whatever its size line claims. A line may have up to 1 MiB, and a
 /// number up to 4096 bytes. Input past any limit gives [`ErrorKind::TooLarge`](super::ErrorKind::TooLarge).
+/// Running out of memory is an error too.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Reader {
@@ -197,6 +198,9 @@ impl<T: Text> Collector<T> {
             let cause = format!("{mirrored}the entries are past the limit of {}", self.max_entries);
             return Err(Error::too_large(cause));
         }
+        if self.rows.try_reserve(1).and(self.cols.try_reserve(1)).and(self.values.try_reserve(1)).is_err() {
+            return Err(Error::out_of_memory(format_args!("more than {} entries", self.values.len())));
+        }
         self.rows.push(row);
         self.cols.push(col);
         self.values.push(value);
@@ -204,27 +208,40 @@ impl<T: Text> Collector<T> {
     }
 
     /// A position below the diagonal that the file also listed above it. Mirroring both would double the value.
-    fn listed_on_both_sides(&self) -> Option<(u32, u32)> {
+    fn listed_on_both_sides(&self) -> Result<Option<(u32, u32)>> {
         let positions = self.rows.iter().copied().zip(self.cols.iter().copied());
         let listed = positions.filter(|(row, col)| row != col).step_by(2);
         let mut below = listed.clone().filter(|(row, col)| row > col).peekable();
-        below.peek()?;
-        let above: HashSet<_> = listed.filter(|(row, col)| row < col).collect();
-        below.find(|&(row, col)| above.contains(&(col, row)))
+        if below.peek().is_none() {
+            return Ok(None);
+        }
+        let mut above = HashSet::new();
+        for position in listed.filter(|(row, col)| row < col) {
+            above.try_reserve(1).map_err(|_| Error::out_of_memory("comparing the two triangles"))?;
+            above.insert(position);
+        }
+        Ok(below.find(|&(row, col)| above.contains(&(col, row))))
     }
 
-    fn finish(mut self, shape: (u32, u32)) -> Result<Triplets<T>> {
+    fn finish(self, shape: (u32, u32)) -> Result<Triplets<T>> {
         if self.symmetry != Symmetry::General
-            && let Some((row, col)) = self.listed_on_both_sides()
+            && let Some((row, col)) = self.listed_on_both_sides()?
         {
             let (row, col) = (row + 1, col + 1);
             return Err(Error::malformed(format!(
                 "both ({row}, {col}) and ({col}, {row}) are listed; list one triangle, or say `general` in the banner"
             )));
         }
-        self.rows.shrink_to_fit();
-        self.cols.shrink_to_fit();
-        self.values.shrink_to_fit();
-        Triplets::new(shape, self.rows, self.cols, self.values).map_err(Error::too_large)
+        Triplets::new(shape, fitted(self.rows), fitted(self.cols), fitted(self.values)).map_err(Error::too_large)
     }
+}
+
+/// Drops the spare capacity if there is memory to do so. `shrink_to_fit` aborts if there is none.
+fn fitted<T: Copy>(roomy: Vec<T>) -> Vec<T> {
+    let mut exact = Vec::new();
+    if roomy.len() == roomy.capacity() || exact.try_reserve_exact(roomy.len()).is_err() {
+        return roomy;
+    }
+    exact.extend_from_slice(&roomy);
+    exact
 }
