@@ -96,8 +96,8 @@ fn keyword<T: Copy>(words: &mut Words, what: &str, choices: &[(&str, T)]) -> Res
 pub(super) struct Header {
     pub banner: Banner,
     pub shape: (u32, u32),
-    /// How many entries the size line claims will follow.
-    pub listed: usize,
+    /// How many entries the size line claims will follow. Some solvers leave that out for a sparse vector.
+    pub listed: Option<usize>,
 }
 
 impl Header {
@@ -113,7 +113,11 @@ impl Header {
         if banner.symmetry != Symmetry::General && rows != cols {
             return Err(Error::malformed(format!("a matrix with symmetry must be square, not {rows} by {cols}")));
         }
+        let shape = (rows as u32, cols as u32);
         let listed = match (banner.format, banner.symmetry) {
+            (Format::Coordinate, _) if !banner.has_columns() && words.is_empty() => {
+                return Ok(Self { banner, shape, listed: None });
+            }
             (Format::Coordinate, _) => count(&mut words, "entry count", max_entries as u64)?,
             (Format::Array, Symmetry::General) => rows * cols,
             (Format::Array, Symmetry::Skew) => (rows * rows - rows) / 2,
@@ -123,7 +127,7 @@ impl Header {
         if listed > max_entries as u64 {
             return Err(Error::too_large(format!("the entry count {listed} is past the limit of {max_entries}")));
         }
-        Ok(Self { banner, shape: (rows as u32, cols as u32), listed: listed as usize })
+        Ok(Self { banner, shape, listed: Some(listed as usize) })
     }
 
     /// The positions of an array's values: down each column, from the diagonal if there is symmetry.

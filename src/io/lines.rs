@@ -144,6 +144,10 @@ impl<'a> Words<'a> {
         self.next().ok_or_else(|| Error::malformed(format!("the {what} is missing")))
     }
 
+    pub fn is_empty(&self) -> bool {
+        Words(self.0).next().is_none()
+    }
+
     /// Checks that the line ends here, after its `what`.
     #[inline]
     pub fn finish(mut self, what: &str) -> Result<()> {

@@ -105,7 +105,7 @@ fn read_entries<T: Text>(lines: &mut Lines, header: &Header, max_entries: usize,
     let &Header { banner, shape, listed } = header;
     let mut matrix = Collector::new(banner.symmetry, max_entries);
     let mut array_positions = header.array_positions();
-    for found in 0..listed {
+    for found in 0..listed.unwrap_or(usize::MAX) {
         let entry = lines.parse_data(|mut words| {
             let (row, col) = match banner.format {
                 Format::Array => array_positions.next().expect("every listed value has a position"),
@@ -118,12 +118,15 @@ fn read_entries<T: Text>(lines: &mut Lines, header: &Header, max_entries: usize,
             if part.holds(row, col) { matrix.add(row, col, value) } else { Ok(()) }
         })?;
         if entry.is_none() {
+            let Some(listed) = listed else { break };
             let cause = format!("the file ends after {found} of the {listed} entries that its size line gives");
             return Err(Error::malformed(cause).at_line(lines.number()));
         }
     }
-    let surplus = || Error::malformed(format!("there are more entries than the {listed} that the size line gives"));
-    lines.parse_data(|_| Err::<(), _>(surplus()))?;
+    if let Some(listed) = listed {
+        let surplus = || Error::malformed(format!("there are more entries than the {listed} that the size line gives"));
+        lines.parse_data(|_| Err::<(), _>(surplus()))?;
+    }
     matrix.finish(shape)
 }
 

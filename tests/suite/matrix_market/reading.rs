@@ -1,5 +1,6 @@
 //! Every kind of file, in the ways that people save them.
 
+use sparsedag::io::{ErrorKind, Reader};
 use sparsedag::num_complex::Complex32;
 
 use super::{entries, file, gzip, read};
@@ -38,6 +39,20 @@ fn a_vector_is_one_column() {
     assert_eq!(read::<f64>(sparse).unwrap().shape(), (4, 1));
     assert_eq!(entries(sparse), [(2, 0, 9.0)]);
     assert_eq!(entries("%%MatrixMarket vector array real general\n2\n8\n9\n"), [(0, 0, 8.0), (1, 0, 9.0)]);
+}
+
+#[test]
+fn a_sparse_vector_may_leave_out_its_entry_count() {
+    let vector = |body| format!("%%MatrixMarket vector coordinate real general\n{body}");
+    assert_eq!(read::<f64>(vector("4\n3 9\n")).unwrap().shape(), (4, 1));
+    assert_eq!(entries(vector("4 % the length\n3 9\n\n1 -2")), [(2, 0, 9.0), (0, 0, -2.0)]);
+    assert_eq!(entries(vector("2\n1 5\n2 6\n2 7\n")), [(0, 0, 5.0), (1, 0, 6.0), (1, 0, 7.0)]);
+    assert_eq!(entries::<f64>(vector("4\n")), []);
+
+    let outside = read::<f64>(vector("4\n5 9\n")).unwrap_err();
+    assert_eq!(outside.to_string(), "line 3: row `5` is outside the range 1 to 4");
+    let many = Reader::new().max_entries(1).read::<f64>(vector("4\n1 9\n2 9\n").as_bytes()).unwrap_err();
+    assert_eq!((many.kind(), many.line()), (ErrorKind::TooLarge, Some(4)));
 }
 
 #[test]
