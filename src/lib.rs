@@ -48,6 +48,7 @@ mod error;
 mod executor;
 mod graph;
 pub mod io;
+mod kernels;
 mod launch;
 mod ops;
 mod plan;

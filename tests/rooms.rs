@@ -15,6 +15,7 @@ const ROOMS: &[&str] = &[
     "data",
     "io",
     "launch",
+    "kernels",
     "graph",
     "ops::support",
     "ops::array",

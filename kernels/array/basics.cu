@@ -5,8 +5,8 @@ struct ConcatArgs {
     Move a;
     const void* b;
     Length a_len, b_len;
-    u8* tags;      // Or null.
-    u32* out_len;  // Null if the host knows it.
+    Nullable<u8> tags;
+    Nullable<u32> out_len;  // Null if the host knows it.
 };
 
 DEVICE void join(const Step&, const ConcatArgs& args) {
@@ -19,13 +19,13 @@ DEVICE void join(const Step&, const ConcatArgs& args) {
     if (args.out_len && blockIdx.x == 0 && threadIdx.x == 0) *args.out_len = len;
 }
 
-struct FillArgs {
+struct FillWordsArgs {
     uint4* packs;
-    u64 count;
+    usize count;
     u32 value;
 };
 
-DEVICE void fill(const Step&, const FillArgs& args) {
+DEVICE void fill(const Step&, const FillWordsArgs& args) {
     fill_elements(args.packs, args.count, [&](u64) { return uint4{args.value, args.value, args.value, args.value}; });
 }
 
@@ -48,7 +48,7 @@ DEVICE void shorten(const Step&, const TruncateArgs& args) {
     if (threadIdx.x == 0) *args.out_len = min(args.wanted.get<u32>(), args.len.get());
 }
 
-MAP_KERNEL(fill_words, FillArgs, fill)
+MAP_KERNEL(fill_words, FillWordsArgs, fill)
 MAP_KERNEL(concat, ConcatArgs, join)
 MAP_KERNEL(iota, IotaArgs, number)
 KERNEL(truncate_length, TruncateArgs, 32, 1, shorten)

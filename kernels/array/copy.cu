@@ -3,7 +3,7 @@
 
 struct CopyArgs {
     Move elements;
-    u64 count;
+    usize count;
 };
 
 DEVICE void copy(const Step&, const CopyArgs& args) {

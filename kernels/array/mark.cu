@@ -6,7 +6,7 @@
 struct MarkRunsArgs {
     Keys keys;
     Length len;
-    const u8* tags;  // Null to flag every run.
+    Nullable<const u8> tags;  // Null to flag every run.
     u8* flags;
 };
 

@@ -40,15 +40,15 @@ struct RunsArgs {
     Keys keys;
     Length len;
     const void* values;
-    const u8* tags;        // Or null.
-    const u32* positions;  // Already checked. Null to count by look-back.
+    Nullable<const u8> tags;
+    Nullable<const u32> positions;  // Already checked. Null to count by look-back.
     Tiles tiles;
     Keys out_keys;
     void* out_values;
     u32* out_len;
-    LongRun* long_runs;  // Or null.
-    u64* long_counts;    // Runs in the high half, and their chunks in the low.
-    void* chunk_sums;
+    Nullable<LongRun> long_runs;
+    Nullable<u64> long_counts;  // Runs in the high half, and their chunks in the low.
+    Nullable<void> chunk_sums;
     u32 items, reduce, op, keep;
 };
 

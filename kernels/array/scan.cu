@@ -16,7 +16,7 @@ struct ScanArgs {
     Length len;
     void *sums, *total;
     Tiles tiles;
-    u32 inclusive;
+    Flag inclusive;
 };
 
 template <class In, class Sum>

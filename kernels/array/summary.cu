@@ -58,14 +58,14 @@ DEVICE void maximum(const Step& step, const MaxArgs& args) {
     });
 }
 
-struct CountArgs {
+struct HistogramArgs {
     const u32* values;
     Length len;
     u32* counts;  // All zero.
     u32 bins;
 };
 
-DEVICE void count(const Step& step, const CountArgs& args) {
+DEVICE void count(const Step& step, const HistogramArgs& args) {
     __shared__ u32 counts[BLOCK_BINS];
     const u32 own_bins = min(args.bins, BLOCK_BINS);
     for (u32 bin = threadIdx.x; bin < own_bins; bin += MAP_THREADS) counts[bin] = 0;
@@ -85,4 +85,4 @@ DEVICE void count(const Step& step, const CountArgs& args) {
 }
 
 MAP_KERNEL(reduce_max, MaxArgs, maximum)
-MAP_KERNEL(histogram, CountArgs, count)
+MAP_KERNEL(histogram, HistogramArgs, count)

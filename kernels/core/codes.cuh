@@ -9,6 +9,12 @@ using u32 = unsigned int;
 using u64 = unsigned long long;
 using i32 = int;
 using i64 = long long;
+using usize = u64;
+
+// In a kernel's arguments, these two tell Rust to ask for a `bool` and for an `Option`. A plain pointer is never null.
+using Flag = u32;
+template <class T>
+using Nullable = T*;
 
 // Every buffer that a plan allocates starts on a multiple of this many bytes.
 constexpr u32 ALIGNMENT = 256;

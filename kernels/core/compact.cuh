@@ -13,7 +13,7 @@ constexpr u32 COMPACT_ARRAYS = 3;
 struct Compaction {
     Length len;
     Move arrays[COMPACT_ARRAYS];
-    const u32* positions;  // Already checked. Null to count by look-back.
+    Nullable<const u32> positions;  // Already checked. Null to count by look-back.
     Tiles tiles;
     u32* out_len;
 };
@@ -22,9 +22,9 @@ struct NothingMore {
     DEVICE void operator()(u32, u32) const {}
 };
 
-// Keeps entry i if `keeps(load(i))`, and then calls `placed(position, i)`.
-template <class Load, class Keeps, class Placed = NothingMore>
-DEVICE void compact(const Step& step, const Compaction& args, Load load, Keeps keeps, Placed placed = {}) {
+// Keeps entry i if `keeps(load(i))`, and then calls `on_kept(position, i)`.
+template <class Load, class Keeps, class OnKept = NothingMore>
+DEVICE void compact(const Step& step, const Compaction& args, Load load, Keeps keeps, OnKept on_kept = {}) {
     constexpr u32 TILE = COMPACT_THREADS * COMPACT_ITEMS;
     __shared__ u16 origins[TILE];
     const u32 len = args.len.get(), tiles = tile_count(len, TILE);
@@ -63,7 +63,7 @@ DEVICE void compact(const Step& step, const Compaction& args, Load load, Keeps k
             });
         }
         for (u32 i = threadIdx.x; i < scanned.total; i += COMPACT_THREADS) {
-            placed(position + i, tile_first + origins[i]);
+            on_kept(position + i, tile_first + origins[i]);
         }
         if (tile.index == tiles - 1 && threadIdx.x == 0) *args.out_len = position + scanned.total;
     });

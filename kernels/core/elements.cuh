@@ -33,9 +33,9 @@ DEVICE void fill_elements(T* out, u64 count, Load load) {
 
 // Elements to move from one array to another, whatever their type.
 struct Move {
-    const void* from;
-    void* to;
-    u64 width;  // Bytes an element. Zero if there is nothing to move.
+    Nullable<const void> from;
+    Nullable<void> to;
+    usize width;  // Bytes an element. Zero if there is nothing to move.
 
     // Calls `use(from, to)` with pointers to a plain type of that width.
     template <class Use>

@@ -46,7 +46,7 @@ struct Encoding {
     // Of a narrow float.
     u32 sign_bit, mantissa_bits;
     i32 least_exponent;
-    u32 has_infinity;
+    Flag has_infinity;
 
     DEVICE u64 read(const void* elements, u64 i) const {
         if (bytes == 8) return static_cast<const u64*>(elements)[i];
@@ -98,7 +98,7 @@ private:
 // An array to write, whatever its type. Bits too few for an element are padded with zeros.
 struct Sink {
     void* data;
-    u64 width;
+    usize width;
 
     DEVICE void store(u64 i, u64 bits) const {
         if (width == 4) static_cast<u32*>(data)[i] = bits;
@@ -112,7 +112,7 @@ struct Sink {
 // The number of elements in a dense array whose rows an earlier kernel may have counted.
 struct Count {
     Length rows;
-    u64 row_len;
+    usize row_len;
 
     DEVICE u64 get() const { return rows.get() * row_len; }
 };

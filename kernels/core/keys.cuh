@@ -4,11 +4,11 @@
 #include "core/step.cuh"
 
 struct Keys {
-    void* data;    // The keys, or the rows.
-    u32* cols;     // Null unless the keys are stored as coordinates.
-    u64 sign;      // The sign bit of a signed type. Flipping it gives unsigned order.
-    u32 width;     // Bytes an element of `data`.
-    u32 col_bits;  // How far a row is shifted above its column.
+    Nullable<void> data;  // The keys, or the rows.
+    Nullable<u32> cols;   // Null unless the keys are stored as coordinates.
+    u64 sign;             // The sign bit of a signed type. Flipping it gives unsigned order.
+    u32 width;            // Bytes an element of `data`.
+    u32 col_bits;         // How far a row is shifted above its column.
 
     DEVICE u64 operator[](u32 i) const {
         if (cols) return u64(as<u32>()[i]) << col_bits | cols[i];

@@ -23,14 +23,14 @@ static_assert(sizeof(Control) == CONTROL_HEADER_BYTES);
 // The first argument of every kernel: its place in the run.
 struct Step {
     Control* control;
-    u64* mailbox;     // Mapped host memory, for the kernels that nothing follows. Null in the others.
-    u32 order;        // Of this kernel's failures among all others.
-    u32 guarded;      // Whether it reads what another kernel wrote, and so must skip after an earlier failure.
-    u32 index;        // Among the run's launches.
-    u32 launches;     // In the run.
-    u32 last_blocks;  // In all the kernels that have a mailbox.
-    u32 lengths;      // Control words to publish.
-    u32 words;        // Control words to clear.
+    Nullable<u64> mailbox;  // Mapped host memory, for the kernels that nothing follows. Null in the others.
+    u32 order;              // Of this kernel's failures among all others.
+    Flag guarded;           // Whether it reads what another kernel wrote, and so must skip after an earlier failure.
+    u32 index;              // Among the run's launches.
+    u32 launches;           // In the run.
+    u32 last_blocks;        // In all the kernels that have a mailbox.
+    u32 lengths;            // Control words to publish.
+    u32 words;              // Control words to clear.
 
     DEVICE void fail(u32 entry, u32 fault) const {
         const u64 failure = ~(u64(order) << FAILURE_ORDER_SHIFT | u64(entry) << FAILURE_ENTRY_SHIFT | fault);
@@ -66,6 +66,9 @@ struct Step {
     }
 };
 
+constexpr u32 STEP_BYTES = 48;
+static_assert(sizeof(Step) == STEP_BYTES);
+
 // Defines the kernel `name`, which runs `body(step, args)`. Either all of a block's threads reach a barrier in the
 // body, or none does: a thread that returns early still takes part in `finish`.
 #define KERNEL(name, Args, threads, blocks_per_sm, ...)                        \
@@ -98,3 +101,6 @@ struct Scalar {
         return value;
     }
 };
+
+// src/launch/arguments.rs writes these two itself.
+static_assert(offsetof(Length, known) == 8 && offsetof(Scalar, bits) == 8);

@@ -6,7 +6,7 @@ struct CastArgs {
     Sink to;
     Count count;  // Of real numbers.
     Encoding source, target;
-    u32 is_complex;  // Whether each entry is two of them.
+    Flag is_complex;  // Whether each entry is two of them.
 };
 
 DEVICE void convert(const Step& step, const CastArgs& args) {

@@ -20,7 +20,7 @@ struct Walked {
 
 // A dimension of the source that indices choose along.
 struct Indexed {
-    const void* indices;
+    Nullable<const void> indices;
     Length size;
     u32 stride;
 };
@@ -33,7 +33,8 @@ struct GatherArgs {
     u32 slice_len, tuples_per_row;
     u32 tuple_stride;    // Between one tuple's index and the next tuple's.
     u32 greatest_index;  // Of their type, so that a negative one is not taken for a large one.
-    u32 origin, zero_fills;
+    u32 origin;
+    Flag zero_fills;
     u32 walked_count, indexed_count;
     Walked walked[GATHER_MAX_RANK];
     Indexed indexed[GATHER_MAX_RANK];

@@ -10,7 +10,7 @@ constexpr u32 UNARY_RECIPROCAL = 2;
 constexpr u32 UNARY_RECIPROCAL_SQRT = 3;
 
 struct ScaleArgs {
-    Values values;
+    Change values;
     Scalar factor;
 };
 
@@ -30,7 +30,7 @@ DEVICE void scale_all(const Step&, const ScaleArgs& args) {
 }
 
 struct UnaryArgs {
-    Values values;
+    Change values;
     u32 function;
 };
 

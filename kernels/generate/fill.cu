@@ -3,10 +3,10 @@
 
 struct FillArgs {
     Move elements;  // It has no source.
-    u64 count;
+    usize count;
     Scalar value;
     // The value goes at every `stride`th element before `end`, and zero elsewhere.
-    u64 stride, end;
+    usize stride, end;
 };
 
 template <class Bits>

@@ -3,18 +3,19 @@
 
 struct SequenceArgs {
     void* out;
-    Encoding type;
-    u32* out_len;  // Null for `linspace`, which fills its capacity and has no step.
-    u32 capacity, is_exact;
+    Encoding encoding;
+    Nullable<u32> out_len;  // Null for `linspace`, which fills its capacity and has no step.
+    u32 capacity;
+    Flag is_exact;
     Given start, stop, step;
 };
 
 // Casts `term(i)` for each i below `len` to the result's type.
 template <class Term>
 DEVICE void write_terms(const Step& step, const SequenceArgs& args, u32 len, Term term) {
-    const Sink sink{args.out, args.type.bytes};
+    const Sink sink{args.out, args.encoding.bytes};
     for_each_index(len, [&](u32 i) {
-        const Encoded encoded = args.type.encode(term(i));
+        const Encoded encoded = args.encoding.encode(term(i));
         sink.store(i, encoded.bits);
         if (!encoded.fits) step.fail(i, FAULT_OUT_OF_RANGE);
     });

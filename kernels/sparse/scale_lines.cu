@@ -4,7 +4,7 @@
 #include "support/valued.cuh"
 
 struct ScaleLinesArgs {
-    Values values;
+    Change values;
     const u32* lines;     // Each entry's row, or its column.
     const void* factors;  // Already checked to be one a line.
 };

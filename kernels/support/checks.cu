@@ -10,23 +10,23 @@ DEVICE void check_each(const Step& step, u32 len, FaultOf fault_of) {
     });
 }
 
-struct LengthsArgs {
+struct CheckLengthsArgs {
     Length parts[2], whole;
 };
 
-DEVICE void lengths(const Step& step, const LengthsArgs& args) {
+DEVICE void lengths(const Step& step, const CheckLengthsArgs& args) {
     const u32 a = args.parts[0].get() + args.parts[1].get(), b = args.whole.get();
     if (a != b) step.fail(min(a, b), FAULT_UNMATCHED);
 }
 
-struct OrderArgs {
+struct CheckOrderArgs {
     Keys keys;
     Length len;
-    const u8* tags;  // Or null.
-    u32 unique;
+    Nullable<const u8> tags;
+    Flag unique;
 };
 
-DEVICE void order(const Step& step, const OrderArgs& args) {
+DEVICE void order(const Step& step, const CheckOrderArgs& args) {
     check_each(step, args.len.get(), [&](u32 i) -> u32 {
         if (i == 0) return 0;
         const u64 previous = args.keys[i - 1], key = args.keys[i];
@@ -36,13 +36,13 @@ DEVICE void order(const Step& step, const OrderArgs& args) {
     });
 }
 
-struct EntriesArgs {
+struct CheckEntriesArgs {
     const u32 *rows, *cols;
     Length len;
     u32 row_count, col_count;
 };
 
-DEVICE void entries(const Step& step, const EntriesArgs& args) {
+DEVICE void entries(const Step& step, const CheckEntriesArgs& args) {
     const auto position = [&](u32 i) { return u64(args.rows[i]) << 32 | args.cols[i]; };
     check_each(step, args.len.get(), [&](u32 i) -> u32 {
         const u64 previous = position(i - (i > 0)), own = position(i);
@@ -51,15 +51,15 @@ DEVICE void entries(const Step& step, const EntriesArgs& args) {
     });
 }
 
-struct PositionsArgs {
+struct CheckPositionsArgs {
     const u32* positions;
     Length len;
-    const u8* flags;  // The flags themselves, the tags of an intersection, or null.
-    Keys keys;        // Of width zero if `flags` are the flags themselves.
+    Nullable<const u8> flags;  // The flags themselves, the tags of an intersection, or null.
+    Keys keys;                 // Of width zero if `flags` are the flags themselves.
 };
 
 // Each position must be the one before plus that entry's flag, which makes them the exclusive scan of the flags.
-DEVICE void positions(const Step& step, const PositionsArgs& args) {
+DEVICE void positions(const Step& step, const CheckPositionsArgs& args) {
     const u32 len = args.len.get();
     const auto flag = [&](u32 i) -> u32 {
         if (!args.keys.width) return args.flags[i];
@@ -70,7 +70,7 @@ DEVICE void positions(const Step& step, const PositionsArgs& args) {
     });
 }
 
-KERNEL(check_lengths, LengthsArgs, 32, 1, lengths)
-MAP_KERNEL(check_order, OrderArgs, order)
-MAP_KERNEL(check_entries, EntriesArgs, entries)
-MAP_KERNEL(check_positions, PositionsArgs, positions)
+KERNEL(check_lengths, CheckLengthsArgs, 32, 1, lengths)
+MAP_KERNEL(check_order, CheckOrderArgs, order)
+MAP_KERNEL(check_entries, CheckEntriesArgs, entries)
+MAP_KERNEL(check_positions, CheckPositionsArgs, positions)

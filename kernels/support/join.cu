@@ -5,21 +5,19 @@
 // A launch takes this many operands, one for each lane of a warp.
 constexpr u32 JOIN_OPERANDS = 32;
 constexpr u32 JOIN_ARRAYS = 3;
-constexpr u32 JOINED_BYTES = 40;
 
-struct Joined {
+struct JoinOperand {
     Length len;
-    const char* arrays[JOIN_ARRAYS];
+    Nullable<const char> arrays[JOIN_ARRAYS];
 };
-static_assert(sizeof(Joined) == JOINED_BYTES);
 
 struct JoinArgs {
-    Joined operands[JOIN_OPERANDS];  // Those not in use are empty.
-    Move arrays[JOIN_ARRAYS];        // From nowhere: the operands say where.
-    const char** addresses;          // Or null. Takes the address of each row of the operands' second arrays.
-    u64 row_bytes;
-    Length before;  // What earlier launches have joined.
-    u32* out_len;   // Null if the host knows it.
+    JoinOperand operands[JOIN_OPERANDS];  // Those not in use are empty.
+    Move arrays[JOIN_ARRAYS];             // From nowhere: the operands say where.
+    Nullable<const char*> addresses;      // Takes the address of each row of the operands' second arrays.
+    usize row_bytes;
+    Length before;          // What earlier launches have joined.
+    Nullable<u32> out_len;  // Null if the host knows it.
 };
 
 DEVICE void join_operands(const Step&, const JoinArgs& args) {

@@ -3,7 +3,7 @@
 
 #include "core/step.cuh"
 
-struct Values {
+struct Change {
     const void* from;
     void* to;
     Length len;

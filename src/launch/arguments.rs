@@ -1,5 +1,7 @@
 //! Kernel arguments as plain bytes in C's layout, with holes for the addresses that each run fills in.
 
+use crate::abi;
+
 /// Memory that a kernel can be pointed at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Buffer {
@@ -31,12 +33,25 @@ impl From<Buffer> for Pointer {
     }
 }
 
+impl Pointer {
+    /// The address this many bytes further on.
+    pub fn plus(self, bytes: usize) -> Self {
+        Self { offset: self.offset + bytes, ..self }
+    }
+}
+
 /// As an argument, a kernel's `Length`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Length {
     Known(usize),
     /// A kernel writes it to this word of [`Buffer::Lengths`]. It is zero until then.
     Counted(usize),
+}
+
+impl Default for Length {
+    fn default() -> Self {
+        Self::Known(0)
+    }
 }
 
 impl Length {
@@ -47,6 +62,22 @@ impl Length {
             Self::Counted(word) => Some(Pointer { buffer: Buffer::Lengths, offset: word * size_of::<u32>() }),
         }
     }
+
+    /// Where to write a length that came from [`Lowering::counted_length`](super::Lowering::counted_length).
+    pub fn counted_word(self) -> Pointer {
+        self.word().expect("a kernel writes only a counted length")
+    }
+}
+
+/// A kernel's `Scalar`.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) enum ScalarArgument {
+    #[default]
+    Zero,
+    /// A scalar operand, which may be on the host.
+    Operand(Pointer),
+    /// Elements that are sure to be on the device.
+    At(Pointer),
 }
 
 /// A hole in the arguments.
@@ -63,118 +94,113 @@ pub(crate) struct Arguments {
     pub patches: Vec<(usize, Patch)>,
 }
 
-/// The members of a struct, in the order that the kernel declares them.
-pub(crate) type Fields<'a> = [&'a dyn Argument];
-
 impl Arguments {
-    /// Empty, with room for most kernels' arguments.
-    pub fn with_room() -> Self {
-        Self { bytes: Vec::with_capacity(448), patches: Vec::with_capacity(20) }
+    /// The arguments of a kernel of ours. They start with room for its `Step`, which the plan writes last.
+    pub fn after_step<A: Argument>(argument: &A) -> Self {
+        const STEP_BYTES: usize = abi::STEP_BYTES as usize;
+        const STEP_HOLES: usize = 2;
+        let bytes = vec![0; STEP_BYTES + A::BYTES.next_multiple_of(8)];
+        let mut arguments = Self { bytes, patches: Vec::with_capacity(STEP_HOLES + A::HOLES) };
+        argument.write(STEP_BYTES, &mut arguments);
+        arguments
     }
 
-    /// Appends a struct that is aligned to 8 bytes, as any is that holds a pointer.
-    pub fn push_struct(&mut self, fields: &Fields<'_>) {
-        self.align(8);
-        fields.iter().for_each(|field| field.write(self));
-        self.align(8);
+    /// Appends a number or a pointer, as the next parameter of a user's kernel.
+    pub fn push<A: Argument>(&mut self, argument: &A) {
+        let at = self.bytes.len().next_multiple_of(A::BYTES);
+        self.bytes.resize(at + A::BYTES, 0);
+        argument.write(at, self);
     }
 
-    /// Moves the struct that `first` holds to the front of these, and leaves `first` empty.
-    pub fn prepend(&mut self, first: &mut Self) {
-        self.patches.iter_mut().for_each(|(at, _)| *at += first.bytes.len());
-        self.patches.append(&mut first.patches);
-        self.bytes.splice(..0, first.bytes.drain(..));
-    }
-
-    /// Every field is 4 or 8 bytes, so at most 4 are missing.
-    fn align(&mut self, alignment: usize) {
-        if !self.bytes.len().is_multiple_of(alignment) {
-            self.bytes.extend_from_slice(&[0; 4]);
-        }
+    /// Pads to whole 8-byte words, which is how a kernel's size is checked.
+    pub fn padded(mut self) -> Self {
+        self.bytes.resize(self.bytes.len().next_multiple_of(8), 0);
+        self
     }
 }
 
-/// Something that a kernel can be passed.
+/// Something that a kernel can be passed. `build.rs` implements it for each of the kernels' structs.
 pub(crate) trait Argument {
-    fn write(&self, arguments: &mut Arguments);
+    const BYTES: usize;
+    /// The most patches that it needs.
+    const HOLES: usize = 0;
+
+    /// Writes itself over the zeros from byte `at` on.
+    fn write(&self, at: usize, arguments: &mut Arguments);
 }
 
 macro_rules! plain_arguments {
-    ($($ty:ty),*) => {$(
+    ($($ty:ty as $stored:ty),*) => {$(
         impl Argument for $ty {
-            fn write(&self, arguments: &mut Arguments) {
-                arguments.align(size_of::<Self>());
-                arguments.bytes.extend_from_slice(&self.to_ne_bytes());
+            const BYTES: usize = size_of::<$stored>();
+
+            fn write(&self, at: usize, arguments: &mut Arguments) {
+                arguments.bytes[at..at + Self::BYTES].copy_from_slice(&(*self as $stored).to_ne_bytes());
             }
         }
     )*};
 }
 
-plain_arguments!(u32, u64, f64);
+plain_arguments!(bool as u32, u32 as u32, i32 as i32, u64 as u64, i64 as i64, usize as u64, f64 as f64);
 
-/// A `u32`.
-impl Argument for bool {
-    fn write(&self, arguments: &mut Arguments) {
-        u32::from(*self).write(arguments);
-    }
-}
+/// For a kernel that takes only its `Step`.
+impl Argument for () {
+    const BYTES: usize = 0;
 
-impl Argument for Patch {
-    fn write(&self, arguments: &mut Arguments) {
-        arguments.align(8);
-        arguments.patches.push((arguments.bytes.len(), *self));
-        match self {
-            Self::Address(_) => 0u64.write(arguments),
-            Self::Scalar(_) => None::<Self>.write(arguments),
-        }
-    }
-}
-
-/// A `Scalar`, which is zero if absent.
-impl Argument for Option<Patch> {
-    fn write(&self, arguments: &mut Arguments) {
-        match self {
-            Some(patch) => patch.write(arguments),
-            None => arguments.push_struct(&[&Zeros(3 * size_of::<u64>())]),
-        }
-    }
+    fn write(&self, _: usize, _: &mut Arguments) {}
 }
 
 impl Argument for Pointer {
-    fn write(&self, arguments: &mut Arguments) {
-        Patch::Address(*self).write(arguments);
+    const BYTES: usize = 8;
+    const HOLES: usize = 1;
+
+    fn write(&self, at: usize, arguments: &mut Arguments) {
+        arguments.patches.push((at, Patch::Address(*self)));
     }
 }
 
 /// Null if absent.
 impl Argument for Option<Pointer> {
-    fn write(&self, arguments: &mut Arguments) {
-        match self {
-            Some(pointer) => pointer.write(arguments),
-            None => 0u64.write(arguments),
-        }
+    const BYTES: usize = Pointer::BYTES;
+    const HOLES: usize = 1;
+
+    fn write(&self, at: usize, arguments: &mut Arguments) {
+        arguments.patches.extend(self.map(|pointer| (at, Patch::Address(pointer))));
     }
 }
 
 impl Argument for Length {
-    fn write(&self, arguments: &mut Arguments) {
-        let known = if let Self::Known(len) = *self { len as u64 } else { 0 };
-        arguments.push_struct(&[&self.word(), &known]);
+    const BYTES: usize = 16;
+    const HOLES: usize = 1;
+
+    fn write(&self, at: usize, arguments: &mut Arguments) {
+        match self {
+            Self::Counted(_) => self.word().write(at, arguments),
+            Self::Known(len) => len.write(at + Pointer::BYTES, arguments),
+        }
     }
 }
 
-/// This many bytes of zeros, which is how absent structs read.
-pub(crate) struct Zeros(pub usize);
+impl Argument for ScalarArgument {
+    const BYTES: usize = 24;
+    const HOLES: usize = 1;
 
-impl Argument for Zeros {
-    fn write(&self, arguments: &mut Arguments) {
-        arguments.bytes.resize(arguments.bytes.len() + self.0, 0);
+    fn write(&self, at: usize, arguments: &mut Arguments) {
+        match *self {
+            Self::Zero => {}
+            Self::Operand(pointer) => arguments.patches.push((at, Patch::Scalar(pointer))),
+            Self::At(pointer) => pointer.write(at, arguments),
+        }
     }
 }
 
-/// A nested struct.
-impl<const N: usize> Argument for [&dyn Argument; N] {
-    fn write(&self, arguments: &mut Arguments) {
-        arguments.push_struct(self);
+impl<A: Argument, const N: usize> Argument for [A; N] {
+    const BYTES: usize = N * A::BYTES;
+    const HOLES: usize = N * A::HOLES;
+
+    fn write(&self, at: usize, arguments: &mut Arguments) {
+        for (index, element) in self.iter().enumerate() {
+            element.write(at + index * A::BYTES, arguments);
+        }
     }
 }

@@ -1,12 +1,26 @@
 //! One launch: a kernel, its grid and its arguments.
 
-use super::Arguments;
+use std::marker::PhantomData;
 
-/// The kernel `name`, or `name_variant`.
+use super::{Argument, Arguments};
+
+/// A kernel of ours that takes an `A`. Only [`kernels`](crate::kernels) names them.
+#[derive(Clone, Copy)]
+pub(crate) struct KernelOf<A> {
+    name: &'static str,
+    takes: PhantomData<fn(A)>,
+}
+
+impl<A> KernelOf<A> {
+    pub const fn named(name: &'static str) -> Self {
+        Self { name, takes: PhantomData }
+    }
+}
+
+/// Any kernel, ours or a user's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Kernel {
     pub name: &'static str,
-    pub variant: Option<&'static str>,
     /// The module of a user's kernel, which takes no `Step`.
     pub image: Option<Image>,
 }
@@ -27,22 +41,9 @@ impl std::hash::Hash for Image {
     }
 }
 
-impl From<&'static str> for Kernel {
-    fn from(name: &'static str) -> Self {
-        Self { name, variant: None, image: None }
-    }
-}
-
-impl From<(&'static str, &'static str)> for Kernel {
-    fn from((name, variant): (&'static str, &'static str)) -> Self {
-        Self { name, variant: Some(variant), image: None }
-    }
-}
-
 impl std::fmt::Display for Kernel {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(self.name)?;
-        self.variant.map_or(Ok(()), |variant| write!(f, "_{variant}"))
+        f.write_str(self.name)
     }
 }
 
@@ -71,4 +72,11 @@ pub(crate) struct Launch {
     pub arguments: Arguments,
     /// Whether it shares the previous launch's place in the order of failures, and so runs even if that one failed.
     pub continues: bool,
+}
+
+impl Launch {
+    pub fn new<A: Argument>(kernel: KernelOf<A>, grid: Grid, argument: A) -> Self {
+        let kernel = Kernel { name: kernel.name, image: None };
+        Self { kernel, grid, arguments: Arguments::after_step(&argument), continues: false }
+    }
 }

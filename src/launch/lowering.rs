@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Arguments, Buffer, Fields, Grid, Kernel, Launch, Length, Patch, Pointer, Target};
+use super::{Argument, Buffer, Grid, KernelOf, Launch, Length, Pointer, ScalarArgument, Target};
 use crate::abi;
 use crate::data::Spec;
 
@@ -21,8 +21,8 @@ impl DeviceValue {
     }
 
     /// This scalar, as an argument.
-    pub fn scalar(&self) -> Patch {
-        Patch::Scalar(self.values())
+    pub fn scalar(&self) -> ScalarArgument {
+        ScalarArgument::Operand(self.values())
     }
 }
 
@@ -126,10 +126,13 @@ impl<'a> Lowering<'a> {
     }
 
     /// Launches a kernel after this node's earlier ones, unless one of those finds a bad entry.
-    pub fn launch(&mut self, kernel: impl Into<Kernel>, grid: Grid, fields: &Fields<'_>) -> &mut Launch {
-        let mut arguments = Arguments::with_room();
-        arguments.push_struct(fields);
-        self.launches.push(Launch { kernel: kernel.into(), grid, arguments, continues: false });
+    pub fn launch<A: Argument>(&mut self, kernel: KernelOf<A>, grid: Grid, argument: A) -> &mut Launch {
+        self.push(Launch::new(kernel, grid, argument))
+    }
+
+    /// The same for a launch that is already described, as a user's is.
+    pub fn push(&mut self, launch: Launch) -> &mut Launch {
+        self.launches.push(launch);
         self.launches.last_mut().expect("one was just pushed")
     }
 }

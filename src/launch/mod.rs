@@ -5,7 +5,7 @@ mod kernel;
 mod lowering;
 mod target;
 
-pub(crate) use arguments::{Argument, Arguments, Buffer, Fields, Length, Patch, Pointer, Zeros};
-pub(crate) use kernel::{Grid, Image, Kernel, Launch};
+pub(crate) use arguments::{Argument, Arguments, Buffer, Length, Patch, Pointer, ScalarArgument};
+pub(crate) use kernel::{Grid, Image, Kernel, KernelOf, Launch};
 pub(crate) use lowering::{Demands, DeviceValue, Lowering};
 pub(crate) use target::Target;

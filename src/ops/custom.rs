@@ -11,7 +11,8 @@ pub use crate::data::Column;
 use crate::data::{Array, DType, Element, Kind, Scalar, Spec};
 use crate::error::{Cause, Error, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Source, Specs, Values};
-use crate::launch::{self, Grid, Image, Kernel, Length, Lowering, Pointer};
+use crate::kernels::{self, ExposeArgs};
+use crate::launch::{self, Arguments, Grid, Image, Kernel, Length, Lowering, Pointer};
 
 /// An op defined outside this crate.
 ///
@@ -106,16 +107,6 @@ macro_rules! numbers {
 
 numbers!(u32 => Narrow, i32 => Narrow, f32 => Narrow, u64 => Wide, i64 => Wide, f64 => Wide);
 
-impl launch::Argument for Argument {
-    fn write(&self, arguments: &mut launch::Arguments) {
-        match &self.0 {
-            Passed::Pointer(pointer) => pointer.write(arguments),
-            Passed::Narrow(bits) => bits.write(arguments),
-            Passed::Wide(bits) => bits.write(arguments),
-        }
-    }
-}
-
 /// A kernel, and the shape of its one-dimensional grid.
 #[derive(Clone, Copy)]
 #[must_use]
@@ -128,7 +119,7 @@ impl Launch {
     /// The `extern "C"` kernel `name` in `module`, which is PTX, a cubin or a fatbin. The module is loaded when it is
     /// first run, and stays loaded. At least one block runs.
     pub fn new(module: &'static [u8], name: &'static str, blocks: usize, threads: u32) -> Self {
-        Self { kernel: Kernel { image: Some(Image(module)), ..name.into() }, grid: Grid::new(blocks, threads) }
+        Self { kernel: Kernel { name, image: Some(Image(module)) }, grid: Grid::new(blocks, threads) }
     }
 
     /// Gives each block this much dynamic shared memory.
@@ -150,7 +141,7 @@ pub struct Launcher<'a> {
 }
 
 fn device_array(data: Pointer, len: Length, capacity: usize) -> DeviceArray {
-    let len = len.word().expect("a custom op's lengths are all on the device");
+    let len = len.counted_word();
     DeviceArray { data: Argument(Passed::Pointer(data)), len: Argument(Passed::Pointer(len)), capacity }
 }
 
@@ -184,8 +175,16 @@ impl Launcher<'_> {
 
     /// Adds a kernel, to run after this node's earlier ones.
     pub fn launch(&mut self, launch: Launch, arguments: &[Argument]) {
-        let fields: Vec<_> = arguments.iter().map(|argument| argument as &dyn launch::Argument).collect();
-        self.node.launch(launch.kernel, launch.grid, &fields);
+        let mut passed = Arguments::default();
+        for Argument(argument) in arguments {
+            match argument {
+                Passed::Pointer(pointer) => passed.push(pointer),
+                Passed::Narrow(bits) => passed.push(bits),
+                Passed::Wide(bits) => passed.push(bits),
+            }
+        }
+        let Launch { kernel, grid } = launch;
+        self.node.push(launch::Launch { kernel, grid, arguments: passed.padded(), continues: false });
     }
 }
 
@@ -287,11 +286,14 @@ impl Operation for Custom {
             let (len, scalar) = (node.counted_length(), (operand.spec.kind == Kind::Scalar).then(|| operand.scalar()));
             let bytes = scalar.map_or(0, |_| operand.spec.dtype.size());
             let data = if scalar.is_some() { node.scratch(bytes) } else { operand.values() };
-            node.launch(
-                "expose_operand",
-                Grid::new(1, 32),
-                &[&operand.len, &len.word(), &scalar, &data, &(bytes as u32)],
-            );
+            let args = ExposeArgs {
+                len: operand.len,
+                exposed_len: len.counted_word(),
+                scalar: scalar.unwrap_or_default(),
+                exposed_scalar: data,
+                scalar_bytes: bytes as u32,
+            };
+            node.launch(kernels::EXPOSE_OPERAND, Grid::new(1, 32), args);
             operands.push((data, len));
         }
         node.lend(|node| {

@@ -4,7 +4,8 @@
 use super::lowered::Draft;
 use super::{Schedule, Tasks};
 use crate::abi;
-use crate::launch::{Arguments, Buffer, Grid, Launch, Pointer};
+use crate::kernels::{self, Step};
+use crate::launch::{Argument, Buffer, Grid, Launch};
 
 /// Each block of a publishing kernel pays for a fence. Beyond this many, one more launch is cheaper.
 const MOST_PUBLISHING_BLOCKS: u32 = 1024;
@@ -21,22 +22,21 @@ impl Draft {
         followed.iter().zip(&self.launches).map(|(followed, launches)| !followed && !launches.is_empty()).collect()
     }
 
-    /// Puts a `Step` in front of each launch's arguments, and returns the task behind each order of failure.
+    /// Writes the `Step` that starts each launch's arguments, and returns the task behind each order of failure.
     pub fn add_steps(&mut self, work: &Tasks, schedule: &Schedule, control_words: usize) -> Vec<usize> {
         let is_last = self.last_tasks(schedule);
         let mut last_blocks = 0;
         for (launches, _) in self.launches.iter_mut().zip(&is_last).filter(|(_, is_last)| **is_last) {
             let last = &launches[launches.len() - 1];
             if last.kernel.image.is_some() || last.grid.blocks > MOST_PUBLISHING_BLOCKS {
-                let (grid, arguments) = (Grid::new(1, abi::PUBLISH_THREADS), Arguments::default());
-                launches.push(Launch { kernel: "publish".into(), grid, arguments, continues: true });
+                let publish = Launch::new(kernels::PUBLISH, Grid::new(1, abi::PUBLISH_THREADS), ());
+                launches.push(Launch { continues: true, ..publish });
             }
             last_blocks += launches[launches.len() - 1].grid.blocks;
         }
 
         let launch_count = self.launches.iter().map(Vec::len).sum::<usize>() as u32;
-        let (mut task_of_order, mut index, mut step) =
-            (Vec::with_capacity(launch_count as usize), 0u32, Arguments::default());
+        let (mut task_of_order, mut index) = (Vec::with_capacity(launch_count as usize), 0);
         // Whether a kernel has had a hand in each value, and so may have failed to make it.
         let mut computed = vec![false; self.values.len()];
         for (number, (task, launches)) in work.tasks.iter().zip(&mut self.launches).enumerate() {
@@ -50,13 +50,18 @@ impl Draft {
                 if launch.kernel.image.is_some() {
                     continue;
                 }
-                let mailbox = (is_last[number] && position + 1 == count).then_some(Pointer::from(Buffer::Mailbox));
-                #[rustfmt::skip]
-                step.push_struct(&[
-                    &Pointer::from(Buffer::Control), &mailbox, &(task_of_order.len() as u32 - 1), &guarded,
-                    &index, &launch_count, &last_blocks, &(self.demands.length_words as u32), &(control_words as u32),
-                ]);
-                launch.arguments.prepend(&mut step);
+                let step = Step {
+                    control: Buffer::Control.into(),
+                    mailbox: (is_last[number] && position + 1 == count).then_some(Buffer::Mailbox.into()),
+                    order: task_of_order.len() as u32 - 1,
+                    guarded,
+                    index,
+                    launches: launch_count,
+                    last_blocks,
+                    lengths: self.demands.length_words as u32,
+                    words: control_words as u32,
+                };
+                step.write(0, &mut launch.arguments);
                 index += 1;
             }
         }

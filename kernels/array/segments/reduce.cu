@@ -26,9 +26,9 @@ static_assert(sizeof(LongSegment) == LONG_SEGMENT_BYTES);
 struct SegmentsArgs {
     Length count, len;  // Segments, and members.
     const u32* ends;    // Proved or checked never to fall, and to finish at `len`.
-    const void* values;
-    const u32* order;         // Each member's place among `values`, not yet checked. Null if it is its own.
-    const void* const* rows;  // Each member's address, or null if members are values.
+    Nullable<const void> values;
+    Nullable<const u32> order;         // Each member's place among `values`, not yet checked. Null if it is its own.
+    Nullable<const void* const> rows;  // Each member's address, or null if members are values.
     void* out;
     LongSegment* long_segments;
     u64* long_counts;  // Segments in the high half, and their groups in the low.
@@ -37,7 +37,7 @@ struct SegmentsArgs {
     u32 packs;         // In a member.
     u32 tile;          // Segments a block, where members are values.
     u32 reduce;
-    u32 scaled;  // Whether each reduced row is multiplied by `factor`.
+    Flag scaled;  // Whether each reduced row is multiplied by `factor`.
     Scalar factor;
 };
 

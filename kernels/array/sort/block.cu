@@ -12,7 +12,7 @@ struct BlockSortArgs {
     Unsorted input;
     Keys out_keys;
     Move values;
-    u32* out_len;  // Coalescing alone has this and what follows.
+    Nullable<u32> out_len;  // Coalescing alone has this and what follows.
     u32 dtype, reduce;
 };
 

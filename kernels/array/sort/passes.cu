@@ -19,13 +19,13 @@ constexpr u32 HISTOGRAM_THREADS = 512;
 constexpr u32 HISTOGRAM_ITEMS = 8;
 constexpr u32 HISTOGRAM_BLOCKS_PER_SM = 3;
 
-struct HistogramArgs {
+struct SortHistogramArgs {
     Unsorted input;
     u32* counts;  // SORT_RADIX a pass.
 };
 
 template <class Key>
-DEVICE void histogram(const Step& step, const HistogramArgs& args) {
+DEVICE void histogram(const Step& step, const SortHistogramArgs& args) {
     __shared__ u32 counts[SORT_MAX_PASSES * SORT_RADIX];
     const Unsorted& input = args.input;
     for (u32 i = threadIdx.x; i < input.passes * SORT_RADIX; i += HISTOGRAM_THREADS) counts[i] = 0;
@@ -55,10 +55,10 @@ DEVICE void histogram(const Step& step, const HistogramArgs& args) {
     }
 }
 
-KERNEL(sort_histogram_u32, HistogramArgs, HISTOGRAM_THREADS, HISTOGRAM_BLOCKS_PER_SM, histogram<u32>)
-KERNEL(sort_histogram_u64, HistogramArgs, HISTOGRAM_THREADS, HISTOGRAM_BLOCKS_PER_SM, histogram<u64>)
+KERNEL(sort_histogram_u32, SortHistogramArgs, HISTOGRAM_THREADS, HISTOGRAM_BLOCKS_PER_SM, histogram<u32>)
+KERNEL(sort_histogram_u64, SortHistogramArgs, HISTOGRAM_THREADS, HISTOGRAM_BLOCKS_PER_SM, histogram<u64>)
 
-struct PassArgs {
+struct SortPassArgs {
     Unsorted input;
     Keys out_keys;
     Move values;
@@ -88,7 +88,7 @@ DEVICE u32 digit_look_back(const Tile& tile) {
 // Values of 4 or 8 bytes fly to their ranks in shared memory while the block looks back, and use no register.
 // For other widths a value's place in the tile stands in for it.
 template <class Key, u32 MAX_ITEMS, class Staged, bool DIRECT>
-DEVICE void pass(const Step& step, const PassArgs& args) {
+DEVICE void pass(const Step& step, const SortPassArgs& args) {
     __shared__ Ranker<SORT_THREADS> ranker;
     __shared__ u32 shifts[SORT_RADIX];  // From a rank in the tile to a place in the output.
     extern __shared__ uint4 shared[];
@@ -162,8 +162,8 @@ DEVICE void pass(const Step& step, const PassArgs& args) {
 }
 
 #define PASS(Key, ITEMS)                                                                                          \
-    KERNEL(sort_pass4_##Key, PassArgs, SORT_THREADS, SORT_BLOCKS_PER_SM, pass<Key, ITEMS, u32, true>) \
-    KERNEL(sort_pass8_##Key, PassArgs, SORT_THREADS, SORT_BLOCKS_PER_SM, pass<Key, ITEMS, u64, true>) \
-    KERNEL(sort_pass_##Key, PassArgs, SORT_THREADS, SORT_BLOCKS_PER_SM, pass<Key, ITEMS, u16, false>)
+    KERNEL(sort_pass4_##Key, SortPassArgs, SORT_THREADS, SORT_BLOCKS_PER_SM, pass<Key, ITEMS, u32, true>) \
+    KERNEL(sort_pass8_##Key, SortPassArgs, SORT_THREADS, SORT_BLOCKS_PER_SM, pass<Key, ITEMS, u64, true>) \
+    KERNEL(sort_pass_##Key, SortPassArgs, SORT_THREADS, SORT_BLOCKS_PER_SM, pass<Key, ITEMS, u16, false>)
 PASS(u32, SORT_MAX_ITEMS_32)
 PASS(u64, SORT_MAX_ITEMS_64)

@@ -16,7 +16,7 @@ struct Unsorted {
     u32 first_bit;     // Lower bits are ignored.
     u32 digit_bits;
     u32 passes;
-    u32 items;         // Entries a thread.
+    u32 items;  // Entries a thread.
 
     template <class Key>
     DEVICE u32 digit(Key key, u32 pass) const {

@@ -6,8 +6,8 @@
 
 struct RandomArgs {
     void* out;
-    u64 count;
-    Encoding type;
+    usize count;
+    Encoding encoding;
     Scalar seed;
     Given low, high;  // Integers alone have these.
 };
@@ -36,13 +36,13 @@ DEVICE void draw_uniform(const RandomArgs& args) {
     using Word = WordFor<Bits>;
     const u64 seed = args.seed.get<u64>();
     // Scaling by this moves a narrow type's least exponent to f32's, after which its bits are the f32's leading ones.
-    const f32 rebias = __int_as_float((1 - args.type.least_exponent) << 23);
+    const f32 rebias = __int_as_float((1 - args.encoding.least_exponent) << 23);
     write_draws<Bits>(args, [&](u32 block) {
         return philox<Word>(seed, PURPOSE_UNIFORM, block).map([&](Word word, u32) -> Word {
             if constexpr (sizeof(Bits) == 8) return __double_as_longlong(f64(word >> 11) * 0x1p-53);
             const f32 unit = f32(u32(word) >> 8) * 0x1p-24f;
             if constexpr (sizeof(Bits) == 4) return __float_as_uint(unit);
-            return __float_as_uint(__fmul_rz(unit, rebias)) >> (23 - args.type.mantissa_bits);
+            return __float_as_uint(__fmul_rz(unit, rebias)) >> (23 - args.encoding.mantissa_bits);
         });
     });
 }
@@ -60,7 +60,7 @@ DEVICE void draw_normal(const RandomArgs& args) {
             for (u32 i = 0; i < 2; ++i) {
                 Word& bits = words.elements[first + i];
                 if constexpr (sizeof(Bits) == sizeof(Word)) memcpy(&bits, &pair.elements[i], sizeof(Word));
-                else bits = args.type.encode_narrow(pair.elements[i]).bits;
+                else bits = args.encoding.encode_narrow(pair.elements[i]).bits;
             }
         }
         return words;
@@ -103,18 +103,18 @@ DEVICE void integers(const Step& step, const RandomArgs& args) {
     if (!is_finite(args.low.get())) return step.fail(1, FAULT_NOT_FINITE);
     if (!is_finite(args.high.get())) return step.fail(2, FAULT_NOT_FINITE);
     const i128 low = ceiling(args.low.get()), high = ceiling(args.high.get());
-    if (low < args.type.least || low > args.type.greatest) return step.fail(1, FAULT_BEYOND_TYPE);
-    if (high - 1 > args.type.greatest) return step.fail(2, FAULT_BEYOND_TYPE);
+    if (low < args.encoding.least || low > args.encoding.greatest) return step.fail(1, FAULT_BEYOND_TYPE);
+    if (high - 1 > args.encoding.greatest) return step.fail(2, FAULT_BEYOND_TYPE);
     if (high <= low) return step.fail(2, FAULT_EMPTY_RANGE);
-    with_width(args.type.bytes, [&](auto bits) { draw_integers<decltype(bits)>(args, low, high - low); });
+    with_width(args.encoding.bytes, [&](auto bits) { draw_integers<decltype(bits)>(args, low, high - low); });
 }
 
 DEVICE void uniform(const Step&, const RandomArgs& args) {
-    with_width(args.type.bytes, [&](auto bits) { draw_uniform<decltype(bits)>(args); });
+    with_width(args.encoding.bytes, [&](auto bits) { draw_uniform<decltype(bits)>(args); });
 }
 
 DEVICE void normal(const Step&, const RandomArgs& args) {
-    with_width(args.type.bytes, [&](auto bits) { draw_normal<decltype(bits)>(args); });
+    with_width(args.encoding.bytes, [&](auto bits) { draw_normal<decltype(bits)>(args); });
 }
 
 INDEX_KERNEL(random_uniform, RandomArgs, uniform)

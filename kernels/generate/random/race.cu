@@ -20,14 +20,14 @@ constexpr u32 RACE_MERGE_WAYS = 4;
 // The low bits of a finish, which name its category.
 DEVICE u32 category_mask(u32 categories) { return (1ull << (32 - __clz(categories))) - 1; }
 
-struct TimeArgs {
+struct RaceTimeArgs {
     Weights weights;
     Scalar seed;
     u64* finishes;
     u32 len;  // Of a row of finishes.
 };
 
-DEVICE void time_categories(const Step& step, const TimeArgs& args) {
+DEVICE void time_categories(const Step& step, const RaceTimeArgs& args) {
     const u64 seed = args.seed.get<u64>();
     const u32 row_threads = (args.len - 1) / RACE_ITEMS + 1, mask = category_mask(args.weights.categories.get());
     for_each_index(args.weights.rows.get() * row_threads, [&](u32 thread) {
@@ -48,7 +48,7 @@ DEVICE void time_categories(const Step& step, const TimeArgs& args) {
     });
 }
 
-struct SelectArgs {
+struct RaceSelectArgs {
     const u64* from;
     u64* to;
     Count rows;
@@ -74,7 +74,7 @@ DEVICE void for_each_finish(const u64* finishes, u32 len, Visit visit) {
 
 // A block keeps the earliest finishes of one heat, in any order. It finds the last of them a digit at a time, and
 // stops once all that share those digits are wanted. That always comes, since no two finishes are equal.
-DEVICE void select_earliest(const Step&, const SelectArgs& args) {
+DEVICE void select_earliest(const Step&, const RaceSelectArgs& args) {
     constexpr u32 BINS = 1 << RACE_SELECT_DIGIT_BITS, OWN_BINS = BINS / RACE_SELECT_THREADS;
     __shared__ u32 bins[BINS], chosen_digit, still_wanted, surplus, kept;
     const u32 row = blockIdx.x / args.heats, heat = blockIdx.x % args.heats;
@@ -113,10 +113,10 @@ DEVICE void select_earliest(const Step&, const SelectArgs& args) {
     });
 }
 
-struct RankArgs {
+struct RaceMergeArgs {
     const u64* from;
-    u64* to;     // Null in the last pass,
-    u32* drawn;  // which writes this instead.
+    Nullable<u64> to;  // Null in the last pass,
+    u32* drawn;        // which writes this instead.
     Count rows;
     Length categories;
     u32 len, run;  // A row has `len` finishes, sorted in runs of `run`.
@@ -124,7 +124,7 @@ struct RankArgs {
 };
 
 // Merges each RACE_MERGE_WAYS runs into one: a finish's place is how many in those runs are earlier.
-DEVICE void merge_runs(const Step& step, const RankArgs& args) {
+DEVICE void merge_runs(const Step& step, const RaceMergeArgs& args) {
     for_each_index(args.rows.get() * args.len, [&](u32 position) {
         const u32 row = position / args.len, row_start = row * args.len;
         const u32 first = (position - row_start) & ~(args.run * RACE_MERGE_WAYS - 1);
@@ -152,6 +152,6 @@ DEVICE void merge_runs(const Step& step, const RankArgs& args) {
     });
 }
 
-INDEX_KERNEL(race_time, TimeArgs, time_categories)
-KERNEL(race_select, SelectArgs, RACE_SELECT_THREADS, 2, select_earliest)
-INDEX_KERNEL(race_merge, RankArgs, merge_runs)
+INDEX_KERNEL(race_time, RaceTimeArgs, time_categories)
+KERNEL(race_select, RaceSelectArgs, RACE_SELECT_THREADS, 2, select_earliest)
+INDEX_KERNEL(race_merge, RaceMergeArgs, merge_runs)

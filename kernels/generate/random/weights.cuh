@@ -21,7 +21,7 @@ struct Weight {
 
 struct Weights {
     const void* data;
-    Encoding type;
+    Encoding encoding;
     Count rows;
     Length categories;
 
@@ -31,7 +31,7 @@ struct Weights {
         const u32 len = categories.get(), present = row < rows.get() ? len - min(first, len) : 0;
         const u64 start = u64(row) * len + first;
         u64 bits[N];
-        with_width(type.bytes, [&](auto width) {
+        with_width(encoding.bytes, [&](auto width) {
             const auto* elements = static_cast<const decltype(width)*>(data) + start;
 #pragma unroll
             for (u32 i = 0; i < N; ++i) bits[i] = i < present ? elements[i] : 0;
@@ -44,7 +44,8 @@ struct Weights {
                 use(i, weight);
             }
         };
-        if (type.kind == ENCODING_NARROW && type.bytes == 4) use_all([](u32 bits) { return __uint_as_float(bits); });
-        else use_all([&](u64 bits) { return type.decode(bits).nearest(); });
+        const bool is_f32 = encoding.kind == ENCODING_NARROW && encoding.bytes == 4;
+        if (is_f32) use_all([](u32 bits) { return __uint_as_float(bits); });
+        else use_all([&](u64 bits) { return encoding.decode(bits).nearest(); });
     }
 };

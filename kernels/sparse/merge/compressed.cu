@@ -43,14 +43,14 @@ DEVICE LineSplit line_split_at(Index diagonal, u32 last_line, StartOf start_of, 
     return {{start.a + within.a, start.b + within.b}, line};
 }
 
-struct Operand {
+struct LineOperand {
     const u32 *offsets, *indices;
     Length len;
 };
 
 struct LineOperands {
-    Operand a, b;
-    LineSplit* splits;  // One for each tile edge, or null if tiles find their own.
+    LineOperand a, b;
+    Nullable<LineSplit> splits;  // One for each tile edge, or null if tiles find their own.
     u32 lines;
     u32 items;  // Steps a thread.
 
@@ -182,10 +182,11 @@ private:
 struct LineMergeArgs {
     LineOperands operands;
     Tiles tiles;
-    u32 *out_offsets, *out_indices;
+    u32* out_offsets;
+    Nullable<u32> out_indices;
     Move values;  // From A's. Without any, only the offsets are written.
     const void* b_values;
-    u32* out_len;
+    Nullable<u32> out_len;
     Combiner combiner;
 };
 

@@ -36,12 +36,12 @@ struct Plain {
     static DEVICE Word key(const Keys& keys, u32 i) { return keys.as<Word>()[i] ^ Word(keys.sign); }
 };
 
-struct Operands {
+struct KeyedOperands {
     Keys a, b;
     Length a_len, b_len;
-    Split* splits;  // One for each tile edge, or null if tiles find their own.
-    u32 items;      // Entries a thread.
-    u32 pairs;      // Whether equal keys make one entry.
+    Nullable<Split> splits;  // One for each tile edge, or null if tiles find their own.
+    u32 items;               // Entries a thread.
+    Flag pairs;              // Whether equal keys make one entry.
 
     DEVICE u32 tile_size() const { return items * MERGE_THREADS; }
     DEVICE u32 tiles() const { return tile_count(u64(a_len.get()) + b_len.get(), tile_size()); }
@@ -55,7 +55,7 @@ struct Operands {
 };
 
 template <class Form>
-DEVICE void partition(const Step&, const Operands& operands) {
+DEVICE void partition(const Step&, const KeyedOperands& operands) {
     const u32 tile = u32((u64(blockIdx.x) * PARTITION_THREADS + threadIdx.x) / PARTITION_LANES);
     if (tile > operands.tiles()) return;
     const Split split = operands.edge<Form, PARTITION_LANES>(tile);
@@ -73,7 +73,7 @@ struct Share {
     u16* homes;
     char* values;
 
-    DEVICE Share(const Operands& operands, u32 tile) {
+    DEVICE Share(const KeyedOperands& operands, u32 tile) {
         __shared__ Split edges[2];
         if (operands.splits) {
             if (threadIdx.x < 2) edges[threadIdx.x] = operands.splits[tile + threadIdx.x];
@@ -108,7 +108,7 @@ struct Share {
                     (end.b - from) * width);
     }
 
-    DEVICE Walk walk(const Operands& operands) const {
+    DEVICE Walk walk(const KeyedOperands& operands) const {
         await_copies();
         return Walk([&](u32 place) { return Form::key(keys, place); }, begin, end, operands.items, operands.pairs);
     }
@@ -130,11 +130,11 @@ struct Share {
 };
 
 struct MergeArgs {
-    Operands operands;
+    KeyedOperands operands;
     Tiles tiles;
     Keys out_keys;
     Move values;  // From A's.
-    const void* b_values;
+    Nullable<const void> b_values;
     u32* out_len;
     Combiner combiner;
 };
@@ -186,7 +186,7 @@ struct MaskedMergeArgs {
 
 // Starts each tile's window at the tile's least key.
 DEVICE void partition_mask(const Step&, const MaskedMergeArgs& args) {
-    const Operands& operands = args.merge.operands;
+    const KeyedOperands& operands = args.merge.operands;
     const u32 tile = u32((u64(blockIdx.x) * PARTITION_THREADS + threadIdx.x) / PARTITION_LANES);
     if (tile > operands.tiles()) return;
     // No entry of a matrix has the greatest key.
@@ -203,7 +203,7 @@ DEVICE void merge_and_mask(const Step& step, const MaskedMergeArgs& args) {
 }
 
 struct InterleaveArgs {
-    Operands operands;
+    KeyedOperands operands;
     Keys out_keys;
     Move values;  // A's, then B's.
 };
@@ -226,7 +226,7 @@ DEVICE void interleave(const Step&, const InterleaveArgs& args) {
 }
 
 #define MERGE_KERNELS(name, Form)                                                    \
-    KERNEL(merge_partition_##name, Operands, PARTITION_THREADS, 1, partition<Form>) \
+    KERNEL(merge_partition_##name, KeyedOperands, PARTITION_THREADS, 1, partition<Form>) \
     KERNEL(merge_##name, MergeArgs, MERGE_THREADS, MERGE_BLOCKS_PER_SM, merge<Form>)
 
 MERGE_KERNELS(coordinates, Coordinates)

@@ -12,8 +12,8 @@ struct Window {
 struct Mask {
     Keys keys;
     Length len;
-    u32* starts;  // Of each tile's window, and one more. Null if a window is the whole mask.
-    u32 inside;   // Whether to keep the keys that it has, or those that it lacks.
+    Nullable<u32> starts;  // Of each tile's window, and one more. Null if a window is the whole mask.
+    Flag inside;           // Whether to keep the keys that it has, or those that it lacks.
 
     DEVICE Window window(u32 tile) const { return starts ? Window{starts[tile], starts[tile + 1]} : Window{0, len.get()}; }
 

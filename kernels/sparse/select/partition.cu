@@ -2,7 +2,7 @@
 #include "core/block.cuh"
 #include "core/elements.cuh"
 
-struct Split {
+struct SplitMatrix {
     const u32 *rows, *cols;
     Length len;
     const u64* splitters;
@@ -12,13 +12,13 @@ struct Split {
 };
 
 struct FindPartsArgs {
-    Split split;
+    SplitMatrix split;
     u32 *parts, *indices;
     u32 row_count, col_count;
 };
 
 DEVICE void label(const Step& step, const FindPartsArgs& args) {
-    const Split& split = args.split;
+    const SplitMatrix& split = args.split;
     const u32 splitter_count = split.splitter_count.get();
     map_elements(
         split.len.get(), [&](u64 i) { return split.position(i); },
@@ -32,13 +32,13 @@ DEVICE void label(const Step& step, const FindPartsArgs& args) {
 }
 
 struct FindCutsArgs {
-    Split split;
+    SplitMatrix split;
     u32* cuts;
 };
 
 // Grouped entries need not be sorted: all those below a splitter come first, which is enough for a binary search.
 DEVICE void cut(const Step&, const FindCutsArgs& args) {
-    const Split& split = args.split;
+    const SplitMatrix& split = args.split;
     const u32 len = split.len.get();
     map_elements(
         split.splitter_count.get(), [&](u64 k) { return split.splitters[k]; },

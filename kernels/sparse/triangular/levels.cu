@@ -5,7 +5,7 @@
 constexpr u32 LEVELS_BLOCKS_PER_SM = 6;
 
 struct LevelsArgs {
-    Triangle triangle;
+    DeviceTriangle triangle;
     u32* levels;  // All pending.
     u32* ticket;
 };
@@ -28,7 +28,7 @@ struct Deepest {
 // Most matrices have chains of rows that each depend on the one before. Within a warp a scan resolves such a chain,
 // which saves a trip through memory for each link, and makes every other dependency inside the chain redundant.
 DEVICE void find_levels(const Step&, const LevelsArgs& args) {
-    const Triangle& triangle = args.triangle;
+    const DeviceTriangle& triangle = args.triangle;
     Deepest rule{args};
     claim_rows(args.ticket, triangle.rows, [&](u32 position) {
         const bool exists = position < triangle.rows;
@@ -55,13 +55,13 @@ DEVICE void find_levels(const Step&, const LevelsArgs& args) {
     });
 }
 
-struct NumberArgs {
+struct LevelRowsArgs {
     const u32* levels;
     Length len;
     u32* rows;
 };
 
-DEVICE void number(const Step& step, const NumberArgs& args) {
+DEVICE void number(const Step& step, const LevelRowsArgs& args) {
     const u32 len = args.len.get();
     map_elements(
         len, [&](u32 row) { return args.levels[row]; },
@@ -71,13 +71,13 @@ DEVICE void number(const Step& step, const NumberArgs& args) {
         });
 }
 
-struct OffsetsArgs {
+struct LevelOffsetsArgs {
     const u32* sorted_levels;
     Length len;
     u32 *count, *offsets, *offsets_len;
 };
 
-DEVICE void find_offsets(const Step&, const OffsetsArgs& args) {
+DEVICE void find_offsets(const Step&, const LevelOffsetsArgs& args) {
     const u32 len = args.len.get(), count = len ? args.sorted_levels[len - 1] + 1 : 0;
     const u32 thread = blockIdx.x * MAP_THREADS + threadIdx.x;
     for (u64 level = thread; level <= count; level += gridDim.x * MAP_THREADS) {
@@ -87,5 +87,5 @@ DEVICE void find_offsets(const Step&, const OffsetsArgs& args) {
 }
 
 KERNEL(levels, LevelsArgs, SUBSTITUTION_THREADS, LEVELS_BLOCKS_PER_SM, find_levels)
-MAP_KERNEL(level_rows, NumberArgs, number)
-MAP_KERNEL(level_offsets, OffsetsArgs, find_offsets)
+MAP_KERNEL(level_rows, LevelRowsArgs, number)
+MAP_KERNEL(level_offsets, LevelOffsetsArgs, find_offsets)

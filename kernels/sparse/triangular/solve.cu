@@ -24,13 +24,13 @@ DEVICE void invert(const Step& step, const InvertArgs& args) {
 }
 
 struct SolveArgs {
-    Triangle triangle;
+    DeviceTriangle triangle;
     const void *values, *b;
     const u32 *order, *positions;
     void* solved;  // All pending. By position, so that neighbouring lanes mostly wait on neighbouring words.
     void* x;
     u32* ticket;
-    u32 unit_diagonal;
+    Flag unit_diagonal;
 };
 
 template <class T, class Word>
@@ -75,7 +75,7 @@ struct Residual {
 
 template <class T, class Bits>
 DEVICE void solve(const Step& step, const SolveArgs& args) {
-    const Triangle& triangle = args.triangle;
+    const DeviceTriangle& triangle = args.triangle;
     Residual<T, Bits> rule{args};
     claim_rows(args.ticket, triangle.rows, [&](u32 position) {
         bool unsolved = position < triangle.rows;

@@ -41,10 +41,10 @@ struct Span {
 };
 
 // One side of the diagonal of a square CSR matrix.
-struct Triangle {
+struct DeviceTriangle {
     const u32 *offsets, *cols;
     u32 rows;
-    u32 upper;
+    Flag upper;
 
     // Where a row or column comes in plain substitution. It is its own inverse.
     DEVICE u32 turn(u32 index) const { return upper ? rows - 1 - index : index; }
@@ -83,14 +83,14 @@ struct Waiting {
     using Sum = typename Rule::Sum;
     using Batch = typename Rule::Term[SUBSTITUTION_BATCH];
 
-    const Triangle& triangle;
+    const DeviceTriangle& triangle;
     Rule& rule;
     typename Rule::Row row;
     Span span;
     Sum sum;
     Batch terms;
 
-    DEVICE Waiting(const Triangle& triangle, Rule& rule, typename Rule::Row row, Span span, Sum sum)
+    DEVICE Waiting(const DeviceTriangle& triangle, Rule& rule, typename Rule::Row row, Span span, Sum sum)
         : triangle(triangle), rule(rule), row(row), span(span), sum(sum) {
         skip(0);
     }

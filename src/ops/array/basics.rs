@@ -5,8 +5,9 @@ use smallvec::smallvec;
 use crate::data::{Array, Column, DType, Element, Kind, Order, Scalar, Spec, with_bits};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::kernels::{self, ConcatArgs, IotaArgs, Move, TruncateArgs};
 use crate::launch::{Grid, Length, Lowering};
-use crate::ops::support::{Keyed, Move};
+use crate::ops::support::Keyed;
 
 impl Graph {
     /// A's elements, then B's. Keys must come from matrices of one shape.
@@ -95,8 +96,15 @@ impl Operation for Concat {
         };
         let joined = node.allocate(len);
         let tags = self.tagged.then(|| node.allocate(len).values());
-        let grid = node.map_grid(joined.spec.capacity);
-        node.launch("concat", grid, &[&Move::values(a, &joined), &b.values(), &a.len, &b.len, &tags, &len.word()]);
+        let args = ConcatArgs {
+            a: Move::values(a, &joined),
+            b: b.values(),
+            a_len: a.len,
+            b_len: b.len,
+            tags,
+            out_len: len.word(),
+        };
+        node.launch(kernels::CONCAT, node.map_grid(joined.spec.capacity), args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
@@ -126,7 +134,8 @@ impl Operation for Iota {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let numbers = node.allocate(node.inputs[0].len);
-        node.launch("iota", node.map_grid(numbers.spec.capacity), &[&numbers.len, &numbers.values()]);
+        let args = IotaArgs { len: numbers.len, out: numbers.values() };
+        node.launch(kernels::IOTA, node.map_grid(numbers.spec.capacity), args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
@@ -155,7 +164,8 @@ impl Operation for Truncate {
     fn lower(&self, node: &mut Lowering<'_>) {
         let (array, wanted, len) = (&node.inputs[0], &node.inputs[1], node.counted_length());
         node.alias([array.values()], len);
-        node.launch("truncate_length", Grid::new(1, 32), &[&wanted.scalar(), &array.len, &len.word()]);
+        let args = TruncateArgs { wanted: wanted.scalar(), len: array.len, out_len: len.counted_word() };
+        node.launch(kernels::TRUNCATE_LENGTH, Grid::new(1, 32), args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

@@ -7,8 +7,9 @@ use crate::abi;
 use crate::data::{Array, Column, DType, Element, Kind, Spec, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
-use crate::launch::{Argument, DeviceValue, Grid, Kernel, Length, Lowering, Pointer};
-use crate::ops::support::{Counted, Move, Piece, common_capacity, join_pieces, pick};
+use crate::kernels::{self, CompactArgs, Compaction, Move, by_type};
+use crate::launch::{DeviceValue, Grid, Length, Lowering};
+use crate::ops::support::{Counted, Piece, common_capacity, join_pieces, pick};
 
 impl Graph {
     /// The flagged elements, in order.
@@ -44,25 +45,26 @@ impl Op {
     }
 }
 
-/// Launches a kernel built on `compact`, which makes the node's next result of what it keeps of `source`.
-/// `criteria_fields` holds the arguments after its `Compaction`.
-pub(crate) fn lower_compaction(
-    node: &mut Lowering<'_>,
-    kernel: impl Into<Kernel>,
-    (source, len): (&DeviceValue, Length),
-    positions: Option<Pointer>,
-    criteria_fields: &dyn Argument,
-) {
-    let kept_len = node.counted_length();
-    let kept = node.allocate(kept_len);
-    let mut arrays = [Move::default(); abi::COMPACT_ARRAYS as usize];
-    for (part, (dtype, _)) in source.spec.parts().into_iter().enumerate() {
-        arrays[part] = Move::new(source.parts[part], kept.parts[part], dtype.size());
+/// Each of these also gives the grid for a kernel built on `compact`.
+impl Compaction {
+    /// Counts in `kept_len` what is kept of `len` entries, of which there can be `capacity`. It moves nothing.
+    pub(crate) fn counting(node: &mut Lowering<'_>, len: Length, capacity: usize, kept_len: Length) -> (Self, Grid) {
+        let blocks = capacity.div_ceil((abi::COMPACT_THREADS * abi::COMPACT_ITEMS) as usize);
+        let (tiles, out_len) = (node.tiles(blocks), kept_len.counted_word());
+        let compaction = Self { len, arrays: Default::default(), positions: None, tiles, out_len };
+        (compaction, Grid::new(blocks, abi::COMPACT_THREADS))
     }
-    let blocks = kept.spec.capacity.div_ceil((abi::COMPACT_THREADS * abi::COMPACT_ITEMS) as usize);
-    let (tiles, [first, second, third]) = (node.tiles(blocks), &arrays);
-    let grid = Grid::new(blocks, abi::COMPACT_THREADS);
-    node.launch(kernel, grid, &[&len, first, second, third, &positions, &tiles, &kept_len.word(), criteria_fields]);
+
+    /// Makes the node's next result of what is kept of `source`.
+    pub(crate) fn of(node: &mut Lowering<'_>, source: &DeviceValue) -> (Self, Grid) {
+        let kept_len = node.counted_length();
+        let kept = node.allocate(kept_len);
+        let (mut compaction, grid) = Self::counting(node, source.len, kept.spec.capacity, kept_len);
+        for (part, (dtype, _)) in source.spec.parts().into_iter().enumerate() {
+            compaction.arrays[part] = Move::new(source.parts[part], kept.parts[part], dtype.size());
+        }
+        (compaction, grid)
+    }
 }
 
 /// The flagged entries of each of `source`'s columns.
@@ -103,12 +105,17 @@ impl Operation for Compact {
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
-        let (array, criteria, len) = (&node.inputs[0], &node.inputs[1], node.common_length(node.inputs));
+        let (array, criteria) = (&node.inputs[0], &node.inputs[1]);
+        node.common_length(node.inputs);
         let positions =
             node.inputs.get(2).map(|given| node.require_positions(given, Counted::Flags(criteria.values())));
-        let threshold = if let KeepBy::Values(threshold) = self.0 { threshold } else { 0.0 };
-        let criteria_fields: [&dyn Argument; 2] = [&criteria.values(), &threshold];
-        lower_compaction(node, ("compact", criteria.spec.dtype.name()), (array, len), positions, &criteria_fields);
+        let (kernel, threshold) = match self.0 {
+            KeepBy::Values(threshold) => (by_type!(compact, criteria.spec.dtype), threshold),
+            KeepBy::Flags | KeepBy::FlagsAndPositions => (kernels::compact::BOOL, 0.0),
+        };
+        let (mut compaction, grid) = Compaction::of(node, array);
+        compaction.positions = positions;
+        node.launch(kernel, grid, CompactArgs { compaction, criteria: criteria.values(), threshold });
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

@@ -5,8 +5,8 @@ use smallvec::smallvec;
 use crate::data::{Kind, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Operation, Specs, Values};
+use crate::kernels::{self, CopyArgs, Move};
 use crate::launch::Lowering;
-use crate::ops::support::Move;
 
 /// Its operand must be an input, whose capacity in a run is its length.
 #[derive(Debug)]
@@ -33,7 +33,8 @@ impl Operation for Shrink {
         }
         let copy = node.allocate(input.len);
         for (((dtype, count), &from), &to) in input.spec.parts().into_iter().zip(&input.parts).zip(&copy.parts) {
-            node.launch("copy_elements", node.map_grid(count), &[&Move::new(from, to, dtype.size()), &(count as u64)]);
+            let args = CopyArgs { elements: Move::new(from, to, dtype.size()), count };
+            node.launch(kernels::COPY_ELEMENTS, node.map_grid(count), args);
         }
     }
 

@@ -6,8 +6,9 @@ use smallvec::smallvec;
 use crate::data::{Arithmetic, Array, Column, DType, Number, Order, SortKey, Spec, with_number};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::kernels::{self, Keys, MarkNonzeroArgs, MarkRunsArgs};
 use crate::launch::{DeviceValue, Lowering};
-use crate::ops::support::{GRAIN, HostKeys, Keys, check_threshold, common_capacity};
+use crate::ops::support::{GRAIN, HostKeys, check_threshold, common_capacity};
 
 impl Graph {
     /// Flags the first key, and each that differs from the one before.
@@ -85,7 +86,8 @@ impl Operation for MarkRuns {
             node.require_order(keys, Order::Sorted, tags);
         }
         let flags = node.allocate(len);
-        node.launch("mark_keys", node.map_grid(flags.spec.capacity), &[&Keys::of(keys), &len, &tags, &flags.values()]);
+        let args = MarkRunsArgs { keys: Keys::of(keys), len, tags, flags: flags.values() };
+        node.launch(kernels::MARK_KEYS, node.map_grid(flags.spec.capacity), args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
@@ -131,8 +133,9 @@ impl Operation for MarkNonzero {
     fn lower(&self, node: &mut Lowering<'_>) {
         let values = &node.inputs[0];
         let flags = node.allocate(values.len).values();
-        let (grid, dtype) = (node.map_grid(values.spec.capacity), values.spec.dtype as u32);
-        node.launch("mark_nonzero", grid, &[&values.values(), &values.len, &flags, &self.threshold, &dtype]);
+        let (threshold, dtype) = (self.threshold, values.spec.dtype as u32);
+        let args = MarkNonzeroArgs { values: values.values(), len: values.len, flags, threshold, dtype };
+        node.launch(kernels::MARK_NONZERO, node.map_grid(values.spec.capacity), args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

@@ -11,7 +11,7 @@ mod sort;
 mod summary;
 
 pub(crate) use basics::{Concat, Iota};
-pub(crate) use compact::{Compact, KeepBy, compact_on_cpu, lower_compaction};
+pub(crate) use compact::{Compact, KeepBy, compact_on_cpu};
 pub(crate) use copy::Shrink;
 pub(crate) use mark::{MarkNonzero, MarkRuns};
 pub(crate) use runs::{Reduction, Runs, SortedEntries};

@@ -8,10 +8,9 @@ use crate::abi;
 use crate::data::{Array, Column, DType, Kind, Number, Order, SortKey, Spec, with_number};
 use crate::error::{Cause, Fault, Result};
 use crate::graph::{CpuNode, Graph, Op, Operation, Source, Specs, Values};
-use crate::launch::{DeviceValue, Fields, Grid, Length, Lowering, Pointer};
-use crate::ops::support::{
-    Binary, Counted, HostKeys, Keyed, Keys, Piece, Reduce, common_capacity, join_pieces, keyed_piece,
-};
+use crate::kernels::{Keys, RunsArgs, by_type};
+use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
+use crate::ops::support::{Binary, Counted, HostKeys, Keyed, Piece, Reduce, common_capacity, join_pieces, keyed_piece};
 
 impl Graph {
     /// One entry for each run of equal keys, with its values reduced. A key out of order fails the run.
@@ -111,7 +110,7 @@ impl Reduction {
     pub(crate) fn lower(self, node: &mut Lowering<'_>, sorted: &SortedEntries, keys: Keys, values: &DeviceValue) {
         /// Up to here, one warp folds the longest possible run in less time than a second launch would add to all.
         const ONE_LAUNCH: usize = 1 << 15;
-        let (capacity, dtype) = (values.spec.capacity, values.spec.dtype.name());
+        let (capacity, dtype) = (values.spec.capacity, values.spec.dtype);
         let items = node.items_for(capacity, abi::RUNS_THREADS, 2, abi::RUNS_MAX_ITEMS).max(2);
         let items = if capacity <= 4 * abi::RUNS_THREADS as usize { 4 } else { items };
         let blocks = capacity.div_ceil((items * abi::RUNS_THREADS) as usize);
@@ -125,20 +124,30 @@ impl Reduction {
         let chunk_sums = long_runs.map(|_| node.scratch(most_chunks * abi::WIDEST_SUM_BYTES as usize));
 
         let (reduce, op) = self.steps();
-        #[rustfmt::skip]
-        let fields: &Fields<'_> = &[
-            &sorted.keys, &sorted.len, &sorted.values, &sorted.tags, &sorted.positions, &tiles,
-            &keys, &values.values(), &values.len.word(),
-            &long_runs, &long_counts, &chunk_sums,
-            &items, &(reduce as u32), &(op as u32), &op.keep(),
-        ];
-        let shared =
-            (items * abi::RUNS_THREADS) as usize * (abi::RUNS_ANCHOR_BYTES as usize + values.spec.dtype.size());
-        node.launch(("reduce_runs", dtype), Grid::new(blocks, abi::RUNS_THREADS).with_shared(shared), fields);
+        let args = RunsArgs {
+            keys: sorted.keys,
+            len: sorted.len,
+            values: sorted.values,
+            tags: sorted.tags,
+            positions: sorted.positions,
+            tiles,
+            out_keys: keys,
+            out_values: values.values(),
+            out_len: values.len.counted_word(),
+            long_runs,
+            long_counts,
+            chunk_sums,
+            items,
+            reduce: reduce as u32,
+            op: op as u32,
+            keep: op.keep(),
+        };
+        let shared = (items * abi::RUNS_THREADS) as usize * (abi::RUNS_ANCHOR_BYTES as usize + dtype.size());
+        node.launch(by_type!(reduce_runs, dtype), Grid::new(blocks, abi::RUNS_THREADS).with_shared(shared), args);
         if long_runs.is_some() {
             let warps = abi::RUNS_THREADS as usize / 32;
             let grid = Grid::new(most_chunks.div_ceil(warps).min(4 * node.target.multiprocessors), abi::RUNS_THREADS);
-            node.launch(("reduce_long_runs", dtype), grid, fields).continues = true;
+            node.launch(by_type!(reduce_long_runs, dtype), grid, args).continues = true;
         }
     }
 

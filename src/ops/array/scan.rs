@@ -11,8 +11,9 @@ use crate::abi;
 use crate::data::{Array, Column, DType, Element, Kind, Order, Scalar, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::kernels::{self, ScanArgs, by_width};
 use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
-use crate::ops::support::{GRAIN, unsigned_of};
+use crate::ops::support::GRAIN;
 
 /// Whether an element's own value is part of its prefix sum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -65,11 +66,10 @@ impl PrefixSum {
         let width = array.spec.dtype.size().max(size_of::<u32>());
         let blocks = array.spec.capacity.div_ceil((abi::SCAN_THREADS * abi::SCAN_VECTORS) as usize * 16 / width);
         let tiles = node.tiles(blocks.max(1) * width / size_of::<u32>());
-        node.launch(
-            ("scan", if array.spec.dtype == DType::Bool { "bool" } else { unsigned_of(width) }),
-            Grid::new(blocks, abi::SCAN_THREADS),
-            &[&array.values(), &array.len, &sums, &total, &tiles, &(self.0 == Scan::Inclusive)],
-        );
+        let kernel = if array.spec.dtype == DType::Bool { kernels::scan::BOOL } else { by_width!(scan, width) };
+        let inclusive = self.0 == Scan::Inclusive;
+        let args = ScanArgs { input: array.values(), len: array.len, sums, total, tiles, inclusive };
+        node.launch(kernel, Grid::new(blocks, abi::SCAN_THREADS), args);
     }
 
     fn on_cpu<In, Sum>(&self, input: &[In], dtype: DType) -> [Column; 2]

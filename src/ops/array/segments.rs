@@ -7,8 +7,9 @@ use rayon::prelude::*;
 use super::sort::{Pairs, Sort};
 use crate::abi;
 use crate::data::{Column, DType, Number, with_number};
-use crate::launch::{DeviceValue, Fields, Grid, Length, Lowering, Patch, Pointer};
-use crate::ops::support::{GRAIN, HostKeys, Keys, Move, Reduce};
+use crate::kernels::{Compaction, Keys, RunEndsArgs, SegmentsArgs, by_type, by_width};
+use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer, ScalarArgument};
+use crate::ops::support::{GRAIN, HostKeys, Reduce};
 
 const FOLD_WIDTH: usize = abi::FOLD_WIDTH as usize;
 
@@ -18,7 +19,7 @@ pub(crate) enum Members {
     /// Member `i` is `values[i]`, or `values[order[i]]`. A place out of range fails the run.
     Values { values: Pointer, order: Option<Pointer> },
     /// Member `i` is the row at `addresses[i]`. Each result is rounded, and then multiplied by any `factor`.
-    Rows { addresses: Pointer, factor: Option<Patch> },
+    Rows { addresses: Pointer, factor: Option<ScalarArgument> },
 }
 
 /// Segments on the device, one for each entry of a result.
@@ -45,10 +46,14 @@ impl Segments {
         let (kernel, first_grid, values, order, rows, factor) = match self.members {
             Members::Values { values, order } => {
                 let grid = Grid::new(out.spec.capacity.div_ceil(tile), abi::SEGMENT_THREADS);
-                ("segment_values", grid, Some(values), order, None, None)
+                (by_type!(segment_values, dtype), grid, Some(values), order, None, None)
             }
             Members::Rows { addresses, factor } => {
-                let kernel = if is_packed { "segment_packs" } else { "segment_rows" };
+                let kernel = if is_packed {
+                    by_type!(segment_packs, dtype, [F16, BF16, F32])
+                } else {
+                    by_type!(segment_rows, dtype)
+                };
                 (kernel, grid(out.spec.capacity, 20), None, None, Some(addresses), factor)
             }
         };
@@ -59,16 +64,32 @@ impl Segments {
             (node.scratch(whole_groups * abi::LONG_SEGMENT_BYTES as usize), node.counters(2));
         let partials = node.scratch(2 * whole_groups * width * wide_bytes);
         let arrivals = node.scratch(whole_groups * packs * size_of::<u64>());
-        #[rustfmt::skip]
-        let fields: &Fields<'_> = &[
-            &out.len, &self.len, &self.ends, &values, &order, &rows, &out.values(),
-            &long_segments, &long_counts, &partials, &arrivals,
-            &(packs as u32), &(tile as u32), &(reduce as u32), &factor.is_some(), &factor,
-        ];
-        node.launch((kernel, dtype.name()), first_grid, fields);
+        let args = SegmentsArgs {
+            count: out.len,
+            len: self.len,
+            ends: self.ends,
+            values,
+            order,
+            rows,
+            out: out.values(),
+            long_segments,
+            long_counts,
+            partials,
+            arrivals,
+            packs: packs as u32,
+            tile: tile as u32,
+            reduce: reduce as u32,
+            scaled: factor.is_some(),
+            factor: factor.unwrap_or_default(),
+        };
+        node.launch(kernel, first_grid, args);
         if self.capacity > FOLD_WIDTH {
-            let kernel = if is_packed { "long_segment_packs" } else { "long_segments" };
-            node.launch((kernel, dtype.name()), grid(2 * whole_groups, 4), fields).continues = true;
+            let kernel = if is_packed {
+                by_type!(long_segment_packs, dtype, [F16, BF16, F32])
+            } else {
+                by_type!(long_segments, dtype)
+            };
+            node.launch(kernel, grid(2 * whole_groups, 4), args).continues = true;
         }
     }
 
@@ -89,26 +110,11 @@ impl Sort {
         (order, spare): (Pointer, Pairs),
         (keys, ends, count): (Keys, Pointer, Length),
     ) {
-        let sorted = Keys::unsigned(node.scratch(self.capacity * self.key_bytes()), self.key_bytes());
-        self.lower(node, (sorted, order), spare);
-        let blocks = self.capacity.div_ceil((abi::COMPACT_THREADS * abi::COMPACT_ITEMS) as usize);
-        let (tiles, unmoved, unpositioned) = (node.tiles(blocks), Move::default(), None::<Pointer>);
-        node.launch(
-            ("run_ends", sorted.form()),
-            Grid::new(blocks, abi::COMPACT_THREADS),
-            &[
-                &self.len,
-                &unmoved,
-                &unmoved,
-                &unmoved,
-                &unpositioned,
-                &tiles,
-                &count.word(),
-                &sorted.data,
-                &keys,
-                &ends,
-            ],
-        );
+        let sorted = node.scratch(self.capacity * self.key_bytes());
+        self.lower(node, (Keys::unsigned(sorted, self.key_bytes()), order), spare);
+        let (compaction, grid) = Compaction::counting(node, self.len, self.capacity, count);
+        let args = RunEndsArgs { compaction, keys: sorted, out_keys: keys, ends };
+        node.launch(by_width!(run_ends, self.key_bytes()), grid, args);
     }
 }
 

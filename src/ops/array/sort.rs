@@ -7,10 +7,9 @@ use crate::abi;
 use crate::data::{Array, DType, Element, Order, SortKey, Spec};
 use crate::error::{Cause, Fault, Result};
 use crate::graph::{CpuNode, Graph, Op, Operation, Source, Specs, Values};
-use crate::launch::{Argument, Arguments, DeviceValue, Grid, Length, Lowering, Pointer};
-use crate::ops::support::{
-    GRAIN, HostKeys, Keyed, Keys, Move, Reduce, Tiles, check_each, common_capacity, pick, unsigned_of,
-};
+use crate::kernels::{BlockSortArgs, Keys, Move, SortHistogramArgs, SortPassArgs, Tiles, Unsorted, by_width};
+use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
+use crate::ops::support::{GRAIN, HostKeys, Keyed, Reduce, check_each, common_capacity, pick};
 
 impl Graph {
     /// Sorts keys into ascending order, and moves each value with its key. Equal keys keep their order.
@@ -167,6 +166,15 @@ impl Sort {
         (self.bits.len() as u32).div_ceil(abi::SORT_DIGIT_BITS).max(1)
     }
 
+    /// The keys as they are before any pass.
+    fn input(&self) -> Unsorted {
+        let ((high_count, greatest_low), passes) = (self.limits, self.passes());
+        // Equal digits, rather than full ones and a remainder: fewer buckets make longer, cheaper writes.
+        let digit_bits = (self.bits.len() as u32).div_ceil(passes);
+        let (keys, len, first_bit) = (self.keys, self.len, self.bits.start);
+        Unsorted { keys, len, greatest_low, high_count, first_bit, digit_bits, passes, items: 0 }
+    }
+
     /// The shared memory to sort everything in one block, if that is possible.
     fn one_block_bytes(&self, node: &Lowering<'_>) -> Option<usize> {
         let most_items =
@@ -202,21 +210,23 @@ impl Sort {
         reduced: Option<(&DeviceValue, Reduce)>,
     ) -> bool {
         let Some(bytes) = self.one_block_bytes(node) else { return false };
-        let (kernel, len, dtype, reduce) = reduced.map_or(("sort_block", None, 0, 0), |(matrix, reduce)| {
-            ("coalesce_block", matrix.len.word(), matrix.spec.dtype as u32, reduce as u32)
-        });
+        let (kernel, out_len, dtype, reduce) = match reduced {
+            None => (by_width!(sort_block, self.key_bytes()), None, 0, 0),
+            Some((matrix, reduce)) => (
+                by_width!(coalesce_block, self.key_bytes()),
+                matrix.len.word(),
+                matrix.spec.dtype as u32,
+                reduce as u32,
+            ),
+        };
         let values = Move::new(self.values, sorted.1, self.value_bytes);
-        node.launch(
-            (kernel, unsigned_of(self.key_bytes())),
-            Grid::new(1, abi::BLOCK_SORT_THREADS).with_shared(bytes),
-            &[&Unsorted(self, self.keys, 0), &sorted.0, &values, &len, &dtype, &reduce],
-        );
+        let args = BlockSortArgs { input: self.input(), out_keys: sorted.0, values, out_len, dtype, reduce };
+        node.launch(kernel, Grid::new(1, abi::BLOCK_SORT_THREADS).with_shared(bytes), args);
         true
     }
 
     /// Sorts into `sorted`. Passes alternate between its memory and `spare`.
     pub fn lower(&self, node: &mut Lowering<'_>, sorted: Pairs, spare: Pairs) {
-        let variant = unsigned_of(self.key_bytes());
         if self.lower_in_block(node, sorted, None) {
             return;
         }
@@ -225,12 +235,16 @@ impl Sort {
         let blocks = self.capacity.div_ceil((abi::HISTOGRAM_THREADS * abi::HISTOGRAM_ITEMS) as usize);
         let blocks = blocks.min(node.target.multiprocessors * abi::HISTOGRAM_BLOCKS_PER_SM as usize);
         let grid = Grid::new(blocks, abi::HISTOGRAM_THREADS);
-        node.launch(("sort_histogram", variant), grid, &[&Unsorted(self, self.keys, 0), &counts]);
+        node.launch(
+            by_width!(sort_histogram, self.key_bytes()),
+            grid,
+            SortHistogramArgs { input: self.input(), counts },
+        );
 
         let (kernel, staged_bytes) = match self.value_bytes {
-            4 => ("sort_pass4", 4),
-            8 => ("sort_pass8", 8),
-            _ => ("sort_pass", size_of::<u16>()),
+            4 => (by_width!(sort_pass4, self.key_bytes()), 4),
+            8 => (by_width!(sort_pass8, self.key_bytes()), 8),
+            _ => (by_width!(sort_pass, self.key_bytes()), size_of::<u16>()),
         };
         let item_bytes = abi::SORT_THREADS as usize * (self.key_bytes() + staged_bytes);
         let room =
@@ -251,36 +265,16 @@ impl Sort {
                 later if later % 2 == 0 => (packed, sorted.1),
                 _ => spare,
             };
-            let (values, tiles) =
-                (Move::new(from.1, to.1, self.value_bytes), Tiles { ticket: node.counters(1), states });
-            node.launch(
-                (kernel, variant),
-                grid,
-                &[&Unsorted(self, from.0, items), &to.0, &values, &tiles, &counts, &pass],
-            );
+            let args = SortPassArgs {
+                input: Unsorted { keys: from.0, items, ..self.input() },
+                out_keys: to.0,
+                values: Move::new(from.1, to.1, self.value_bytes),
+                tiles: Tiles { ticket: node.counters(1), states },
+                counts,
+                pass,
+            };
+            node.launch(kernel, grid, args);
             from = to;
         }
-    }
-}
-
-/// The kernels' `Unsorted`: a sort, the keys that this launch reads, and the entries a thread.
-struct Unsorted<'a>(&'a Sort, Keys, u32);
-
-impl Argument for Unsorted<'_> {
-    fn write(&self, arguments: &mut Arguments) {
-        let Self(sort, keys, items) = self;
-        let ((high_count, greatest_low), passes) = (sort.limits, sort.passes());
-        // Equal digits, rather than full ones and a remainder: fewer buckets make longer, cheaper writes.
-        let digit_bits = (sort.bits.len() as u32).div_ceil(passes);
-        arguments.push_struct(&[
-            keys,
-            &sort.len,
-            &greatest_low,
-            &high_count,
-            &sort.bits.start,
-            &digit_bits,
-            &passes,
-            items,
-        ]);
     }
 }

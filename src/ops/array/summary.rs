@@ -8,8 +8,9 @@ use smallvec::smallvec;
 use crate::data::{Array, Column, DType, Element, Kind, Scalar, Spec};
 use crate::error::{Cause, Fault, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::kernels::{self, HistogramArgs, MaxArgs, Move, Ranking};
 use crate::launch::{Length, Lowering};
-use crate::ops::support::{GRAIN, Move, check_each};
+use crate::ops::support::{GRAIN, check_each};
 
 impl Graph {
     /// The greatest of some integers or floats, or NaN if any is. −0 is less than 0. An empty array fails the run.
@@ -39,14 +40,6 @@ impl Op {
 }
 
 /// Maps the bits of any integer or float to an unsigned integer of the same order, in which NaN is the greatest.
-/// The kernels have its twin.
-struct Ranking {
-    /// The sign bit, or zero for unsigned integers.
-    sign: u64,
-    /// The bits of infinity, or zero for integers.
-    infinity: u64,
-}
-
 impl Ranking {
     fn of(array: &Spec) -> Result<Self, Cause> {
         let infinity = match array.dtype {
@@ -96,10 +89,10 @@ impl Operation for ReduceMax {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let array = &node.inputs[0];
-        let Ranking { sign, infinity } = Ranking::of(&array.spec).expect("`infer` checked the type");
+        let ranking = Ranking::of(&array.spec).expect("`infer` checked the type");
         let elements = Move::values(array, &node.allocate(Length::Known(1)));
         let (greatest, finished, grid) = (node.counters(2), node.counters(1), node.map_grid(array.spec.capacity));
-        node.launch("reduce_max", grid, &[&elements, &array.len, &sign, &infinity, &greatest, &finished]);
+        node.launch(kernels::REDUCE_MAX, grid, MaxArgs { elements, len: array.len, ranking, greatest, finished });
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
@@ -136,11 +129,8 @@ impl Operation for Histogram {
     fn lower(&self, node: &mut Lowering<'_>) {
         let (array, counts) = (&node.inputs[0], node.allocate(Length::Known(self.bins as usize)).values());
         node.fill_words(counts, self.bins as usize, 0);
-        node.launch(
-            "histogram",
-            node.map_grid(array.spec.capacity),
-            &[&array.values(), &array.len, &counts, &self.bins],
-        );
+        let args = HistogramArgs { values: array.values(), len: array.len, counts, bins: self.bins };
+        node.launch(kernels::HISTOGRAM, node.map_grid(array.spec.capacity), args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

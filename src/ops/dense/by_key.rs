@@ -5,9 +5,10 @@ use smallvec::smallvec;
 use crate::data::{Array, DType, Dense, Kind, Number, Order, SortKey, Spec, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Source, Specs, Values};
+use crate::kernels::Keys;
 use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::{Members, Segments, SortPairs, group_on_cpu, reduce_on_cpu};
-use crate::ops::support::{HostKeys, Join, Joined, Keys, Reduce, common_capacity, join_on_cpu, pick, scale_on_cpu};
+use crate::ops::support::{HostKeys, Join, Joined, Reduce, common_capacity, join_on_cpu, pick, scale_on_cpu};
 
 /// Keys, and a row for each.
 type KeyedRows<K, T> = (Node<Array<K>>, Node<Dense<T>>);

@@ -5,8 +5,9 @@ use smallvec::smallvec;
 use crate::data::{DType, Data, Element, Encoding, Kind, Order, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
-use crate::launch::{Argument, Lowering};
-use crate::ops::support::{Count, Sink, encoded_column};
+use crate::kernels::{self, CastArgs, Count, Sink};
+use crate::launch::{Lowering, ScalarArgument};
+use crate::ops::support::encoded_column;
 
 impl Graph {
     /// The same container with values of type `T`, as in `graph.cast::<i32, _>(indices)`.
@@ -60,15 +61,15 @@ impl Operation for Cast {
         }
         let result = node.allocate_values(operand);
         let (source, target) = (Encoding::of(operand.spec.dtype), Encoding::of(self.0));
-        let (mut sink, mut count, is_complex) =
-            (Sink::of(&result), Count::of(operand), operand.spec.dtype.is_complex());
+        let (mut to, mut count) = (Sink { data: result.values(), width: self.0.size() }, Count::of(operand));
+        let is_complex = operand.spec.dtype.is_complex();
         if is_complex {
-            (sink.width, count.row_len) = (target.bytes, 2 * count.row_len);
+            (to.width, count.row_len) = (target.bytes, 2 * count.row_len);
         }
-        let (scalar, array) = (operand.scalar(), [&operand.values() as &dyn Argument, &0u64, &0u64]);
-        let from: &dyn Argument = if operand.spec.kind == Kind::Scalar { &scalar } else { &array };
-        let grid = node.map_grid(operand.spec.capacity * count.row_len);
-        node.launch("cast", grid, &[from, &sink, &count, &source, &target, &is_complex]);
+        let is_scalar = operand.spec.kind == Kind::Scalar;
+        let from = if is_scalar { operand.scalar() } else { ScalarArgument::At(operand.values()) };
+        let args = CastArgs { from, to, count, source: source.into(), target: target.into(), is_complex };
+        node.launch(kernels::CAST, node.map_grid(operand.spec.capacity * count.row_len), args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

@@ -4,8 +4,9 @@ use crate::abi;
 use crate::data::{DType, Kind, Number, Scalar, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::kernels::{self, Change, ScaleArgs, UnaryArgs};
 use crate::launch::Lowering;
-use crate::ops::support::{Change, Valued, revalued, scale_on_cpu};
+use crate::ops::support::{Valued, revalued, scale_on_cpu};
 
 /// A function of one real float. Each is computed in `f64` and then rounded, and follows IEEE 754 at 0 and below.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -73,9 +74,9 @@ impl Operation for Scale {
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
-        let (change, spec) = (Change::new(node), node.inputs[0].spec);
+        let (values, spec) = (Change::new(node), node.inputs[0].spec);
         let packs = spec.elements() * spec.dtype.size() / abi::PACK_BYTES as usize;
-        node.launch("scale", node.map_grid(packs), &[&change, &node.inputs[1].scalar()]);
+        node.launch(kernels::SCALE, node.map_grid(packs), ScaleArgs { values, factor: node.inputs[1].scalar() });
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
@@ -115,8 +116,8 @@ impl Operation for Map {
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
-        let change = Change::new(node);
-        node.launch("unary", node.map_grid(change.from.spec.elements()), &[&change, &(self.0 as u32)]);
+        let args = UnaryArgs { values: Change::new(node), function: self.0 as u32 };
+        node.launch(kernels::UNARY, node.map_grid(node.inputs[0].spec.elements()), args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

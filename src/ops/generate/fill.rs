@@ -6,8 +6,9 @@ use crate::abi;
 use crate::data::{Column, DType, Dense, Element, Kind, Scalar, Spec, with_bits};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::kernels::{self, FillArgs, Move};
 use crate::launch::{Length, Lowering};
-use crate::ops::support::{Full, Move};
+use crate::ops::support::Full;
 
 impl Graph {
     /// An [`Array`](crate::Array) or a [`Dense`] with `value` at every position, as in
@@ -103,7 +104,7 @@ impl Operation for Fill {
         let to = Some(node.allocate(Length::Known(spec.capacity)).values());
         let (elements, (stride, end)) = (Move { from: None, to, width: spec.dtype.size() }, self.stride_and_end(&spec));
         let grid = node.index_grid((spec.elements() * elements.width).div_ceil(abi::PACK_BYTES as usize));
-        node.launch("fill", grid, &[&elements, &(spec.elements() as u64), &value, &(stride as u64), &(end as u64)]);
+        node.launch(kernels::FILL, grid, FillArgs { elements, count: spec.elements(), value, stride, end });
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

@@ -5,8 +5,9 @@ use smallvec::smallvec;
 use crate::data::{Array, DType, Element, Encoding, Exact, Scalar, Spec};
 use crate::error::{Cause, Fault, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::kernels::{self, Given, SequenceArgs};
 use crate::launch::{Length, Lowering};
-use crate::ops::support::{Given, encoded_column};
+use crate::ops::support::encoded_column;
 
 impl Graph {
     /// `start + i · step` for each `i` below ⌈(`stop` − `start`) / `step`⌉, each [`cast`](Self::cast) to `T`.
@@ -123,12 +124,17 @@ impl Operation for Sequence {
         let operands = node.inputs;
         let len = if self.has_step { node.counted_length() } else { Length::Known(self.capacity) };
         let (out, grid) = (node.allocate(len).values(), node.index_grid(self.capacity));
-        let is_exact = self.is_exact(operands.iter().map(|operand| &operand.spec));
-        #[rustfmt::skip]
-        node.launch(if self.has_step { "arange" } else { "linspace" }, grid, &[
-            &out, &Encoding::of(self.dtype), &len.word(), &(self.capacity as u32), &is_exact,
-            &Given(&operands[0]), &Given(&operands[1]), &Given(&operands[self.arity() - 1]),
-        ]);
+        let args = SequenceArgs {
+            out,
+            encoding: Encoding::of(self.dtype).into(),
+            out_len: len.word(),
+            capacity: self.capacity as u32,
+            is_exact: self.is_exact(operands.iter().map(|operand| &operand.spec)),
+            start: Given::of(&operands[0]),
+            stop: Given::of(&operands[1]),
+            step: Given::of(&operands[self.arity() - 1]),
+        };
+        node.launch(if self.has_step { kernels::ARANGE } else { kernels::LINSPACE }, grid, args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

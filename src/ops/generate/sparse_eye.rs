@@ -5,6 +5,7 @@ use smallvec::smallvec;
 use crate::data::{Bound, Coo, Kind, Number, Scalar, Sparse, Spec, with_number};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::kernels::{self, SparseEyeArgs};
 use crate::launch::{Length, Lowering};
 
 impl Graph {
@@ -52,8 +53,9 @@ impl Operation for SparseEye {
     fn lower(&self, node: &mut Lowering<'_>) {
         let Spec { capacity: len, dtype, .. } = node.output_specs[0];
         let (parts, value) = (node.allocate(Length::Known(len)).parts, node.inputs[1].scalar());
-        let grid = node.map_grid(len);
-        node.launch("sparse_eye", grid, &[&parts[0], &parts[1], &parts[2], &value, &(len as u32), &(dtype as u32)]);
+        let (rows, cols, values) = (parts[0], parts[1], parts[2]);
+        let args = SparseEyeArgs { rows, cols, values, value, len: len as u32, dtype: dtype as u32 };
+        node.launch(kernels::SPARSE_EYE, node.map_grid(len), args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

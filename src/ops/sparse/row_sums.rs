@@ -8,7 +8,7 @@ use super::formats::convert::Convert;
 use crate::data::{Array, Kind, Number, Sparse, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
-use crate::launch::{Length, Lowering, Pointer};
+use crate::launch::{Length, Lowering};
 use crate::ops::array::{Members, Segments, reduce_on_cpu};
 use crate::ops::support::Reduce;
 
@@ -51,7 +51,7 @@ impl Operation for RowSums {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let (matrix, sums) = (&node.inputs[0], node.allocate(Length::Known(node.output_specs[0].capacity)));
-        let ends = Pointer { offset: matrix.parts[0].offset + size_of::<u32>(), ..matrix.parts[0] };
+        let ends = matrix.parts[0].plus(size_of::<u32>());
         let members = Members::Values { values: matrix.values(), order: None };
         Segments { ends, members, len: matrix.len, capacity: matrix.spec.capacity }.lower(node, Reduce::Sum, &sums);
     }

@@ -5,8 +5,9 @@ use super::formats::offsets::expand_on_cpu;
 use crate::data::{Array, Kind, Number, Sparse, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
+use crate::kernels::{self, Change, ScaleLinesArgs};
 use crate::launch::Lowering;
-use crate::ops::support::{Change, revalued, scale_on_cpu};
+use crate::ops::support::{revalued, scale_on_cpu};
 
 impl Graph {
     /// Multiplies row `i` by `factors[i]`. The run fails unless there is one factor for each row.
@@ -76,9 +77,9 @@ impl Operation for ScaleLines {
     fn lower(&self, node: &mut Lowering<'_>) {
         let (matrix, factors) = (&node.inputs[0], &node.inputs[1]);
         node.require_length(factors, matrix.spec.shape[*self as usize] as usize);
-        let (change, grid) = (Change::new(node), node.map_grid(matrix.spec.capacity));
-        let line_of_each = if self.are_major(&matrix.spec) { node.expand(matrix).parts[0] } else { matrix.parts[1] };
-        node.launch("scale_lines", grid, &[&change, &line_of_each, &factors.values()]);
+        let (values, grid) = (Change::new(node), node.map_grid(matrix.spec.capacity));
+        let lines = if self.are_major(&matrix.spec) { node.expand(matrix).parts[0] } else { matrix.parts[1] };
+        node.launch(kernels::SCALE_LINES, grid, ScaleLinesArgs { values, lines, factors: factors.values() });
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

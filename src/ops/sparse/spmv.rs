@@ -7,7 +7,8 @@ use crate::abi;
 use crate::data::{Array, Column, Csr, DType, Kind, Real, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
-use crate::launch::{Fields, Grid, Length, Lowering};
+use crate::kernels::{SpmvArgs, by_type};
+use crate::launch::{Grid, Length, Lowering};
 use crate::ops::support::{GRAIN, Reduce};
 
 impl Graph {
@@ -71,16 +72,23 @@ impl Operation for Spmv {
         let most_long_rows = if cols > abi::FOLD_CHUNK { capacity / (abi::FOLD_CHUNK as usize + 1) } else { 0 };
         let partials = node.scratch(capacity / abi::SPMV_ENTRIES_PER_PARTIAL as usize * size_of::<f64>());
         let (long_rows, long_row_count) = (node.scratch(most_long_rows * size_of::<u32>()), node.counters(1));
-        #[rustfmt::skip]
-        let fields: &Fields<'_> = &[
-            &matrix.parts[0], &matrix.parts[1], &matrix.values(), &x.values(), &y,
-            &partials, &long_rows, &long_row_count, &matrix.len, &rows,
-        ];
+        let args = SpmvArgs {
+            offsets: matrix.parts[0],
+            cols: matrix.parts[1],
+            values: matrix.values(),
+            x: x.values(),
+            y,
+            partials,
+            long_rows,
+            long_row_count,
+            len: matrix.len,
+            rows,
+        };
         let tiles = (rows as usize + capacity).div_ceil(abi::SPMV_TILE as usize);
-        node.launch(("spmv", dtype.name()), Grid::new(tiles, abi::SPMV_THREADS), fields);
+        node.launch(by_type!(spmv, dtype, [F32, F64]), Grid::new(tiles, abi::SPMV_THREADS), args);
         if most_long_rows > 0 {
             let blocks = most_long_rows.div_ceil(abi::SPMV_THREADS as usize / 32).min(node.target.multiprocessors);
-            node.launch(("spmv_long_rows", dtype.name()), Grid::new(blocks, abi::SPMV_THREADS), fields);
+            node.launch(by_type!(spmv_long_rows, dtype, [F32, F64]), Grid::new(blocks, abi::SPMV_THREADS), args);
         }
     }
 

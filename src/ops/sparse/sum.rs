@@ -99,7 +99,7 @@ impl Operation for ConcatEntries {
     fn lower(&self, node: &mut Lowering<'_>) {
         let (starts, bytes) = node.output_specs[0].packed();
         let memory = node.result_part(bytes);
-        let parts = Vec::from_iter(starts.into_iter().map(|offset| Pointer { offset, ..memory }));
+        let parts = Vec::from_iter(starts.into_iter().map(|start| memory.plus(start)));
         let len = join_entries(node, &parts);
         node.alias(parts, len);
     }

@@ -3,10 +3,10 @@
 use rayon::prelude::*;
 
 use super::host_keys::HostKeys;
-use super::launching::Keys;
 use crate::data::{DType, Kind, Order, Spec, Value};
 use crate::error::{Cause, Fault};
 use crate::graph::CpuNode;
+use crate::kernels::{self, CheckLengthsArgs, CheckOrderArgs, CheckPositionsArgs, Keys};
 use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
 
 /// Below this many entries, handing work to another thread costs more than it saves.
@@ -119,15 +119,15 @@ impl Lowering<'_> {
         }
     }
 
-    pub(crate) fn require_total_length(&mut self, [first, second]: [Length; 2], whole: Length) {
-        self.launch("check_lengths", Grid::new(1, 32), &[&first, &second, &whole]);
+    pub(crate) fn require_total_length(&mut self, parts: [Length; 2], whole: Length) {
+        self.launch(kernels::CHECK_LENGTHS, Grid::new(1, 32), CheckLengthsArgs { parts, whole });
     }
 
     /// Checks that the keys have this order unless that is proved, and that tags never fall within a run.
     pub(crate) fn require_order(&mut self, keys: &DeviceValue, order: Order, tags: Option<Pointer>) {
         if keys.spec.order < order || tags.is_some() {
-            let grid = self.map_grid(keys.spec.capacity);
-            self.launch("check_order", grid, &[&Keys::of(keys), &keys.len, &tags, &(order == Order::Unique)]);
+            let args = CheckOrderArgs { keys: Keys::of(keys), len: keys.len, tags, unique: order == Order::Unique };
+            self.launch(kernels::CHECK_ORDER, self.map_grid(keys.spec.capacity), args);
         }
     }
 
@@ -136,8 +136,8 @@ impl Lowering<'_> {
             Counted::Flags(flags) => (Some(flags), Keys::default()),
             Counted::Runs(keys, tags) => (tags, keys),
         };
-        let grid = self.map_grid(positions.spec.capacity);
-        self.launch("check_positions", grid, &[&positions.values(), &positions.len, &flags, &keys]);
+        let args = CheckPositionsArgs { positions: positions.values(), len: positions.len, flags, keys };
+        self.launch(kernels::CHECK_POSITIONS, self.map_grid(positions.spec.capacity), args);
         positions.values()
     }
 }

@@ -1,5 +1,4 @@
-//! Elements whose type is known only at run time. Each argument mirrors the struct of its name in
-//! `kernels/core/encoding.cuh` or `generate.cuh`.
+//! Elements whose type is known only at run time, as kernels take them and on the CPU.
 
 use rayon::prelude::*;
 
@@ -8,45 +7,29 @@ use crate::abi;
 use crate::data::{Class, Column, DType, Encoding, Exact, NarrowFloat};
 use crate::error::{Cause, Fault};
 use crate::graph::CpuNode;
-use crate::launch::{Argument, Arguments, DeviceValue, Length, Pointer};
+use crate::kernels::{self, Count, Given};
+use crate::launch::DeviceValue;
 
-impl Argument for Encoding {
-    fn write(&self, arguments: &mut Arguments) {
+impl From<Encoding> for kernels::Encoding {
+    fn from(encoding: Encoding) -> Self {
         let unused = NarrowFloat::E4M3;
-        let (kind, least, greatest, float) = match self.class {
+        let (kind, least, greatest, float) = match encoding.class {
             Class::Bool => (abi::ENCODING_BOOL, 0, 1, unused),
-            Class::Integer { least, greatest } => (abi::ENCODING_INTEGER, least as u64, greatest, unused),
+            Class::Integer { least, greatest } => (abi::ENCODING_INTEGER, least, greatest, unused),
             Class::Narrow(float) => (abi::ENCODING_NARROW, 0, float.greatest().into(), float),
             Class::Double => (abi::ENCODING_DOUBLE, 0, 0, unused),
         };
-        #[rustfmt::skip]
-        arguments.push_struct(&[
-            &least, &greatest, &kind, &(self.bytes as u32),
-            &float.sign_bit(), &float.mantissa_bits, &(float.least_exponent() as u32), &float.has_infinity,
-        ]);
+        Self {
+            least,
+            greatest,
+            kind,
+            bytes: encoding.bytes as u32,
+            sign_bit: float.sign_bit(),
+            mantissa_bits: float.mantissa_bits,
+            least_exponent: float.least_exponent(),
+            has_infinity: float.has_infinity,
+        }
     }
-}
-
-pub(crate) struct Sink {
-    pub data: Pointer,
-    pub width: usize,
-}
-
-impl Sink {
-    pub fn of(value: &DeviceValue) -> Self {
-        Self { data: value.values(), width: value.spec.dtype.size() }
-    }
-}
-
-impl Argument for Sink {
-    fn write(&self, arguments: &mut Arguments) {
-        arguments.push_struct(&[&self.data, &(self.width as u64)]);
-    }
-}
-
-pub(crate) struct Count {
-    pub rows: Length,
-    pub row_len: usize,
 }
 
 impl Count {
@@ -55,18 +38,10 @@ impl Count {
     }
 }
 
-impl Argument for Count {
-    fn write(&self, arguments: &mut Arguments) {
-        arguments.push_struct(&[&self.rows, &(self.row_len as u64)]);
-    }
-}
-
-/// A scalar operand of any real type.
-pub(crate) struct Given<'a>(pub &'a DeviceValue);
-
-impl Argument for Given<'_> {
-    fn write(&self, arguments: &mut Arguments) {
-        arguments.push_struct(&[&self.0.scalar(), &Encoding::of(self.0.spec.dtype)]);
+impl Given {
+    /// A scalar operand of any real type.
+    pub fn of(operand: &DeviceValue) -> Self {
+        Self { scalar: operand.scalar(), encoding: Encoding::of(operand.spec.dtype).into() }
     }
 }
 

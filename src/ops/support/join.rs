@@ -1,9 +1,9 @@
 //! Laying many operands end to end, as the first step of an op.
 
-use super::launching::Move;
 use crate::abi;
 use crate::data::{Column, with_bits};
-use crate::launch::{Argument, Arguments, Length, Lowering, Pointer, Zeros};
+use crate::kernels::{self, JoinArgs, JoinOperand, Move};
+use crate::launch::{Length, Lowering, Pointer};
 
 const ARRAYS: usize = abi::JOIN_ARRAYS as usize;
 
@@ -13,16 +13,6 @@ pub(crate) struct Joined {
     pub len: Length,
     pub capacity: usize,
     pub arrays: [Option<Pointer>; ARRAYS],
-}
-
-/// The kernel's array of operands, in which those not in use are empty.
-impl Argument for &[Joined] {
-    fn write(&self, arguments: &mut Arguments) {
-        for Joined { len, arrays: [first, second, third], .. } in *self {
-            arguments.push_struct(&[len, first, second, third]);
-        }
-        Zeros((abi::JOIN_OPERANDS as usize - self.len()) * abi::JOINED_BYTES as usize).write(arguments);
-    }
 }
 
 /// Where a join writes.
@@ -40,16 +30,18 @@ impl Join {
         let copies = self
             .copies
             .map(|copy| copy.map_or(Move::default(), |(to, width)| Move { from: None, to: Some(to), width }));
-        let (addresses, row_bytes) = self.addresses.map_or((None, 0), |(to, bytes)| (Some(to), bytes as u64));
+        let (addresses, row_bytes) = self.addresses.map_or((None, 0), |(to, bytes)| (Some(to), bytes));
         operands.chunks(abi::JOIN_OPERANDS as usize).fold(Length::Known(0), |before, operands| {
             let total = operands.iter().map(|operand| operand.len).chain([before]).map(|len| match len {
                 Length::Known(len) => Some(len),
                 Length::Counted(_) => None,
             });
             let len = total.sum::<Option<_>>().map_or_else(|| node.counted_length(), Length::Known);
-            let (grid, [first, second, third]) =
-                (node.map_grid(operands.iter().map(|operand| operand.capacity).sum()), &copies);
-            node.launch("join", grid, &[&operands, first, second, third, &addresses, &row_bytes, &before, &len.word()]);
+            let grid = node.map_grid(operands.iter().map(|operand| operand.capacity).sum());
+            let operand = |&Joined { len, arrays, .. }: &Joined| JoinOperand { len, arrays };
+            let operands = std::array::from_fn(|index| operands.get(index).map(operand).unwrap_or_default());
+            let args = JoinArgs { operands, arrays: copies, addresses, row_bytes, before, out_len: len.word() };
+            node.launch(kernels::JOIN, grid, args);
             len
         })
     }

@@ -1,17 +1,9 @@
-//! The argument structs and grids that kernels share. Each mirrors the one of its name in `kernels/core/`.
+//! Making the arguments and grids that many kernels share. Their structs are declared in `kernels/core/`.
 
 use crate::abi;
 use crate::data::{DType, Kind};
-use crate::launch::{Argument, Arguments, DeviceValue, Grid, Lowering, Pointer};
-
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Keys {
-    pub data: Option<Pointer>,
-    pub cols: Option<Pointer>,
-    pub sign: u64,
-    pub width: u32,
-    pub col_bits: u32,
-}
+use crate::kernels::{self, FillWordsArgs, Keys, Move, Tiles};
+use crate::launch::{DeviceValue, Grid, Lowering, Pointer};
 
 impl Keys {
     /// An array's elements, or a matrix's coordinates.
@@ -34,33 +26,11 @@ impl Keys {
     pub fn bytes(&self) -> usize {
         self.width as usize * (1 + usize::from(self.cols.is_some()))
     }
-
-    /// The variant of the kernels that are compiled once for each form.
-    pub fn form(&self) -> &'static str {
-        if self.cols.is_some() { "coordinates" } else { unsigned_of(self.width as usize) }
-    }
-}
-
-impl Argument for Keys {
-    fn write(&self, arguments: &mut Arguments) {
-        arguments.push_struct(&[&self.data, &self.cols, &self.sign, &self.width, &self.col_bits]);
-    }
 }
 
 /// The bit to flip for keys of this type to order as unsigned integers.
 pub(crate) fn sign_bit(dtype: DType) -> u64 {
     if matches!(dtype, DType::I32 | DType::I64) { 1 << (8 * dtype.size() - 1) } else { 0 }
-}
-
-pub(crate) fn unsigned_of(width: usize) -> &'static str {
-    if width == 8 { "u64" } else { "u32" }
-}
-
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Move {
-    pub from: Option<Pointer>,
-    pub to: Option<Pointer>,
-    pub width: usize,
 }
 
 impl Move {
@@ -73,23 +43,6 @@ impl Move {
     }
 }
 
-impl Argument for Move {
-    fn write(&self, arguments: &mut Arguments) {
-        arguments.push_struct(&[&self.from, &self.to, &(self.width as u64)]);
-    }
-}
-
-pub(crate) struct Tiles {
-    pub ticket: Pointer,
-    pub states: Pointer,
-}
-
-impl Argument for Tiles {
-    fn write(&self, arguments: &mut Arguments) {
-        arguments.push_struct(&[&self.ticket, &self.states]);
-    }
-}
-
 impl Lowering<'_> {
     /// A ticket and `states` look-back states, for one launch.
     pub(crate) fn tiles(&mut self, states: usize) -> Tiles {
@@ -99,7 +52,7 @@ impl Lowering<'_> {
     /// Launches a kernel that sets the `count` `u32`s of a whole buffer, and its padding up to 16 bytes.
     pub(crate) fn fill_words(&mut self, words: Pointer, count: usize, value: u32) {
         let packs = (count * size_of::<u32>()).div_ceil(abi::PACK_BYTES as usize);
-        self.launch("fill_words", self.map_grid(packs), &[&words, &(packs as u64), &value]);
+        self.launch(kernels::FILL_WORDS, self.map_grid(packs), FillWordsArgs { packs: words, count: packs, value });
     }
 
     /// The grid for a kernel built on `map_elements`.

@@ -12,14 +12,13 @@ mod valued;
 
 pub use binary::Binary;
 pub(crate) use checks::{Counted, GRAIN, check_each, check_range, check_threshold, common_capacity};
-pub(crate) use encoded::{Count, Given, Sink, encoded_column};
+pub(crate) use encoded::encoded_column;
 pub use fold::Reduce;
 pub(crate) use host_keys::{HostKeys, partition_point};
 pub(crate) use join::{Join, Joined, join_on_cpu};
-pub(crate) use launching::{Keys, Move, Tiles, unsigned_of};
 pub(crate) use pieces::{Piece, join_pieces, keyed_piece, pick};
-pub(crate) use valued::{Change, revalued, scale_on_cpu};
 pub use valued::{Full, Valued};
+pub(crate) use valued::{revalued, scale_on_cpu};
 
 use crate::data::Array;
 use crate::graph::Node;

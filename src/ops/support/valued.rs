@@ -9,7 +9,8 @@ use crate::data::{
 };
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Specs, Values};
-use crate::launch::{Argument, Arguments, DeviceValue, Lowering, Pointer};
+use crate::kernels::Change;
+use crate::launch::Lowering;
 
 /// A container with one value at each position that it stores: [`Array`], [`Dense`], [`Coo`], [`Csr`] or [`Csc`].
 #[diagnostic::on_unimplemented(
@@ -41,23 +42,12 @@ pub(crate) fn revalued(operand: Spec) -> Result<Specs, Cause> {
     Ok(smallvec![operand.with_order(Order::Unknown)])
 }
 
-/// The kernels' `Values`: the first operand's, and where the result's go.
-pub(crate) struct Change<'a> {
-    pub(crate) from: &'a DeviceValue,
-    to: Pointer,
-}
-
-impl<'a> Change<'a> {
-    pub(crate) fn new(node: &mut Lowering<'a>) -> Self {
+impl Change {
+    /// From the first operand's values to those of the node's next result, which it allocates.
+    pub(crate) fn new(node: &mut Lowering<'_>) -> Self {
         let from = &node.inputs[0];
-        Self { from, to: node.allocate_values(from).values() }
-    }
-}
-
-impl Argument for Change<'_> {
-    fn write(&self, arguments: &mut Arguments) {
-        let DeviceValue { spec, len, .. } = self.from;
-        arguments.push_struct(&[&self.from.values(), &self.to, len, &(spec.row_len() as u32), &(spec.dtype as u32)]);
+        let (width, dtype) = (from.spec.row_len() as u32, from.spec.dtype as u32);
+        Self { from: from.values(), to: node.allocate_values(from).values(), len: from.len, width, dtype }
     }
 }
 

@@ -10,8 +10,9 @@ use crate::abi;
 use crate::data::{Array, Column, DType, Dense, Element, IndexType, Kind, Order, Spec, Value, with_bits};
 use crate::error::{Cause, Fault, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
-use crate::launch::{Grid, Length, Lowering, Pointer};
-use crate::ops::support::{Full, GRAIN, Move, check_each, common_capacity, unsigned_of};
+use crate::kernels::{Divisor, GatherArgs, Indexed, Move, Walked, by_width};
+use crate::launch::{Grid, Length, Lowering};
+use crate::ops::support::{Full, GRAIN, check_each, common_capacity};
 
 /// How a gather reads its source.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -207,28 +208,37 @@ impl Operation for Gather {
         let rows_needed = if self.pairs_rows() { rows } else { Length::Known(addressing.rows_viewed) };
         let greatest_index = if indices.dtype == DType::I32 { i32::MAX as u32 } else { u32::MAX };
 
+        let walked = |axis: usize| {
+            let (size, stride) = addressing.walked.get(axis).copied().unwrap_or_default();
+            Walked { by_size: Divisor::of(size), size, stride: stride as u32 }
+        };
+        let indexed = |axis: usize| {
+            let Some(&(size, stride)) = addressing.indexed.get(axis) else { return Indexed::default() };
+            let size = if axis == 0 && addressing.indexes_rows { source.len } else { Length::Known(size as usize) };
+            let (port, first) = self.list_of(axis);
+            let list = operands[port].values().plus(first * indices.dtype.size());
+            Indexed { indices: Some(list), size, stride: stride as u32 }
+        };
+        let args = GatherArgs {
+            elements,
+            source_rows: source.len,
+            rows_needed,
+            rows,
+            by_slice_len: Divisor::of(addressing.slice_len),
+            slice_len: addressing.slice_len,
+            tuples_per_row: addressing.tuples_per_row,
+            tuple_stride: addressing.tuple_stride,
+            greatest_index,
+            origin: addressing.origin,
+            zero_fills: self.options.zero_fill,
+            walked_count: addressing.walked.len() as u32,
+            indexed_count: addressing.indexed.len() as u32,
+            walked: std::array::from_fn(walked),
+            indexed: std::array::from_fn(indexed),
+        };
         let work = indices.capacity * addressing.tuples_per_row as usize * addressing.slice_len.max(1) as usize;
         let grid = Grid::new(work.div_ceil((abi::GATHER_THREADS * abi::GATHER_ITEMS) as usize), abi::GATHER_THREADS);
-        #[rustfmt::skip]
-        let launch = node.launch(("gather", unsigned_of(indices.dtype.size())), grid, &[
-            &elements, &source.len, &rows_needed, &rows, &reciprocal(addressing.slice_len),
-            &addressing.slice_len, &addressing.tuples_per_row, &addressing.tuple_stride, &greatest_index,
-            &addressing.origin, &self.options.zero_fill, &(addressing.walked.len() as u32), &(addressing.indexed.len() as u32),
-        ]);
-        for axis in 0..abi::GATHER_MAX_RANK as usize {
-            let (size, stride) = addressing.walked.get(axis).copied().unwrap_or_default();
-            launch.arguments.push_struct(&[&reciprocal(size), &size, &(stride as u32)]);
-        }
-        for axis in 0..abi::GATHER_MAX_RANK as usize {
-            let (size, stride) = addressing.indexed.get(axis).copied().unwrap_or_default();
-            let size = if axis == 0 && addressing.indexes_rows { source.len } else { Length::Known(size as usize) };
-            let list = (axis < addressing.indexed.len()).then(|| {
-                let (port, first) = self.list_of(axis);
-                let list = operands[port].values();
-                Pointer { offset: list.offset + first * indices.dtype.size(), ..list }
-            });
-            launch.arguments.push_struct(&[&list, &size, &(stride as u32)]);
-        }
+        node.launch(by_width!(gather, indices.dtype.size()), grid, args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
@@ -267,9 +277,10 @@ impl Operation for Gather {
     }
 }
 
-/// The kernel's `Divisor`.
-fn reciprocal(divisor: u32) -> u64 {
-    u64::MAX / u64::from(divisor.max(1))
+impl Divisor {
+    fn of(divisor: u32) -> Self {
+        Self { reciprocal: u64::MAX / u64::from(divisor.max(1)) }
+    }
 }
 
 enum Indices<'a> {

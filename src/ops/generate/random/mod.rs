@@ -15,8 +15,9 @@ use crate::abi;
 use crate::data::{Class, Column, DType, Element, Encoding, Exact, Kind, Scalar, Spec};
 use crate::error::{Cause, Fault, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::kernels::{self, Given, RandomArgs};
 use crate::launch::{Length, Lowering};
-use crate::ops::support::{Full, GRAIN, Given};
+use crate::ops::support::{Full, GRAIN};
 
 impl Graph {
     /// An [`Array`](crate::Array) or a [`Dense`](crate::Dense) of floats, drawn uniformly from [0, 1).
@@ -130,17 +131,21 @@ impl Operation for Random {
     fn lower(&self, node: &mut Lowering<'_>) {
         let (spec, operands) = (node.output_specs[0], node.inputs);
         let out = node.allocate(Length::Known(spec.capacity)).values();
-        let (variant, low, high) = match self.distribution {
-            Distribution::Uniform => ("uniform", 0, 0),
-            Distribution::Normal => ("normal", 0, 0),
-            Distribution::Integers => ("integers", 1, 2),
+        let (kernel, low, high) = match self.distribution {
+            Distribution::Uniform => (kernels::RANDOM_UNIFORM, 0, 0),
+            Distribution::Normal => (kernels::RANDOM_NORMAL, 0, 0),
+            Distribution::Integers => (kernels::RANDOM_INTEGERS, 1, 2),
         };
         let grid = node.index_grid((spec.elements() * spec.dtype.size()).div_ceil(abi::PACK_BYTES as usize));
-        #[rustfmt::skip]
-        node.launch(("random", variant), grid, &[
-            &out, &(spec.elements() as u64), &Encoding::of(spec.dtype), &operands[0].scalar(),
-            &Given(&operands[low]), &Given(&operands[high]),
-        ]);
+        let args = RandomArgs {
+            out,
+            count: spec.elements(),
+            encoding: Encoding::of(spec.dtype).into(),
+            seed: operands[0].scalar(),
+            low: Given::of(&operands[low]),
+            high: Given::of(&operands[high]),
+        };
+        node.launch(kernel, grid, args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

@@ -7,9 +7,10 @@ use smallvec::smallvec;
 use crate::data::{Coo, Entries, Kind, Number, Spec, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
+use crate::kernels::Keys;
 use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::{Reduction, Sort, SortedEntries, sorted_order};
-use crate::ops::support::{HostKeys, Keys, Piece, Reduce, check_range, pick};
+use crate::ops::support::{HostKeys, Piece, Reduce, check_range, pick};
 
 impl Graph {
     /// Sorts the entries, and reduces those at one position to one. An entry out of range fails the run.

@@ -7,9 +7,10 @@ use super::offsets::{compress_on_cpu, expand_on_cpu};
 use crate::data::{Coo, Csc, Csr, Kind, Sparse, Spec, Triplets, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::kernels::Keys;
 use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::{Sort, sorted_order};
-use crate::ops::support::{HostKeys, Keys, Reduce, pick};
+use crate::ops::support::{HostKeys, Reduce, pick};
 
 macro_rules! conversions {
     ($($(#[$doc:meta])* $name:ident = $format:ident;)*) => {

@@ -4,13 +4,13 @@ use smallvec::smallvec;
 
 use super::coalesce::Coalesce;
 use super::offsets::expand_on_cpu;
-use crate::abi;
 use crate::data::{Bound, Column, Coo, Dense, Kind, Number, Sparse, Spec, with_bits};
 use crate::error::{Cause, Fault, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
-use crate::launch::{Grid, Length, Lowering, Pointer};
+use crate::kernels::{self, CollectArgs, Compaction, MarkNonzeroArgs, Move, ScatterArgs};
+use crate::launch::{Length, Lowering};
 use crate::ops::array::MarkNonzero;
-use crate::ops::support::{Move, join_pieces, pick};
+use crate::ops::support::{join_pieces, pick};
 
 impl Graph {
     /// The matrix with a zero wherever it has no entry. [`Triplets`](crate::Triplets) are first
@@ -78,7 +78,8 @@ impl Operation for ToDense {
         let expanded = node.expand(matrix);
         let [rows, cols] = coordinate_parts(matrix.spec.kind).map(|part| expanded.parts[part]);
         let (grid, values) = (node.map_grid(matrix.spec.capacity), Move::values(matrix, &dense));
-        node.launch("scatter_entries", grid, &[&rows, &cols, &matrix.len, &values, &spec.shape[0]]);
+        let args = ScatterArgs { rows, cols, len: matrix.len, values, col_count: spec.shape[0] };
+        node.launch(kernels::SCATTER_ENTRIES, grid, args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
@@ -122,17 +123,15 @@ impl Operation for ToSparse {
         node.require_length(dense, dense.spec.capacity);
         let (flags, all) = (node.scratch(cells), Length::Known(cells));
         let dtype = dense.spec.dtype as u32;
-        node.launch("mark_nonzero", node.map_grid(cells), &[&dense.values(), &all, &flags, &0f64, &dtype]);
+        let args = MarkNonzeroArgs { values: dense.values(), len: all, flags, threshold: 0.0, dtype };
+        node.launch(kernels::MARK_NONZERO, node.map_grid(cells), args);
 
         let len = node.counted_length();
         let matrix = node.allocate(len);
-        let blocks = cells.div_ceil((abi::COMPACT_THREADS * abi::COMPACT_ITEMS) as usize);
-        let (values, nothing, tiles) = (Move::values(dense, &matrix), Move::default(), node.tiles(blocks));
-        #[rustfmt::skip]
-        node.launch("collect_entries", Grid::new(blocks, abi::COMPACT_THREADS), &[
-            &all, &values, &nothing, &nothing, &None::<Pointer>, &tiles, &len.word(),
-            &flags, &matrix.parts[0], &matrix.parts[1], &dense.spec.shape[0],
-        ]);
+        let (mut compaction, grid) = Compaction::counting(node, all, cells, len);
+        compaction.arrays[0] = Move::values(dense, &matrix);
+        let (rows, cols, col_count) = (matrix.parts[0], matrix.parts[1], dense.spec.shape[0]);
+        node.launch(kernels::COLLECT_ENTRIES, grid, CollectArgs { compaction, flags, rows, cols, col_count });
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

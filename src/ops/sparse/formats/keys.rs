@@ -6,8 +6,9 @@ use smallvec::smallvec;
 use crate::data::{Array, Column, Coo, DType, Element, Entries, Key, Kind, Order, Spec, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::kernels::{self, Keys, Move, PackArgs, UnpackArgs};
 use crate::launch::{DeviceValue, Lowering};
-use crate::ops::support::{GRAIN, Keyed, Keys, Move, check_range, common_capacity};
+use crate::ops::support::{GRAIN, Keyed, check_range, common_capacity};
 
 impl Graph {
     /// Each entry's position as one [`Key`]. An entry out of range fails the run.
@@ -79,9 +80,9 @@ impl Operation for KeysOf {
     fn lower(&self, node: &mut Lowering<'_>) {
         let DeviceValue { spec, parts, len } = &node.inputs[0];
         let keys = node.allocate(*len).values();
-        let ((rows, cols), (_, col_bits)) = (spec.shape.matrix(), spec.shape.index_bits());
-        let grid = node.map_grid(spec.capacity);
-        node.launch("pack_keys", grid, &[&parts[0], &parts[1], len, &keys, &rows, &cols, &col_bits]);
+        let ((row_count, col_count), (_, col_bits)) = (spec.shape.matrix(), spec.shape.index_bits());
+        let args = PackArgs { rows: parts[0], cols: parts[1], len: *len, keys, row_count, col_count, col_bits };
+        node.launch(kernels::PACK_KEYS, node.map_grid(spec.capacity), args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
@@ -121,7 +122,8 @@ impl Operation for ValuesOf {
 }
 
 fn unpack(node: &mut Lowering<'_>, keys: &DeviceValue, coordinates: Keys, values: Move) {
-    node.launch("unpack_keys", node.map_grid(keys.spec.capacity), &[&keys.values(), &keys.len, &coordinates, &values]);
+    let args = UnpackArgs { keys: keys.values(), len: keys.len, coordinates, values };
+    node.launch(kernels::UNPACK_KEYS, node.map_grid(keys.spec.capacity), args);
 }
 
 fn unpack_on_cpu(keys: &Value) -> [Column; 2] {

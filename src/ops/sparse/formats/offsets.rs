@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use crate::abi;
 use crate::data::{Column, Kind, Spec, Value};
+use crate::kernels::{self, RankArgs};
 use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
 use crate::ops::support::GRAIN;
 
@@ -18,17 +19,18 @@ impl Lowering<'_> {
     /// Writes the line of each of a compressed matrix's entries.
     pub(crate) fn write_lines(&mut self, matrix: &DeviceValue, lines: Pointer) {
         // An entry's line is the number of lines that end at or before it.
-        let ends = Pointer { offset: matrix.parts[0].offset + size_of::<u32>(), ..matrix.parts[0] };
+        let ends = matrix.parts[0].plus(size_of::<u32>());
         let line_count = Length::Known(matrix.spec.lines().0 as usize);
-        let grid = rank_grid(matrix.spec.capacity);
-        self.launch("rank_integers", grid, &[&ends, &line_count, &lines, &matrix.len, &1u32]);
+        let args = RankArgs { sorted: ends, sorted_len: line_count, ranks: lines, ranks_len: matrix.len, first: 1 };
+        self.launch(kernels::RANK_INTEGERS, rank_grid(matrix.spec.capacity), args);
     }
 
     /// Writes a compressed matrix's offsets, given the line of each of its entries.
     pub(crate) fn write_offsets(&mut self, lines: Pointer, matrix: &DeviceValue) {
         let count = matrix.spec.lines().0 as usize + 1;
-        let (offsets, grid) = (matrix.parts[0], rank_grid(count));
-        self.launch("rank_integers", grid, &[&lines, &matrix.len, &offsets, &Length::Known(count), &0u32]);
+        let (ranks, ranks_len) = (matrix.parts[0], Length::Known(count));
+        let args = RankArgs { sorted: lines, sorted_len: matrix.len, ranks, ranks_len, first: 0 };
+        self.launch(kernels::RANK_INTEGERS, rank_grid(count), args);
     }
 
     /// A matrix in any format as [`Spec::expanded`] describes it, in scratch space if it must be expanded.

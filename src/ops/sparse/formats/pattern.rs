@@ -5,9 +5,10 @@ use smallvec::smallvec;
 use crate::data::{Array, Coo, DType, Entries, Kind, Number, Spec};
 use crate::error::{Cause, Fault, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::kernels::{self, CheckEndsArgs, IotaArgs, Keys};
 use crate::launch::Lowering;
 use crate::ops::array::{Members, Segments, Sort, group_on_cpu, reduce_on_cpu, sorted_order};
-use crate::ops::support::{HostKeys, Keys, Reduce, check_each, check_range, pick};
+use crate::ops::support::{HostKeys, Reduce, check_each, check_range, pick};
 
 /// Where each of a list of triplets goes in the coalesced matrix.
 type Pattern = (Node<Coo<u32>>, Node<Array<u32>>);
@@ -73,7 +74,7 @@ impl Operation for Analyse {
         let (triplets, count) = (&node.inputs[0], node.counted_length());
         let (positions, order) = (node.allocate(count), node.allocate(triplets.len));
         let indices = node.scratch(order.spec.capacity * size_of::<u32>());
-        node.launch("iota", node.map_grid(order.spec.capacity), &[&order.len, &indices]);
+        node.launch(kernels::IOTA, node.map_grid(order.spec.capacity), IotaArgs { len: order.len, out: indices });
         let sort = Sort { values: indices, value_bytes: size_of::<u32>(), ..Sort::of_entries(triplets) };
         let groups = (Keys::of(&positions), positions.values(), count);
         sort.lower_grouping(node, (order.values(), sort.as_spare(&positions)), groups);
@@ -113,7 +114,8 @@ impl Operation for Assemble {
     fn lower(&self, node: &mut Lowering<'_>) {
         let (positions, order, values) = (&node.inputs[0], &node.inputs[1], &node.inputs[2]);
         let (ends, len) = (positions.values(), node.common_length(&node.inputs[1..]));
-        node.launch("check_ends", node.map_grid(positions.spec.capacity), &[&ends, &positions.len, &len]);
+        let args = CheckEndsArgs { ends, count: positions.len, len };
+        node.launch(kernels::CHECK_ENDS, node.map_grid(positions.spec.capacity), args);
         let (matrix, capacity) = (node.allocate_values(positions), order.spec.capacity.min(values.spec.capacity));
         let members = Members::Values { values: values.values(), order: Some(order.values()) };
         Segments { ends, members, len, capacity }.lower(node, self.0, &matrix);

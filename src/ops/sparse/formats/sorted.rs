@@ -5,6 +5,7 @@ use smallvec::smallvec;
 use crate::data::{Coo, Element, Kind, Spec, Triplets, check_sorted};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::kernels::{self, CheckEntriesArgs};
 use crate::launch::{DeviceValue, Lowering};
 
 impl Graph {
@@ -40,9 +41,10 @@ impl Operation for Sorted {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let DeviceValue { spec, parts, len } = &node.inputs[0];
-        let (rows, cols) = spec.shape.matrix();
+        let (row_count, col_count) = spec.shape.matrix();
         node.alias(parts.clone(), *len);
-        node.launch("check_entries", node.map_grid(spec.capacity), &[&parts[0], &parts[1], len, &rows, &cols]);
+        let args = CheckEntriesArgs { rows: parts[0], cols: parts[1], len: *len, row_count, col_count };
+        node.launch(kernels::CHECK_ENTRIES, node.map_grid(spec.capacity), args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

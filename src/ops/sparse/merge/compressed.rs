@@ -4,14 +4,14 @@ use rayon::prelude::*;
 use smallvec::smallvec;
 
 use super::Merge;
-use super::launch::Combiner;
 use crate::abi;
 use crate::data::{Array, Compressed, DType, Spec, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
-use crate::launch::{Argument, DeviceValue, Grid, Length, Lowering, Pointer};
+use crate::kernels::{self, Combiner, LineLengthsArgs, LineMergeArgs, LineOperand, LineOperands, Move};
+use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
 use crate::ops::sparse::formats::offsets::{compress_on_cpu, expand_on_cpu};
-use crate::ops::support::{Binary, Move};
+use crate::ops::support::Binary;
 
 impl Graph {
     /// For each row of two [`Csr`](crate::Csr)s, or each column of two [`Csc`](crate::Csc)s, the number of positions
@@ -72,19 +72,24 @@ fn launch(node: &mut Lowering<'_>, merge: &Merge, offsets: Pointer, result: Opti
     // Within a wave or two, tiles all search at once and that is quicker than a launch. Later ones would stall.
     let searches_first = blocks > 2 * node.target.multiprocessors * abi::LINE_MERGE_BLOCKS_PER_SM as usize;
     let splits = searches_first.then(|| node.scratch((blocks + 1) * abi::LINE_SPLIT_BYTES as usize));
-    let [a_side, b_side] = [a, b].map(|side| -> [&dyn Argument; 3] { [&side.parts[0], &side.parts[1], &side.len] });
-    let operands: [&dyn Argument; 5] = [&a_side, &b_side, &splits, &lines, &items];
+    let side = |side: &DeviceValue| LineOperand { offsets: side.parts[0], indices: side.parts[1], len: side.len };
+    let operands = LineOperands { a: side(a), b: side(b), splits, lines, items };
     if searches_first {
         let blocks = (blocks + 1).div_ceil((abi::LINE_PARTITION_THREADS / abi::LINE_PARTITION_LANES) as usize);
-        node.launch("merge_lines_partition", Grid::new(blocks, abi::LINE_PARTITION_THREADS), &operands);
+        node.launch(kernels::MERGE_LINES_PARTITION, Grid::new(blocks, abi::LINE_PARTITION_THREADS), operands);
     }
 
-    let mut combiner = Combiner::of(merge, node.inputs);
-    combiner.reads_b = result.is_some();
-    let (indices, len) = (result.map(|result| result.parts[1]), result.and_then(|result| result.len.word()));
-    let tiles = node.tiles(blocks.max(1));
-    node.launch("merge_lines", grid, &[&operands, &tiles, &offsets, &indices, &values, &b.values(), &len, &combiner])
-        .continues = searches_first;
+    let args = LineMergeArgs {
+        operands,
+        tiles: node.tiles(blocks.max(1)),
+        out_offsets: offsets,
+        out_indices: result.map(|result| result.parts[1]),
+        values,
+        b_values: b.values(),
+        out_len: result.and_then(|result| result.len.word()),
+        combiner: Combiner::of(merge, node.inputs, result.is_some()),
+    };
+    node.launch(kernels::MERGE_LINES, grid, args).continues = searches_first;
 }
 
 /// What a [`Merge`] of compressed operands does.
@@ -138,7 +143,8 @@ impl Operation for CountPattern {
         let (offsets, counts) = (node.scratch((lines + 1) * size_of::<u32>()), node.allocate(Length::Known(lines)));
         // These offsets may wrap around, which leaves their differences right.
         launch(node, &Merge::of_matrices(self.0), offsets, None);
-        node.launch("line_lengths", node.map_grid(lines), &[&offsets, &counts.values(), &(lines as u32)]);
+        let args = LineLengthsArgs { offsets, lengths: counts.values(), lines: lines as u32 };
+        node.launch(kernels::LINE_LENGTHS, node.map_grid(lines), args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

@@ -2,12 +2,13 @@
 
 use smallvec::smallvec;
 
-use super::launch::{Operands, Side};
+use super::launch::Partitioned;
 use crate::data::{Order, Spec};
 use crate::error::{Cause, Fault};
 use crate::graph::{CpuNode, Operation, Specs, Values};
+use crate::kernels::{InterleaveArgs, Keys, Move, by_width};
 use crate::launch::{Length, Lowering};
-use crate::ops::support::{HostKeys, Keys, Move, pick};
+use crate::ops::support::{HostKeys, pick};
 
 /// A stable merge that keeps every entry. Its operands are A's keys, B's keys, and the values of both, A's first.
 /// Only the optimiser makes one, from keys that are proved sorted.
@@ -39,9 +40,10 @@ impl Operation for Interleave {
             node.require_total_length([a.len, b.len], values.len);
         }
         let (merged_keys, merged_values) = (node.allocate(values.len), node.allocate(values.len));
-        let operands = Operands::partition(node, [Side::of(a), Side::of(b)], 0, false);
-        let (keys, values) = (Keys::of(&merged_keys), Move::values(values, &merged_values));
-        node.launch(("interleave", operands.form()), operands.grid, &[&operands, &keys, &values]);
+        let Partitioned { operands, grid } = Partitioned::new(node, [a, b], 0, false);
+        let args =
+            InterleaveArgs { operands, out_keys: Keys::of(&merged_keys), values: Move::values(values, &merged_values) };
+        node.launch(by_width!(interleave, a.spec.dtype.size()), grid, args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

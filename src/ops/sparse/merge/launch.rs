@@ -2,38 +2,21 @@
 
 use super::{Merge, Rule};
 use crate::abi;
-use crate::launch::{Argument, Arguments, DeviceValue, Grid, Length, Lowering, Pointer};
-use crate::ops::support::{Keys, Move};
+use crate::kernels::{self, Combiner, KeyedOperands, Keys, Mask, MaskedMergeArgs, MergeArgs, Move, by_width};
+use crate::launch::{DeviceValue, Grid, Lowering};
 
-/// One operand's keys.
-#[derive(Clone, Copy)]
-pub(super) struct Side {
-    keys: Keys,
-    len: Length,
-    capacity: usize,
-}
-
-impl Side {
-    pub fn of(keys: &DeviceValue) -> Self {
-        Self { keys: Keys::of(keys), len: keys.len, capacity: keys.spec.capacity }
-    }
-}
-
-/// The kernels' `Operands`, and the grid that covers them.
-pub(super) struct Operands {
-    sides: [Side; 2],
-    splits: Option<Pointer>,
-    items: u32,
-    pairs: bool,
+/// Two operands' keys, and the grid that covers them.
+pub(super) struct Partitioned {
+    pub operands: KeyedOperands,
     pub grid: Grid,
 }
 
-impl Operands {
+impl Partitioned {
     /// Cuts a merge into tiles that stage `value_bytes` for each entry, and launches the search for their edges if that
     /// is worth a kernel.
-    pub fn partition(node: &mut Lowering<'_>, sides: [Side; 2], value_bytes: usize, pairs: bool) -> Self {
-        let entries = sides[0].capacity + sides[1].capacity;
-        let entry_bytes = sides[0].keys.bytes() + value_bytes + size_of::<u16>();
+    pub fn new(node: &mut Lowering<'_>, [a, b]: [&DeviceValue; 2], value_bytes: usize, pairs: bool) -> Self {
+        let (entries, keys) = (a.spec.capacity + b.spec.capacity, Keys::of(a));
+        let entry_bytes = keys.bytes() + value_bytes + size_of::<u16>();
         let threads = abi::MERGE_THREADS;
         // Two items less leave room for the spare entries and for rounding up to an odd number.
         let most = abi::MERGE_MAX_ITEMS.min((node.target.shared_bytes / (threads as usize * entry_bytes) - 2) as u32);
@@ -48,11 +31,17 @@ impl Operands {
         // Within a wave or two, tiles all search at once and that is quicker than a launch. Later ones would stall.
         let searches_first = blocks > 2 * node.target.multiprocessors * abi::MERGE_BLOCKS_PER_SM as usize;
         let splits = searches_first.then(|| node.scratch((blocks + 1) * size_of::<[u32; 2]>()));
-        let operands = Self { sides, splits, items, pairs, grid };
+        let operands = KeyedOperands { a: keys, b: Keys::of(b), a_len: a.len, b_len: b.len, splits, items, pairs };
+        let partitioned = Self { operands, grid };
         if searches_first {
-            node.launch(("merge_partition", operands.form()), operands.edge_grid(), &[&operands]);
+            let kernel = if keys.cols.is_some() {
+                kernels::MERGE_PARTITION_COORDINATES
+            } else {
+                by_width!(merge_partition, keys.width)
+            };
+            node.launch(kernel, partitioned.edge_grid(), operands);
         }
-        operands
+        partitioned
     }
 
     fn edges(&self) -> usize {
@@ -64,44 +53,29 @@ impl Operands {
         let per_block = (abi::PARTITION_THREADS / abi::PARTITION_LANES) as usize;
         Grid::new(self.edges().div_ceil(per_block), abi::PARTITION_THREADS)
     }
-
-    pub fn form(&self) -> &'static str {
-        self.sides[0].keys.form()
-    }
 }
 
-impl Argument for Operands {
-    fn write(&self, arguments: &mut Arguments) {
-        let [a, b] = &self.sides;
-        arguments.push_struct(&[&a.keys, &b.keys, &a.len, &b.len, &self.splits, &self.items, &self.pairs]);
-    }
-}
-
-/// The kernels' `Combiner`.
-pub(super) struct Combiner<'a> {
-    merge: &'a Merge,
-    operands: &'a [DeviceValue],
-    pub reads_b: bool,
-}
-
-impl<'a> Combiner<'a> {
-    pub fn of(merge: &'a Merge, operands: &'a [DeviceValue]) -> Self {
-        Self { merge, operands, reads_b: matches!(merge.rule, Rule::Apply(_)) }
-    }
-}
-
-impl Argument for Combiner<'_> {
-    fn write(&self, arguments: &mut Arguments) {
-        let (merge, [a, _]) = (self.merge, self.merge.sides(self.operands));
+impl Combiner {
+    /// The arithmetic of `merge`. Unless it `reads_b`, B only says which keys to keep.
+    pub(super) fn of(merge: &Merge, operands: &[DeviceValue], reads_b: bool) -> Self {
+        let [a, _] = merge.sides(operands);
         let op = if let Rule::Apply(op) = merge.rule { op as u32 } else { 0 };
-        let [a_factor, b_factor, factor] = merge.factors(self.operands).map(|factor| factor.map(DeviceValue::scalar));
+        let [a_factor, b_factor, factor] = merge.factors(operands).map(|factor| factor.map(DeviceValue::scalar));
         let fused = u32::from(a_factor.is_some()) * abi::FUSED_SCALE_A
             + u32::from(b_factor.is_some()) * abi::FUSED_SCALE_B
             + u32::from(factor.is_some()) * abi::FUSED_SCALE_RESULT
             + u32::from(merge.prune.is_some()) * abi::FUSED_PRUNE
-            + u32::from(!self.reads_b) * abi::FUSED_MASK;
-        let (dtype, threshold) = (a[a.len() - 1].spec.dtype as u32, merge.prune.unwrap_or(0.0));
-        arguments.push_struct(&[&dtype, &op, &merge.keep(), &fused, &threshold, &a_factor, &b_factor, &factor]);
+            + u32::from(!reads_b) * abi::FUSED_MASK;
+        Self {
+            dtype: a[a.len() - 1].spec.dtype as u32,
+            op,
+            keep: merge.keep(),
+            fused,
+            threshold: merge.prune.unwrap_or(0.0),
+            a_factor: a_factor.unwrap_or_default(),
+            b_factor: b_factor.unwrap_or_default(),
+            result_factor: factor.unwrap_or_default(),
+        }
     }
 }
 
@@ -116,22 +90,28 @@ pub(super) fn merge(merge: &Merge, node: &mut Lowering<'_>) {
     let keys = node.allocate(len);
     let values = if merge.keyed { node.allocate(len) } else { keys.clone() };
 
-    let operands = Operands::partition(node, [Side::of(&a[0]), Side::of(&b[0])], dtype.size(), true);
-    let tiles = node.tiles(operands.grid.blocks as usize);
-    let combiner = Combiner::of(merge, node.inputs);
-    let b_values = combiner.reads_b.then(|| b_values.values());
-    let (keys, values) = (Keys::of(&keys), Move::values(a_values, &values));
-    let fields: [&dyn Argument; 7] = [&operands, &tiles, &keys, &values, &b_values, &len.word(), &combiner];
+    let partitioned @ Partitioned { operands, grid } = Partitioned::new(node, [&a[0], &b[0]], dtype.size(), true);
+    let reads_b = matches!(merge.rule, Rule::Apply(_));
+    let args = MergeArgs {
+        operands,
+        tiles: node.tiles(grid.blocks as usize),
+        out_keys: Keys::of(&keys),
+        values: Move::values(a_values, &values),
+        b_values: reads_b.then(|| b_values.values()),
+        out_len: len.counted_word(),
+        combiner: Combiner::of(merge, node.inputs, reads_b),
+    };
     let continues = operands.splits.is_some();
     let Some((mask, inside)) = merge.mask(node.inputs) else {
-        node.launch(("merge", operands.form()), operands.grid, &fields).continues = continues;
+        let kernel = if merge.keyed { by_width!(merge, operands.a.width) } else { kernels::MERGE_COORDINATES };
+        node.launch(kernel, grid, args).continues = continues;
         return;
     };
 
-    let starts = operands.splits.map(|_| node.scratch(operands.edges() * size_of::<u32>()));
-    let mask: [&dyn Argument; 4] = [&Keys::of(mask), &mask.len, &starts, &inside];
+    let starts = operands.splits.map(|_| node.scratch(partitioned.edges() * size_of::<u32>()));
+    let args = MaskedMergeArgs { merge: args, mask: Mask { keys: Keys::of(mask), len: mask.len, starts, inside } };
     if starts.is_some() {
-        node.launch("mask_partition", operands.edge_grid(), &[&fields, &mask]).continues = true;
+        node.launch(kernels::MASK_PARTITION, partitioned.edge_grid(), args).continues = true;
     }
-    node.launch("masked_merge", operands.grid, &[&fields, &mask]).continues = continues;
+    node.launch(kernels::MASKED_MERGE, grid, args).continues = continues;
 }

@@ -9,8 +9,9 @@ use smallvec::smallvec;
 use crate::data::{Coo, Element, Kind, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
-use crate::launch::{Argument, Lowering};
-use crate::ops::array::{compact_on_cpu, lower_compaction};
+use crate::kernels::{self, BandArgs, Compaction};
+use crate::launch::Lowering;
+use crate::ops::array::compact_on_cpu;
 use crate::ops::support::GRAIN;
 
 impl Graph {
@@ -57,9 +58,10 @@ impl Operation for Band {
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
-        let (matrix, least, greatest) = (&node.inputs[0], *self.0.start() as u64, *self.0.end() as u64);
-        let criteria_fields: [&dyn Argument; 4] = [&matrix.parts[0], &matrix.parts[1], &least, &greatest];
-        lower_compaction(node, "band", (matrix, matrix.len), None, &criteria_fields);
+        let (matrix, (least, greatest)) = (&node.inputs[0], self.0.clone().into_inner());
+        let (compaction, grid) = Compaction::of(node, matrix);
+        let args = BandArgs { compaction, rows: matrix.parts[0], cols: matrix.parts[1], least, greatest };
+        node.launch(kernels::BAND, grid, args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

@@ -6,9 +6,10 @@ use smallvec::smallvec;
 use crate::data::{Array, DType, Entries, Kind, Order, Spec, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
-use crate::launch::{Argument, Arguments, DeviceValue, Lowering};
+use crate::kernels::{self, FindCutsArgs, FindPartsArgs, Keys, Move, RegroupArgs, SplitMatrix};
+use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::{Sort, sorted_order};
-use crate::ops::support::{GRAIN, HostKeys, Keys, Move, check_range, partition_point, pick};
+use crate::ops::support::{GRAIN, HostKeys, check_range, partition_point, pick};
 
 impl Graph {
     /// Groups the entries into the ranges of positions between `splitters`, and says where each range but the first
@@ -58,7 +59,8 @@ impl Operation for Partition {
             _ => group(node, matrix, splitters),
         };
         let cuts = node.allocate(splitters.len).values();
-        node.launch("find_cuts", node.map_grid(splitters.spec.capacity), &[&Split(&grouped, splitters), &cuts]);
+        let args = FindCutsArgs { split: SplitMatrix::new(&grouped, splitters), cuts };
+        node.launch(kernels::FIND_CUTS, node.map_grid(splitters.spec.capacity), args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
@@ -74,23 +76,20 @@ impl Operation for Partition {
     }
 }
 
-/// A matrix and its splitters, as the kernels' `Split`.
-struct Split<'a>(&'a DeviceValue, &'a DeviceValue);
-
-impl Argument for Split<'_> {
-    fn write(&self, arguments: &mut Arguments) {
-        let Self(matrix, splitters) = self;
-        arguments.push_struct(&[&matrix.parts[0], &matrix.parts[1], &matrix.len, &splitters.values(), &splitters.len]);
+impl SplitMatrix {
+    fn new(DeviceValue { parts, len, .. }: &DeviceValue, splitters: &DeviceValue) -> Self {
+        Self { rows: parts[0], cols: parts[1], len: *len, splitters: splitters.values(), splitter_count: splitters.len }
     }
 }
 
 /// Sorts the entries' indices by the number of their range, which takes one pass for up to 256, and gathers by those.
 fn group(node: &mut Lowering<'_>, matrix: &DeviceValue, splitters: &DeviceValue) -> DeviceValue {
     const WORD: usize = size_of::<u32>();
-    let (len, capacity, (rows, cols)) = (matrix.len, matrix.spec.capacity, matrix.spec.shape.matrix());
+    let (len, capacity, (row_count, col_count)) = (matrix.len, matrix.spec.capacity, matrix.spec.shape.matrix());
     let (grouped, grid) = (node.allocate(len), node.map_grid(capacity));
     let (parts, indices) = (node.scratch(capacity * WORD), node.scratch(capacity * WORD));
-    node.launch("find_parts", grid, &[&Split(matrix, splitters), &parts, &indices, &rows, &cols]);
+    let split = SplitMatrix::new(matrix, splitters);
+    node.launch(kernels::FIND_PARTS, grid, FindPartsArgs { split, parts, indices, row_count, col_count });
 
     let last_part = splitters.spec.capacity.max(1);
     let sort = Sort {
@@ -105,7 +104,7 @@ fn group(node: &mut Lowering<'_>, matrix: &DeviceValue, splitters: &DeviceValue)
     let sorted @ (_, order) = sort.scratch(node);
     sort.lower(node, sorted, (Keys::unsigned(grouped.parts[0], WORD), grouped.parts[1]));
     for ((&from, &to), (dtype, _)) in matrix.parts.iter().zip(&grouped.parts).zip(matrix.spec.parts()) {
-        node.launch("regroup_part", grid, &[&Move::new(from, to, dtype.size()), &len, &order]);
+        node.launch(kernels::REGROUP_PART, grid, RegroupArgs { part: Move::new(from, to, dtype.size()), len, order });
     }
     grouped
 }

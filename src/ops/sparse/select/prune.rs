@@ -5,8 +5,9 @@ use smallvec::smallvec;
 use crate::data::{Coo, Kind, Number, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
-use crate::launch::{Argument, Lowering};
-use crate::ops::array::{MarkNonzero, compact_on_cpu, lower_compaction};
+use crate::kernels::{CompactArgs, Compaction, by_type};
+use crate::launch::Lowering;
+use crate::ops::array::{MarkNonzero, compact_on_cpu};
 use crate::ops::support::check_threshold;
 
 impl Graph {
@@ -46,8 +47,9 @@ impl Operation for Prune {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let matrix = &node.inputs[0];
-        let criteria_fields: [&dyn Argument; 2] = [&matrix.values(), &self.threshold];
-        lower_compaction(node, ("compact", matrix.spec.dtype.name()), (matrix, matrix.len), None, &criteria_fields);
+        let (compaction, grid) = Compaction::of(node, matrix);
+        let args = CompactArgs { compaction, criteria: matrix.values(), threshold: self.threshold };
+        node.launch(by_type!(compact, matrix.spec.dtype), grid, args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

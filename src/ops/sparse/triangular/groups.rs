@@ -5,9 +5,10 @@ use smallvec::smallvec;
 use crate::data::{Array, DType, Kind, Order, Scalar, Spec};
 use crate::error::{Cause, Fault, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::kernels::{self, Keys, LevelOffsetsArgs, LevelRowsArgs};
 use crate::launch::{Length, Lowering};
 use crate::ops::array::Sort;
-use crate::ops::support::{Keys, check_each};
+use crate::ops::support::check_each;
 
 /// What [`Graph::group_by_level`] makes. Its fields are in the order of the op's output ports.
 #[derive(Clone, Copy, Debug)]
@@ -61,7 +62,11 @@ impl Operation for GroupByLevel {
         let (capacity, width) = (levels.spec.capacity, size_of::<u32>());
         let (numbers, sorted_levels) = (node.scratch(capacity * width), node.scratch(capacity * width));
         let grid = node.map_grid(capacity);
-        node.launch("level_rows", grid, &[&levels.values(), &levels.len, &numbers]);
+        node.launch(
+            kernels::LEVEL_ROWS,
+            grid,
+            LevelRowsArgs { levels: levels.values(), len: levels.len, rows: numbers },
+        );
 
         let sort = Sort {
             keys: Keys::of(levels),
@@ -74,7 +79,9 @@ impl Operation for GroupByLevel {
         };
         let spare = sort.scratch(node);
         sort.lower(node, (Keys::unsigned(sorted_levels, width), rows), spare);
-        node.launch("level_offsets", grid, &[&sorted_levels, &levels.len, &count, &offsets, &offsets_len.word()]);
+        let offsets_len = offsets_len.counted_word();
+        let args = LevelOffsetsArgs { sorted_levels, len: levels.len, count, offsets, offsets_len };
+        node.launch(kernels::LEVEL_OFFSETS, grid, args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

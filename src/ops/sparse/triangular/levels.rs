@@ -2,11 +2,12 @@
 
 use smallvec::smallvec;
 
-use super::{DeviceTriangle, HostTriangle, Triangle, order_of};
+use super::{HostTriangle, Triangle, order_of};
 use crate::abi;
 use crate::data::{Array, Csr, DType, Element, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::kernels::{self, DeviceTriangle, LevelsArgs};
 use crate::launch::{Length, Lowering};
 
 impl Graph {
@@ -47,10 +48,11 @@ impl Operation for Levels {
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
-        let triangle = DeviceTriangle(&node.inputs[0], self.0);
-        let (levels, ticket) = (node.allocate(Length::Known(triangle.rows())).values(), node.counters(1));
-        node.fill_words(levels, triangle.rows(), u32::MAX);
-        node.launch("levels", triangle.grid(node, abi::LEVELS_BLOCKS_PER_SM), &[&triangle, &levels, &ticket]);
+        let triangle = DeviceTriangle::of(&node.inputs[0], self.0);
+        let (levels, ticket) = (node.allocate(Length::Known(triangle.rows as usize)).values(), node.counters(1));
+        node.fill_words(levels, triangle.rows as usize, u32::MAX);
+        let grid = triangle.grid(node, abi::LEVELS_BLOCKS_PER_SM);
+        node.launch(kernels::LEVELS, grid, LevelsArgs { triangle, levels, ticket });
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

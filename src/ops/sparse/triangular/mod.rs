@@ -12,7 +12,8 @@ pub use solve::Diagonal;
 use crate::abi;
 use crate::data::{Spec, Value};
 use crate::error::Cause;
-use crate::launch::{Argument, Arguments, DeviceValue, Grid, Lowering};
+use crate::kernels::DeviceTriangle;
+use crate::launch::{DeviceValue, Grid, Lowering};
 
 /// One side of a matrix's diagonal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,25 +33,16 @@ fn order_of(matrix: &Spec) -> Result<usize, Cause> {
     }
 }
 
-/// The kernels' `Triangle`.
-struct DeviceTriangle<'a>(&'a DeviceValue, Triangle);
-
-impl DeviceTriangle<'_> {
-    fn rows(&self) -> usize {
-        self.0.spec.shape[0] as usize
+impl DeviceTriangle {
+    fn of(matrix: &DeviceValue, triangle: Triangle) -> Self {
+        let (offsets, cols) = (matrix.parts[0], matrix.parts[1]);
+        Self { offsets, cols, rows: matrix.spec.shape[0], upper: triangle == Triangle::Upper }
     }
 
     /// The grid for a kernel built on `claim_rows`. More blocks than this would only crowd the ones that can advance.
     fn grid(&self, node: &Lowering<'_>, blocks_per_sm: u32) -> Grid {
-        let blocks = self.rows().div_ceil(abi::SUBSTITUTION_THREADS as usize);
+        let blocks = self.rows.div_ceil(abi::SUBSTITUTION_THREADS) as usize;
         Grid::new(blocks.min(node.target.multiprocessors * blocks_per_sm as usize), abi::SUBSTITUTION_THREADS)
-    }
-}
-
-impl Argument for DeviceTriangle<'_> {
-    fn write(&self, arguments: &mut Arguments) {
-        let Self(DeviceValue { parts, .. }, triangle) = self;
-        arguments.push_struct(&[&parts[0], &parts[1], &(self.rows() as u32), &(*triangle == Triangle::Upper)]);
     }
 }
 

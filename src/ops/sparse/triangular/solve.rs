@@ -2,12 +2,13 @@
 
 use smallvec::smallvec;
 
-use super::{DeviceTriangle, HostTriangle, Triangle, order_of};
+use super::{HostTriangle, Triangle, order_of};
 use crate::abi;
 use crate::data::{Array, Column, Csr, DType, Kind, Real, Spec};
 use crate::error::{Cause, Fault, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
-use crate::launch::{Length, Lowering, Pointer};
+use crate::kernels::{self, DeviceTriangle, InvertArgs, SolveArgs, by_type};
+use crate::launch::{Length, Lowering};
 use crate::ops::support::check_each;
 
 /// What a triangular solve divides each row by.
@@ -135,24 +136,21 @@ impl Operation for Solve {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let [matrix, order, b] = [0, 1, 2].map(|port| &node.inputs[port]);
-        let (triangle, dtype) = (DeviceTriangle(matrix, self.triangle), matrix.spec.dtype);
-        let rows = triangle.rows();
+        let (triangle, dtype) = (DeviceTriangle::of(matrix, self.triangle), matrix.spec.dtype);
+        let rows = triangle.rows as usize;
         node.require_length(order, rows);
         node.require_length(b, rows);
 
         let bytes = rows * (dtype.size() + size_of::<u32>());
         let solved = node.scratch(bytes);
-        let positions = Pointer { offset: solved.offset + rows * dtype.size(), ..solved };
+        let (order, positions) = (order.values(), solved.plus(rows * dtype.size()));
         node.fill_words(solved, bytes / size_of::<u32>(), u32::MAX);
-        node.launch("invert_order", node.map_grid(rows), &[&order.values(), &positions, &(rows as u32)]);
+        node.launch(kernels::INVERT_ORDER, node.map_grid(rows), InvertArgs { order, positions, rows: triangle.rows });
 
         let (x, ticket) = (node.allocate(Length::Known(rows)).values(), node.counters(1));
-        let unit = self.diagonal == Diagonal::Unit;
-        node.launch(
-            ("solve", dtype.name()),
-            triangle.grid(node, abi::SOLVE_BLOCKS_PER_SM),
-            &[&triangle, &matrix.values(), &b.values(), &order.values(), &positions, &solved, &x, &ticket, &unit],
-        );
+        let (values, b, unit_diagonal) = (matrix.values(), b.values(), self.diagonal == Diagonal::Unit);
+        let args = SolveArgs { triangle, values, b, order, positions, solved, x, ticket, unit_diagonal };
+        node.launch(by_type!(solve, dtype, [F32, F64]), triangle.grid(node, abi::SOLVE_BLOCKS_PER_SM), args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

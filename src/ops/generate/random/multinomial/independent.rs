@@ -6,32 +6,38 @@
 use rayon::prelude::*;
 use smallvec::smallvec;
 
-use super::weights::{HostWeights, Weights};
+use super::weights::{DeviceWeights, HostWeights};
 use crate::abi;
 use crate::data::{DType, Spec};
-use crate::launch::{DeviceValue, Length, Lowering, Patch, Pointer};
+use crate::kernels::{self, MultinomialArgs};
+use crate::launch::{DeviceValue, Length, Lowering, Pointer, ScalarArgument};
 use crate::ops::array::{PrefixSum, Scan};
 use crate::ops::generate::random::philox::Philox;
 use crate::ops::support::GRAIN;
 
-pub(super) fn lower(node: &mut Lowering<'_>, weights: &Weights<'_>, seed: Patch, draws: u32, out: Pointer) {
+pub(super) fn lower(node: &mut Lowering<'_>, weights: &DeviceWeights, seed: ScalarArgument, draws: u32, out: Pointer) {
     let (rows, row_groups) = (weights.most_rows, weights.most_categories.div_ceil(abi::WEIGHT_GROUP as usize).max(1));
     let groups = rows * row_groups;
     let top_exponents = node.scratch(rows * size_of::<u32>());
     let [totals, running_totals, grand_total] = [groups, groups, 1].map(|len| node.scratch(len * size_of::<u64>()));
-    let launch = |node: &mut Lowering<'_>, stage, threads: usize, totals: Pointer| {
-        #[rustfmt::skip]
-        node.launch(("multinomial", stage), node.index_grid(threads), &[
-            weights, &top_exponents, &totals, &out, &seed, &(groups as u32), &(row_groups as u32), &draws,
-        ]);
+    let args = MultinomialArgs {
+        weights: weights.argument,
+        top_exponents,
+        totals,
+        out,
+        seed,
+        groups: groups as u32,
+        row_groups: row_groups as u32,
+        draws,
     };
     node.fill_words(top_exponents, rows, 0);
-    launch(node, "scales", groups, totals);
-    launch(node, "totals", groups, totals);
+    node.launch(kernels::MULTINOMIAL_SCALES, node.index_grid(groups), args);
+    node.launch(kernels::MULTINOMIAL_TOTALS, node.index_grid(groups), args);
     let terms =
         DeviceValue { spec: Spec::array(DType::U64, groups), parts: smallvec![totals], len: Length::Known(groups) };
     PrefixSum(Scan::Inclusive).launch(node, &terms, running_totals, grand_total);
-    launch(node, "draw", rows * draws as usize, running_totals);
+    let args = MultinomialArgs { totals: running_totals, ..args };
+    node.launch(kernels::MULTINOMIAL_DRAW, node.index_grid(rows * draws as usize), args);
 }
 
 pub(super) fn draw(weights: &HostWeights<'_>, row: usize, seed: u64, drawn: &mut [u32]) -> Option<()> {

@@ -6,7 +6,7 @@ mod weights;
 
 use smallvec::smallvec;
 
-use self::weights::{HostWeights, Weights};
+use self::weights::{DeviceWeights, HostWeights};
 use crate::data::{DType, Kind, Scalar, Spec, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
@@ -79,7 +79,7 @@ impl Operation for Multinomial {
     fn lower(&self, node: &mut Lowering<'_>) {
         let (operand, seed) = (&node.inputs[0], node.inputs[1].scalar());
         let len = if is_batch(&operand.spec) { operand.len } else { Length::Known(self.draws as usize) };
-        let (weights, out) = (Weights::of(operand), node.allocate(len).values());
+        let (weights, out) = (DeviceWeights::of(operand), node.allocate(len).values());
         match self.replacement {
             Replacement::With => independent::lower(node, &weights, seed, self.draws, out),
             Replacement::Without => race::lower(node, &weights, seed, self.draws, out),

@@ -8,9 +8,10 @@
 
 use rayon::prelude::*;
 
-use super::weights::{HostWeights, Weights};
+use super::weights::{DeviceWeights, HostWeights};
 use crate::abi;
-use crate::launch::{Grid, Lowering, Patch, Pointer};
+use crate::kernels::{self, RaceMergeArgs, RaceSelectArgs, RaceTimeArgs};
+use crate::launch::{Grid, Lowering, Pointer, ScalarArgument};
 use crate::ops::generate::random::philox::Philox;
 use crate::ops::generate::random::variates::double::{fraction, negated_log};
 
@@ -20,13 +21,14 @@ const SHORT_ROW: usize = 256;
 const HEAT_LEN: usize = 1 << 14;
 const HEAT_RATIO: usize = 8;
 
-pub(super) fn lower(node: &mut Lowering<'_>, weights: &Weights<'_>, seed: Patch, draws: u32, out: Pointer) {
+pub(super) fn lower(node: &mut Lowering<'_>, weights: &DeviceWeights, seed: ScalarArgument, draws: u32, out: Pointer) {
     let (rows, keep) = (weights.most_rows, draws as usize);
     // Categories that do not exist make up the numbers. They never finish, as those of weight zero do not.
     let mut len = weights.most_categories.max(keep).max(1);
     let mut from = node.scratch(rows * len * size_of::<u64>());
     let grid = node.index_grid(rows * len.div_ceil(abi::RACE_ITEMS as usize));
-    node.launch("race_time", grid, &[weights, &seed, &from, &(len as u32)]);
+    let weights = weights.argument;
+    node.launch(kernels::RACE_TIME, grid, RaceTimeArgs { weights, seed, finishes: from, len: len as u32 });
     if keep == 0 {
         return;
     }
@@ -39,17 +41,25 @@ pub(super) fn lower(node: &mut Lowering<'_>, weights: &Weights<'_>, seed: Patch,
     while len > keep.max(SHORT_ROW) {
         let heats = (len / HEAT_LEN.max(HEAT_RATIO * keep)).max(1);
         let (to, grid) = (other_buffer(node, from, heats * keep), Grid::new(rows * heats, abi::RACE_SELECT_THREADS));
-        node.launch("race_select", grid, &[&from, &to, &weights.rows, &(len as u32), &(heats as u32), &draws]);
+        let args = RaceSelectArgs { from, to, rows: weights.rows, len: len as u32, heats: heats as u32, keep: draws };
+        node.launch(kernels::RACE_SELECT, grid, args);
         (from, len) = (to, heats * keep);
     }
     let mut run = 1;
     loop {
         let merged = run * abi::RACE_MERGE_WAYS as usize;
         let to = (merged < len).then(|| other_buffer(node, from, len));
-        #[rustfmt::skip]
-        node.launch("race_merge", node.index_grid(rows * len), &[
-            &from, &to, &out, &weights.rows, &weights.categories, &(len as u32), &(run as u32), &draws,
-        ]);
+        let args = RaceMergeArgs {
+            from,
+            to,
+            drawn: out,
+            rows: weights.rows,
+            categories: weights.categories,
+            len: len as u32,
+            run: run as u32,
+            draws,
+        };
+        node.launch(kernels::RACE_MERGE, node.index_grid(rows * len), args);
         let Some(to) = to else { return };
         (from, run) = (to, merged);
     }

@@ -5,8 +5,9 @@ use rayon::prelude::*;
 use super::is_batch;
 use crate::data::{Encoding, Spec, Value};
 use crate::error::{Cause, Fault};
-use crate::launch::{Argument, Arguments, DeviceValue, Length};
-use crate::ops::support::{Count, GRAIN, check_each};
+use crate::kernels::{Count, Weights};
+use crate::launch::{DeviceValue, Length};
+use crate::ops::support::{GRAIN, check_each};
 
 /// The rows, and the categories in each, of weights that fill their capacity.
 fn rows_and_categories(weights: &Spec) -> (usize, usize) {
@@ -16,16 +17,14 @@ fn rows_and_categories(weights: &Spec) -> (usize, usize) {
 }
 
 /// Weights on the device.
-pub(super) struct Weights<'a> {
-    operand: &'a DeviceValue,
-    pub rows: Count,
-    pub categories: Length,
+pub(super) struct DeviceWeights {
+    pub argument: Weights,
     pub most_rows: usize,
     pub most_categories: usize,
 }
 
-impl<'a> Weights<'a> {
-    pub fn of(operand: &'a DeviceValue) -> Self {
+impl DeviceWeights {
+    pub fn of(operand: &DeviceValue) -> Self {
         let (most_rows, most_categories) = rows_and_categories(&operand.spec);
         let (rows, categories) = if is_batch(&operand.spec) {
             let row_len = rows_and_categories(&operand.spec.with_capacity(1)).0;
@@ -33,14 +32,8 @@ impl<'a> Weights<'a> {
         } else {
             (Count { rows: Length::Known(1), row_len: 1 }, operand.len)
         };
-        Self { operand, rows, categories, most_rows, most_categories }
-    }
-}
-
-impl Argument for Weights<'_> {
-    fn write(&self, arguments: &mut Arguments) {
-        let encoding = Encoding::of(self.operand.spec.dtype);
-        arguments.push_struct(&[&self.operand.values(), &encoding, &self.rows, &self.categories]);
+        let (data, encoding) = (operand.values(), Encoding::of(operand.spec.dtype).into());
+        Self { argument: Weights { data, encoding, rows, categories }, most_rows, most_categories }
     }
 }
 
