@@ -1,6 +1,7 @@
 //! A mixed load: every size class, sorted and unsorted, resident and on the host, cancelled and invalid.
 
 use std::collections::BTreeMap;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 use futures::future::{Either, join_all, select, try_join_all};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
-use sparsedag::{Bound, Cause, Coo, Entries, Executor, Fault, Graph, Output, Priority, Run, Triplets};
+use sparsedag::{Bound, Cause, Coo, Entries, Executor, Fault, Graph, Host, Output, Priority, Run, Triplets};
 
 type Entry = (u32, u32, i32);
 
@@ -26,9 +27,19 @@ struct Case {
     expected: Result<Vec<Entry>, Cause>,
 }
 
-/// Cases in three groups, to be picked often, now and then, and rarely, and a fourth that are invalid.
+impl Case {
+    fn check(&self, result: sparsedag::Result<Host<Coo<i32>>>) {
+        match &self.expected {
+            Ok(expected) => assert!(result.unwrap().entries().eq(expected.iter().copied()), "a result was wrong"),
+            Err(cause) => assert_eq!(result.unwrap_err().cause(), Some(cause)),
+        }
+    }
+}
+
+/// Cases in three groups, to be picked often, now and then, and rarely; a fourth that are invalid; and a fifth that each
+/// have a plan of their own.
 pub struct Load {
-    cases: Arc<[Vec<Case>; 4]>,
+    cases: Arc<[Vec<Case>; 5]>,
     seeds: AtomicU64,
 }
 
@@ -60,10 +71,10 @@ async fn placed<M: Entries>(executor: &Executor, [a, b]: [M; 2], resident: bool)
 
 impl Load {
     /// The rare cases have up to `most` entries in each operand.
-    pub async fn new(executor: &Executor, most: usize) -> Self {
+    pub async fn new(executor: &Executor, most: usize, plans: u32) -> Self {
         let (sorted, unsorted) =
             (adder::<Coo<i32>>(executor, most).await, adder::<Triplets<i32>>(executor, most).await);
-        let (rng, mut cases) = (&mut SmallRng::seed_from_u64(0), <[Vec<Case>; 4]>::default());
+        let (rng, mut cases) = (&mut SmallRng::seed_from_u64(0), <[Vec<Case>; 5]>::default());
         for (group, longest) in [most / 200, most / 10, most, most / 10].into_iter().enumerate() {
             for variant in 0..12 {
                 let order = rng.random_range(1..=if variant % 3 == 0 { u32::MAX - 1 } else { 300 });
@@ -89,13 +100,18 @@ impl Load {
                 });
             }
         }
+        for plan in 0..plans {
+            let entries = [(0, plan, 1), (plan, 0, 2)];
+            let operands = entries.map(|entry| Triplets::from_entries((plans, plans), [entry]).unwrap());
+            cases[4].push(adder(executor, 1).await(operands, Ok(summed(entries))));
+        }
         Self { cases: Arc::new(cases), seeds: AtomicU64::new(1) }
     }
 
-    /// Workspaces and caches grow to the most that was ever needed at once. This takes them there: each long case
+    /// Workspaces and caches grow to the most that was ever needed at once. This takes them there: each plan and long case
     /// once, a burst of each short one to fill the plans' pools, and then a mix in which the longer cases are frequent.
     pub async fn warm_up(&self, runs: u64, tasks: u64) -> Tally {
-        for (cases, at_once) in [(&self.cases[2], 1), (&self.cases[0], tasks)] {
+        for (cases, at_once) in [(&self.cases[4], 1), (&self.cases[2], 1), (&self.cases[0], tasks)] {
             for case in cases {
                 try_join_all((0..at_once).map(|_| (case.start)().submit())).await.unwrap();
             }
@@ -131,38 +147,43 @@ impl Load {
     }
 }
 
-async fn one_run(cases: &[Vec<Case>; 4], heavy: u32, rng: &mut SmallRng, tally: &mut Tally) {
+async fn one_run(cases: &[Vec<Case>; 5], heavy: u32, rng: &mut SmallRng, tally: &mut Tally) {
     let group = &cases[match rng.random_range(0..1000) {
         0..10 => 3,
         draw if draw < 10 + 2 * heavy => 2,
         draw if draw < 10 + 30 * heavy => 1,
+        990.. => 4,
         _ => 0,
     }];
     let case = &group[rng.random_range(0..group.len())];
-    let to_host = rng.random_bool(0.8);
-    let run = (case.start)().priority(if rng.random_bool(0.1) { Priority::High } else { Priority::Normal });
-    let run = if to_host { run.to_host() } else { run };
-    let whole = Box::pin(async { run.await?.get(case.output)?.to_host().await });
+    let (to_host, is_high) = (rng.random_bool(0.8), rng.random_bool(0.1));
+    let run = || {
+        let run = (case.start)().priority(if is_high { Priority::High } else { Priority::Normal });
+        if to_host { run.to_host() } else { run }
+    };
+    let whole = || async { run().await?.get(case.output)?.to_host().await };
+    if rng.random_bool(0.9) {
+        case.check(whole().await);
+        *if case.expected.is_ok() { &mut tally.checked } else { &mut tally.rejected } += 1;
+        return;
+    }
 
-    // The scale is logarithmic, so that drops fall in every phase: queued, starting, flying and being delivered.
-    let patience = rng.random_bool(0.1).then(|| Duration::from_nanos(1 << rng.random_range(8..22)));
-    let give_up = Box::pin(async {
-        let Some(deadline) = patience.map(|patience| Instant::now() + patience) else {
-            return std::future::pending().await;
-        };
-        while Instant::now() < deadline {
-            tokio::task::yield_now().await;
+    // The scale is logarithmic, so that drops fall in every phase: queued, starting, flying and being delivered. A run
+    // that is too quick to be dropped is made again, with less patience.
+    tally.cancelled += 1;
+    for patience in (8..rng.random_range(9..23)).rev().map(|bits| Duration::from_nanos(1 << bits)) {
+        match select(pin!(whole()), pin!(yield_for(patience))).await {
+            Either::Left((result, _)) => case.check(result),
+            Either::Right(_) => return,
         }
-    });
-    match (select(whole, give_up).await, &case.expected) {
-        (Either::Right(_), _) => tally.cancelled += 1,
-        (Either::Left((result, _)), Ok(expected)) => {
-            assert!(result.unwrap().entries().eq(expected.iter().copied()), "a result was wrong");
-            tally.checked += 1;
-        }
-        (Either::Left((result, _)), Err(cause)) => {
-            assert_eq!(result.unwrap_err().cause(), Some(cause));
-            tally.rejected += 1;
-        }
+    }
+    drop(run().submit());
+}
+
+/// A timer would round this up to a millisecond.
+async fn yield_for(time: Duration) {
+    let deadline = Instant::now() + time;
+    while Instant::now() < deadline {
+        tokio::task::yield_now().await;
     }
 }

@@ -1,11 +1,12 @@
-//! A million mixed runs from 256 tasks. It fails on a wrong result, a hang, or memory that grows after the warm-up.
+//! A million mixed runs from 256 tasks, over 4,000 plans. It fails on a wrong result, a hang, or memory that grows after the warm-up.
 
 mod load;
 
 use std::time::Instant;
 
 use clap::Parser;
-use sparsedag::{Executor, Shutdown};
+use sparsedag::cudarc::driver::{CudaContext, result};
+use sparsedag::{Backend, Executor, Shutdown};
 
 #[derive(Parser)]
 struct Options {
@@ -13,6 +14,9 @@ struct Options {
     runs: u64,
     #[arg(long, default_value_t = 256)]
     tasks: u64,
+    /// Small plans that take turns. The default is more than can keep an instance.
+    #[arg(long, default_value_t = 4000)]
+    plans: u32,
     /// Passed by `cargo bench`.
     #[arg(long, hide = true)]
     bench: bool,
@@ -20,8 +24,18 @@ struct Options {
 
 const ROUNDS: u64 = 10;
 
-/// Device, pinned and resident host memory in MiB, cached blocks included.
-fn memory(executor: &Executor) -> [usize; 3] {
+/// The card's free bytes, by the driver's own figure.
+fn free_on_card(executor: &Executor) -> usize {
+    if executor.backend() == Backend::Cpu {
+        return 0;
+    }
+    CudaContext::new(0).unwrap().bind_to_thread().unwrap();
+    result::mem_get_info().unwrap().0
+}
+
+/// In MiB: the executor's device and pinned memory, cached blocks included; the process's on the host; and what has gone
+/// from the card since this much was free.
+fn memory(executor: &Executor, free_at_first: usize) -> [usize; 4] {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let resident =
         status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse::<usize>().ok());
@@ -30,6 +44,7 @@ fn memory(executor: &Executor) -> [usize; 3] {
         stats.device_bytes + stats.cached_device_bytes,
         stats.pinned_bytes + stats.cached_pinned_bytes,
         resident.unwrap() << 10,
+        free_at_first.saturating_sub(free_on_card(executor)),
     ]
     .map(|bytes| bytes >> 20)
 }
@@ -37,19 +52,24 @@ fn memory(executor: &Executor) -> [usize; 3] {
 #[tokio::main]
 async fn main() {
     let (options, executor) = (Options::parse(), Executor::new().unwrap());
-    println!("{}\nseconds\tchecked\tcancelled\trejected\tdevice MiB\tpinned MiB\thost MiB", executor.device_name());
-    let (load, started, mut history) = (load::Load::new(&executor, 200_000).await, Instant::now(), Vec::new());
+    println!(
+        "{}\nseconds\tchecked\tcancelled\trejected\tdevice MiB\tpinned MiB\thost MiB\tcard MiB",
+        executor.device_name()
+    );
+    let free_at_first = free_on_card(&executor);
+    let load = load::Load::new(&executor, 200_000, options.plans).await;
+    let (started, mut history) = (Instant::now(), Vec::new());
     for round in 0..=ROUNDS {
         let load::Tally { checked, cancelled, rejected } = match round {
             0 => load.warm_up(options.runs / 50, options.tasks).await,
             _ => load.apply(options.runs / ROUNDS, options.tasks).await,
         };
-        let [device, pinned, host] = memory(&executor);
+        let [device, pinned, host, card] = memory(&executor, free_at_first);
         println!(
-            "{:.1}\t{checked}\t{cancelled}\t{rejected}\t{device}\t{pinned}\t{host}",
+            "{:.1}\t{checked}\t{cancelled}\t{rejected}\t{device}\t{pinned}\t{host}\t{card}",
             started.elapsed().as_secs_f64()
         );
-        history.push([device, pinned, host]);
+        history.push([device, pinned, host, card]);
     }
 
     // A random load still nudges the caches up now and then.
@@ -60,6 +80,8 @@ async fn main() {
     );
     drop(load);
     executor.shutdown(Shutdown::Drain).await;
-    assert_eq!(memory(&executor)[..2], [0, 0]);
-    println!("passed");
+    // The driver keeps what it took for graphs and streams, to use again.
+    let [device, pinned, _, card] = memory(&executor, free_at_first);
+    assert!(device + pinned == 0 && card < 256, "{device}, {pinned} and {card} MiB are left");
+    println!("passed, leaving {card} MiB with the driver");
 }

@@ -1,7 +1,5 @@
 //! Runs a program's schedule on a pool of threads.
 
-use std::any::Any;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,9 +7,9 @@ use parking_lot::Mutex;
 use rayon::Scope;
 use smallvec::SmallVec;
 
-use super::{Backend, Caller, Delivery, Finished, Instance, Job, Leases, Needs, Threads, panic_message};
-use crate::data::{Lease, Spec, Value};
-use crate::error::{Cause, Error, Result};
+use super::{Caller, Delivery, Device, Finished, Instance, Job, Leases, Needs, Reserves, Threads};
+use crate::data::{Lease, Owner, Spec, Value};
+use crate::error::{Cause, Error, Result, catch_panic};
 use crate::graph::{CpuNode, Values};
 use crate::launch::Target;
 use crate::plan::Footprint;
@@ -21,9 +19,13 @@ pub(crate) struct Cpu {
     pub threads: Arc<Threads>,
 }
 
-impl Backend for Cpu {
+impl Device for Cpu {
     fn name(&self) -> &str {
         &self.name
+    }
+
+    fn card(&self) -> Option<i32> {
+        None
     }
 
     fn target(&self) -> Target {
@@ -38,12 +40,16 @@ impl Backend for Cpu {
         bytes
     }
 
+    fn instance_bytes(&self, _: &Job) -> usize {
+        0
+    }
+
     fn instance(self: Arc<Self>) -> Box<dyn Instance> {
         Box::new(CpuInstance { cpu: self, finished: None })
     }
 
-    fn cached(&self) -> Needs {
-        Needs::default()
+    fn reserves(&self) -> Reserves {
+        Reserves::default()
     }
 
     fn trim(&self) {}
@@ -74,7 +80,7 @@ impl Instance for CpuInstance {
         false
     }
 
-    fn finish(&mut self, _: &mut Job, _: Arc<dyn Any + Send + Sync>) -> Result<Finished> {
+    fn finish(&mut self, _: &mut Job, _: Arc<dyn Owner>) -> Result<Finished> {
         self.finished.take().expect("the run was started")
     }
 }
@@ -100,21 +106,22 @@ struct State {
 
 impl<'a> Progress<'a> {
     fn run(job: &'a Job, lease: &mut Lease) -> Result<Finished> {
-        let (work, slots) = (&job.program.work, &job.program.schedule.slots);
-        let mut followers = vec![Vec::new(); slots.len()];
-        for (task, slot) in slots.iter().enumerate() {
-            slot.follows().for_each(|earlier| followers[earlier].push(task));
+        let (work, assignments) = (&job.program.work, &job.program.schedule.assignments);
+        let mut followers = vec![Vec::new(); assignments.len()];
+        for (task, assignment) in assignments.iter().enumerate() {
+            assignment.follows().for_each(|earlier| followers[earlier].push(task));
         }
         let mut readers_left = vec![0; job.lowered.values.len()];
         let operands = work.tasks.iter().flat_map(|task| &task.inputs);
         operands.chain(work.outputs.iter().map(|output| &output.value)).for_each(|&value| readers_left[value] += 1);
         let values = (0..readers_left.len()).map(|value| job.inputs.get(value).cloned()).collect();
-        let unmet = slots.iter().map(|slot| slot.follows().count()).collect();
-        let state = State { values, readers_left, unmet, failure: None, times: vec![Default::default(); slots.len()] };
+        let unmet = assignments.iter().map(|assignment| assignment.follows().count()).collect();
+        let state =
+            State { values, readers_left, unmet, failure: None, times: vec![Default::default(); assignments.len()] };
 
         let progress = Self { job, started: Instant::now(), followers, state: Mutex::new(state) };
         rayon::scope(|scope| {
-            let roots = (0..slots.len()).filter(|&task| slots[task].follows().next().is_none());
+            let roots = (0..assignments.len()).filter(|&task| assignments[task].follows().next().is_none());
             roots.for_each(|task| progress.spawn(scope, task));
         });
 
@@ -169,8 +176,7 @@ impl<'a> Progress<'a> {
         let input_specs: Vec<Spec> = task.inputs.iter().copied().map(spec_of).collect();
         let output_specs: Vec<Spec> = task.outputs.clone().map(spec_of).collect();
         let node = CpuNode { inputs, input_specs: &input_specs, output_specs: &output_specs };
-        catch_unwind(AssertUnwindSafe(|| task.operation.run_on_cpu(&node)))
-            .unwrap_or_else(|panic| Err(Cause::Panicked(panic_message(panic))))
+        catch_panic(|| task.operation.run_on_cpu(&node)).map_err(Cause::Panicked)?
     }
 }
 

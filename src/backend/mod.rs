@@ -2,7 +2,7 @@
 
 pub(crate) mod cpu;
 pub(crate) mod cuda;
-mod slot;
+mod handover;
 mod threads;
 
 use std::any::Any;
@@ -12,10 +12,10 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-pub(crate) use slot::{Polled, Slot};
+pub(crate) use handover::{Handover, Polled};
 pub(crate) use threads::Threads;
 
-use crate::data::{Lease, Value};
+use crate::data::{Lease, Owner, Value};
 use crate::error::Result;
 use crate::launch::Target;
 use crate::plan::{Footprint, Lowered, Program};
@@ -72,8 +72,21 @@ pub(crate) struct Activity {
     pub instantiations: AtomicU64,
 }
 
-pub(crate) trait Backend: Any + Send + Sync {
+/// What a device keeps for later runs.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Reserves {
+    /// Blocks that are free.
+    pub cached: Needs,
+    /// What the driver takes for the streams that instances share.
+    pub stream_bytes: usize,
+}
+
+/// A GPU, or the CPU's threads.
+pub(crate) trait Device: Any + Send + Sync {
     fn name(&self) -> &str;
+
+    /// The card whose memory it shares with other executors, unless it is the CPU.
+    fn card(&self) -> Option<i32>;
 
     fn target(&self) -> Target;
 
@@ -82,13 +95,15 @@ pub(crate) trait Backend: Any + Send + Sync {
     /// The bytes that allocating this many really takes.
     fn allocation_size(&self, bytes: usize) -> usize;
 
+    /// The device memory that the driver takes for an instance that runs this job, outside any budget.
+    fn instance_bytes(&self, job: &Job) -> usize;
+
     /// An instance that allocates nothing until it first starts.
     fn instance(self: Arc<Self>) -> Box<dyn Instance>;
 
-    /// Bytes that are kept for reuse, on the device and pinned.
-    fn cached(&self) -> Needs;
+    fn reserves(&self) -> Reserves;
 
-    /// Frees what is kept for reuse. It blocks.
+    /// Frees the cached blocks. It blocks.
     fn trim(&self);
 }
 
@@ -96,7 +111,7 @@ pub(crate) trait Backend: Any + Send + Sync {
 /// `finish`. After a driver error the instance must be dropped, which blocks until the device has let go of it.
 pub(crate) trait Instance: Send {
     /// Starts the job in a workspace of this size. Returns false, having launched nothing, if that might keep an async
-    /// worker waiting.
+    /// worker waiting. It can be called again after that, or after running out of memory.
     fn start(&mut self, job: &Job, workspace: Footprint, leases: &mut Leases, caller: Caller) -> Result<bool>;
 
     /// A look at host memory, which takes nanoseconds.
@@ -109,11 +124,5 @@ pub(crate) trait Instance: Send {
     fn finish_blocks(&self) -> bool;
 
     /// The outputs of a run that is done. Those left on the device hold `owner`.
-    fn finish(&mut self, job: &mut Job, owner: Arc<dyn Any + Send + Sync>) -> Result<Finished>;
-}
-
-/// The text of a caught panic.
-pub(crate) fn panic_message(panic: Box<dyn Any + Send>) -> String {
-    let text = panic.downcast_ref::<&str>().copied().or_else(|| panic.downcast_ref::<String>().map(String::as_str));
-    text.unwrap_or("no message").into()
+    fn finish(&mut self, job: &mut Job, owner: Arc<dyn Owner>) -> Result<Finished>;
 }

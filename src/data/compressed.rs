@@ -170,7 +170,7 @@ macro_rules! compressed_matrix {
             pub fn transposed(&self) -> $mirror<T> {
                 let (rows, cols) = self.shape();
                 let spec = Spec { kind: Kind::$mirror, shape: (cols, rows).into(), ..*self.0.spec() };
-                $mirror::wrap(Value::new(spec, self.0.contents().clone()))
+                $mirror::wrap(self.0.sharing(spec, self.0.contents().clone()))
             }
         }
 

@@ -31,5 +31,5 @@ pub(crate) use number::{Arithmetic, with_number};
 pub use number::{Number, Real};
 pub use spec::{Bound, MAX_ENTRIES, Shape};
 pub(crate) use spec::{Kind, Order, Spec};
-pub(crate) use value::{Contents, DeviceMemory, DevicePart, Resident, Value, Wrapper, container};
+pub(crate) use value::{Contents, DeviceMemory, DevicePart, Owner, Resident, Value, Wrapper, container};
 pub use value::{Data, Host};

@@ -5,9 +5,12 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use cudarc::driver::CudaStream;
+use futures::future::BoxFuture;
 use smallvec::SmallVec;
 
 use super::{Column, Element, Kind, Lease, Order, Spec};
+use crate::error::Result;
 
 /// An allocation on a device. Dropping it returns the memory and its share of the budget.
 pub(crate) trait DeviceMemory: Any + Send + Sync {
@@ -27,11 +30,22 @@ impl DevicePart {
     }
 }
 
+/// The executor on whose device a value is.
+pub(crate) trait Owner: Send + Sync {
+    fn download(self: Arc<Self>, value: Value) -> BoxFuture<'static, Result<Value>>;
+
+    /// Checks that an application's stream can read this executor's memory.
+    fn check_stream(&self, stream: &CudaStream) -> Result<()>;
+
+    /// Keeps `value` until `stream` has done the work that is queued on it now. It does not wait.
+    fn keep_for(&self, stream: &CudaStream, value: Value);
+}
+
 #[derive(Clone)]
 pub(crate) struct Resident {
     pub parts: SmallVec<[DevicePart; 3]>,
-    /// The executor whose device this is. Holding it lets a result outlive every other handle.
-    pub owner: Arc<dyn Any + Send + Sync>,
+    /// Holding it lets a result outlive every other handle.
+    pub owner: Arc<dyn Owner>,
 }
 
 #[derive(Clone)]

@@ -10,9 +10,10 @@ use super::Executor;
 use super::admission::Limits;
 use super::engine::Engine;
 use super::helpers::PlanCache;
+use super::{housekeeper, neighbours, trace};
 use crate::backend::cpu::Cpu;
 use crate::backend::cuda::{Cuda, Gpu, Settings};
-use crate::backend::{self, Activity, Needs, Threads};
+use crate::backend::{Activity, Device, Needs, Threads};
 use crate::error::{Error, Result};
 
 /// Where an executor runs.
@@ -51,6 +52,8 @@ pub struct Builder {
     max_in_flight: usize,
     max_device_bytes: Option<usize>,
     max_pinned_bytes: usize,
+    max_instance_bytes: usize,
+    release_after: Duration,
     cached_plans: usize,
     spin: Duration,
     poison: bool,
@@ -67,6 +70,8 @@ impl Default for Builder {
             max_in_flight: 64,
             max_device_bytes: None,
             max_pinned_bytes: 256 << 20,
+            max_instance_bytes: 128 << 20,
+            release_after: Duration::from_secs(5),
             cached_plans: 64,
             spin: Duration::from_micros(250),
             poison: false,
@@ -108,7 +113,7 @@ impl Builder {
     }
 
     /// The budget for workspaces, and for results for as long as you hold them. The default is nine tenths of what is
-    /// free on the GPU now; on the CPU there is none.
+    /// free on the GPU now, or only cached by this process's other executors; on the CPU there is none.
     pub fn max_device_bytes(self, bytes: usize) -> Self {
         Self { max_device_bytes: Some(bytes), ..self }
     }
@@ -116,6 +121,19 @@ impl Builder {
     /// The budget for page-locked host memory, of which a large transfer takes 16 MiB. The default is 256 MiB.
     pub fn max_pinned_bytes(self, max_pinned_bytes: usize) -> Self {
         Self { max_pinned_bytes, ..self }
+    }
+
+    /// The device memory that the driver may take for instances, across all plans and outside the budget. Past it, the
+    /// instances that have been idle longest are given up. The default is 128 MiB, or about 1,100 small ones. The streams
+    /// that they share take up to 35 MiB more for each priority in use, unless more than 64 runs are in flight.
+    pub fn max_instance_bytes(self, max_instance_bytes: usize) -> Self {
+        Self { max_instance_bytes, ..self }
+    }
+
+    /// How long a GPU executor stays without a run before it frees its cached memory and its idle workspaces of 1 MiB or
+    /// more. The default is 5 s, and [`Duration::MAX`] is never.
+    pub fn release_after(self, release_after: Duration) -> Self {
+        Self { release_after, ..self }
     }
 
     /// How many plans the one-call helpers keep. The default is 64.
@@ -144,7 +162,7 @@ impl Builder {
         if self.max_pinned_bytes < 4096 {
             return Err(Error::Setting("max_pinned_bytes must be at least 4096"));
         }
-        let wants_gpu = self.backend == Backend::Cuda || (self.backend == Backend::Auto && Gpu::is_present());
+        let wants_gpu = self.backend == Backend::Cuda || (self.backend == Backend::Auto && Gpu::count()? > 0);
         let gpu =
             wants_gpu.then(|| self.context.map_or_else(|| Gpu::open(self.ordinal), Gpu::in_context)).transpose()?;
 
@@ -153,21 +171,29 @@ impl Builder {
         let (threads, activity) = (Arc::new(Threads::new(thread_count)), Arc::<Activity>::default());
         let device = match (self.max_device_bytes, &gpu) {
             (Some(bytes), _) => bytes,
-            (None, Some(gpu)) => gpu.free_bytes()? / 10 * 9,
+            (None, Some(gpu)) => {
+                let spare: usize = neighbours::on(gpu.device).iter().map(|neighbour| neighbour.spare_bytes()).sum();
+                (gpu.free_bytes()? + spare) / 10 * 9
+            }
             (None, None) => isize::MAX as usize,
         };
         let budget = Needs { device, pinned: self.max_pinned_bytes };
-        let (kind, backend): (_, Arc<dyn backend::Backend>) = if let Some(gpu) = gpu {
+        let device: Arc<dyn Device> = if let Some(gpu) = gpu {
             let settings = Settings { as_graph: self.mode == Mode::Graph, poison: self.poison, budget };
-            (Backend::Cuda, Arc::new(Cuda::new(gpu, settings, threads.clone(), activity.clone())))
+            Arc::new(Cuda::new(gpu, settings, threads.clone(), activity.clone()))
         } else {
             let name = format!("CPU, {thread_count} thread{}", if thread_count == 1 { "" } else { "s" });
-            (Backend::Cpu, Arc::new(Cpu { name, threads: threads.clone() }))
+            Arc::new(Cpu { name, threads: threads.clone() })
         };
-        tracing::info!(device = backend.name(), "executor started");
+        trace::emit(|| tracing::info!(device = device.name(), "executor started"));
 
-        let limits = Limits { in_flight: self.max_in_flight, budget };
-        let engine = Engine::new(kind, backend, threads, activity, limits, self.spin);
+        let limits = Limits { in_flight: self.max_in_flight, budget, overhead: self.max_instance_bytes };
+        let engine = Engine::new(device, threads, activity, limits, self.spin);
+        if let Some(card) = engine.device.card() {
+            let weak = Arc::downgrade(&engine);
+            neighbours::join(card, weak.clone());
+            engine.employ_housekeeper(move |closed| housekeeper::keep(&weak, self.release_after, &closed));
+        }
         Ok(Executor { engine, cache: Arc::new(PlanCache::new(cached_plans)) })
     }
 }

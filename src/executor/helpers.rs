@@ -9,11 +9,11 @@ use smallvec::SmallVec;
 use super::{Executor, Plan, PlanOptions, Run};
 use crate::data::{Coo, Csc, Csr, Data, Element, Entries, Number, Sparse, Spec, Triplets, Value};
 use crate::error::{Error, Result};
-use crate::graph::{Graph, Node, Op};
+use crate::graph::{Graph, Node, Op, OpKey};
 use crate::ops::{Binary, Reduce, Shrink};
 
 /// An op's key, and the size class of each operand.
-type CacheKey = (String, SmallVec<[Spec; 2]>);
+type CacheKey = (OpKey, SmallVec<[Spec; 2]>);
 
 pub(super) struct PlanCache(Mutex<LruCache<CacheKey, Plan>>);
 
@@ -103,7 +103,7 @@ impl Executor {
         let specs: SmallVec<[Spec; 2]> = operands.iter().map(|operand| *operand.spec()).collect();
         // Checked before rounding, so that an error quotes the caller's own sizes.
         op.infer(&specs).map_err(|cause| Error::at(op.label(petgraph::graph::NodeIndex::new(specs.len())), cause))?;
-        let key = (format!("{op:?}"), specs.into_iter().map(Spec::size_class).collect());
+        let key = (op.key().expect("built-in ops have keys"), specs.into_iter().map(Spec::size_class).collect());
 
         // One op compiles in microseconds. Doing so under the lock makes simultaneous misses compile once.
         let mut cache = self.cache.0.lock();

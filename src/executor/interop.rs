@@ -10,12 +10,12 @@ use super::Executor;
 use super::engine::Engine;
 use crate::backend::cuda::{Cuda, Lent};
 use crate::data::{Array, Contents, DevicePart, Element, Resident, Spec, Value, Wrapper};
-use crate::error::{Cause, Error, Result};
+use crate::error::{Error, Result};
 
 impl Engine {
-    fn cuda(&self) -> Result<&Cuda> {
-        let backend: &dyn Any = &*self.backend;
-        backend.downcast_ref().ok_or_else(|| Error::Unavailable("this executor runs on the CPU".into()))
+    pub(super) fn cuda(&self) -> Result<&Cuda> {
+        let device: &dyn Any = &*self.device;
+        device.downcast_ref().ok_or_else(|| Error::Unavailable("this executor runs on the CPU".into()))
     }
 }
 
@@ -51,7 +51,6 @@ impl<T: Element> Array<T> {
     /// This array's device memory, for your own kernels and copies on `stream` to read. Its contents are complete, so
     /// the stream has nothing to wait for.
     pub fn lend(&self, stream: &Arc<CudaStream>) -> Result<Lent<T>> {
-        let on_host = || Cause::Invalid("the array is on the host; upload it first".into());
-        Engine::owner_of(self.value()).ok_or_else(on_host)?.cuda()?.lend(self, stream)
+        Lent::new(self.value().clone(), stream)
     }
 }

@@ -2,30 +2,39 @@
 
 mod admission;
 mod builder;
+mod compiled;
 mod engine;
+mod flight;
+mod graveyard;
 mod helpers;
+mod housekeeper;
 mod interop;
+mod neighbours;
 mod outputs;
 mod plan;
 mod profile;
 mod reactor;
 mod run;
 mod stats;
+mod trace;
 mod transfers;
 
 use std::fmt;
 use std::sync::Arc;
 
+pub use admission::Priority;
 pub use builder::{Backend, Builder, Mode};
 pub use outputs::Outputs;
 pub use plan::{Plan, PlanOptions, PlanSummary};
 pub use profile::{Profile, Span};
-pub use run::{Priority, Refused, Run, Running};
+pub use run::{Refused, Run, Running};
 pub use stats::Stats;
 
 use self::engine::Engine;
 use self::helpers::PlanCache;
-use crate::error::{Error, Result};
+use self::neighbours::Neighbour;
+use crate::backend::cuda::Gpu;
+use crate::error::Result;
 use crate::graph::Graph;
 
 /// Compiles graphs and runs them on one device.
@@ -45,7 +54,7 @@ pub struct Executor {
 pub enum Shutdown {
     /// Runs them.
     Drain,
-    /// Fails them with [`Error::ShutDown`].
+    /// Fails them with [`Error::ShutDown`](crate::Error::ShutDown). Uploads and downloads still go ahead.
     Cancel,
 }
 
@@ -63,14 +72,19 @@ impl Executor {
         Builder::default()
     }
 
+    /// How many GPUs this process can see, which is none without a working driver. The first call starts the driver.
+    pub fn gpu_count() -> usize {
+        Gpu::count().unwrap_or(0)
+    }
+
     /// Where this executor runs: [`Backend::Cpu`] or [`Backend::Cuda`].
     pub fn backend(&self) -> Backend {
-        self.engine.kind
+        if self.engine.device.card().is_some() { Backend::Cuda } else { Backend::Cpu }
     }
 
     /// The device's name, such as `NVIDIA H100 80GB HBM3` or `CPU, 8 threads`.
     pub fn device_name(&self) -> &str {
-        self.engine.backend.name()
+        self.engine.device.name()
     }
 
     /// Optimises and schedules a graph. It fails if the graph has no outputs, or if a run at its bounds could not fit in
@@ -116,7 +130,7 @@ impl Executor {
     /// # Cancel safety
     /// The shutdown goes on even if the future is dropped, or never polled.
     pub fn shutdown(&self, queued: Shutdown) -> impl Future<Output = ()> + Send + use<> {
-        self.engine.close(Error::ShutDown, queued);
+        self.engine.shut_down(queued == Shutdown::Cancel);
         let (engine, (done, finished)) = (self.engine.clone(), futures::channel::oneshot::channel());
         // Not one of the executor's threads, since it joins those.
         std::thread::spawn(move || {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::Profile;
+use super::profile::Profile;
 use crate::backend::Finished;
 use crate::data::{Data, Host, Value};
 use crate::error::{Cause, Error, Result};

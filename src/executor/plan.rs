@@ -5,15 +5,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use futures::{Stream, StreamExt};
-use parking_lot::Mutex;
-use smallvec::SmallVec;
 
+use super::compiled::Compiled;
 use super::engine::Engine;
-use super::{Outputs, Run};
-use crate::data::{Spec, Value};
+use super::flight::TRANSFERS;
+use super::outputs::Outputs;
+use super::run::Run;
+use super::trace::Trace;
 use crate::error::{Cause, Error, Result};
 use crate::graph::Graph;
-use crate::plan::{Lowered, Program};
+use crate::plan::Program;
 
 /// How [`Executor::compile_with`](crate::Executor::compile_with) compiles a graph. None of it changes a result.
 #[derive(Clone, Debug)]
@@ -73,16 +74,6 @@ pub struct PlanSummary {
 #[derive(Clone)]
 pub struct Plan(pub(super) Arc<Compiled>);
 
-pub(super) struct Compiled {
-    pub engine: Arc<Engine>,
-    /// Unique in the process, and zero for transfers.
-    pub id: u64,
-    pub instances: usize,
-    pub program: Arc<Program>,
-    /// Runs often repeat their sizes, and then need no lowering.
-    latest: Mutex<Arc<Lowered>>,
-}
-
 impl Plan {
     /// A run, to bind inputs to and then await.
     pub fn run(&self) -> Run {
@@ -115,29 +106,24 @@ impl Plan {
     }
 
     pub(super) fn compile(engine: &Arc<Engine>, graph: &Graph, options: PlanOptions) -> Result<Self> {
-        static PLANS: AtomicU64 = AtomicU64::new(1);
+        static PLANS: AtomicU64 = AtomicU64::new(TRANSFERS + 1);
         if options.streams == 0 || options.instances == Some(0) {
             return Err(Error::Setting("a plan needs at least one stream and one instance"));
         }
-        let (id, device, nodes) = (PLANS.fetch_add(1, Relaxed), engine.backend.name(), graph.dag().node_count());
-        let _span = tracing::debug_span!("compile", plan = id, device, nodes).entered();
-        let program = Arc::new(Program::compile(graph, engine.backend.target(), options.streams, options.optimise)?);
+        let (id, device, nodes) = (PLANS.fetch_add(1, Relaxed), &engine.device, graph.dag().node_count());
+        let span = Trace::new(|| tracing::debug_span!("compile", plan = id, device = device.name(), nodes));
+        let program = span.in_scope(|| Program::compile(graph, device.target(), options.streams, options.optimise))?;
         if program.work.outputs.is_empty() {
             return Err(Cause::NoOutputs.into());
         }
         let instances = options.instances.unwrap_or(((1 << 30) / PlanSummary::of(&program).bytes.max(1)).max(4));
         engine.counters.compiled.fetch_add(1, Relaxed);
-        Ok(Self::new(engine, id, instances, program))
+        Ok(Self(Compiled::new(engine, id, instances, Arc::new(program))))
     }
 
     /// The plan that uploads and downloads. It has one input and one output, of any type.
     pub(super) fn transfer(engine: &Arc<Engine>) -> Self {
-        Self::new(engine, 0, usize::MAX, engine.identity.clone())
-    }
-
-    fn new(engine: &Arc<Engine>, id: u64, instances: usize, program: Arc<Program>) -> Self {
-        let latest = Mutex::new(program.at_bounds.clone());
-        Self(Arc::new(Compiled { engine: engine.clone(), id, instances, program, latest }))
+        Self(Compiled::new(engine, TRANSFERS, usize::MAX, engine.identity.clone()))
     }
 }
 
@@ -156,41 +142,6 @@ impl PlanSummary {
 
 impl fmt::Debug for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Plan").field("id", &self.0.id).field("summary", &self.summary()).finish()
-    }
-}
-
-impl Compiled {
-    pub fn is_transfer(&self) -> bool {
-        self.id == 0
-    }
-
-    /// Checks one run's inputs, and lowers the program for their sizes.
-    pub fn lower(&self, inputs: &[Value]) -> Result<Arc<Lowered>> {
-        let bounds = self.program.work.inputs.iter().zip(&self.program.at_bounds.values);
-        for (value, (input, bound)) in inputs.iter().zip(bounds).filter(|_| !self.is_transfer()) {
-            value.spec().check_within(&bound.spec).map_err(|cause| Error::at(&input.name, cause))?;
-        }
-        for (value, input) in inputs.iter().zip(&self.program.work.inputs) {
-            if value.resident().is_some_and(|resident| !std::ptr::addr_eq(&*resident.owner, &*self.engine)) {
-                return Err(Error::at(&input.name, Cause::ForeignData));
-            }
-        }
-        let latest = self.latest.lock().clone();
-        if inputs.iter().zip(&latest.values).all(|(value, placed)| *value.spec() == placed.spec) {
-            return Ok(latest);
-        }
-        let specs: SmallVec<[Spec; 4]> = inputs.iter().map(|value| *value.spec()).collect();
-        let lowered = Arc::new(self.program.lower(&specs)?);
-        let _previous = std::mem::replace(&mut *self.latest.lock(), lowered.clone());
-        Ok(lowered)
-    }
-}
-
-impl Drop for Compiled {
-    fn drop(&mut self) {
-        if !self.is_transfer() {
-            self.engine.remove_plan(self.id);
-        }
+        f.debug_struct("Plan").field("id", &self.0.id()).field("summary", &self.summary()).finish()
     }
 }

@@ -28,7 +28,7 @@ impl Profile {
     pub(super) fn new(program: &Program, times: &[(Duration, Duration)]) -> Self {
         let span = |&task: &usize| {
             let (start, end) = times.get(task).copied().unwrap_or_default();
-            let (node, stream) = (program.work.tasks[task].label.clone(), program.schedule.slots[task].stream);
+            let (node, stream) = (program.work.tasks[task].label.clone(), program.schedule.assignments[task].stream);
             Span { node, stream, start, duration: end.saturating_sub(start) }
         };
         Self(program.schedule.order.iter().map(span).collect())

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::engine::RunSlot;
-use crate::backend::{Caller, Threads};
+use super::flight::RunHandover;
+use crate::backend::Threads;
+use crate::error::contain;
 
 const TICK: Duration = Duration::from_millis(1);
 /// A run that has been flying this long is asked after at every tick. Asking ends its future's watch.
@@ -28,15 +29,15 @@ pub(super) struct Reactor {
 
 #[derive(Default)]
 struct Inbox {
-    slots: Vec<Arc<RunSlot>>,
+    runs: Vec<Arc<RunHandover>>,
     is_running: bool,
     is_nudged: bool,
 }
 
 impl Reactor {
-    pub fn look_after(self: &Arc<Self>, slot: Arc<RunSlot>, watched: bool, threads: &Threads) {
+    pub fn look_after(self: &Arc<Self>, run: Arc<RunHandover>, watched: bool, threads: &Threads) {
         let mut inbox = self.inbox.lock();
-        inbox.slots.push(slot);
+        inbox.runs.push(run);
         let was_running = std::mem::replace(&mut inbox.is_running, true);
         drop(inbox);
         if !was_running {
@@ -54,14 +55,14 @@ impl Reactor {
     }
 
     fn run(&self) {
-        let mut slots = Vec::new();
+        let mut runs = Vec::new();
         let (mut last_tick, mut last_progress, mut idle_ticks) = (Instant::now(), Instant::now(), 0);
         loop {
             let mut inbox = self.inbox.lock();
-            let (old, now) = (slots.len(), Instant::now());
-            slots.append(&mut inbox.slots);
+            let (old, now) = (runs.len(), Instant::now());
+            runs.append(&mut inbox.runs);
             inbox.is_nudged = false;
-            idle_ticks = if slots.is_empty() { idle_ticks + 1 } else { 0 };
+            idle_ticks = if runs.is_empty() { idle_ticks + 1 } else { 0 };
             if idle_ticks > IDLE_TICKS {
                 inbox.is_running = false;
                 return;
@@ -69,16 +70,16 @@ impl Reactor {
             drop(inbox);
 
             let is_tick = now - last_tick >= TICK;
-            let (seen, mut any_unwatched) = (slots.len(), false);
-            slots.retain(|slot| {
-                let look = Self::look_at(slot, is_tick);
+            let (seen, mut any_unwatched) = (runs.len(), false);
+            runs.retain(|run| {
+                let look = contain(|| Self::look_at(run, is_tick)).unwrap_or(Look::Gone);
                 any_unwatched |= look == Look::Unwatched;
                 look != Look::Gone
             });
             if is_tick {
                 last_tick = now;
             }
-            if slots.len() < seen || seen > old {
+            if runs.len() < seen || seen > old {
                 last_progress = now;
             }
 
@@ -91,22 +92,19 @@ impl Reactor {
         }
     }
 
-    fn look_at(slot: &RunSlot, is_tick: bool) -> Look {
+    fn look_at(run: &RunHandover, is_tick: bool) -> Look {
         let mut look = Look::Gone;
-        let landed = slot.land(|flight, watched| {
+        let landed = run.land(|flight, watched| {
             look = if watched { Look::Watched } else { Look::Unwatched };
-            let is_done = (is_tick || !watched) && flight.grant.seat.instance.is_done();
+            let is_done = (is_tick || !watched) && flight.is_done();
             is_done || (is_tick && flight.started.elapsed() > QUERY_AFTER)
         });
         let Some(flight) = landed else { return look };
 
-        // The driver can be slow to answer, so it is asked with the flight out of the slot, whose lock a future may need.
-        let (engine, instance) = (flight.submission.plan.engine.clone(), &flight.grant.seat.instance);
-        match if instance.is_done() { Ok(true) } else { instance.check().map(|()| false) } {
-            // Other runs are waiting on this thread, so it may no more block than an async worker.
-            Ok(true) => engine.finish(flight, Caller::AsyncWorker),
-            Ok(false) => return if slot.launch(flight) { Look::Watched } else { Look::Unwatched },
-            Err(error) => engine.abort(flight, error),
+        // The driver can be slow to answer, so it is asked with the flight out of the handover, which a future may lock.
+        match if flight.is_done() { Ok(true) } else { flight.grant.sized.instance.check().map(|()| false) } {
+            Ok(false) => return if run.launch(flight) { Look::Watched } else { Look::Unwatched },
+            outcome => flight.arrive(outcome.map(drop)),
         }
         Look::Gone
     }

@@ -9,11 +9,13 @@ use std::time::Instant;
 
 use smallvec::SmallVec;
 
-use super::Outputs;
-use super::admission::{Request, Ticket};
-use super::engine::{Engine, RunSlot, Submission};
-use super::plan::Compiled;
-use crate::backend::{Caller, Delivery, Job, Polled, Slot};
+use super::admission::{Priority, Request, Ticket};
+use super::compiled::Compiled;
+use super::engine::Engine;
+use super::flight::{RunHandover, Submission};
+use super::outputs::Outputs;
+use super::trace::Trace;
+use crate::backend::{Caller, Delivery, Handover, Job, Polled};
 use crate::data::{Data, Host, Value};
 use crate::error::{Cause, Error, Result};
 use crate::graph::{Input, Output};
@@ -24,17 +26,6 @@ const PAUSES: u32 = 128;
 /// The only run in flight is watched this many times as long. Otherwise the reactor would spend a core on it just the
 /// same, and then have to wake a worker that has gone into a deep sleep.
 const LONE_SPINS: u32 = 40;
-
-/// A run's standing against others that are waiting. Within one priority, the first to come is the first to start.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Priority {
-    /// The default.
-    #[default]
-    Normal,
-    /// Starts ahead of waiting normal runs, and on a GPU takes multiprocessors ahead of running ones as blocks end.
-    High,
-}
 
 /// A run of a [`Plan`](crate::Plan): bind its inputs, then await it.
 ///
@@ -133,24 +124,24 @@ impl Run {
 
     fn send(&mut self, may_wait: bool, watched: bool) -> Result<Running> {
         let sent = self.submission(watched).and_then(|submission| {
-            let (engine, slot) = (self.plan.engine.clone(), submission.slot.clone());
+            let (engine, handover) = (self.plan.engine().clone(), submission.handover.clone());
             let ticket = engine.submit(submission, may_wait).map_err(|refused| {
                 let (submission, error) = *refused;
                 self.delivery = submission.job.delivery;
                 error
             })?;
-            let (program, plan, since) = (self.plan.program.clone(), self.plan.id, Instant::now());
-            Ok(Running(Ok(Tracked { engine, program, plan, slot, ticket, since, is_over: false })))
+            let (program, plan, since) = (self.plan.program.clone(), self.plan.id(), Instant::now());
+            Ok(Running(Ok(Tracked { engine, program, plan, handover, ticket, since, is_over: false })))
         });
         match &sent {
             Ok(_) => self.inputs.fill(None),
-            Err(_) => _ = self.plan.engine.counters.refused.fetch_add(u64::from(!self.plan.is_transfer()), Relaxed),
+            Err(_) => _ = self.plan.engine().counters.refused.fetch_add(u64::from(!self.plan.is_transfer()), Relaxed),
         }
         sent
     }
 
     fn submission(&mut self, watched: bool) -> Result<Submission> {
-        let (plan, engine) = (&self.plan, &self.plan.engine);
+        let (plan, device) = (&self.plan, &self.plan.engine().device);
         self.mistake.clone().map_or(Ok(()), Err)?;
         let mut inputs = SmallVec::new();
         for (value, input) in self.inputs.iter().zip(&plan.program.work.inputs) {
@@ -158,25 +149,27 @@ impl Run {
         }
         let lowered = plan.lower(&inputs)?;
 
-        let span = tracing::debug_span!(
-            "run",
-            plan = plan.id,
-            device = engine.backend.name(),
-            entries = ?inputs.iter().map(|input: &crate::data::Value| input.len()).collect::<Vec<_>>(),
-            error = tracing::field::Empty,
-        );
-        let (footprint, priority) = (lowered.footprint, self.priority);
+        let trace = Trace::new(|| {
+            tracing::debug_span!(
+                "run",
+                plan = plan.id(),
+                device = device.name(),
+                entries = ?Vec::from_iter(inputs.iter().map(crate::data::Value::len)),
+                error = tracing::field::Empty,
+            )
+        });
         let delivery = std::mem::replace(&mut self.delivery, Delivery::Device);
-        let (urgent, timed) = (priority == Priority::High, self.timed);
-        let job = Job { program: plan.program.clone(), lowered, inputs, delivery, urgent, timed };
+        let job = Job { program: plan.program.clone(), lowered, inputs, delivery, urgent: false, timed: self.timed };
         let request = Request {
-            plan: plan.id,
+            plan: plan.id(),
             instances: plan.instances,
-            priority,
-            footprint,
-            needs: engine.backend.needs(&job),
+            priority: self.priority,
+            footprint: job.lowered.footprint,
+            needs: device.needs(&job),
+            overhead: device.instance_bytes(&job),
         };
-        Ok(Submission { job, plan: plan.clone(), request, slot: Arc::new(Slot::new(watched)), span, waiting: None })
+        let (destination, handover) = (plan.registration.clone(), Arc::new(Handover::new(watched)));
+        Ok(Submission { job, request, destination, handover, trace, waiting: None })
     }
 }
 
@@ -199,7 +192,7 @@ struct Tracked {
     engine: Arc<Engine>,
     program: Arc<Program>,
     plan: u64,
-    slot: Arc<RunSlot>,
+    handover: Arc<RunHandover>,
     /// Its place in the queue, if it had to wait.
     ticket: Option<Ticket>,
     since: Instant,
@@ -209,7 +202,7 @@ struct Tracked {
 impl Tracked {
     fn is_worth_watching(&self) -> bool {
         let (waited, spin) = (self.since.elapsed(), self.engine.spin);
-        waited < spin || (waited < spin.saturating_mul(LONE_SPINS) && self.engine.in_flight() == 1)
+        waited < spin || (waited < spin.saturating_mul(LONE_SPINS) && self.engine.progress().0 == 1)
     }
 }
 
@@ -225,10 +218,11 @@ impl Future for Running {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let run = self.0.as_mut().map_err(|error| error.clone())?;
         let is_watching = run.is_worth_watching();
-        if let Some(flight) = run.slot.land(|flight, _| flight.is_done_within(if is_watching { PAUSES } else { 0 })) {
+        if let Some(flight) = run.handover.land(|flight, _| flight.is_done_within(if is_watching { PAUSES } else { 0 }))
+        {
             run.engine.finish(flight, Caller::AsyncWorker);
         }
-        match run.slot.poll(context.waker(), is_watching) {
+        match run.handover.poll(context.waker(), is_watching) {
             Polled::Ready(finished) => {
                 run.is_over = true;
                 return Poll::Ready(finished.map(|finished| Outputs::new(run.program.clone(), finished)));
@@ -246,11 +240,11 @@ impl Drop for Tracked {
         if self.is_over {
             return;
         }
-        if self.slot.abandon() {
+        if self.handover.abandon() {
             self.engine.reactor.nudge();
         }
         if let Some(ticket) = self.ticket {
-            self.engine.withdraw(self.plan, ticket);
+            self.engine.withdraw(ticket);
         }
     }
 }
@@ -280,7 +274,7 @@ impl From<Refused> for Error {
 
 impl fmt::Debug for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Run").field("plan", &self.plan.id).field("inputs", &self.inputs).finish_non_exhaustive()
+        f.debug_struct("Run").field("plan", &self.plan.id()).field("inputs", &self.inputs).finish_non_exhaustive()
     }
 }
 

@@ -1,6 +1,10 @@
 //! An executor's counters and gauges.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
+
+use crate::backend::Activity;
 
 /// A snapshot of an [`Executor`](crate::Executor), fit for metrics. The fields down to `instantiations` only grow.
 ///
@@ -40,6 +44,9 @@ pub struct Stats {
     pub device_bytes: usize,
     /// The part of `device_bytes` in idle instances, which are given up when a run needs the room.
     pub idle_workspace_bytes: usize,
+    /// Device bytes that the driver takes for instances' graphs and streams, outside the budget. It is an estimate, which
+    /// [`Builder::max_instance_bytes`](crate::Builder::max_instance_bytes) bounds.
+    pub instance_bytes: usize,
     /// Bytes that count against the pinned budget.
     pub pinned_bytes: usize,
     /// Device bytes that are free, and kept for reuse.
@@ -48,4 +55,35 @@ pub struct Stats {
     pub cached_pinned_bytes: usize,
     /// Whether the device has faulted, so that the process must restart.
     pub faulted: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Counters {
+    pub succeeded: AtomicU64,
+    pub failed: AtomicU64,
+    pub cancelled: AtomicU64,
+    pub refused: AtomicU64,
+    pub transfers: AtomicU64,
+    pub queued_nanos: AtomicU64,
+    pub compiled: AtomicU64,
+    pub activity: Arc<Activity>,
+}
+
+impl Counters {
+    /// The counters, with every gauge at zero.
+    pub fn snapshot(&self) -> Stats {
+        Stats {
+            runs_succeeded: self.succeeded.load(Relaxed),
+            runs_failed: self.failed.load(Relaxed),
+            runs_cancelled: self.cancelled.load(Relaxed),
+            runs_refused: self.refused.load(Relaxed),
+            transfers: self.transfers.load(Relaxed),
+            time_queued: Duration::from_nanos(self.queued_nanos.load(Relaxed)),
+            plans_compiled: self.compiled.load(Relaxed),
+            graph_launches: self.activity.graph_launches.load(Relaxed),
+            kernel_launches: self.activity.kernel_launches.load(Relaxed),
+            instantiations: self.activity.instantiations.load(Relaxed),
+            ..Stats::default()
+        }
+    }
 }

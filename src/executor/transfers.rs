@@ -1,9 +1,14 @@
 //! Moving containers to and from a device. A transfer is a run of the identity plan, so it queues, counts against the
 //! budgets and is cancelled as any run is.
 
+use std::sync::Arc;
+
+use cudarc::driver::CudaStream;
+use futures::future::BoxFuture;
+
 use super::engine::Engine;
 use super::{Backend, Executor, Plan};
-use crate::data::{Array, Coo, Csc, Csr, Data, Dense, Element, Host, Scalar, Triplets, Value};
+use crate::data::{Array, Coo, Csc, Csr, Data, Dense, Element, Host, Owner, Scalar, Triplets, Value};
 use crate::error::Result;
 
 impl Executor {
@@ -23,9 +28,26 @@ impl Executor {
     }
 }
 
+impl Owner for Engine {
+    fn download(self: Arc<Self>, value: Value) -> BoxFuture<'static, Result<Value>> {
+        let run = Plan::transfer(&self).run().bind_at(0, value).to_host();
+        Box::pin(async { Ok(run.await?.into_first()) })
+    }
+
+    fn check_stream(&self, stream: &CudaStream) -> Result<()> {
+        self.cuda()?.check_context(stream)
+    }
+
+    fn keep_for(&self, stream: &CudaStream, value: Value) {
+        self.cuda().expect("the stream was checked").keep_for(stream, value);
+    }
+}
+
 async fn download(value: Value) -> Result<Value> {
-    let Some(engine) = Engine::owner_of(&value) else { return Ok(value) };
-    Ok(Plan::transfer(&engine).run().bind_at(0, value).to_host().await?.into_first())
+    match value.resident() {
+        Some(resident) => resident.owner.clone().download(value).await,
+        None => Ok(value),
+    }
 }
 
 macro_rules! downloadable {

@@ -17,7 +17,7 @@ pub(crate) use dot::quoted;
 pub(crate) use handle::Port;
 pub use handle::{Input, Node, Output, Source};
 pub use op::Op;
-pub(crate) use op::{CpuNode, Operation, Prerequisite, Role, Specs, Values};
+pub(crate) use op::{CpuNode, OpKey, Operation, Prerequisite, Role, Specs, Values};
 pub(crate) use order::earliest_first;
 
 use crate::data::{Bound, Data, Element, Scalar, Spec};

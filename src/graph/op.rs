@@ -1,18 +1,22 @@
 //! A graph's node, and the contract that every op fulfils.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::fmt::Debug;
 use std::sync::Arc;
 
 use petgraph::graph::NodeIndex;
 use smallvec::{SmallVec, smallvec};
 
-use crate::data::{Bound, Column, Data, Element, Scalar, Spec, Value, Wrapper};
-use crate::error::Cause;
+use crate::data::{Bound, Column, DType, Data, Element, Scalar, Spec, Value, Wrapper};
+use crate::error::{Cause, catch_panic};
 use crate::launch::Lowering;
 
 pub(crate) type Specs = SmallVec<[Spec; 2]>;
 pub(crate) type Values = SmallVec<[Value; 2]>;
+
+/// An op's type and settings. Two types can print alike, so the text alone would not do.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct OpKey(TypeId, String);
 
 /// One kind of computation, described for every backend.
 pub(crate) trait Operation: Any + Debug + Send + Sync {
@@ -34,8 +38,8 @@ pub(crate) trait Operation: Any + Debug + Send + Sync {
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause>;
 
     /// Nodes with equal keys and equal operands are computed once. `None` is equal to nothing.
-    fn key(&self) -> Option<String> {
-        Some(format!("{self:?}"))
+    fn key(&self) -> Option<OpKey> {
+        Some(OpKey(TypeId::of::<Self>(), format!("{self:?}")))
     }
 
     /// An op to put in front of this one, if its kernels cannot take these operands as they are.
@@ -46,9 +50,20 @@ pub(crate) trait Operation: Any + Debug + Send + Sync {
 
 impl dyn Operation {
     pub fn checked_infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
-        let specs = self.infer(inputs)?;
+        let specs = catch_panic(|| self.infer(inputs)).map_err(Cause::Panicked)??;
         specs.iter().try_for_each(Spec::check_size)?;
         Ok(specs)
+    }
+
+    /// Infers again for other sizes. The rest of the graph was built on `declared`, and a user's op may stray from it.
+    pub fn infer_again(&self, inputs: &[Spec], declared: &[DType]) -> Result<Specs, Cause> {
+        let specs = self.checked_infer(inputs)?;
+        let found = || specs.iter().map(|spec| spec.dtype);
+        if found().eq(declared.iter().copied()) {
+            return Ok(specs);
+        }
+        let found = Vec::from_iter(found());
+        Err(Cause::Invalid(format!("its results were {declared:?} when it was added, and are now {found:?}")))
     }
 }
 
@@ -134,6 +149,10 @@ impl Op {
         &self.0
     }
 
+    pub(crate) fn key(&self) -> Option<OpKey> {
+        if let Role::Compute(operation) = &self.0 { operation.key() } else { None }
+    }
+
     pub(crate) fn constant_value(&self) -> Option<&Value> {
         if let Role::Constant(value) = &self.0 { Some(value) } else { None }
     }
@@ -161,5 +180,40 @@ impl Op {
             Role::Output(_) => Ok(inputs.into()),
             Role::Compute(operation) => operation.checked_infer(inputs),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Prints the same whatever `N` is.
+    #[derive(Debug)]
+    struct Namesake<const N: usize>;
+
+    impl<const N: usize> Operation for Namesake<N> {
+        fn name(&self) -> &str {
+            "namesake"
+        }
+
+        fn arity(&self) -> usize {
+            0
+        }
+
+        fn infer(&self, _: &[Spec]) -> Result<Specs, Cause> {
+            Ok(Specs::new())
+        }
+
+        fn lower(&self, _: &mut Lowering<'_>) {}
+
+        fn run_on_cpu(&self, _: &CpuNode<'_>) -> Result<Values, Cause> {
+            Ok(Values::new())
+        }
+    }
+
+    #[test]
+    fn ops_that_print_alike_are_not_taken_for_equal() {
+        assert_eq!(Namesake::<1>.key(), Namesake::<1>.key());
+        assert_ne!(Namesake::<1>.key(), Namesake::<2>.key());
     }
 }

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::{Argument, Buffer, Grid, KernelOf, Launch, Length, Pointer, ScalarArgument, Target};
 use crate::abi;
 use crate::data::Spec;
+use crate::error::Cause;
 
 /// Where a value is on the device.
 #[derive(Clone, Debug)]
@@ -36,6 +37,9 @@ pub(crate) struct Demands {
     pub state_bytes: usize,
 }
 
+/// A node's results, and its launches.
+pub(crate) type LoweredNode = (SmallVec<[DeviceValue; 2]>, Vec<Launch>);
+
 /// One node, as it is lowered for one run's sizes.
 pub(crate) struct Lowering<'a> {
     pub target: Target,
@@ -62,15 +66,27 @@ impl<'a> Lowering<'a> {
         (self.outputs, self.launches) = (node.outputs, node.launches);
     }
 
-    pub fn finish(self) -> (SmallVec<[DeviceValue; 2]>, Vec<Launch>) {
-        assert_eq!(self.outputs.len(), self.output_specs.len(), "an op places each of its results");
-        (self.outputs, self.launches)
+    pub fn finish(self) -> Result<LoweredNode, Cause> {
+        let (taken, declared) = (self.outputs.len(), self.output_specs.len());
+        if taken < declared {
+            return Err(Cause::Invalid(format!(
+                "its `launch` took {taken} of the {declared} results that it declared"
+            )));
+        }
+        Ok((self.outputs, self.launches))
+    }
+
+    fn next_spec(&self) -> Spec {
+        let next = self.output_specs.get(self.outputs.len());
+        *next.unwrap_or_else(|| {
+            panic!("its `launch` took more than the {} results that it declared", self.outputs.len())
+        })
     }
 
     /// Gives the next result new memory, with its parts one after another.
     pub fn allocate(&mut self, len: Length) -> DeviceValue {
         let buffer = self.scratch + 1 + self.outputs.len();
-        let (starts, bytes) = self.output_specs[self.outputs.len()].packed();
+        let (starts, bytes) = self.next_spec().packed();
         self.demands.buffers[buffer] = bytes;
         self.alias(starts.into_iter().map(|offset| Pointer { buffer: Buffer::Made(buffer), offset }), len)
     }
@@ -84,7 +100,7 @@ impl<'a> Lowering<'a> {
 
     /// Makes the next result of an operand's positions and length, and new memory for its values.
     pub fn allocate_values(&mut self, like: &DeviceValue) -> DeviceValue {
-        let spec = self.output_specs[self.outputs.len()];
+        let spec = self.next_spec();
         let values = self.result_part(spec.elements() * spec.dtype.size());
         let positions = like.parts[..like.parts.len() - 1].iter().copied();
         self.alias(positions.chain([values]), like.len)
@@ -92,8 +108,7 @@ impl<'a> Lowering<'a> {
 
     /// Makes the next result of parts that operands already have.
     pub fn alias(&mut self, parts: impl IntoIterator<Item = Pointer>, len: Length) -> DeviceValue {
-        let placed =
-            DeviceValue { spec: self.output_specs[self.outputs.len()], parts: parts.into_iter().collect(), len };
+        let placed = DeviceValue { spec: self.next_spec(), parts: parts.into_iter().collect(), len };
         self.outputs.push(placed.clone());
         placed
     }

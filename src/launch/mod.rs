@@ -7,5 +7,5 @@ mod target;
 
 pub(crate) use arguments::{Argument, Arguments, Buffer, Length, Patch, Pointer, ScalarArgument};
 pub(crate) use kernel::{Grid, Image, Kernel, KernelOf, Launch};
-pub(crate) use lowering::{Demands, DeviceValue, Lowering};
+pub(crate) use lowering::{Demands, DeviceValue, LoweredNode, Lowering};
 pub(crate) use target::Target;

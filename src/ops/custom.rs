@@ -10,7 +10,7 @@ use std::fmt;
 pub use crate::data::Column;
 use crate::data::{Array, DType, Element, Kind, Scalar, Spec};
 use crate::error::{Cause, Error, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, OpKey, Operation, Port, Source, Specs, Values};
 use crate::kernels::{self, ExposeArgs};
 use crate::launch::{self, Arguments, Grid, Image, Kernel, Length, Lowering, Pointer};
 
@@ -264,7 +264,7 @@ impl Operation for Custom {
         self.0.arity()
     }
 
-    fn key(&self) -> Option<String> {
+    fn key(&self) -> Option<OpKey> {
         None
     }
 

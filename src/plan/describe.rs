@@ -10,14 +10,14 @@ impl Program {
         let mut dot = String::from("digraph schedule {\n  node [shape=box];\n");
         for stream in 0..self.schedule.streams {
             let _ = writeln!(dot, "  subgraph cluster_{stream} {{\n    label=\"stream {stream}\";");
-            for &task in self.schedule.order.iter().filter(|&&task| self.schedule.slots[task].stream == stream) {
+            for &task in self.schedule.order.iter().filter(|&&task| self.schedule.assignments[task].stream == stream) {
                 let _ = writeln!(dot, "    t{task} [label={}];", quoted(&self.work.tasks[task].label));
             }
             dot.push_str("  }\n");
         }
-        for (task, slot) in self.schedule.slots.iter().enumerate() {
-            for earlier in slot.follows() {
-                let style = if slot.previous == Some(earlier) { "solid" } else { "dashed" };
+        for (task, assignment) in self.schedule.assignments.iter().enumerate() {
+            for earlier in assignment.follows() {
+                let style = if assignment.previous == Some(earlier) { "solid" } else { "dashed" };
                 let _ = writeln!(dot, "  t{earlier} -> t{task} [style={style}];");
             }
         }

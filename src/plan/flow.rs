@@ -69,7 +69,10 @@ impl Flow {
                         let node = flow.add(Origin { label, index }, operation, replaced.to_vec())?;
                         replaced.iter_mut().enumerate().for_each(|(port, wire)| *wire = Wire { node, port });
                     }
-                    flow.add(origin, operation.clone(), operands)?
+                    let declared = Vec::from_iter(graph.specs(index).iter().map(|spec| spec.dtype));
+                    let specs = operation.infer_again(&flow.specs(&operands), &declared);
+                    let specs = specs.map_err(|cause| Error::at(&origin.label, cause))?;
+                    flow.push(FlowNode { origin, operation: Some(operation.clone()), operands, specs })
                 }
             };
         }
@@ -125,7 +128,8 @@ impl Flow {
             (first_values[index], values) = (outputs.start, outputs.end);
             if let Some(operation) = node.operation.clone() {
                 let inputs = node.operands.iter().map(|wire| first_values[wire.node] + wire.port).collect();
-                tasks.push(Task { label, operation, inputs, outputs });
+                let output_types = node.specs.iter().map(|spec| spec.dtype).collect();
+                tasks.push(Task { label, operation, inputs, outputs, output_types });
             } else {
                 inputs.push(Terminal { name: label, node: node.origin.index, value: outputs.start });
                 bounds.push(node.specs[0]);

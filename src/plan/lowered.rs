@@ -3,11 +3,11 @@
 use smallvec::SmallVec;
 
 use super::layout::{Layout, Lifetime};
-use super::{Schedule, Tasks};
+use super::{Schedule, Task, Tasks};
 use crate::abi;
 use crate::data::Spec;
-use crate::error::{Error, Fault, Result};
-use crate::launch::{Buffer, Demands, DeviceValue, Launch, Length, Lowering, Pointer, Target};
+use crate::error::{Cause, Error, Fault, Result, catch_panic};
+use crate::launch::{Buffer, Demands, DeviceValue, Launch, Length, LoweredNode, Lowering, Pointer, Target};
 
 /// The bytes of the three parts of an instance's workspace.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -64,10 +64,15 @@ impl Lowered {
 
     /// The failure that a published word records, if any.
     pub fn failure(&self, work: &Tasks, published: u64) -> Option<Error> {
+        const SUCCESS: u64 = 1 << 63;
         let failure = !published;
-        let task = *self.task_of_order.get((failure >> abi::FAILURE_ORDER_SHIFT) as usize)?;
-        let (entry, code) = ((failure >> abi::FAILURE_ENTRY_SHIFT) as u32, failure as u8);
-        Some(Error::at(&work.tasks[task].label, Fault::from_code(code.into())?.at(entry as usize)))
+        let decoded = || {
+            let task = *self.task_of_order.get((failure >> abi::FAILURE_ORDER_SHIFT) as usize)?;
+            let (entry, code) = ((failure >> abi::FAILURE_ENTRY_SHIFT) as u32, failure as u8);
+            Some(Error::at(&work.tasks[task].label, Fault::from_code(code.into())?.at(entry as usize)))
+        };
+        let unknown = || Error::Internal(format!("a kernel published the unknown failure {failure:#x}"));
+        (published != SUCCESS).then(|| decoded().unwrap_or_else(unknown))
     }
 }
 
@@ -82,6 +87,16 @@ pub(super) struct Draft {
     pub demands: Demands,
     /// The task that made each buffer.
     makers: Vec<usize>,
+}
+
+impl Task {
+    fn lower(&self, operands: &[DeviceValue], target: Target, demands: &mut Demands) -> Result<LoweredNode, Cause> {
+        let specs: SmallVec<[_; 4]> = operands.iter().map(|operand| operand.spec).collect();
+        let specs = self.operation.infer_again(&specs, &self.output_types)?;
+        let mut node = Lowering::new(target, operands, &specs, demands);
+        catch_panic(|| self.operation.lower(&mut node)).map_err(Cause::Panicked)?;
+        node.finish()
+    }
 }
 
 impl Tasks {
@@ -101,11 +116,8 @@ impl Tasks {
         draft.values.extend(inputs.iter().enumerate().map(bound));
         for (index, task) in self.tasks.iter().enumerate() {
             let operands: SmallVec<[_; 4]> = task.inputs.iter().map(|&value| draft.values[value].clone()).collect();
-            let specs: SmallVec<[_; 4]> = operands.iter().map(|operand| operand.spec).collect();
-            let specs = task.operation.checked_infer(&specs).map_err(|cause| Error::at(&task.label, cause))?;
-            let mut node = Lowering::new(target, &operands, &specs, &mut draft.demands);
-            task.operation.lower(&mut node);
-            let (results, launches) = node.finish();
+            let lowered = task.lower(&operands, target, &mut draft.demands);
+            let (results, launches) = lowered.map_err(|cause| Error::at(&task.label, cause))?;
             draft.values.extend(results);
             draft.launches.push(launches);
             draft.makers.resize(draft.demands.buffers.len(), index);
@@ -117,7 +129,7 @@ impl Tasks {
 impl Draft {
     /// Each task's time, roughly, in nanoseconds: a few microseconds a launch, and a pass over its data in each.
     pub fn costs(&self, work: &Tasks) -> Vec<u64> {
-        let cost = |(task, launches): (&super::Task, &Vec<Launch>)| {
+        let cost = |(task, launches): (&Task, &Vec<Launch>)| {
             let values = task.inputs.iter().copied().chain(task.outputs.clone());
             let bytes: usize = values.map(|value| self.values[value].spec.packed().1).sum();
             (launches.len() * (3000 + bytes / 2000)) as u64
@@ -176,5 +188,29 @@ impl Draft {
             length_words,
             task_of_order,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::Array;
+    use crate::graph::Graph;
+    use crate::plan::Program;
+
+    #[test]
+    fn a_failure_that_cannot_be_read_is_no_success() {
+        let mut graph = Graph::new();
+        let one = graph.constant(1);
+        let filled = graph.fill::<Array<u8>>(&[1], one).unwrap();
+        graph.output("filled", filled).unwrap();
+        let program = Program::compile(&graph, Target::REFERENCE, 1, true).unwrap();
+        let read = |order: u64, code: u32| {
+            program.at_bounds.failure(&program.work, !(order << abi::FAILURE_ORDER_SHIFT | u64::from(code)))
+        };
+        assert_eq!(program.at_bounds.failure(&program.work, 1 << 63), None);
+        assert_eq!(read(0, abi::FAULT_EMPTY).unwrap().cause(), Some(&Fault::Empty.at(0)));
+        assert!(matches!(read(0, 255), Some(Error::Internal(_))));
+        assert!(matches!(read(1, abi::FAULT_EMPTY), Some(Error::Internal(_))));
     }
 }

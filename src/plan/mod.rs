@@ -15,6 +15,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use petgraph::graph::NodeIndex;
+use smallvec::SmallVec;
 
 use self::flow::Flow;
 use self::layout::Layout;
@@ -40,6 +41,7 @@ pub(crate) struct Task {
     pub operation: Arc<dyn Operation>,
     pub inputs: Vec<usize>,
     pub outputs: Range<usize>,
+    pub output_types: SmallVec<[DType; 2]>,
 }
 
 /// What to compute. Values are numbered: the inputs, then each task's results.

@@ -42,10 +42,10 @@ impl Relation {
     fn enforced_by(schedule: &Schedule, without_wait: Option<(usize, usize)>) -> Self {
         let mut edges = Vec::new();
         for (at, &task) in schedule.order.iter().enumerate() {
-            let slot = &schedule.slots[task];
+            let assignment = &schedule.assignments[task];
             let orders = |&&earlier: &&usize| {
-                schedule.slots[earlier].stream == slot.stream
-                    || (slot.waits.contains(&earlier) && without_wait != Some((earlier, task)))
+                schedule.assignments[earlier].stream == assignment.stream
+                    || (assignment.waits.contains(&earlier) && without_wait != Some((earlier, task)))
             };
             edges.extend(schedule.order[..at].iter().filter(orders).map(|&earlier| (earlier, task)));
         }
@@ -74,10 +74,10 @@ proptest! {
     fn every_dependency_is_enforced_by_no_spare_event(case in cases(), streams in 1..6usize) {
         let schedule = Schedule::new(&case.parents, &case.costs, streams);
         let enforced = Relation::enforced_by(&schedule, None);
-        prop_assert!(schedule.slots.iter().all(|slot| slot.stream < streams));
+        prop_assert!(schedule.assignments.iter().all(|assignment| assignment.stream < streams));
         prop_assert!(case.dependencies().all(|(parent, task)| enforced.before(parent, task)));
-        for (task, slot) in schedule.slots.iter().enumerate() {
-            for &awaited in &slot.waits {
+        for (task, assignment) in schedule.assignments.iter().enumerate() {
+            for &awaited in &assignment.waits {
                 prop_assert!(!Relation::enforced_by(&schedule, Some((awaited, task))).before(awaited, task));
             }
         }
@@ -86,7 +86,7 @@ proptest! {
     #[test]
     fn graph_edges_order_what_streams_do(case in cases(), streams in 1..6usize) {
         let schedule = Schedule::new(&case.parents, &case.costs, streams);
-        let edges = schedule.slots.iter().enumerate().flat_map(|(task, slot)| slot.follows().map(move |from| (from, task)));
+        let edges = schedule.assignments.iter().enumerate().flat_map(|(task, assignment)| assignment.follows().map(move |from| (from, task)));
         let (graph, enforced) = (Relation::new(case.costs.len(), edges), Relation::enforced_by(&schedule, None));
         prop_assert!(case.pairs().all(|(first, second)| graph.before(first, second) == enforced.before(first, second)));
     }

@@ -2,9 +2,9 @@
 
 use fixedbitset::FixedBitSet;
 
-/// One task's place in a [`Schedule`].
+/// One task's stream and events in a [`Schedule`].
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Slot {
+pub(crate) struct Assignment {
     pub stream: usize,
     /// The task before it on its stream.
     pub previous: Option<usize>,
@@ -14,7 +14,7 @@ pub(crate) struct Slot {
     before: FixedBitSet,
 }
 
-impl Slot {
+impl Assignment {
     /// The tasks that it directly follows.
     pub fn follows(&self) -> impl Iterator<Item = usize> {
         self.previous.into_iter().chain(self.waits.iter().copied())
@@ -25,7 +25,7 @@ impl Slot {
 pub(crate) struct Schedule {
     /// The order to issue tasks in. Each comes after all that it follows.
     pub order: Vec<usize>,
-    pub slots: Vec<Slot>,
+    pub assignments: Vec<Assignment>,
     pub streams: usize,
 }
 
@@ -33,6 +33,16 @@ pub(crate) struct Schedule {
 struct Stream {
     last: Option<usize>,
     free_at: u64,
+}
+
+/// How well a stream suits a task, from best to worst.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    /// Following the parent there saves an event.
+    EndsWithParent,
+    /// It holds nothing that the task would not wait for anyway.
+    Free,
+    BusyUntil(u64),
 }
 
 impl Schedule {
@@ -48,43 +58,42 @@ impl Schedule {
         let mut order: Vec<_> = (0..parents.len()).collect();
         order.sort_by_key(|&task| (ends[task] - costs[task], costs[task] > 0));
 
-        let mut slots = vec![Slot::default(); parents.len()];
+        let mut assignments = vec![Assignment::default(); parents.len()];
         let mut streams: Vec<Stream> = Vec::new();
         for &task in &order {
             let mut before = FixedBitSet::with_capacity(parents.len());
-            parents[task].iter().for_each(|&parent| before.union_with(&slots[parent].before));
+            parents[task].iter().for_each(|&parent| before.union_with(&assignments[parent].before));
             let direct: Vec<_> = parents[task].iter().copied().filter(|&parent| !before.contains(parent)).collect();
             before.extend(direct.iter().copied());
 
-            // Best is a parent's stream, which saves an event; then any that holds nothing else to wait for.
-            let delay = |stream: &Stream| match stream.last {
-                Some(last) if direct.contains(&last) => (0, 0),
-                Some(last) if stream.free_at > 0 && !before.contains(last) => (2, stream.free_at),
-                _ => (1, 0),
+            let fit = |stream: &Stream| match stream.last {
+                Some(last) if direct.contains(&last) => Fit::EndsWithParent,
+                Some(last) if stream.free_at > 0 && !before.contains(last) => Fit::BusyUntil(stream.free_at),
+                _ => Fit::Free,
             };
-            if streams.len() < most_streams && streams.iter().all(|stream| delay(stream).0 == 2) {
+            if streams.len() < most_streams && streams.iter().all(|stream| fit(stream) > Fit::Free) {
                 streams.push(Stream::default());
             }
-            let stream = (0..streams.len()).min_by_key(|&stream| delay(&streams[stream])).expect("there is a stream");
+            let stream = (0..streams.len()).min_by_key(|&stream| fit(&streams[stream])).expect("there is a stream");
 
             let Stream { last: previous, free_at } = streams[stream];
             let is_implied =
-                |parent| previous.is_some_and(|last| last == parent || slots[last].before.contains(parent));
+                |parent| previous.is_some_and(|last| last == parent || assignments[last].before.contains(parent));
             let mut waits: Vec<_> = direct.into_iter().filter(|&parent| !is_implied(parent)).collect();
             waits.sort_unstable();
             waits.dedup();
             if let Some(previous) = previous {
-                before.union_with(&slots[previous].before);
+                before.union_with(&assignments[previous].before);
                 before.insert(previous);
             }
             ends[task] = ready_at(task, &ends).max(free_at) + costs[task];
             streams[stream] = Stream { last: Some(task), free_at: ends[task] };
-            slots[task] = Slot { stream, previous, waits, before };
+            assignments[task] = Assignment { stream, previous, waits, before };
         }
-        Self { order, slots, streams: streams.len().max(1) }
+        Self { order, assignments, streams: streams.len().max(1) }
     }
 
     pub fn happens_before(&self, first: usize, second: usize) -> bool {
-        self.slots[second].before.contains(first)
+        self.assignments[second].before.contains(first)
     }
 }

@@ -16,7 +16,7 @@ impl Draft {
         let mut followed = vec![false; self.launches.len()];
         for &task in schedule.order.iter().rev() {
             if followed[task] || !self.launches[task].is_empty() {
-                schedule.slots[task].follows().for_each(|earlier| followed[earlier] = true);
+                schedule.assignments[task].follows().for_each(|earlier| followed[earlier] = true);
             }
         }
         followed.iter().zip(&self.launches).map(|(followed, launches)| !followed && !launches.is_empty()).collect()

@@ -1,6 +1,5 @@
 //! The memory that one run reads and writes: where its inputs go, and how its outputs come back.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -10,7 +9,7 @@ use super::driver::Stream;
 use super::memory::{Block, size_class};
 use super::transfer::Staging;
 use crate::backend::{Caller, Delivery, Job, Leases, Needs};
-use crate::data::{Column, Contents, DevicePart, Kind, Resident, Spec, Value};
+use crate::data::{Column, Contents, DevicePart, Kind, Owner, Resident, Spec, Value};
 use crate::error::Result;
 use crate::launch::{Buffer, DeviceValue, Pointer};
 use crate::plan::Storage;
@@ -21,7 +20,7 @@ const MOST_MAPPED_BYTES: usize = 256 << 10;
 const MOST_STAGING_BYTES: usize = 16 << 20;
 
 /// How host data reaches one run, and leaves it.
-pub(super) struct Route {
+pub(super) struct HostPath {
     /// Host data is read, and host outputs written, in pinned memory. Otherwise they are copied through `staging`.
     is_mapped: bool,
     staging: usize,
@@ -53,7 +52,7 @@ impl Job {
     }
 }
 
-impl Route {
+impl HostPath {
     pub fn of(job: &Job, pinned_budget: usize) -> Self {
         let uploads: usize = job.uploads().map(|(_, value)| size_class(value.spec().packed().1)).sum();
         let results: usize = job.lowered.results.iter().copied().map(size_class).sum();
@@ -90,13 +89,13 @@ pub(super) struct Binding {
 impl Binding {
     /// Finds memory for the job, unless that would keep an async worker waiting. It starts nothing on the device.
     pub fn allocate(cuda: &Cuda, job: &Job, leases: &mut Leases, caller: Caller) -> Result<Option<Self>> {
-        let route = Route::of(job, cuda.settings.budget.pinned);
-        if route.staging > 0 && caller == Caller::AsyncWorker {
+        let path = HostPath::of(job, cuda.settings.budget.pinned);
+        if path.staging > 0 && caller == Caller::AsyncWorker {
             return Ok(None);
         }
-        let uploads = job.uploads().map(|(_, value)| (value.spec().packed().1, route.is_mapped));
-        let results = job.lowered.results.iter().map(|&bytes| (bytes, route.is_mapped && job.delivers_to_host()));
-        let staging = (route.staging > 0).then_some((route.staging, true));
+        let uploads = job.uploads().map(|(_, value)| (value.spec().packed().1, path.is_mapped));
+        let results = job.lowered.results.iter().map(|&bytes| (bytes, path.is_mapped && job.delivers_to_host()));
+        let staging = (path.staging > 0).then_some((path.staging, true));
         let mut blocks = SmallVec::<[_; 4]>::new();
         for (bytes, is_pinned) in uploads.chain(results).chain(staging) {
             let Some(block) = if is_pinned { &cuda.pinned } else { &cuda.device }.take(bytes, caller)? else {
@@ -159,7 +158,7 @@ impl Binding {
     }
 
     /// An output of `len` entries, left on the device.
-    pub fn resident(&self, job: &Job, value: &DeviceValue, len: usize, owner: Arc<dyn Any + Send + Sync>) -> Value {
+    pub fn resident(&self, job: &Job, value: &DeviceValue, len: usize, owner: Arc<dyn Owner>) -> Value {
         let parts = value.parts.iter().map(|&pointer| self.part(job, pointer)).collect();
         Value::new(value.spec.with_capacity(len), Contents::Device(Resident { parts, owner }))
     }
@@ -180,7 +179,7 @@ impl Binding {
             let (mut column, address) = (Column::blank(dtype, count, spare.next()), self.part(job, pointer).address());
             let bytes = column.bytes_mut();
             // SAFETY: the part holds at least `count` elements, and kernels have finished writing them. Without
-            // staging the route is mapped, so the part is in pinned memory.
+            // staging the path is mapped, so the part is in pinned memory.
             unsafe {
                 match &mut self.staging {
                     Some(staging) => staging.download(address, bytes, stream)?,

@@ -1,39 +1,87 @@
-//! Driver errors, streams and events.
+//! Driver errors, the current context, streams and events.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char};
+use std::marker::PhantomData;
 use std::ptr::{null, null_mut};
 use std::time::Duration;
 
 use cudarc::driver::sys::{self, CUresult};
 
+use super::symbols::{Answer, ask};
 use crate::error::{Error, Result};
 
+/// Whether an error has left the context unusable. `ask_context` makes a harmless call on it.
+fn is_fault(answer: Answer, ask_context: impl FnOnce() -> Answer) -> bool {
+    // cuda.h says so of these.
+    let is_fatal = |Answer(code)| matches!(code, 226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911);
+    // An uncorrectable memory error, a destroyed context and an unknown error may or may not last.
+    let may_last = |Answer(code)| matches!(code, 214 | 709 | 999);
+    is_fatal(answer) || (may_last(answer) && Some(ask_context()).is_some_and(|next| is_fatal(next) || may_last(next)))
+}
+
 /// Turns the driver's answer to `call` into ours.
-pub(super) fn check(call: &str, answer: CUresult) -> Result<()> {
+pub(super) fn check(call: &str, answer: Answer) -> Result<()> {
     if answer == CUresult::CUDA_SUCCESS {
         return Ok(());
     }
-    let mut text = null();
-    // SAFETY: the driver points `text` at a static C string, or leaves it null.
-    let text = unsafe {
-        sys::cuGetErrorString(answer, &mut text);
-        if text.is_null() { c"unknown error" } else { CStr::from_ptr(text) }
+    // The code goes back as the number that it came as.
+    let binding: unsafe fn(Answer, *mut *const c_char) -> CUresult = |_, _| unreachable!("only its type");
+    let (mut text, mut name) = (null(), null());
+    // SAFETY: the driver points each at a static C string, or leaves it null.
+    let (text, name) = unsafe {
+        ask!(cuGetErrorString(answer, &mut text) like binding);
+        ask!(cuGetErrorName(answer, &mut name) like binding);
+        let read = |text: *const c_char| (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy().into_owned());
+        (read(text).unwrap_or("unknown error".into()), read(name).unwrap_or(format!("error {}", answer.0)))
     };
-    let message = format!("{call}: {} ({answer:?})", text.to_string_lossy());
-    // These are the errors that cuda.h says leave the context unusable.
-    Err(match answer as u32 {
-        214 | 226 | 700 | 702 | 709 | 710 | 714..=719 | 721 | 810 | 911 | 999 => Error::DeviceFault(message),
-        _ => Error::Driver(message),
-    })
+    let message = format!("{call}: {text} ({name})");
+    // SAFETY: the null stream is the current context's own, and asking changes nothing.
+    let is_fault = is_fault(answer, || unsafe { ask!(cuStreamQuery(null_mut())) });
+    Err(if is_fault { Error::DeviceFault(message) } else { Error::Driver(message) })
 }
 
 /// Calls the driver and checks its answer. It needs an `unsafe` block around it.
 macro_rules! call {
-    ($function:ident($($argument:expr),* $(,)?)) => {
-        $crate::backend::cuda::driver::check(stringify!($function), cudarc::driver::sys::$function($($argument),*))
+    ($function:ident $($rest:tt)*) => {
+        $crate::backend::cuda::driver::check(
+            stringify!($function),
+            $crate::backend::cuda::symbols::ask!($function $($rest)*),
+        )
     };
 }
 pub(super) use call;
+
+/// Keeps a context current on this thread, as nearly every call needs. Dropping it gives the thread its own back.
+#[must_use]
+pub(super) struct Current {
+    displaced: Option<sys::CUcontext>,
+    _on_this_thread: PhantomData<*const ()>,
+}
+
+impl Current {
+    /// # Safety
+    /// The context must outlive the result.
+    pub unsafe fn enter(context: sys::CUcontext) -> Result<Self> {
+        let mut previous = null_mut();
+        // SAFETY: the driver writes only to `previous`.
+        unsafe { call!(cuCtxGetCurrent(&mut previous)) }?;
+        let displaced = (previous != context).then_some(previous);
+        if displaced.is_some() {
+            // SAFETY: the caller vouches for the context.
+            unsafe { call!(cuCtxSetCurrent(context)) }?;
+        }
+        Ok(Self { displaced, _on_this_thread: PhantomData })
+    }
+}
+
+impl Drop for Current {
+    fn drop(&mut self) {
+        if let Some(previous) = self.displaced {
+            // SAFETY: this is what the thread had, and null stands for none.
+            unsafe { ask!(cuCtxSetCurrent(previous)) };
+        }
+    }
+}
 
 /// A stream of the context that was current when it was made.
 pub(super) struct Stream(pub sys::CUstream);
@@ -55,8 +103,8 @@ impl Stream {
 
     pub fn is_idle(&self) -> Result<bool> {
         // SAFETY: the stream is live.
-        match unsafe { sys::cuStreamQuery(self.0) } {
-            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+        match unsafe { ask!(cuStreamQuery(self.0)) } {
+            answer if answer == CUresult::CUDA_ERROR_NOT_READY => Ok(false),
             answer => check("cuStreamQuery", answer).map(|()| true),
         }
     }
@@ -87,7 +135,7 @@ impl Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         // SAFETY: nobody else has the handle, and the driver lets work that is queued finish.
-        unsafe { sys::cuStreamDestroy_v2(self.0) };
+        unsafe { ask!(cuStreamDestroy_v2(self.0)) };
     }
 }
 
@@ -113,17 +161,35 @@ impl Event {
 
     /// Both must be timed, and have happened.
     pub fn since(&self, earlier: &Self) -> Result<Duration> {
-        // SAFETY: both are live. cudarc picks the name that its CUDA version has for this call.
-        match unsafe { cudarc::driver::result::event::elapsed(earlier.0, self.0) } {
-            Ok(milliseconds) => Ok(Duration::from_secs_f64(f64::from(milliseconds.max(0.0)) / 1e3)),
-            Err(error) => check("cuEventElapsedTime", error.0).map(|()| Duration::ZERO),
-        }
+        // Every driver has this name, though CUDA 13's bindings do not.
+        let binding: unsafe fn(*mut f32, sys::CUevent, sys::CUevent) -> CUresult =
+            |_, _, _| unreachable!("only its type");
+        let mut milliseconds = 0f32;
+        // SAFETY: both are live, and the driver writes only to `milliseconds`.
+        unsafe { call!(cuEventElapsedTime(&mut milliseconds, earlier.0, self.0) like binding) }?;
+        Ok(Duration::from_secs_f64(f64::from(milliseconds.max(0.0)) / 1e3))
     }
 }
 
 impl Drop for Event {
     fn drop(&mut self) {
         // SAFETY: nobody else has the handle, and the driver keeps it for any wait that is queued.
-        unsafe { sys::cuEventDestroy_v2(self.0) };
+        unsafe { ask!(cuEventDestroy_v2(self.0)) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Answer, is_fault};
+
+    #[test]
+    fn an_error_that_may_pass_is_a_fault_only_if_the_context_says_so() {
+        for code in [214, 709, 999] {
+            for (next, expected) in [(0, false), (600, false), (201, false), (code, true), (719, true)] {
+                assert_eq!(is_fault(Answer(code), || Answer(next)), expected, "{code}, then {next}");
+            }
+        }
+        assert!(is_fault(Answer(700), || unreachable!()));
+        assert!(!is_fault(Answer(1), || unreachable!()));
     }
 }

@@ -7,11 +7,10 @@ use std::sync::Arc;
 
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
 
-use super::driver::{Event, call};
+use super::driver::{Current, Event, call};
 use super::{Cuda, Gpu};
-use crate::backend::Threads;
-use crate::data::{Array, DeviceMemory, Element, Value};
-use crate::error::{Cause, Error, Result};
+use crate::data::{DeviceMemory, Element, Owner, Value};
+use crate::error::{Cause, Result};
 
 /// The work that was queued on a stream of the application's at one moment.
 pub(crate) struct Fence {
@@ -21,7 +20,7 @@ pub(crate) struct Fence {
 
 impl Fence {
     fn after(gpu: &Arc<Gpu>, stream: &CudaStream) -> Result<Self> {
-        gpu.bind()?;
+        let _current = gpu.enter()?;
         let event = Event::new(false)?;
         // SAFETY: both are live, and of this context.
         unsafe { call!(cuEventRecord(event.0, stream.cu_stream())) }?;
@@ -30,7 +29,7 @@ impl Fence {
 
     /// Blocks until that work is done.
     pub fn wait(&self) -> Result<()> {
-        self.gpu.bind()?;
+        let _current = self.gpu.enter()?;
         self.event.synchronize()
     }
 }
@@ -38,7 +37,7 @@ impl Fence {
 struct Adopted<T> {
     gpu: Arc<Gpu>,
     address: u64,
-    _slice: CudaSlice<T>,
+    slice: Option<CudaSlice<T>>,
 }
 
 impl<T: Element> DeviceMemory for Adopted<T> {
@@ -50,12 +49,13 @@ impl<T: Element> DeviceMemory for Adopted<T> {
 impl<T> Drop for Adopted<T> {
     /// cudarc frees on whichever thread this is, without making the context current.
     fn drop(&mut self) {
-        let _ = self.gpu.bind();
+        let _current = self.gpu.enter();
+        self.slice = None;
     }
 }
 
 impl Cuda {
-    fn check_context(&self, stream: &CudaStream) -> Result<()> {
+    pub fn check_context(&self, stream: &CudaStream) -> Result<()> {
         if self.gpu.owns(stream.context()) {
             return Ok(());
         }
@@ -70,7 +70,7 @@ impl Cuda {
     ) -> Result<(Arc<dyn DeviceMemory>, Fence)> {
         self.check_context(stream)?;
         self.check_context(slice.stream())?;
-        self.gpu.bind()?;
+        let _current = self.gpu.enter()?;
         // With event tracking on, this makes the stream wait for the slice's last writer.
         let (address, reading) = slice.device_ptr(stream);
         drop(reading);
@@ -82,29 +82,43 @@ impl Cuda {
         // SAFETY: both are live, and of this context.
         unsafe { call!(cuStreamWaitEvent(stream.cu_stream(), allocated.event.0, 0)) }?;
         let fence = Fence::after(&self.gpu, stream)?;
-        Ok((Arc::new(Adopted { gpu: self.gpu.clone(), address, _slice: slice }), fence))
+        Ok((Arc::new(Adopted { gpu: self.gpu.clone(), address, slice: Some(slice) }), fence))
     }
 
-    pub fn lend<T: Element>(&self, array: &Array<T>, stream: &Arc<CudaStream>) -> Result<Lent<T>> {
-        self.check_context(stream)?;
-        let value = crate::data::Wrapper::value(array).clone();
-        let address = value.resident().ok_or(Error::Internal("only resident data is lent".into()))?.parts[0].address();
-        // SAFETY: the address holds this many initialised elements for as long as `value` lives, and the slice is never
-        // dropped, so cudarc never frees it. Only shared references to it are given out.
-        let slice = ManuallyDrop::new(unsafe { stream.upgrade_device_ptr(address, value.len()) });
-        Ok(Lent { slice, value, gpu: self.gpu.clone(), threads: self.threads.clone() })
+    /// Keeps `value` until `stream` has done the work that is queued on it now. It does not wait.
+    pub fn keep_for(&self, stream: &CudaStream, value: Value) {
+        match Fence::after(&self.gpu, stream) {
+            Ok(fence) => self.threads.spawn(move || _ = (fence.wait(), value)),
+            // With no way to tell when the stream is done, the memory can never be reused.
+            Err(_) => std::mem::forget(value),
+        }
     }
 }
 
-/// An array's device memory as a read-only [`CudaSlice`], from [`Array::lend`].
+/// An array's device memory as a read-only [`CudaSlice`], from [`Array::lend`](crate::Array::lend).
 ///
 /// Use it on the stream that it was lent to. After it is dropped, the memory is kept until that stream has done the work
 /// that was queued by then. Dropping does not wait.
 pub struct Lent<T> {
     slice: ManuallyDrop<CudaSlice<T>>,
     value: Value,
-    gpu: Arc<Gpu>,
-    threads: Arc<Threads>,
+    owner: Arc<dyn Owner>,
+}
+
+impl<T: Element> Lent<T> {
+    /// `value` must be an array of `T`s.
+    pub(crate) fn new(value: Value, stream: &Arc<CudaStream>) -> Result<Self> {
+        let resident = value.resident().ok_or(Cause::Invalid("the array is on the host; upload it first".into()))?;
+        let (address, owner) = (resident.parts[0].address(), resident.owner.clone());
+        owner.check_stream(stream)?;
+        // SAFETY: the stream keeps its context alive. The address holds this many initialised elements for as long as
+        // `value` lives, and the slice is never dropped, so cudarc never frees it. Only shared references are given out.
+        let slice = unsafe {
+            let _current = Current::enter(stream.context().cu_ctx())?;
+            ManuallyDrop::new(stream.upgrade_device_ptr(address, value.len()))
+        };
+        Ok(Self { slice, value, owner })
+    }
 }
 
 impl<T> Deref for Lent<T> {
@@ -117,15 +131,14 @@ impl<T> Deref for Lent<T> {
 
 impl<T> Drop for Lent<T> {
     fn drop(&mut self) {
-        let (stream, value) = (self.slice.stream().clone(), self.value.clone());
-        let _ = self.gpu.bind();
-        // SAFETY: the slice is not used again. Leaking it frees its events, and leaves the memory alone.
-        unsafe { ManuallyDrop::take(&mut self.slice) }.leak();
-        match Fence::after(&self.gpu, &stream) {
-            Ok(fence) => self.threads.spawn(move || _ = (fence.wait(), value)),
-            // With no way to tell when the stream is done, the memory can never be reused.
-            Err(_) => std::mem::forget(value),
+        let stream = self.slice.stream().clone();
+        // SAFETY: the stream keeps its context alive, and the slice is not used again. Leaking it frees its events, and
+        // leaves the memory alone.
+        unsafe {
+            let _current = Current::enter(stream.context().cu_ctx());
+            ManuallyDrop::take(&mut self.slice).leak();
         }
+        self.owner.keep_for(&stream, self.value.clone());
     }
 }
 

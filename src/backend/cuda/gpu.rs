@@ -5,13 +5,15 @@ use std::ffi::{CStr, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUdevice_attribute, CUfunction_attribute, CUresult};
-use cudarc::driver::{CudaContext, DriverError};
+use cudarc::driver::CudaContext;
+use cudarc::driver::sys::{self, CUfunction_attribute, CUresult};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::driver::{call, check};
+use super::driver::{Current, call, check};
+use super::limits::target_of;
+use super::symbols::{LIBRARY_NAME, ask, has_library};
 use crate::error::{Error, Result};
 use crate::launch::{Image, Kernel, Target};
 
@@ -47,7 +49,7 @@ impl Function {
         // SAFETY: the caller vouches for the handle, and the driver writes only to the locals above.
         unsafe {
             call!(cuFuncLoad(handle))?;
-            while sys::cuFuncGetParamInfo(handle, offsets.len(), &mut offset, &mut size) == CUresult::CUDA_SUCCESS {
+            while ask!(cuFuncGetParamInfo(handle, offsets.len(), &mut offset, &mut size)) == CUresult::CUDA_SUCCESS {
                 offsets.push(offset);
                 bytes = offset + size;
             }
@@ -77,7 +79,9 @@ impl Function {
 /// A device with the kernels loaded. Executors share it, and it lasts as long as the process: unloading would block,
 /// and could race with the driver's own teardown.
 pub(crate) struct Gpu {
-    context: Arc<CudaContext>,
+    context: Context,
+    /// The card, which other contexts may be on too.
+    pub device: sys::CUdevice,
     pub(super) name: String,
     pub(super) target: Target,
     by_name: Functions,
@@ -109,38 +113,67 @@ unsafe fn load_module(image: &[u8], target: Target) -> Result<Functions> {
     }
 }
 
-fn ours<T>(call: &str, result: Result<T, DriverError>) -> Result<T> {
-    result.map_err(|error| check(call, error.0).expect_err("cudarc reported an error"))
+/// While a device is being opened, a refused call means that it cannot be used.
+fn unavailable(prefix: &str) -> impl Fn(Error) -> Error {
+    move |error| match error {
+        Error::Driver(message) => Error::Unavailable(format!("{prefix}{message}")),
+        fault => fault,
+    }
 }
 
-impl Gpu {
-    /// Whether this machine has a driver and a device at all. If so, failing to open it is an error worth reporting.
-    pub fn is_present() -> bool {
-        Self::load_driver().is_ok()
-            && !matches!(CudaContext::device_count(), Ok(0) | Err(DriverError(CUresult::CUDA_ERROR_NO_DEVICE)))
-    }
+/// A context's handle, and the application's hold on it if it is theirs. Ours is a primary context, retained for good.
+struct Context {
+    handle: sys::CUcontext,
+    _application: Option<Arc<CudaContext>>,
+}
 
-    /// cudarc panics if the library is missing, so look for it first.
-    fn load_driver() -> Result<()> {
-        let name = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
-        // SAFETY: this is NVIDIA's driver, which cudarc is about to load anyway. It is never unloaded.
-        let library = unsafe { libloading::Library::new(name) };
-        library.map(std::mem::forget).map_err(|_| Error::Unavailable(format!("the driver, {name}, was not found")))
+// SAFETY: the handle never changes, and the driver lets any thread use it.
+unsafe impl Send for Context {}
+// SAFETY: as above.
+unsafe impl Sync for Context {}
+
+impl Gpu {
+    /// How many GPUs this process can see. A driver that is there and cannot say is an error worth reporting.
+    pub fn count() -> Result<usize> {
+        use CUresult::{CUDA_ERROR_NO_DEVICE, CUDA_ERROR_STUB_LIBRARY};
+        let mut count = 0;
+        // SAFETY: the driver writes only to `count`.
+        unsafe {
+            let answer = ask!(cuInit(0));
+            if has_library() && answer != CUDA_ERROR_NO_DEVICE && answer != CUDA_ERROR_STUB_LIBRARY {
+                check("cuInit", answer).and_then(|()| call!(cuDeviceGetCount(&mut count))).map_err(unavailable(""))?;
+            }
+        }
+        Ok(count as usize)
     }
 
     pub fn open(ordinal: usize) -> Result<Arc<Self>> {
-        Self::load_driver()?;
-        let context = ours("opening it", CudaContext::new(ordinal));
-        Self::in_context(context.map_err(|error| match error {
-            Error::Driver(message) => Error::Unavailable(format!("device {ordinal}: {message}")),
-            fault => fault,
-        })?)
+        if !has_library() {
+            return Err(Error::Unavailable(format!("the driver, {LIBRARY_NAME}, was not found")));
+        }
+        let (mut device, mut handle) = (0, null_mut());
+        // SAFETY: the driver writes only to the locals above.
+        let retained = unsafe {
+            let answer = ask!(cuInit(0));
+            if answer == CUresult::CUDA_ERROR_STUB_LIBRARY {
+                return Err(Error::Unavailable(format!("{LIBRARY_NAME} is the toolkit's stub, not a driver")));
+            }
+            check("cuInit", answer)
+                .and_then(|()| call!(cuDeviceGet(&mut device, ordinal.try_into().unwrap_or(i32::MAX))))
+                .and_then(|()| call!(cuDevicePrimaryCtxRetain(&mut handle, device)))
+        };
+        retained.map_err(unavailable(&format!("device {ordinal}: ")))?;
+        Self::shared(Context { handle, _application: None })
     }
 
     pub fn in_context(context: Arc<CudaContext>) -> Result<Arc<Self>> {
+        Self::shared(Context { handle: context.cu_ctx(), _application: Some(context) })
+    }
+
+    fn shared(context: Context) -> Result<Arc<Self>> {
         static OPEN: Mutex<Vec<Arc<Gpu>>> = Mutex::new(Vec::new());
         let mut open = OPEN.lock();
-        if let Some(gpu) = open.iter().find(|gpu| gpu.owns(&context)) {
+        if let Some(gpu) = open.iter().find(|gpu| gpu.context.handle == context.handle) {
             return Ok(gpu.clone());
         }
         let gpu = Arc::new(Self::load(context)?);
@@ -148,7 +181,7 @@ impl Gpu {
         Ok(gpu)
     }
 
-    fn load(context: Arc<CudaContext>) -> Result<Self> {
+    fn load(context: Context) -> Result<Self> {
         if IMAGES.is_empty() {
             return Err(Error::Unavailable(
                 "sparsedag was built without nvcc, so it has no kernels; install nvcc, or set \
@@ -156,50 +189,45 @@ impl Gpu {
                     .into(),
             ));
         }
-        let mut version = 0;
-        // SAFETY: the driver writes only to `version`.
-        unsafe { call!(cuDriverGetVersion(&mut version)) }?;
+        let (mut version, mut device, mut name) = (0, 0, [0u8; 256]);
+        // SAFETY: `context` is live, and the driver writes only to the locals above, within their lengths.
+        let _current = unsafe {
+            let current = Current::enter(context.handle)?;
+            call!(cuDriverGetVersion(&mut version))?;
+            call!(cuCtxGetDevice(&mut device))?;
+            call!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device))?;
+            current
+        };
         if version < OLDEST_DRIVER {
             let (major, minor) = (version / 1000, version % 1000 / 10);
             return Err(Error::Unavailable(format!("the driver supports CUDA {major}.{minor}, and 12.4 is needed")));
         }
-
-        let attribute =
-            |attribute| ours("cuDeviceGetAttribute", context.attribute(attribute)).map(|value| value as usize);
-        let target = Target {
-            multiprocessors: attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-            shared_bytes: attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
-        };
-        let name = ours("cuDeviceGetName", context.name())?;
-        let (by_name, users_modules, by_kernel) = Default::default();
-        let mut gpu = Self { context, name, target, by_name, users_modules, by_kernel };
-        gpu.bind()?;
+        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
+        let (target, mut by_name) = (target_of(device)?, Functions::default());
         for image in IMAGES {
             // SAFETY: nvcc wrote the image.
-            let functions = unsafe { load_module(&image.0, target) }.map_err(|error| match error {
-                Error::Driver(message) => {
-                    Error::Unavailable(format!("the kernels do not load on {}: {message}", gpu.name))
-                }
-                fault => fault,
-            })?;
-            gpu.by_name.extend(functions);
+            let functions = unsafe { load_module(&image.0, target) };
+            by_name.extend(functions.map_err(unavailable(&format!("the kernels do not load on {name}: ")))?);
         }
-        Ok(gpu)
+        let (users_modules, by_kernel) = Default::default();
+        Ok(Self { context, device, name, target, by_name, users_modules, by_kernel })
     }
 
     pub(super) fn owns(&self, context: &CudaContext) -> bool {
-        self.context.cu_ctx() == context.cu_ctx()
+        self.context.handle == context.cu_ctx()
     }
 
-    /// Makes this device's context current on the calling thread, as every other call needs.
-    pub(super) fn bind(&self) -> Result<()> {
-        // SAFETY: `self.context` keeps the context alive.
-        unsafe { call!(cuCtxSetCurrent(self.context.cu_ctx())) }
+    /// Makes this device's context current on the calling thread for a while.
+    pub(super) fn enter(&self) -> Result<Current> {
+        // SAFETY: the context lasts as long as the process.
+        unsafe { Current::enter(self.context.handle) }
     }
 
     pub fn free_bytes(&self) -> Result<usize> {
-        self.bind()?;
-        Ok(ours("cuMemGetInfo", cudarc::driver::result::mem_get_info())?.0)
+        let (_current, mut free, mut total) = (self.enter()?, 0, 0);
+        // SAFETY: the driver writes only to the locals above.
+        unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }?;
+        Ok(free)
     }
 
     pub(super) fn function(&self, kernel: Kernel) -> Result<Arc<Function>> {

@@ -1,6 +1,5 @@
-//! What one run at a time of one program has to itself on a GPU: a stream, a workspace, a mailbox and a graph.
+//! What one run at a time of one program has to itself on a GPU: a workspace, a mailbox and a graph.
 
-use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -12,90 +11,25 @@ use super::binding::Binding;
 use super::driver::Stream;
 use super::launch_graph::LaunchGraph;
 use super::launch_streams::LaunchStreams;
-use super::memory::Block;
+use super::streams::Parking;
+use super::workspace::{Addresses, Mailbox, Workspace};
 use crate::abi;
 use crate::backend::{Caller, Delivery, Finished, Instance, Job, Leases};
+use crate::data::Owner;
 use crate::error::{Error, Result};
-use crate::launch::{Arguments, Buffer, Length, Patch, Pointer};
-use crate::plan::{Footprint, Storage};
+use crate::launch::Length;
+use crate::plan::Footprint;
 
 /// An async worker makes no more launches or patches than this for one run: about 100 µs of them.
 const MOST_INLINE_LAUNCHES: usize = 128;
 const POISON: u8 = 0xa5;
 
-/// The control block, the look-back states and the arena, in one allocation.
-struct Workspace {
-    block: Block,
-    footprint: Footprint,
-    /// Launches since the control block and states were cleared, each of which has used up a tag.
-    launches: Option<usize>,
-}
-
-/// Pinned words that the run's last block writes: the failure, then the counted lengths. Zero means "not yet".
-struct Mailbox {
-    block: Block,
-    expected: usize,
-}
-
-impl Mailbox {
-    fn bytes_for(job: &Job) -> usize {
-        (1 + job.lowered.length_words) * size_of::<u64>()
-    }
-
-    fn words(&self) -> &[AtomicU64] {
-        // SAFETY: the block has room for this many aligned words, and the host and device only access them atomically.
-        unsafe { std::slice::from_raw_parts(self.block.host_pointer().cast(), self.expected) }
-    }
-}
-
-/// Turns one run's pointers into addresses.
-pub(super) struct Addresses<'a> {
-    job: &'a Job,
-    binding: &'a Binding,
-    workspace: &'a Workspace,
-    mailbox: u64,
-}
-
-impl Addresses<'_> {
-    /// `None` for a scalar input that stays on the host.
-    fn of(&self, pointer: Pointer) -> Option<u64> {
-        let Footprint { control, states, .. } = self.workspace.footprint;
-        let in_workspace = |offset: usize| self.workspace.block.address + offset as u64;
-        let start = match pointer.buffer {
-            Buffer::Input { input, part } => self.binding.input(input, part)?,
-            Buffer::Made(buffer) => match self.job.lowered.storage[buffer] {
-                Storage::Arena { offset } => in_workspace(control + states + offset),
-                Storage::Result(index) => self.binding.result(index),
-            },
-            Buffer::Control => in_workspace(0),
-            Buffer::Lengths => in_workspace(abi::CONTROL_HEADER_BYTES as usize),
-            Buffer::Counters => in_workspace(self.job.lowered.counters_offset()),
-            Buffer::States => in_workspace(control),
-            Buffer::Mailbox => self.mailbox,
-        };
-        Some(start + pointer.offset as u64)
-    }
-
-    /// Makes `filled` the arguments with their holes filled in.
-    pub fn fill_in(&self, arguments: &Arguments, filled: &mut Vec<u8>) {
-        filled.clone_from(&arguments.bytes);
-        for &(at, patch @ (Patch::Address(pointer) | Patch::Scalar(pointer))) in &arguments.patches {
-            match (self.of(pointer), patch, pointer.buffer) {
-                (Some(address), ..) => filled[at..at + 8].copy_from_slice(&address.to_ne_bytes()),
-                (None, Patch::Scalar(_), Buffer::Input { input, .. }) => {
-                    let element = self.job.inputs[input].values().bytes();
-                    filled[at + 8..][..element.len()].copy_from_slice(element);
-                }
-                _ => unreachable!("ops pass a scalar as a scalar, not by its address"),
-            }
-        }
-    }
-}
-
 pub(super) struct CudaInstance {
     cuda: Arc<Cuda>,
-    /// An ordinary stream and an urgent one, each made when first needed.
-    streams: [Option<Stream>; 2],
+    /// The stream of the run under way.
+    stream: Option<Stream>,
+    /// Where an ordinary stream and an urgent one wait for the next run.
+    parked: [Parking; 2],
     urgent: bool,
     graph: Option<LaunchGraph>,
     direct: Option<LaunchStreams>,
@@ -110,7 +44,8 @@ impl CudaInstance {
         let (graph, direct, workspace, mailbox, binding) = (None, None, None, None, None);
         Self {
             cuda,
-            streams: [None, None],
+            stream: None,
+            parked: Default::default(),
             urgent: false,
             graph,
             direct,
@@ -122,15 +57,19 @@ impl CudaInstance {
     }
 
     fn stream(&self) -> &Stream {
-        self.streams[usize::from(self.urgent)].as_ref().expect("the instance was prepared")
+        self.stream.as_ref().expect("a run is under way")
     }
 
-    fn as_graph(&self, job: &Job) -> bool {
-        self.cuda.settings.as_graph && !job.timed
+    /// Lets go of what only a run under way needs.
+    fn end_run(&mut self) {
+        self.binding = None;
+        if let Some(stream) = self.stream.take() {
+            *self.parked[usize::from(self.urgent)].lock() = Some(stream);
+        }
     }
 
     fn has_launcher(&self, job: &Job) -> bool {
-        if self.as_graph(job) {
+        if self.cuda.as_graph(job) {
             self.graph.as_ref().is_some_and(|graph| graph.fits(job))
         } else {
             self.direct.as_ref().is_some_and(|direct| direct.is_timed() == job.timed)
@@ -147,10 +86,6 @@ impl CudaInstance {
 
     /// Makes whatever this job needs that earlier ones did not. It blocks.
     fn prepare(&mut self, job: &Job, footprint: Footprint) -> Result<()> {
-        let stream = &mut self.streams[usize::from(job.urgent)];
-        if stream.is_none() {
-            *stream = Some(Stream::new(job.urgent)?);
-        }
         if job.lowered.launch_count == 0 {
             return Ok(());
         }
@@ -163,7 +98,7 @@ impl CudaInstance {
             let block = self.cuda.pinned.take(Mailbox::bytes_for(job), Caller::OwnThread)?;
             self.mailbox = block.map(|block| Mailbox { block, expected: 0 });
         }
-        if !self.has_launcher(job) && self.as_graph(job) {
+        if !self.has_launcher(job) && self.cuda.as_graph(job) {
             self.graph = Some(LaunchGraph::new(&self.cuda.gpu, job)?);
             self.cuda.activity.instantiations.fetch_add(1, Relaxed);
         } else if !self.has_launcher(job) {
@@ -173,22 +108,19 @@ impl CudaInstance {
     }
 
     fn is_prepared(&self, job: &Job, footprint: Footprint) -> bool {
-        self.streams[usize::from(job.urgent)].is_some()
-            && self.urgent == job.urgent
-            && self.has_workspace(footprint)
-            && self.has_launcher(job)
-            && self.has_mailbox(job)
+        self.urgent == job.urgent && self.has_workspace(footprint) && self.has_launcher(job) && self.has_mailbox(job)
     }
 
     /// Blocks until the device has finished everything that this instance gave it.
     fn settle(&self) -> Result<()> {
-        self.streams.iter().flatten().try_for_each(Stream::synchronize)
+        self.stream.iter().try_for_each(Stream::synchronize)?;
+        self.parked.iter().try_for_each(|parking| parking.lock().iter().try_for_each(Stream::synchronize))
     }
 
     fn launch(&mut self, job: &Job) -> Result<()> {
-        let as_graph = self.as_graph(job);
+        let as_graph = self.cuda.as_graph(job);
         let (Some(stream), Some(workspace), Some(mailbox), Some(binding)) =
-            (&self.streams[usize::from(self.urgent)], &mut self.workspace, &mut self.mailbox, &self.binding)
+            (&self.stream, &mut self.workspace, &mut self.mailbox, &self.binding)
         else {
             unreachable!("the instance was prepared");
         };
@@ -233,7 +165,7 @@ impl CudaInstance {
 
 impl Instance for CudaInstance {
     fn start(&mut self, job: &Job, footprint: Footprint, leases: &mut Leases, caller: Caller) -> Result<bool> {
-        self.cuda.gpu.bind()?;
+        let _current = self.cuda.gpu.enter()?;
         let launch_count = job.lowered.launch_count;
         if caller == Caller::AsyncWorker {
             if !(1..=MOST_INLINE_LAUNCHES).contains(&launch_count) || !self.is_prepared(job, footprint) {
@@ -245,8 +177,13 @@ impl Instance for CudaInstance {
             self.prepare(job, footprint)?;
             self.urgent = job.urgent;
         }
-        self.binding = Binding::allocate(&self.cuda, job, leases, caller)?;
-        let (Some(binding), Some(stream)) = (&mut self.binding, &self.streams[usize::from(self.urgent)]) else {
+        let urgency = usize::from(job.urgent);
+        self.stream = self.cuda.streams[urgency].take(&self.parked[urgency], caller)?;
+        if self.stream.is_some() {
+            self.binding = Binding::allocate(&self.cuda, job, leases, caller).inspect_err(|_| self.end_run())?;
+        }
+        let (Some(binding), Some(stream)) = (&mut self.binding, &self.stream) else {
+            self.end_run();
             return Ok(false);
         };
         self.finish_blocks = job.timed || binding.delivery_blocks(job);
@@ -265,7 +202,7 @@ impl Instance for CudaInstance {
     }
 
     fn check(&self) -> Result<()> {
-        self.cuda.gpu.bind()?;
+        let _current = self.cuda.gpu.enter()?;
         if self.stream().is_idle()? && !self.is_done() {
             return Err(Error::Internal("a run ended without publishing its result".into()));
         }
@@ -276,16 +213,15 @@ impl Instance for CudaInstance {
         self.finish_blocks
     }
 
-    fn finish(&mut self, job: &mut Job, owner: Arc<dyn Any + Send + Sync>) -> Result<Finished> {
+    fn finish(&mut self, job: &mut Job, owner: Arc<dyn Owner>) -> Result<Finished> {
         if let Some(error) =
             self.published().first().and_then(|word| job.lowered.failure(&job.program.work, word.load(Relaxed)))
         {
-            self.binding = None;
+            self.end_run();
             return Err(error);
         }
-        let mut times = Vec::new();
+        let (mut times, _current) = (Vec::new(), self.finish_blocks.then(|| self.cuda.gpu.enter()).transpose()?);
         if self.finish_blocks {
-            self.cuda.gpu.bind()?;
             self.settle()?;
             times = self.direct.as_ref().filter(|_| job.timed).map_or(Ok(times), LaunchStreams::times)?;
         }
@@ -299,7 +235,7 @@ impl Instance for CudaInstance {
                 Length::Counted(word) => self.published()[1 + word].load(Relaxed) as u32 as usize,
             };
             assert!(len <= value.spec.capacity, "a kernel counted more entries than its result can hold");
-            let (Some(binding), Some(stream)) = (&mut self.binding, &self.streams[usize::from(self.urgent)]) else {
+            let (Some(binding), Some(stream)) = (&mut self.binding, &self.stream) else {
                 unreachable!("the run was started");
             };
             outputs.push(match &mut delivery {
@@ -310,7 +246,7 @@ impl Instance for CudaInstance {
                 }
             });
         }
-        self.binding = None;
+        self.end_run();
         Ok(Finished { outputs, times: job.timed.then_some(times), on_host: matches!(delivery, Delivery::Host(_)) })
     }
 }
@@ -318,7 +254,8 @@ impl Instance for CudaInstance {
 impl Drop for CudaInstance {
     fn drop(&mut self) {
         // This fails only after a fault, and then no kernel is left running.
-        let _ = self.cuda.gpu.bind().and_then(|()| self.settle());
-        self.direct = None;
+        let (_current, _) = (self.cuda.gpu.enter(), self.settle());
+        (self.direct, self.graph, self.binding, self.stream) = (None, None, None, None);
+        self.parked.iter().for_each(|parking| *parking.lock() = None);
     }
 }

@@ -8,7 +8,8 @@ use cudarc::driver::sys;
 use super::Gpu;
 use super::driver::{Stream, call};
 use super::gpu::Function;
-use super::instance::Addresses;
+use super::symbols::ask;
+use super::workspace::Addresses;
 use crate::backend::Job;
 use crate::error::Result;
 use crate::launch::{Grid, Kernel, Launch};
@@ -66,7 +67,8 @@ impl LaunchGraph {
         // What must finish for each task to be over. One that launches nothing passes on what it follows.
         let mut ends: Vec<Vec<sys::CUgraphNode>> = vec![Vec::new(); schedule.order.len()];
         for &task in &schedule.order {
-            let mut after: Vec<_> = schedule.slots[task].follows().flat_map(|earlier| ends[earlier].clone()).collect();
+            let mut after: Vec<_> =
+                schedule.assignments[task].follows().flat_map(|earlier| ends[earlier].clone()).collect();
             after.sort_unstable();
             after.dedup();
             let (now, at_bounds) = (&job.lowered.launches[task], &job.program.at_bounds.launches[task]);
@@ -137,8 +139,8 @@ impl Drop for LaunchGraph {
     fn drop(&mut self) {
         // SAFETY: nobody else has the handles. The driver refuses a null one, and keeps a running graph until it ends.
         unsafe {
-            sys::cuGraphExecDestroy(self.executable);
-            sys::cuGraphDestroy(self.source);
+            ask!(cuGraphExecDestroy(self.executable));
+            ask!(cuGraphDestroy(self.source));
         }
     }
 }

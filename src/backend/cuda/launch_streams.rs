@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Gpu;
 use super::driver::{Event, Stream, call};
-use super::instance::Addresses;
+use super::workspace::Addresses;
 use crate::backend::Job;
 use crate::error::Result;
 use crate::plan::Schedule;
@@ -24,8 +24,8 @@ pub(super) struct LaunchStreams {
 
 impl LaunchStreams {
     pub fn new(schedule: &Schedule, timed: bool) -> Result<Self> {
-        let mut has_end = vec![timed; schedule.slots.len()];
-        schedule.slots.iter().flat_map(|slot| &slot.waits).for_each(|&task| has_end[task] = true);
+        let mut has_end = vec![timed; schedule.assignments.len()];
+        schedule.assignments.iter().flat_map(|assignment| &assignment.waits).for_each(|&task| has_end[task] = true);
         Ok(Self {
             branches: (1..schedule.streams)
                 .map(|_| Ok((Stream::new(false)?, Event::new(false)?)))
@@ -53,9 +53,13 @@ impl LaunchStreams {
 
         let mut arguments = Vec::new();
         for &task in &job.program.schedule.order {
-            let slot = &job.program.schedule.slots[task];
-            let stream = slot.stream.checked_sub(1).map_or(main, |branch| &self.branches[branch].0);
-            slot.waits.iter().flat_map(|&earlier| &self.ends[earlier]).try_for_each(|end| stream.wait_for(end))?;
+            let assignment = &job.program.schedule.assignments[task];
+            let stream = assignment.stream.checked_sub(1).map_or(main, |branch| &self.branches[branch].0);
+            assignment
+                .waits
+                .iter()
+                .flat_map(|&earlier| &self.ends[earlier])
+                .try_for_each(|end| stream.wait_for(end))?;
             self.starts.get(task).into_iter().try_for_each(|start| stream.record(start))?;
             for launch in &job.lowered.launches[task] {
                 let (function, grid) = (gpu.function(launch.kernel)?, launch.grid);

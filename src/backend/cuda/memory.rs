@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::Gpu;
 use super::driver::check;
+use super::symbols::ask;
 use crate::abi;
 use crate::backend::Caller;
 use crate::data::{DeviceMemory, Lease};
@@ -20,7 +21,7 @@ pub(super) fn size_class(bytes: usize) -> usize {
     bytes.max(1).next_multiple_of(step.max(abi::ALIGNMENT as usize))
 }
 
-pub(super) struct Pool {
+pub(super) struct BlockCache {
     gpu: Arc<Gpu>,
     memory: Memory,
     /// What blocks in use and idle ones may add up to. Admission bounds the former.
@@ -52,7 +53,7 @@ impl State {
     }
 }
 
-impl Pool {
+impl BlockCache {
     pub fn new(gpu: Arc<Gpu>, memory: Memory, budget: usize) -> Arc<Self> {
         Arc::new(Self { gpu, memory, budget, state: Mutex::default() })
     }
@@ -64,7 +65,7 @@ impl Pool {
     /// A block of at least `bytes`. For an async worker there is none unless one is idle, as the driver may block.
     pub fn take(self: &Arc<Self>, bytes: usize, caller: Caller) -> Result<Option<Block>> {
         let bytes = size_class(bytes);
-        let block = |address| Block { pool: self.clone(), address, bytes, lease: None };
+        let block = |address| Block { cache: self.clone(), address, bytes, lease: None };
         let mut state = self.state.lock();
         if let Some(address) = state.idle.get_mut(&bytes).and_then(|(_, blocks)| blocks.pop()) {
             state.idle_bytes -= bytes;
@@ -98,8 +99,8 @@ impl Pool {
         // SAFETY: the driver writes only to the locals above.
         let answer = unsafe {
             match self.memory {
-                Memory::Device => sys::cuMemAlloc_v2(&mut device, bytes),
-                Memory::Pinned => sys::cuMemHostAlloc(&mut host, bytes, flags),
+                Memory::Device => ask!(cuMemAlloc_v2(&mut device, bytes)),
+                Memory::Pinned => ask!(cuMemHostAlloc(&mut host, bytes, flags)),
             }
         };
         if answer == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
@@ -113,28 +114,28 @@ impl Pool {
 
     fn free(&self, addresses: Vec<u64>) {
         // These calls fail only after a fault, when the memory is lost with the context anyway.
-        let _ = self.gpu.bind();
+        let _current = self.gpu.enter();
         for address in addresses {
             // SAFETY: `allocate` made it, and a block is idle only once the device has finished with it.
             unsafe {
                 match self.memory {
-                    Memory::Device => sys::cuMemFree_v2(address),
-                    Memory::Pinned => sys::cuMemFreeHost(std::ptr::with_exposed_provenance_mut(address as usize)),
+                    Memory::Device => ask!(cuMemFree_v2(address)),
+                    Memory::Pinned => ask!(cuMemFreeHost(std::ptr::with_exposed_provenance_mut(address as usize))),
                 }
             };
         }
     }
 }
 
-impl Drop for Pool {
+impl Drop for BlockCache {
     fn drop(&mut self) {
         self.trim();
     }
 }
 
-/// An allocation, which goes back to its pool when dropped. The device must have finished with it by then.
+/// An allocation, which goes back to its cache when dropped. The device must have finished with it by then.
 pub(super) struct Block {
-    pool: Arc<Pool>,
+    cache: Arc<BlockCache>,
     pub address: u64,
     pub bytes: usize,
     lease: Option<Lease>,
@@ -148,7 +149,7 @@ impl Block {
 
     /// A pinned block, as the host sees it.
     pub fn host_pointer(&self) -> *mut u8 {
-        assert_eq!(self.pool.memory, Memory::Pinned, "the host cannot read device memory");
+        assert_eq!(self.cache.memory, Memory::Pinned, "the host cannot read device memory");
         std::ptr::with_exposed_provenance_mut(self.address as usize)
     }
 }
@@ -161,7 +162,7 @@ impl DeviceMemory for Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        let state = &mut *self.pool.state.lock();
+        let state = &mut *self.cache.state.lock();
         state.returns += 1;
         state.idle_bytes += self.bytes;
         let (used, blocks) = state.idle.entry(self.bytes).or_default();

@@ -11,19 +11,29 @@ mod gpu;
 mod instance;
 mod launch_graph;
 mod launch_streams;
+mod limits;
 mod memory;
+mod streams;
+mod symbols;
 mod transfer;
+mod workspace;
 
 use std::sync::Arc;
 
 pub use foreign::Lent;
 pub(crate) use gpu::Gpu;
 
-use self::binding::Route;
-use self::memory::{Pool, size_class};
-use super::{Activity, Backend, Instance, Job, Needs, Threads};
+use self::binding::HostPath;
+use self::memory::{BlockCache, size_class};
+use self::streams::SharedStreams;
+use super::{Activity, Device, Instance, Job, Needs, Reserves, Threads};
 use crate::error::Memory;
 use crate::launch::Target;
+
+// The device memory that the driver takes for its own objects, as measured on an H100.
+const STREAM_BYTES: usize = 560 << 10;
+const GRAPH_BYTES: usize = 112 << 10;
+const GRAPH_NODE_BYTES: usize = 3 << 10;
 
 pub(crate) struct Settings {
     pub as_graph: bool,
@@ -33,8 +43,10 @@ pub(crate) struct Settings {
 
 pub(crate) struct Cuda {
     gpu: Arc<Gpu>,
-    device: Arc<Pool>,
-    pinned: Arc<Pool>,
+    device: Arc<BlockCache>,
+    pinned: Arc<BlockCache>,
+    /// Ordinary streams, and urgent ones.
+    streams: [SharedStreams; 2],
     settings: Settings,
     threads: Arc<Threads>,
     activity: Arc<Activity>,
@@ -42,15 +54,23 @@ pub(crate) struct Cuda {
 
 impl Cuda {
     pub fn new(gpu: Arc<Gpu>, settings: Settings, threads: Arc<Threads>, activity: Arc<Activity>) -> Self {
-        let device = Pool::new(gpu.clone(), Memory::Device, settings.budget.device);
-        let pinned = Pool::new(gpu.clone(), Memory::Pinned, settings.budget.pinned);
-        Self { gpu, device, pinned, settings, threads, activity }
+        let device = BlockCache::new(gpu.clone(), Memory::Device, settings.budget.device);
+        let pinned = BlockCache::new(gpu.clone(), Memory::Pinned, settings.budget.pinned);
+        Self { gpu, device, pinned, streams: [false, true].map(SharedStreams::new), settings, threads, activity }
+    }
+
+    fn as_graph(&self, job: &Job) -> bool {
+        self.settings.as_graph && !job.timed
     }
 }
 
-impl Backend for Cuda {
+impl Device for Cuda {
     fn name(&self) -> &str {
         &self.gpu.name
+    }
+
+    fn card(&self) -> Option<i32> {
+        Some(self.gpu.device)
     }
 
     fn target(&self) -> Target {
@@ -58,19 +78,28 @@ impl Backend for Cuda {
     }
 
     fn needs(&self, job: &Job) -> Needs {
-        Route::of(job, self.settings.budget.pinned).needs
+        HostPath::of(job, self.settings.budget.pinned).needs
     }
 
     fn allocation_size(&self, bytes: usize) -> usize {
         if bytes == 0 { 0 } else { size_class(bytes) }
     }
 
+    fn instance_bytes(&self, job: &Job) -> usize {
+        let (nodes, branches) = (job.program.at_bounds.launch_count, job.program.schedule.streams - 1);
+        let graph = if self.settings.as_graph && nodes > 0 { GRAPH_BYTES + nodes * GRAPH_NODE_BYTES } else { 0 };
+        graph + if self.as_graph(job) { 0 } else { branches * STREAM_BYTES }
+    }
+
     fn instance(self: Arc<Self>) -> Box<dyn Instance> {
         Box::new(instance::CudaInstance::new(self))
     }
 
-    fn cached(&self) -> Needs {
-        Needs { device: self.device.cached_bytes(), pinned: self.pinned.cached_bytes() }
+    fn reserves(&self) -> Reserves {
+        Reserves {
+            cached: Needs { device: self.device.cached_bytes(), pinned: self.pinned.cached_bytes() },
+            stream_bytes: self.streams.iter().map(SharedStreams::len).sum::<usize>() * STREAM_BYTES,
+        }
     }
 
     fn trim(&self) {

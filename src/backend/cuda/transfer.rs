@@ -1,7 +1,7 @@
 //! Copies between ordinary host memory and the device, through a pinned block.
 //!
-//! One thread cannot copy as fast as the bus, so a large copy is dealt out to lanes that never wait for each other. A
-//! lane has two pieces of the block, and fills or empties one while the bus is busy with the other.
+//! One thread cannot copy as fast as the bus, so a large copy is dealt out to copiers that never wait for each other. A
+//! copier has two pieces of the block, and fills or empties one while the bus is busy with the other.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use crate::error::Result;
 /// Large enough for the bus to reach its speed, and small enough to stay in a core's cache.
 const PIECE_BYTES: usize = 1 << 20;
 
-struct Lane {
+struct Copier {
     address: u64,
     piece_bytes: usize,
     /// Each piece's latest copy over the bus.
@@ -24,7 +24,7 @@ struct Lane {
     uploads: usize,
 }
 
-impl Lane {
+impl Copier {
     fn piece(&self, turn: usize) -> (*mut u8, &Event) {
         let address = self.address as usize + turn % 2 * self.piece_bytes;
         (std::ptr::with_exposed_provenance_mut(address), &self.copied[turn % 2])
@@ -74,7 +74,7 @@ impl Lane {
 }
 
 pub(super) struct Staging {
-    lanes: Vec<Lane>,
+    copiers: Vec<Copier>,
     gpu: Arc<Gpu>,
     threads: Arc<Threads>,
     _block: Block,
@@ -83,18 +83,18 @@ pub(super) struct Staging {
 impl Staging {
     pub fn new(block: Block, gpu: Arc<Gpu>, threads: Arc<Threads>) -> Result<Self> {
         let piece_bytes = PIECE_BYTES.min(block.bytes / 2);
-        let lane = |index: usize| {
+        let copier = |index: usize| {
             let (address, copied) =
                 (block.address + (2 * index * piece_bytes) as u64, [Event::new(false)?, Event::new(false)?]);
-            Ok(Lane { address, piece_bytes, copied, uploads: 0 })
+            Ok(Copier { address, piece_bytes, copied, uploads: 0 })
         };
-        let lanes = (0..block.bytes / (2 * piece_bytes)).map(lane).collect::<Result<_>>()?;
-        Ok(Self { lanes, gpu, threads, _block: block })
+        let copiers = (0..block.bytes / (2 * piece_bytes)).map(copier).collect::<Result<_>>()?;
+        Ok(Self { copiers, gpu, threads, _block: block })
     }
 
-    /// The bytes that each lane takes of a copy, unless one lane should take it all.
+    /// The bytes that each copier takes of a copy, unless one copier should take it all.
     fn share_of(&self, bytes: usize) -> Option<usize> {
-        let share = bytes.div_ceil(self.lanes.len()).next_multiple_of(PIECE_BYTES);
+        let share = bytes.div_ceil(self.copiers.len()).next_multiple_of(PIECE_BYTES);
         (share < bytes).then_some(share)
     }
 
@@ -103,14 +103,14 @@ impl Staging {
     /// # Safety
     /// `to` must have room for the bytes, and nothing else may use it until the stream has got this far.
     pub unsafe fn upload(&mut self, from: &[u8], to: u64, stream: &Stream) -> Result<()> {
-        let copy = |lane: &mut Lane, from, offset: usize| {
-            self.gpu.bind()?;
-            // SAFETY: each lane is given a part of what the caller vouches for.
-            unsafe { lane.upload(from, to + offset as u64, stream) }
+        let copy = |copier: &mut Copier, from, offset: usize| {
+            let _current = self.gpu.enter()?;
+            // SAFETY: each copier is given a part of what the caller vouches for.
+            unsafe { copier.upload(from, to + offset as u64, stream) }
         };
-        let Some(share) = self.share_of(from.len()) else { return copy(&mut self.lanes[0], from, 0) };
-        let shares = self.lanes.par_iter_mut().zip(from.par_chunks(share)).enumerate();
-        self.threads.compute(|| shares.try_for_each(|(index, (lane, from))| copy(lane, from, index * share)))
+        let Some(share) = self.share_of(from.len()) else { return copy(&mut self.copiers[0], from, 0) };
+        let shares = self.copiers.par_iter_mut().zip(from.par_chunks(share)).enumerate();
+        self.threads.compute(|| shares.try_for_each(|(index, (copier, from))| copy(copier, from, index * share)))
     }
 
     /// Returns once `to` is filled.
@@ -118,13 +118,13 @@ impl Staging {
     /// # Safety
     /// `from` must hold as many bytes, and any upload through this staging must have been on `stream`.
     pub unsafe fn download(&mut self, from: u64, to: &mut [u8], stream: &Stream) -> Result<()> {
-        let copy = |lane: &mut Lane, to, offset: usize| {
-            self.gpu.bind()?;
-            // SAFETY: each lane is given a part of what the caller vouches for.
-            unsafe { lane.download(from + offset as u64, to, stream) }
+        let copy = |copier: &mut Copier, to, offset: usize| {
+            let _current = self.gpu.enter()?;
+            // SAFETY: each copier is given a part of what the caller vouches for.
+            unsafe { copier.download(from + offset as u64, to, stream) }
         };
-        let Some(share) = self.share_of(to.len()) else { return copy(&mut self.lanes[0], to, 0) };
-        let shares = self.lanes.par_iter_mut().zip(to.par_chunks_mut(share)).enumerate();
-        self.threads.compute(|| shares.try_for_each(|(index, (lane, to))| copy(lane, to, index * share)))
+        let Some(share) = self.share_of(to.len()) else { return copy(&mut self.copiers[0], to, 0) };
+        let shares = self.copiers.par_iter_mut().zip(to.par_chunks_mut(share)).enumerate();
+        self.threads.compute(|| shares.try_for_each(|(index, (copier, to))| copy(copier, to, index * share)))
     }
 }

@@ -1,15 +1,18 @@
 //! Ops from outside the crate, well and badly behaved.
 
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+
 use sparsedag::custom::{Capacity, Column, CustomOp, Launch, Launcher, Operand};
 use sparsedag::{Backend, Cause, Error, Fault, Mode};
 
+use super::gate::shared_word;
 use crate::examples::{example, outcome};
 use crate::support::{Rig, assert_cause, assert_fault};
 
 on_every_backend!(sees_scalars_and_lengths_from_the_device, reads_nothing_after_a_failure, is_checked_like_any_node);
 on_the_gpu!(a_missing_kernel_fails_only_its_run, gets_the_shared_memory_that_it_asks_for);
 
-/// `describe` makes `[len, *scalar]`, and `shared_size` makes `[dynamic shared bytes]`.
+/// `describe` makes `[len, *scalar]`, `shared_size` makes `[dynamic shared bytes]`, and `spy` copies a word.
 const PTX: &str = "
 .version 7.0
 .target sm_80
@@ -37,6 +40,15 @@ const PTX: &str = "
     st.u32 [%to], %word;
     ld.param.u64 %to, [out_len];
     st.u32 [%to], 1;
+    ret;
+}
+.visible .entry spy(.param .u64 from, .param .u64 to) {
+    .reg .u64 %address;
+    .reg .u32 %word;
+    ld.param.u64 %address, [from];
+    ld.u32 %word, [%address];
+    ld.param.u64 %address, [to];
+    st.release.sys.u32 [%address], %word;
     ret;
 }";
 
@@ -102,13 +114,51 @@ async fn sees_scalars_and_lengths_from_the_device(rig: Rig) {
     assert_eq!(sketch.eval_array(sums).await.unwrap(), [3, 21]);
 }
 
+/// Tells the host how long its operand was, even in a run that fails.
+struct Spy(&'static AtomicU32);
+
+// SAFETY: the kernel reads its operand's length, and writes a word that is never freed.
+#[allow(unsafe_code)]
+unsafe impl CustomOp for Spy {
+    fn name(&self) -> &str {
+        "spy"
+    }
+
+    fn arity(&self) -> usize {
+        1
+    }
+
+    fn results(&self, _: &[Capacity]) -> Result<Vec<Capacity>, Cause> {
+        Ok(vec![Capacity::of::<u32>(0)])
+    }
+
+    fn launch(&self, node: &mut Launcher<'_>) {
+        let (operand, seen) = (node.operand(0), self.0.as_ptr() as u64);
+        node.result();
+        node.launch(Launch::new(PTX.as_bytes(), "spy", 1, 1), &[operand.len, seen.into()]);
+    }
+
+    fn run_on_cpu(&self, operands: &[Column]) -> Result<Vec<Column>, Cause> {
+        self.0.store(operands[0].len() as u32, SeqCst);
+        Ok(vec![Vec::<u32>::new().into()])
+    }
+}
+
 async fn reads_nothing_after_a_failure(rig: Rig) {
-    let mut sketch = rig.sketch();
-    let (indices, scalar) = (sketch.array(&[0u32, 9]), sketch.scalar(1u32));
-    let gathered = sketch.gather(indices, indices).unwrap();
-    let described =
-        sketch.custom(DESCRIBE, &[Operand::array(gathered), Operand::scalar(scalar)]).unwrap().get::<u32>(0);
-    assert_fault(sketch.eval(described.unwrap()).await, "gather", Fault::OutOfRange, 1);
+    const NOT_CALLED: u32 = 99;
+    let seen = shared_word(rig.backend());
+    let spy_on_gather = async |indices: [u32; 2]| {
+        let mut sketch = rig.sketch();
+        let indices = sketch.array(&indices);
+        let gathered = sketch.gather(indices, indices).unwrap();
+        let spied = sketch.custom(Spy(seen), &[Operand::array(gathered)]).unwrap().get::<u32>(0).unwrap();
+        seen.store(NOT_CALLED, SeqCst);
+        sketch.eval(spied).await
+    };
+    spy_on_gather([0, 1]).await.unwrap();
+    assert_eq!(seen.load(SeqCst), 2);
+    assert_fault(spy_on_gather([0, 9]).await, "gather", Fault::OutOfRange, 1);
+    assert_eq!(seen.load(SeqCst), if rig.backend() == Backend::Cpu { NOT_CALLED } else { 0 });
 }
 
 async fn is_checked_like_any_node(rig: Rig) {

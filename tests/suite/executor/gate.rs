@@ -79,14 +79,15 @@ unsafe impl CustomOp for Wait {
     }
 }
 
+/// A word that both the host and the kernels can reach.
 #[allow(unsafe_code)]
-fn flag_for(backend: Backend) -> &'static AtomicU32 {
+pub fn shared_word(backend: Backend) -> &'static AtomicU32 {
     if backend == Backend::Cpu {
         return Box::leak(Box::default());
     }
     let context: Arc<CudaContext> = CudaContext::new(0).unwrap();
     context.bind_to_thread().unwrap();
-    // SAFETY: the memory is aligned and never freed, and `Gate::new` stores to it before anything reads it.
+    // SAFETY: the memory is aligned and never freed, and every caller stores to it before anything reads it.
     unsafe { AtomicU32::from_ptr(result::malloc_host(4, sys::CU_MEMHOSTALLOC_DEVICEMAP).unwrap().cast()) }
 }
 
@@ -100,7 +101,7 @@ pub struct Gate {
 impl Gate {
     /// Closed, after one run that has loaded its kernel.
     pub async fn new(executor: &Executor, instances: usize) -> Self {
-        let (flag, mut graph) = (flag_for(executor.backend()), Graph::new());
+        let (flag, mut graph) = (shared_word(executor.backend()), Graph::new());
         let input = graph.input("numbers", Bound::array(1 << 16));
         let copy = graph.custom(Wait(flag), &[Operand::array(input)]).unwrap().get(0).unwrap();
         let output = graph.output("copy", copy).unwrap();

@@ -16,10 +16,12 @@ alone_on_every_backend!(
     a_forgotten_run_frees_nothing_early_and_holds_up_nobody,
     a_full_executor_refuses_or_queues,
     the_queue_is_fair_and_high_priority_goes_first,
+    a_flood_of_high_runs_lets_a_normal_one_through,
     a_busy_plan_holds_up_no_other,
     a_run_waits_for_memory_that_others_will_release,
     held_results_cause_a_recoverable_error,
     shutdown_drains_or_cancels,
+    a_download_outlasts_a_shutdown_that_cancels,
     a_long_runs_future_stops_looking_and_is_woken,
 );
 
@@ -108,6 +110,18 @@ async fn the_queue_is_fair_and_high_priority_goes_first(rig: Rig) {
     }
 }
 
+async fn a_flood_of_high_runs_lets_a_normal_one_through(rig: Rig) {
+    let executor = rig.builder.clone().max_in_flight(1).build().unwrap();
+    let (open, closed) = (Gate::new(&executor, 1).await, Gate::new(&executor, 1).await);
+    let high = |gate: &Gate| gate.run(&numbers(1, 0)).priority(Priority::High).submit();
+    let (first, normal) = (high(&open), open.run(&numbers(1, 0)).submit());
+    let flood = Vec::from_iter([&open; 8].into_iter().chain([&closed]).map(high));
+    open.open();
+    tokio::time::timeout(Duration::from_secs(10), normal).await.unwrap().unwrap();
+    closed.open();
+    assert!(join_all(flood.into_iter().chain([first])).await.iter().all(Result::is_ok));
+}
+
 async fn a_busy_plan_holds_up_no_other(rig: Rig) {
     let matrix = coo((1, 1), &[(0, 0, 1f32)]);
     rig.add(&matrix, &matrix).await.unwrap();
@@ -167,6 +181,18 @@ async fn shutdown_drains_or_cancels(rig: Rig) {
         let result = flying.await.unwrap().get(gate.output).unwrap();
         assert_eq!(result.to_host().await.unwrap().as_slice(), [1]);
     }
+}
+
+async fn a_download_outlasts_a_shutdown_that_cancels(rig: Rig) {
+    let executor = rig.builder.clone().max_in_flight(1).build().unwrap();
+    let (result, gate) = (executor.shrink(&numbers(2, 9)).await.unwrap(), Gate::new(&executor, 1).await);
+    let _flying = gate.run(&numbers(1, 0)).submit();
+    let shutdown = async {
+        let shutdown = executor.shutdown(Shutdown::Cancel);
+        gate.open();
+        shutdown.await;
+    };
+    assert_eq!(futures::join!(result.to_host(), shutdown).0.unwrap().as_slice(), [9; 2]);
 }
 
 async fn a_long_runs_future_stops_looking_and_is_woken(rig: Rig) {

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use sparsedag::cudarc::driver::{CudaContext, CudaSlice, CudaStream};
+use futures::executor::block_on;
+use sparsedag::cudarc::driver::{CudaContext, CudaSlice, CudaStream, result};
 use sparsedag::{Array, Error, Executor, Fault, Triplets};
 
 use super::gate::until;
@@ -12,6 +13,7 @@ on_every_backend!(matrices_come_apart_and_together_without_a_copy, sorted_checks
 on_the_gpu!(
     large_buffers_are_ordered_against_the_callers_stream,
     buffers_of_another_context_are_refused,
+    the_callers_thread_keeps_its_context,
     a_chosen_gpu_adopts_an_empty_buffer
 );
 
@@ -105,4 +107,23 @@ async fn buffers_of_another_context_are_refused(rig: Rig) {
     let other = CudaContext::new_non_primary(0, 0).unwrap().new_stream().unwrap();
     let refused = rig.adopt(other.alloc_zeros::<u32>(4).unwrap(), &other).await.unwrap_err();
     assert!(refused.to_string().contains("another CUDA context"), "{refused}");
+}
+
+async fn the_callers_thread_keeps_its_context(rig: Rig) {
+    let work = move || {
+        let (executor, matrix) = (rig.builder.clone().build().unwrap(), coo((1, 1), &[(0, 0, 1f32)]));
+        for _ in 0..3 {
+            let sum = block_on(executor.add(&matrix, &matrix)).unwrap();
+            assert_eq!(block_on(entries(&sum)), [(0, 0, 2.)]);
+        }
+    };
+    let on_a_fresh_thread = move || {
+        work();
+        assert_eq!(result::ctx::get_current().unwrap(), None);
+        let own = CudaContext::new_non_primary(0, 0).unwrap();
+        own.bind_to_thread().unwrap();
+        work();
+        assert_eq!(result::ctx::get_current().unwrap(), Some(own.cu_ctx()));
+    };
+    std::thread::spawn(on_a_fresh_thread).join().unwrap();
 }

@@ -1,38 +1,19 @@
 //! Tests that need a process to themselves: one breaks the device for good, and one counts threads.
 
-use std::process::Command;
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use futures::FutureExt;
 use futures::future::join_all;
 use sparsedag::{Error, Shutdown};
 
+use super::child::in_child_process;
 use super::gate::{Gate, numbers};
 use crate::support::{Rig, coo, entries, triplets};
 
 // The driver takes longer to report a fault while other processes keep the device busy.
-mod a_fault_fails_every_run {
-    variants!(gpu, a_fault_fails_every_run, test_alone);
-}
+alone_on_the_gpu!(a_fault_fails_every_run);
 on_every_backend!(shutdown_leaves_no_thread);
-
-/// Runs `body` in a child process that runs only the calling test.
-async fn in_child_process(body: impl Future<Output = ()>) {
-    const MARK: &str = "SPARSEDAG_TEST_CHILD";
-    if env::var_os(MARK).is_some() {
-        return body.await;
-    }
-    let name = thread::current().name().unwrap().to_owned();
-    let mut child = Command::new(env::current_exe().unwrap());
-    let output = child.args([&name, "--exact", "--include-ignored"]).env(MARK, "1").output().unwrap();
-    let printed = String::from_utf8_lossy(&output.stdout);
-    assert!(
-        output.status.success() && printed.contains("1 passed"),
-        "{printed}{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-}
 
 async fn a_fault_fails_every_run(rig: Rig) {
     in_child_process(async {

@@ -1,10 +1,14 @@
 //! The executor as a service leans on it.
 
+mod child;
 mod completion;
 mod concurrency;
 mod custom_ops;
+mod drivers;
 mod gate;
 mod gated;
 mod interop;
 mod isolated;
+mod memory;
 mod observing;
+mod panics;

@@ -9,9 +9,10 @@ use tracing::instrument::WithSubscriber;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Metadata, Subscriber};
 
-use crate::support::{Rig, entries, model, rng, triplets};
+use super::child::in_child_process;
+use crate::support::{Rig, coo, entries, model, rng, triplets};
 
-on_every_backend!(a_profile_times_each_node_on_its_stream);
+on_every_backend!(a_profile_times_each_node_on_its_stream, a_scoped_subscriber_misses_nothing);
 alone_on_every_backend!(spans_cover_a_gated_runs_life);
 
 async fn a_profile_times_each_node_on_its_stream(rig: Rig) {
@@ -79,4 +80,19 @@ async fn spans_cover_a_gated_runs_life(rig: Rig) {
     assert!(named("submit").len() >= 3);
     let run = named("run")[2];
     assert!(run.contains("plan=") && run.contains(rig.device_name()) && run.contains("entries=[5]"), "{run}");
+}
+
+async fn a_scoped_subscriber_misses_nothing(rig: Rig) {
+    in_child_process(async {
+        let (recorder, matrix) = (Recorder::default(), coo((1, 1), &[(0, 0, 1f32)]));
+        let subscriber = tracing::Dispatch::new(recorder.clone());
+        // The process's first run is outside the subscriber's scope.
+        rig.add(&matrix, &matrix).await.unwrap();
+        async { rig.mul(&matrix, &matrix).await.unwrap() }.with_subscriber(subscriber).await;
+        let lines = recorder.0.lock().unwrap();
+        let mut names = Vec::from_iter(lines.iter().filter_map(|line| line.split(' ').next()));
+        names.dedup();
+        assert_eq!(names, ["compile", "run", "submit", "complete"]);
+    })
+    .await;
 }

@@ -41,6 +41,15 @@ macro_rules! alone_on_every_backend {
     )*};
 }
 
+/// The same without `cpu`.
+macro_rules! alone_on_the_gpu {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            variants!(gpu, $name, test_alone);
+        }
+    )*};
+}
+
 macro_rules! variants {
     (cpu, $name:ident) => {
         #[test]

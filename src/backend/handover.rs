@@ -1,12 +1,12 @@
 //! The hand-over between a run and its future. It knows nothing of CUDA, so loom can check it.
 //!
-//! Three parties share a slot: the thread that launches the run, the future, and the reactor.
+//! Three parties share a handover: the thread that launches the run, the future, and the reactor.
 //!
 //! | Stage | Who owns the run | What ends the stage |
 //! |---|---|---|
 //! | `Held` | a queue, or one thread | that thread calls `launch` or `complete` |
-//! | `Flying` | the slot | the future or the reactor wins `land`, and the run is `Held` by the winner |
-//! | `Done` | nobody; the slot has its result | the future takes the result, or is dropped |
+//! | `Flying` | the handover | the future or the reactor wins `land`, and the run is `Held` by the winner |
+//! | `Done` | nobody; the handover has its result | the future takes the result, or is dropped |
 //!
 //! The future never owns a run across a poll, so dropping or forgetting it frees nothing that a device may be using.
 
@@ -30,9 +30,9 @@ struct State<F, T> {
 }
 
 /// Holds a run's flight `F` while a device works on it, and then its result `T`.
-pub(crate) struct Slot<F, T>(Mutex<State<F, T>>);
+pub(crate) struct Handover<F, T>(Mutex<State<F, T>>);
 
-impl<F, T> Slot<F, T> {
+impl<F, T> Handover<F, T> {
     pub fn new(watched: bool) -> Self {
         Self(Mutex::new(State { stage: Stage::Held, waker: None, watched, abandoned: false }))
     }

@@ -1,0 +1,79 @@
+//! An instance's own memory, and the addresses that one run's pointers stand for.
+
+use std::sync::atomic::AtomicU64;
+
+use super::binding::Binding;
+use super::memory::Block;
+use crate::abi;
+use crate::backend::Job;
+use crate::launch::{Arguments, Buffer, Patch, Pointer};
+use crate::plan::{Footprint, Storage};
+
+/// The control block, the look-back states and the arena, in one allocation.
+pub(super) struct Workspace {
+    pub block: Block,
+    pub footprint: Footprint,
+    /// Launches since the control block and states were cleared, each of which has used up a tag.
+    pub launches: Option<usize>,
+}
+
+/// Pinned words that the run's last block writes: the failure, then the counted lengths. Zero means "not yet".
+pub(super) struct Mailbox {
+    pub block: Block,
+    pub expected: usize,
+}
+
+impl Mailbox {
+    pub fn bytes_for(job: &Job) -> usize {
+        (1 + job.lowered.length_words) * size_of::<u64>()
+    }
+
+    pub fn words(&self) -> &[AtomicU64] {
+        // SAFETY: the block has room for this many aligned words, and the host and device only access them atomically.
+        unsafe { std::slice::from_raw_parts(self.block.host_pointer().cast(), self.expected) }
+    }
+}
+
+/// Turns one run's pointers into addresses.
+pub(super) struct Addresses<'a> {
+    pub job: &'a Job,
+    pub binding: &'a Binding,
+    pub workspace: &'a Workspace,
+    pub mailbox: u64,
+}
+
+impl Addresses<'_> {
+    /// `None` for a scalar input that stays on the host.
+    fn of(&self, pointer: Pointer) -> Option<u64> {
+        let Footprint { control, states, .. } = self.workspace.footprint;
+        let in_workspace = |offset: usize| self.workspace.block.address + offset as u64;
+        let start = match pointer.buffer {
+            Buffer::Input { input, part } => self.binding.input(input, part)?,
+            Buffer::Made(buffer) => match self.job.lowered.storage[buffer] {
+                Storage::Arena { offset } => in_workspace(control + states + offset),
+                Storage::Result(index) => self.binding.result(index),
+            },
+            Buffer::Control => in_workspace(0),
+            Buffer::Lengths => in_workspace(abi::CONTROL_HEADER_BYTES as usize),
+            Buffer::Counters => in_workspace(self.job.lowered.counters_offset()),
+            Buffer::States => in_workspace(control),
+            Buffer::Mailbox => self.mailbox,
+        };
+        Some(start + pointer.offset as u64)
+    }
+
+    /// Makes `filled` the arguments with their holes filled in.
+    pub fn fill_in(&self, arguments: &Arguments, filled: &mut Vec<u8>) {
+        filled.clone_from(&arguments.bytes);
+        for &(at, patch @ (Patch::Address(pointer) | Patch::Scalar(pointer))) in &arguments.patches {
+            match (self.of(pointer), patch, pointer.buffer) {
+                (Some(address), ..) => filled[at..at + 8].copy_from_slice(&address.to_ne_bytes()),
+                (None, Patch::Scalar(_), Buffer::Input { input, .. }) => {
+                    let element = self.job.inputs[input].values().bytes();
+                    filled[at + 8..][..element.len()].copy_from_slice(element);
+                }
+                _ => unreachable!("ops pass a scalar as a scalar, not by its address"),
+            }
+        }
+    }
+}

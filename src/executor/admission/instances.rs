@@ -1,0 +1,107 @@
+//! Every plan's instances, and which idle one goes first when room is needed.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use rustc_hash::FxHashMap;
+
+use crate::backend::Instance;
+use crate::data::Lease;
+use crate::plan::Footprint;
+
+/// An instance, and the memory that it has or is about to allocate.
+pub(in crate::executor) struct SizedInstance {
+    pub instance: Box<dyn Instance>,
+    pub footprint: Footprint,
+    pub(super) workspace: Lease,
+    /// What the driver takes for it.
+    pub(super) overhead: Lease,
+}
+
+#[derive(Default)]
+struct PlanInstances {
+    /// With the time at which each became idle, the latest last.
+    idle: VecDeque<(u64, SizedInstance)>,
+    busy: usize,
+    /// What fits every run since an instance was last evicted.
+    largest: Footprint,
+}
+
+#[derive(Default)]
+pub(super) struct Instances {
+    plans: FxHashMap<u64, PlanInstances>,
+    /// The plan of each idle instance, by the time at which it became idle.
+    idle: BTreeMap<u64, u64>,
+    /// Runs that have ended, which serves as the time.
+    pub clock: u64,
+    pub busy: usize,
+    /// The workspaces of the idle ones.
+    pub idle_bytes: usize,
+}
+
+impl Instances {
+    pub fn len(&self) -> usize {
+        self.busy + self.idle.len()
+    }
+
+    pub fn busy_with(&self, plan: u64) -> usize {
+        self.plans.get(&plan).map_or(0, |instances| instances.busy)
+    }
+
+    /// Starts a run. Gives the plan's warmest idle instance, if any, and a footprint that fits all its recent runs: if
+    /// each workspace grew only for the runs that it met, memory would creep up for hours.
+    pub fn check_out(&mut self, plan: u64, footprint: Footprint) -> (Option<SizedInstance>, Footprint) {
+        let instances = self.plans.entry(plan).or_default();
+        instances.busy += 1;
+        instances.largest = instances.largest.max(footprint);
+        let (idle, largest) = (instances.idle.pop_back(), instances.largest);
+        self.busy += 1;
+        (idle.map(|idle| self.unlist(idle)), largest)
+    }
+
+    /// Ends a run, whose instance comes back unless it is no longer fit for use.
+    pub fn check_in(&mut self, plan: u64, instance: Option<SizedInstance>) {
+        let instances = self.plans.get_mut(&plan).expect("a plan outlasts its runs");
+        instances.busy -= 1;
+        self.busy -= 1;
+        self.clock += 1;
+        if let Some(instance) = instance {
+            self.idle.insert(self.clock, plan);
+            self.idle_bytes += instance.workspace.bytes();
+            instances.idle.push_back((self.clock, instance));
+        }
+    }
+
+    /// The instance that has been idle longest.
+    pub fn evict_oldest(&mut self) -> Option<Box<dyn Instance>> {
+        let instances = self.plans.get_mut(self.idle.first_key_value()?.1)?;
+        instances.largest = Footprint::default();
+        instances.idle.pop_front().map(|idle| self.unlist(idle).instance)
+    }
+
+    /// The idle instances with a workspace of at least this many bytes.
+    pub fn evict_from_size(&mut self, bytes: usize) -> Vec<Box<dyn Instance>> {
+        let mut evicted = Vec::new();
+        for instances in self.plans.values_mut() {
+            let (large, small): (VecDeque<_>, _) =
+                instances.idle.drain(..).partition(|(_, idle)| idle.workspace.bytes() >= bytes);
+            instances.idle = small;
+            if !large.is_empty() {
+                instances.largest = Footprint::default();
+            }
+            evicted.extend(large);
+        }
+        evicted.into_iter().map(|idle| self.unlist(idle).instance).collect()
+    }
+
+    /// Forgets a plan that nothing can run any more.
+    pub fn remove_plan(&mut self, plan: u64) -> Vec<Box<dyn Instance>> {
+        let idle = self.plans.remove(&plan).unwrap_or_default().idle;
+        idle.into_iter().map(|idle| self.unlist(idle).instance).collect()
+    }
+
+    fn unlist(&mut self, (since, instance): (u64, SizedInstance)) -> SizedInstance {
+        self.idle.remove(&since);
+        self.idle_bytes -= instance.workspace.bytes();
+        instance
+    }
+}

@@ -1,0 +1,140 @@
+//! The order in which waiting runs start.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use rustc_hash::FxHashMap;
+
+/// The normal run that is next in line starts after at most this many high ones.
+pub(super) const MOST_OVERTAKINGS: u32 = 8;
+
+/// A run's standing against others that are waiting. Within one priority, the first to come is the first to start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Priority {
+    /// The default.
+    #[default]
+    Normal,
+    /// Starts ahead of waiting normal runs, and on a GPU takes multiprocessors ahead of running ones as blocks end.
+    /// In a flood of these, every ninth start still goes to a normal run.
+    High,
+}
+
+/// A run's place in the queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::executor) struct Ticket {
+    plan: u64,
+    priority: Priority,
+    number: u64,
+}
+
+/// One plan's waiting runs.
+struct PlanQueue<W> {
+    /// For each priority, with their tickets' numbers.
+    runs: [VecDeque<(u64, W)>; 2],
+    /// All of the plan's instances are busy. Its runs then hold up no other plan's.
+    is_full: bool,
+    /// High runs that have started while its first normal one was next in line.
+    overtakings: u32,
+}
+
+impl<W> PlanQueue<W> {
+    /// The first run of each priority, unless none can start.
+    fn heads(&self) -> [Option<u64>; 2] {
+        self.runs.each_ref().map(|runs| runs.front().filter(|_| !self.is_full).map(|(number, _)| *number))
+    }
+}
+
+pub(super) struct Queue<W> {
+    plans: FxHashMap<u64, PlanQueue<W>>,
+    /// For each priority, the plans that have a head, by its number.
+    heads: [BTreeMap<u64, u64>; 2],
+    issued: u64,
+    len: usize,
+}
+
+impl<W> Queue<W> {
+    pub fn new() -> Self {
+        Self { plans: FxHashMap::default(), heads: Default::default(), issued: 0, len: 0 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn push(&mut self, plan: u64, priority: Priority, is_full: bool, run: W) -> Ticket {
+        self.issued += 1;
+        self.len += 1;
+        let number = self.issued;
+        self.plans.entry(plan).or_insert_with(|| PlanQueue { runs: Default::default(), is_full, overtakings: 0 });
+        self.change(plan, |queue| queue.runs[priority as usize].push_back((number, run)));
+        Ticket { plan, priority, number }
+    }
+
+    /// Takes a run out, if it is still here.
+    pub fn remove(&mut self, Ticket { plan, priority, number }: Ticket) -> Option<W> {
+        let (_, run) = self.change(plan, |queue| {
+            let runs = &mut queue.runs[priority as usize];
+            runs.remove(runs.binary_search_by_key(&number, |(number, _)| *number).ok()?)
+        })??;
+        self.len -= 1;
+        Some(run)
+    }
+
+    /// Takes out the runs of the plans that `is_chosen`.
+    pub fn drain(&mut self, is_chosen: impl Fn(u64) -> bool) -> Vec<W> {
+        let chosen = Vec::from_iter(self.plans.keys().copied().filter(|&plan| is_chosen(plan)));
+        let queues = chosen.into_iter().filter_map(|plan| self.change(plan, |queue| std::mem::take(&mut queue.runs)));
+        let drained = Vec::from_iter(queues.flatten().flatten().map(|(_, run)| run));
+        self.len -= drained.len();
+        drained
+    }
+
+    pub fn set_full(&mut self, plan: u64, is_full: bool) {
+        self.change(plan, |queue| queue.is_full = is_full);
+    }
+
+    /// The most deserving run whose plan has an instance to spare.
+    pub fn first(&self) -> Option<(Ticket, &W)> {
+        let high = self.head(Priority::High).filter(|_| !self.is_normal_overdue());
+        let ticket = high.or_else(|| self.head(Priority::Normal))?;
+        Some((ticket, &self.plans[&ticket.plan].runs[ticket.priority as usize][0].1))
+    }
+
+    /// Whether a new run of this priority would have to let another start first.
+    pub fn has_run_ahead_of(&self, priority: Priority) -> bool {
+        self.head(Priority::High).is_some() || self.head(priority).is_some() || self.is_normal_overdue()
+    }
+
+    /// A run starts, from the queue or not.
+    pub fn note_start(&mut self, plan: u64, priority: Priority) {
+        match (priority, self.head(Priority::Normal)) {
+            (Priority::High, Some(overtaken)) => self.change(overtaken.plan, |queue| queue.overtakings += 1),
+            (Priority::High, None) => None,
+            (Priority::Normal, _) => self.change(plan, |queue| queue.overtakings = 0),
+        };
+    }
+
+    fn head(&self, priority: Priority) -> Option<Ticket> {
+        self.heads[priority as usize].first_key_value().map(|(&number, &plan)| Ticket { plan, priority, number })
+    }
+
+    fn is_normal_overdue(&self) -> bool {
+        self.head(Priority::Normal).is_some_and(|head| self.plans[&head.plan].overtakings >= MOST_OVERTAKINGS)
+    }
+
+    /// Changes a plan's queue, if it has one, and keeps the heads true.
+    fn change<T>(&mut self, plan: u64, change: impl FnOnce(&mut PlanQueue<W>) -> T) -> Option<T> {
+        let queue = self.plans.get_mut(&plan)?;
+        let (old, result) = (queue.heads(), change(queue));
+        for ((heads, old), new) in self.heads.iter_mut().zip(old).zip(queue.heads()) {
+            if old != new {
+                old.and_then(|number| heads.remove(&number));
+                heads.extend(new.map(|number| (number, plan)));
+            }
+        }
+        if queue.runs.iter().all(VecDeque::is_empty) {
+            self.plans.remove(&plan);
+        }
+        Some(result)
+    }
+}

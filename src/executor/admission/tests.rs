@@ -1,0 +1,182 @@
+use std::sync::Arc;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::queue::MOST_OVERTAKINGS;
+use super::urgency::MOST_URGENT_IN_A_ROW;
+use super::{Admission, Grant, Limits, Priority, Request};
+use crate::backend::cpu::Cpu;
+use crate::backend::{Needs, Threads};
+use crate::error::{Error, Memory};
+use crate::plan::Footprint;
+
+const ROOMY: Limits = Limits { in_flight: 1000, budget: Needs { device: 1000, pinned: 1000 }, overhead: 1000 };
+
+fn admission(limits: Limits) -> Admission<usize> {
+    Admission::new(Arc::new(Cpu { name: String::new(), threads: Arc::new(Threads::new(1)) }), limits)
+}
+
+fn request(plan: u64, priority: Priority) -> Request {
+    Request { plan, instances: 1000, priority, footprint: Footprint::default(), needs: Needs::default(), overhead: 0 }
+}
+
+fn with_workspace(plan: u64, arena: usize) -> Request {
+    Request { footprint: Footprint { arena, ..Footprint::default() }, ..request(plan, Priority::Normal) }
+}
+
+impl Admission<usize> {
+    fn admit(&mut self, request: Request) -> Grant {
+        self.try_admit(&request).unwrap().expect("there is room")
+    }
+
+    fn end(&mut self, Grant { receipt, sized, leases, .. }: Grant) {
+        drop(leases);
+        self.release(receipt, Some(sized));
+    }
+
+    /// Runs a request to its end, and says how many idle instances it displaced.
+    fn run(&mut self, request: Request) -> usize {
+        let grant = self.admit(request);
+        let evicted = grant.evicted.len();
+        self.end(grant);
+        evicted
+    }
+
+    /// Runs all that wait, one at a time, and gives their order.
+    fn run_queue(&mut self) -> Vec<usize> {
+        let run_next = || self.next().map(|(name, grant)| (self.end(grant.unwrap()), name).1);
+        std::iter::from_fn(run_next).collect()
+    }
+}
+
+#[test]
+fn high_runs_go_first_and_a_normal_one_gets_every_ninth_turn() {
+    let mut admission = admission(ROOMY);
+    for name in 0..23 {
+        admission.enqueue(request(name as u64 % 4, if name < 3 { Priority::Normal } else { Priority::High }), name);
+    }
+    let expected = (3..11).chain([0]).chain(11..19).chain([1]).chain(19..23).chain([2]);
+    assert_eq!(admission.run_queue(), Vec::from_iter(expected));
+}
+
+#[test]
+fn high_runs_that_never_queue_cannot_starve_a_normal_one() {
+    // The normal run waits for a place in flight, and then for its own plan's only instance.
+    for (limits, instances) in [(Limits { in_flight: 1, ..ROOMY }, 1000), (ROOMY, 1)] {
+        let (mut admission, high) = (admission(limits), Request { instances, ..request(1, Priority::High) });
+        let mut flying = admission.admit(high);
+        admission.enqueue(Request { priority: Priority::Normal, ..high }, 7);
+        for _ in 0..MOST_OVERTAKINGS {
+            admission.end(flying);
+            flying = admission.admit(high);
+        }
+        admission.end(flying);
+        assert!(admission.try_admit(&high).unwrap().is_none());
+        assert_eq!(admission.run_queue(), [7]);
+    }
+}
+
+#[test]
+fn an_unbroken_flood_loses_its_urgency_until_a_normal_run_ends() {
+    let (mut admission, high) = (admission(ROOMY), request(1, Priority::High));
+    let normal = [(); 2].map(|()| admission.admit(request(2, Priority::Normal)));
+    for _ in 0..2 * MOST_URGENT_IN_A_ROW {
+        let alone = admission.admit(high);
+        assert!(alone.urgent, "there was a gap before it");
+        admission.end(alone);
+    }
+    for normal in normal {
+        assert!(!normal.urgent);
+        let flood = Vec::from_iter((0..100).map(|_| admission.admit(high).urgent));
+        assert_eq!(flood.iter().position(|urgent| !urgent), Some(MOST_URGENT_IN_A_ROW));
+        admission.end(normal);
+    }
+    assert!((0..100).all(|_| admission.admit(high).urgent));
+}
+
+#[test]
+fn a_plan_with_no_free_instance_holds_up_no_other() {
+    let (mut admission, single) = (admission(ROOMY), Request { instances: 1, ..request(1, Priority::High) });
+    let flying = admission.admit(single);
+    admission.enqueue(single, 0);
+    admission.enqueue(request(2, Priority::Normal), 1);
+    assert_eq!(admission.run_queue(), [1]);
+    admission.end(flying);
+    assert_eq!(admission.run_queue(), [0]);
+}
+
+#[test]
+fn a_small_run_does_not_pass_one_that_waits_for_memory() {
+    let mut admission = admission(ROOMY);
+    let flying = admission.admit(with_workspace(1, 600));
+    let ticket = admission.enqueue(with_workspace(2, 600), 0);
+    assert!(admission.try_admit(&with_workspace(3, 1)).unwrap().is_none());
+    assert_eq!((admission.withdraw(ticket), admission.withdraw(ticket)), (Some(0), None));
+    assert_eq!(admission.run(with_workspace(3, 1)), 0);
+    admission.end(flying);
+}
+
+#[test]
+fn a_run_fails_if_only_held_results_are_in_its_way() {
+    let mut admission = admission(ROOMY);
+    let results = Request { needs: Needs { device: 700, pinned: 0 }, ..request(1, Priority::Normal) };
+    let Grant { receipt, sized, leases: _held, .. } = admission.admit(results);
+    admission.enqueue(results, 0);
+    assert!(admission.next().is_none());
+    admission.release(receipt, Some(sized));
+    let refusal = admission.next().unwrap().1.err();
+    assert_eq!(refusal, Some(Error::OutOfMemory { memory: Memory::Device, needed: 700, available: 300 }));
+}
+
+#[test]
+fn the_instances_idle_longest_make_room() {
+    let by_overhead = |plan| Request { overhead: 300, ..request(plan, Priority::Normal) };
+    for request in [by_overhead, |plan| with_workspace(plan, 300)] {
+        let mut admission = admission(ROOMY);
+        let evictions = [1, 2, 3, 1, 4, 1, 3, 2].map(|plan| admission.run(request(plan)));
+        assert_eq!((evictions, admission.instances()), ([0, 0, 0, 0, 1, 0, 0, 1], 3));
+    }
+}
+
+#[test]
+fn a_quiet_spell_keeps_the_small_instances() {
+    let mut admission = admission(ROOMY);
+    [(1, 99), (2, 100), (3, 500)].into_iter().for_each(|(plan, bytes)| _ = admission.run(with_workspace(plan, bytes)));
+    assert_eq!(admission.evict_from_size(100).len(), 2);
+    assert_eq!((admission.instances(), admission.idle_bytes(), admission.ledgers.device.in_use()), (1, 99, 99));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn limits_hold_and_every_run_starts(
+        steps in prop::collection::vec((1..5u64, any::<bool>(), 0..500usize, 0..500usize, 0..3usize), 0..60)
+    ) {
+        let mut admission = admission(Limits { in_flight: 3, ..ROOMY });
+        let (mut flying, mut started) = (Vec::new(), Vec::new());
+        let count = steps.len();
+        // The steps after the last run only end those in flight.
+        for (name, step) in steps.into_iter().map(Some).chain(vec![None; count]).enumerate() {
+            if let Some((plan, is_high, arena, bytes, _)) = step {
+                let priority = if is_high { Priority::High } else { Priority::Normal };
+                let needs = Needs { device: bytes, pinned: bytes };
+                admission.enqueue(Request { priority, needs, instances: 2, ..with_workspace(plan, arena) }, name);
+            }
+            while let Some((name, grant)) = admission.next() {
+                started.push(name);
+                flying.push(grant.unwrap());
+            }
+            prop_assert!(flying.len() <= 3 && (1..5).all(|plan| admission.instances.busy_with(plan) <= 2));
+            prop_assert!(admission.ledgers.device.in_use() <= 1000 && admission.ledgers.pinned.in_use() <= 1000);
+            let ending = step.map_or(0, |step| step.4);
+            if ending < flying.len() {
+                admission.end(flying.remove(ending));
+            }
+        }
+        started.sort_unstable();
+        prop_assert_eq!(started, Vec::from_iter(0..count));
+        prop_assert_eq!(admission.ledgers.device.in_use(), admission.idle_bytes());
+    }
+}

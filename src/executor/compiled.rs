@@ -1,0 +1,61 @@
+//! What a plan's handles and its unsubmitted runs share.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::engine::{Engine, Registration};
+use super::flight::TRANSFERS;
+use crate::data::{Spec, Value};
+use crate::error::{Cause, Error, Result};
+use crate::plan::{Lowered, Program};
+
+pub(super) struct Compiled {
+    pub registration: Arc<Registration>,
+    pub instances: usize,
+    pub program: Arc<Program>,
+    /// Runs often repeat their sizes, and then need no lowering.
+    latest: Mutex<Arc<Lowered>>,
+}
+
+impl Compiled {
+    pub fn new(engine: &Arc<Engine>, id: u64, instances: usize, program: Arc<Program>) -> Arc<Self> {
+        let registration = Arc::new(Registration { engine: engine.clone(), plan: id });
+        Arc::new(Self { registration, instances, latest: Mutex::new(program.at_bounds.clone()), program })
+    }
+
+    pub fn engine(&self) -> &Arc<Engine> {
+        &self.registration.engine
+    }
+
+    /// Unique in the process.
+    pub fn id(&self) -> u64 {
+        self.registration.plan
+    }
+
+    pub fn is_transfer(&self) -> bool {
+        self.id() == TRANSFERS
+    }
+
+    /// Checks one run's inputs, and lowers the program for their sizes.
+    pub fn lower(&self, inputs: &[Value]) -> Result<Arc<Lowered>> {
+        let bounds = self.program.work.inputs.iter().zip(&self.program.at_bounds.values);
+        for (value, (input, bound)) in inputs.iter().zip(bounds).filter(|_| !self.is_transfer()) {
+            value.spec().check_within(&bound.spec).map_err(|cause| Error::at(&input.name, cause))?;
+        }
+        for (value, input) in inputs.iter().zip(&self.program.work.inputs) {
+            if value.resident().is_some_and(|resident| !std::ptr::addr_eq(&*resident.owner, &**self.engine())) {
+                return Err(Error::at(&input.name, Cause::ForeignData));
+            }
+        }
+        let latest = self.latest.lock().clone();
+        if inputs.iter().zip(&latest.values).all(|(value, lowered)| *value.spec() == lowered.spec) {
+            return Ok(latest);
+        }
+        let specs: SmallVec<[Spec; 4]> = inputs.iter().map(|value| *value.spec()).collect();
+        let lowered = Arc::new(self.program.lower(&specs)?);
+        let _previous = std::mem::replace(&mut *self.latest.lock(), lowered.clone());
+        Ok(lowered)
+    }
+}

@@ -1,0 +1,369 @@
+//! Takes each run from submission to its result. Whichever thread finds a run ready for its next step takes that step,
+//! unless it would block; then one of the executor's threads does.
+
+#[cfg(test)]
+mod tests;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use smallvec::SmallVec;
+
+use super::admission::{Admission, Grant, Limits, Ticket};
+use super::flight::{Destination, Flight, Submission, TRANSFERS};
+use super::graveyard::Graveyard;
+use super::neighbours::{self, Neighbour};
+use super::reactor::Reactor;
+use super::stats::{Counters, Stats};
+use super::trace;
+use crate::backend::{Activity, Caller, Device, Finished, Threads};
+use crate::error::{Error, Memory, Result, catch_panic, contain};
+use crate::plan::Program;
+
+struct State {
+    admission: Admission<Submission>,
+    /// Why new runs are refused.
+    closed: Option<Error>,
+    /// Dropping it ends the housekeeper.
+    housekeeper: Option<mpsc::Sender<()>>,
+}
+
+impl State {
+    fn check_open(&self, run: &Submission) -> Result<()> {
+        match &self.closed {
+            // Results outlive a shutdown, and must still be readable.
+            Some(Error::ShutDown) if run.is_transfer() => Ok(()),
+            closed => closed.clone().map_or(Ok(()), Err),
+        }
+    }
+}
+
+pub(super) struct Engine {
+    pub device: Arc<dyn Device>,
+    pub identity: Arc<Program>,
+    pub spin: Duration,
+    pub counters: Counters,
+    pub reactor: Arc<Reactor>,
+    threads: Arc<Threads>,
+    graveyard: Arc<Graveyard>,
+    limits: Limits,
+    state: Mutex<State>,
+    emptied: Condvar,
+}
+
+/// A plan's standing with its engine, which keeps the plan's instances for as long as this lasts.
+pub(super) struct Registration {
+    pub engine: Arc<Engine>,
+    pub plan: u64,
+}
+
+/// A panic in this crate's own code must fail the run, not leave it pending.
+fn guarded<T>(step: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_panic(step).map_err(Error::Internal)?
+}
+
+impl Engine {
+    pub fn new(
+        device: Arc<dyn Device>,
+        threads: Arc<Threads>,
+        activity: Arc<Activity>,
+        limits: Limits,
+        spin: Duration,
+    ) -> Arc<Self> {
+        let admission = Admission::new(device.clone(), limits);
+        Arc::new(Self {
+            identity: Arc::new(Program::identity(device.target())),
+            device,
+            spin,
+            counters: Counters { activity, ..Counters::default() },
+            reactor: Arc::default(),
+            threads,
+            graveyard: Arc::new(Graveyard::new()),
+            limits,
+            state: Mutex::new(State { admission, closed: None, housekeeper: None }),
+            emptied: Condvar::new(),
+        })
+    }
+
+    /// Starts a run, or queues it and returns its ticket. One that is refused comes back with the reason.
+    pub fn submit(
+        self: &Arc<Self>,
+        mut run: Submission,
+        may_wait: bool,
+    ) -> Result<Option<Ticket>, Box<(Submission, Error)>> {
+        let mut state = self.state.lock();
+        let admitted = state.check_open(&run).and_then(|()| state.admission.try_admit(&run.request));
+        drop(state);
+        match admitted {
+            Ok(Some(grant)) => {
+                self.start(Flight::new(grant, run), Caller::AsyncWorker);
+                Ok(None)
+            }
+            Ok(None) if may_wait => {
+                let queued = run.trace.child(|run| tracing::debug_span!(parent: run, "queued"));
+                run.waiting = Some((queued, Instant::now()));
+                self.enqueue(run)
+            }
+            Ok(None) => Err(Box::new((run, Error::Busy))),
+            Err(error) => Err(Box::new((run, error))),
+        }
+    }
+
+    /// The lock was let go while a subscriber heard of the wait, so anything may have changed since.
+    fn enqueue(self: &Arc<Self>, run: Submission) -> Result<Option<Ticket>, Box<(Submission, Error)>> {
+        let mut state = self.state.lock();
+        if let Err(error) = state.check_open(&run) {
+            return Err(Box::new((run, error)));
+        }
+        let ticket = state.admission.enqueue(run.request, run);
+        self.start_waiting(state);
+        Ok(Some(ticket))
+    }
+
+    /// Takes a run out of the queue, if it has not started.
+    pub fn withdraw(self: &Arc<Self>, ticket: Ticket) {
+        let mut state = self.state.lock();
+        let Some(withdrawn) = state.admission.withdraw(ticket) else { return };
+        self.counters.cancelled.fetch_add(u64::from(!withdrawn.is_transfer()), Relaxed);
+        self.start_waiting(state);
+    }
+
+    /// Lets go of the lock, and starts or fails every waiting run whose turn has come.
+    fn start_waiting(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
+        let decided: SmallVec<[_; 1]> = std::iter::from_fn(|| state.admission.next()).collect();
+        if state.admission.in_flight() == 0 {
+            self.emptied.notify_all();
+        }
+        drop(state);
+        for (mut submission, outcome) in decided {
+            let waited = submission.waiting.take().map_or(Duration::ZERO, |(_, since)| since.elapsed());
+            self.counters.queued_nanos.fetch_add(waited.as_nanos() as u64, Relaxed);
+            match outcome {
+                Ok(grant) => self.start(Flight::new(grant, submission), Caller::AsyncWorker),
+                Err(error) => self.fail_waiting(submission, error),
+            }
+        }
+    }
+
+    fn fail_waiting(&self, submission: Submission, error: Error) {
+        self.counters.failed.fetch_add(u64::from(!submission.is_transfer()), Relaxed);
+        contain(|| submission.handover.complete(Err(error)));
+        contain(|| drop(submission));
+    }
+
+    fn start(self: &Arc<Self>, mut flight: Box<Flight>, caller: Caller) {
+        let Flight { grant, submission, .. } = &mut *flight;
+        let started = if caller == Caller::AsyncWorker && !grant.evicted.is_empty() {
+            Ok(false)
+        } else {
+            let span = submission.trace.child(|run| tracing::debug_span!(parent: run, "submit"));
+            span.in_scope(|| guarded(|| self.start_on_device(grant, submission, caller)))
+        };
+        match started {
+            Ok(false) => self.spawn(|engine| engine.start(flight, Caller::OwnThread)),
+            Ok(true) if caller == Caller::OwnThread && flight.is_done() => self.finish(flight, caller),
+            Ok(true) => {
+                let handover = flight.submission.handover.clone();
+                let watched = handover.launch(flight);
+                self.reactor.look_after(handover, watched, &self.threads);
+            }
+            Err(error) => self.abort(flight, error),
+        }
+    }
+
+    fn start_on_device(&self, grant: &mut Grant, submission: &Submission, caller: Caller) -> Result<bool> {
+        let Grant { sized, leases, evicted, .. } = grant;
+        evicted.clear();
+        let mut start = || sized.instance.start(&submission.job, sized.footprint, leases, caller);
+        match (start(), self.device.card()) {
+            // The budget counted on memory that an executor on this card may only be keeping for later.
+            (Err(Error::OutOfMemory { .. }), Some(card)) => {
+                neighbours::on(card).iter().for_each(|neighbour| neighbour.trim());
+                start()
+            }
+            (started, _) => started,
+        }
+    }
+
+    /// Delivers a run that the device has finished.
+    pub fn finish(self: &Arc<Self>, mut flight: Box<Flight>, caller: Caller) {
+        let Flight { grant: Grant { sized, .. }, submission, .. } = &mut *flight;
+        if caller == Caller::AsyncWorker && sized.instance.finish_blocks() {
+            return self.spawn(|engine| engine.finish(flight, Caller::OwnThread));
+        }
+        let span = submission.trace.child(|run| tracing::debug_span!(parent: run, "complete"));
+        match span.in_scope(|| guarded(|| sized.instance.finish(&mut submission.job, self.clone()))) {
+            // Bad data leaves the instance as good as new.
+            result @ (Ok(_) | Err(Error::Node { .. })) => self.retire(*flight, result, true),
+            Err(error) => self.abort(flight, error),
+        }
+    }
+
+    /// Fails a run whose instance can no longer be trusted.
+    fn abort(self: &Arc<Self>, flight: Box<Flight>, error: Error) {
+        if matches!(error, Error::DeviceFault(_)) {
+            self.close(&error, |_| true);
+        }
+        self.spawn(|engine| engine.retire(*flight, Err(error), false));
+    }
+
+    fn retire(self: &Arc<Self>, flight: Flight, result: Result<Finished>, keep_instance: bool) {
+        let Flight { grant: Grant { sized, leases, receipt, .. }, submission, .. } = flight;
+        let (sized, is_transfer) = (keep_instance.then_some(sized), submission.is_transfer());
+        let Submission { job, destination, handover, trace, .. } = submission;
+        let is_wanted = !handover.is_abandoned();
+        let counter = match (&result, is_wanted) {
+            _ if is_transfer => &self.counters.transfers,
+            (_, false) => &self.counters.cancelled,
+            (Ok(_), _) => &self.counters.succeeded,
+            (Err(_), _) => &self.counters.failed,
+        };
+        counter.fetch_add(1, Relaxed);
+        if let Err(error) = &result {
+            trace.record_error(error);
+        }
+        // Memory goes back before admission looks again, and the instance before the future wakes and runs again.
+        let result = is_wanted.then_some(result);
+        contain(|| drop((job, leases, trace)));
+        let mut state = self.state.lock();
+        state.admission.release(receipt, sized);
+        let has_waiting = state.admission.queued() > 0 || state.closed.is_some();
+        drop(state);
+        drop(destination);
+        contain(|| result.into_iter().for_each(|result| handover.complete(result)));
+        if has_waiting {
+            self.start_waiting(self.state.lock());
+        }
+    }
+
+    fn spawn(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) + Send + 'static) {
+        let engine = self.clone();
+        self.threads.spawn(move || work(&engine));
+    }
+
+    /// Starts `work` where it may block.
+    pub fn unblock<T: Send + 'static, W: FnOnce() -> T + Send + 'static>(
+        &self,
+        work: W,
+    ) -> impl Future<Output = Result<T>> + use<T, W> {
+        let (sender, receiver) = futures::channel::oneshot::channel();
+        self.threads.spawn(move || _ = sender.send(guarded(|| Ok(work()))));
+        async { receiver.await.unwrap_or(Err(Error::ShutDown)) }
+    }
+
+    /// Starts `keep`, which must end when its channel does: when the engine is closed or dropped.
+    pub fn employ_housekeeper(&self, keep: impl FnOnce(mpsc::Receiver<()>) + Send + 'static) {
+        let (sender, receiver) = mpsc::channel();
+        self.state.lock().housekeeper = Some(sender);
+        self.threads.spawn(|| keep(receiver));
+    }
+
+    /// Refuses later runs, but no transfer.
+    pub fn shut_down(self: &Arc<Self>, cancels_queued: bool) {
+        self.close(&Error::ShutDown, |plan| cancels_queued && plan != TRANSFERS);
+    }
+
+    /// Refuses later runs with `error`, and fails the waiting runs of the plans that `is_cancelled`. A fault takes the
+    /// place of an earlier shutdown.
+    fn close(self: &Arc<Self>, error: &Error, is_cancelled: impl Fn(u64) -> bool) {
+        let mut state = self.state.lock();
+        if !matches!(state.closed, Some(Error::DeviceFault(_))) {
+            state.closed = Some(error.clone());
+        }
+        state.housekeeper = None;
+        let cancelled = state.admission.drain(is_cancelled);
+        self.start_waiting(state);
+        trace::emit(|| tracing::info!(device = self.device.name(), reason = %error, "executor closed"));
+        cancelled.into_iter().for_each(|submission| self.fail_waiting(submission, error.clone()));
+    }
+
+    /// Blocks until no run is left, then frees idle memory and joins the threads.
+    pub fn wind_down(&self) {
+        let has_runs = |state: &mut State| state.admission.in_flight() + state.admission.queued() > 0;
+        self.emptied.wait_while(&mut self.state.lock(), has_runs);
+        self.trim();
+        self.threads.join();
+    }
+
+    /// Frees cached memory, and the idle instances with a workspace of at least this many bytes. It blocks.
+    pub fn free_idle(&self, least_workspace: usize) {
+        let idle = self.state.lock().admission.evict_from_size(least_workspace);
+        self.graveyard.bury(idle);
+        self.graveyard.sweep();
+        self.device.trim();
+    }
+
+    /// How many runs are in flight, and how many have ended.
+    pub fn progress(&self) -> (usize, u64) {
+        let admission = &self.state.lock().admission;
+        (admission.in_flight(), admission.runs_ended())
+    }
+
+    pub fn check_budget(&self, needed: usize) -> Result<()> {
+        Memory::Device.check(needed, self.limits.budget.device)
+    }
+
+    pub fn stats(&self) -> Stats {
+        let reserves = self.device.reserves();
+        let State { admission, closed, .. } = &*self.state.lock();
+        Stats {
+            in_flight: admission.in_flight(),
+            queued: admission.queued(),
+            instances: admission.instances(),
+            device_bytes: admission.ledgers.device.in_use(),
+            idle_workspace_bytes: admission.idle_bytes(),
+            instance_bytes: admission.ledgers.overhead.in_use() + reserves.stream_bytes,
+            pinned_bytes: admission.ledgers.pinned.in_use(),
+            cached_device_bytes: reserves.cached.device,
+            cached_pinned_bytes: reserves.cached.pinned,
+            faulted: matches!(closed, Some(Error::DeviceFault(_))),
+            ..self.counters.snapshot()
+        }
+    }
+}
+
+impl Neighbour for Engine {
+    fn spare_bytes(&self) -> usize {
+        self.device.reserves().cached.device + self.state.lock().admission.idle_bytes()
+    }
+
+    fn trim(&self) {
+        self.free_idle(0);
+    }
+}
+
+impl Drop for Engine {
+    /// A process that exits next must not leave a thread freeing memory while the driver shuts down.
+    fn drop(&mut self) {
+        self.graveyard.sweep();
+    }
+}
+
+impl Destination for Registration {
+    fn arrive(self: Arc<Self>, flight: Box<Flight>, outcome: Result<()>) {
+        // Whoever is woken next may drop the plan, and expect its instances to go.
+        let engine = self.engine.clone();
+        drop(self);
+        match outcome {
+            Ok(()) => engine.finish(flight, Caller::AsyncWorker),
+            Err(error) => engine.abort(flight, error),
+        }
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        if self.plan == TRANSFERS {
+            return;
+        }
+        let Engine { state, graveyard, threads, .. } = &*self.engine;
+        let instances = state.lock().admission.remove_plan(self.plan);
+        if !instances.is_empty() {
+            let graveyard = graveyard.clone();
+            graveyard.bury(instances);
+            threads.spawn(move || graveyard.sweep());
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! A run between its submission and its result.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::admission::{Grant, Request};
+use super::trace::Trace;
+use crate::backend::{Finished, Handover, Job};
+use crate::error::Result;
+
+/// The plan that uploads and downloads count as. Others are numbered from 1.
+pub(super) const TRANSFERS: u64 = 0;
+
+pub(super) type RunHandover = Handover<Box<Flight>, Result<Finished>>;
+
+/// Where a flight goes when the device has finished with it.
+pub(super) trait Destination: Send + Sync {
+    /// Delivers the run's result, or the error with which the device failed it. It does not block.
+    fn arrive(self: Arc<Self>, flight: Box<Flight>, outcome: Result<()>);
+}
+
+/// A run that has been submitted.
+pub(super) struct Submission {
+    pub job: Job,
+    pub request: Request,
+    /// Holding it keeps the plan's instances.
+    pub destination: Arc<dyn Destination>,
+    pub handover: Arc<RunHandover>,
+    pub trace: Trace,
+    /// The open `queued` span, and when the wait began.
+    pub waiting: Option<(Trace, Instant)>,
+}
+
+impl Submission {
+    pub fn is_transfer(&self) -> bool {
+        self.request.plan == TRANSFERS
+    }
+}
+
+/// A run that has been admitted. It owns all that the device may touch. The instance comes first, because dropping it
+/// waits for the device.
+pub(super) struct Flight {
+    pub grant: Grant,
+    pub submission: Submission,
+    pub started: Instant,
+}
+
+impl Flight {
+    pub fn new(grant: Grant, mut submission: Submission) -> Box<Self> {
+        submission.job.urgent = grant.urgent;
+        Box::new(Self { grant, submission, started: Instant::now() })
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.grant.sized.instance.is_done()
+    }
+
+    /// Whether the device has finished, or does so within this many of the processor's spin pauses.
+    pub fn is_done_within(&self, pauses: u32) -> bool {
+        self.is_done() || (0..pauses).inspect(|_| std::hint::spin_loop()).any(|_| self.is_done())
+    }
+
+    pub fn arrive(self: Box<Self>, outcome: Result<()>) {
+        self.submission.destination.clone().arrive(self, outcome);
+    }
+}
