@@ -10,9 +10,6 @@ constexpr u32 ENCODING_INTEGER = 1;
 constexpr u32 ENCODING_NARROW = 2;
 constexpr u32 ENCODING_DOUBLE = 3;
 
-// Exact, for exponents that an f64 holds as normal numbers.
-DEVICE f64 power_of_two(i32 exponent) { return __hiloint2double((exponent + 1023) << 20, 0); }
-
 // The value of an element of any real type.
 struct Exact {
     u64 bits;  // Of an f64, or the low 64 of an integer.

@@ -1,7 +1,7 @@
 // Arithmetic on stored values. src/data/number.rs is its twin: the two agree to the bit.
 #pragma once
 
-#include "core/step.cuh"
+#include "core/unbounded.cuh"
 
 using f32 = float;
 using f64 = double;
@@ -104,12 +104,31 @@ private:
 
     static __device__ __noinline__ Wide divide(Wide a, Wide b) {
         if (b.re == 0 && b.im == 0) return {a.re / b.re, a.im / b.re};
+        if (!is_finite(a) || !is_finite(b)) return divide_beyond_finite(a, b);
+        const Unbounded a_re = Unbounded::of(a.re), a_im = Unbounded::of(a.im);
+        const Unbounded b_re = Unbounded::of(b.re), b_im = Unbounded::of(b.im);
         if (fabs(b.re) >= fabs(b.im)) {
-            const f64 ratio = b.im / b.re, scale = b.re + b.im * ratio;
-            return {(a.re + a.im * ratio) / scale, (a.im - a.re * ratio) / scale};
+            const Unbounded ratio = b_im / b_re, scale = b_re + b_im * ratio;
+            return {(a_re + a_im * ratio).rounded_quotient(scale), (a_im - a_re * ratio).rounded_quotient(scale)};
         }
-        const f64 ratio = b.re / b.im, scale = b.re * ratio + b.im;
-        return {(a.re * ratio + a.im) / scale, (a.im * ratio - a.re) / scale};
+        const Unbounded ratio = b_re / b_im, scale = b_re * ratio + b_im;
+        return {(a_re * ratio + a_im).rounded_quotient(scale), (a_im * ratio - a_re).rounded_quotient(scale)};
+    }
+
+    static DEVICE bool is_finite(Wide z) { return isfinite(z.re) && isfinite(z.im); }
+
+    // A number with an infinite part is infinite even if its other part is NaN, and only its direction counts.
+    static DEVICE Wide divide_beyond_finite(Wide a, Wide b) {
+        const auto unit = [](f64 part) { return copysign(isinf(part) ? 1.0 : 0.0, part); };
+        if (is_finite(b) && (isinf(a.re) || isinf(a.im))) {
+            const Wide signs = multiply({unit(a.re), unit(a.im)}, {b.re, -b.im});
+            return {signs.re * INFINITY, signs.im * INFINITY};
+        }
+        if (is_finite(a) && (isinf(b.re) || isinf(b.im))) {
+            const Wide signs = multiply(a, {unit(b.re), -unit(b.im)});
+            return {copysign(0.0, signs.re), copysign(0.0, signs.im)};
+        }
+        return {NAN, NAN};
     }
 
     static __device__ __noinline__ f64 magnitude(Wide z) {

@@ -1,4 +1,5 @@
 // Evenly spaced numbers: exact if they are made of integers, and otherwise worked out in f64.
+#include "core/block.cuh"
 #include "generate/generate.cuh"
 
 struct SequenceArgs {
@@ -26,23 +27,38 @@ DEVICE bool check_finite(const Step& step, u32 operand, Exact value) {
     return is_finite(value);
 }
 
+DEVICE Exact exactly(f64 real) { return Exact::of(real); }
+
+// Writes and counts those of the first `steps` terms that lie before `stop`, both as they are and as they are stored.
+template <class Number, class Term>
+DEVICE void write_range(const Step& step, const SequenceArgs& args, Number steps, Number stop, bool rises, Term term) {
+    const Encoding& encoding = args.encoding;
+    const auto is_before = [&](Number value) { return rises ? value < stop : value > stop; };
+    const auto is_kept = [&](u32 i) {
+        if (!is_before(term(i))) return false;
+        if (encoding.kind != ENCODING_NARROW && encoding.kind != ENCODING_DOUBLE) return true;
+        const Encoded stored = encoding.encode(exactly(term(i)));
+        return !stored.fits || is_before(Number(encoding.decode(stored.bits).nearest()));
+    };
+    if (steps > args.capacity && is_kept(args.capacity)) return step.fail(args.capacity, FAULT_BEYOND_CAPACITY);
+    const u32 most = steps > args.capacity ? args.capacity : steps > 0 ? u32(steps) : 0;
+    // Every thread counts for itself, and from the end that nearly always takes one look.
+    const u32 len = most - gallop(0, most, [&](u32 back) { return !is_kept(most - 1 - back); });
+    if (blockIdx.x == 0 && threadIdx.x == 0) *args.out_len = len;
+    write_terms(step, args, len, [&](u32 i) { return exactly(term(i)); });
+}
+
 DEVICE void by_step(const Step& step, const SequenceArgs& args) {
     const Exact start = args.start.get(), stop = args.stop.get(), stride = args.step.get();
     if (!check_finite(step, 0, start) || !check_finite(step, 1, stop) || !check_finite(step, 2, stride)) return;
     if (stride.nearest() == 0) return step.fail(2, FAULT_ZERO_STEP);
-    const auto write = [&](auto steps, auto term) {
-        if (steps > args.capacity) return step.fail(args.capacity, FAULT_BEYOND_CAPACITY);
-        const u32 len = steps > 0 ? u32(steps) : 0;
-        if (blockIdx.x == 0 && threadIdx.x == 0) *args.out_len = len;
-        write_terms(step, args, len, term);
-    };
     if (args.is_exact) {
-        const i128 first = integer_of(start), gap = integer_of(stride);
-        const i128 steps = (integer_of(stop) - first + gap - (gap > 0 ? 1 : -1)) / gap;
-        write(steps, [&](u32 i) { return exactly(first + gap * i); });
+        const i128 first = integer_of(start), end = integer_of(stop), gap = integer_of(stride);
+        const i128 steps = (end - first + gap - (gap > 0 ? 1 : -1)) / gap;
+        write_range(step, args, steps, end, gap > 0, [&](u32 i) { return first + gap * i; });
     } else {
-        const f64 first = start.nearest(), gap = stride.nearest();
-        write(ceil((stop.nearest() - first) / gap), [&](u32 i) { return Exact::of(fma(gap, f64(i), first)); });
+        const f64 first = start.nearest(), end = stop.nearest(), gap = stride.nearest();
+        write_range(step, args, ceil((end - first) / gap), end, gap > 0, [&](u32 i) { return fma(gap, f64(i), first); });
     }
 }
 

@@ -2,6 +2,7 @@
 //! `kernels/core/encoding.cuh` is its twin: the two agree to the bit.
 
 use super::DType;
+use super::unbounded::power_of_two;
 
 /// The value of an element of any real type.
 #[derive(Clone, Copy, Debug)]
@@ -32,11 +33,6 @@ pub(crate) struct NarrowFloat {
     pub mantissa_bits: u32,
     /// Without infinities the last exponent holds numbers too, and all ones is the only NaN.
     pub has_infinity: bool,
-}
-
-/// Exact, for exponents that an `f64` holds as normal numbers.
-fn power_of_two(exponent: i32) -> f64 {
-    f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 
 impl NarrowFloat {
@@ -142,6 +138,12 @@ impl Encoding {
             Class::Narrow(float) => Exact::Float(float.decode(bits as u32)),
             Class::Double => Exact::Float(f64::from_bits(bits)),
         }
+    }
+
+    /// What a float type would hold for `value`. `None` for any other type, or if it is out of range.
+    pub fn rounded(self, value: Exact) -> Option<f64> {
+        let is_float = matches!(self.class, Class::Narrow(_) | Class::Double);
+        self.encode(value).filter(|_| is_float).map(|bits| self.decode(bits).nearest())
     }
 
     /// Floats round once, integers drop the fraction, and `bool` is true unless zero. `None` if it is out of range.

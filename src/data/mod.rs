@@ -14,6 +14,7 @@ mod lease;
 mod matrix;
 mod number;
 mod spec;
+mod unbounded;
 mod value;
 
 pub use array::{Array, Scalar};

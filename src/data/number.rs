@@ -4,6 +4,7 @@ use bytemuck::Pod;
 use half::{bf16, f16};
 use num_complex::{Complex, Complex32, Complex64};
 
+use super::unbounded::Unbounded;
 use super::{DType, Element};
 
 /// A type that matrices can do arithmetic in: `f16`, `bf16`, `f32`, `f64`, `i32`, `i64`, `Complex32` or `Complex64`.
@@ -120,18 +121,36 @@ macro_rules! complexes {
 
 complexes!(f32, f64);
 
-/// Smith's method, which never squares the divisor and so does not overflow early.
+/// Smith's method, with no limit to the exponents on the way. Zeros and infinities follow Annex G of the C standard.
 fn divide(a: Complex64, b: Complex64) -> Complex64 {
     if b.re == 0.0 && b.im == 0.0 {
-        Complex::new(a.re / b.re, a.im / b.re)
-    } else if b.re.abs() >= b.im.abs() {
-        let ratio = b.im / b.re;
-        let scale = b.re + b.im * ratio;
-        Complex::new((a.re + a.im * ratio) / scale, (a.im - a.re * ratio) / scale)
+        return a / b.re;
+    }
+    if !a.is_finite() || !b.is_finite() {
+        return divide_beyond_finite(a, b);
+    }
+    let [a_re, a_im, b_re, b_im] = [a.re, a.im, b.re, b.im].map(Unbounded::of);
+    let (re, im, scale) = if b.re.abs() >= b.im.abs() {
+        let ratio = b_im / b_re;
+        (a_re + a_im * ratio, a_im - a_re * ratio, b_re + b_im * ratio)
     } else {
-        let ratio = b.re / b.im;
-        let scale = b.re * ratio + b.im;
-        Complex::new((a.re * ratio + a.im) / scale, (a.im * ratio - a.re) / scale)
+        let ratio = b_re / b_im;
+        (a_re * ratio + a_im, a_im * ratio - a_re, b_re * ratio + b_im)
+    };
+    Complex::new(re.rounded_quotient(scale), im.rounded_quotient(scale))
+}
+
+/// A number with an infinite part is infinite even if its other part is NaN, and only its direction counts.
+fn divide_beyond_finite(a: Complex64, b: Complex64) -> Complex64 {
+    let unit = |part: f64| f64::from(part.is_infinite()).copysign(part);
+    let direction = |z: Complex64| Complex::new(unit(z.re), unit(z.im));
+    if b.is_finite() && (a.re.is_infinite() || a.im.is_infinite()) {
+        direction(a) * b.conj() * f64::INFINITY
+    } else if a.is_finite() && (b.re.is_infinite() || b.im.is_infinite()) {
+        let signs = a * direction(b).conj();
+        Complex::new(0f64.copysign(signs.re), 0f64.copysign(signs.im))
+    } else {
+        Complex::new(f64::NAN, f64::NAN)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Evenly spaced numbers.
 
+use std::cmp::Ordering;
+
 use smallvec::smallvec;
 
 use crate::data::{Array, DType, Element, Encoding, Exact, Scalar, Spec};
@@ -7,10 +9,12 @@ use crate::error::{Cause, Fault, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
 use crate::kernels::{self, Given, SequenceArgs};
 use crate::launch::{Length, Lowering};
-use crate::ops::support::encoded_column;
+use crate::ops::support::{encoded_column, partition_point};
 
 impl Graph {
     /// `start + i · step` for each `i` below ⌈(`stop` − `start`) / `step`⌉, each [`cast`](Self::cast) to `T`.
+    ///
+    /// The range is half open: last terms that reach `stop` by rounding, in `f64` or to a float `T`, are left out.
     ///
     /// The operands may be of any real types. The terms are exact if all three are integers, and are otherwise worked
     /// out in `f64`. The run counts them, and fails if there are more than `capacity`, if `step` is zero, if an operand
@@ -77,13 +81,26 @@ impl Sequence {
         if operands[2].nearest() == 0.0 {
             return Err(Fault::ZeroStep.at(2));
         }
+        let (encoding, rises) = (Encoding::of(self.dtype), operands[2].nearest() > 0.0);
+        let before_stop = Some(if rises { Ordering::Less } else { Ordering::Greater });
         if self.is_exact(node.input_specs.iter()) {
             let [start, stop, step] = operands.map(Exact::ceiling);
-            let len = ((stop - start + step - step.signum()) / step).clamp(0, usize::MAX as i128);
-            return self.terms(node, len as usize, &|i| Exact::Integer(start + step * i as i128));
+            let steps = ((stop - start + step - step.signum()) / step).clamp(0, usize::MAX as i128) as usize;
+            let term = |i| Exact::Integer(start + step * i as i128);
+            let is_kept =
+                |i| encoding.rounded(term(i)).is_none_or(|stored| (stored as i128).partial_cmp(&stop) == before_stop);
+            return self.terms(node, self.count_kept(steps, is_kept), &term);
         }
         let [start, stop, step] = operands.map(Exact::nearest);
-        self.terms(node, ((stop - start) / step).ceil() as usize, &|i| Exact::Float(step.mul_add(i as f64, start)))
+        let term = |i| Exact::Float(step.mul_add(i as f64, start));
+        let is_before = |value: f64| value.partial_cmp(&stop) == before_stop;
+        let is_kept = |i| is_before(term(i).nearest()) && encoding.rounded(term(i)).is_none_or(is_before);
+        self.terms(node, self.count_kept(((stop - start) / step).ceil() as usize, is_kept), &term)
+    }
+
+    /// How many of the first `steps` terms are kept, or one more than the capacity if they do not fit it.
+    fn count_kept(&self, steps: usize, is_kept: impl Fn(usize) -> bool) -> usize {
+        partition_point(0..steps.min(self.capacity + 1), is_kept)
     }
 
     fn by_count(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

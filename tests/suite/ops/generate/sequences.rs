@@ -9,6 +9,7 @@ use crate::support::{Rig, assert_cause, assert_fault};
 on_every_backend!(
     fill_and_eye_keep_every_bit_of_every_type,
     arange_counts_its_terms,
+    arange_leaves_out_terms_that_round_to_its_stop,
     arange_names_what_it_cannot_make,
     linspace_meets_both_ends,
     linspace_of_integers_is_exact,
@@ -67,6 +68,29 @@ async fn arange_counts_its_terms(rig: Rig) {
     assert_eq!(arange(&rig, [1.0, -0.1, -0.5], 4).await, Ok([1.0, 0.5, 0.0].map(f16::from_f32).into()));
     // Adding the step again and again would stall at 2048.
     assert_eq!(arange::<f16, _>(&rig, [0, 3001, 1], 3001).await.unwrap()[3000], f16::from_f32(3000.0));
+}
+
+async fn arange_leaves_out_terms_that_round_to_its_stop(rig: Rig) {
+    for capacity in [100, 101, 5000] {
+        for sign in [1f32, -1.0] {
+            let terms = arange::<f32, _>(&rig, [0.0, sign, sign * 0.01], capacity).await.unwrap();
+            assert_eq!((terms.len(), terms[99]), (100, sign * 0.98999995));
+        }
+    }
+    assert_fault(arange::<f32, _>(&rig, [0f32, 1.0, 0.01], 99).await, "arange", Fault::BeyondCapacity, 99);
+    // A wider type keeps that term short of the stop.
+    assert_eq!(arange::<f64, _>(&rig, [0f32, 1.0, 0.01], 101).await.unwrap().len(), 101);
+
+    // These reach it before they are cast.
+    assert_eq!(arange(&rig, [1.0, 1.3, 0.1], 9).await, Ok(vec![1.0, 1.1, 1.2]));
+    assert_eq!(arange(&rig, [1.0, 1.3, 0.1], 9).await, Ok(vec![1f32, 1.1, 1.2]));
+    assert_eq!(arange::<i32, _>(&rig, [0.0, 21.0, 0.7], 40).await.unwrap().last(), Some(&20));
+    assert_eq!(arange(&rig, [-1e308, 1e308, 1e308], 9).await, Ok(vec![-1e308, 0.0]));
+
+    // Exact terms round too, many of them to the same value.
+    assert_eq!(arange::<bf16, _>(&rig, [0, 8192, 1], 8192).await.unwrap().len(), 8192 - 16);
+    assert_eq!(arange::<f16, _>(&rig, [4097, 4096, -1], 9).await, Ok(vec![]));
+    assert_eq!(arange(&rig, [1i64 << 60, (1 << 60) + 3, 1], 9).await, Ok(vec![2f64.powi(60); 3]));
 }
 
 async fn arange_names_what_it_cannot_make(rig: Rig) {

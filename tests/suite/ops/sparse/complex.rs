@@ -14,6 +14,9 @@ on_every_backend!(
     every_format_agrees_with_exact_arithmetic,
     products_and_long_sums_round_once,
     extreme_divisors_follow_ieee,
+    quotients_are_right_wherever_they_are_representable,
+    quotients_scale_with_their_operands,
+    infinite_operands_follow_annex_g,
     a_hermitian_file_plus_its_transpose_is_real,
 );
 on_the_gpu!(inexact_results_have_the_bits_of_the_cpu);
@@ -140,9 +143,82 @@ async fn extreme_divisors_follow_ieee(rig: Rig) {
         (z(4. * tiny, 0.), z(tiny, tiny), z(2., -2.)),
         (z(1e300, 1e300), z(1e300, -1e300), z(0., 1.)),
     ];
-    let row = |part: fn(&(_, _, _)) -> Complex64| Vec::from_iter((0..).zip(&cases).map(|(col, c)| (0, col, part(c))));
-    let quotient = rig.div(&Csr::of(SHAPE, &row(|case| case.0)), &Csr::of(SHAPE, &row(|case| case.1))).await.unwrap();
+    assert_quotients(&rig, &cases).await;
+}
+
+/// Each case is a dividend, a divisor and their quotient.
+async fn assert_quotients(rig: &Rig, cases: &[(Complex64, Complex64, Complex64)]) {
+    let row = |part: fn(&(_, _, _)) -> Complex64| Vec::from_iter((0..).zip(cases).map(|(col, c)| (0, col, part(c))));
+    let shape = (1, cases.len() as u32);
+    let quotient = rig.div(&Csr::of(shape, &row(|case| case.0)), &Csr::of(shape, &row(|case| case.1))).await.unwrap();
     assert_same(&quotient.fetch().await.1, &row(|case| case.2), "quotients");
+}
+
+/// Exact from the least subnormal to the greatest power of two.
+fn two_to(exponent: i32) -> f64 {
+    2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2)
+}
+
+async fn quotients_are_right_wherever_they_are_representable(rig: Rig) {
+    let (z, p, inf) = (Complex64::new, two_to, f64::INFINITY);
+    let huge = z(1e308, 1e308);
+    let cases = [
+        (huge, huge, z(1., 0.)),
+        (huge, z(2., 2.), z(5e307, 0.)),
+        (z(1e308, 0.), huge, z(0.5, -0.5)),
+        (huge, z(1., -1.), z(0., 1e308)),
+        (z(f64::MAX, f64::MIN), z(f64::MAX, f64::MAX), z(0., -1.)),
+        // The divisor's ratio underflows, and still decides a part.
+        (z(p(1000), 0.), z(p(600), p(-600)), z(p(400), -p(-800))),
+        (z(0., p(1000)), z(p(-600), p(600)), z(p(400), p(-800))),
+        // Subnormal operands, and subnormal results.
+        (z(p(-1074), p(-1074)), z(p(-1073), p(-1074)), z(0.6, 0.2)),
+        (z(3., 1.), z(p(1023), p(1023)), z(p(-1022), -p(-1023))),
+        // Only what is truly out of range overflows or underflows.
+        (z(p(1000), p(-1000)), z(p(-100), 0.), z(inf, p(-900))),
+        (z(p(-1074), -p(-1074)), z(p(1023), 0.), z(0., -0.)),
+    ];
+    assert_quotients(&rig, &cases).await;
+}
+
+async fn quotients_scale_with_their_operands(rig: Rig) {
+    let mut rng = rng(5);
+    let mut cases = Vec::new();
+    for _ in 0..3000 {
+        let [a, b] = [(); 2].map(|()| float(Exact::new(rng.random_range(-100..100) | 1, rng.random_range(-100..100))));
+        let (a_exponent, b_exponent) =
+            ([-1074, -1030, 0, 1017][rng.random_range(0..4)], rng.random_range(-1074..=1017));
+        // Smith's method in plain `f64`s, which is safe at this size.
+        let quotient = if b.re.abs() >= b.im.abs() {
+            let ratio = b.im / b.re;
+            Complex::new(a.re + a.im * ratio, a.im - a.re * ratio) / (b.re + b.im * ratio)
+        } else {
+            let ratio = b.re / b.im;
+            Complex::new(a.re * ratio + a.im, a.im * ratio - a.re) / (b.re * ratio + b.im)
+        };
+        if (-900..1000).contains(&(a_exponent - b_exponent)) {
+            cases.push((a * two_to(a_exponent), b * two_to(b_exponent), quotient * two_to(a_exponent - b_exponent)));
+        }
+    }
+    assert!(cases.len() > 1000);
+    assert_quotients(&rig, &cases).await;
+}
+
+async fn infinite_operands_follow_annex_g(rig: Rig) {
+    let (z, inf, nan) = (Complex64::new, f64::INFINITY, f64::NAN);
+    let cases = [
+        (z(3., 0.), z(inf, inf), z(0., -0.)),
+        (z(f64::MAX, f64::MAX), z(-inf, -inf), z(-0., 0.)),
+        (z(3., 4.), z(nan, inf), z(0., -0.)),
+        (z(inf, inf), z(2., 0.), z(inf, inf)),
+        (z(inf, nan), z(1., 1.), z(inf, -inf)),
+        (z(-inf, 5.), z(1e300, 1e-300), z(-inf, inf)),
+        (z(inf, inf), z(0., 0.), z(inf, inf)),
+        (z(inf, 0.), z(inf, 0.), z(nan, nan)),
+        (z(nan, 1.), z(inf, 0.), z(nan, nan)),
+        (z(inf, 1.), z(nan, 1.), z(nan, nan)),
+    ];
+    assert_quotients(&rig, &cases).await;
 }
 
 async fn a_hermitian_file_plus_its_transpose_is_real(rig: Rig) {
