@@ -19,16 +19,6 @@ DEVICE void join(const Step&, const ConcatArgs& args) {
     if (args.out_len && blockIdx.x == 0 && threadIdx.x == 0) *args.out_len = len;
 }
 
-struct FillWordsArgs {
-    uint4* packs;
-    usize count;
-    u32 value;
-};
-
-DEVICE void fill(const Step&, const FillWordsArgs& args) {
-    fill_elements(args.packs, args.count, [&](u64) { return uint4{args.value, args.value, args.value, args.value}; });
-}
-
 struct IotaArgs {
     Length len;
     u32* out;
@@ -48,7 +38,6 @@ DEVICE void shorten(const Step&, const TruncateArgs& args) {
     if (threadIdx.x == 0) *args.out_len = min(args.wanted.get<u32>(), args.len.get());
 }
 
-MAP_KERNEL(fill_words, FillWordsArgs, fill)
 MAP_KERNEL(concat, ConcatArgs, join)
 MAP_KERNEL(iota, IotaArgs, number)
 KERNEL(truncate_length, TruncateArgs, 32, 1, shorten)

@@ -15,7 +15,7 @@ constexpr u32 KEEP_ONLY_A = 1;
 constexpr u32 KEEP_ONLY_B = 2;
 constexpr u32 KEEP_BOTH = 4;
 
-// The value for a key that A, B or both have. `b_index` is the entry to blame for a zero divisor.
+// The value for a key that A, B or both have. `b_index` is the entry to report for a zero divisor.
 template <class T>
 DEVICE T combine(const Step& step, u32 op, bool has_a, T a, bool has_b, T b, u32 b_index) {
     using Math = Arithmetic<T>;

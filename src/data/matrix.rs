@@ -1,6 +1,7 @@
 //! Sparse matrices as lists of coordinates.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use super::{Bound, Data, Element, Host, Kind, Spec, Value, Wrapper, container};
 use crate::error::{Cause, Fault, Result};
@@ -57,11 +58,24 @@ fn coordinate_value<T: Element>(
     Ok(Value::from_columns(spec, [rows.into(), cols.into(), values.into()]))
 }
 
+fn is_outside((rows, cols): (u32, u32), (&row, &col): (&u32, &u32)) -> bool {
+    row >= rows || col >= cols
+}
+
+impl Value {
+    /// The first of these entries that lies outside the shape, for triplets on the host.
+    pub(crate) fn first_outside(&self, entries: Range<usize>) -> Option<usize> {
+        let [rows, cols] = [0, 1].map(|part| &self.columns()[part].as_slice::<u32>()[entries.clone()]);
+        let shape = self.spec().shape.matrix();
+        Some(entries.start + rows.iter().zip(cols).position(|position| is_outside(shape, position))?)
+    }
+}
+
 /// Fails at the first position that is out of range, out of order or repeated.
 pub(crate) fn check_sorted(shape: (u32, u32), rows: &[u32], cols: &[u32]) -> Result<(), Cause> {
     let mut previous = None;
     for (index, position) in rows.iter().zip(cols).enumerate() {
-        if *position.0 >= shape.0 || *position.1 >= shape.1 {
+        if is_outside(shape, position) {
             return Err(Fault::OutOfRange.at(index));
         }
         match previous.cmp(&Some(position)) {

@@ -79,8 +79,8 @@ fn check_part(part: &Value, (rows, cols): (u32, u32), entries_before: u64) -> io
     if shape.matrix() != (rows, cols) {
         return Err(malformed(format!("a part of the {rows} by {cols} matrix has the shape {shape}")));
     }
-    let outside = positions(part).zip(entries_before..).find(|&((row, col), _)| row >= rows || col >= cols);
-    outside.map_or(Ok(()), |(_, index)| Err(malformed(format!("entry {index} is outside the {rows} by {cols} matrix"))))
+    let outside = part.first_outside(0..part.len()).map(|index| entries_before + index as u64);
+    outside.map_or(Ok(()), |index| Err(malformed(format!("entry {index} is outside the {rows} by {cols} matrix"))))
 }
 
 fn print(out: &mut dyn Write, matrix: Whole<'_>) -> io::Result<()> {

@@ -70,14 +70,20 @@ impl Length {
 }
 
 /// A kernel's `Scalar`.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum ScalarArgument {
-    #[default]
-    Zero,
+    /// An element that the op itself knows, in the low bits.
+    Bits(u64),
     /// A scalar operand, which may be on the host.
     Operand(Pointer),
     /// Elements that are sure to be on the device.
     At(Pointer),
+}
+
+impl Default for ScalarArgument {
+    fn default() -> Self {
+        Self::Bits(0)
+    }
 }
 
 /// A hole in the arguments.
@@ -187,7 +193,7 @@ impl Argument for ScalarArgument {
 
     fn write(&self, at: usize, arguments: &mut Arguments) {
         match *self {
-            Self::Zero => {}
+            Self::Bits(bits) => bits.write(at + Pointer::BYTES, arguments),
             Self::Operand(pointer) => arguments.patches.push((at, Patch::Scalar(pointer))),
             Self::At(pointer) => pointer.write(at, arguments),
         }

@@ -108,9 +108,9 @@ impl<'a> Lowering<'a> {
 
     /// Makes the next result of parts that operands already have.
     pub fn alias(&mut self, parts: impl IntoIterator<Item = Pointer>, len: Length) -> DeviceValue {
-        let placed = DeviceValue { spec: self.next_spec(), parts: parts.into_iter().collect(), len };
-        self.outputs.push(placed.clone());
-        placed
+        let result = DeviceValue { spec: self.next_spec(), parts: parts.into_iter().collect(), len };
+        self.outputs.push(result.clone());
+        result
     }
 
     /// A length for a kernel to write.

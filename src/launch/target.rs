@@ -6,9 +6,12 @@ pub(crate) struct Target {
     pub multiprocessors: usize,
     /// The most shared memory that one block can have.
     pub shared_bytes: usize,
+    /// The shared memory that the blocks on one multiprocessor have between them.
+    pub multiprocessor_shared_bytes: usize,
 }
 
 impl Target {
     /// An H100. The CPU backend plans for it too, so that both report and reserve the same.
-    pub const REFERENCE: Self = Self { multiprocessors: 132, shared_bytes: 227 << 10 };
+    pub const REFERENCE: Self =
+        Self { multiprocessors: 132, shared_bytes: 227 << 10, multiprocessor_shared_bytes: 228 << 10 };
 }

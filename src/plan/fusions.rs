@@ -103,7 +103,7 @@ fn tagged_runs_of_matrices_merge(rewriter: &mut Rewriter<'_>, node: usize) -> Op
     let (&Runs { reduction: Reduction::Tagged(op), .. }, &[keys, values, tags]) = flow.node_as(node)? else {
         return None;
     };
-    // The two would blame a zero divisor on different entries.
+    // The two would report a zero divisor at different entries.
     if op == Binary::Div && matches!(flow.spec(values).dtype, DType::I32 | DType::I64) {
         return None;
     }

@@ -208,15 +208,15 @@ DEVICE void reduce_long(const Step& step, const SegmentsArgs& args) {
         });
 
         // A long segment has at most twice as many groups as it has whole ones, so these never reach the next one's.
-        const u64 home = u64(segment.begin / FOLD_WIDTH) * args.packs;
-        Pack<Wide, N>* partials = static_cast<Pack<Wide, N>*>(args.partials) + 2 * home + pack;
+        const u64 first_slot = u64(segment.begin / FOLD_WIDTH) * args.packs;
+        Pack<Wide, N>* partials = static_cast<Pack<Wide, N>*>(args.partials) + 2 * first_slot + pack;
         u64 stride = args.packs;
 #pragma unroll 1
         for (u32 shift = 0; nodes > 1; shift += 8, stride *= FOLD_WIDTH, node /= FOLD_WIDTH, nodes = groups_in(nodes)) {
             const u32 eldest = node - node % FOLD_WIDTH, siblings = min(FOLD_WIDTH, nodes - eldest);
             partials[node * stride] = folded;
             __threadfence();
-            const u64 arrived = atomicAdd(args.arrivals + home + node / FOLD_WIDTH * stride + pack, 1ull << shift);
+            const u64 arrived = atomicAdd(args.arrivals + first_slot + node / FOLD_WIDTH * stride + pack, 1ull << shift);
             if (u8(arrived >> shift) + 1u < siblings) return;
             __threadfence();
             const auto sibling = [&](u32 i) { return partials + (eldest + i) * stride; };

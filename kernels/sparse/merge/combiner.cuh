@@ -16,7 +16,7 @@ struct Combiner {
     f64 threshold;
     Scalar a_factor, b_factor, result_factor;
 
-    // Leaves each kept step's value at its home, and returns those steps. B's entry at place p is `p + b_shift`.
+    // Leaves each kept step's value at its `kept_place`, and returns those steps. B's entry at place p is `p + b_shift`.
     DEVICE u32 apply(const Step& step, const Walk& walk, void* staged, u32 b_shift) const {
         u32 kept = walk.steps_kept(keep);
         if (fused == FUSED_MASK) return kept;
@@ -30,7 +30,7 @@ struct Combiner {
             }
             walk.for_each(fused ? kept : kept & walk.took_b, [&](Walk::Taken taken) {
                 const T value = value_of(step, taken, values, b_shift);
-                values[taken.home()] = value;
+                values[taken.kept_place()] = value;
                 if (fused & FUSED_PRUNE && Arithmetic<T>::within(value, threshold)) kept ^= taken.step;
             });
         });

@@ -3,19 +3,11 @@
 // The merge path takes a step for each entry and one for the end of each line, so tiles are equal work however long
 // or empty the lines are. Otherwise it goes as keyed.cu does.
 #include "core/elements.cuh"
-#include "core/staging.cuh"
 #include "core/tiles.cuh"
 #include "sparse/merge/combiner.cuh"
+#include "sparse/merge/tile.cuh"
 
-constexpr u32 LINE_MERGE_THREADS = 256;
-// Odd, so that threads' shares start in different banks.
-constexpr u32 LINE_MERGE_MAX_ITEMS = 15;
 constexpr u32 LINE_MERGE_BLOCKS_PER_SM = 5;
-// Copies start at a multiple of this many entries, which is a multiple of 16 bytes for any number type.
-constexpr u32 LINE_MERGE_COPY_STEP = 8;
-// Room for that rounding on both sides, a pulled-in pair, and the starts of the first line and of the one after the last.
-constexpr u32 LINE_MERGE_SPARE_PLACES = 32;
-constexpr u32 LINE_PARTITION_THREADS = 128;
 constexpr u32 LINE_PARTITION_LANES = 8;
 
 // A place on the merge path.
@@ -54,7 +46,7 @@ struct LineOperands {
     u32 lines;
     u32 items;  // Steps a thread.
 
-    DEVICE u32 tile_size() const { return items * LINE_MERGE_THREADS; }
+    DEVICE u32 tile_size() const { return items * MERGE_THREADS; }
     DEVICE u64 steps() const { return u64(a.len.get()) + b.len.get() + lines; }
     DEVICE u32 tiles() const { return tile_count(steps(), tile_size()); }
     DEVICE Split start_of(u32 line) const { return {a.offsets[line], b.offsets[line]}; }
@@ -72,10 +64,7 @@ struct LineOperands {
 };
 
 DEVICE void partition(const Step&, const LineOperands& operands) {
-    const u32 tile = u32((u64(blockIdx.x) * LINE_PARTITION_THREADS + threadIdx.x) / LINE_PARTITION_LANES);
-    if (tile > operands.tiles()) return;
-    const LineSplit split = operands.edge<LINE_PARTITION_LANES>(tile);
-    if (threadIdx.x % LINE_PARTITION_LANES == 0) operands.splits[tile] = split;
+    write_edges<LINE_PARTITION_LANES>(operands, [&](u32 tile) { return operands.edge<LINE_PARTITION_LANES>(tile); });
 }
 
 // A walk in which a step that takes no entry ends a line.
@@ -92,56 +81,39 @@ struct LineWalk : Walk {
 };
 
 // One tile's share of both operands in shared memory. An entry has the same place in `indices` and `values`.
-struct LineShare {
-    Split begin, end;  // Places.
-    Split shift;       // From a place to an index in the operand.
+struct LineShare : Places {
     u32 first_line;
     u32 ended_lines;
     u32* indices;
     u32* starts;  // Both places at which each line starts, in the room that its step leaves in `indices`.
-    u16* homes;
+    u16* kept_places;
     char* values;
 
     DEVICE LineShare(const LineOperands& operands, u32 tile) {
-        __shared__ LineSplit edges[2];
-        if (operands.splits) {
-            if (threadIdx.x < 2) edges[threadIdx.x] = operands.splits[tile + threadIdx.x];
-        } else if (warp_id() < 2) {
-            const LineSplit edge = operands.edge<WARP>(tile + warp_id());
-            if (lane_id() == 0) edges[warp_id()] = edge;
-        }
-        __syncthreads();
-        constexpr u32 STEP = LINE_MERGE_COPY_STEP;
-        const Split first = edges[0].entries, last = edges[1].entries;
-        begin.a = first.a % STEP;
-        end.a = begin.a + (last.a - first.a);
-        begin.b = end.a - end.a % STEP + STEP + first.b % STEP;
-        end.b = begin.b + (last.b - first.b);
-        shift = {first.a - begin.a, first.b - begin.b};
+        const LineSplit* edges = edges_of(tile, operands.splits, [&](u32 tile) { return operands.edge<WARP>(tile); });
+        lay_out(edges[0].entries, edges[1].entries);
         first_line = edges[0].line;
         ended_lines = edges[1].line - first_line;
 
         extern __shared__ uint4 shared[];
-        const u32 places = operands.tile_size() + LINE_MERGE_SPARE_PLACES;
+        const u32 places = operands.tile_size() + MERGE_SPARE_PLACES;
         indices = reinterpret_cast<u32*>(shared);
         starts = indices + (end.b + 3) / 4 * 4;
-        homes = reinterpret_cast<u16*>(indices + places);
-        values = reinterpret_cast<char*>(homes + places);
+        kept_places = reinterpret_cast<u16*>(indices + places);
+        values = reinterpret_cast<char*>(kept_places + places);
         stage(indices, operands.a.indices, operands.b.indices, sizeof(u32));
     }
 
     // Starts copying one array of each operand.
     DEVICE void stage(void* to, const void* a, const void* b, u32 width) const {
-        stage_async(to, static_cast<const char*>(a) + u64(shift.a) * width, end.a * width);
-        const u32 from = begin.b - begin.b % LINE_MERGE_COPY_STEP;
-        stage_async(static_cast<char*>(to) + from * width, static_cast<const char*>(b) + u64(from + shift.b) * width,
-                    (end.b - from) * width);
+        stage_a(to, a, width);
+        stage_b(to, b, width);
     }
 
     // Lines are clipped to the tile.
     DEVICE void load_starts(const LineOperands& operands) const {
 #pragma unroll 4
-        for (u32 line = threadIdx.x + 1; line <= ended_lines; line += LINE_MERGE_THREADS) {
+        for (u32 line = threadIdx.x + 1; line <= ended_lines; line += MERGE_THREADS) {
             const Split start = operands.start_of(first_line + line);
             starts[line] = packed({start.a - shift.a, start.b - shift.b});
         }
@@ -201,8 +173,8 @@ DEVICE void merge(const Step& step, const LineMergeArgs& args) {
 
         const Scanned<u32> scanned = scan_block(u32(__popc(kept)));
         tile.announce(scanned.total);
-        u16* const ends = share.homes + scanned.total;
-        walk.list_homes(kept, share.homes + scanned.before);
+        u16* const ends = share.kept_places + scanned.total;
+        walk.list_kept_places(kept, share.kept_places + scanned.before);
         walk.list_ends(kept, scanned.before, ends);
         const u32 position = tile.look_back(scanned.total);
 
@@ -211,19 +183,19 @@ DEVICE void merge(const Step& step, const LineMergeArgs& args) {
             u32* __restrict__ indices = args.out_indices + position;
             auto* __restrict__ values = to + position;
 #pragma unroll 4
-            for (u32 i = threadIdx.x; i < scanned.total; i += LINE_MERGE_THREADS) {
-                const u32 home = share.homes[i];
-                indices[i] = share.indices[home], values[i] = staged[home];
+            for (u32 i = threadIdx.x; i < scanned.total; i += MERGE_THREADS) {
+                const u32 place = share.kept_places[i];
+                indices[i] = share.indices[place], values[i] = staged[place];
             }
         });
         u32* const offsets = args.out_offsets + share.first_line + 1;
 #pragma unroll 1
-        for (u32 i = threadIdx.x; i < share.ended_lines; i += LINE_MERGE_THREADS) offsets[i] = position + ends[i];
+        for (u32 i = threadIdx.x; i < share.ended_lines; i += MERGE_THREADS) offsets[i] = position + ends[i];
         if (threadIdx.x > 0) return;
         if (tile.index == 0) args.out_offsets[0] = 0;
         if (tile.index == tiles - 1 && args.out_len) *args.out_len = position + scanned.total;
     });
 }
 
-KERNEL(merge_lines_partition, LineOperands, LINE_PARTITION_THREADS, 1, partition)
-KERNEL(merge_lines, LineMergeArgs, LINE_MERGE_THREADS, LINE_MERGE_BLOCKS_PER_SM, merge)
+KERNEL(merge_lines_partition, LineOperands, PARTITION_THREADS, 1, partition)
+KERNEL(merge_lines, LineMergeArgs, MERGE_THREADS, LINE_MERGE_BLOCKS_PER_SM, merge)

@@ -4,22 +4,14 @@
 // a list of the kept entries' places is compacted; the entries themselves move once, on their way out.
 #include "core/elements.cuh"
 #include "core/keys.cuh"
-#include "core/staging.cuh"
 #include "core/tiles.cuh"
 #include "sparse/merge/combiner.cuh"
 #include "sparse/merge/mask.cuh"
+#include "sparse/merge/tile.cuh"
 
-constexpr u32 MERGE_THREADS = 256;
-// Odd, so that threads' shares start in different banks.
-constexpr u32 MERGE_MAX_ITEMS = 15;
 constexpr u32 MERGE_BLOCKS_PER_SM = 4;
-// Copies start at a multiple of this many entries, which is a multiple of 16 bytes for any number type.
-constexpr u32 MERGE_COPY_STEP = 8;
-// Room for that rounding on both sides, a pulled-in pair, and reading one past the end.
-constexpr u32 MERGE_SPARE_ENTRIES = 32;
 // A tile prefetches the one this far ahead. Much further, and the cache drops it before it is read.
 constexpr u32 MERGE_LOOK_AHEAD = 176;
-constexpr u32 PARTITION_THREADS = 128;
 constexpr u32 PARTITION_LANES = 4;
 
 // The stored forms of keys. Each is one or two arrays of words, in global or shared memory.
@@ -56,56 +48,37 @@ struct KeyedOperands {
 
 template <class Form>
 DEVICE void partition(const Step&, const KeyedOperands& operands) {
-    const u32 tile = u32((u64(blockIdx.x) * PARTITION_THREADS + threadIdx.x) / PARTITION_LANES);
-    if (tile > operands.tiles()) return;
-    const Split split = operands.edge<Form, PARTITION_LANES>(tile);
-    if (threadIdx.x % PARTITION_LANES == 0) operands.splits[tile] = split;
+    write_edges<PARTITION_LANES>(operands, [&](u32 tile) { return operands.edge<Form, PARTITION_LANES>(tile); });
 }
 
 // One tile's share of both operands in shared memory. An entry has the same place in each of the arrays there.
 template <class Form>
-struct Share {
+struct Share : Places {
     using Word = typename Form::Word;
 
-    Split begin, end;  // Places.
-    Split shift;       // From a place to an index in the operand.
     Keys keys;
-    u16* homes;
+    u16* kept_places;
     char* values;
 
     DEVICE Share(const KeyedOperands& operands, u32 tile) {
-        __shared__ Split edges[2];
-        if (operands.splits) {
-            if (threadIdx.x < 2) edges[threadIdx.x] = operands.splits[tile + threadIdx.x];
-        } else if (warp_id() < 2) {
-            const Split edge = operands.edge<Form, WARP>(tile + warp_id());
-            if (lane_id() == 0) edges[warp_id()] = edge;
-        }
-        __syncthreads();
-        const Split first = edges[0], last = edges[1];
-        begin.a = first.a % MERGE_COPY_STEP;
-        end.a = begin.a + (last.a - first.a);
-        begin.b = end.a - end.a % MERGE_COPY_STEP + MERGE_COPY_STEP + first.b % MERGE_COPY_STEP;
-        end.b = begin.b + (last.b - first.b);
-        shift = {first.a - begin.a, first.b - begin.b};
+        const auto search = [&](u32 tile) { return operands.edge<Form, WARP>(tile); };
+        const Split* edges = edges_of(tile, operands.splits, search);
+        lay_out(edges[0], edges[1]);
 
         extern __shared__ uint4 shared[];
-        const u32 places = operands.tile_size() + MERGE_SPARE_ENTRIES;
+        const u32 places = operands.tile_size() + MERGE_SPARE_PLACES;
         Word* words = reinterpret_cast<Word*>(shared);
         keys = {words, reinterpret_cast<u32*>(words + places), operands.a.sign};
-        homes = reinterpret_cast<u16*>(words + Form::ARRAYS * places);
-        values = reinterpret_cast<char*>(homes + places);
+        kept_places = reinterpret_cast<u16*>(words + Form::ARRAYS * places);
+        values = reinterpret_cast<char*>(kept_places + places);
         stage(keys.data, operands.a.data, operands.b.data, sizeof(Word));
         if (Form::ARRAYS == 2) stage(keys.cols, operands.a.cols, operands.b.cols, sizeof(Word));
     }
 
     // Starts copying one array of each operand. B's may be null.
     DEVICE void stage(void* to, const void* a, const void* b, u32 width) const {
-        stage_async(to, static_cast<const char*>(a) + u64(shift.a) * width, end.a * width);
-        const u32 from = begin.b - begin.b % MERGE_COPY_STEP;
-        if (!b) return;
-        stage_async(static_cast<char*>(to) + from * width, static_cast<const char*>(b) + u64(from + shift.b) * width,
-                    (end.b - from) * width);
+        stage_a(to, a, width);
+        if (b) stage_b(to, b, width);
     }
 
     DEVICE Walk walk(const KeyedOperands& operands) const {
@@ -113,7 +86,7 @@ struct Share {
         return Walk([&](u32 place) { return Form::key(keys, place); }, begin, end, operands.items, operands.pairs);
     }
 
-    // Writes the `count` entries that `homes` lists, from `position` on.
+    // Writes the `count` entries that `kept_places` lists, from `position` on.
     template <class Value, class ValueAt>
     DEVICE void store(const Keys& out_keys, Value* out_values, u32 position, u32 count, ValueAt value_at) const {
         Word* __restrict__ high = out_keys.as<Word>() + position;
@@ -121,10 +94,10 @@ struct Share {
         Value* __restrict__ out = out_values + position;
 #pragma unroll 4
         for (u32 i = threadIdx.x; i < count; i += MERGE_THREADS) {
-            const u32 home = homes[i];
-            high[i] = keys.as<Word>()[home];
-            if (Form::ARRAYS == 2) low[i] = keys.cols[home];
-            out[i] = value_at(home);
+            const u32 place = kept_places[i];
+            high[i] = keys.as<Word>()[place];
+            if (Form::ARRAYS == 2) low[i] = keys.cols[place];
+            out[i] = value_at(place);
         }
     }
 };
@@ -168,12 +141,12 @@ DEVICE void merge(const Step& step, const MergeArgs& args, const Mask* mask = nu
 
         const Scanned<u32> scanned = scan_block(u32(__popc(kept)));
         tile.announce(scanned.total);
-        walk.list_homes(kept, share.homes + scanned.before);
+        walk.list_kept_places(kept, share.kept_places + scanned.before);
         const u32 position = tile.look_back(scanned.total);
 
         args.values.typed([&](auto from, auto to) {
             const auto staged = reinterpret_cast<decltype(from)>(share.values);
-            share.store(args.out_keys, to, position, scanned.total, [&](u32 home) { return staged[home]; });
+            share.store(args.out_keys, to, position, scanned.total, [&](u32 place) { return staged[place]; });
         });
         if (tile.index == tiles - 1 && threadIdx.x == 0) *args.out_len = position + scanned.total;
     });
@@ -187,7 +160,7 @@ struct MaskedMergeArgs {
 // Starts each tile's window at the tile's least key.
 DEVICE void partition_mask(const Step&, const MaskedMergeArgs& args) {
     const KeyedOperands& operands = args.merge.operands;
-    const u32 tile = u32((u64(blockIdx.x) * PARTITION_THREADS + threadIdx.x) / PARTITION_LANES);
+    const u32 tile = own_edge<PARTITION_LANES>();
     if (tile > operands.tiles()) return;
     // No entry of a matrix has the greatest key.
     const auto key_at = [](const Keys& keys, u32 i, Length len) { return i < len.get() ? Coordinates::key(keys, i) : ~0ull; };
@@ -214,14 +187,14 @@ DEVICE void interleave(const Step&, const InterleaveArgs& args) {
     if (blockIdx.x >= args.operands.tiles()) return;
     const Share<Form> share(args.operands, blockIdx.x);
     const Walk walk = share.walk(args.operands);
-    walk.list_homes(walk.took_a | walk.took_b, share.homes + threadIdx.x * args.operands.items);
+    walk.list_kept_places(walk.took_a | walk.took_b, share.kept_places + threadIdx.x * args.operands.items);
     __syncthreads();
 
     const u32 count = share.end.a - share.begin.a + share.end.b - share.begin.b;
     const u32 b_shift = share.shift.b + args.operands.a_len.get();
     args.values.typed([&](auto from, auto to) {
         share.store(args.out_keys, to, blockIdx.x * args.operands.tile_size(), count,
-                    [&](u32 home) { return from[home + (home < share.begin.b ? share.shift.a : b_shift)]; });
+                    [&](u32 place) { return from[place + (place < share.begin.b ? share.shift.a : b_shift)]; });
     });
 }
 

@@ -21,7 +21,7 @@ struct Mask {
     // whichever has fewer.
     template <class Form>
     DEVICE u32 steps_passing(Window window, const Walk& walk, const Keys& staged) const {
-        const auto key_of_step = [&](u32 step) { return Form::key(staged, walk.taken(1u << step).home()); };
+        const auto key_of_step = [&](u32 step) { return Form::key(staged, walk.taken(1u << step).kept_place()); };
         const u32 steps = __popc(walk.took_a | walk.took_b);
         u32 found = 0;
         for (u32 step = 0, next = window.begin; step < steps;) {

@@ -9,6 +9,9 @@ struct alignas(8) Split {
     u32 a, b;
 };
 
+constexpr u32 SPLIT_BYTES = 8;
+static_assert(sizeof(Split) == SPLIT_BYTES);
+
 // The split with `diagonal` entries before it, where A wins ties. `search` is a `partition_point`.
 // With `pairs`, B's half of an equal pair is pulled in too, so that no share holds half a pair.
 template <class Index, class KeyOfA, class KeyOfB, class Search>
@@ -76,7 +79,7 @@ struct Walk {
         bool has_a, has_b;
 
         // The entry that stands for the step: A's, if it took one.
-        DEVICE u32 home() const { return has_a ? place.a : place.b; }
+        DEVICE u32 kept_place() const { return has_a ? place.a : place.b; }
     };
 
     DEVICE Taken taken(u32 step) const {
@@ -90,13 +93,13 @@ struct Walk {
         for (; steps; steps &= steps - 1) use(taken(steps & -steps));
     }
 
-    // Writes the homes of `steps`, in order.
-    DEVICE void list_homes(u32 steps, u16* homes) const {
+    // Writes the `kept_place` of each of `steps`, in order.
+    DEVICE void list_kept_places(u32 steps, u16* kept_places) const {
         u32 i = start.a, j = start.b;
 #pragma unroll 1
         for (u32 step = 1; step && step <= steps; step <<= 1) {
             const bool has_a = took_a & step;
-            if (steps & step) *homes++ = has_a ? i : j;
+            if (steps & step) *kept_places++ = has_a ? i : j;
             i += has_a, j += bool(took_b & step);
         }
     }

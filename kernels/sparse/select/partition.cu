@@ -47,16 +47,5 @@ DEVICE void cut(const Step&, const FindCutsArgs& args) {
         });
 }
 
-struct RegroupArgs {
-    Move part;  // Rows, columns or values.
-    Length len;
-    const u32* order;
-};
-
-DEVICE void regroup(const Step&, const RegroupArgs& args) {
-    args.part.typed([&](auto from, auto to) { fill_elements(to, args.len.get(), [&](u64 i) { return from[args.order[i]]; }); });
-}
-
-MAP_KERNEL(regroup_part, RegroupArgs, regroup)
 MAP_KERNEL(find_parts, FindPartsArgs, label)
 MAP_KERNEL(find_cuts, FindCutsArgs, cut)

@@ -20,6 +20,7 @@ pub(super) fn target_of(device: CUdevice) -> Result<Target> {
     Ok(Target {
         multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, pretended[0])?,
         shared_bytes: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, pretended[1])?,
+        multiprocessor_shared_bytes: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, pretended[2])?,
     })
 }
 

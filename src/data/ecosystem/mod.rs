@@ -44,7 +44,7 @@ type Positions = ((usize, usize), Vec<usize>, Vec<usize>);
 #[cfg(any(feature = "sprs", feature = "nalgebra-sparse"))]
 fn in_range<M: super::Entries>(matrix: &super::Host<M>) -> Result<Positions, Cause> {
     let (rows, cols) = matrix.value().spec().shape.matrix();
-    match matrix.entries().position(|(row, col, _)| row >= rows || col >= cols) {
+    match matrix.value().first_outside(0..matrix.value().len()) {
         Some(at) => Err(Fault::OutOfRange.at(at)),
         None => Ok(((rows as usize, cols as usize), widen(matrix.rows()), widen(matrix.cols()))),
     }

@@ -2,11 +2,10 @@
 
 use smallvec::smallvec;
 
-use crate::abi;
 use crate::data::{Column, DType, Dense, Element, Kind, Scalar, Spec, with_bits};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
-use crate::kernels::{self, FillArgs, Move};
+use crate::kernels::{FillArgs, Move};
 use crate::launch::{Length, Lowering};
 use crate::ops::support::Full;
 
@@ -101,10 +100,9 @@ impl Operation for Fill {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let (spec, value) = (node.output_specs[0], node.inputs[0].scalar());
-        let to = Some(node.allocate(Length::Known(spec.capacity)).values());
-        let (elements, (stride, end)) = (Move { from: None, to, width: spec.dtype.size() }, self.stride_and_end(&spec));
-        let grid = node.index_grid((spec.elements() * elements.width).div_ceil(abi::PACK_BYTES as usize));
-        node.launch(kernels::FILL, grid, FillArgs { elements, count: spec.elements(), value, stride, end });
+        let elements = Move::to(node.allocate(Length::Known(spec.capacity)).values(), spec.dtype.size());
+        let (stride, end) = self.stride_and_end(&spec);
+        node.fill(FillArgs { elements, count: spec.elements(), value, stride, end });
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

@@ -90,9 +90,9 @@ pub(crate) fn check_each(len: usize, fault_of: impl Fn(usize) -> Option<Fault> +
 
 /// Fails at the first entry of a matrix on the host that lies outside its shape.
 pub(crate) fn check_range(matrix: &Value) -> Result<(), Cause> {
-    let (rows, cols): (&[u32], &[u32]) = (matrix.columns()[0].as_slice(), matrix.columns()[1].as_slice());
-    let shape = matrix.spec().shape.matrix();
-    check_each(rows.len(), |i| (rows[i] >= shape.0 || cols[i] >= shape.1).then_some(Fault::OutOfRange))
+    let starts = (0..matrix.len()).into_par_iter().step_by(GRAIN);
+    let outside = starts.find_map_first(|start| matrix.first_outside(start..matrix.len().min(start + GRAIN)));
+    outside.map_or(Ok(()), |index| Err(Fault::OutOfRange.at(index)))
 }
 
 /// What a scan should have counted.

@@ -27,9 +27,7 @@ pub(crate) struct Join {
 impl Join {
     /// Launches the join, and returns the length of the whole.
     pub fn lower(&self, node: &mut Lowering<'_>, operands: &[Joined]) -> Length {
-        let copies = self
-            .copies
-            .map(|copy| copy.map_or(Move::default(), |(to, width)| Move { from: None, to: Some(to), width }));
+        let copies = self.copies.map(|copy| copy.map_or(Move::default(), |(to, width)| Move::to(to, width)));
         let (addresses, row_bytes) = self.addresses.map_or((None, 0), |(to, bytes)| (Some(to), bytes));
         operands.chunks(abi::JOIN_OPERANDS as usize).fold(Length::Known(0), |before, operands| {
             let total = operands.iter().map(|operand| operand.len).chain([before]).map(|len| match len {

@@ -2,8 +2,8 @@
 
 use crate::abi;
 use crate::data::{DType, Kind};
-use crate::kernels::{self, FillWordsArgs, Keys, Move, Tiles};
-use crate::launch::{DeviceValue, Grid, Lowering, Pointer};
+use crate::kernels::{self, FillArgs, Keys, Move, Tiles};
+use crate::launch::{DeviceValue, Grid, Lowering, Pointer, ScalarArgument};
 
 impl Keys {
     /// An array's elements, or a matrix's coordinates.
@@ -38,6 +38,11 @@ impl Move {
         Self { from: Some(from), to: Some(to), width }
     }
 
+    /// For a kernel that has the elements from elsewhere.
+    pub fn to(to: Pointer, width: usize) -> Self {
+        Self { from: None, to: Some(to), width }
+    }
+
     pub fn values(from: &DeviceValue, to: &DeviceValue) -> Self {
         Self::new(from.values(), to.values(), from.spec.dtype.size())
     }
@@ -49,10 +54,16 @@ impl Lowering<'_> {
         Tiles { ticket: self.counters(1), states: self.states(states) }
     }
 
-    /// Launches a kernel that sets the `count` `u32`s of a whole buffer, and its padding up to 16 bytes.
+    /// Launches a fill of a whole buffer, which also writes its padding up to 16 bytes.
+    pub(crate) fn fill(&mut self, args: FillArgs) {
+        let packs = (args.count * args.elements.width).div_ceil(abi::PACK_BYTES as usize);
+        self.launch(kernels::FILL, self.index_grid(packs), args);
+    }
+
+    /// Sets each of a whole buffer's `count` `u32`s to `value`.
     pub(crate) fn fill_words(&mut self, words: Pointer, count: usize, value: u32) {
-        let packs = (count * size_of::<u32>()).div_ceil(abi::PACK_BYTES as usize);
-        self.launch(kernels::FILL_WORDS, self.map_grid(packs), FillWordsArgs { packs: words, count: packs, value });
+        let (elements, value) = (Move::to(words, size_of::<u32>()), ScalarArgument::Bits(value.into()));
+        self.fill(FillArgs { elements, count, value, stride: 1, end: count });
     }
 
     /// The grid for a kernel built on `map_elements`.

@@ -168,7 +168,7 @@ pub fn assert_same<T: PartialEq + std::fmt::Debug + model::Signs>(
     assert_eq!(actual.len(), expected.len(), "{context:?}: the lengths differ");
 }
 
-/// Asserts that a node whose name starts with `node` blamed `fault` on entry `index`.
+/// Asserts that a node whose name starts with `node` reported `fault` at entry `index`.
 #[track_caller]
 pub fn assert_fault<T: std::fmt::Debug>(result: Result<T>, node: &str, fault: Fault, index: usize) {
     assert_cause(result, node, fault.at(index));

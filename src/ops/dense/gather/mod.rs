@@ -10,8 +10,8 @@ use crate::abi;
 use crate::data::{Array, Column, DType, Dense, Element, IndexType, Kind, Order, Spec, Value, with_bits};
 use crate::error::{Cause, Fault, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
-use crate::kernels::{Divisor, GatherArgs, Indexed, Move, Walked, by_width};
-use crate::launch::{Grid, Length, Lowering};
+use crate::kernels::{self, Divisor, GatherArgs, Indexed, Move, Walked, by_width};
+use crate::launch::{Grid, Length, Lowering, Pointer};
 use crate::ops::support::{Full, GRAIN, check_each, common_capacity};
 
 /// How a gather reads its source.
@@ -237,8 +237,7 @@ impl Operation for Gather {
             indexed: std::array::from_fn(indexed),
         };
         let work = indices.capacity * addressing.tuples_per_row as usize * addressing.slice_len.max(1) as usize;
-        let grid = Grid::new(work.div_ceil((abi::GATHER_THREADS * abi::GATHER_ITEMS) as usize), abi::GATHER_THREADS);
-        node.launch(by_width!(gather, indices.dtype.size()), grid, args);
+        node.launch(by_width!(gather, indices.dtype.size()), grid_for(work), args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
@@ -275,6 +274,27 @@ impl Operation for Gather {
         });
         Ok(smallvec![Value::from_columns(node.output_specs[0].with_capacity(rows), [gathered])])
     }
+}
+
+/// Moves each of `len` elements, of at most `capacity`, from the place that `order` gives it. It is one step of an op.
+pub(crate) fn lower_permutation(node: &mut Lowering<'_>, elements: Move, order: Pointer, len: Length, capacity: usize) {
+    let mut args = GatherArgs {
+        elements,
+        rows: len,
+        by_slice_len: Divisor::of(1),
+        slice_len: 1,
+        tuples_per_row: 1,
+        tuple_stride: 1,
+        greatest_index: u32::MAX,
+        indexed_count: 1,
+        ..GatherArgs::default()
+    };
+    args.indexed[0] = Indexed { indices: Some(order), size: len, stride: 1 };
+    node.launch(kernels::gather::U32, grid_for(capacity), args);
+}
+
+fn grid_for(elements: usize) -> Grid {
+    Grid::new(elements.div_ceil((abi::GATHER_THREADS * abi::GATHER_ITEMS) as usize), abi::GATHER_THREADS)
 }
 
 impl Divisor {

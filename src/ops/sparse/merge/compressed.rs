@@ -4,12 +4,12 @@ use rayon::prelude::*;
 use smallvec::smallvec;
 
 use super::Merge;
-use crate::abi;
+use super::tiling::{Tiling, Tuning};
 use crate::data::{Array, Compressed, DType, Spec, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
 use crate::kernels::{self, Combiner, LineLengthsArgs, LineMergeArgs, LineOperand, LineOperands, Move};
-use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
+use crate::launch::{DeviceValue, Length, Lowering, Pointer};
 use crate::ops::sparse::formats::offsets::{compress_on_cpu, expand_on_cpu};
 use crate::ops::support::Binary;
 
@@ -60,28 +60,17 @@ fn launch(node: &mut Lowering<'_>, merge: &Merge, offsets: Pointer, result: Opti
     let values = result.map_or_else(Move::default, |result| Move::values(a, result));
     let (lines, place_bytes) = (a.spec.lines().0, size_of::<u32>() + size_of::<u16>() + values.width);
     let steps = a.spec.capacity + b.spec.capacity + lines as usize;
+    let Tiling { items, grid, splits, search_grid } = Tiling::new(node, &Tuning::COMPRESSED, steps, place_bytes);
 
-    let (threads, most) = (abi::LINE_MERGE_THREADS, abi::LINE_MERGE_MAX_ITEMS);
-    // One tile needs no search, ticket or look-back.
-    let one_tile = steps.div_ceil(threads as usize);
-    let items = if one_tile <= most as usize { one_tile as u32 } else { node.items_for(steps, threads, 2, most) } | 1;
-    let tile = (items * threads) as usize;
-    let blocks = steps.div_ceil(tile);
-    let grid = Grid::new(blocks, threads).with_shared((tile + abi::LINE_MERGE_SPARE_PLACES as usize) * place_bytes);
-
-    // Within a wave or two, tiles all search at once and that is quicker than a launch. Later ones would stall.
-    let searches_first = blocks > 2 * node.target.multiprocessors * abi::LINE_MERGE_BLOCKS_PER_SM as usize;
-    let splits = searches_first.then(|| node.scratch((blocks + 1) * abi::LINE_SPLIT_BYTES as usize));
     let side = |side: &DeviceValue| LineOperand { offsets: side.parts[0], indices: side.parts[1], len: side.len };
     let operands = LineOperands { a: side(a), b: side(b), splits, lines, items };
-    if searches_first {
-        let blocks = (blocks + 1).div_ceil((abi::LINE_PARTITION_THREADS / abi::LINE_PARTITION_LANES) as usize);
-        node.launch(kernels::MERGE_LINES_PARTITION, Grid::new(blocks, abi::LINE_PARTITION_THREADS), operands);
+    if splits.is_some() {
+        node.launch(kernels::MERGE_LINES_PARTITION, search_grid, operands);
     }
 
     let args = LineMergeArgs {
         operands,
-        tiles: node.tiles(blocks.max(1)),
+        tiles: node.tiles(grid.blocks as usize),
         out_offsets: offsets,
         out_indices: result.map(|result| result.parts[1]),
         values,
@@ -89,7 +78,7 @@ fn launch(node: &mut Lowering<'_>, merge: &Merge, offsets: Pointer, result: Opti
         out_len: result.and_then(|result| result.len.word()),
         combiner: Combiner::of(merge, node.inputs, result.is_some()),
     };
-    node.launch(kernels::MERGE_LINES, grid, args).continues = searches_first;
+    node.launch(kernels::MERGE_LINES, grid, args).continues = splits.is_some();
 }
 
 /// What a [`Merge`] of compressed operands does.

@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use super::launch::Partitioned;
+use super::launch::partition;
 use crate::data::{Order, Spec};
 use crate::error::{Cause, Fault};
 use crate::graph::{CpuNode, Operation, Specs, Values};
@@ -40,10 +40,10 @@ impl Operation for Interleave {
             node.require_total_length([a.len, b.len], values.len);
         }
         let (merged_keys, merged_values) = (node.allocate(values.len), node.allocate(values.len));
-        let Partitioned { operands, grid } = Partitioned::new(node, [a, b], 0, false);
+        let (operands, tiling) = partition(node, [a, b], 0, false);
         let args =
             InterleaveArgs { operands, out_keys: Keys::of(&merged_keys), values: Move::values(values, &merged_values) };
-        node.launch(by_width!(interleave, a.spec.dtype.size()), grid, args);
+        node.launch(by_width!(interleave, a.spec.dtype.size()), tiling.grid, args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

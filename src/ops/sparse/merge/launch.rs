@@ -1,58 +1,32 @@
-//! A merge's kernels, and the size of their tiles.
+//! The launches of a merge of keyed operands.
 
+use super::tiling::{Tiling, Tuning};
 use super::{Merge, Rule};
 use crate::abi;
 use crate::kernels::{self, Combiner, KeyedOperands, Keys, Mask, MaskedMergeArgs, MergeArgs, Move, by_width};
-use crate::launch::{DeviceValue, Grid, Lowering};
+use crate::launch::{DeviceValue, Lowering};
 
-/// Two operands' keys, and the grid that covers them.
-pub(super) struct Partitioned {
-    pub operands: KeyedOperands,
-    pub grid: Grid,
-}
-
-impl Partitioned {
-    /// Cuts a merge into tiles that stage `value_bytes` for each entry, and launches the search for their edges if that
-    /// is worth a kernel.
-    pub fn new(node: &mut Lowering<'_>, [a, b]: [&DeviceValue; 2], value_bytes: usize, pairs: bool) -> Self {
-        let (entries, keys) = (a.spec.capacity + b.spec.capacity, Keys::of(a));
-        let entry_bytes = keys.bytes() + value_bytes + size_of::<u16>();
-        let threads = abi::MERGE_THREADS;
-        // Two items less leave room for the spare entries and for rounding up to an odd number.
-        let most = abi::MERGE_MAX_ITEMS.min((node.target.shared_bytes / (threads as usize * entry_bytes) - 2) as u32);
-        // One tile needs no search, ticket or look-back.
-        let one_tile = entries.div_ceil(threads as usize);
-        let items =
-            if one_tile <= most as usize { one_tile as u32 } else { node.items_for(entries, threads, 1, most) } | 1;
-        let tile = (items * threads) as usize;
-        let blocks = entries.div_ceil(tile);
-        let grid = Grid::new(blocks, threads).with_shared((tile + abi::MERGE_SPARE_ENTRIES as usize) * entry_bytes);
-
-        // Within a wave or two, tiles all search at once and that is quicker than a launch. Later ones would stall.
-        let searches_first = blocks > 2 * node.target.multiprocessors * abi::MERGE_BLOCKS_PER_SM as usize;
-        let splits = searches_first.then(|| node.scratch((blocks + 1) * size_of::<[u32; 2]>()));
-        let operands = KeyedOperands { a: keys, b: Keys::of(b), a_len: a.len, b_len: b.len, splits, items, pairs };
-        let partitioned = Self { operands, grid };
-        if searches_first {
-            let kernel = if keys.cols.is_some() {
-                kernels::MERGE_PARTITION_COORDINATES
-            } else {
-                by_width!(merge_partition, keys.width)
-            };
-            node.launch(kernel, partitioned.edge_grid(), operands);
-        }
-        partitioned
+/// Cuts a merge of these keys into tiles that stage `value_bytes` for each entry, and launches the search for their
+/// edges if that is worth a kernel. With `pairs`, equal keys make one entry.
+pub(super) fn partition(
+    node: &mut Lowering<'_>,
+    [a, b]: [&DeviceValue; 2],
+    value_bytes: usize,
+    pairs: bool,
+) -> (KeyedOperands, Tiling) {
+    let (entries, keys) = (a.spec.capacity + b.spec.capacity, Keys::of(a));
+    let tiling = Tiling::new(node, &Tuning::KEYED, entries, keys.bytes() + value_bytes + size_of::<u16>());
+    let Tiling { splits, items, .. } = tiling;
+    let operands = KeyedOperands { a: keys, b: Keys::of(b), a_len: a.len, b_len: b.len, splits, items, pairs };
+    if splits.is_some() {
+        let kernel = if keys.cols.is_some() {
+            kernels::MERGE_PARTITION_COORDINATES
+        } else {
+            by_width!(merge_partition, keys.width)
+        };
+        node.launch(kernel, tiling.search_grid, operands);
     }
-
-    fn edges(&self) -> usize {
-        self.grid.blocks as usize + 1
-    }
-
-    /// The grid for a search at each edge of a tile.
-    fn edge_grid(&self) -> Grid {
-        let per_block = (abi::PARTITION_THREADS / abi::PARTITION_LANES) as usize;
-        Grid::new(self.edges().div_ceil(per_block), abi::PARTITION_THREADS)
-    }
+    (operands, tiling)
 }
 
 impl Combiner {
@@ -90,7 +64,7 @@ pub(super) fn merge(merge: &Merge, node: &mut Lowering<'_>) {
     let keys = node.allocate(len);
     let values = if merge.keyed { node.allocate(len) } else { keys.clone() };
 
-    let partitioned @ Partitioned { operands, grid } = Partitioned::new(node, [&a[0], &b[0]], dtype.size(), true);
+    let (operands, Tiling { grid, search_grid, .. }) = partition(node, [&a[0], &b[0]], dtype.size(), true);
     let reads_b = matches!(merge.rule, Rule::Apply(_));
     let args = MergeArgs {
         operands,
@@ -108,10 +82,10 @@ pub(super) fn merge(merge: &Merge, node: &mut Lowering<'_>) {
         return;
     };
 
-    let starts = operands.splits.map(|_| node.scratch(partitioned.edges() * size_of::<u32>()));
+    let starts = operands.splits.map(|_| node.scratch((grid.blocks as usize + 1) * size_of::<u32>()));
     let args = MaskedMergeArgs { merge: args, mask: Mask { keys: Keys::of(mask), len: mask.len, starts, inside } };
     if starts.is_some() {
-        node.launch(kernels::MASK_PARTITION, partitioned.edge_grid(), args).continues = true;
+        node.launch(kernels::MASK_PARTITION, search_grid, args).continues = true;
     }
     node.launch(kernels::MASKED_MERGE, grid, args).continues = continues;
 }

@@ -5,6 +5,7 @@ mod cpu;
 mod interleave;
 mod launch;
 mod masks;
+mod tiling;
 
 use std::sync::Arc;
 

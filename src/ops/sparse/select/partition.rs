@@ -6,9 +6,10 @@ use smallvec::smallvec;
 use crate::data::{Array, DType, Entries, Kind, Order, Spec, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
-use crate::kernels::{self, FindCutsArgs, FindPartsArgs, Keys, Move, RegroupArgs, SplitMatrix};
+use crate::kernels::{self, FindCutsArgs, FindPartsArgs, Keys, Move, SplitMatrix};
 use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::{Sort, sorted_order};
+use crate::ops::dense::lower_permutation;
 use crate::ops::support::{GRAIN, HostKeys, check_range, partition_point, pick};
 
 impl Graph {
@@ -104,7 +105,7 @@ fn group(node: &mut Lowering<'_>, matrix: &DeviceValue, splitters: &DeviceValue)
     let sorted @ (_, order) = sort.scratch(node);
     sort.lower(node, sorted, (Keys::unsigned(grouped.parts[0], WORD), grouped.parts[1]));
     for ((&from, &to), (dtype, _)) in matrix.parts.iter().zip(&grouped.parts).zip(matrix.spec.parts()) {
-        node.launch(kernels::REGROUP_PART, grid, RegroupArgs { part: Move::new(from, to, dtype.size()), len, order });
+        lower_permutation(node, Move::new(from, to, dtype.size()), order, len, capacity);
     }
     grouped
 }

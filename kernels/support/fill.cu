@@ -1,5 +1,6 @@
 // Arrays of one value, everywhere or on a diagonal.
-#include "generate/generate.cuh"
+#include "core/elements.cuh"
+#include "core/indices.cuh"
 
 struct FillArgs {
     Move elements;  // It has no source.
