@@ -1,10 +1,11 @@
 //! The right answer to each workload, computed plainly on the host.
 
 use std::borrow::Cow;
+use std::ops::{AddAssign, Mul};
 
 use rayon::prelude::*;
 
-use super::workloads::{Gather, Operands, Pairs, Triplets};
+use super::workloads::{EqualRows, Gather, Operands, Pairs, Triplets};
 
 /// A + B, sorted. The operands may be in any order.
 pub fn add(operands: &Operands) -> Triplets<f32> {
@@ -67,10 +68,14 @@ pub fn gather(Gather { source, indices }: &Gather) -> Vec<f32> {
 }
 
 /// The product of a square matrix and `x`.
-pub fn spmv(matrix: &Triplets<f64>, x: &[f64]) -> Vec<f64> {
-    let mut y = vec![0.0; x.len()];
+pub fn spmv<T: Copy + Default + AddAssign + Mul<Output = T>>(matrix: &Triplets<T>, x: &[T]) -> Vec<T> {
+    let mut y = vec![T::default(); x.len()];
     for ((row, col), value) in entries(matrix) {
         y[row as usize] += value * x[col as usize];
     }
     y
+}
+
+pub fn row_sums(EqualRows { offsets, values, .. }: &EqualRows) -> Vec<f32> {
+    offsets.par_windows(2).map(|ends| values[ends[0] as usize..ends[1] as usize].iter().sum()).collect()
 }

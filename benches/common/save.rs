@@ -10,7 +10,7 @@ use bytemuck::Pod;
 use rayon::prelude::*;
 
 use super::reference;
-use super::workloads::{Gather, Grid, Multinomial, Operands, Pairs, Triplets};
+use super::workloads::{EqualRows, Gather, Grid, Multinomial, Operands, Pairs, System, Triplets};
 
 const _: () = assert!(cfg!(target_endian = "little"), "arrays are written as they lie in memory");
 
@@ -59,6 +59,26 @@ impl Workload for Grid {
             folder.array(&format!("{name}.times-x"), &reference::spmv(matrix, &self.x))?;
         }
         Ok(())
+    }
+}
+
+impl Workload for System {
+    fn write(&self, folder: &mut Folder) -> io::Result<()> {
+        folder.fact("order", self.order.into());
+        folder.array("x", &self.x)?;
+        folder.matrix("matrix", &self.matrix, self.order)?;
+        folder.array("matrix.times-x", &reference::spmv(&self.matrix, &self.x))
+    }
+}
+
+impl Workload for EqualRows {
+    fn write(&self, folder: &mut Folder) -> io::Result<()> {
+        folder.fact("order", self.order.into());
+        folder.fact("matrix.len", self.values.len() as u64);
+        folder.fact("sums", checksum::<u32>(bytemuck::cast_slice(&reference::row_sums(self))));
+        folder.array("matrix.offsets", &self.offsets)?;
+        folder.array("matrix.cols", &self.cols)?;
+        folder.array("matrix.values", &self.values)
     }
 }
 

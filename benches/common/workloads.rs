@@ -33,11 +33,21 @@ impl<T: Copy + Send + Sync> Triplets<T> {
         }
     }
 
-    fn shuffled(&self, mut rng: SmallRng) -> Self {
-        let mut indices: Vec<usize> = (0..self.values.len()).collect();
-        indices.shuffle(&mut rng);
-        self.select(&indices)
+    fn shuffled(&self, seed: usize) -> Self {
+        self.select(&permutation(self.values.len(), seed))
     }
+}
+
+/// The numbers below `len`, in random order.
+pub fn permutation(len: usize, seed: usize) -> Vec<usize> {
+    let mut indices: Vec<usize> = (0..len).collect();
+    indices.shuffle(&mut rng(Draw::Order, seed));
+    indices
+}
+
+/// `count` even sizes at equal steps from `least` to `most`, in random order.
+pub fn mixed_sizes(count: usize, least: usize, most: usize) -> Vec<usize> {
+    permutation(count, 0).into_iter().map(|step| (least + (most - least) * step / (count - 1)) / 2 * 2).collect()
 }
 
 /// Two square matrices of n entries each, without duplicates, that share exactly n / 2 positions.
@@ -62,8 +72,14 @@ impl Operands {
 
     /// The same entries in random order.
     pub fn shuffled(&self) -> Self {
-        let (a, b) = rayon::join(|| self.a.shuffled(rng(Draw::Order, 0)), || self.b.shuffled(rng(Draw::Order, 1)));
+        let (a, b) = rayon::join(|| self.a.shuffled(0), || self.b.shuffled(1));
         Self { order: self.order, a, b }
+    }
+
+    /// A, and `n` entries from all over B, about half of which A shares.
+    pub fn with_small_b(self, n: usize) -> Self {
+        let stride = self.b.values.len() / n;
+        Self { b: self.b.select(&Vec::from_iter((0..n).map(|i| i * stride))), ..self }
     }
 
     fn generate(n: usize, skew: i32) -> Self {
@@ -168,6 +184,70 @@ impl Grid {
     }
 }
 
+/// A sorted square matrix and a vector, of whole numbers so small that their product is exact in any order.
+#[derive(Clone, Debug)]
+pub struct System {
+    pub order: u32,
+    pub matrix: Triplets<f32>,
+    pub x: Vec<f32>,
+}
+
+impl System {
+    /// Graph500's graph of 2^`scale` shuffled vertices with 16 edges each, made symmetric, without loops or repeats.
+    pub fn rmat(scale: u32) -> Self {
+        let ids = permutation(1 << scale, 0);
+        let edges = draw(Draw::Edges, 16 << scale, |rng| {
+            let (from, to) = (0..scale).fold((0, 0), |(from, to), _| {
+                let percentile = rng.random_range(0..100u32);
+                let quadrant = [57, 76, 95].into_iter().filter(|&start| percentile >= start).count();
+                (2 * from + quadrant / 2, 2 * to + quadrant % 2)
+            });
+            (ids[from] as u64, ids[to] as u64)
+        });
+        let edges = edges.into_par_iter().filter(|(from, to)| from != to);
+        let mut keys: Vec<u64> = edges.flat_map_iter(|(from, to)| [from << 32 | to, to << 32 | from]).collect();
+        keys.par_sort_unstable();
+        keys.dedup();
+        let (rows, cols) = keys.par_iter().map(|&key| ((key >> 32) as u32, key as u32)).unzip();
+        Self::new(1 << scale, Triplets { rows, cols, values: vec![1.0; keys.len()] })
+    }
+
+    /// Twos on the diagonal, and ones in the rest of the last row.
+    pub fn arrow(order: u32) -> Self {
+        let last = order - 1;
+        let positions = (0..last).map(|row| (row, row)).chain((0..order).map(|col| (last, col)));
+        let (rows, cols, values) = positions.map(|(row, col)| (row, col, if row == col { 2.0 } else { 1.0 })).collect();
+        Self::new(order, Triplets { rows, cols, values })
+    }
+
+    fn new(order: u32, matrix: Triplets<f32>) -> Self {
+        Self { order, matrix, x: draw(Draw::Vector, order as usize, small_whole_number) }
+    }
+}
+
+/// A square band in CSR whose rows are equally long, of small whole numbers.
+#[derive(Clone, Debug)]
+pub struct EqualRows {
+    pub order: u32,
+    pub offsets: Vec<u32>,
+    pub cols: Vec<u32>,
+    pub values: Vec<f32>,
+}
+
+impl EqualRows {
+    /// As many rows of `row_len` as `entries` can fill.
+    pub fn new(entries: u32, row_len: u32) -> Self {
+        let order = entries / row_len;
+        let col = |entry: u32| (entry / row_len).min(order - row_len) + entry % row_len;
+        Self {
+            order,
+            offsets: (0..=order).map(|row| row * row_len).collect(),
+            cols: (0..order * row_len).into_par_iter().map(col).collect(),
+            values: draw(Draw::ValuesOfA, (order * row_len) as usize, small_whole_number),
+        }
+    }
+}
+
 /// Keys that use all their bits, each paired with its position.
 #[derive(Clone, Debug)]
 pub struct Pairs<K> {
@@ -233,6 +313,7 @@ enum Draw {
     Terms,
     Indices,
     Weights,
+    Edges,
 }
 
 fn rng(purpose: Draw, task: usize) -> SmallRng {
@@ -251,4 +332,9 @@ fn draw<T: Clone + Default + Send>(purpose: Draw, len: usize, sample: impl Fn(&m
 /// No sum or product of these is zero, so libraries that drop zeros agree with those that keep them.
 fn positive(rng: &mut SmallRng) -> f32 {
     rng.random_range(0.5..1.5)
+}
+
+/// A million of these add up exactly.
+fn small_whole_number(rng: &mut SmallRng) -> f32 {
+    f32::from(rng.random_range(1..=16u8))
 }

@@ -1,9 +1,9 @@
-//! Merging and converting resident compressed matrices.
+//! Merging, converting and summing resident compressed matrices.
 
 use sparsedag::{Binary, Csr, Element, Graph};
 
 use crate::common::reference;
-use crate::common::workloads::{Grid, Operands, Triplets};
+use crate::common::workloads::{EqualRows, Grid, Operands, Triplets};
 use crate::merges::{Merger, bound, upload};
 use crate::session::{Session, count, time};
 
@@ -36,6 +36,20 @@ async fn to_csc(session: &mut Session, id: &str, grid: Grid) {
     session.record(id, time(convert).await);
 }
 
+async fn row_sums(session: &mut Session, id: &str, work: EqualRows) {
+    let expected = reference::row_sums(&work);
+    let matrix = Csr::new((work.order, work.order), work.offsets, work.cols, work.values).unwrap();
+    let matrix = session.executor.upload(&matrix).await.unwrap();
+    let mut graph = Graph::new();
+    let input = graph.input("matrix", matrix.bound());
+    let sums = graph.row_sums(input).unwrap();
+    let sums = graph.output("sums", sums).unwrap();
+    let plan = session.executor.compile(&graph).await.unwrap();
+    let run = || plan.run().bind(input, &matrix);
+    assert!(run().to_host().await.unwrap().host(sums).unwrap().as_slice() == expected);
+    session.record(id, time(run).await);
+}
+
 pub async fn run(session: &mut Session) {
     for (id, op, workload, make) in [
         ("csr-add-1e7", Binary::Add, "uniform-1e7", Operands::uniform as fn(_) -> _),
@@ -52,5 +66,10 @@ pub async fn run(session: &mut Session) {
         let grid = Grid::new(128);
         session.save("grid", &grid);
         to_csc(session, "csr-to-csc-grid", grid).await;
+    }
+    if session.wants("row-sums-by-33") {
+        let work = EqualRows::new(count("1e8") as u32, 33);
+        session.save("rows-of-33", &work);
+        row_sums(session, "row-sums-by-33", work).await;
     }
 }

@@ -5,8 +5,8 @@ use sprs::CsMatI;
 
 use crate::common::reference;
 use crate::common::workloads::{Operands, Triplets};
+use crate::host::host_add;
 use crate::merges::{Merger, bound, sorted};
-use crate::service::host_add;
 use crate::session::{Session, Stopwatch, Timing, check, count, time};
 
 pub async fn run(session: &mut Session) {
@@ -19,6 +19,9 @@ pub async fn run(session: &mut Session) {
         let (operands, expected) = (sorted(&work), reference::add(&work));
         let peer = sprs_add(&work, &expected);
         for (threads, id) in (1..).zip(ids) {
+            if !session.wants(&id) {
+                continue;
+            }
             let executor = Executor::builder().backend(Backend::Cpu).cpu_threads(threads).build().unwrap();
             let merger = Merger::new(&executor, Binary::Add, bound(&work)).await;
             check(&merger.merge(&operands).await.unwrap().to_host().await.unwrap(), &expected);
@@ -27,14 +30,18 @@ pub async fn run(session: &mut Session) {
         }
     }
 
-    let cpu = Executor::builder().backend(Backend::Cpu).build().unwrap();
+    let (gpu, cpu) = (session.executor.clone(), Executor::builder().backend(Backend::Cpu).build().unwrap());
     for size in ["1e2", "1e3", "1e4", "1e5", "1e6"] {
-        let id = format!("from-host-{size}");
-        if session.wants(&id) {
-            let work = Operands::uniform(count(size));
-            session.record(&id, host_add(&session.executor, &work).await);
-            session.record(&format!("{id}-cpu"), host_add(&cpu, &work).await);
-            session.record_for("sprs", &id, sprs_add(&work, &reference::add(&work)));
+        let mut ways = vec![(format!("from-host-{size}"), &gpu), (format!("from-host-{size}-cpu"), &cpu)];
+        ways.retain(|(id, _)| session.wants(id));
+        if ways.is_empty() {
+            continue;
+        }
+        let work = Operands::uniform(count(size));
+        let peer = sprs_add(&work, &reference::add(&work));
+        for (id, executor) in ways {
+            session.record(&id, host_add(executor, &work).await);
+            session.record_for("sprs", &id, peer);
         }
     }
 }

@@ -8,7 +8,10 @@ mod common;
 mod compressed;
 mod cpu;
 mod dense;
+mod host;
 mod merges;
+mod new_sizes;
+mod pause;
 mod pipelines;
 mod primitives;
 mod service;
@@ -27,13 +30,16 @@ async fn main() {
     // The clock runs in a task, as a service's would.
     let cases = tokio::spawn(async move {
         merges::run(&mut session).await;
+        new_sizes::run(&mut session).await;
         compressed::run(&mut session).await;
         pipelines::run(&mut session).await;
         primitives::run(&mut session).await;
         solvers::run(&mut session).await;
         dense::run(&mut session).await;
         workloads::run(&mut session).await;
+        host::run(&mut session).await;
         service::run(&mut session).await;
+        pause::run(&mut session).await;
         cpu::run(&mut session).await;
     });
     cases.await.expect("every case gives the right result");

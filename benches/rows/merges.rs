@@ -1,6 +1,6 @@
 //! One merge of resident operands.
 
-use sparsedag::{Binary, Bound, Coo, Entries, Executor, Graph, Input, Output, Plan, Run, Sparse};
+use sparsedag::{Binary, Bound, Coo, Entries, Executor, Graph, Input, Output, Plan, Run, Sparse, Triplets};
 
 use crate::common::reference;
 use crate::common::workloads::Operands;
@@ -40,6 +40,10 @@ pub fn sorted(work: &Operands) -> [Coo<f32>; 2] {
     [coo(work.order, &work.a), coo(work.order, &work.b)]
 }
 
+pub fn unsorted(work: &Operands) -> [Triplets<f32>; 2] {
+    [triplets(work.order, &work.a), triplets(work.order, &work.b)]
+}
+
 pub async fn upload<M: Sparse>(executor: &Executor, [a, b]: [M; 2]) -> [M; 2] {
     [executor.upload(&a).await.unwrap(), executor.upload(&b).await.unwrap()]
 }
@@ -68,9 +72,9 @@ async fn measure<M: Entries<Element = f32>>(
 
 pub async fn run(session: &mut Session) {
     for size in ["1e3", "1e5", "1e6", "1e7", "5e7"] {
-        let [add, mul, unsorted] = ["add", "mul", "add-unsorted"].map(|op| format!("{op}-{size}"));
+        let [add, mul, add_unsorted] = ["add", "mul", "add-unsorted"].map(|op| format!("{op}-{size}"));
         let wants_mul = size == "1e7" && session.wants(&mul);
-        let wants_unsorted = ["1e3", "1e5", "1e7"].contains(&size) && session.wants(&unsorted);
+        let wants_unsorted = ["1e3", "1e5", "1e7"].contains(&size) && session.wants(&add_unsorted);
         if !(session.wants(&add) || wants_mul || wants_unsorted) {
             continue;
         }
@@ -85,14 +89,23 @@ pub async fn run(session: &mut Session) {
         if wants_unsorted {
             let work = work.shuffled();
             session.save(&format!("shuffled-{size}"), &work);
-            let operands = [triplets(work.order, &work.a), triplets(work.order, &work.b)];
-            measure(session, &unsorted, Binary::Add, &work, operands, bound(&work)).await;
+            measure(session, &add_unsorted, Binary::Add, &work, unsorted(&work), bound(&work)).await;
         }
     }
     if session.wants("add-skew-1e7") {
         let work = Operands::skewed(count("1e7"));
         session.save("skewed-1e7", &work);
         measure(session, "add-skew-1e7", Binary::Add, &work, sorted(&work), bound(&work)).await;
+    }
+    if session.wants("add-unsorted-skew-1e7") {
+        let work = Operands::skewed(count("1e7")).shuffled();
+        session.save("shuffled-skewed-1e7", &work);
+        measure(session, "add-unsorted-skew-1e7", Binary::Add, &work, unsorted(&work), bound(&work)).await;
+    }
+    if session.wants("mul-1e7-by-1e3") {
+        let work = Operands::uniform(count("1e7")).with_small_b(1000);
+        session.save("uniform-1e7-by-1e3", &work);
+        measure(session, "mul-1e7-by-1e3", Binary::Mul, &work, sorted(&work), bound(&work)).await;
     }
 
     let work = Operands::uniform(1000);

@@ -1,31 +1,28 @@
-//! What a service sees: many tasks at once, data on the host, and the cost to the rest of the process.
+//! What a service sees: many tasks at once, and the cost to the rest of the process.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
-use sparsedag::cudarc::driver::CudaContext;
-use sparsedag::{Backend, Binary, Coo, Executor};
+use sparsedag::{Binary, Coo, Executor};
 
 use crate::common::reference;
 use crate::common::workloads::Operands;
 use crate::merges::{Merger, bound, sorted, upload};
-use crate::session::{Session, Stopwatch, Timing, check, count, time};
+use crate::session::{Session, Timing, check, count, time};
+
+/// A plan and its operands.
+type ResidentAdd = Arc<(Merger<Coo<f32>>, [Coo<f32>; 2])>;
 
 pub async fn run(session: &mut Session) {
     let executor = session.executor.clone();
     if session.wants("requests-1e3") {
-        session.record("requests-1e3", requests(&executor).await);
+        session.record("requests-1e3", requests(&[resident_add(&executor, 1000).await], 64, 100).await);
     }
-    if session.wants("host-add-1e3") {
-        let work = Operands::uniform(1000);
-        session.save("uniform-1e3", &work);
-        session.record("host-add-1e3", host_add(&executor, &work).await);
-    }
-    if session.wants("host-add-1e7") && executor.backend() == Backend::Cuda {
-        let timing = host_add(&executor, &Operands::uniform(count("1e7"))).await;
-        session.record("host-add-1e7", timing.over(pinned_round_trip(24 * count("1e7"), 18 * count("1e7")).median));
+    if session.wants("requests-1000-plans") {
+        let times = [("many", queued_requests(1000).await), ("one", queued_requests(1).await)];
+        session.record_ratio("requests-1000-plans", times);
     }
     if session.wants("timer-lateness") {
         session.record("timer-lateness-idle", timer_lateness().await);
@@ -41,7 +38,7 @@ pub async fn run(session: &mut Session) {
     }
 }
 
-async fn resident_add(executor: &Executor, len: usize) -> Arc<(Merger<Coo<f32>>, [Coo<f32>; 2])> {
+pub async fn resident_add(executor: &Executor, len: usize) -> ResidentAdd {
     let work = Operands::uniform(len);
     let (merger, operands) =
         (Merger::new(executor, Binary::Add, bound(&work)).await, upload(executor, sorted(&work)).await);
@@ -49,54 +46,34 @@ async fn resident_add(executor: &Executor, len: usize) -> Arc<(Merger<Coo<f32>>,
     Arc::new((merger, operands))
 }
 
-/// The time for each run when 64 tasks share one plan.
-async fn requests(executor: &Executor) -> Timing {
-    const TASKS: usize = 64;
-    const RUNS: usize = 100;
-    let shared = resident_add(executor, 1000).await;
-    let task = |_| {
-        let shared = shared.clone();
+/// The time for each run when `tasks`, dealt out over `adds`, make `runs` each.
+async fn requests(adds: &[ResidentAdd], tasks: usize, runs: usize) -> Timing {
+    let task = |add: ResidentAdd| {
         tokio::spawn(async move {
-            for _ in 0..RUNS {
-                assert_eq!(shared.0.merge(&shared.1).await.unwrap().len(), 1500);
+            for _ in 0..runs {
+                assert_eq!(add.0.merge(&add.1).await.unwrap().len(), 1500);
             }
         })
     };
     let batch = || async {
-        join_all((0..TASKS).map(task)).await.into_iter().for_each(Result::unwrap);
+        join_all(adds.iter().cycle().take(tasks).cloned().map(task)).await.into_iter().for_each(Result::unwrap);
         Ok(())
     };
-    time(batch).await.over((TASKS * RUNS) as f64)
+    time(batch).await.over((tasks * runs) as f64)
 }
 
-/// Host vectors in and out, with each result's vectors reused for the next.
-pub async fn host_add(executor: &Executor, work: &Operands) -> Timing {
-    let (merger, operands) = (Merger::new(executor, Binary::Add, bound(work)).await, sorted(work));
-    let mut sum = merger.run(&operands).to_host().await.unwrap().host(merger.output).unwrap();
-    check(&sum, &reference::add(work));
-    let mut stopwatch = Stopwatch::new();
-    while stopwatch.lap() {
-        let run = merger.run(&operands).to_host_reusing(merger.output, sum);
-        sum = run.await.unwrap().host(merger.output).unwrap();
+/// The time for each run when 1,000 tasks, dealt out over `plans` warm plans, wait for four places in flight.
+async fn queued_requests(plans: usize) -> Timing {
+    let executor = Executor::builder().max_in_flight(4).max_instance_bytes(1 << 30).build().unwrap();
+    let work = Operands::uniform(1000);
+    let (operands, expected) = (upload(&executor, sorted(&work)).await, reference::add(&work));
+    let mut adds = Vec::new();
+    for _ in 0..plans {
+        let merger = Merger::new(&executor, Binary::Add, bound(&work)).await;
+        check(&merger.merge(&operands).await.unwrap().to_host().await.unwrap(), &expected);
+        adds.push(Arc::new((merger, operands.clone())));
     }
-    check(&sum, &reference::add(work));
-    stopwatch.timing()
-}
-
-#[allow(unsafe_code, reason = "cudarc's pinned memory starts uninitialised")]
-fn pinned_round_trip(up: usize, down: usize) -> Timing {
-    let context = CudaContext::new(0).unwrap();
-    let stream = context.default_stream();
-    // SAFETY: the host never reads these bytes.
-    let [from, mut to] = [up, down].map(|bytes| unsafe { context.alloc_pinned_with_flags::<u8>(bytes, 0) }.unwrap());
-    let [mut arrived, leaving] = [up, down].map(|bytes| stream.alloc_zeros::<u8>(bytes).unwrap());
-    let mut stopwatch = Stopwatch::new();
-    while stopwatch.lap() {
-        stream.memcpy_htod(&from, &mut arrived).unwrap();
-        stream.memcpy_dtoh(&leaving, &mut to).unwrap();
-        stream.synchronize().unwrap();
-    }
-    stopwatch.timing()
+    requests(&adds, 1000, 8).await
 }
 
 /// How long after its deadline a 1 ms timer fires.

@@ -120,9 +120,17 @@ impl Session {
         self.record_for("sparsedag", id, timing);
     }
 
+    /// Records two times as `id-NAME`, and the first over the second as `id`.
+    pub fn record_ratio(&mut self, id: &str, times: [(&str, Timing); 2]) {
+        for (name, timing) in times {
+            self.record(&format!("{id}-{name}"), timing);
+        }
+        self.record(id, times[0].1.over(times[1].1.median));
+    }
+
     pub fn record_for(&mut self, who: &str, id: &str, Timing { median, p99 }: Timing) {
         let digits = if median < 5.0 { 4 } else { 1 };
-        println!("{id:28} {who:10} {median:12.digits$} {p99:12.digits$}");
+        println!("{id:32} {who:10} {median:12.digits$} {p99:12.digits$}");
         writeln!(self.table, "{id}\t{who}\t{median:.digits$}\t{p99:.digits$}").unwrap();
     }
 }

@@ -1,15 +1,30 @@
 //! What an iterative solver does with a matrix: products, and triangular solves.
 
-use sparsedag::{Array, Bound, Csr, Diagonal, Graph, Input, Node, Result, Triangle};
+use sparsedag::{Array, Bound, Csr, Diagonal, Graph, Input, Node, Real, Result, Triangle};
 
 use crate::common::reference;
-use crate::common::workloads::{Grid, Triplets};
+use crate::common::workloads::{Grid, System, Triplets};
 use crate::session::{Session, time};
 
 pub async fn run(session: &mut Session) {
-    if !["spmv-grid", "levels-grid", "levels-solve-grid"].iter().any(|id| session.wants(id)) {
-        return;
+    if ["spmv-grid", "levels-grid", "levels-solve-grid"].iter().any(|id| session.wants(id)) {
+        on_grid(session).await;
     }
+    if session.wants("spmv-rmat20") {
+        let work = System::rmat(20);
+        session.save("rmat20", &work);
+        let product = reference::spmv(&work.matrix, &work.x);
+        case(session, "spmv-rmat20", &work.matrix, &work.x, &product, |graph, matrix, x| graph.spmv(matrix, x)).await;
+    }
+    if session.wants("levels-solve-arrow") {
+        let work = System::arrow(1_000_000);
+        session.save("arrow", &work);
+        let b = reference::spmv(&work.matrix, &work.x);
+        case(session, "levels-solve-arrow", &work.matrix, &b, &work.x, analyse_and_solve).await;
+    }
+}
+
+async fn on_grid(session: &mut Session) {
     let grid = Grid::new(128);
     session.save("grid", &grid);
     let product = reference::spmv(&grid.matrix, &grid.x);
@@ -19,22 +34,23 @@ pub async fn run(session: &mut Session) {
     let b = reference::spmv(&lower, &grid.x);
     let levels = Vec::from_iter((0..grid.order).map(|row| row % 128 + row / 128 % 128 + row / (128 * 128)));
     case(session, "levels-grid", &lower, &b, &levels, |graph, matrix, _| graph.levels(matrix, Triangle::Lower)).await;
-    case(session, "levels-solve-grid", &lower, &b, &grid.x, |graph, matrix, b| {
-        let levels = graph.levels(matrix, Triangle::Lower)?;
-        let order = graph.group_by_level(levels)?.rows;
-        graph.solve_triangular(matrix, order, b, Triangle::Lower, Diagonal::Stored)
-    })
-    .await;
+    case(session, "levels-solve-grid", &lower, &b, &grid.x, analyse_and_solve).await;
+}
+
+fn analyse_and_solve<T: Real>(graph: &mut Graph, matrix: Input<Csr<T>>, b: Input<Array<T>>) -> Result<Node<Array<T>>> {
+    let levels = graph.levels(matrix, Triangle::Lower)?;
+    let order = graph.group_by_level(levels)?.rows;
+    graph.solve_triangular(matrix, order, b, Triangle::Lower, Diagonal::Stored)
 }
 
 /// Times what `build` makes of a square matrix and a vector.
-async fn case<T: sparsedag::Element>(
+async fn case<V: Real, T: sparsedag::Element>(
     session: &mut Session,
     id: &str,
-    matrix: &Triplets<f64>,
-    vector: &[f64],
+    matrix: &Triplets<V>,
+    vector: &[V],
     expected: &[T],
-    build: impl Fn(&mut Graph, Input<Csr<f64>>, Input<Array<f64>>) -> Result<Node<Array<T>>>,
+    build: impl Fn(&mut Graph, Input<Csr<V>>, Input<Array<V>>) -> Result<Node<Array<T>>>,
 ) {
     if !session.wants(id) {
         return;
