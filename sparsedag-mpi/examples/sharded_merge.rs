@@ -32,7 +32,7 @@ struct Arguments {
     /// Where to run.
     #[arg(long, value_enum, default_value_t = Device::Auto)]
     backend: Device,
-    /// Spreads each host's ranks over this many of its GPUs. Without it they share the first.
+    /// Spreads each host's ranks over this many GPUs, or as many as a rank sees. Without it they share the first.
     #[arg(long, conflicts_with = "backend")]
     gpus: Option<std::num::NonZero<usize>>,
 }
@@ -71,7 +71,7 @@ async fn start(&Arguments { backend, gpus, .. }: &Arguments) -> Result<World> {
         Device::Cuda => Backend::Cuda,
     });
     World::start(move |rank_on_host| match gpus {
-        Some(gpus) => builder.gpu(rank_on_host % gpus).build(),
+        Some(gpus) => builder.gpu(rank_on_host % Executor::gpu_count().clamp(1, gpus.get())).build(),
         None => builder.build(),
     })
     .await

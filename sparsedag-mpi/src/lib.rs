@@ -8,7 +8,9 @@
 //! use sparsedag_mpi::World;
 //!
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! let world = World::start(|rank_on_host| Executor::builder().gpu(rank_on_host).build()).await?;
+//! // A scheduler may show each rank only its own GPU, as device 0.
+//! let gpus = Executor::gpu_count().max(1);
+//! let world = World::start(move |rank_on_host| Executor::builder().gpu(rank_on_host % gpus).build()).await?;
 //! let mine = Triplets::from_entries((1000, 1000), [(world.rank() as u32, 7, 1.0)])?;
 //!
 //! let a = world.coalesce(&mine, Reduce::Sum).await?;

@@ -38,8 +38,12 @@ impl Link {
             return unavailable("MPI has been finalised, and a process can start it only once");
         }
         let universe = mpi::initialize_with_threading(Threading::Funneled).map(|(universe, _)| universe);
-        if universe.is_none() && environment::threading_support() != Threading::Multiple {
+        let granted = environment::threading_support();
+        if universe.is_none() && granted != Threading::Multiple {
             return unavailable("MPI was started without MPI_THREAD_MULTIPLE, so another thread cannot use it");
+        }
+        if granted < Threading::Funneled {
+            return unavailable("MPI granted only MPI_THREAD_SINGLE, and a rank has several threads");
         }
         Ok(Self { ranks: SimpleCommunicator::world().duplicate(), bytes_sent: Arc::default(), _universe: universe })
     }

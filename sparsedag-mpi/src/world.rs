@@ -53,9 +53,11 @@ impl Drop for RankThread {
 
 impl World {
     /// Joins the job's other ranks. `executor` is given this rank's number among those on its host, to choose a GPU by.
+    /// Take it modulo [`Executor::gpu_count`], since a scheduler may show each rank only its own.
     ///
-    /// This starts MPI, which a process can do once. If the application has already started it, with
-    /// `MPI_THREAD_MULTIPLE`, then the application also finalises it, after this world has shut down.
+    /// This starts MPI, which a process can do once, and needs it to grant `MPI_THREAD_FUNNELED`. If the application has
+    /// already started it, with `MPI_THREAD_MULTIPLE`, then the application also finalises it, after this world has shut
+    /// down. Any lower level is [`ErrorKind::Unavailable`].
     ///
     /// # Cancel safety
     /// Once polled, dropping the future is the same as dropping the world.

@@ -1,5 +1,6 @@
 //! The example, run as a user runs it.
 
+use std::path::PathBuf;
 use std::{env, fs};
 
 use futures::executor::block_on;
@@ -7,13 +8,16 @@ use sparsedag::{Backend, Executor, io};
 
 use crate::launch::mpirun;
 
+/// Cargo builds the examples for a test run, and puts them beside the folder of the test binaries.
+pub fn program() -> PathBuf {
+    env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join("sharded_merge")
+}
+
 pub fn check(ranks: usize, backend: Backend) {
-    // Cargo builds the examples for a test run, and puts them beside the folder of the test binaries.
-    let program = env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join("sharded_merge");
     let folder = tempfile::tempdir().unwrap();
     let path = |name| folder.path().join(name);
     let sharded_merge = |arguments: &str| {
-        let mut command = mpirun(ranks, &program, folder.path());
+        let mut command = mpirun(ranks, &program(), folder.path());
         command.args(arguments.split(' ')).args(["-o", "c.mtx", "--backend", &format!("{backend:?}").to_lowercase()]);
         let job = command.output().expect("mpirun is installed");
         print!("{}", String::from_utf8_lossy(&job.stdout));

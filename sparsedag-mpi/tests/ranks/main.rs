@@ -2,6 +2,7 @@
 
 mod example;
 mod failures;
+mod hosts;
 mod launch;
 mod results;
 
