@@ -19,6 +19,7 @@ pub async fn handle(State(service): State<Arc<Service>>) -> String {
         ("in_flight", stats.in_flight as f64),
         ("queued", stats.queued as f64),
         ("device_bytes", stats.device_bytes as f64),
+        ("instance_bytes", stats.instance_bytes as f64),
         ("pinned_bytes", stats.pinned_bytes as f64),
         ("cached_device_bytes", stats.cached_device_bytes as f64),
         ("faulted", u8::from(stats.faulted).into()),

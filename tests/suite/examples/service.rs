@@ -127,6 +127,8 @@ fn check_answers(backend: &str) {
     assert_eq!(merged(server.post("/mul", &both)), [(1, 1, 14.)]);
     let metrics = server.metrics();
     assert!(metrics.contains("\nsparsedag_runs_succeeded_total 2\n"), "{metrics}");
+    let instance_bytes = metrics.lines().find_map(|line| line.strip_prefix("sparsedag_instance_bytes "));
+    assert_eq!(instance_bytes.expect(&metrics).parse::<usize>().unwrap() > 0, backend == "cuda", "{metrics}");
 }
 
 #[test]
