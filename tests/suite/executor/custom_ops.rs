@@ -96,6 +96,7 @@ unsafe impl CustomOp for Describe {
 
 async fn describe(rig: &Rig, op: Describe, scalar: u32) -> sparsedag::Result<Vec<u32>> {
     let mut sketch = rig.sketch();
+    sketch.tries_more_room = false;
     let ((values, flags), scalar) = (sketch.pairs(&[(1., true), (2., false), (3f32, true)]), sketch.scalar(scalar));
     let kept = sketch.compact(values, flags)?;
     let described = sketch.custom(op, &[Operand::array(kept), Operand::scalar(scalar)])?.get(0)?;
@@ -149,6 +150,7 @@ async fn reads_nothing_after_a_failure(rig: Rig) {
     let seen = shared_word(rig.backend());
     let spy_on_gather = async |indices: [u32; 2]| {
         let mut sketch = rig.sketch();
+        sketch.tries_more_room = false;
         let indices = sketch.array(&indices);
         let gathered = sketch.gather(indices, indices).unwrap();
         let spied = sketch.custom(Spy(seen), &[Operand::array(gathered)]).unwrap().get::<u32>(0).unwrap();

@@ -4,6 +4,7 @@ pub mod formats;
 pub mod model;
 mod sketch;
 pub mod statistics;
+mod stored;
 
 use rand::SeedableRng;
 use rand::rngs::SmallRng;

@@ -147,6 +147,10 @@ async fn random_shapes_and_views_match_the_model(rig: Rig) {
         let elements = Vec::from_iter((1..=source.stored_shape.iter().product()).map(|i: u32| i as u16));
         let from = sketch.dense(&source.stored_shape, &elements);
         let lists = (sketch.dense(&index_shape, &indices), sketch.dense(&[3, 5, depth as u32], &tuples));
+        if source.options != zeroing() && dimension != 0 {
+            // A view has a fixed number of rows, and the indices can have no more.
+            sketch.pin(lists.0);
+        }
         let along = sketch.gather_along(from, lists.0, dimension, source.options.clone()).unwrap();
         let slices = sketch.gather_nd(from, lists.1, depth, source.options.clone()).unwrap();
         let (along, slices) = (sketch.output("along", along).unwrap(), sketch.output("slices", slices).unwrap());
