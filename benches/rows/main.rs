@@ -5,6 +5,7 @@
 #[path = "../common/mod.rs"]
 #[allow(dead_code, reason = "each benchmark uses a part")]
 mod common;
+mod compiling;
 mod compressed;
 mod cpu;
 mod dense;
@@ -40,6 +41,7 @@ async fn main() {
         host::run(&mut session).await;
         service::run(&mut session).await;
         pause::run(&mut session).await;
+        compiling::run(&mut session).await;
         cpu::run(&mut session).await;
     });
     cases.await.expect("every case gives the right result");

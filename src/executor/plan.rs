@@ -37,7 +37,7 @@ impl PlanOptions {
         Self { streams: 8, optimise: true, instances: None }
     }
 
-    /// The most streams to spread independent nodes over. The default is 8.
+    /// The most streams to spread independent nodes over. The default is 8, and no plan uses more than 128.
     pub fn streams(self, streams: usize) -> Self {
         Self { streams, ..self }
     }

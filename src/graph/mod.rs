@@ -23,7 +23,7 @@ pub(crate) use order::earliest_first;
 use crate::data::{Bound, Data, Element, Scalar, Spec};
 use crate::error::{Cause, Error, Result};
 
-/// The most nodes that a graph can have. Scheduling takes memory that grows with the square of their number.
+/// The most nodes that a graph can have.
 pub const MAX_NODES: usize = 1 << 14;
 
 /// The petgraph graph inside a [`Graph`].

@@ -1,5 +1,8 @@
 //! Decides which buffers share space in an instance's arena.
 
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+
 use super::Schedule;
 
 /// Who touches a buffer, and how large it is at the plan's bounds.
@@ -22,33 +25,75 @@ pub(super) struct Layout {
     region_count: usize,
 }
 
+/// A region with its size so far, and the latest buffer in it. Tenancies order by size, and then by region.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Tenancy {
+    size: usize,
+    region: usize,
+    buffer: usize,
+}
+
+/// The tenancies that one stream has seen end. A task on another stream may have taken the region since.
+#[derive(Clone, Default)]
+struct Vacancies {
+    ended: BTreeSet<Tenancy>,
+    /// Those that it will see end, each with the turn at which it does.
+    coming: BinaryHeap<Reverse<(usize, Tenancy)>>,
+}
+
+impl Vacancies {
+    fn advance_to(&mut self, turn: usize, latest: &[Tenancy]) {
+        while let Some(&Reverse((_, tenancy))) = self.coming.peek().filter(|Reverse((ends, _))| *ends <= turn) {
+            self.coming.pop();
+            if latest[tenancy.region] == tenancy {
+                self.ended.insert(tenancy);
+            }
+        }
+    }
+
+    /// The vacant region whose size is closest to `bytes`, or the first of several.
+    fn take_closest(&mut self, bytes: usize, latest: &[Tenancy]) -> Option<usize> {
+        let least_of = |size| Tenancy { size, region: 0, buffer: 0 };
+        loop {
+            let first_from = |size| self.ended.range(least_of(size)..).next();
+            let smaller = self.ended.range(..least_of(bytes)).next_back().and_then(|last| first_from(last.size));
+            // A small buffer in a large region would keep it from the next large one.
+            let larger = first_from(bytes).filter(|larger| larger.size / 4 <= bytes);
+            let closest =
+                *smaller.into_iter().chain(larger).min_by_key(|free| (free.size.abs_diff(bytes), free.region))?;
+            self.ended.remove(&closest);
+            if latest[closest.region] == closest {
+                return Some(closest.region);
+            }
+        }
+    }
+}
+
 impl Layout {
     /// A buffer takes over a region only if every use of the one there happens before it is made. Coming earlier in
     /// some topological order is not enough, since another stream may still be reading.
     pub fn new(buffers: &[Lifetime], schedule: &Schedule) -> Self {
-        let mut issued_at = vec![0; schedule.order.len()];
-        schedule.order.iter().enumerate().for_each(|(at, &task)| issued_at[task] = at);
+        let maker = |buffer: usize| &schedule.assignments[buffers[buffer].maker];
         let mut placing: Vec<_> = (0..buffers.len()).filter(|&buffer| !buffers[buffer].escapes).collect();
-        placing.sort_by_key(|&buffer| (issued_at[buffers[buffer].maker], std::cmp::Reverse(buffers[buffer].bytes)));
+        placing.sort_by_key(|&buffer| (maker(buffer).turn, Reverse(buffers[buffer].bytes)));
 
-        let mut regions = vec![None; buffers.len()];
-        // Each region's latest buffer, and its size so far.
-        let mut tenants: Vec<(usize, usize)> = Vec::new();
+        let (followers, mut regions, mut tenancies) = (schedule.followers(), vec![None; buffers.len()], Vec::new());
+        let mut vacancies = vec![Vacancies::default(); schedule.streams];
         for buffer in placing {
-            let Lifetime { maker, bytes, .. } = buffers[buffer];
-            let is_free =
-                |tenant: usize| buffers[tenant].users.iter().all(|&user| schedule.happens_before(user, maker));
-            // A small buffer in a large region would keep it from the next large one.
-            let suits = |size: usize| size / 4 <= bytes;
-            let free = (0..tenants.len()).filter(|&region| suits(tenants[region].1) && is_free(tenants[region].0));
-            let region = free.min_by_key(|&region| tenants[region].1.abs_diff(bytes)).unwrap_or_else(|| {
-                tenants.push((buffer, 0));
-                tenants.len() - 1
+            let (Lifetime { users, bytes, .. }, own) = (&buffers[buffer], &mut vacancies[maker(buffer).stream]);
+            own.advance_to(maker(buffer).turn as usize, &tenancies);
+            let region = own.take_closest(*bytes, &tenancies).unwrap_or_else(|| {
+                tenancies.push(Tenancy { region: tenancies.len(), size: 0, buffer });
+                tenancies.len() - 1
             });
-            tenants[region] = (buffer, tenants[region].1.max(bytes));
+            tenancies[region] = Tenancy { region, size: tenancies[region].size.max(*bytes), buffer };
             regions[buffer] = Some(region);
+            for (stream, vacancies) in vacancies.iter_mut().enumerate() {
+                let ends = followers.first_after(users, stream);
+                vacancies.coming.extend(ends.map(|turn| Reverse((turn, tenancies[region]))));
+            }
         }
-        Self { regions, region_count: tenants.len() }
+        Self { regions, region_count: tenancies.len() }
     }
 
     /// Each buffer's offset in the arena, unless it escapes, and the arena's size.

@@ -1,4 +1,4 @@
-//! Schedules and layouts of random DAGs, judged by a happens-before relation that is worked out apart from them.
+//! Schedules and layouts of random DAGs, checked against a happens-before relation that is worked out apart from them.
 
 use petgraph::algo::has_path_connecting;
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -62,6 +62,16 @@ impl Case {
         self.parents.iter().enumerate().flat_map(|(task, parents)| parents.iter().map(move |&parent| (parent, task)))
     }
 
+    /// Each task has scratch space, and a result that its children read. `each` gives their bytes, and which escape.
+    fn buffers(&self, each: impl Fn(usize) -> (usize, bool)) -> Vec<Lifetime> {
+        let lifetime = |buffer: usize| {
+            let (maker, (bytes, escapes)) = (buffer / 2, each(buffer));
+            let readers = self.dependencies().filter(|&(parent, _)| parent == maker && buffer % 2 == 1);
+            Lifetime { maker, users: readers.map(|(_, task)| task).chain([maker]).collect(), escapes, bytes }
+        };
+        (0..2 * self.costs.len()).map(lifetime).collect()
+    }
+
     fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
         (0..self.costs.len()).flat_map(|first| (0..self.costs.len()).map(move |second| (first, second)))
     }
@@ -107,13 +117,7 @@ proptest! {
         sizes in vec((0..64usize, 0..64usize, prop::bool::weighted(0.1)), 48),
     ) {
         let schedule = Schedule::new(&case.parents, &case.costs, streams);
-        // Each task has scratch space, and a result that its children read.
-        let buffers: Vec<_> = (0..2 * case.costs.len()).map(|buffer| {
-            let maker = buffer / 2;
-            let readers = case.dependencies().filter(|&(parent, _)| parent == maker && buffer % 2 == 1);
-            let users = readers.map(|(_, task)| task).chain([maker]).collect();
-            Lifetime { maker, users, escapes: sizes[buffer].2, bytes: sizes[buffer].0 }
-        }).collect();
+        let buffers = case.buffers(|buffer| (sizes[buffer].0, sizes[buffer].2));
         let this_run: Vec<_> = sizes[..buffers.len()].iter().map(|size| size.1).collect();
         let (offsets, arena) = Layout::new(&buffers, &schedule).place(&this_run);
 
@@ -129,6 +133,28 @@ proptest! {
             }
         }
     }
+
+    #[test]
+    fn a_buffer_takes_the_free_region_closest_in_size(case in cases(), streams in 1..6usize, sizes in vec(0..24usize, 48)) {
+        let schedule = Schedule::new(&case.parents, &case.costs, streams);
+        let (buffers, enforced) = (case.buffers(|buffer| (sizes[buffer], false)), Relation::enforced_by(&schedule, None));
+        // With one byte to each buffer, an offset is a region's number.
+        let (found, _) = Layout::new(&buffers, &schedule).place(&vec![1; buffers.len()]);
+
+        let mut regions: Vec<(&Lifetime, usize)> = Vec::new();
+        for &task in &schedule.order {
+            let larger = 2 * task + usize::from(sizes[2 * task + 1] > sizes[2 * task]);
+            for buffer in [larger, larger ^ 1] {
+                let is_free = |tenant: &Lifetime| tenant.users.iter().all(|&user| enforced.before(user, task));
+                let free = regions.iter().enumerate().filter(|(_, (tenant, size))| is_free(tenant) && size / 4 <= sizes[buffer]);
+                let closest = free.min_by_key(|(_, (_, size))| size.abs_diff(sizes[buffer]));
+                let region = closest.map_or(regions.len(), |(region, _)| region);
+                prop_assert_eq!(found[buffer], Some(region));
+                regions.resize(regions.len().max(region + 1), (&buffers[buffer], 0));
+                regions[region] = (&buffers[buffer], regions[region].1.max(sizes[buffer]));
+            }
+        }
+    }
 }
 
 #[test]
@@ -137,4 +163,9 @@ fn a_chain_takes_turns_in_two_regions() {
     let buffer = |maker: usize| Lifetime { maker, users: vec![maker, (maker + 1).min(9)], escapes: false, bytes: 256 };
     let layout = Layout::new(&Vec::from_iter((0..10).map(buffer)), &Schedule::new(&parents, &[1; 10], 4));
     assert_eq!(layout.place(&[256; 10]).1, 512);
+}
+
+#[test]
+fn any_number_of_streams_can_be_asked_for() {
+    assert_eq!(Schedule::new(&vec![Vec::new(); 1000], &[1; 1000], usize::MAX).streams, 128);
 }

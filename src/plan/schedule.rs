@@ -1,6 +1,7 @@
 //! Maps tasks onto streams, with only the events that nothing else implies.
 
-use fixedbitset::FixedBitSet;
+/// No GPU runs more kernels at once. Compiling takes time and memory for each task on each stream.
+const MOST_STREAMS: usize = 128;
 
 /// One task's stream and events in a [`Schedule`].
 #[derive(Clone, Debug, Default)]
@@ -10,8 +11,8 @@ pub(crate) struct Assignment {
     pub previous: Option<usize>,
     /// Tasks on other streams whose events it waits for.
     pub waits: Vec<usize>,
-    /// Every task that ends before it starts.
-    before: FixedBitSet,
+    /// How many tasks are issued before it, on any stream.
+    pub turn: u32,
 }
 
 impl Assignment {
@@ -33,6 +34,48 @@ pub(crate) struct Schedule {
 struct Stream {
     last: Option<usize>,
     free_at: u64,
+}
+
+/// For each task and each stream, the turn before which all of that stream's tasks end before it starts. A stream runs
+/// in order, so this vector clock says all that a set of those tasks would.
+struct Clocks {
+    streams: usize,
+    turns: Vec<u32>,
+}
+
+impl Clocks {
+    fn precedes(&self, earlier: &Assignment, task: usize) -> bool {
+        earlier.turn < self.turns[task * self.streams + earlier.stream]
+    }
+
+    /// Puts `task` after all that precedes `other`.
+    fn inherit(&mut self, task: usize, other: usize) {
+        for stream in 0..self.streams {
+            let (own, inherited) = (task * self.streams + stream, other * self.streams + stream);
+            self.turns[own] = self.turns[own].max(self.turns[inherited]);
+        }
+    }
+
+    fn put_after(&mut self, task: usize, earlier: &Assignment) {
+        let turn = &mut self.turns[task * self.streams + earlier.stream];
+        *turn = (earlier.turn + 1).max(*turn);
+    }
+}
+
+/// For each task and each stream, the turn of the first task there that starts after it has ended.
+pub(super) struct Followers {
+    streams: usize,
+    turns: Vec<u32>,
+}
+
+impl Followers {
+    const NONE: u32 = u32::MAX;
+
+    /// The turn from which a stream's tasks all start after each of `tasks` has ended, if that ever comes.
+    pub fn first_after(&self, tasks: &[usize], stream: usize) -> Option<usize> {
+        let turn = tasks.iter().map(|task| self.turns[task * self.streams + stream]).max()?;
+        (turn != Self::NONE).then_some(turn as usize)
+    }
 }
 
 /// How well a stream suits a task, from best to worst.
@@ -60,15 +103,19 @@ impl Schedule {
 
         let mut assignments = vec![Assignment::default(); parents.len()];
         let mut streams: Vec<Stream> = Vec::new();
-        for &task in &order {
-            let mut before = FixedBitSet::with_capacity(parents.len());
-            parents[task].iter().for_each(|&parent| before.union_with(&assignments[parent].before));
-            let direct: Vec<_> = parents[task].iter().copied().filter(|&parent| !before.contains(parent)).collect();
-            before.extend(direct.iter().copied());
+        let most_streams = most_streams.min(MOST_STREAMS);
+        let mut clocks = Clocks { streams: most_streams, turns: vec![0; parents.len() * most_streams] };
+        for (turn, &task) in (0..).zip(&order) {
+            parents[task].iter().for_each(|&parent| clocks.inherit(task, parent));
+            let mut direct = parents[task].clone();
+            direct.retain(|&parent| !clocks.precedes(&assignments[parent], task));
+            direct.iter().for_each(|&parent| clocks.put_after(task, &assignments[parent]));
 
             let fit = |stream: &Stream| match stream.last {
                 Some(last) if direct.contains(&last) => Fit::EndsWithParent,
-                Some(last) if stream.free_at > 0 && !before.contains(last) => Fit::BusyUntil(stream.free_at),
+                Some(last) if stream.free_at > 0 && !clocks.precedes(&assignments[last], task) => {
+                    Fit::BusyUntil(stream.free_at)
+                }
                 _ => Fit::Free,
             };
             if streams.len() < most_streams && streams.iter().all(|stream| fit(stream) > Fit::Free) {
@@ -77,23 +124,36 @@ impl Schedule {
             let stream = (0..streams.len()).min_by_key(|&stream| fit(&streams[stream])).expect("there is a stream");
 
             let Stream { last: previous, free_at } = streams[stream];
-            let is_implied =
-                |parent| previous.is_some_and(|last| last == parent || assignments[last].before.contains(parent));
+            let is_implied = |parent: usize| {
+                previous.is_some_and(|last| last == parent || clocks.precedes(&assignments[parent], last))
+            };
             let mut waits: Vec<_> = direct.into_iter().filter(|&parent| !is_implied(parent)).collect();
             waits.sort_unstable();
             waits.dedup();
             if let Some(previous) = previous {
-                before.union_with(&assignments[previous].before);
-                before.insert(previous);
+                clocks.inherit(task, previous);
+                clocks.put_after(task, &assignments[previous]);
             }
             ends[task] = ready_at(task, &ends).max(free_at) + costs[task];
             streams[stream] = Stream { last: Some(task), free_at: ends[task] };
-            assignments[task] = Assignment { stream, previous, waits, before };
+            assignments[task] = Assignment { stream, previous, waits, turn };
         }
         Self { order, assignments, streams: streams.len().max(1) }
     }
 
-    pub fn happens_before(&self, first: usize, second: usize) -> bool {
-        self.assignments[second].before.contains(first)
+    pub(super) fn followers(&self) -> Followers {
+        let streams = self.streams;
+        let mut turns = vec![Followers::NONE; self.order.len() * streams];
+        for &task in self.order.iter().rev() {
+            let assignment = &self.assignments[task];
+            for earlier in assignment.follows() {
+                for stream in 0..streams {
+                    let first =
+                        if stream == assignment.stream { assignment.turn } else { turns[task * streams + stream] };
+                    turns[earlier * streams + stream] = first.min(turns[earlier * streams + stream]);
+                }
+            }
+        }
+        Followers { streams, turns }
     }
 }
