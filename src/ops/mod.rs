@@ -6,6 +6,8 @@ mod array;
 pub mod custom;
 mod dense;
 mod generate;
+#[cfg(test)]
+mod properties;
 mod sparse;
 mod support;
 
