@@ -1,5 +1,6 @@
-//! A file's path tells what it may import.
+//! A file's path tells what it may import, and no files import each other in a circle.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use include_dir::{Dir, include_dir};
@@ -47,6 +48,13 @@ fn sources(root: &'static Dir<'_>) -> impl Iterator<Item = (Vec<String>, &'stati
     files.map(move |file| (names(file.path()), file.contents_utf8().unwrap()))
 }
 
+/// A file's lines, without its comments and unit tests.
+fn code_lines(text: &str) -> impl Iterator<Item = &str> {
+    let lines = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
+    // Within a module that is written inline, `super` is the file itself.
+    lines.filter(|line| !line.trim_start().starts_with("//") && !line.contains("    use super::"))
+}
+
 /// The place in `ROOMS` of the module or item at this path from the crate's root.
 fn rank(path: &[&str]) -> Option<usize> {
     // Errors and containers name each other, so they are one room.
@@ -68,11 +76,101 @@ fn upward_imports(file: &[&str], text: &str) -> Vec<String> {
         };
         rank(&whole).is_none_or(|rank| rank > own)
     };
-    let lines = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();
-    // Within a module that is written inline, `super` is the file itself.
-    let code = lines.filter(|line| !line.trim_start().starts_with("//") && !line.contains("    use super::"));
-    let words = code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"_:$".contains(c)));
+    let words = code_lines(text).flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"_:$".contains(c)));
     words.filter(is_upward).map(|path| format!("{}: {path}", file.join("/"))).collect()
+}
+
+/// Each `a::b` in a piece of code, with `a::{b, c}` spelled out.
+fn paths_in(code: &str) -> Vec<Vec<&str>> {
+    let is_name = |c: char| c.is_alphanumeric() || c == '_';
+    // The path so far, and what it was at each open brace.
+    let (mut paths, mut path, mut prefixes) = (Vec::new(), Vec::new(), Vec::<Vec<&str>>::new());
+    let mut rest = code;
+    while let Some(first) = rest.chars().next() {
+        let name_len = rest.find(|c| !is_name(c)).unwrap_or(rest.len());
+        let token;
+        (token, rest) = rest.split_at(name_len.max(first.len_utf8()));
+        match token {
+            "{" => prefixes.push(path.clone()),
+            "}" => {
+                prefixes.pop();
+                path = prefixes.last().cloned().unwrap_or_default();
+            }
+            _ if name_len == 0 => path = prefixes.last().cloned().unwrap_or_default(),
+            name => {
+                path.push(name);
+                match rest.strip_prefix("::") {
+                    Some(after) => rest = after,
+                    None => paths.push(std::mem::take(&mut path)),
+                }
+            }
+        }
+    }
+    paths.into_iter().filter(|path| path.len() > 1).collect()
+}
+
+/// Each module's path from the crate's root, and its code without comments or unit tests.
+struct Modules(BTreeMap<Vec<String>, String>);
+
+impl Modules {
+    fn of<'a>(files: impl Iterator<Item = (Vec<String>, &'a str)>) -> Self {
+        let module = |(mut file, text): (Vec<String>, &str)| {
+            file.pop_if(|name| name == "mod" || name == "lib");
+            (file, Vec::from_iter(code_lines(text)).join("\n"))
+        };
+        Self(files.map(module).collect())
+    }
+
+    /// The paths in a module's `use` items.
+    fn uses(&self, module: &[String]) -> impl Iterator<Item = Vec<&str>> {
+        let code = &self.0[module];
+        let starts_item = |&(at, _): &(usize, &str)| {
+            let before = code[..at].rsplit('\n').next().unwrap();
+            ["", "pub ", "pub(crate) ", "pub(super) "].contains(&before)
+        };
+        code.match_indices("use ")
+            .filter(starts_item)
+            .flat_map(|(at, _)| paths_in(code[at..].split(';').next().unwrap()))
+    }
+
+    /// The module that defines what `path` names in `from`, behind any re-exports. `None` outside the crate.
+    fn definer(&self, from: &[String], path: &[&str]) -> Option<Vec<String>> {
+        let mut module = from.to_vec();
+        for (depth, &name) in path.iter().enumerate() {
+            let child = [&module[..], &[name.into()]].concat();
+            match name {
+                "crate" => module.clear(),
+                "super" => _ = module.pop(),
+                "self" => {}
+                _ if self.0.contains_key(&child) => module = child,
+                _ if depth == 0 => return None,
+                _ => {
+                    let import = self.uses(&module).find(|import| import.last() == Some(&name));
+                    return import.map_or(Some(module.clone()), |import| self.definer(&module, &import));
+                }
+            }
+        }
+        Some(module)
+    }
+
+    /// A module may name what is under it, whatever that imports in turn: the two are one unit.
+    fn imports(&self, module: &[String]) -> BTreeSet<Vec<String>> {
+        let definers = paths_in(&self.0[module]).into_iter().filter_map(|path| self.definer(module, &path));
+        definers.filter(|definer| !definer.starts_with(module)).collect()
+    }
+
+    /// The modules that import themselves by way of others.
+    fn in_circles(&self) -> Vec<String> {
+        let imports = BTreeMap::from_iter(self.0.keys().map(|module| (module, self.imports(module))));
+        let is_in_a_circle = |start: &&Vec<String>| {
+            let (mut reached, mut unvisited) = (BTreeSet::new(), vec![*start]);
+            while let Some(module) = unvisited.pop() {
+                unvisited.extend(imports[module].iter().filter(|&next| reached.insert(next)));
+            }
+            reached.contains(start)
+        };
+        self.0.keys().filter(is_in_a_circle).map(|module| module.join("::")).collect()
+    }
 }
 
 #[test]
@@ -91,6 +189,34 @@ fn an_upward_import_is_found_however_it_is_spelled() {
     }
     for line in ["use crate::ops::support::{X, Y};", "use super::scan::X;", "/// [`crate::Plan`]", "pub(crate) fn"] {
         assert_eq!(found(line), 0, "{line}");
+    }
+}
+
+#[test]
+fn no_files_import_each_other_in_a_circle() {
+    assert_eq!(Modules::of(sources(&SRC)).in_circles(), [""; 0]);
+}
+
+#[test]
+fn a_circle_is_found_however_it_is_spelled() {
+    let circles = |line| {
+        let files = [
+            ("lib", "pub use plan::Rewriter;"),
+            ("plan/mod", "use self::fusions::ALL;\npub(crate) use rewrite::{Fusion, Rewriter};\nstruct Task;"),
+            ("plan/flow", line),
+            ("plan/fusions", "use super::flow::Flow;"),
+            ("plan/rewrite", "use super::fusions::ALL;"),
+        ];
+        Modules::of(files.into_iter().map(|(path, text)| (path.split('/').map(Into::into).collect(), text)))
+            .in_circles()
+    };
+    for line in
+        ["use super::rewrite::X;", "use super::{\n    Task,\n    Fusion,\n};", "fn f() { crate::Rewriter::new() }"]
+    {
+        assert_eq!(circles(line), ["plan::flow", "plan::fusions", "plan::rewrite"], "{line}");
+    }
+    for line in ["use super::Task;", "// super::Fusion", "use other::rewrite::Fusion;"] {
+        assert_eq!(circles(line), [""; 0], "{line}");
     }
 }
 

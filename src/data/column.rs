@@ -5,33 +5,8 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut, cast_vec};
 
+use super::words::{Words, for_any_width};
 use super::{DType, Element};
-
-/// A vector of any element type, kept as the integers that share its alignment.
-#[derive(Clone)]
-pub(crate) enum Words {
-    U8(Vec<u8>),
-    U16(Vec<u16>),
-    U32(Vec<u32>),
-    U64(Vec<u64>),
-}
-
-macro_rules! for_any_width {
-    ($words:expr, $vector:ident => $body:expr) => {
-        match $words {
-            Words::U8($vector) => $body,
-            Words::U16($vector) => $body,
-            Words::U32($vector) => $body,
-            Words::U64($vector) => $body,
-        }
-    };
-}
-
-impl Words {
-    pub(super) fn bytes(&self) -> &[u8] {
-        for_any_width!(self, words => cast_slice(words))
-    }
-}
 
 /// One array in host memory, whose element type is known at run time. Clones share the memory.
 #[derive(Clone)]

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable, cast_slice, cast_vec};
 use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
 
-use super::column::Words;
+use super::words::Words;
 use super::{E4M3, E5M2};
 use crate::abi;
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::encoding::NarrowFloat;
+use super::NarrowFloat;
 
 macro_rules! eight_bit_floats {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(

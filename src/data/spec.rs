@@ -1,77 +1,14 @@
 //! What is known about a value without looking at its entries.
 
 use std::fmt;
-use std::ops::Deref;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::DType;
+use super::{DType, Shape};
 use crate::error::Cause;
 
 /// The most entries that an array or a matrix can hold.
 pub const MAX_ENTRIES: usize = u32::MAX as usize;
-
-/// The sizes of up to [`Shape::MAX_RANK`] dimensions. It dereferences to a slice of them.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Shape {
-    sizes: [u32; Self::MAX_RANK],
-    rank: u8,
-}
-
-impl Shape {
-    /// The most dimensions that a shape can have.
-    pub const MAX_RANK: usize = 7;
-
-    pub(crate) fn of(dimensions: &[u32]) -> Result<Self, Cause> {
-        let mut sizes = [0; Self::MAX_RANK];
-        sizes.get_mut(..dimensions.len()).ok_or(Cause::Rank(dimensions.len()))?.copy_from_slice(dimensions);
-        Ok(Self { sizes, rank: dimensions.len() as u8 })
-    }
-
-    /// The rows and columns of a matrix's shape.
-    pub(crate) fn matrix(self) -> (u32, u32) {
-        (self.sizes[0], self.sizes[1])
-    }
-
-    /// The bits that the last row and the last column need.
-    pub(crate) fn index_bits(self) -> (u32, u32) {
-        let bits = |size: u32| u32::BITS - size.saturating_sub(1).leading_zeros();
-        (bits(self.sizes[0]), bits(self.sizes[1]))
-    }
-
-    pub(crate) fn fits_in(self, bound: Self) -> bool {
-        self.rank == bound.rank && self.iter().zip(bound.iter()).all(|(size, most)| size <= most)
-    }
-}
-
-impl From<(u32, u32)> for Shape {
-    fn from((rows, cols): (u32, u32)) -> Self {
-        let mut sizes = [0; Self::MAX_RANK];
-        (sizes[0], sizes[1]) = (rows, cols);
-        Self { sizes, rank: 2 }
-    }
-}
-
-impl Deref for Shape {
-    type Target = [u32];
-
-    fn deref(&self) -> &[u32] {
-        &self.sizes[..self.rank.into()]
-    }
-}
-
-impl fmt::Display for Shape {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sizes: Vec<_> = self.iter().map(u32::to_string).collect();
-        f.write_str(&sizes.join("×"))
-    }
-}
-
-impl fmt::Debug for Shape {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.deref().fmt(f)
-    }
-}
 
 /// The largest data that an input accepts. One plan serves everything within its bounds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -176,9 +113,10 @@ impl Spec {
 
     /// A dense array with these dimensions, of which the first is its capacity.
     pub(crate) fn dense(dtype: DType, dimensions: &[u32]) -> Result<Self, Cause> {
-        let shape = Shape::of(dimensions)?;
+        let shape_of = |sizes: &[u32]| Shape::of(sizes).ok_or(Cause::Rank(sizes.len()));
+        let shape = shape_of(dimensions)?;
         let (&rows, row) = shape.split_first().ok_or(Cause::Rank(0))?;
-        let spec = Self::new(Kind::Dense, dtype, Bound { shape: Shape::of(row)?, entries: rows as usize });
+        let spec = Self::new(Kind::Dense, dtype, Bound { shape: shape_of(row)?, entries: rows as usize });
         spec.check_size().map(|()| spec)
     }
 
