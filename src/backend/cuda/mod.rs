@@ -32,7 +32,7 @@ use crate::launch::Target;
 
 // The device memory that the driver takes for its own objects, as measured on an H100.
 const STREAM_BYTES: usize = 560 << 10;
-const GRAPH_BYTES: usize = 112 << 10;
+const GRAPH_BRANCH_BYTES: usize = 112 << 10;
 const GRAPH_NODE_BYTES: usize = 3 << 10;
 
 pub(crate) struct Settings {
@@ -86,9 +86,10 @@ impl Device for Cuda {
     }
 
     fn instance_bytes(&self, job: &Job) -> usize {
-        let (nodes, branches) = (job.program.at_bounds.launch_count, job.program.schedule.streams - 1);
-        let graph = if self.settings.as_graph && nodes > 0 { GRAPH_BYTES + nodes * GRAPH_NODE_BYTES } else { 0 };
-        graph + if self.as_graph(job) { 0 } else { branches * STREAM_BYTES }
+        let (nodes, branches) = (job.program.at_bounds.launch_count, job.program.schedule.streams);
+        let graph = branches * GRAPH_BRANCH_BYTES + nodes * GRAPH_NODE_BYTES;
+        let streams = if self.as_graph(job) { 0 } else { (branches - 1) * STREAM_BYTES };
+        streams + if self.settings.as_graph && nodes > 0 { graph } else { 0 }
     }
 
     fn instance(self: Arc<Self>) -> Box<dyn Instance> {
