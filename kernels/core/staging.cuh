@@ -5,7 +5,7 @@
 
 DEVICE u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
 
-// Starts copying one element of 4 or 8 bytes to shared memory.
+// Starts copying one element of 4, 8 or 16 bytes to shared memory.
 template <class T>
 DEVICE void copy_async(T* to, const T* from) {
     asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared_address(to)), "l"(from), "n"(sizeof(T)));
@@ -21,16 +21,20 @@ DEVICE void stage_async(void* to, const void* from, u32 bytes) {
     }
 }
 
+DEVICE void await_own_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
 // Waits for every copy that the block has started. It is a barrier.
 DEVICE void await_copies() {
-    asm volatile("cp.async.wait_all;" ::: "memory");
+    await_own_copies();
     __syncthreads();
 }
+
+DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 // Starts `count` elements on their way into the L2 cache, for a later phase of this block to read.
 DEVICE void prefetch(const void* elements, u32 count, u32 width) {
     for (u32 offset = threadIdx.x * 64; offset < count * width; offset += blockDim.x * 64) {
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char*>(elements) + offset));
+        prefetch(static_cast<const char*>(elements) + offset);
     }
 }
 

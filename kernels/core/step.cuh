@@ -20,6 +20,11 @@ constexpr u32 FAILURE_ORDER_SHIFT = 40;
 constexpr u32 FAILURE_ENTRY_SHIFT = 8;
 static_assert(sizeof(Control) == CONTROL_HEADER_BYTES);
 
+// Writes a word for the host. Each carries its own "written" bit, which saves a second fence and a flag after it.
+DEVICE void post(u64* mailbox, u64 word) {
+    asm volatile("st.release.sys.u64 [%0], %1;" ::"l"(mailbox), "l"(word | 1ull << 63) : "memory");
+}
+
 // The first argument of every kernel: its place in the run.
 struct Step {
     Control* control;
@@ -55,10 +60,8 @@ struct Step {
             }
             if (!__syncthreads_or(finished + 1 == last_blocks)) return;
         }
-        // Each word carries its own "written" bit, which saves a second fence and a flag after it.
         for (u32 i = threadIdx.x; i <= lengths; i += blockDim.x) {
-            const u64 word = i == 0 ? __ldcg(&control->failure) : __ldcg(control->words() + i - 1);
-            asm volatile("st.release.sys.u64 [%0], %1;" ::"l"(mailbox + i), "l"(word | 1ull << 63) : "memory");
+            post(mailbox + i, i == 0 ? __ldcg(&control->failure) : __ldcg(control->words() + i - 1));
         }
         __syncthreads();
         for (u32 i = threadIdx.x; i < words; i += blockDim.x) control->words()[i] = 0;

@@ -5,11 +5,14 @@
 #include "core/block.cuh"
 
 // A state is one 64-bit word: a tag, whether the sum includes all earlier tiles, and 32 bits of the sum. No two
-// launches share a tag until the host clears the states, so a word left by another launch reads as "not yet".
+// passes share a tag until the host clears the states, so a word left by another pass reads as "not yet".
 constexpr u32 TILE_STATE_BYTES = 8;
-constexpr u32 TILE_TAG_BITS = 31;
+// A tag's 31 bits are this many for the launch, and three for the pass within it.
+constexpr u32 TILE_TAG_BITS = 28;
 // Up to this many tiles for each thread of a block, a tile sums all its predecessors itself.
 constexpr u32 TILE_FLAT_READS = 3;
+// Otherwise each lane of a warp reads this many at once.
+constexpr u32 TILE_LOOK_BACK = 1;
 
 struct Tiles {
     u32* ticket;
@@ -81,14 +84,19 @@ private:
     template <class T>
     DEVICE T sum_of_predecessors() const {
         T sum = 0;
-        for (i32 earlier = index - 1 - lane_id();; earlier -= WARP) {
-            State<T> state = state_of<T>(earlier);
-            while (!__all_sync(ALL_LANES, state.ready)) {
-                if (!state.ready) state = state_of<T>(earlier);
+        for (i32 nearest = index - 1 - lane_id();; nearest -= TILE_LOOK_BACK * WARP) {
+            State<T> states[TILE_LOOK_BACK];
+#pragma unroll
+            for (u32 i = 0; i < TILE_LOOK_BACK; ++i) states[i] = state_of<T>(nearest - i * WARP);
+#pragma unroll
+            for (u32 i = 0; i < TILE_LOOK_BACK; ++i) {
+                while (!__all_sync(ALL_LANES, states[i].ready)) {
+                    if (!states[i].ready) states[i] = state_of<T>(nearest - i * WARP);
+                }
+                const u32 inclusive = __ballot_sync(ALL_LANES, states[i].inclusive);
+                sum += warp_sum(lanes_before(inclusive) == 0 ? states[i].sum : 0);
+                if (inclusive) return sum;
             }
-            const u32 inclusive = __ballot_sync(ALL_LANES, state.inclusive);
-            sum += warp_sum(lanes_before(inclusive) == 0 ? state.sum : 0);
-            if (inclusive) return sum;
         }
     }
 
@@ -114,6 +122,8 @@ private:
     }
 };
 
+DEVICE u32 tile_tag(const Step& step, u32 pass) { return pass << TILE_TAG_BITS | step.control->epoch + step.index + 1; }
+
 // Tiles needed for `entries`. An empty array has one, which writes the output's length.
 DEVICE u32 tile_count(u64 entries, u32 tile_size) {
     if (entries <= tile_size) return 1;
@@ -128,7 +138,7 @@ DEVICE void with_tile(const Step& step, const Tiles& tiles, u32 count, Work work
     Tile tile{tiles.states, 0, 0, count};
     if (count > 1) {
         __shared__ u32 claimed;
-        tile.tag = step.control->epoch + step.index + 1;
+        tile.tag = tile_tag(step, 0);
         if (threadIdx.x == 0) claimed = atomicAdd(tiles.ticket, 1);
         __syncthreads();
         tile.index = claimed;

@@ -1,6 +1,8 @@
-//! Runs a program's schedule on a pool of threads.
+//! Runs a program's schedule on a pool of threads, or a tiny one in place.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::AcqRel;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -13,6 +15,18 @@ use crate::error::{Cause, Error, Result, catch_panic};
 use crate::graph::{CpuNode, Values};
 use crate::launch::Target;
 use crate::plan::Footprint;
+
+/// A job within these takes about as long as two changes of thread would, so its caller does it.
+const MOST_TINY_BYTES: usize = 128 << 10;
+const MOST_TINY_TASKS: usize = 32;
+
+fn is_tiny(job: &Job) -> bool {
+    let (tasks, lowered) = (&job.program.work.tasks, &job.lowered);
+    let value_bytes = || lowered.values.iter().map(|value| value.spec.packed().1).sum::<usize>();
+    tasks.len() <= MOST_TINY_TASKS
+        && tasks.iter().all(|task| task.operation.is_built_in())
+        && value_bytes().max(lowered.footprint.arena) <= MOST_TINY_BYTES
+}
 
 pub(crate) struct Cpu {
     pub name: String,
@@ -62,8 +76,11 @@ struct CpuInstance {
 
 impl Instance for CpuInstance {
     fn start(&mut self, job: &Job, _: Footprint, leases: &mut Leases, caller: Caller) -> Result<bool> {
-        if caller == Caller::OwnThread {
-            self.finished = Some(self.cpu.threads.compute(|| Progress::run(job, &mut leases.device)));
+        let progress = || Progress::new(job);
+        if is_tiny(job) && !job.has_waited {
+            self.finished = Some(progress().run_in_place().finish(&mut leases.device));
+        } else if caller == Caller::OwnThread {
+            self.finished = Some(self.cpu.threads.compute(|| progress().run_in_pool()).finish(&mut leases.device));
         }
         Ok(self.finished.is_some())
     }
@@ -88,8 +105,6 @@ impl Instance for CpuInstance {
 struct Progress<'a> {
     job: &'a Job,
     started: Instant,
-    /// The tasks that directly follow each task in the schedule.
-    followers: Vec<Vec<usize>>,
     state: Mutex<State>,
 }
 
@@ -97,35 +112,48 @@ struct State {
     /// A value is dropped once its last reader has it.
     values: Vec<Option<Value>>,
     readers_left: Vec<usize>,
-    /// How many tasks each is still waiting for.
-    unmet: Vec<usize>,
     /// The earliest task that failed. No later one starts.
     failure: Option<(usize, Cause)>,
     times: Vec<(Duration, Duration)>,
 }
 
+/// What a task must do for those that directly follow it in the schedule.
+struct Links {
+    followers: Vec<usize>,
+    /// How many tasks it is itself still waiting for.
+    unmet: AtomicUsize,
+}
+
 impl<'a> Progress<'a> {
-    fn run(job: &'a Job, lease: &mut Lease) -> Result<Finished> {
-        let (work, assignments) = (&job.program.work, &job.program.schedule.assignments);
-        let mut followers = vec![Vec::new(); assignments.len()];
-        for (task, assignment) in assignments.iter().enumerate() {
-            assignment.follows().for_each(|earlier| followers[earlier].push(task));
-        }
+    fn new(job: &'a Job) -> Self {
+        let work = &job.program.work;
         let mut readers_left = vec![0; job.lowered.values.len()];
         let operands = work.tasks.iter().flat_map(|task| &task.inputs);
         operands.chain(work.outputs.iter().map(|output| &output.value)).for_each(|&value| readers_left[value] += 1);
         let values = (0..readers_left.len()).map(|value| job.inputs.get(value).cloned()).collect();
-        let unmet = assignments.iter().map(|assignment| assignment.follows().count()).collect();
-        let state =
-            State { values, readers_left, unmet, failure: None, times: vec![Default::default(); assignments.len()] };
+        let state = State { values, readers_left, failure: None, times: vec![Default::default(); work.tasks.len()] };
+        Self { job, started: Instant::now(), state: Mutex::new(state) }
+    }
 
-        let progress = Self { job, started: Instant::now(), followers, state: Mutex::new(state) };
-        rayon::scope(|scope| {
-            let roots = (0..assignments.len()).filter(|&task| assignments[task].follows().next().is_none());
-            roots.for_each(|task| progress.spawn(scope, task));
-        });
+    fn run_in_place(self) -> Self {
+        self.job.program.schedule.order.iter().for_each(|&task| self.run(task));
+        self
+    }
 
-        let mut state = progress.state.into_inner();
+    fn run_in_pool(self) -> Self {
+        let assignments = &self.job.program.schedule.assignments;
+        let unmet = assignments.iter().map(|assignment| assignment.follows().count().into());
+        let mut links = Vec::from_iter(unmet.map(|unmet| Links { followers: Vec::new(), unmet }));
+        for (task, assignment) in assignments.iter().enumerate() {
+            assignment.follows().for_each(|earlier| links[earlier].followers.push(task));
+        }
+        let roots = (0..assignments.len()).filter(|&task| assignments[task].follows().next().is_none());
+        rayon::scope(|scope| roots.for_each(|task| self.spawn(scope, &links, task)));
+        self
+    }
+
+    fn finish(self, lease: &mut Lease) -> Result<Finished> {
+        let (job, work, mut state) = (self.job, &self.job.program.work, self.state.into_inner());
         if let Some((task, cause)) = state.failure {
             return Err(Error::at(&work.tasks[task].label, cause));
         }
@@ -139,29 +167,29 @@ impl<'a> Progress<'a> {
         Ok(Finished { outputs: outputs.collect(), times: job.timed.then_some(state.times), on_host })
     }
 
-    fn spawn<'scope>(&'scope self, scope: &Scope<'scope>, task: usize) {
+    fn spawn<'scope>(&'scope self, scope: &Scope<'scope>, links: &'scope [Links], task: usize) {
         scope.spawn(move |scope| {
-            let start = self.started.elapsed();
-            let outcome = self.operands(task).map(|operands| self.compute(task, &operands));
-
-            let mut state = self.state.lock();
-            state.times[task] = (start, self.started.elapsed());
-            match outcome {
-                Some(Ok(results)) => {
-                    for (value, result) in self.job.program.work.tasks[task].outputs.clone().zip(results) {
-                        state.values[value] = (state.readers_left[value] > 0).then_some(result);
-                    }
-                }
-                Some(Err(cause)) if state.may_start(task) => state.failure = Some((task, cause)),
-                _ => {}
-            }
-            for &follower in &self.followers[task] {
-                state.unmet[follower] -= 1;
-                if state.unmet[follower] == 0 {
-                    self.spawn(scope, follower);
-                }
-            }
+            self.run(task);
+            let ready = links[task].followers.iter().filter(|&&next| links[next].unmet.fetch_sub(1, AcqRel) == 1);
+            ready.for_each(|&next| self.spawn(scope, links, next));
         });
+    }
+
+    fn run(&self, task: usize) {
+        let start = self.started.elapsed();
+        let outcome = self.operands(task).map(|operands| self.compute(task, &operands));
+
+        let mut state = self.state.lock();
+        state.times[task] = (start, self.started.elapsed());
+        match outcome {
+            Some(Ok(results)) => {
+                for (value, result) in self.job.program.work.tasks[task].outputs.clone().zip(results) {
+                    state.values[value] = (state.readers_left[value] > 0).then_some(result);
+                }
+            }
+            Some(Err(cause)) if state.may_start(task) => state.failure = Some((task, cause)),
+            _ => {}
+        }
     }
 
     fn operands(&self, task: usize) -> Option<SmallVec<[Value; 4]>> {

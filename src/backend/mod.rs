@@ -28,6 +28,8 @@ pub(crate) struct Job {
     pub delivery: Delivery,
     pub urgent: bool,
     pub timed: bool,
+    /// Whether it was queued, so that the thread that starts it is busy with another run.
+    pub has_waited: bool,
 }
 
 /// Where a run's outputs go.

@@ -50,8 +50,7 @@ impl Threads {
         self.handle().spawn_blocking(move || work.run());
     }
 
-    /// Runs `work`, and blocks until it ends, with rayon's parallel calls spread over the compute threads.
-    pub fn compute<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+    fn compute_pool(&self) -> Arc<ThreadPool> {
         let start = || {
             let builder = ThreadPoolBuilder::new().num_threads(self.compute_threads).spawn_handler(|thread| {
                 self.spawn(|| thread.run());
@@ -59,8 +58,24 @@ impl Threads {
             });
             Arc::new(builder.build().expect("the handler cannot fail"))
         };
-        let pool = self.compute.lock().get_or_insert_with(start).clone();
-        pool.install(work)
+        self.compute.lock().get_or_insert_with(start).clone()
+    }
+
+    /// Runs `work`, and blocks until it ends, with rayon's parallel calls spread over the compute threads.
+    pub fn compute<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        self.compute_pool().install(work)
+    }
+
+    /// Runs `work` on the first item here and on the others on the compute threads, and blocks until all have ended.
+    pub fn for_each<T: Send>(&self, items: &mut [T], work: impl Fn(&mut T) + Sync) {
+        match items {
+            [] => {}
+            [only] => work(only),
+            [first, others @ ..] => self.compute_pool().in_place_scope(|scope| {
+                others.iter_mut().for_each(|item| scope.spawn(|_| work(item)));
+                work(first);
+            }),
+        }
     }
 
     /// Blocks until every thread has ended. It must not be called from one of them.

@@ -49,12 +49,17 @@ impl Compiled {
                 return Err(Error::at(&input.name, Cause::ForeignData));
             }
         }
+        let specs: SmallVec<[Spec; 4]> = inputs.iter().map(|value| *value.spec()).collect();
         let latest = self.latest.lock().clone();
-        if inputs.iter().zip(&latest.values).all(|(value, lowered)| *value.spec() == lowered.spec) {
+        if latest.is_for(&specs) {
             return Ok(latest);
         }
-        let specs: SmallVec<[Spec; 4]> = inputs.iter().map(|value| *value.spec()).collect();
-        let lowered = Arc::new(self.program.lower(&specs)?);
+        let mut lowered = self.program.lower_in_class(&specs)?;
+        // A run that needs much of the budget must not wait, or fail, for room that it does not use.
+        if self.engine().check_budget(lowered.bytes().saturating_mul(8)).is_err() {
+            lowered = self.program.lower(&specs)?;
+        }
+        let lowered = Arc::new(lowered);
         let _previous = std::mem::replace(&mut *self.latest.lock(), lowered.clone());
         Ok(lowered)
     }

@@ -134,7 +134,7 @@ impl PlanSummary {
             nodes: program.work.tasks.len(),
             streams: program.schedule.streams,
             kernels: lowered.launch_count,
-            bytes: workspace_bytes + lowered.results.iter().sum::<usize>(),
+            bytes: lowered.bytes(),
             workspace_bytes,
         }
     }

@@ -159,7 +159,8 @@ impl Run {
             )
         });
         let delivery = std::mem::replace(&mut self.delivery, Delivery::Device);
-        let job = Job { program: plan.program.clone(), lowered, inputs, delivery, urgent: false, timed: self.timed };
+        let (program, timed) = (plan.program.clone(), self.timed);
+        let job = Job { program, lowered, inputs, delivery, urgent: false, timed, has_waited: false };
         let request = Request {
             plan: plan.id(),
             instances: plan.instances,
@@ -179,6 +180,11 @@ impl Future for Run {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         if self.running.is_none() {
             self.running = Some(self.send(true, true)?);
+            // The CPU may have done it in place, and a loop of such runs must still let other tasks have the thread.
+            if self.plan.engine().device.card().is_none() {
+                context.waker().wake_by_ref();
+                return Poll::Pending;
+            }
         }
         Pin::new(self.running.as_mut().expect("it was just submitted")).poll(context)
     }

@@ -42,6 +42,16 @@ pub(crate) trait Operation: Any + Debug + Send + Sync {
         Some(OpKey(TypeId::of::<Self>(), format!("{self:?}")))
     }
 
+    /// Whether its CPU code is this crate's, so that its time follows its sizes and it never blocks.
+    fn is_built_in(&self) -> bool {
+        true
+    }
+
+    /// Whether it takes an input's capacity for its length. Otherwise runs of nearby sizes are lowered alike.
+    fn needs_exact_sizes(&self) -> bool {
+        false
+    }
+
     /// An op to put in front of this one, if its kernels cannot take these operands as they are.
     fn prerequisite(&self, _inputs: &[Spec]) -> Option<Prerequisite> {
         None

@@ -268,6 +268,14 @@ impl Operation for Custom {
         None
     }
 
+    fn is_built_in(&self) -> bool {
+        false
+    }
+
+    fn needs_exact_sizes(&self) -> bool {
+        true
+    }
+
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let operand = |spec: &Spec| match spec.kind {
             Kind::Array | Kind::Scalar => Ok(Capacity { dtype: spec.dtype, elements: spec.capacity }),

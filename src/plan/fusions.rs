@@ -1,13 +1,14 @@
 //! The rewrites that name ops. Each saves passes over memory and changes no bit of any result.
 //!
-//! Together they take the long pipeline over two sorted matrices back to one merge.
+//! Together they take the long pipeline over two matrices back to one merge, after a coalesce of any triplets.
 
 use super::flow::{Flow, Wire};
 use super::rewrite::{Fusion, Rewriter};
 use crate::data::{DType, Kind, Order};
+use crate::graph::Operation;
 use crate::ops::{
-    Binary, Compact, Concat, Factor, Gather, Interleave, Iota, KeepBy, KeysOf, MarkNonzero, MarkRuns, Merge, PrefixSum,
-    Prune, ReduceByKey, Reduction, Runs, Scale, Scan, SortPairs, ToCoo, ValuesOf,
+    Binary, Coalesce, Compact, Concat, Factor, Gather, Interleave, Iota, KeepBy, KeysOf, MarkNonzero, MarkRuns, Merge,
+    PrefixSum, Prune, Reduce, ReduceByKey, Reduction, Runs, Scale, Scan, SortPairs, ToCoo, ValuesOf,
 };
 
 pub(super) const FUSIONS: &[Fusion] = &[
@@ -32,9 +33,14 @@ fn scanned_flags(flow: &Flow, positions: Wire) -> Option<Wire> {
     (scan.0 == Scan::Exclusive).then_some(operands[0])
 }
 
-/// The sorted matrix whose keys or values these are.
-fn matrix_behind<O: crate::graph::Operation>(flow: &Flow, wire: Wire) -> Option<Wire> {
-    Some(flow.made_by::<O>(wire, 0)?.1[0]).filter(|&matrix| flow.spec(matrix).kind == Kind::Coo)
+/// The matrix whose keys or values these are.
+fn entries_behind<O: Operation>(flow: &Flow, wire: Wire) -> Option<Wire> {
+    Some(flow.made_by::<O>(wire, 0)?.1[0])
+}
+
+/// The same, if it is sorted.
+fn matrix_behind<O: Operation>(flow: &Flow, wire: Wire) -> Option<Wire> {
+    entries_behind::<O>(flow, wire).filter(|&matrix| flow.spec(matrix).kind == Kind::Coo)
 }
 
 /// `compact_at(x, flags, scan(flags))` is `compact(x, flags)`.
@@ -76,28 +82,38 @@ fn sorted_halves_interleave(rewriter: &mut Rewriter<'_>, node: usize) -> Option<
     rewriter.add(node, Interleave, &[a, b, values])
 }
 
-/// The two sorted matrices whose keys an interleave merges, if this is its result `port`, and its values.
-fn interleaved(flow: &Flow, wire: Wire, port: usize) -> Option<([Wire; 2], Wire)> {
-    let (_, &[a, b, values]) = flow.made_by::<Interleave>(wire, port)? else { return None };
-    Some(([matrix_behind::<KeysOf>(flow, a)?, matrix_behind::<KeysOf>(flow, b)?], values))
+/// The two arrays of keys that a sort or an interleave puts in order, if this is its result `port`, and its values.
+fn sorted_together(flow: &Flow, wire: Wire, port: usize) -> Option<([Wire; 2], Wire)> {
+    if let Some((_, &[a, b, values])) = flow.made_by::<Interleave>(wire, port) {
+        return Some(([a, b], values));
+    }
+    let (SortPairs { bits: None }, &[keys, values]) = flow.made_by(wire, port)? else { return None };
+    Some((flow.made_by::<Concat>(keys, 0)?.1.try_into().ok()?, values))
+}
+
+fn matrices_of(flow: &Flow, [a, b]: [Wire; 2]) -> Option<[Wire; 2]> {
+    Some([entries_behind::<KeysOf>(flow, a)?, entries_behind::<KeysOf>(flow, b)?])
 }
 
 /// Whether a concat joins something as long as A to something as long as B.
 fn joins(flow: &Flow, concat: usize, matrices: [Wire; 2]) -> bool {
-    let matrix_of = |&half| matrix_behind::<KeysOf>(flow, half).or_else(|| matrix_behind::<ValuesOf>(flow, half));
+    let matrix_of = |&half| entries_behind::<KeysOf>(flow, half).or_else(|| entries_behind::<ValuesOf>(flow, half));
     flow.node_as::<Concat>(concat).is_some_and(|(_, halves)| halves.iter().map(matrix_of).eq(matrices.map(Some)))
 }
 
 /// What `wire` was before it took the order of these matrices' merged keys, by moving with them or by a gather.
 fn before_sorting(flow: &Flow, wire: Wire, matrices: [Wire; 2]) -> Option<Wire> {
-    let moved = |wire| interleaved(flow, wire, 1).filter(|(merged, _)| *merged == matrices).map(|(_, values)| values);
+    let moved = |wire| {
+        let (key_halves, values) = sorted_together(flow, wire, 1)?;
+        (matrices_of(flow, key_halves)? == matrices).then_some(values)
+    };
     let gather = flow.made_by::<Gather>(wire, 0).filter(|(gather, _)| gather.is_plain());
     let Some((_, &[unsorted, permutation])) = gather else { return moved(wire) };
     let (_, numbered) = flow.made_by::<Iota>(moved(permutation)?, 0)?;
     joins(flow, numbered[0].node, matrices).then_some(unsorted)
 }
 
-/// Tagged runs over two sorted matrices' interleaved entries are those matrices' merge.
+/// Tagged runs over two matrices' sorted entries are those matrices' merge.
 fn tagged_runs_of_matrices_merge(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
     let flow = &*rewriter.flow;
     let (&Runs { reduction: Reduction::Tagged(op), .. }, &[keys, values, tags]) = flow.node_as(node)? else {
@@ -107,12 +123,19 @@ fn tagged_runs_of_matrices_merge(rewriter: &mut Rewriter<'_>, node: usize) -> Op
     if op == Binary::Div && matches!(flow.spec(values).dtype, DType::I32 | DType::I64) {
         return None;
     }
-    let (matrices, _) = interleaved(flow, keys, 0)?;
+    let (key_halves, _) = sorted_together(flow, keys, 0)?;
+    let matrices = matrices_of(flow, key_halves)?;
     let (values, tags) = (before_sorting(flow, values, matrices)?, before_sorting(flow, tags, matrices)?);
     let (_, halves) = flow.made_by::<Concat>(values, 0)?;
-    let own_values = halves.iter().map(|&half| matrix_behind::<ValuesOf>(flow, half)).eq(matrices.map(Some));
+    let own_values = halves.iter().map(|&half| entries_behind::<ValuesOf>(flow, half)).eq(matrices.map(Some));
     (own_values && tags.port == 1 && joins(flow, tags.node, matrices)).then_some(())?;
 
+    // An entry out of range is still the fault of the node that took its key.
+    let mut sorted = |side: usize| match rewriter.flow.spec(matrices[side]).kind {
+        Kind::Coo => Some(matrices[side]),
+        _ => Some(rewriter.add(key_halves[side].node, Coalesce(Reduce::Sum), &[matrices[side]])?[0]),
+    };
+    let matrices = [sorted(0)?, sorted(1)?];
     let merged = rewriter.add(node, Merge::of_matrices(op), &matrices)?;
     Some([rewriter.add(node, KeysOf, &merged)?, rewriter.add(node, ValuesOf, &merged)?].concat())
 }

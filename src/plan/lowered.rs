@@ -57,6 +57,18 @@ pub(crate) struct Lowered {
 }
 
 impl Lowered {
+    /// The workspace and the results.
+    pub fn bytes(&self) -> usize {
+        self.footprint.bytes() + self.results.iter().sum::<usize>()
+    }
+
+    /// Whether it was lowered for inputs of just these sizes.
+    pub fn is_for(&self, inputs: &[Spec]) -> bool {
+        inputs.iter().zip(&self.values).all(|(input, lowered)| {
+            lowered.len == Length::Known(input.capacity) && lowered.spec.with_capacity(input.capacity) == *input
+        })
+    }
+
     /// Where [`Buffer::Counters`] starts in the control block.
     pub fn counters_offset(&self) -> usize {
         counters_offset(self.length_words)
@@ -100,11 +112,12 @@ impl Task {
 }
 
 impl Tasks {
-    pub(super) fn lower(&self, inputs: &[Spec], target: Target) -> Result<Draft> {
-        let bound = |(input, spec): (usize, &Spec)| DeviceValue {
-            spec: *spec,
+    /// `inputs` gives each one's spec, and its length within that capacity.
+    pub(super) fn lower(&self, inputs: impl Iterator<Item = (Spec, usize)>, target: Target) -> Result<Draft> {
+        let bound = |(input, (spec, len)): (usize, (Spec, usize))| DeviceValue {
+            spec,
             parts: (0..spec.parts().len()).map(|part| Pointer::from(Buffer::Input { input, part })).collect(),
-            len: Length::Known(spec.capacity),
+            len: Length::Known(len),
         };
         let (task_count, value_count) = (self.tasks.len(), self.tasks.last().map_or(0, |task| task.outputs.end));
         let mut draft = Draft {
@@ -113,7 +126,7 @@ impl Tasks {
             demands: Demands { buffers: Vec::with_capacity(task_count + value_count), ..Demands::default() },
             makers: Vec::with_capacity(task_count + value_count),
         };
-        draft.values.extend(inputs.iter().enumerate().map(bound));
+        draft.values.extend(inputs.enumerate().map(bound));
         for (index, task) in self.tasks.iter().enumerate() {
             let operands: SmallVec<[_; 4]> = task.inputs.iter().map(|&value| draft.values[value].clone()).collect();
             let lowered = task.lower(&operands, target, &mut draft.demands);

@@ -21,7 +21,7 @@ use self::flow::Flow;
 use self::layout::Layout;
 pub(crate) use self::lowered::{Footprint, Lowered, Storage};
 pub(crate) use self::schedule::Schedule;
-use crate::data::{DType, Spec, Value};
+use crate::data::{DType, Kind, Spec, Value};
 use crate::error::{Cause, Error, Result};
 use crate::graph::{Graph, Operation, Port};
 use crate::launch::Target;
@@ -69,6 +69,11 @@ pub(crate) struct Program {
     pub at_bounds: Arc<Lowered>,
 }
 
+/// Eight classes for each power of two, and more where a step would take megabytes.
+fn size_class(len: usize) -> usize {
+    len.next_multiple_of(((1 << len.max(1).ilog2()) / 8).clamp(1, 1 << 17))
+}
+
 impl Program {
     pub fn compile(graph: &Graph, target: Target, streams: usize, optimise: bool) -> Result<Self> {
         let mut flow = Flow::of(graph)?;
@@ -76,7 +81,7 @@ impl Program {
             rewrite::optimise(&mut flow, fusions::FUSIONS);
         }
         let (work, bounds) = flow.into_tasks();
-        let draft = work.lower(&bounds, target)?;
+        let draft = work.lower(bounds.iter().map(|&bound| (bound, bound.capacity)), target)?;
         let schedule = Schedule::new(&work.parents(), &draft.costs(&work), streams);
         let layout = Layout::new(&draft.lifetimes(&work), &schedule);
         let at_bounds = Arc::new(draft.finish(&work, &schedule, &layout));
@@ -110,6 +115,23 @@ impl Program {
 
     /// The program at the sizes of one run's inputs.
     pub fn lower(&self, inputs: &[Spec]) -> Result<Lowered> {
+        self.lower_with(inputs.iter().map(|&input| (input, input.capacity)))
+    }
+
+    /// The same, with each capacity rounded up to its size class. Runs within a class have the same grids and offsets, so
+    /// only the launches that are given an input's length differ.
+    pub fn lower_in_class(&self, inputs: &[Spec]) -> Result<Lowered> {
+        if self.work.tasks.is_empty() || self.work.tasks.iter().any(|task| task.operation.needs_exact_sizes()) {
+            return self.lower(inputs);
+        }
+        self.lower_with(inputs.iter().zip(&self.at_bounds.values).map(|(&input, bound)| {
+            // A dense array's capacity is part of its shape.
+            let class = if input.kind == Kind::Dense { input.capacity } else { size_class(input.capacity) };
+            (input.with_capacity(class.min(bound.spec.capacity)), input.capacity)
+        }))
+    }
+
+    fn lower_with(&self, inputs: impl Iterator<Item = (Spec, usize)>) -> Result<Lowered> {
         Ok(self.work.lower(inputs, self.target)?.finish(&self.work, &self.schedule, &self.layout))
     }
 }

@@ -14,6 +14,7 @@ on_every_backend!(
     random_graphs_give_the_same_bits_however_they_are_compiled,
     dead_and_equal_nodes_go,
     the_long_pipeline_over_sorted_matrices_becomes_one_merge,
+    the_long_pipeline_over_triplets_coalesces_each_and_merges,
     marks_and_scans_fold_into_what_reads_them,
     a_merge_that_others_read_is_not_done_twice,
     sorted_halves_are_merged_not_sorted,
@@ -150,11 +151,21 @@ async fn the_long_pipeline_over_sorted_matrices_becomes_one_merge(rig: Rig) {
     }
 }
 
+async fn the_long_pipeline_over_triplets_coalesces_each_and_merges(rig: Rig) {
+    let mut sketch = rig.sketch();
+    let [a, b] = [1f32, 2.].map(|value| sketch.unsorted(&triplets((2, 2), &[(1, 0, value), (0, 1, value)])));
+    let sum = long_pipeline(&mut sketch, a, b, Binary::Add, 0.0).unwrap();
+    sketch.output("sum", sum).unwrap();
+    let summary = rig.compile(&sketch).await.unwrap().summary();
+    assert_eq!((summary.nodes, summary.kernels, summary.streams), (3, 3, 2));
+}
+
 async fn marks_and_scans_fold_into_what_reads_them(rig: Rig) {
     let mut sketch = rig.sketch();
     let [a, b] = [1, 2]
-        .map(|seed| sketch.unsorted(&triplets((9, 9), &model::random_triplets::<f32>(&mut rng(seed), (9, 9), 50))));
-    let merged = long_pipeline(&mut sketch, a, b, Binary::Mul, 0.0).unwrap();
+        .map(|seed| sketch.unsorted(&triplets((9, 9), &model::random_triplets::<i32>(&mut rng(seed), (9, 9), 50))));
+    // A zero divisor is named by its place among the sorted entries, so this pipeline keeps its sort.
+    let merged = long_pipeline(&mut sketch, a, b, Binary::Div, 0.0).unwrap();
     sketch.output("merged", merged).unwrap();
     let ops = ops_of(&rig, &sketch).await;
     assert!(

@@ -6,12 +6,17 @@ pub mod by_hand;
 use by_hand::long_pipeline;
 use rand::seq::SliceRandom;
 use sparsedag::half::f16;
-use sparsedag::{Binary, PlanOptions};
+use sparsedag::{Binary, Fault, PlanOptions};
 
 use crate::support::model::{self, OPS, Sample};
 use crate::support::{Rig, assert_same, coo, rng, triplets};
 
-on_every_backend!(agrees_with_each_op_followed_by_prune, is_one_submission_whose_result_feeds_the_next);
+on_every_backend!(
+    agrees_with_each_op_followed_by_prune,
+    repeats_are_summed_within_each_operand_first,
+    a_bad_entry_is_the_same_error_however_it_is_compiled,
+    is_one_submission_whose_result_feeds_the_next
+);
 on_the_gpu!(large_agrees_with_add);
 
 async fn check<T: Sample>(rig: &Rig, op: Binary, len: usize, threshold: f64) {
@@ -42,6 +47,34 @@ async fn agrees_with_each_op_followed_by_prune(rig: Rig) {
         }
         check::<f16>(&rig, op, 600, 0.25).await;
         check::<i64>(&rig, op, 2000, 100.0).await;
+    }
+}
+
+async fn repeats_are_summed_within_each_operand_first(rig: Rig) {
+    let (rng, shape) = (&mut rng(1), (5, 20));
+    let [a, b] = [5000, 150].map(|len| model::random_triplets::<f16>(rng, shape, len));
+    for (op, optimise) in OPS.into_iter().flat_map(|op| [(op, false), (op, true)]) {
+        let mut sketch = rig.sketch();
+        sketch.options = PlanOptions::new().optimise(optimise);
+        let [left, right] = [&a, &b].map(|entries| sketch.unsorted(&triplets(shape, entries)));
+        let merged = long_pipeline(&mut sketch, left, right, op, 0.0).unwrap();
+        let expected = model::prune(model::elementwise(op, &a, &b), 0.0);
+        assert_same(&sketch.eval_entries(merged).await.unwrap(), &expected, (op, optimise));
+    }
+}
+
+async fn a_bad_entry_is_the_same_error_however_it_is_compiled(rig: Rig) {
+    let (good, bad) = ([(1, 1, 1f32), (0, 0, 2.)], [(1, 1, 1f32), (0, 2, 2.)]);
+    for operands in [[good, bad], [bad, good], [bad, bad]] {
+        let mut errors = Vec::new();
+        for optimise in [false, true] {
+            let mut sketch = rig.sketch();
+            sketch.options = PlanOptions::new().optimise(optimise);
+            let [a, b] = operands.map(|entries| sketch.unsorted(&triplets((2, 2), &entries)));
+            let sum = long_pipeline(&mut sketch, a, b, Binary::Add, 0.0).unwrap();
+            errors.push(sketch.eval_entries(sum).await.unwrap_err());
+        }
+        assert_eq!((errors[0].cause(), &errors[0]), (Some(&Fault::OutOfRange.at(1)), &errors[1]));
     }
 }
 

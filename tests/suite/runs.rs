@@ -7,6 +7,7 @@ use crate::support::{Rig, assert_fault, assert_same, coo, entries, model, rng, t
 on_every_backend!(
     one_plan_serves_every_length_with_one_launch_a_run,
     one_plan_serves_every_shape,
+    a_result_takes_at_most_a_quarter_more_in_a_roomy_plan,
     a_result_fed_back_keeps_memory_flat,
     a_value_that_two_streams_read_lasts_for_both,
     the_earliest_failure_is_reported_and_the_next_run_succeeds,
@@ -14,6 +15,7 @@ on_every_backend!(
     shrinking_a_mostly_empty_result_gives_its_room_back,
     host_outputs_reuse_the_callers_vectors,
     a_plan_reports_its_bytes_and_is_refused_beyond_the_budget,
+    sorting_takes_about_twice_the_input_as_scratch,
     a_wide_and_long_graph,
 );
 
@@ -33,6 +35,24 @@ async fn one_plan_serves_every_length_with_one_launch_a_run(rig: Rig) {
     let (stats, graphs) = (rig.stats(), u64::from(rig.launches_graphs()));
     assert_eq!((stats.instantiations, stats.graph_launches, stats.runs_succeeded), (graphs, 6 * graphs, 6));
     assert_eq!(stats.kernel_launches > 0, rig.backend() == Backend::Cuda && graphs == 0);
+}
+
+async fn a_result_takes_at_most_a_quarter_more_in_a_roomy_plan(rig: Rig) {
+    let held_by = async |len: u32, bound: u32| {
+        let (executor, mut graph) = (rig.builder.clone().build().unwrap(), Graph::new());
+        let input = graph.input("values", Bound::array(bound as usize));
+        let both = graph.concat(input, input).unwrap();
+        let (output, data) = (graph.output("both", both).unwrap(), Array::new(Vec::from_iter(0..len)).unwrap());
+        let result = executor.compile(&graph).await.unwrap().run().bind(input, &data).await.unwrap().get(output);
+        executor.trim().await;
+        let bytes = executor.stats().device_bytes;
+        assert_eq!(result.unwrap().len(), 2 * len as usize);
+        bytes
+    };
+    for len in [1025, 4097, 9217, 33_000, 73_729, 131_073] {
+        let (exact, roomy) = (held_by(len, len).await, held_by(len, 10_000_000).await);
+        assert!(exact >= 8 * len as usize && roomy <= exact + exact / 4, "{len}: {exact} and {roomy}");
+    }
 }
 
 async fn one_plan_serves_every_shape(rig: Rig) {
@@ -180,6 +200,23 @@ async fn a_plan_reports_its_bytes_and_is_refused_beyond_the_budget(rig: Rig) {
     assert!(
         matches!(small.compile(&add::<Coo<f32>>()).await, Err(Error::OutOfMemory { needed, .. }) if needed == sorted.bytes)
     );
+}
+
+async fn sorting_takes_about_twice_the_input_as_scratch(rig: Rig) {
+    let cases = [20_000, 1_000_000, 1_500_000, 50_000_000]
+        .map(|len| [1000, 60_000, 3_000_000, u32::MAX].map(|order| (len, order)));
+    for (len, order) in cases.into_iter().flatten() {
+        let mut graph = Graph::new();
+        let [a, b] = ["a", "b"].map(|name| graph.input::<Triplets<f32>>(name, Bound::new((order, order), len)));
+        let sum = crate::pipeline::by_hand::long_pipeline(&mut graph, a, b, sparsedag::Binary::Add, 0.0).unwrap();
+        graph.output("sum", sum).unwrap();
+        let summary = rig.compile(&graph).await.unwrap().summary();
+        let input_bytes = 2 * 12 * len;
+        assert!(
+            summary.workspace_bytes <= 2 * input_bytes + (input_bytes / 10).max(3 << 20),
+            "{len} in {order}: {summary:?}"
+        );
+    }
 }
 
 async fn a_wide_and_long_graph(rig: Rig) {

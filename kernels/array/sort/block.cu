@@ -1,6 +1,7 @@
 // Sorting, and coalescing, an input that fits in one block. At that size each launch costs more than the work.
 #include "core/elements.cuh"
 #include "core/staging.cuh"
+#include "array/sort/bins.cuh"
 #include "array/sort/radix.cuh"
 #include "support/fold.cuh"
 
@@ -12,6 +13,7 @@ struct BlockSortArgs {
     Unsorted input;
     Keys out_keys;
     Move values;
+    u32 bits, place_bits;   // Of the keys from the first bit up, and as `Bins` has them.
     Nullable<u32> out_len;  // Coalescing alone has this and what follows.
     u32 dtype, reduce;
 };
@@ -26,30 +28,25 @@ struct Sorted {
     u16* origins;
 
     DEVICE Sorted(const Step& step, const BlockSortArgs& args) {
-        __shared__ Ranker<BLOCK_SORT_THREADS> ranker;
         extern __shared__ uint4 shared[];
         const Unsorted& input = args.input;
         len = input.len.get(), items = (len + BLOCK_SORT_THREADS - 1) / BLOCK_SORT_THREADS;
         first = warp_id() * items * WARP + lane_id();
-        keys = reinterpret_cast<Key*>(shared);
-        origins = reinterpret_cast<u16*>(keys + items * BLOCK_SORT_THREADS);
+        origins = reinterpret_cast<u16*>(shared);
+        keys = reinterpret_cast<Key*>(reinterpret_cast<u32*>(shared) + (1u << args.place_bits));
 
-        Key own_keys[MAX_ITEMS];
-        u32 own_origins[MAX_ITEMS];
+        const u32 left = remaining(threadIdx.x, len), held = (left + BLOCK_SORT_THREADS - 1) / BLOCK_SORT_THREADS;
+        const Bins<BLOCK_SORT_THREADS, MAX_ITEMS> bins{reinterpret_cast<u32*>(shared), keys, args.place_bits, (1u << held) - 1};
         prefetch(static_cast<const char*>(args.values.from), len, args.values.width);
-        input.load_checked<WARP>(step, own_keys, first, remaining(first, min(len, (warp_id() + 1) * items * WARP)));
-        for_each_item([&](u32 i, u32 place) { own_origins[i] = place; });
-        for (u32 pass = 0; pass < input.passes; ++pass) {
-            ranker.clear();
-            for_each_item([&](u32 i, u32) { ranker.count(input.digit(own_keys[i], pass)); });
-            ranker.scan([](u32) {});
-            for_each_item([&](u32 i, u32) {
-                const u32 rank = ranker.rank(input.digit(own_keys[i], pass));
-                keys[rank] = own_keys[i], origins[rank] = own_origins[i];
-            });
-            __syncthreads();
-            for_each_item([&](u32 i, u32 place) { own_keys[i] = keys[place], own_origins[i] = origins[place]; });
-        }
+        bins.clear();
+        Key own[MAX_ITEMS];
+        input.load_checked<BLOCK_SORT_THREADS>(step, own, threadIdx.x, left);
+        __syncthreads();
+
+        u32 ranks[MAX_ITEMS];
+        bins.rank([&](u32 i) { return own[i] >> input.first_bit; }, args.bits, ranks);
+        bins.for_each([&](u32 i, u32 place) { keys[ranks[i]] = Key(input.keys[place]), origins[ranks[i]] = place; });
+        __syncthreads();
     }
 
     template <class Work>

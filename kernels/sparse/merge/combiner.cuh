@@ -28,25 +28,35 @@ struct Combiner {
                     values[taken.place.a] = Arithmetic<T>::plus(values[taken.place.a], values[taken.place.b]);
                 });
             }
+            if (!fused && op == BINARY_MUL) {
+                return walk.for_each(kept, [&](Walk::Taken taken) {
+                    values[taken.place.a] = Arithmetic<T>::times(values[taken.place.a], values[taken.place.b]);
+                });
+            }
             walk.for_each(fused ? kept : kept & walk.took_b, [&](Walk::Taken taken) {
-                const T value = value_of(step, taken, values, b_shift);
+                const Split place = taken.place;
+                const T value = value_of(step, taken.has_a, values + place.a, taken.has_b, values + place.b, place.b + b_shift);
                 values[taken.kept_place()] = value;
-                if (fused & FUSED_PRUNE && Arithmetic<T>::within(value, threshold)) kept ^= taken.step;
+                if (prunes(value)) kept ^= taken.step;
             });
         });
         return kept;
     }
 
-private:
+    // The value for one key. An operand that lacks it is not read.
     template <class T>
-    DEVICE T value_of(const Step& step, Walk::Taken taken, const T* values, u32 b_shift) const {
+    DEVICE T value_of(const Step& step, bool has_a, const T* a, bool has_b, const T* b, u32 b_index) const {
         const auto scaled = [&](u32 bit, const Scalar& factor, T value) {
             return fused & bit ? Arithmetic<T>::times(factor.get<T>(), value) : value;
         };
-        const bool has_b = taken.has_b && !(fused & FUSED_MASK);
-        const T a = scaled(FUSED_SCALE_A, a_factor, taken.has_a ? values[taken.place.a] : T{});
-        const T b = scaled(FUSED_SCALE_B, b_factor, has_b ? values[taken.place.b] : T{});
-        const T value = combine(step, op, taken.has_a, a, has_b, b, taken.place.b + b_shift);
-        return scaled(FUSED_SCALE_RESULT, result_factor, value);
+        has_b &= !(fused & FUSED_MASK);
+        const T left = scaled(FUSED_SCALE_A, a_factor, has_a ? *a : T{});
+        const T right = scaled(FUSED_SCALE_B, b_factor, has_b ? *b : T{});
+        return scaled(FUSED_SCALE_RESULT, result_factor, combine(step, op, has_a, left, has_b, right, b_index));
+    }
+
+    template <class T>
+    DEVICE bool prunes(T value) const {
+        return fused & FUSED_PRUNE && Arithmetic<T>::within(value, threshold);
     }
 };

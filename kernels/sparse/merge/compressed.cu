@@ -162,11 +162,26 @@ struct LineMergeArgs {
     Combiner combiner;
 };
 
+// Each of the first warps prefetches one array's share of a tile.
+DEVICE void prefetch_tile(const LineMergeArgs& args, u32 tile) {
+    const u32 array = warp_id() / 2;
+    if (array > 2) return;
+    const LineSplit first = args.operands.splits[tile], last = args.operands.splits[tile + 1];
+    const bool of_b = warp_id() % 2;
+    const LineOperand& side = of_b ? args.operands.b : args.operands.a;
+    const void* data = array == 0 ? (of_b ? args.b_values : args.values.from) : array == 1 ? side.indices : side.offsets;
+    const auto index = [&](LineSplit edge) { return array == 2 ? edge.line : of_b ? edge.entries.b : edge.entries.a; };
+    const u32 width = array == 0 ? args.values.width : sizeof(u32);
+    prefetch_for_later(static_cast<const char*>(data) + u64(index(first)) * width, (index(last) - index(first)) * width);
+}
+
 DEVICE void merge(const Step& step, const LineMergeArgs& args) {
     const u32 tiles = args.operands.tiles();
     with_tile(step, args.tiles, tiles, [&](Tile tile) {
         const LineShare share(args.operands, tile.index);
         share.stage(share.values, args.values.from, args.b_values, args.values.width);
+        const u32 ahead = tile.index + MERGE_LOOK_AHEAD;
+        if (args.operands.splits && ahead < tiles) prefetch_tile(args, ahead);
         share.load_starts(args.operands);
         const LineWalk walk = share.walk(args.operands.items);
         const u32 kept = args.combiner.apply(step, walk, share.values, share.shift.b);

@@ -10,8 +10,8 @@
 #include "sparse/merge/tile.cuh"
 
 constexpr u32 MERGE_BLOCKS_PER_SM = 4;
-// A tile prefetches the one this far ahead. Much further, and the cache drops it before it is read.
-constexpr u32 MERGE_LOOK_AHEAD = 176;
+// Up to this many entries a thread, narrowing the keys costs more than it saves.
+constexpr u32 MERGE_WIDE_ITEMS = 3;
 constexpr u32 PARTITION_LANES = 4;
 
 // The stored forms of keys. Each is one or two arrays of words, in global or shared memory.
@@ -19,6 +19,17 @@ struct Coordinates {
     using Word = u32;
     static constexpr u32 ARRAYS = 2;
     static DEVICE u64 key(const Keys& keys, u32 i) { return u64(keys.as<u32>()[i]) << 32 | keys.cols[i]; }
+
+    // A key whose column is read only if the rows are equal, which halves a search's traffic for one more trip.
+    struct Frugal {
+        u32 row;
+        const u32* col;
+
+        DEVICE bool operator<=(Frugal other) const { return row == other.row ? *col <= *other.col : row < other.row; }
+        DEVICE bool operator==(Frugal other) const { return row == other.row && *col == *other.col; }
+    };
+
+    static DEVICE Frugal frugal_key(const Keys& keys, u32 i) { return {keys.as<u32>()[i], keys.cols + i}; }
 };
 
 template <class Integer>
@@ -26,6 +37,7 @@ struct Plain {
     using Word = Integer;
     static constexpr u32 ARRAYS = 1;
     static DEVICE Word key(const Keys& keys, u32 i) { return keys.as<Word>()[i] ^ Word(keys.sign); }
+    static DEVICE Word frugal_key(const Keys& keys, u32 i) { return key(keys, i); }
 };
 
 struct KeyedOperands {
@@ -38,17 +50,18 @@ struct KeyedOperands {
     DEVICE u32 tile_size() const { return items * MERGE_THREADS; }
     DEVICE u32 tiles() const { return tile_count(u64(a_len.get()) + b_len.get(), tile_size()); }
 
-    template <class Form, u32 LANES>
-    DEVICE Split edge(u32 tile) const {
-        const auto a_key = [&](u32 i) { return Form::key(a, i); };
-        const auto b_key = [&](u32 i) { return Form::key(b, i); };
+    template <u32 LANES, class KeyOf>
+    DEVICE Split edge(u32 tile, KeyOf key) const {
+        const auto a_key = [&](u32 i) { return key(a, i); };
+        const auto b_key = [&](u32 i) { return key(b, i); };
         return tile_edge<LANES>(tile, tile_size(), a_key, a_len.get(), b_key, b_len.get(), pairs);
     }
 };
 
 template <class Form>
 DEVICE void partition(const Step&, const KeyedOperands& operands) {
-    write_edges<PARTITION_LANES>(operands, [&](u32 tile) { return operands.edge<Form, PARTITION_LANES>(tile); });
+    const auto key = [](const Keys& keys, u32 i) { return Form::frugal_key(keys, i); };
+    write_edges<PARTITION_LANES>(operands, [&](u32 tile) { return operands.edge<PARTITION_LANES>(tile, key); });
 }
 
 // One tile's share of both operands in shared memory. An entry has the same place in each of the arrays there.
@@ -61,14 +74,15 @@ struct Share : Places {
     char* values;
 
     DEVICE Share(const KeyedOperands& operands, u32 tile) {
-        const auto search = [&](u32 tile) { return operands.edge<Form, WARP>(tile); };
+        const auto key = [](const Keys& keys, u32 i) { return Form::key(keys, i); };
+        const auto search = [&](u32 tile) { return operands.edge<WARP>(tile, key); };
         const Split* edges = edges_of(tile, operands.splits, search);
         lay_out(edges[0], edges[1]);
 
         extern __shared__ uint4 shared[];
         const u32 places = operands.tile_size() + MERGE_SPARE_PLACES;
         Word* words = reinterpret_cast<Word*>(shared);
-        keys = {words, reinterpret_cast<u32*>(words + places), operands.a.sign};
+        keys = {words, reinterpret_cast<u32*>(words + places), operands.a.sign, 0, operands.a.col_bits};
         kept_places = reinterpret_cast<u16*>(words + Form::ARRAYS * places);
         values = reinterpret_cast<char*>(kept_places + places);
         stage(keys.data, operands.a.data, operands.b.data, sizeof(Word));
@@ -81,8 +95,29 @@ struct Share : Places {
         if (b) stage_b(to, b, width);
     }
 
-    DEVICE Walk walk(const KeyedOperands& operands) const {
+    // Puts each row above its column, counted from the tile's first, if they fit in one word. A walk then reads half.
+    DEVICE bool narrow_keys() const {
+        const u32* rows = keys.as<u32>();
+        const bool has_a = begin.a < end.a, has_b = begin.b < end.b;
+        const u32 first = min(has_a ? rows[begin.a] : ~0u, has_b ? rows[begin.b] : ~0u);
+        const u32 last = max(has_a ? rows[end.a - 1] : 0, has_b ? rows[end.b - 1] : 0);
+        if (keys.col_bits == 32 || u64(last - first) << keys.col_bits >> 32) return false;
+        const auto joined = [&](u32 row, u32 col) { return (row - first) << keys.col_bits | col; };
+        for (u32 i = threadIdx.x; 4 * i < end.b; i += MERGE_THREADS) {
+            const uint4 row = reinterpret_cast<const uint4*>(rows)[i];
+            uint4& col = reinterpret_cast<uint4*>(keys.cols)[i];
+            col = {joined(row.x, col.x), joined(row.y, col.y), joined(row.z, col.z), joined(row.w, col.w)};
+        }
+        __syncthreads();
+        return true;
+    }
+
+    // With `may_narrow`, only `store` can read the columns afterwards.
+    DEVICE Walk walk(const KeyedOperands& operands, bool may_narrow) const {
         await_copies();
+        if (Form::ARRAYS == 2 && may_narrow && narrow_keys()) {
+            return Walk([&](u32 place) { return keys.cols[place]; }, begin, end, operands.items, operands.pairs);
+        }
         return Walk([&](u32 place) { return Form::key(keys, place); }, begin, end, operands.items, operands.pairs);
     }
 
@@ -92,11 +127,12 @@ struct Share : Places {
         Word* __restrict__ high = out_keys.as<Word>() + position;
         u32* __restrict__ low = out_keys.cols + position;
         Value* __restrict__ out = out_values + position;
+        const u32 col_mask = u32((1ull << keys.col_bits) - 1);
 #pragma unroll 4
         for (u32 i = threadIdx.x; i < count; i += MERGE_THREADS) {
             const u32 place = kept_places[i];
             high[i] = keys.as<Word>()[place];
-            if (Form::ARRAYS == 2) low[i] = keys.cols[place];
+            if (Form::ARRAYS == 2) low[i] = keys.cols[place] & col_mask;
             out[i] = value_at(place);
         }
     }
@@ -135,7 +171,7 @@ DEVICE void merge(const Step& step, const MergeArgs& args, const Mask* mask = nu
         share.stage(share.values, args.values.from, args.b_values, args.values.width);
         const u32 ahead = tile.index + MERGE_LOOK_AHEAD;
         if (args.operands.splits && ahead < tiles) prefetch_tile<Form>(args, ahead);
-        const Walk walk = share.walk(args.operands);
+        const Walk walk = share.walk(args.operands, !mask && args.operands.items > MERGE_WIDE_ITEMS);
         u32 kept = args.combiner.apply(step, walk, share.values, share.shift.b);
         if (mask) kept &= mask->steps_passing<Form>(window, walk, share.keys);
 
@@ -186,7 +222,7 @@ template <class Form>
 DEVICE void interleave(const Step&, const InterleaveArgs& args) {
     if (blockIdx.x >= args.operands.tiles()) return;
     const Share<Form> share(args.operands, blockIdx.x);
-    const Walk walk = share.walk(args.operands);
+    const Walk walk = share.walk(args.operands, false);
     walk.list_kept_places(walk.took_a | walk.took_b, share.kept_places + threadIdx.x * args.operands.items);
     __syncthreads();
 

@@ -57,13 +57,13 @@ struct Walk {
 
         const u32 stop = begin.a + begin.b + min(diagonal + items, a_len + b_len);
         u32 i = start.a, j = start.b;
+        auto a = key_at(i), b = key_at(j);
 #pragma unroll 1
         for (u32 step = 1; i + j < stop; step <<= 1) {
-            const auto a = key_at(i), b = key_at(j);
             const bool has_a = i < end.a, has_b = j < end.b;
             const bool take_a = has_a & (!has_b | (a <= b)), take_b = !take_a | (pairs & has_b & (a == b));
-            took_a |= take_a ? step : 0, i += take_a;
-            took_b |= take_b ? step : 0, j += take_b;
+            if (take_a) took_a |= step, a = key_at(++i);
+            if (take_b) took_b |= step, b = key_at(++j);
         }
     }
 

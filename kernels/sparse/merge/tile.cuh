@@ -12,6 +12,8 @@ constexpr u32 MERGE_MAX_ITEMS = 15;
 constexpr u32 MERGE_COPY_STEP = 8;
 // Room for that rounding on both sides, a pulled-in pair, and the two places that a walk may read past the entries.
 constexpr u32 MERGE_SPARE_PLACES = 32;
+// A tile prefetches the one this far ahead. Much further, and the cache drops it before it is read.
+constexpr u32 MERGE_LOOK_AHEAD = 176;
 constexpr u32 PARTITION_THREADS = 128;
 
 // The edge that this thread and its neighbours search for, in a kernel that gives each edge LANES lanes.

@@ -15,10 +15,13 @@ struct Deepest {
     using Term = u32;
     using Bits = u32;
     using Sum = u32;
+    static constexpr u32 STREAM_ITEMS = 8;
 
     const LevelsArgs& args;
 
-    DEVICE Term term(Row, u32 entry) const { return args.triangle.cols[entry]; }
+    static DEVICE Term term(Row, u32, u32 col) { return col; }
+    DEVICE void prefetch(u32 entry) const { ::prefetch(args.triangle.cols + entry); }
+    static DEVICE void absorb(const Deepest&) {}
     DEVICE const Bits* result(Term col) const { return args.levels + col; }
     static DEVICE Sum part(Term, Bits level) { return level + 1; }
     static DEVICE Sum fold(Sum level, Sum part) { return max(level, part); }

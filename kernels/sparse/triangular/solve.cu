@@ -37,6 +37,7 @@ template <class T, class Word>
 struct Residual {
     using Bits = Word;
     using Sum = f64;
+    static constexpr u32 STREAM_ITEMS = 4;
     struct Row {
         u32 index, position;
     };
@@ -49,11 +50,17 @@ struct Residual {
     u32 premature = ~0u;  // The least row seen to come before one that it depends on.
 
     // Such a row waits for the first position instead, which waits for nothing.
-    DEVICE Term term(Row row, u32 entry) {
-        const u32 position = __ldg(args.positions + __ldg(args.triangle.cols + entry));
+    DEVICE Term term(Row row, u32 entry, u32 col) {
+        const u32 position = __ldg(args.positions + col);
         premature = min(premature, position < row.position ? ~0u : row.index);
         return {position < row.position ? position : 0, __ldg(static_cast<const T*>(args.values) + entry)};
     }
+
+    DEVICE void prefetch(u32 entry) const {
+        ::prefetch(args.triangle.cols + entry), ::prefetch(static_cast<const T*>(args.values) + entry);
+    }
+
+    DEVICE void absorb(const Residual& copy) { premature = min(premature, copy.premature); }
 
     DEVICE Bits* result(u32 position) const { return static_cast<Bits*>(args.solved) + position; }
     DEVICE const Bits* result(Term term) const { return result(term.position); }
@@ -67,7 +74,7 @@ struct Residual {
     static DEVICE Sum fold(Sum sum, Sum part) { return sum - part; }
 
     static DEVICE Sum fold_lanes(Sum sum, Sum part) {
-#pragma unroll 8
+#pragma unroll
         for (u32 lane = 0; lane < WARP; ++lane) sum -= from_lane(part, lane);
         return sum;
     }

@@ -6,74 +6,19 @@ use smallvec::SmallVec;
 
 use super::Cuda;
 use super::driver::Stream;
-use super::memory::{Block, size_class};
+use super::host_path::HostPath;
+use super::memory::Block;
 use super::transfer::Staging;
-use crate::backend::{Caller, Delivery, Job, Leases, Needs};
-use crate::data::{Column, Contents, DevicePart, Kind, Owner, Resident, Spec, Value};
+use crate::backend::{Caller, Job, Leases};
+use crate::data::{Column, Contents, DevicePart, Owner, Resident, Spec, Value};
 use crate::error::Result;
-use crate::launch::{Buffer, DeviceValue, Pointer};
+use crate::kernels::Fetched;
+use crate::launch::{Buffer, DeviceValue, Length, Pointer};
 use crate::plan::Storage;
 
-/// A run that touches no more than this works on pinned memory in place: a few trips over the bus cost less than
-/// queueing copies, and the whole run stays one submission.
-const MOST_MAPPED_BYTES: usize = 256 << 10;
-const MOST_STAGING_BYTES: usize = 16 << 20;
-
-/// How host data reaches one run, and leaves it.
-pub(super) struct HostPath {
-    /// Host data is read, and host outputs written, in pinned memory. Otherwise they are copied through `staging`.
-    is_mapped: bool,
-    staging: usize,
-    pub needs: Needs,
-}
-
-fn holds_input(value: &DeviceValue, input: usize) -> bool {
-    value.parts.iter().any(|part| matches!(part.buffer, Buffer::Input { input: held, .. } if held == input))
-}
-
-impl Job {
-    fn output_values(&self) -> impl Iterator<Item = &DeviceValue> {
-        self.program.work.outputs.iter().map(|output| &self.lowered.values[output.value])
-    }
-
-    fn delivers_to_host(&self) -> bool {
-        matches!(self.delivery, Delivery::Host(_))
-    }
-
-    /// The inputs that must be copied off the host. Scalars go in the kernels' arguments, unless an output holds one.
-    fn uploads(&self) -> impl Iterator<Item = (usize, &Value)> {
-        let is_argument = |input, value: &Value| {
-            value.spec().kind == Kind::Scalar && !self.output_values().any(|output| holds_input(output, input))
-        };
-        self.inputs
-            .iter()
-            .enumerate()
-            .filter(move |&(input, value)| value.resident().is_none() && !is_argument(input, value))
-    }
-}
-
-impl HostPath {
-    pub fn of(job: &Job, pinned_budget: usize) -> Self {
-        let uploads: usize = job.uploads().map(|(_, value)| size_class(value.spec().packed().1)).sum();
-        let results: usize = job.lowered.results.iter().copied().map(size_class).sum();
-        let to_host = job.delivers_to_host();
-        if uploads == 0 && !to_host {
-            return Self { is_mapped: false, staging: 0, needs: Needs { device: results, pinned: 0 } };
-        }
-
-        let outputs_hold_inputs =
-            (0..job.inputs.len()).any(|input| job.output_values().any(|value| holds_input(value, input)));
-        let read: usize = job.inputs.iter().map(|value| size_class(value.spec().packed().1)).sum();
-        let touched = read + results + job.lowered.footprint.arena;
-        if touched <= MOST_MAPPED_BYTES.min(pinned_budget) && !outputs_hold_inputs {
-            let (device, pinned) = if to_host { (0, uploads + results) } else { (results, uploads) };
-            return Self { is_mapped: true, staging: 0, needs: Needs { device, pinned } };
-        }
-        let downloads = if to_host { job.output_values().map(|value| value.spec.packed().1).sum() } else { 0 };
-        let most = MOST_STAGING_BYTES.min(1 << pinned_budget.ilog2());
-        let staging = (2 * uploads.max(downloads)).next_power_of_two().max(1 << 12).min(most);
-        Self { is_mapped: false, staging, needs: Needs { device: uploads + results, pinned: staging } }
-    }
+/// Pinned memory has one address for the host and the device.
+fn pinned(address: u64) -> *mut u8 {
+    std::ptr::with_exposed_provenance_mut(address as usize)
 }
 
 /// One run's inputs and results on the device.
@@ -81,23 +26,31 @@ pub(super) struct Binding {
     /// Each input's parts. A scalar that goes in the arguments has none.
     inputs: SmallVec<[SmallVec<[DevicePart; 3]>; 4]>,
     results: SmallVec<[Arc<Block>; 2]>,
-    /// The inputs that were copied from the host.
-    uploads: SmallVec<[Arc<Block>; 2]>,
     staging: Option<Staging>,
+    /// Where the only output is fetched to.
+    fetched: Option<Block>,
 }
 
 impl Binding {
     /// Finds memory for the job, unless that would keep an async worker waiting. It starts nothing on the device.
-    pub fn allocate(cuda: &Cuda, job: &Job, leases: &mut Leases, caller: Caller) -> Result<Option<Self>> {
-        let path = HostPath::of(job, cuda.settings.budget.pinned);
-        if path.staging > 0 && caller == Caller::AsyncWorker {
-            return Ok(None);
-        }
-        let uploads = job.uploads().map(|(_, value)| (value.spec().packed().1, path.is_mapped));
-        let results = job.lowered.results.iter().map(|&bytes| (bytes, path.is_mapped && job.delivers_to_host()));
-        let staging = (path.staging > 0).then_some((path.staging, true));
+    pub fn allocate(
+        cuda: &Cuda,
+        job: &Job,
+        path: HostPath,
+        leases: &mut Leases,
+        caller: Caller,
+    ) -> Result<Option<Self>> {
+        let (count, bytes) = match path {
+            HostPath::None | HostPath::Mapped => (0, 0),
+            HostPath::Fetched(bytes) => (1, bytes),
+            HostPath::Staged(_) if caller == Caller::AsyncWorker => return Ok(None),
+            HostPath::Staged(staging) => (staging.blocks, staging.block_bytes),
+        };
+        let is_mapped = matches!(path, HostPath::Mapped);
+        let uploads = job.uploads().map(|(_, value)| (value.spec().packed().1, is_mapped));
+        let results = job.lowered.results.iter().map(|&bytes| (bytes, is_mapped && job.delivers_to_host()));
         let mut blocks = SmallVec::<[_; 4]>::new();
-        for (bytes, is_pinned) in uploads.chain(results).chain(staging) {
+        for (bytes, is_pinned) in uploads.chain(results).chain(std::iter::repeat_n((bytes, true), count)) {
             let Some(block) = if is_pinned { &cuda.pinned } else { &cuda.device }.take(bytes, caller)? else {
                 return Ok(None);
             };
@@ -110,33 +63,44 @@ impl Binding {
         });
         let parts_of = |value: &Value| value.resident().map(|resident| resident.parts.clone()).unwrap_or_default();
         let mut inputs: SmallVec<[_; 4]> = job.inputs.iter().map(parts_of).collect();
-        let mut uploads = SmallVec::new();
         for ((input, value), block) in job.uploads().zip(blocks.by_ref().map(Arc::new)) {
             let starts = value.spec().packed().0.into_iter();
             inputs[input] = starts.map(|offset| DevicePart { memory: block.clone(), offset }).collect();
-            uploads.push(block);
         }
         let results = blocks.by_ref().take(job.lowered.results.len()).map(Arc::new).collect();
-        let staging =
-            blocks.next().map(|block| Staging::new(block, cuda.gpu.clone(), cuda.threads.clone())).transpose()?;
-        Ok(Some(Self { inputs, results, uploads, staging }))
+        let (staging, fetched) = match path {
+            HostPath::Staged(_) => (Some(Staging::new(blocks, cuda.gpu.clone(), cuda.threads.clone())?), None),
+            _ => (None, blocks.next()),
+        };
+        Ok(Some(Self { inputs, results, staging, fetched }))
     }
 
     /// Copies the host inputs to where kernels on `stream` can read them.
     pub fn upload(&mut self, job: &Job, stream: &Stream) -> Result<()> {
-        for ((input, value), block) in job.uploads().zip(&self.uploads) {
-            for (column, part) in value.columns().iter().zip(&self.inputs[input]) {
-                let bytes = column.bytes();
-                // SAFETY: `allocate` sized the block for these columns, and this run alone has it.
-                unsafe {
-                    match &mut self.staging {
-                        Some(staging) => staging.upload(bytes, part.address(), stream)?,
-                        None => block.host_pointer().add(part.offset).copy_from(bytes.as_ptr(), bytes.len()),
-                    }
-                }
+        let arrays = job.uploads().flat_map(|(input, value)| {
+            value.columns().iter().map(Column::bytes).zip(self.inputs[input].iter().map(DevicePart::address))
+        });
+        // SAFETY: `allocate` sized the blocks for these columns, and this run alone has them. Without staging they are
+        // in pinned memory.
+        unsafe {
+            match &mut self.staging {
+                Some(staging) => staging.upload(&Vec::from_iter(arrays), stream)?,
+                None => arrays.for_each(|(bytes, address)| pinned(address).copy_from(bytes.as_ptr(), bytes.len())),
             }
         }
         Ok(())
+    }
+
+    /// The copies that fetch the only output, unless it comes another way.
+    pub fn fetches(&self, job: &Job) -> Option<[Fetched; 3]> {
+        let (block, value) = (self.fetched.as_ref()?, job.output_values().next()?);
+        let Length::Known(len) = value.len else { unreachable!("no kernel counts anything") };
+        let (spec, mut fetches) = (value.spec.with_capacity(len), [Fetched::default(); 3]);
+        for (index, ((dtype, count), start)) in spec.parts().into_iter().zip(spec.packed().0).enumerate() {
+            let (from, to) = (self.part(job, value.parts[index]).address(), block.address + start as u64);
+            fetches[index] = Fetched { from, to, bytes: (count * dtype.size()) as u32 };
+        }
+        Some(fetches)
     }
 
     pub fn results(&self) -> impl Iterator<Item = &Block> {
@@ -174,21 +138,20 @@ impl Binding {
     ) -> Result<Value> {
         let spec: Spec = value.spec.with_capacity(len);
         let mut spare = spare.into_iter().flat_map(Value::into_columns);
-        let mut columns = SmallVec::new();
-        for ((dtype, count), &pointer) in spec.parts().into_iter().zip(&value.parts) {
-            let (mut column, address) = (Column::blank(dtype, count, spare.next()), self.part(job, pointer).address());
-            let bytes = column.bytes_mut();
-            // SAFETY: the part holds at least `count` elements, and kernels have finished writing them. Without
-            // staging the path is mapped, so the part is in pinned memory.
-            unsafe {
-                match &mut self.staging {
-                    Some(staging) => staging.download(address, bytes, stream)?,
-                    None => {
-                        bytes.as_mut_ptr().copy_from(std::ptr::with_exposed_provenance(address as usize), bytes.len())
-                    }
-                }
+        let mut columns: SmallVec<_> =
+            spec.parts().into_iter().map(|(dtype, count)| Column::blank(dtype, count, spare.next())).collect();
+        let addresses: SmallVec<[_; 3]> = match self.fetches(job) {
+            Some(fetches) => fetches.iter().map(|fetch| fetch.to).collect(),
+            None => value.parts.iter().map(|&pointer| self.part(job, pointer).address()).collect(),
+        };
+        let arrays = columns.iter_mut().map(Column::bytes_mut).zip(addresses);
+        // SAFETY: each part holds at least its column's elements, and kernels have finished writing them. Without
+        // staging they are in pinned memory.
+        unsafe {
+            match &mut self.staging {
+                Some(staging) => staging.download(arrays.collect(), stream)?,
+                None => arrays.for_each(|(bytes, address)| bytes.as_mut_ptr().copy_from(pinned(address), bytes.len())),
             }
-            columns.push(column);
         }
         Ok(Value::new(spec, Contents::Host(columns)))
     }

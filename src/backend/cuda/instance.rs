@@ -9,20 +9,27 @@ use smallvec::SmallVec;
 use super::Cuda;
 use super::binding::Binding;
 use super::driver::Stream;
+use super::host_path::HostPath;
 use super::launch_graph::LaunchGraph;
-use super::launch_streams::LaunchStreams;
+use super::launch_streams::{LaunchStreams, launch_on};
 use super::streams::Parking;
 use super::workspace::{Addresses, Mailbox, Workspace};
 use crate::abi;
 use crate::backend::{Caller, Delivery, Finished, Instance, Job, Leases};
 use crate::data::Owner;
 use crate::error::{Error, Result};
-use crate::launch::Length;
+use crate::kernels::{self, FetchArgs};
+use crate::launch::{Grid, Launch, Length};
 use crate::plan::Footprint;
 
 /// An async worker makes no more launches or patches than this for one run: about 100 µs of them.
 const MOST_INLINE_LAUNCHES: usize = 128;
 const POISON: u8 = 0xa5;
+
+/// Whether a kernel tells the mailbox of the job's end.
+fn publishes(job: &Job, path: HostPath) -> bool {
+    job.lowered.launch_count > 0 || matches!(path, HostPath::Fetched(_))
+}
 
 pub(super) struct CudaInstance {
     cuda: Arc<Cuda>,
@@ -85,7 +92,11 @@ impl CudaInstance {
     }
 
     /// Makes whatever this job needs that earlier ones did not. It blocks.
-    fn prepare(&mut self, job: &Job, footprint: Footprint) -> Result<()> {
+    fn prepare(&mut self, job: &Job, path: HostPath, footprint: Footprint) -> Result<()> {
+        if publishes(job, path) && !self.has_mailbox(job) {
+            let block = self.cuda.pinned.take(Mailbox::bytes_for(job), Caller::OwnThread)?;
+            self.mailbox = block.map(|block| Mailbox { block, expected: 0 });
+        }
         if job.lowered.launch_count == 0 {
             return Ok(());
         }
@@ -94,12 +105,8 @@ impl CudaInstance {
             let block = self.cuda.device.take(footprint.bytes(), Caller::OwnThread)?;
             self.workspace = block.map(|block| Workspace { block, footprint, launches: None });
         }
-        if !self.has_mailbox(job) {
-            let block = self.cuda.pinned.take(Mailbox::bytes_for(job), Caller::OwnThread)?;
-            self.mailbox = block.map(|block| Mailbox { block, expected: 0 });
-        }
         if !self.has_launcher(job) && self.cuda.as_graph(job) {
-            self.graph = Some(LaunchGraph::new(&self.cuda.gpu, job)?);
+            self.graph = Some(LaunchGraph::new(&self.cuda.gpu, job, self.graph.as_ref())?);
             self.cuda.activity.instantiations.fetch_add(1, Relaxed);
         } else if !self.has_launcher(job) {
             self.direct = Some(LaunchStreams::new(&job.program.schedule, job.timed)?);
@@ -108,7 +115,8 @@ impl CudaInstance {
     }
 
     fn is_prepared(&self, job: &Job, footprint: Footprint) -> bool {
-        self.urgent == job.urgent && self.has_workspace(footprint) && self.has_launcher(job) && self.has_mailbox(job)
+        let can_launch = job.lowered.launch_count == 0 || (self.has_workspace(footprint) && self.has_launcher(job));
+        self.urgent == job.urgent && can_launch && self.has_mailbox(job)
     }
 
     /// Blocks until the device has finished everything that this instance gave it.
@@ -139,8 +147,7 @@ impl CudaInstance {
         }
         workspace.launches = launches.or(Some(launch_count));
 
-        mailbox.expected = 1 + job.lowered.length_words;
-        mailbox.words().iter().for_each(|word| word.store(0, Relaxed));
+        mailbox.expect(1 + job.lowered.length_words);
         let addresses = Addresses { job, binding, workspace, mailbox: mailbox.block.address };
         let (gpu, activity) = (&self.cuda.gpu, &self.cuda.activity);
         match (&mut self.graph, &self.direct) {
@@ -166,21 +173,21 @@ impl CudaInstance {
 impl Instance for CudaInstance {
     fn start(&mut self, job: &Job, footprint: Footprint, leases: &mut Leases, caller: Caller) -> Result<bool> {
         let _current = self.cuda.gpu.enter()?;
-        let launch_count = job.lowered.launch_count;
+        let (launch_count, (path, _)) = (job.lowered.launch_count, HostPath::of(job, self.cuda.settings.budget.pinned));
         if caller == Caller::AsyncWorker {
-            if !(1..=MOST_INLINE_LAUNCHES).contains(&launch_count) || !self.is_prepared(job, footprint) {
+            if !publishes(job, path) || launch_count > MOST_INLINE_LAUNCHES || !self.is_prepared(job, footprint) {
                 return Ok(false);
             }
         } else if !self.is_prepared(job, footprint) {
             // The last run's publisher may still be clearing the control block.
             self.settle()?;
-            self.prepare(job, footprint)?;
+            self.prepare(job, path, footprint)?;
             self.urgent = job.urgent;
         }
         let urgency = usize::from(job.urgent);
         self.stream = self.cuda.streams[urgency].take(&self.parked[urgency], caller)?;
         if self.stream.is_some() {
-            self.binding = Binding::allocate(&self.cuda, job, leases, caller).inspect_err(|_| self.end_run())?;
+            self.binding = Binding::allocate(&self.cuda, job, path, leases, caller).inspect_err(|_| self.end_run())?;
         }
         let (Some(binding), Some(stream)) = (&mut self.binding, &self.stream) else {
             self.end_run();
@@ -188,11 +195,19 @@ impl Instance for CudaInstance {
         };
         self.finish_blocks = job.timed || binding.delivery_blocks(job);
         binding.upload(job, stream)?;
-        if launch_count == 0 {
-            self.mailbox = None;
-            stream.synchronize()?;
-        } else {
-            self.launch(job)?;
+        match (binding.fetches(job), &mut self.mailbox) {
+            _ if launch_count > 0 => self.launch(job)?,
+            (Some(parts), Some(mailbox)) => {
+                mailbox.expect(1);
+                let args = FetchArgs { parts, mailbox: mailbox.block.address };
+                let fetch = Launch::new(kernels::FETCH, Grid::new(1, abi::FETCH_THREADS), args);
+                // SAFETY: the binding and the mailbox are kept until `finish`, or until a drop has settled.
+                unsafe { launch_on(stream, &self.cuda.gpu, &fetch, &fetch.arguments.bytes) }?;
+            }
+            (_, mailbox) => {
+                mailbox.iter_mut().for_each(|mailbox| mailbox.expect(0));
+                stream.synchronize()?;
+            }
         }
         Ok(true)
     }

@@ -12,6 +12,7 @@ use super::symbols::ask;
 use super::workspace::Addresses;
 use crate::backend::Job;
 use crate::error::Result;
+use crate::kernels;
 use crate::launch::{Grid, Kernel, Launch};
 
 /// A kernel node, and what the executable graph now launches for it.
@@ -57,7 +58,8 @@ pub(super) struct LaunchGraph {
 unsafe impl Send for LaunchGraph {}
 
 impl LaunchGraph {
-    pub fn new(gpu: &Gpu, job: &Job) -> Result<Self> {
+    /// A graph that fits the job, and all that `outgrown` did.
+    pub fn new(gpu: &Gpu, job: &Job, outgrown: Option<&Self>) -> Result<Self> {
         let mut graph = Self { source: null_mut(), executable: null_mut(), chains: Vec::new(), arguments: Vec::new() };
         // SAFETY: the driver writes only to the handle.
         unsafe { call!(cuGraphCreate(&mut graph.source, 0)) }?;
@@ -72,7 +74,10 @@ impl LaunchGraph {
             after.sort_unstable();
             after.dedup();
             let (now, at_bounds) = (&job.lowered.launches[task], &job.program.at_bounds.launches[task]);
-            for launch in now.iter().chain(at_bounds.iter().skip(now.len())) {
+            let len = outgrown.map_or(0, |outgrown| outgrown.chains[task].len()).max(now.len()).max(at_bounds.len());
+            let spare = Launch::new(kernels::PUBLISH, Grid::new(1, 1), ());
+            for launch in now.iter().chain(at_bounds.iter().skip(now.len())).chain(std::iter::repeat(&spare)).take(len)
+            {
                 let node = graph.add_node(gpu, launch, &after)?;
                 after = vec![node.handle];
                 graph.chains[task].push(node);
@@ -97,7 +102,7 @@ impl LaunchGraph {
         Ok(Node { handle, ..node })
     }
 
-    /// Whether every task's launches fit in its chain. A run that is about to fail a check can need one more.
+    /// Whether every task's launches fit in its chain. A few shapes of run need more than the bounds do.
     pub fn fits(&self, job: &Job) -> bool {
         self.chains.iter().zip(&job.lowered.launches).all(|(chain, launches)| launches.len() <= chain.len())
     }

@@ -8,7 +8,32 @@ use super::driver::{Event, Stream, call};
 use super::workspace::Addresses;
 use crate::backend::Job;
 use crate::error::Result;
+use crate::launch::{Grid, Launch};
 use crate::plan::Schedule;
+
+/// # Safety
+/// The addresses in `arguments` must stay valid until the kernel has ended.
+pub(super) unsafe fn launch_on(stream: &Stream, gpu: &Gpu, launch: &Launch, arguments: &[u8]) -> Result<()> {
+    let (function, Grid { blocks, threads, shared_bytes }) = (gpu.function(launch.kernel)?, launch.grid);
+    let mut parameters = function.parameters(launch.kernel, arguments)?;
+    let parameters = parameters.as_mut_ptr();
+    // SAFETY: the driver copies the parameters, and the caller vouches for the addresses in them.
+    unsafe {
+        call!(cuLaunchKernel(
+            function.handle,
+            blocks,
+            1,
+            1,
+            threads,
+            1,
+            1,
+            shared_bytes,
+            stream.0,
+            parameters,
+            null_mut()
+        ))
+    }
+}
 
 /// The schedule's first stream is the caller's. The others fork from it and join it again, so to the caller a run is
 /// one piece of work on one stream.
@@ -62,25 +87,9 @@ impl LaunchStreams {
                 .try_for_each(|end| stream.wait_for(end))?;
             self.starts.get(task).into_iter().try_for_each(|start| stream.record(start))?;
             for launch in &job.lowered.launches[task] {
-                let (function, grid) = (gpu.function(launch.kernel)?, launch.grid);
                 addresses.fill_in(&launch.arguments, &mut arguments);
-                let mut parameters = function.parameters(launch.kernel, &arguments)?;
-                // SAFETY: the driver copies the parameters, and the caller vouches for the addresses in them.
-                unsafe {
-                    call!(cuLaunchKernel(
-                        function.handle,
-                        grid.blocks,
-                        1,
-                        1,
-                        grid.threads,
-                        1,
-                        1,
-                        grid.shared_bytes,
-                        stream.0,
-                        parameters.as_mut_ptr(),
-                        null_mut(),
-                    ))
-                }?;
+                // SAFETY: the caller vouches for the addresses.
+                unsafe { launch_on(stream, gpu, launch, &arguments) }?;
             }
             self.ends[task].iter().try_for_each(|end| stream.record(end))?;
         }

@@ -8,6 +8,7 @@ mod binding;
 mod driver;
 mod foreign;
 mod gpu;
+mod host_path;
 mod instance;
 mod launch_graph;
 mod launch_streams;
@@ -23,7 +24,7 @@ use std::sync::Arc;
 pub use foreign::Lent;
 pub(crate) use gpu::Gpu;
 
-use self::binding::HostPath;
+use self::host_path::HostPath;
 use self::memory::{BlockCache, size_class};
 use self::streams::SharedStreams;
 use super::{Activity, Device, Instance, Job, Needs, Reserves, Threads};
@@ -78,7 +79,7 @@ impl Device for Cuda {
     }
 
     fn needs(&self, job: &Job) -> Needs {
-        HostPath::of(job, self.settings.budget.pinned).needs
+        HostPath::of(job, self.settings.budget.pinned).1
     }
 
     fn allocation_size(&self, bytes: usize) -> usize {

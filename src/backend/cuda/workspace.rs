@@ -1,6 +1,6 @@
 //! An instance's own memory, and the addresses that one run's pointers stand for.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::binding::Binding;
 use super::memory::Block;
@@ -26,6 +26,12 @@ pub(super) struct Mailbox {
 impl Mailbox {
     pub fn bytes_for(job: &Job) -> usize {
         (1 + job.lowered.length_words) * size_of::<u64>()
+    }
+
+    /// Makes it ready for a run that writes this many words.
+    pub fn expect(&mut self, words: usize) {
+        self.expected = words;
+        self.words().iter().for_each(|word| word.store(0, Relaxed));
     }
 
     pub fn words(&self) -> &[AtomicU64] {

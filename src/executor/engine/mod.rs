@@ -103,7 +103,7 @@ impl Engine {
             }
             Ok(None) if may_wait => {
                 let queued = run.trace.child(|run| tracing::debug_span!(parent: run, "queued"));
-                run.waiting = Some((queued, Instant::now()));
+                (run.waiting, run.job.has_waited) = (Some((queued, Instant::now())), true);
                 self.enqueue(run)
             }
             Ok(None) => Err(Box::new((run, Error::Busy))),
@@ -163,7 +163,9 @@ impl Engine {
         };
         match started {
             Ok(false) => self.spawn(|engine| engine.start(flight, Caller::OwnThread)),
-            Ok(true) if caller == Caller::OwnThread && flight.is_done() => self.finish(flight, caller),
+            Ok(true) if caller == Caller::OwnThread && flight.is_done_within(self.pauses_for(&flight)) => {
+                self.finish(flight, caller)
+            }
             Ok(true) => {
                 let handover = flight.submission.handover.clone();
                 let watched = handover.launch(flight);
@@ -171,6 +173,12 @@ impl Engine {
             }
             Err(error) => self.abort(flight, error),
         }
+    }
+
+    /// A lone run that ends in copies would come back to a thread of ours, so the one that started it waits a little.
+    fn pauses_for(&self, flight: &Flight) -> u32 {
+        const PAUSES: u32 = 4096;
+        if flight.grant.sized.instance.finish_blocks() && self.progress().0 == 1 { PAUSES } else { 0 }
     }
 
     fn start_on_device(&self, grant: &mut Grant, submission: &Submission, caller: Caller) -> Result<bool> {

@@ -21,6 +21,10 @@ impl Operation for Shrink {
         1
     }
 
+    fn needs_exact_sizes(&self) -> bool {
+        true
+    }
+
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         Ok(smallvec![inputs[0]])
     }

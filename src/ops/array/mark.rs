@@ -8,7 +8,7 @@ use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
 use crate::kernels::{self, Keys, MarkNonzeroArgs, MarkRunsArgs};
 use crate::launch::{DeviceValue, Lowering};
-use crate::ops::support::{GRAIN, HostKeys, check_threshold, common_capacity};
+use crate::ops::support::{GRAIN, HostKeys, InGrains, check_threshold, common_capacity};
 
 impl Graph {
     /// Flags the first key, and each that differs from the one before.
@@ -56,7 +56,7 @@ impl Op {
 }
 
 fn flags(len: usize, flag: &(dyn Fn(usize) -> bool + Sync)) -> Column {
-    (0..len).into_par_iter().with_min_len(GRAIN).map(flag).collect::<Vec<_>>().into()
+    (0..len).into_par_iter().in_grains(GRAIN).map(flag).collect::<Vec<_>>().into()
 }
 
 #[derive(Debug)]

@@ -17,5 +17,5 @@ pub(crate) use mark::{MarkNonzero, MarkRuns};
 pub(crate) use runs::{Reduction, Runs, SortedEntries};
 pub(crate) use scan::PrefixSum;
 pub use scan::{Scan, Summable};
-pub(crate) use segments::{Members, Segments, group_on_cpu, reduce_on_cpu};
+pub(crate) use segments::{group_on_cpu, reduce_on_cpu};
 pub(crate) use sort::{Sort, SortPairs, sorted_order};

@@ -13,7 +13,7 @@ use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
 use crate::kernels::{self, ScanArgs, by_width};
 use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
-use crate::ops::support::GRAIN;
+use crate::ops::support::{GRAIN, InGrains};
 
 /// Whether an element's own value is part of its prefix sum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -80,12 +80,13 @@ impl PrefixSum {
     {
         let add = |sum: Sum, element: Sum| (Wrapping(sum) + Wrapping(element)).0;
         let sum_of = |chunk: &[In]| chunk.iter().fold(Sum::zeroed(), |sum, &element| add(sum, element.into()));
-        let mut starts: Vec<Sum> = input.par_chunks(GRAIN).map(sum_of).collect();
+        let mut starts: Vec<Sum> = input.par_chunks(GRAIN).in_grains(1).map(sum_of).collect();
         let total =
             starts.iter_mut().fold(Sum::zeroed(), |before, start| add(before, std::mem::replace(start, before)));
 
         let mut sums = bytemuck::zeroed_vec::<Sum>(input.len());
-        sums.par_chunks_mut(GRAIN).zip(input.par_chunks(GRAIN)).zip(starts).for_each(|((sums, chunk), mut before)| {
+        let chunks = sums.par_chunks_mut(GRAIN).zip(input.par_chunks(GRAIN)).zip(starts);
+        chunks.in_grains(1).for_each(|((sums, chunk), mut before)| {
             for (sum, &element) in sums.iter_mut().zip(chunk) {
                 let after = add(before, element.into());
                 *sum = if self.0 == Scan::Inclusive { after } else { before };

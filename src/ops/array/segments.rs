@@ -7,98 +7,82 @@ use rayon::prelude::*;
 use super::sort::{Pairs, Sort};
 use crate::abi;
 use crate::data::{Column, DType, Number, with_number};
-use crate::kernels::{Compaction, Keys, RunEndsArgs, SegmentsArgs, by_type, by_width};
+use crate::kernels::{Compaction, Keys, RunEndsArgs, SegmentRowsArgs, SegmentValuesArgs, by_type, by_width};
 use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer, ScalarArgument};
-use crate::ops::support::{GRAIN, HostKeys, Reduce};
+use crate::ops::support::{GRAIN, HostKeys, InGrains, Reduce, Segments};
 
 const FOLD_WIDTH: usize = abi::FOLD_WIDTH as usize;
 
-/// Where the members of segments are, on the device.
-#[derive(Clone, Copy)]
-pub(crate) enum Members {
-    /// Member `i` is `values[i]`, or `values[order[i]]`. A place out of range fails the run.
-    Values { values: Pointer, order: Option<Pointer> },
-    /// Member `i` is the row at `addresses[i]`. Each result is rounded, and then multiplied by any `factor`.
-    Rows { addresses: Pointer, factor: Option<ScalarArgument> },
-}
-
-/// Segments on the device, one for each entry of a result.
-pub(crate) struct Segments {
-    /// They never fall, and the last is `len`.
-    pub ends: Pointer,
-    pub members: Members,
-    pub len: Length,
-    pub capacity: usize,
-}
-
 impl Segments {
-    /// Reduces each segment into the values of `out`. An empty one gives zero.
-    pub(crate) fn lower(&self, node: &mut Lowering<'_>, reduce: Reduce, out: &DeviceValue) {
+    /// The rows of a [`Csr`](crate::Csr).
+    pub(crate) fn of_rows(matrix: &DeviceValue) -> Self {
+        let ((rows, cols), ends) = (matrix.spec.shape.matrix(), matrix.parts[0].plus(size_of::<u32>()));
+        let (most_segments, len, capacity) = (rows as usize, matrix.len, matrix.spec.capacity);
+        Self { ends, count: Length::Known(most_segments), most_segments, len, capacity, longest: cols as usize }
+    }
+
+    /// One segment for each entry of `result`.
+    pub(crate) fn behind(result: &DeviceValue, ends: Pointer, len: Length, capacity: usize) -> Self {
+        Self { ends, count: result.len, most_segments: result.spec.capacity, len, capacity, longest: capacity }
+    }
+
+    /// Reduces each segment into the values of `out`. An empty one gives zero. Member `i` is `values[i]`, or
+    /// `values[order[i]]`, and a place out of range fails the run.
+    pub(crate) fn reduce_values(
+        &self,
+        node: &mut Lowering<'_>,
+        (values, order): (Pointer, Option<Pointer>),
+        reduce: Reduce,
+        out: &DeviceValue,
+    ) {
+        let (dtype, out, reduce) = (out.spec.dtype, out.values(), reduce as u32);
+        let kernels = [by_type!(segment_values, dtype), by_type!(long_segment_values, dtype)];
+        self.fold(node, dtype, kernels, |segments| SegmentValuesArgs { segments, values, order, out, reduce });
+    }
+
+    /// The same where member `i` is the row at `rows[i]`. Each result is rounded, and then multiplied by any `factor`.
+    pub(crate) fn reduce_rows(
+        &self,
+        node: &mut Lowering<'_>,
+        (rows, factor): (Pointer, Option<ScalarArgument>),
+        reduce: Reduce,
+        out: &DeviceValue,
+    ) {
         let (dtype, width, threads) = (out.spec.dtype, out.spec.row_len(), abi::SEGMENT_THREADS as usize);
         let pack = abi::PACK_BYTES as usize / dtype.size();
-        let is_packed = matches!(dtype, DType::F16 | DType::BF16 | DType::F32) && width.is_multiple_of(pack);
-        let packs = if is_packed { width / pack } else { width };
-        let tile = self.tile(node, out);
+        let (packs, short, long) = match dtype {
+            DType::F16 | DType::BF16 | DType::F32 if width.is_multiple_of(pack) => (
+                width / pack,
+                by_type!(segment_packs, dtype, [F16, BF16, F32]),
+                by_type!(long_segment_packs, dtype, [F16, BF16, F32]),
+            ),
+            _ => (width, by_type!(segment_rows, dtype), by_type!(long_segment_rows, dtype)),
+        };
         let multiprocessors = node.target.multiprocessors;
         let grid = |rows: usize, blocks_per_sm: usize| {
             Grid::new((rows * packs).div_ceil(threads).min(multiprocessors * blocks_per_sm), abi::SEGMENT_THREADS)
         };
-        let (kernel, first_grid, values, order, rows, factor) = match self.members {
-            Members::Values { values, order } => {
-                let grid = Grid::new(out.spec.capacity.div_ceil(tile), abi::SEGMENT_THREADS);
-                (by_type!(segment_values, dtype), grid, Some(values), order, None, None)
-            }
-            Members::Rows { addresses, factor } => {
-                let kernel = if is_packed {
-                    by_type!(segment_packs, dtype, [F16, BF16, F32])
-                } else {
-                    by_type!(segment_rows, dtype)
-                };
-                (kernel, grid(out.spec.capacity, 20), None, None, Some(addresses), factor)
-            }
-        };
 
         let whole_groups = self.capacity / FOLD_WIDTH;
         let wide_bytes = with_number!(dtype, T => size_of::<<T as crate::data::Arithmetic>::Wide>());
-        let (long_segments, long_counts) =
-            (node.scratch(whole_groups * abi::LONG_SEGMENT_BYTES as usize), node.counters(2));
-        let partials = node.scratch(2 * whole_groups * width * wide_bytes);
-        let arrivals = node.scratch(whole_groups * packs * size_of::<u64>());
-        let args = SegmentsArgs {
-            count: out.len,
-            len: self.len,
+        let args = SegmentRowsArgs {
+            count: self.count,
             ends: self.ends,
-            values,
-            order,
             rows,
             out: out.values(),
-            long_segments,
-            long_counts,
-            partials,
-            arrivals,
+            long_segments: node.scratch(whole_groups * abi::LONG_SEGMENT_BYTES as usize),
+            long_counts: node.counters(2),
+            partials: node.scratch(2 * whole_groups * width * wide_bytes),
+            arrivals: node.scratch(whole_groups * packs * size_of::<u64>()),
             packs: packs as u32,
-            tile: tile as u32,
             reduce: reduce as u32,
             scaled: factor.is_some(),
             factor: factor.unwrap_or_default(),
         };
-        node.launch(kernel, first_grid, args);
+        node.launch(short, grid(self.most_segments, 20), args);
         if self.capacity > FOLD_WIDTH {
-            let kernel = if is_packed {
-                by_type!(long_segment_packs, dtype, [F16, BF16, F32])
-            } else {
-                by_type!(long_segments, dtype)
-            };
-            node.launch(kernel, grid(2 * whole_groups, 4), args).continues = true;
+            node.launch(long, grid(2 * whole_groups, 4), args).continues = true;
         }
-    }
-
-    /// Segments of values a block: as many as its shared memory holds on average, unless that leaves the device idle.
-    fn tile(&self, node: &Lowering<'_>, out: &DeviceValue) -> usize {
-        let (count, staged) = (out.spec.capacity, abi::SEGMENT_STAGED_BYTES as usize / out.spec.dtype.size());
-        let fitting = count * (staged - staged / 8) / self.capacity.max(1);
-        let spread = count.div_ceil(2 * node.target.multiprocessors);
-        fitting.min(spread).clamp(32, (abi::SEGMENT_THREADS * abi::SEGMENT_MAX_ITEMS) as usize)
     }
 }
 
@@ -121,7 +105,7 @@ impl Sort {
 /// Where each run of equal keys ends once they are in `order`, and the index of a key of each.
 pub(crate) fn group_on_cpu(keys: HostKeys<'_>, order: &[u32]) -> (Vec<u32>, Vec<u32>) {
     let key = |place: usize| order.get(place).map(|&index| keys.get(index as usize));
-    let lasts = (0..order.len()).into_par_iter().with_min_len(GRAIN).filter(|&place| key(place) != key(place + 1));
+    let lasts = (0..order.len()).into_par_iter().in_grains(GRAIN).filter(|&place| key(place) != key(place + 1));
     lasts.map(|place| (place as u32 + 1, order[place])).unzip()
 }
 
@@ -139,7 +123,7 @@ pub(crate) fn reduce_on_cpu(
 ) -> Column {
     fn typed<T: Number>(reduce: Reduce, ends: &[u32], values: &[T], order: Option<&[u32]>, width: usize) -> Vec<T> {
         let mut reduced = vec![T::zeroed(); ends.len() * width];
-        let rows = reduced.par_chunks_mut(width.max(1)).with_min_len(GRAIN.div_ceil(width.max(1))).enumerate();
+        let rows = reduced.par_chunks_mut(width.max(1)).enumerate().in_grains(GRAIN.div_ceil(width.max(1)));
         rows.for_each_init(Vec::new, |members, (index, row)| {
             for (column, out) in row.iter_mut().enumerate().filter(|_| !segment(ends, index).is_empty()) {
                 members.clear();

@@ -10,7 +10,7 @@ use crate::error::{Cause, Fault, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
 use crate::kernels::{self, HistogramArgs, MaxArgs, Move, Ranking};
 use crate::launch::{Length, Lowering};
-use crate::ops::support::{GRAIN, check_each};
+use crate::ops::support::{GRAIN, InGrains, check_each};
 
 impl Graph {
     /// The greatest of some integers or floats, or NaN if any is. −0 is less than 0. An empty array fails the run.
@@ -64,7 +64,7 @@ impl Ranking {
     }
 
     fn greatest<B: Pod + Into<u64> + Sync>(&self, column: &Column) -> Option<Column> {
-        let elements = column.bits::<B>().par_iter().with_min_len(GRAIN);
+        let elements = column.bits::<B>().par_iter().in_grains(GRAIN);
         Some(Column::from_bits(column.dtype(), vec![*elements.max_by_key(|&&bits| self.rank(bits.into()))?]))
     }
 }

@@ -7,8 +7,8 @@ use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Source, Specs, Values};
 use crate::kernels::Keys;
 use crate::launch::{DeviceValue, Lowering};
-use crate::ops::array::{Members, Segments, SortPairs, group_on_cpu, reduce_on_cpu};
-use crate::ops::support::{HostKeys, Join, Joined, Reduce, common_capacity, join_on_cpu, pick, scale_on_cpu};
+use crate::ops::array::{SortPairs, group_on_cpu, reduce_on_cpu};
+use crate::ops::support::{HostKeys, Join, Joined, Reduce, Segments, common_capacity, join_on_cpu, pick, scale_on_cpu};
 
 /// Keys, and a row for each.
 type KeyedRows<K, T> = (Node<Array<K>>, Node<Dense<T>>);
@@ -126,13 +126,8 @@ impl Operation for ReduceByKey {
         );
         let spare = sort.scratch(node);
         sort.lower_grouping(node, (order, spare), (Keys::of(&keys), ends, count));
-        Segments {
-            ends,
-            members: Members::Rows { addresses: order, factor: factor.map(DeviceValue::scalar) },
-            len,
-            capacity,
-        }
-        .lower(node, self.reduce, &rows);
+        let members = (order, factor.map(DeviceValue::scalar));
+        Segments::behind(&rows, ends, len, capacity).reduce_rows(node, members, self.reduce, &rows);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

@@ -9,6 +9,7 @@ mod spmv;
 mod sum;
 mod triangular;
 
+pub(crate) use formats::coalesce::Coalesce;
 pub(crate) use formats::keys::{KeysOf, ToCoo, ValuesOf};
 pub(crate) use merge::{Factor, Interleave, Merge};
 pub(crate) use select::prune::Prune;

@@ -9,8 +9,8 @@ use crate::data::{Array, Kind, Number, Sparse, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
 use crate::launch::{Length, Lowering};
-use crate::ops::array::{Members, Segments, reduce_on_cpu};
-use crate::ops::support::Reduce;
+use crate::ops::array::reduce_on_cpu;
+use crate::ops::support::{Reduce, Segments};
 
 impl Graph {
     /// Each row's values, summed as [`Reduce::Sum`] does. A row with no entry gives zero.
@@ -51,9 +51,7 @@ impl Operation for RowSums {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let (matrix, sums) = (&node.inputs[0], node.allocate(Length::Known(node.output_specs[0].capacity)));
-        let ends = matrix.parts[0].plus(size_of::<u32>());
-        let members = Members::Values { values: matrix.values(), order: None };
-        Segments { ends, members, len: matrix.len, capacity: matrix.spec.capacity }.lower(node, Reduce::Sum, &sums);
+        Segments::of_rows(matrix).reduce_values(node, (matrix.values(), None), Reduce::Sum, &sums);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

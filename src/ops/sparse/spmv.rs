@@ -3,13 +3,12 @@
 use rayon::prelude::*;
 use smallvec::smallvec;
 
-use crate::abi;
 use crate::data::{Array, Column, Csr, DType, Kind, Real, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
 use crate::kernels::{SpmvArgs, by_type};
-use crate::launch::{Grid, Length, Lowering};
-use crate::ops::support::{GRAIN, Reduce};
+use crate::launch::{Length, Lowering};
+use crate::ops::support::{GRAIN, InGrains, Reduce, Segments};
 
 impl Graph {
     /// The product of a matrix and `x`, which must have an element for each column.
@@ -34,7 +33,7 @@ impl Op {
 fn multiply<T: Real>(node: &CpuNode<'_>) -> Column {
     let [offsets, cols] = [0, 1].map(|part| node.inputs[0].columns()[part].as_slice::<u32>());
     let (values, x) = (node.column(0).as_slice::<T>(), node.column(1).as_slice::<T>());
-    let rows = offsets.par_windows(2).with_min_len((GRAIN * offsets.len() / (offsets.len() + cols.len())).max(1));
+    let rows = offsets.par_windows(2).in_grains((GRAIN * offsets.len() / (offsets.len() + cols.len())).max(1));
     let sums = rows.map_init(Vec::new, |products, ends| {
         products.clear();
         products.extend((ends[0] as usize..ends[1] as usize).map(|i| values[i].widen() * x[cols[i] as usize].widen()));
@@ -65,31 +64,13 @@ impl Operation for Spmv {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let (matrix, x) = (&node.inputs[0], &node.inputs[1]);
-        let (Spec { dtype, capacity, .. }, (rows, cols)) = (matrix.spec, matrix.spec.shape.matrix());
+        let (dtype, (rows, cols)) = (matrix.spec.dtype, matrix.spec.shape.matrix());
         node.require_length(x, cols as usize);
 
         let y = node.allocate(Length::Known(rows as usize)).values();
-        let most_long_rows = if cols > abi::FOLD_CHUNK { capacity / (abi::FOLD_CHUNK as usize + 1) } else { 0 };
-        let partials = node.scratch(capacity / abi::SPMV_ENTRIES_PER_PARTIAL as usize * size_of::<f64>());
-        let (long_rows, long_row_count) = (node.scratch(most_long_rows * size_of::<u32>()), node.counters(1));
-        let args = SpmvArgs {
-            offsets: matrix.parts[0],
-            cols: matrix.parts[1],
-            values: matrix.values(),
-            x: x.values(),
-            y,
-            partials,
-            long_rows,
-            long_row_count,
-            len: matrix.len,
-            rows,
-        };
-        let tiles = (rows as usize + capacity).div_ceil(abi::SPMV_TILE as usize);
-        node.launch(by_type!(spmv, dtype, [F32, F64]), Grid::new(tiles, abi::SPMV_THREADS), args);
-        if most_long_rows > 0 {
-            let blocks = most_long_rows.div_ceil(abi::SPMV_THREADS as usize / 32).min(node.target.multiprocessors);
-            node.launch(by_type!(spmv_long_rows, dtype, [F32, F64]), Grid::new(blocks, abi::SPMV_THREADS), args);
-        }
+        let kernels = [by_type!(spmv, dtype, [F32, F64]), by_type!(spmv_long_rows, dtype, [F32, F64])];
+        let arguments = |rows| SpmvArgs { rows, cols: matrix.parts[1], values: matrix.values(), x: x.values(), y };
+        Segments::of_rows(matrix).fold(node, DType::F64, kernels, arguments);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

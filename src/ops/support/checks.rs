@@ -2,15 +2,13 @@
 
 use rayon::prelude::*;
 
+use super::grains::{GRAIN, InGrains};
 use super::host_keys::HostKeys;
 use crate::data::{DType, Kind, Order, Spec, Value};
 use crate::error::{Cause, Fault};
 use crate::graph::CpuNode;
 use crate::kernels::{self, CheckLengthsArgs, CheckOrderArgs, CheckPositionsArgs, Keys};
 use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
-
-/// Below this many entries, handing work to another thread costs more than it saves.
-pub(crate) const GRAIN: usize = 1 << 14;
 
 impl Spec {
     fn require(&self, holds: bool, expected: &str) -> Result<(), Cause> {
@@ -84,13 +82,13 @@ pub(crate) fn check_threshold(threshold: f64) -> Result<(), Cause> {
 
 /// Fails at the first of `len` entries that has a fault.
 pub(crate) fn check_each(len: usize, fault_of: impl Fn(usize) -> Option<Fault> + Sync) -> Result<(), Cause> {
-    let entries = (0..len).into_par_iter().with_min_len(GRAIN);
+    let entries = (0..len).into_par_iter().in_grains(GRAIN);
     entries.find_map_first(|index| Some(fault_of(index)?.at(index))).map_or(Ok(()), Err)
 }
 
 /// Fails at the first entry of a matrix on the host that lies outside its shape.
 pub(crate) fn check_range(matrix: &Value) -> Result<(), Cause> {
-    let starts = (0..matrix.len()).into_par_iter().step_by(GRAIN);
+    let starts = (0..matrix.len()).into_par_iter().step_by(GRAIN).in_grains(1);
     let outside = starts.find_map_first(|start| matrix.first_outside(start..matrix.len().min(start + GRAIN)));
     outside.map_or(Ok(()), |index| Err(Fault::OutOfRange.at(index)))
 }

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::checks::GRAIN;
+use super::grains::{GRAIN, InGrains};
 use crate::abi;
 use crate::data::{Class, Column, DType, Encoding, Exact, NarrowFloat};
 use crate::error::{Cause, Fault};
@@ -61,9 +61,9 @@ pub(crate) fn encoded_column(
     bits: &(dyn Fn(usize) -> Option<u128> + Sync),
 ) -> Result<Column, Cause> {
     let (mut column, width) = (Column::blank(dtype, len, None), dtype.size());
-    let elements = column.bytes_mut().par_chunks_mut(width).with_min_len(GRAIN).enumerate();
-    let first_bad = elements.position_first(|(i, element)| {
-        bits(i).map(|bits| element.copy_from_slice(&bits.to_le_bytes()[..width])).is_none()
+    let elements = column.bytes_mut().par_chunks_mut(width).enumerate().in_grains(GRAIN);
+    let first_bad = elements.find_map_first(|(i, element)| {
+        bits(i).map(|bits| element.copy_from_slice(&bits.to_le_bytes()[..width])).is_none().then_some(i)
     });
     first_bad.map_or(Ok(column), |index| Err(Fault::OutOfRange.at(index)))
 }

@@ -4,19 +4,23 @@ mod binary;
 mod checks;
 mod encoded;
 mod fold;
+mod grains;
 mod host_keys;
 mod join;
 mod launching;
 mod pieces;
+mod tiled_fold;
 mod valued;
 
 pub use binary::Binary;
-pub(crate) use checks::{Counted, GRAIN, check_each, check_range, check_threshold, common_capacity};
+pub(crate) use checks::{Counted, check_each, check_range, check_threshold, common_capacity};
 pub(crate) use encoded::encoded_column;
 pub use fold::Reduce;
+pub(crate) use grains::{GRAIN, InGrains, sort_unstable};
 pub(crate) use host_keys::{HostKeys, partition_point};
 pub(crate) use join::{Join, Joined, join_on_cpu};
 pub(crate) use pieces::{Piece, join_pieces, keyed_piece, pick};
+pub(crate) use tiled_fold::Segments;
 pub use valued::{Full, Valued};
 pub(crate) use valued::{revalued, scale_on_cpu};
 

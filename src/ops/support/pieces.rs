@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use rayon::prelude::*;
 use smallvec::{SmallVec, smallvec};
 
-use super::checks::GRAIN;
+use super::grains::{GRAIN, InGrains, thread_count};
 use super::launching::sign_bit;
 use crate::data::{Column, DType, Kind, Spec, with_bits};
 use crate::error::Cause;
@@ -30,7 +30,7 @@ pub(crate) fn keyed_piece(like: &Spec, keys: Vec<u64>, values: Column) -> Piece 
 /// The elements of `column` at `indices`.
 pub(crate) fn pick(column: &Column, indices: &[u32]) -> Column {
     fn pick_bits<B: Pod + Send + Sync>(from: &[B], indices: &[u32]) -> Vec<B> {
-        indices.par_iter().with_min_len(GRAIN).map(|&index| from[index as usize]).collect()
+        indices.par_iter().in_grains(GRAIN).map(|&index| from[index as usize]).collect()
     }
     with_bits!(column.dtype(), B => Column::from_bits(column.dtype(), pick_bits::<B>(column.bits(), indices)))
 }
@@ -50,8 +50,8 @@ pub(crate) fn join_pieces(
     let mut unwritten: Vec<_> = columns.iter_mut().map(Column::bytes_mut).collect();
     let mut written = 0;
     let starts: Vec<_> = (0..len).step_by(GRAIN).collect();
-    for wave in starts.chunks(8 * rayon::current_num_threads()) {
-        let pieces: Vec<_> = wave.par_iter().map(|&start| piece(start..len.min(start + GRAIN))).collect();
+    for wave in starts.chunks(8 * thread_count()) {
+        let pieces: Vec<_> = wave.par_iter().in_grains(1).map(|&start| piece(start..len.min(start + GRAIN))).collect();
         let mut copies = Vec::new();
         for piece in pieces {
             let piece = piece?;
@@ -60,7 +60,7 @@ pub(crate) fn join_pieces(
                 copies.push((rest.split_off_mut(..column.bytes().len()).expect("results fit their capacity"), column));
             }
         }
-        copies.into_par_iter().for_each(|(to, column)| to.copy_from_slice(column.bytes()));
+        copies.into_par_iter().in_grains(1).for_each(|(to, column)| to.copy_from_slice(column.bytes()));
     }
     columns.iter_mut().for_each(|column| column.truncate(written));
     Ok(columns)

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use smallvec::smallvec;
 
-use super::checks::GRAIN;
+use super::grains::{GRAIN, InGrains};
 use crate::data::{
     Arithmetic, Array, Column, Coo, Csc, Csr, Data, Dense, Element, Kind, Order, Spec, Value, with_number,
 };
@@ -66,7 +66,7 @@ impl CpuNode<'_> {
 }
 
 fn changed<T: Element>(values: &Column, change: impl Fn(usize, T) -> T + Sync) -> Column {
-    let values = values.as_slice::<T>().par_iter().with_min_len(GRAIN).enumerate();
+    let values = values.as_slice::<T>().par_iter().enumerate().in_grains(GRAIN);
     values.map(|(i, &value)| change(i, value)).collect::<Vec<_>>().into()
 }
 

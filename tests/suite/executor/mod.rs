@@ -7,6 +7,7 @@ mod custom_ops;
 mod drivers;
 mod gate;
 mod gated;
+mod in_place;
 mod interop;
 mod isolated;
 mod memory;

@@ -96,6 +96,10 @@ impl Rig {
     }
 
     fn run<F: Future<Output = ()>>(backend: Backend, mode: Mode, body: impl FnOnce(Self) -> F) {
+        // Rayon's global pool is the application's. After this, any op that reaches for it panics.
+        _ = rayon::ThreadPoolBuilder::new()
+            .spawn_handler(|_| Err(std::io::ErrorKind::Unsupported.into()))
+            .build_global();
         let builder = Executor::builder().backend(backend).mode(mode).poison_memory(true).cpu_threads(3);
         let rig = Self { executor: builder.clone().build().unwrap(), builder, mode };
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap().block_on(body(rig));

@@ -12,7 +12,7 @@ use crate::error::{Cause, Fault, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
 use crate::kernels::{self, Divisor, GatherArgs, Indexed, Move, Walked, by_width};
 use crate::launch::{Grid, Length, Lowering, Pointer};
-use crate::ops::support::{Full, GRAIN, check_each, common_capacity};
+use crate::ops::support::{Full, GRAIN, InGrains, check_each, common_capacity};
 
 /// How a gather reads its source.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -176,6 +176,10 @@ impl Operation for Gather {
         if self.indexing == Indexing::RowsAndCols { 3 } else { 2 }
     }
 
+    fn needs_exact_sizes(&self) -> bool {
+        !self.is_plain()
+    }
+
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let (source, indices) = (inputs[0], inputs[1].with_capacity(common_capacity(&inputs[1..])));
         source.expect_full()?;
@@ -270,7 +274,7 @@ impl Operation for Gather {
         let gathered = with_bits!(source.spec().dtype, B => {
             let (from, positions) = (source.values().bits::<B>(), (0..tuples * slice_len).into_par_iter());
             let element = |position| offset_of(position).map_or(B::default(), |offset| from[offset as usize]);
-            Column::from_bits(source.spec().dtype, positions.with_min_len(GRAIN).map(element).collect())
+            Column::from_bits(source.spec().dtype, positions.in_grains(GRAIN).map(element).collect())
         });
         Ok(smallvec![Value::from_columns(node.output_specs[0].with_capacity(rows), [gathered])])
     }

@@ -17,7 +17,7 @@ use crate::error::{Cause, Fault, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
 use crate::kernels::{self, Given, RandomArgs};
 use crate::launch::{Length, Lowering};
-use crate::ops::support::{Full, GRAIN};
+use crate::ops::support::{Full, GRAIN, InGrains};
 
 impl Graph {
     /// An [`Array`](crate::Array) or a [`Dense`](crate::Dense) of floats, drawn uniformly from [0, 1).
@@ -163,7 +163,7 @@ impl Operation for Random {
 /// A column of the low bits of the words `draw(0)`, `draw(1)` and so on.
 fn drawn_column<const N: usize>(spec: &Spec, draw: impl Fn(u32) -> [u64; N] + Sync) -> Column {
     let (mut column, width) = (Column::blank(spec.dtype, spec.elements(), None), spec.dtype.size());
-    column.bytes_mut().par_chunks_mut(N * width).with_min_len(GRAIN / N).enumerate().for_each(|(block, bytes)| {
+    column.bytes_mut().par_chunks_mut(N * width).enumerate().in_grains(GRAIN / N).for_each(|(block, bytes)| {
         for (element, word) in bytes.chunks_mut(width).zip(draw(block as u32)) {
             element.copy_from_slice(&word.to_le_bytes()[..width]);
         }

@@ -8,7 +8,7 @@ use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
 use crate::kernels::{self, Keys, Move, PackArgs, UnpackArgs};
 use crate::launch::{DeviceValue, Lowering};
-use crate::ops::support::{GRAIN, Keyed, check_range, common_capacity};
+use crate::ops::support::{GRAIN, InGrains, Keyed, check_range, common_capacity};
 
 impl Graph {
     /// Each entry's position as one [`Key`]. An entry out of range fails the run.
@@ -91,7 +91,7 @@ impl Operation for KeysOf {
         let (rows, cols): (&[u32], &[u32]) = (matrix.columns()[0].as_slice(), matrix.columns()[1].as_slice());
         let (_, col_bits) = matrix.spec().shape.index_bits();
         let key = |i: usize| Key(u64::from(rows[i]) << col_bits | u64::from(cols[i]));
-        node.results([(0..rows.len()).into_par_iter().with_min_len(GRAIN).map(key).collect::<Vec<_>>().into()])
+        node.results([(0..rows.len()).into_par_iter().in_grains(GRAIN).map(key).collect::<Vec<_>>().into()])
     }
 }
 
@@ -129,7 +129,7 @@ fn unpack(node: &mut Lowering<'_>, keys: &DeviceValue, coordinates: Keys, values
 fn unpack_on_cpu(keys: &Value) -> [Column; 2] {
     let (_, col_bits) = keys.spec().shape.index_bits();
     let split = |key: &Key| ((key.0 >> col_bits) as u32, (key.0 & ((1 << col_bits) - 1)) as u32);
-    let (rows, cols): (Vec<_>, Vec<_>) = keys.values().as_slice().par_iter().with_min_len(GRAIN).map(split).unzip();
+    let (rows, cols): (Vec<_>, Vec<_>) = keys.values().as_slice().par_iter().in_grains(GRAIN).map(split).unzip();
     [rows.into(), cols.into()]
 }
 

@@ -6,7 +6,7 @@ use crate::abi;
 use crate::data::{Column, Kind, Spec, Value};
 use crate::kernels::{self, RankArgs};
 use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
-use crate::ops::support::GRAIN;
+use crate::ops::support::{GRAIN, InGrains};
 
 impl Spec {
     /// The same entries in the same order as a [`Kind::Coo`], whose rows are this matrix's lines.
@@ -69,7 +69,7 @@ pub(crate) fn compress_on_cpu(spec: Spec, expanded: &[Column]) -> Value {
 /// How many of `sorted` are below each of `count` integers, from `first` on.
 fn ranks(sorted: &[u32], first: usize, count: usize) -> Column {
     let mut ranks = vec![0u32; count];
-    ranks.par_chunks_mut(GRAIN).enumerate().for_each(|(chunk, ranks)| {
+    ranks.par_chunks_mut(GRAIN).enumerate().in_grains(1).for_each(|(chunk, ranks)| {
         let least = first + chunk * GRAIN;
         let mut below = sorted.partition_point(|&element| (element as usize) < least);
         for (rank, integer) in ranks.iter_mut().zip(least..) {

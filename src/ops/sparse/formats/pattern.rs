@@ -7,8 +7,8 @@ use crate::error::{Cause, Fault, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
 use crate::kernels::{self, CheckEndsArgs, IotaArgs, Keys};
 use crate::launch::Lowering;
-use crate::ops::array::{Members, Segments, Sort, group_on_cpu, reduce_on_cpu, sorted_order};
-use crate::ops::support::{HostKeys, Reduce, check_each, check_range, pick};
+use crate::ops::array::{Sort, group_on_cpu, reduce_on_cpu, sorted_order};
+use crate::ops::support::{HostKeys, Reduce, Segments, check_each, check_range, pick};
 
 /// Where each of a list of triplets goes in the coalesced matrix.
 type Pattern = (Node<Coo<u32>>, Node<Array<u32>>);
@@ -117,8 +117,8 @@ impl Operation for Assemble {
         let args = CheckEndsArgs { ends, count: positions.len, len };
         node.launch(kernels::CHECK_ENDS, node.map_grid(positions.spec.capacity), args);
         let (matrix, capacity) = (node.allocate_values(positions), order.spec.capacity.min(values.spec.capacity));
-        let members = Members::Values { values: values.values(), order: Some(order.values()) };
-        Segments { ends, members, len, capacity }.lower(node, self.0, &matrix);
+        let members = (values.values(), Some(order.values()));
+        Segments::behind(&matrix, ends, len, capacity).reduce_values(node, members, self.0, &matrix);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

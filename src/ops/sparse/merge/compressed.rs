@@ -3,15 +3,15 @@
 use rayon::prelude::*;
 use smallvec::smallvec;
 
-use super::Merge;
 use super::tiling::{Tiling, Tuning};
+use super::{Merge, lookup};
 use crate::data::{Array, Compressed, DType, Spec, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
 use crate::kernels::{self, Combiner, LineLengthsArgs, LineMergeArgs, LineOperand, LineOperands, Move};
 use crate::launch::{DeviceValue, Length, Lowering, Pointer};
 use crate::ops::sparse::formats::offsets::{compress_on_cpu, expand_on_cpu};
-use crate::ops::support::Binary;
+use crate::ops::support::{Binary, InGrains};
 
 impl Graph {
     /// For each row of two [`Csr`](crate::Csr)s, or each column of two [`Csc`](crate::Csc)s, the number of positions
@@ -96,7 +96,10 @@ impl CompressedMerge {
     pub fn lower(&self, node: &mut Lowering<'_>) {
         let len = node.counted_length();
         let result = node.allocate(len);
-        launch(node, &self.0, result.parts[0], Some(&result));
+        match lookup::small_operand(&self.0, node.inputs) {
+            Some(small) => lookup::launch(&self.0, node, small, &result, &result),
+            None => launch(node, &self.0, result.parts[0], Some(&result)),
+        }
     }
 
     pub fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
@@ -141,7 +144,8 @@ impl Operation for CountPattern {
             let shared = count_shared(a, b);
             (if self.0.is_intersection() { shared } else { a.len() + b.len() - shared }) as u32
         };
-        node.results([lines_of(&node.inputs[0]).zip(lines_of(&node.inputs[1])).map(count).collect::<Vec<_>>().into()])
+        let lines = lines_of(&node.inputs[0]).zip(lines_of(&node.inputs[1]));
+        node.results([lines.in_grains(1).map(count).collect::<Vec<_>>().into()])
     }
 }
 

@@ -1,7 +1,7 @@
 //! The launches of a merge of keyed operands.
 
 use super::tiling::{Tiling, Tuning};
-use super::{Merge, Rule};
+use super::{Merge, Rule, lookup};
 use crate::abi;
 use crate::kernels::{self, Combiner, KeyedOperands, Keys, Mask, MaskedMergeArgs, MergeArgs, Move, by_width};
 use crate::launch::{DeviceValue, Lowering};
@@ -63,6 +63,9 @@ pub(super) fn merge(merge: &Merge, node: &mut Lowering<'_>) {
     let len = node.counted_length();
     let keys = node.allocate(len);
     let values = if merge.keyed { node.allocate(len) } else { keys.clone() };
+    if let Some(small) = lookup::small_operand(merge, node.inputs) {
+        return lookup::launch(merge, node, small, &keys, &values);
+    }
 
     let (operands, Tiling { grid, search_grid, .. }) = partition(node, [&a[0], &b[0]], dtype.size(), true);
     let reads_b = matches!(merge.rule, Rule::Apply(_));

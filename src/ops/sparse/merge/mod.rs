@@ -4,6 +4,7 @@ mod compressed;
 mod cpu;
 mod interleave;
 mod launch;
+mod lookup;
 mod masks;
 mod tiling;
 

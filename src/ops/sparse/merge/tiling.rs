@@ -52,7 +52,7 @@ fn tile_bytes(items: u32, place_bytes: usize) -> usize {
 pub(super) struct Tiling {
     /// Steps a thread.
     pub items: u32,
-    /// A block for each tile.
+    /// At least a block for each tile.
     pub grid: Grid,
     /// Room for the tiles' edges, if a kernel is to search for them first. Otherwise each tile finds its own.
     pub splits: Option<Pointer>,
@@ -70,7 +70,12 @@ impl Tiling {
             _ => node.items_for(steps, abi::MERGE_THREADS, tuning.least_tiles_per_sm, most),
         } | 1;
         let tiles = steps.div_ceil(items as usize * THREADS);
-        let grid = Grid::new(tiles, abi::MERGE_THREADS).with_shared(tile_bytes(items, place_bytes));
+        // With a multiprocessor for each block, spare blocks and room are free, and a grid that stays saves a patch.
+        let (blocks, room) = match node.target.multiprocessors {
+            blocks if (2..=blocks).contains(&tiles) => (tiles.next_power_of_two().min(blocks), most),
+            _ => (tiles, items),
+        };
+        let grid = Grid::new(blocks, abi::MERGE_THREADS).with_shared(tile_bytes(room, place_bytes));
 
         // Within a wave or two, tiles all search at once and that is quicker than a launch. Later ones would stall.
         let searches_first = tiles > 2 * node.target.multiprocessors * tuning.blocks_per_sm;

@@ -12,7 +12,7 @@ use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
 use crate::kernels::{self, BandArgs, Compaction};
 use crate::launch::Lowering;
 use crate::ops::array::compact_on_cpu;
-use crate::ops::support::GRAIN;
+use crate::ops::support::{GRAIN, InGrains};
 
 impl Graph {
     /// The entries whose column minus row lies in `diagonals`.
@@ -68,7 +68,7 @@ impl Operation for Band {
         let matrix = &node.inputs[0];
         let (rows, cols): (&[u32], &[u32]) = (matrix.columns()[0].as_slice(), matrix.columns()[1].as_slice());
         let is_kept = |i: usize| self.0.contains(&(i64::from(cols[i]) - i64::from(rows[i])));
-        let flags: Vec<_> = (0..rows.len()).into_par_iter().with_min_len(GRAIN).map(is_kept).collect();
+        let flags: Vec<_> = (0..rows.len()).into_par_iter().in_grains(GRAIN).map(is_kept).collect();
         node.results(compact_on_cpu(matrix, &flags.into())?)
     }
 }

@@ -10,7 +10,7 @@ use crate::kernels::{self, FindCutsArgs, FindPartsArgs, Keys, Move, SplitMatrix}
 use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::{Sort, sorted_order};
 use crate::ops::dense::lower_permutation;
-use crate::ops::support::{GRAIN, HostKeys, check_range, partition_point, pick};
+use crate::ops::support::{GRAIN, HostKeys, InGrains, check_range, partition_point, pick};
 
 impl Graph {
     /// Groups the entries into the ranges of positions between `splitters`, and says where each range but the first
@@ -114,7 +114,7 @@ fn group_on_cpu(matrix: &Value, splitters: &[u64]) -> Result<Value, Cause> {
     check_range(matrix)?;
     let positions = HostKeys::of(matrix);
     let part = |i| splitters.partition_point(|&splitter| splitter <= positions.get(i)) as u32;
-    let parts: Vec<_> = (0..matrix.len()).into_par_iter().with_min_len(GRAIN).map(part).collect();
+    let parts: Vec<_> = (0..matrix.len()).into_par_iter().in_grains(GRAIN).map(part).collect();
     let order = sorted_order(HostKeys::Narrow(&parts, 0));
     Ok(Value::from_columns(*matrix.spec(), matrix.columns().iter().map(|column| pick(column, &order))))
 }

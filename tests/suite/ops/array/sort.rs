@@ -2,21 +2,23 @@
 
 use rand::Rng;
 use rand::distr::{Distribution, StandardUniform};
+use rand::seq::SliceRandom;
 use sparsedag::num_complex::{Complex32, Complex64};
 use sparsedag::{Cause, Element, Fault, SortKey};
 
 use crate::support::model::Signs;
-use crate::support::{Rig, assert_fault, assert_same, edge_sizes, rng};
+use crate::support::{Rig, assert_fault, assert_same, edge_sizes, is_brief, rng};
 
 on_every_backend!(
     is_stable_at_every_tile_edge,
     signed_keys_sort_in_signed_order,
     values_of_every_width_move_with_their_keys,
     equal_keys_keep_their_order,
+    buckets_of_any_size_are_sorted,
     only_the_stated_bits_may_be_set,
     keys_and_values_must_be_equally_long,
 );
-on_the_gpu!(large_at_full_tile_edges);
+on_the_gpu!(large_at_full_tile_edges, large_buckets_beside_small_ones);
 
 async fn check<K: SortKey, T: Element + Signs>(rig: &Rig, mut pairs: Vec<(K, T)>, bits: Option<u32>) {
     let mut sketch = rig.sketch();
@@ -71,6 +73,36 @@ async fn equal_keys_keep_their_order(rig: Rig) {
     for len in [1000, 40_000] {
         check(&rig, (0..len).map(|place: u32| (u32::MAX, place)).collect(), None).await;
         check(&rig, (0..len).map(|place: u32| (0u64, place)).collect(), None).await;
+    }
+}
+
+/// Shuffled keys of `bits`, in buckets of these sizes that differ in their top 8 bits. Most of a bucket's keys crowd its
+/// low end, where many repeat.
+fn bucketed(sizes: &[usize], bits: u32) -> Vec<(u64, u32)> {
+    let rng = &mut rng(bits.into());
+    let mut keys = Vec::new();
+    for (bucket, &size) in (0u64..).step_by(3).zip(sizes) {
+        keys.extend((0..size).map(|_| bucket << (bits - 8) | rng.random::<u64>() >> rng.random_range(72 - bits..64)));
+    }
+    keys.shuffle(rng);
+    keys.into_iter().zip(0..).collect()
+}
+
+async fn buckets_of_any_size_are_sorted(rig: Rig) {
+    let sizes = [3, 4097, 0, 1023, 1025, 3071, 4096, 1, 20_000, 4095, 9000];
+    // An odd and an even number of passes for the large buckets, in both widths of key.
+    for bits in if is_brief() { &[32][..] } else { &[24, 32, 40, 48, 64] } {
+        let pairs = bucketed(&sizes, *bits);
+        check(&rig, pairs.iter().map(|&(key, place)| (key, place as u16)).collect(), Some(*bits)).await;
+        check(&rig, pairs, Some(*bits)).await;
+    }
+}
+
+async fn large_buckets_beside_small_ones(rig: Rig) {
+    for bits in [32, 41, 64] {
+        let pairs = bucketed(&[2_000_000, 5000, 70_000, 300, 1_000_000], bits);
+        check(&rig, pairs.iter().map(|&(key, place)| (key, f64::from(place))).collect(), Some(bits)).await;
+        check(&rig, pairs, Some(bits)).await;
     }
 }
 

@@ -6,6 +6,7 @@ mod complex;
 mod compressed;
 mod conversions;
 mod elementwise;
+mod lopsided;
 mod partition;
 mod segments;
 mod spmv;

@@ -47,6 +47,9 @@ async fn rows_of_every_length_are_summed_in_the_fixed_order(rig: Rig) {
     check_row_sums::<f16>(&rig, &LENGTHS).await;
     check_row_sums::<f64>(&rig, &[&LENGTHS[..], &[33_793], &[3; 999]].concat()).await;
     check_row_sums::<i32>(&rig, &LENGTHS).await;
+    for len in [1, 33, 65, 1025] {
+        check_row_sums::<f32>(&rig, &vec![len; 9000 / len]).await;
+    }
     check_row_sums::<f32>(&rig, &[]).await;
     check_row_sums::<f32>(&rig, &[0, 0]).await;
 }

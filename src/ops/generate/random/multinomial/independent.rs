@@ -13,7 +13,7 @@ use crate::kernels::{self, MultinomialArgs};
 use crate::launch::{DeviceValue, Length, Lowering, Pointer, ScalarArgument};
 use crate::ops::array::{PrefixSum, Scan};
 use crate::ops::generate::random::philox::Philox;
-use crate::ops::support::GRAIN;
+use crate::ops::support::{GRAIN, InGrains};
 
 pub(super) fn lower(node: &mut Lowering<'_>, weights: &DeviceWeights, seed: ScalarArgument, draws: u32, out: Pointer) {
     let (rows, row_groups) = (weights.most_rows, weights.most_categories.div_ceil(abi::WEIGHT_GROUP as usize).max(1));
@@ -41,16 +41,16 @@ pub(super) fn lower(node: &mut Lowering<'_>, weights: &DeviceWeights, seed: Scal
 }
 
 pub(super) fn draw(weights: &HostWeights<'_>, row: usize, seed: u64, drawn: &mut [u32]) -> Option<()> {
-    let scale = weights.row(row).map(|weight| weight.exponent).max()? + weights.category_bits();
+    let scale = weights.row(row).map(|(_, weight)| weight.exponent).max()? + weights.category_bits();
     let mut totals: Vec<_> =
-        weights.row(row).map(|weight| weight.mantissa.unbounded_shr(scale - weight.exponent)).collect();
+        weights.row(row).map(|(_, weight)| weight.mantissa.unbounded_shr(scale - weight.exponent)).collect();
     let total = totals.iter_mut().fold(0, |before, units| {
         *units += before;
         *units
     });
     let philox = Philox { seed, purpose: abi::PURPOSE_CATEGORIES };
     (total > 0).then(|| {
-        drawn.par_iter_mut().with_min_len(GRAIN).enumerate().for_each(|(i, category)| {
+        drawn.par_iter_mut().enumerate().in_grains(GRAIN).for_each(|(i, category)| {
             let [word, _] = philox.wide_words(i as u32, row as u32);
             let target = ((u128::from(word) * u128::from(total)) >> 64) as u64;
             *category = totals.partition_point(|&reached| reached <= target) as u32;

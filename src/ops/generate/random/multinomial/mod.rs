@@ -65,6 +65,10 @@ impl Operation for Multinomial {
         2
     }
 
+    fn needs_exact_sizes(&self) -> bool {
+        true
+    }
+
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let weights = inputs[0];
         weights.expect_full()?;

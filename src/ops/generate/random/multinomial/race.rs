@@ -14,6 +14,7 @@ use crate::kernels::{self, RaceMergeArgs, RaceSelectArgs, RaceTimeArgs};
 use crate::launch::{Grid, Lowering, Pointer, ScalarArgument};
 use crate::ops::generate::random::philox::Philox;
 use crate::ops::generate::random::variates::double::{fraction, negated_log};
+use crate::ops::support::sort_unstable;
 
 /// A row no longer than this is sorted whole, which costs less than a block that selects.
 const SHORT_ROW: usize = 256;
@@ -67,7 +68,7 @@ pub(super) fn lower(node: &mut Lowering<'_>, weights: &DeviceWeights, seed: Scal
 
 pub(super) fn draw(weights: &HostWeights<'_>, row: usize, seed: u64, drawn: &mut [u32]) -> Option<()> {
     let (philox, mask) = (Philox { seed, purpose: abi::PURPOSE_RACE }, (1u64 << weights.category_bits()) - 1);
-    let runners = weights.row(row).enumerate().filter(|(_, weight)| weight.mantissa != 0);
+    let runners = weights.row(row).filter(|(_, weight)| weight.mantissa != 0);
     let finishes = runners.map(|(category, weight)| {
         let word = philox.wide_words(category as u32 / 2, row as u32)[category % 2];
         let speed = f64::from_bits((weight.mantissa >> 11) + (1022 << 52));
@@ -80,7 +81,7 @@ pub(super) fn draw(weights: &HostWeights<'_>, row: usize, seed: u64, drawn: &mut
         return None;
     }
     finishes.select_nth_unstable(drawn.len() - 1);
-    finishes[..drawn.len()].par_sort_unstable();
+    sort_unstable(&mut finishes[..drawn.len()]);
     for (category, finish) in drawn.iter_mut().zip(finishes) {
         *category = (finish as u32).wrapping_mul(abi::RACE_UNSCRAMBLE) & mask as u32;
     }

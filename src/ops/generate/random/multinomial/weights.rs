@@ -7,7 +7,7 @@ use crate::data::{Encoding, Spec, Value};
 use crate::error::{Cause, Fault};
 use crate::kernels::{Count, Weights};
 use crate::launch::{DeviceValue, Length};
-use crate::ops::support::{GRAIN, check_each};
+use crate::ops::support::{GRAIN, InGrains, check_each};
 
 /// The rows, and the categories in each, of weights that fill their capacity.
 fn rows_and_categories(weights: &Spec) -> (usize, usize) {
@@ -71,14 +71,18 @@ impl<'a> HostWeights<'a> {
         usize::BITS - self.categories.leading_zeros()
     }
 
-    pub fn row(&self, row: usize) -> impl IndexedParallelIterator<Item = Weight> {
-        (row * self.categories..(row + 1) * self.categories).into_par_iter().with_min_len(GRAIN).map(|i| {
-            let bits = self.value(i).abs().to_bits();
-            let field = (bits >> 52).max(1);
-            let digits = bits - ((field - 1) << 52);
-            let Some(top) = digits.checked_ilog2() else { return Weight::default() };
-            Weight { mantissa: digits << (63 - top), exponent: field as u32 + top + 1 }
-        })
+    /// Each category of a row, with its weight.
+    pub fn row(&self, row: usize) -> impl ParallelIterator<Item = (usize, Weight)> {
+        let categories = (0..self.categories).into_par_iter().in_grains(GRAIN);
+        categories.map(move |category| (category, self.weight(row * self.categories + category)))
+    }
+
+    fn weight(&self, i: usize) -> Weight {
+        let bits = self.value(i).abs().to_bits();
+        let field = (bits >> 52).max(1);
+        let digits = bits - ((field - 1) << 52);
+        let Some(top) = digits.checked_ilog2() else { return Weight::default() };
+        Weight { mantissa: digits << (63 - top), exponent: field as u32 + top + 1 }
     }
 
     /// Has `draw` fill each row's draws, unless it returns `None` for want of positive weights.
@@ -88,8 +92,8 @@ impl<'a> HostWeights<'a> {
         draw: impl Fn(usize, &mut [u32]) -> Option<()> + Sync,
     ) -> Result<Vec<u32>, Cause> {
         let mut drawn = vec![0; self.rows * draws as usize];
-        let rows = drawn.par_chunks_mut(draws.max(1) as usize).enumerate();
-        let short = rows.position_first(|(row, drawn)| draw(row, drawn).is_none());
+        let rows = drawn.par_chunks_mut(draws.max(1) as usize).enumerate().in_grains(1);
+        let short = rows.find_map_first(|(row, drawn)| draw(row, drawn).is_none().then_some(row));
         short.map_or(Ok(drawn), |row| Err(Fault::TooFewWeights.at(row)))
     }
 }

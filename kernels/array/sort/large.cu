@@ -1,0 +1,79 @@
+// Sorts each large bucket on its low digits, least first.
+//
+// Most inputs have no such bucket, so the histogram and every pass are stages of one launch. Blocks claim a stage's
+// tiles by ticket, after those of the stage before, so one waits only on blocks that are already running.
+#include "array/sort/large.cuh"
+#include "array/sort/pass.cuh"
+
+constexpr u32 LARGE_COUNT_ITEMS = 7;
+
+struct SortLargeArgs {
+    SortMove moves[2];  // For even passes, and odd ones.
+    LargeBuckets large;
+    Tiles tiles;
+};
+
+DEVICE u32 acquire(const u32* counter) {
+    u32 value;
+    asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");
+    return value;
+}
+
+struct Claim {
+    LargeBucket* bucket;  // Null when no work is left.
+    u32 stage, index;
+};
+
+// The next piece of work, once its bucket has finished the stage before. A warp calls it.
+DEVICE Claim claim(const SortLargeArgs& args, u64 totals) {
+    const LargeBuckets& large = args.large;
+    const u32 ticket = from_lane(lane_id() == 0 ? atomicAdd(args.tiles.ticket, 1) : 0, 0);
+    const u32 stage = ticket / u32(totals), tile = ticket % u32(totals);
+    if (stage > large.passes) return {};
+    const auto starts_by_here = [&](u32 i) { return large.list[i].first_tile <= tile; };
+    LargeBucket* bucket = large.list + group_partition_point<WARP>(0, u32(totals >> 32), starts_by_here) - 1;
+    const u32 earlier = stage * large.tiles_in(bucket->end - bucket->begin);
+    while (acquire(&bucket->finished) < earlier) {}
+    return {bucket, stage, tile - bucket->first_tile};
+}
+
+template <class Key, class Staged>
+DEVICE void sort_large(const Step& step, const SortLargeArgs& args) {
+    extern __shared__ uint4 shared[];
+    __shared__ Claim claimed;
+    const LargeBuckets& large = args.large;
+    if (blockIdx.x >= u32(*large.totals)) return;
+    for (;;) {
+        if (warp_id() == 0) {
+            const Claim next = claim(args, *large.totals);
+            if (lane_id() == 0) claimed = next;
+        }
+        __syncthreads();
+        if (!claimed.bucket) return;
+
+        const u32 begin = claimed.bucket->begin, end = claimed.bucket->end, tiles = large.tiles_in(end - begin);
+        if (claimed.stage > 0) {
+            const u32 pass = claimed.stage - 1;
+            u64* states = args.tiles.states + u64(large.first_slot(begin)) * SORT_RADIX;
+            const Tile tile{states, claimed.index, tile_tag(step, pass), tiles};
+            move_tile<Key, Staged>(args.moves[pass % 2], pass, begin, end, tile, large.counts_of(begin));
+        } else if (tiles > 1) {
+            const u32 first = begin + claimed.index * large.tile_size;
+            count_digits<Key, SORT_THREADS, LARGE_COUNT_ITEMS>(
+                step, args.moves[0].input, first, first + min(large.tile_size, end - first),
+                SORT_THREADS * LARGE_COUNT_ITEMS, reinterpret_cast<u32*>(shared), large.counts_of(begin));
+        }
+        __syncthreads();
+        if (threadIdx.x == 0) {
+            __threadfence();
+            atomicAdd(&claimed.bucket->finished, 1);
+        }
+    }
+}
+
+// Values of 8 bytes go the way of any other width, which spares the build two large kernels.
+#define LARGE(Key)                                                                                    \
+    KERNEL(sort_large4_##Key, SortLargeArgs, SORT_THREADS, SORT_BLOCKS_PER_SM, sort_large<Key, u32>) \
+    KERNEL(sort_large_##Key, SortLargeArgs, SORT_THREADS, SORT_BLOCKS_PER_SM, sort_large<Key, u16>)
+LARGE(u32)
+LARGE(u64)

@@ -1,0 +1,35 @@
+// The list of buckets that are too large for one block. buckets.cu writes it, and large.cu sorts them.
+#pragma once
+
+#include "array/sort/radix.cuh"
+
+constexpr u32 LARGE_BUCKET_BYTES = 16;
+
+struct LargeBucket {
+    u32 begin, end;
+    u32 first_tile;  // Among the tiles of all large buckets.
+    u32 finished;    // Tiles, over all the stages so far.
+};
+static_assert(sizeof(LargeBucket) == LARGE_BUCKET_BYTES);
+
+struct LargeBuckets {
+    LargeBucket* list;
+    u64* totals;  // Buckets in the high half, and their tiles in the low.
+    u32* counts;  // SORT_RADIX a pass, for each whole tile of the input.
+    u32 tile_size, passes;
+
+    // Whole tiles never overlap, so each can be known by where it starts. A bucket's last tile needs no states, and a
+    // bucket of one tile needs no counts.
+    DEVICE u32 first_slot(u32 begin) const { return begin / tile_size; }
+    DEVICE u32* counts_of(u32 begin) const { return counts + u64(first_slot(begin)) * passes * SORT_RADIX; }
+    DEVICE u32 tiles_in(u32 len) const { return (len - 1) / tile_size + 1; }
+
+    // A whole warp calls it.
+    DEVICE void add(u32 begin, u32 end) const {
+        const u32 tiles = tiles_in(end - begin);
+        for (u32 i = lane_id(); tiles > 1 && i < passes * SORT_RADIX; i += WARP) counts_of(begin)[i] = 0;
+        if (lane_id() > 0) return;
+        const u64 before = atomicAdd(totals, 1ull << 32 | tiles);
+        list[before >> 32] = {begin, end, u32(before), 0};
+    }
+};

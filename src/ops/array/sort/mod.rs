@@ -1,0 +1,124 @@
+//! Stable radix sort, on only the bits that the keys use.
+
+mod device;
+
+use rayon::prelude::*;
+use smallvec::smallvec;
+
+pub(crate) use self::device::{Pairs, Sort};
+use crate::data::{Array, DType, Element, Order, SortKey, Spec};
+use crate::error::{Cause, Fault, Result};
+use crate::graph::{CpuNode, Graph, Op, Operation, Source, Specs, Values};
+use crate::kernels::Keys;
+use crate::launch::{DeviceValue, Lowering, Pointer};
+use crate::ops::support::{GRAIN, HostKeys, InGrains, Keyed, check_each, common_capacity, pick, sort_unstable};
+
+impl Graph {
+    /// Sorts keys into ascending order, and moves each value with its key. Equal keys keep their order.
+    pub fn sort_pairs<K: SortKey, T: Element>(
+        &mut self,
+        keys: impl Source<Data = Array<K>>,
+        values: impl Source<Data = Array<T>>,
+    ) -> Result<Keyed<K, T>> {
+        self.apply_pair(Op::sort_pairs(), &[keys.port(), values.port()])
+    }
+
+    /// As [`sort_pairs`](Self::sort_pairs), and faster, for `u32` or `u64` keys below 2<sup>`bits`</sup>.
+    /// A larger key fails the run.
+    pub fn sort_pairs_on_bits<K: SortKey, T: Element>(
+        &mut self,
+        keys: impl Source<Data = Array<K>>,
+        values: impl Source<Data = Array<T>>,
+        bits: u32,
+    ) -> Result<Keyed<K, T>> {
+        self.apply_pair(Op::sort_pairs_on_bits(bits), &[keys.port(), values.port()])
+    }
+}
+
+impl Op {
+    /// See [`Graph::sort_pairs`].
+    pub fn sort_pairs() -> Self {
+        Self::new(SortPairs { bits: None })
+    }
+
+    /// See [`Graph::sort_pairs_on_bits`].
+    pub fn sort_pairs_on_bits(bits: u32) -> Self {
+        Self::new(SortPairs { bits: Some(bits) })
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct SortPairs {
+    pub bits: Option<u32>,
+}
+
+impl SortPairs {
+    /// The sort of an array of keys, with values of `value_bytes` each.
+    pub(crate) fn of(&self, keys: &DeviceValue, values: Pointer, value_bytes: usize) -> Sort {
+        let (row_bits, col_bits) = keys.spec.shape.index_bits();
+        let all_bits =
+            if keys.spec.dtype == DType::Key { row_bits + col_bits } else { 8 * keys.spec.dtype.size() as u32 };
+        let (bits, len, capacity) = (self.bits.unwrap_or(all_bits), keys.len, keys.spec.capacity);
+        let limits = (1, u64::MAX.unbounded_shr(u64::BITS - bits));
+        Sort { keys: Keys::of(keys), values, value_bytes, len, capacity, bits: 0..bits, limits }
+    }
+
+    /// The [`sorted_order`] of keys that must fit in the bits.
+    pub(crate) fn order_on_cpu(&self, keys: HostKeys<'_>) -> Result<Vec<u32>, Cause> {
+        if let Some(bits) = self.bits {
+            check_each(keys.len(), |i| (keys.get(i).unbounded_shr(bits) != 0).then_some(Fault::OutOfRange))?;
+        }
+        Ok(sorted_order(keys))
+    }
+}
+
+impl Operation for SortPairs {
+    fn name(&self) -> &str {
+        "sort_pairs"
+    }
+
+    fn arity(&self) -> usize {
+        2
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let (keys, values, capacity) = (inputs[0], inputs[1], common_capacity(inputs));
+        keys.expect_keys()?;
+        values.expect_array()?;
+        if let Some(bits) = self.bits {
+            if !matches!(keys.dtype, DType::U32 | DType::U64) {
+                return Err(keys.mismatch("an Array of u32 or u64"));
+            }
+            if bits as usize > 8 * keys.dtype.size() {
+                return Err(Cause::Invalid(format!("a {} has fewer than {bits} bits", keys.dtype)));
+            }
+        }
+        Ok(smallvec![
+            keys.with_capacity(capacity).with_order(keys.order.max(Order::Sorted)),
+            values.with_capacity(capacity).with_order(Order::Unknown),
+        ])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (keys, values, len) = (&node.inputs[0], &node.inputs[1], node.common_length(node.inputs));
+        let (sorted_keys, sorted_values) = (node.allocate(len), node.allocate(len));
+        let sort =
+            Sort { capacity: sorted_keys.spec.capacity, ..self.of(keys, values.values(), values.spec.dtype.size()) };
+        let spare = if sort.moves_once(node) { sort.as_spare(&sorted_values) } else { sort.scratch(node) };
+        sort.lower(node, (Keys::of(&sorted_keys), sorted_values.values()), spare);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        node.common_length(0..2)?;
+        let order = self.order_on_cpu(HostKeys::of(&node.inputs[0]))?;
+        node.results([pick(node.column(0), &order), pick(node.column(1), &order)])
+    }
+}
+
+/// The indices of the keys, from the least key to the greatest, and rising among equal keys.
+pub(crate) fn sorted_order(keys: HostKeys<'_>) -> Vec<u32> {
+    let entry = |i: usize| u128::from(keys.get(i)) << u32::BITS | i as u128;
+    let mut entries: Vec<_> = (0..keys.len()).into_par_iter().in_grains(GRAIN).map(entry).collect();
+    sort_unstable(&mut entries);
+    entries.into_iter().map(|entry| entry as u32).collect()
+}
