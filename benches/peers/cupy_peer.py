@@ -1,13 +1,14 @@
 """CuPy on CSR matrices with 32-bit indices that it knows to be sorted."""
 
 import contextlib
+from functools import partial
 
 import cupy
 import numpy as np
 from cupyx import cusparse
 from cupyx.scipy import sparse
 
-from harness import Array, Trial, Workload, require, serve
+from harness import Array, Case, Trial, Workload, require, serve
 
 
 def upload(host: Array) -> Array:
@@ -61,10 +62,21 @@ def spmv(folder: str) -> Trial[Array]:
     )
 
 
-def solve(folder: str) -> Trial[Array]:
-    """Analyse the lower triangle and solve once: what spsolve_triangular calls, without its checks."""
+def row_sums(folder: str) -> Trial[Array]:
+    """Multiply by ones, which is what CuPy's own sum does, without making them each time."""
     workload = Workload(folder)
-    lower, b = csr(workload, "lower"), upload(workload.array("lower.times-x"))
+    matrix = csr(workload, "matrix")
+    ones, sums = cupy.ones(matrix.shape[1], matrix.dtype), cupy.zeros(matrix.shape[0], matrix.dtype)
+    return (
+        lambda: cusparse.spmv(matrix, ones, sums),
+        lambda found: workload.expect({"sums": checksum(found.view(np.int32))}),
+    )
+
+
+def solve(name: str, folder: str) -> Trial[Array]:
+    """Analyse a lower triangle and solve once: what spsolve_triangular calls, without its checks."""
+    workload = Workload(folder)
+    lower, b = csr(workload, name), upload(workload.array(f"{name}.times-x"))
     return (
         lambda: cusparse.spsm(lower, b, lower=True),
         lambda found: require(np.allclose(found.get(), workload.array("x"), rtol=1e-10, atol=0), "wrong solution"),
@@ -83,5 +95,13 @@ if __name__ == "__main__":
     # Whatever fails here fails again in the case that needs it, and is reported there.
     with contextlib.suppress(Exception):
         compile_kernels()
-    cases = {"add": add, "mul": mul, "to-csc": to_csc, "spmv": spmv, "solve": solve}
+    cases: dict[str, Case] = {
+        "add": add,
+        "mul": mul,
+        "to-csc": to_csc,
+        "spmv": spmv,
+        "row-sums": row_sums,
+        "solve": partial(solve, "lower"),
+        "solve-whole": partial(solve, "matrix"),
+    }
     serve(cases, finish=cupy.cuda.runtime.deviceSynchronize)

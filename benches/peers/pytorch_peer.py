@@ -59,6 +59,15 @@ def spmv(folder: str) -> Trial[Tensor]:
     return partial(torch.mv, matrix, x, out=y), lambda found: require(torch.equal(found, expected), "wrong product")
 
 
+def row_sums(folder: str) -> Trial[Tensor]:
+    workload = Workload(folder)
+    values, offsets = upload(workload, "matrix.values"), upload(workload, "matrix.offsets")
+    return (
+        partial(torch.segment_reduce, values, "sum", offsets=offsets, unsafe=True),
+        lambda found: workload.expect({"sums": checksum(found.view(torch.int32))}),
+    )
+
+
 def gather(select: Callable[..., Tensor], folder: str) -> Trial[Tensor]:
     workload = Workload(folder)
     source, indices = upload(workload, "source"), upload(workload, "indices")
@@ -98,6 +107,7 @@ CASES: dict[str, Case] = {
     "csr-add": partial(merge, csr, operator.add, "sum"),
     "csr-mul": partial(merge, csr, operator.mul, "product"),
     "spmv": spmv,
+    "row-sums": row_sums,
     "gather": partial(gather, torch.gather),
     "index-select": partial(gather, torch.index_select),
     "rand": partial(generate, Tensor.uniform_, 1 / 2, 1 / 12),

@@ -68,6 +68,11 @@ def multinomial_bytes(facts: Facts) -> int:
     return 4 * facts["rows"] * (facts["categories"] + facts["draws"])
 
 
+def row_sums_bytes(facts: Facts) -> int:
+    """Count the bytes of the values, the offsets and the sums."""
+    return 4 * facts["matrix.len"] + 8 * facts["order"]
+
+
 def cub(*cases: str) -> Peer:
     return Peer("cub", CUB_PRIMITIVES, list(cases))
 
@@ -94,6 +99,7 @@ UNSORTED_ADD = [
     Peer("pytorch-coo", PYTORCH, ["coo-add"]),
 ]
 MUL = [Peer("pytorch-coo", PYTORCH, ["coo-mul"]), *CSR_MUL]
+HOST_ADD = [Peer("scipy", SCIPY, ["add"])]
 GRADIENT = [Peer("pytorch", PYTORCH_WORKLOADS, ["gradient-atomics", "gradient-embedding"])]
 # Atomic sums do not give the same bits twice, so they do less than the row asks.
 FEM = [
@@ -107,16 +113,23 @@ ROWS = [
     Row("add-skew-1e7", "skewed-1e7", SORTED_ADD, COO_SUM),
     Row("mul-1e7", "uniform-1e7", MUL, coo_bytes("a", "b", "product")),
     *(Row(f"add-unsorted-{n}", f"shuffled-{n}", UNSORTED_ADD, COO_SUM) for n in ("1e3", "1e5", "1e7")),
+    Row("add-unsorted-skew-1e7", "shuffled-skewed-1e7", UNSORTED_ADD, COO_SUM),
+    Row("pipeline-unsorted-1e7", "shuffled-1e7", UNSORTED_ADD, COO_SUM),
+    Row("mul-1e7-by-1e3", "uniform-1e7-by-1e3", MUL, None),
     Row("sort64-2e7", "sort64-2e7", [cub("sort64")], array_bytes(2 * (8 + 4))),
     Row("sort32-1e8", "sort32-1e8", [cub("sort32")], array_bytes(2 * (4 + 4))),
     Row("scan-1e8", "scan-1e8", [cub("scan")], array_bytes(2 * 4)),
-    Row("host-add-1e3", "uniform-1e3", [Peer("scipy", SCIPY, ["add"])], None),
+    *(Row(name, "uniform-1e3", HOST_ADD, None) for name in ("host-add-1e3", "one-call-from-host-1e3")),
+    Row("host-add-1e5-time", "uniform-1e5", HOST_ADD, None),
     Row("csr-add-1e7", "uniform-1e7", CSR_ADD, csr_bytes("a", "b", "sum")),
     Row("csr-add-skew-1e7", "skewed-1e7", CSR_ADD, csr_bytes("a", "b", "sum")),
     Row("csr-mul-1e7", "uniform-1e7", CSR_MUL, csr_bytes("a", "b", "product")),
     Row("csr-to-csc-grid", "grid", [cupy("to-csc")], csr_bytes("matrix", "matrix", value_size=8)),
     Row("spmv-grid", "grid", [cupy("spmv"), pytorch("spmv")], csr_bytes("matrix", value_size=8, vectors=2)),
     Row("levels-solve-grid", "grid", [cupy("solve")], csr_bytes("lower", value_size=8, vectors=2)),
+    Row("spmv-rmat20", "rmat20", [cupy("spmv"), pytorch("spmv")], csr_bytes("matrix", vectors=2)),
+    Row("row-sums-by-33", "rows-of-33", [cupy("row-sums"), pytorch("row-sums")], row_sums_bytes),
+    Row("levels-solve-arrow", "arrow", [cupy("solve-whole")], csr_bytes("matrix", vectors=2)),
     Row("gather-1e8", "gather-1e8", [pytorch("gather", "index-select")], array_bytes(8 + 4 + 4)),
     Row("rand-1e8", 10**8, [pytorch("rand")], array_bytes(4)),
     Row("randn-1e8", 10**8, [pytorch("randn")], array_bytes(4)),

@@ -2,6 +2,7 @@
 //!
 //! Each case checks its result before it is timed. With `--data` it also saves its workload, for the peers to run on.
 
+mod cliffs;
 #[path = "../common/mod.rs"]
 #[allow(dead_code, reason = "each benchmark uses a part")]
 mod common;
@@ -36,6 +37,7 @@ async fn main() {
         pipelines::run(&mut session).await;
         primitives::run(&mut session).await;
         solvers::run(&mut session).await;
+        cliffs::run(&mut session).await;
         dense::run(&mut session).await;
         workloads::run(&mut session).await;
         host::run(&mut session).await;
