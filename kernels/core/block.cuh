@@ -95,3 +95,16 @@ DEVICE u32 group_partition_point(u32 begin, u32 end, Predicate holds) {
     }
     return begin;
 }
+
+// The same by a warp, whose first probes lie ever further to both sides of a guess. A good one saves several trips.
+template <class Predicate>
+DEVICE u32 warp_partition_point_near(u32 begin, u32 end, u32 guess, Predicate holds) {
+    constexpr u32 HALF = WARP / 2;
+    const i64 probe =
+        lane_id() < HALF ? i64(guess) - (HALF << (HALF - 1 - lane_id())) : i64(guess) + (HALF << (lane_id() - HALF));
+    const bool passes = probe < begin || (probe < end && holds(u32(probe)));
+    const u32 later = __reduce_max_sync(ALL_LANES, passes && probe >= begin ? u32(probe) + 1 : begin);
+    const u32 earlier = __reduce_min_sync(ALL_LANES, !passes && probe < end ? u32(probe) : end);
+    // Keys that have failed a check may be out of order.
+    return group_partition_point<WARP>(min(later, earlier), earlier, holds);
+}

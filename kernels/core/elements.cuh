@@ -49,6 +49,11 @@ struct Move {
         }
     }
 
+    // Writes the element that `bits` starts with.
+    DEVICE void store(u32 position, uint4 bits) const {
+        typed([&](auto, auto to) { to[position] = *reinterpret_cast<decltype(to)>(&bits); });
+    }
+
     template <class Bits, class Use>
     DEVICE void as(Use use) const {
         use(static_cast<const Bits*>(from), static_cast<Bits*>(to));

@@ -11,8 +11,6 @@ constexpr u32 TILE_STATE_BYTES = 8;
 constexpr u32 TILE_TAG_BITS = 28;
 // Up to this many tiles for each thread of a block, a tile sums all its predecessors itself.
 constexpr u32 TILE_FLAT_READS = 3;
-// Otherwise each lane of a warp reads this many at once.
-constexpr u32 TILE_LOOK_BACK = 1;
 
 struct Tiles {
     u32* ticket;
@@ -84,19 +82,14 @@ private:
     template <class T>
     DEVICE T sum_of_predecessors() const {
         T sum = 0;
-        for (i32 nearest = index - 1 - lane_id();; nearest -= TILE_LOOK_BACK * WARP) {
-            State<T> states[TILE_LOOK_BACK];
-#pragma unroll
-            for (u32 i = 0; i < TILE_LOOK_BACK; ++i) states[i] = state_of<T>(nearest - i * WARP);
-#pragma unroll
-            for (u32 i = 0; i < TILE_LOOK_BACK; ++i) {
-                while (!__all_sync(ALL_LANES, states[i].ready)) {
-                    if (!states[i].ready) states[i] = state_of<T>(nearest - i * WARP);
-                }
-                const u32 inclusive = __ballot_sync(ALL_LANES, states[i].inclusive);
-                sum += warp_sum(lanes_before(inclusive) == 0 ? states[i].sum : 0);
-                if (inclusive) return sum;
+        for (i32 own = index - 1 - lane_id();; own -= WARP) {
+            State<T> state = state_of<T>(own);
+            while (!__all_sync(ALL_LANES, state.ready)) {
+                if (!state.ready) state = state_of<T>(own);
             }
+            const u32 inclusive = __ballot_sync(ALL_LANES, state.inclusive);
+            sum += warp_sum(lanes_before(inclusive) == 0 ? state.sum : 0);
+            if (inclusive) return sum;
         }
     }
 
@@ -130,11 +123,11 @@ DEVICE u32 tile_count(u64 entries, u32 tile_size) {
     return (entries >> 32 ? u32((entries - 1) / tile_size) : u32(entries - 1) / tile_size) + 1;
 }
 
-// Runs `work(tile)` on the whole block for one of `count` tiles, if any is left. The grid has a block for each tile
+// Runs `work(tile)` on the whole block for one of `count` tiles, if any is left. The grid has a `block` for each tile
 // of the capacity. Tiles go by ticket, so one waits only on blocks that are already running.
 template <class Work>
-DEVICE void with_tile(const Step& step, const Tiles& tiles, u32 count, Work work) {
-    if (blockIdx.x >= count) return;
+DEVICE void with_tile(const Step& step, const Tiles& tiles, u32 count, u32 block, Work work) {
+    if (block >= count) return;
     Tile tile{tiles.states, 0, 0, count};
     if (count > 1) {
         __shared__ u32 claimed;
@@ -144,4 +137,9 @@ DEVICE void with_tile(const Step& step, const Tiles& tiles, u32 count, Work work
         tile.index = claimed;
     }
     work(tile);
+}
+
+template <class Work>
+DEVICE void with_tile(const Step& step, const Tiles& tiles, u32 count, Work work) {
+    with_tile(step, tiles, count, blockIdx.x, work);
 }

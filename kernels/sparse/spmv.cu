@@ -32,7 +32,9 @@ DEVICE void stage_products(const SpmvArgs& args, u32 first_entry, u32 count, Sta
         if constexpr (sizeof(T) == 8) await_own_copies();
 #pragma unroll
         for (u32 i = 0; i < SPMV_ITEMS; ++i) {
-            if (place(i) < count) products[place(i)] = (sizeof(T) == 4 ? f64(value[i]) : products[place(i)]) * f64(factor[i]);
+            if (place(i) < count) {
+                products[place(i)] = (sizeof(T) == 4 ? f64(value[i]) : products[place(i)]) * f64(factor[i]);
+            }
         }
     }
 }
@@ -44,8 +46,13 @@ DEVICE auto storing(const SpmvArgs& args) {
 
 template <class T>
 DEVICE void multiply(const Step&, const SpmvArgs& args) {
-    const auto stage = [&](u32 first, u32 count, Staged<f64> products) { stage_products<T>(args, first, count, products); };
-    fold_tile<f64>(args.rows, REDUCE_SUM, stage, storing<T>(args));
+    const auto stage = [&](u32 first, u32 count, Staged<f64> products) {
+        stage_products<T>(args, first, count, products);
+    };
+    // With narrow values, reading x already takes all the requests that the L2 cache can serve.
+    const Source cols{sizeof(T) > 4 ? args.cols : nullptr, sizeof(u32)};
+    const Source values{sizeof(T) > 4 ? args.values : nullptr, sizeof(T)};
+    fold_tile<f64>(args.rows, REDUCE_SUM, {cols, values}, stage, storing<T>(args));
 }
 
 template <class T>

@@ -9,13 +9,16 @@
 
 constexpr u32 TILED_FOLD_THREADS = 256;
 constexpr u32 TILED_FOLD_BLOCKS_PER_SM = 6;
-// Shared memory for a tile, and the chunk by which it may overrun. A segment takes four bytes, and so does a narrow term.
+// Shared memory for a tile, and the chunk by which it may overrun. A segment or a narrow term takes four bytes.
 constexpr u32 TILED_FOLD_BYTES = 24576;
 constexpr u32 TILED_FOLD_WIDEST_TILE = 1024;
 // A segment of several chunks has at least this many terms for each, so its first term can say where their results go.
 constexpr u32 TERMS_A_PARTIAL = FOLD_CHUNK / 2;
-// One thread folds a segment of up to this many terms. Longer ones are shared out a group at a time.
+// One thread folds a segment of up to this many terms, or half that where its neighbours' would be much shorter.
+// Longer ones are shared out a group at a time.
 constexpr u32 TERMS_A_THREAD = 2 * FOLD_WIDTH;
+// A tile prefetches for those about this far ahead.
+constexpr u32 TILED_FOLD_LOOK_AHEAD = 264;
 
 struct TiledFold {
     Length count, len;  // Segments, and terms.
@@ -45,6 +48,25 @@ DEVICE Cut cut_at(const TiledFold& list, u64 place) {
     return term < end ? Cut{segment, u32(term)} : Cut{segment + 1, end};
 }
 
+// An array with an element for each term, or nothing.
+struct Source {
+    const void* elements;
+    u32 width;
+};
+
+// Every tile prefetches its own ranges, moved on by the same distance, so together they leave no gap.
+DEVICE void prefetch_ahead(const TiledFold& list, Cut from, Cut to, const Source (&sources)[2]) {
+    if (warp_id() > 2) return;
+    const bool of_ends = warp_id() == 2;
+    const Source source = of_ends ? Source{list.ends, sizeof(u32)} : warp_id() ? sources[1] : sources[0];
+    const u32 count = list.count.get(), len = list.len.get(), total = of_ends ? count : len;
+    const u32 begin = of_ends ? from.segment : from.term, end = of_ends ? to.segment : to.term;
+    const u64 distance = u64(f32(TILED_FOLD_LOOK_AHEAD * list.tile) * total / (f32(count) + len));
+    if (!source.elements || end + distance > total) return;
+    prefetch_for_later(static_cast<const char*>(source.elements) + (begin + distance) * source.width,
+                       (end - begin) * source.width);
+}
+
 // A tile's terms in shared memory. Threads read them a segment's length apart, which meets in the same banks if that is
 // even. A gap after each 32 terms mends that, and would spoil some odd lengths.
 template <class Term>
@@ -72,7 +94,7 @@ struct Staged {
 // The chunks in a tile that are too long for one thread.
 template <class Wide, u32 TERMS>
 struct SharedChunks {
-    static constexpr u32 MOST_CHUNKS = TERMS / TERMS_A_THREAD + 4, MOST_GROUPS = TERMS / FOLD_WIDTH + MOST_CHUNKS;
+    static constexpr u32 MOST_CHUNKS = TERMS / (FOLD_WIDTH + 1) + 4, MOST_GROUPS = TERMS / FOLD_WIDTH + MOST_CHUNKS;
     static constexpr u32 WHOLE = ~0u;
 
     struct Chunk {
@@ -99,9 +121,9 @@ struct SharedChunks {
 };
 
 // `stage(first, count, staged)` has the block start putting those terms in `staged`, and `store(segment, folded)` takes
-// a result, which is zero for an empty segment.
+// a result, which is zero for an empty segment. `sources` are what `stage` reads in order.
 template <class Term, class Stage, class Store>
-DEVICE void fold_tile(const TiledFold& list, u32 reduce, Stage stage, Store store) {
+DEVICE void fold_tile(const TiledFold& list, u32 reduce, const Source (&sources)[2], Stage stage, Store store) {
     using Wide = typename Arithmetic<Term>::Wide;
     constexpr u32 PLACE_BYTES = sizeof(Term) < 4 ? 4 : sizeof(Term);
     constexpr u32 PLACES = sizeof(Term) > 8 ? TILED_FOLD_WIDEST_TILE + FOLD_CHUNK : TILED_FOLD_BYTES / PLACE_BYTES;
@@ -121,11 +143,13 @@ DEVICE void fold_tile(const TiledFold& list, u32 reduce, Stage stage, Store stor
     const u32 terms = to.term - from.term, whole = to.segment - from.segment, segments = whole + (to.segment < count);
     const u32 mean = (terms + whole / 2) / max(whole, 1u);
     u32* edges = reinterpret_cast<u32*>(memory);
-    const Staged<Term> staged{reinterpret_cast<Term*>(memory + segments / 4 + 1), mean % 2 && mean < TERMS_A_THREAD ? 31u : 5u};
+    const Staged<Term> staged{reinterpret_cast<Term*>(memory + segments / 4 + 1),
+                              mean % 2 && mean < TERMS_A_THREAD ? 31u : 5u};
     if (threadIdx.x == 0 && from.segment == 0) edges[0] = 0;
     for (u32 i = threadIdx.x + (from.segment == 0); i <= segments; i += TILED_FOLD_THREADS) {
         copy_async(edges + i, list.ends + from.segment + i - 1);
     }
+    prefetch_ahead(list, from, to, sources);
     stage(from.term, terms, staged);
     await_copies();
 
@@ -140,13 +164,14 @@ DEVICE void fold_tile(const TiledFold& list, u32 reduce, Stage stage, Store stor
             }
         } else if (i == whole) {
             break;
-        } else if (len > TERMS_A_THREAD) {
+        } else if (len > (mean < FOLD_WIDTH / 2 ? FOLD_WIDTH : TERMS_A_THREAD)) {
             shared.add(segment, Chunks::WHOLE, first, first + len);
         } else {
             Wide folded{};
 #pragma unroll 1
             for (u32 done = 0; done < len; done += FOLD_WIDTH) {
-                const Wide group = staged.template fold<Wide>(reduce, first + done, first + min(done + FOLD_WIDTH, len));
+                const Wide group =
+                    staged.template fold<Wide>(reduce, first + done, first + min(done + FOLD_WIDTH, len));
                 folded = done ? reduce_pair(reduce, folded, group) : group;
             }
             store(segment, folded);
@@ -175,7 +200,9 @@ DEVICE void fold_long_segments(const TiledFold& list, u32 reduce, Store store) {
     for (u32 i = blockIdx.x * WARPS + warp_id(); i < *list.long_count; i += gridDim.x * WARPS) {
         const u32 segment = list.long_segments[i], begin = list.begin_of(segment);
         const u32 chunks = (list.ends[segment] - begin - 1) / FOLD_CHUNK + 1;
-        const auto partial = [partials = static_cast<const Wide*>(list.partials)](u32 index) { return partials[index]; };
+        const auto partial = [partials = static_cast<const Wide*>(list.partials)](u32 index) {
+            return partials[index];
+        };
         const Wide folded = fold_in_warp(reduce, begin / TERMS_A_PARTIAL, chunks, partial);
         if (lane_id() == 0) store(segment, folded);
     }

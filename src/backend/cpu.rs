@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::{Caller, Delivery, Device, Finished, Instance, Job, Leases, Needs, Reserves, Threads};
 use crate::data::{Lease, Owner, Spec, Value};
-use crate::error::{Cause, Error, Result, catch_panic};
+use crate::error::{Cause, Result, catch_panic};
 use crate::graph::{CpuNode, Values};
 use crate::launch::Target;
 use crate::plan::Footprint;
@@ -155,7 +155,7 @@ impl<'a> Progress<'a> {
     fn finish(self, lease: &mut Lease) -> Result<Finished> {
         let (job, work, mut state) = (self.job, &self.job.program.work, self.state.into_inner());
         if let Some((task, cause)) = state.failure {
-            return Err(Error::at(&work.tasks[task].label, cause));
+            return Err(work.tasks[task].error(cause));
         }
         let on_host = matches!(job.delivery, Delivery::Host(_));
         let outputs = work.outputs.iter().map(|output| {

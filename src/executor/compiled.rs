@@ -38,8 +38,9 @@ impl Compiled {
         self.id() == TRANSFERS
     }
 
-    /// Checks one run's inputs, and lowers the program for their sizes.
-    pub fn lower(&self, inputs: &[Value]) -> Result<Arc<Lowered>> {
+    /// Checks one run's inputs, and lowers the program for their sizes. It also gives any lowering that this replaces,
+    /// which is best dropped once the device is busy.
+    pub fn lower(&self, inputs: &[Value]) -> Result<(Arc<Lowered>, Option<Arc<Lowered>>)> {
         let bounds = self.program.work.inputs.iter().zip(&self.program.at_bounds.values);
         for (value, (input, bound)) in inputs.iter().zip(bounds).filter(|_| !self.is_transfer()) {
             value.spec().check_within(&bound.spec).map_err(|cause| Error::at(&input.name, cause))?;
@@ -52,7 +53,7 @@ impl Compiled {
         let specs: SmallVec<[Spec; 4]> = inputs.iter().map(|value| *value.spec()).collect();
         let latest = self.latest.lock().clone();
         if latest.is_for(&specs) {
-            return Ok(latest);
+            return Ok((latest, None));
         }
         let mut lowered = self.program.lower_in_class(&specs)?;
         // A run that needs much of the budget must not wait, or fail, for room that it does not use.
@@ -60,7 +61,7 @@ impl Compiled {
             lowered = self.program.lower(&specs)?;
         }
         let lowered = Arc::new(lowered);
-        let _previous = std::mem::replace(&mut *self.latest.lock(), lowered.clone());
-        Ok(lowered)
+        let replaced = std::mem::replace(&mut *self.latest.lock(), lowered.clone());
+        Ok((lowered, Some(replaced)))
     }
 }

@@ -4,22 +4,33 @@ use std::num::NonZero;
 
 use lru::LruCache;
 use parking_lot::Mutex;
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::{Executor, Plan, PlanOptions, Run};
 use crate::data::{Coo, Csc, Csr, Data, Element, Entries, Number, Sparse, Spec, Triplets, Value};
 use crate::error::{Error, Result};
-use crate::graph::{Graph, Node, Op, OpKey};
+use crate::graph::{Graph, Node, Op};
 use crate::ops::{Binary, Reduce, Shrink};
 
 /// An op's key, and the size class of each operand.
-type CacheKey = (OpKey, SmallVec<[Spec; 2]>);
+/// Which op a call is for. It costs less than the op's own key, which is text.
+#[derive(PartialEq, Eq, Hash)]
+enum Call {
+    Plain(&'static str),
+    Elementwise(Binary),
+    Coalesce(Reduce),
+    /// With the bits of its threshold.
+    Prune(u64),
+}
 
-pub(super) struct PlanCache(Mutex<LruCache<CacheKey, Plan>>);
+type CacheKey = (Call, SmallVec<[Spec; 2]>);
+
+pub(super) struct PlanCache(Mutex<LruCache<CacheKey, Plan, FxBuildHasher>>);
 
 impl PlanCache {
     pub fn new(capacity: NonZero<usize>) -> Self {
-        Self(Mutex::new(LruCache::new(capacity)))
+        Self(Mutex::new(LruCache::with_hasher(capacity, FxBuildHasher)))
     }
 
     pub fn len(&self) -> usize {
@@ -44,7 +55,7 @@ macro_rules! conversions {
     ($($name:ident -> $result:ty),*) => {$(
         #[doc = concat!("[`Graph::", stringify!($name), "`] in one call. See [`elementwise`](Self::elementwise).")]
         pub fn $name<M: Sparse>(&self, matrix: &M) -> impl Future<Output = Result<$result>> + Send + use<M> {
-            first_output(self.cached_run(Op::$name(), &[matrix.value()]))
+            first_output(self.cached_run(Call::Plain(stringify!($name)), Op::$name(), &[matrix.value()]))
         }
     )*};
 }
@@ -66,7 +77,7 @@ impl Executor {
         b: &B,
         op: Binary,
     ) -> impl Future<Output = Result<M>> + Send + use<M, A, B> {
-        first_output(self.cached_run(Op::elementwise(op), &[a.value(), b.value()]))
+        first_output(self.cached_run(Call::Elementwise(op), Op::elementwise(op), &[a.value(), b.value()]))
     }
 
     /// [`Graph::coalesce`] in one call. See [`elementwise`](Self::elementwise).
@@ -75,7 +86,7 @@ impl Executor {
         matrix: &M,
         reduce: Reduce,
     ) -> impl Future<Output = Result<Coo<T>>> + Send + use<T, M> {
-        first_output(self.cached_run(Op::coalesce(reduce), &[matrix.value()]))
+        first_output(self.cached_run(Call::Coalesce(reduce), Op::coalesce(reduce), &[matrix.value()]))
     }
 
     /// [`Graph::prune`] in one call. See [`elementwise`](Self::elementwise).
@@ -84,26 +95,30 @@ impl Executor {
         matrix: &Coo<T>,
         threshold: f64,
     ) -> impl Future<Output = Result<Coo<T>>> + Send + use<T> {
-        first_output(self.cached_run(Op::prune(threshold), &[crate::data::Wrapper::value(matrix)]))
+        first_output(self.cached_run(
+            Call::Prune(threshold.to_bits()),
+            Op::prune(threshold),
+            &[crate::data::Wrapper::value(matrix)],
+        ))
     }
 
     /// [`Graph::sorted`] in one call. See [`elementwise`](Self::elementwise).
     pub fn sorted<T: Element>(&self, matrix: &Triplets<T>) -> impl Future<Output = Result<Coo<T>>> + Send + use<T> {
-        first_output(self.cached_run(Op::sorted(), &[crate::data::Wrapper::value(matrix)]))
+        first_output(self.cached_run(Call::Plain("sorted"), Op::sorted(), &[crate::data::Wrapper::value(matrix)]))
     }
 
     /// The same data, in only the device memory that its entries need. A result has room for all that its run could have
     /// made, which is worth giving back if it is mostly empty and will be kept. See [`elementwise`](Self::elementwise).
     pub fn shrink<D: Data>(&self, data: &D) -> impl Future<Output = Result<D>> + Send + use<D> {
-        first_output(self.cached_run(Op::new(Shrink), &[data.value()]))
+        first_output(self.cached_run(Call::Plain("shrink"), Op::new(Shrink), &[data.value()]))
     }
 
     /// A run of a graph with one op, whose inputs are named `a`, `b` and so on.
-    fn cached_run(&self, op: Op, operands: &[&Value]) -> Result<Run> {
+    fn cached_run(&self, call: Call, op: Op, operands: &[&Value]) -> Result<Run> {
         let specs: SmallVec<[Spec; 2]> = operands.iter().map(|operand| *operand.spec()).collect();
         // Checked before rounding, so that an error quotes the caller's own sizes.
         op.infer(&specs).map_err(|cause| Error::at(op.label(petgraph::graph::NodeIndex::new(specs.len())), cause))?;
-        let key = (op.key().expect("built-in ops have keys"), specs.into_iter().map(Spec::size_class).collect());
+        let key = (call, specs.into_iter().map(Spec::size_class).collect());
 
         // One op compiles in microseconds. Doing so under the lock makes simultaneous misses compile once.
         let mut cache = self.cache.0.lock();

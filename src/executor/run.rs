@@ -19,7 +19,7 @@ use crate::backend::{Caller, Delivery, Handover, Job, Polled};
 use crate::data::{Data, Host, Value};
 use crate::error::{Cause, Error, Result};
 use crate::graph::{Input, Output};
-use crate::plan::Program;
+use crate::plan::{Lowered, Program};
 
 /// A watching future waits a few microseconds in each poll, since going round the runtime's queue can cost as much.
 const PAUSES: u32 = 128;
@@ -123,7 +123,7 @@ impl Run {
     }
 
     fn send(&mut self, may_wait: bool, watched: bool) -> Result<Running> {
-        let sent = self.submission(watched).and_then(|submission| {
+        let sent = self.submission(watched).and_then(|(submission, _replaced)| {
             let (engine, handover) = (self.plan.engine().clone(), submission.handover.clone());
             let ticket = engine.submit(submission, may_wait).map_err(|refused| {
                 let (submission, error) = *refused;
@@ -140,14 +140,14 @@ impl Run {
         sent
     }
 
-    fn submission(&mut self, watched: bool) -> Result<Submission> {
+    fn submission(&mut self, watched: bool) -> Result<(Submission, Option<Arc<Lowered>>)> {
         let (plan, device) = (&self.plan, &self.plan.engine().device);
         self.mistake.clone().map_or(Ok(()), Err)?;
         let mut inputs = SmallVec::new();
         for (value, input) in self.inputs.iter().zip(&plan.program.work.inputs) {
             inputs.push(value.clone().ok_or_else(|| Error::at(&input.name, Cause::Unbound))?);
         }
-        let lowered = plan.lower(&inputs)?;
+        let (lowered, replaced) = plan.lower(&inputs)?;
 
         let trace = Trace::new(|| {
             tracing::debug_span!(
@@ -170,7 +170,7 @@ impl Run {
             overhead: device.instance_bytes(&job),
         };
         let (destination, handover) = (plan.registration.clone(), Arc::new(Handover::new(watched)));
-        Ok(Submission { job, request, destination, handover, trace, waiting: None })
+        Ok((Submission { job, request, destination, handover, trace, waiting: None }, replaced))
     }
 }
 
@@ -210,6 +210,10 @@ impl Tracked {
         let (waited, spin) = (self.since.elapsed(), self.engine.spin);
         waited < spin || (waited < spin.saturating_mul(LONE_SPINS) && self.engine.progress().0 == 1)
     }
+
+    fn is_alone_on_a_gpu(&self) -> bool {
+        self.ticket.is_none() && self.engine.device.card().is_some() && self.engine.progress().0 == 1
+    }
 }
 
 impl Running {
@@ -235,6 +239,11 @@ impl Future for Running {
             }
             Polled::Watching => context.waker().wake_by_ref(),
             Polled::Sleeping { left_flying: true } => run.engine.reactor.nudge(),
+            // One of the executor's threads is copying for it, and will be done sooner than this task could be woken.
+            Polled::Sleeping { .. } if is_watching && run.is_alone_on_a_gpu() => {
+                (0..PAUSES).for_each(|_| std::hint::spin_loop());
+                context.waker().wake_by_ref();
+            }
             Polled::Sleeping { left_flying: false } => {}
         }
         Poll::Pending

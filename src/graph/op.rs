@@ -8,7 +8,7 @@ use petgraph::graph::NodeIndex;
 use smallvec::{SmallVec, smallvec};
 
 use crate::data::{Bound, Column, DType, Data, Element, Scalar, Spec, Value, Wrapper};
-use crate::error::{Cause, catch_panic};
+use crate::error::{Cause, Error, catch_panic};
 use crate::launch::Lowering;
 
 pub(crate) type Specs = SmallVec<[Spec; 2]>;
@@ -40,6 +40,11 @@ pub(crate) trait Operation: Any + Debug + Send + Sync {
     /// Nodes with equal keys and equal operands are computed once. `None` is equal to nothing.
     fn key(&self) -> Option<OpKey> {
         Some(OpKey(TypeId::of::<Self>(), format!("{self:?}")))
+    }
+
+    /// For an op that does the work of several nodes, the error of the one that this failure belongs to.
+    fn error_of_part(&self, _cause: &Cause) -> Option<Error> {
+        None
     }
 
     /// Whether its CPU code is this crate's, so that its time follows its sizes and it never blocks.
@@ -157,10 +162,6 @@ impl Op {
 
     pub(crate) fn role(&self) -> &Role {
         &self.0
-    }
-
-    pub(crate) fn key(&self) -> Option<OpKey> {
-        if let Role::Compute(operation) = &self.0 { operation.key() } else { None }
     }
 
     pub(crate) fn constant_value(&self) -> Option<&Value> {

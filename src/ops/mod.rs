@@ -18,6 +18,6 @@ pub use array::{Scan, Summable};
 pub(crate) use dense::{Gather, ReduceByKey, Scale};
 pub use dense::{GatherOptions, Unary};
 pub use generate::Replacement;
-pub(crate) use sparse::{Coalesce, Factor, Interleave, KeysOf, Merge, Prune, ToCoo, ValuesOf};
+pub(crate) use sparse::{Coalesce, Factor, Interleave, KeysOf, Merge, Prune, ToCoo, UnsortedMerge, ValuesOf};
 pub use sparse::{Diagonal, LevelGroups, Triangle};
 pub use support::{Binary, Full, Reduce, Valued};

@@ -8,7 +8,7 @@ use crate::data::{DType, Kind, Order};
 use crate::graph::Operation;
 use crate::ops::{
     Binary, Coalesce, Compact, Concat, Factor, Gather, Interleave, Iota, KeepBy, KeysOf, MarkNonzero, MarkRuns, Merge,
-    PrefixSum, Prune, Reduce, ReduceByKey, Reduction, Runs, Scale, Scan, SortPairs, ToCoo, ValuesOf,
+    PrefixSum, Prune, Reduce, ReduceByKey, Reduction, Runs, Scale, Scan, SortPairs, ToCoo, UnsortedMerge, ValuesOf,
 };
 
 pub(super) const FUSIONS: &[Fusion] = &[
@@ -26,6 +26,9 @@ pub(super) const FUSIONS: &[Fusion] = &[
     merge_masks,
     reduction_scales_its_rows,
 ];
+
+/// These hide a merge from the others, so they wait until those are done.
+pub(super) const LAST_FUSIONS: &[Fusion] = &[small_triplets_merge_unsorted];
 
 /// The flags whose exclusive scan this is.
 fn scanned_flags(flow: &Flow, positions: Wire) -> Option<Wire> {
@@ -204,4 +207,21 @@ fn reduction_scales_its_rows(rewriter: &mut Rewriter<'_>, node: usize) -> Option
     (rewriter.has_one_reader(rows) && rewriter.flow.nodes[factor.node].operation.is_none()).then_some(())?;
     rewriter.amend(rows.node, scaled, factor);
     Some(vec![rows])
+}
+
+/// A merge of two small lists of triplets, with the coalescing that it asked for, fits in one block.
+fn small_triplets_merge_unsorted(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
+    let flow = &*rewriter.flow;
+    let (&merge, &[a, b, ref factors @ ..]) = flow.node_as::<Merge>(node)? else { return None };
+    let triplets_behind = |wire: Wire| {
+        let (Coalesce(Reduce::Sum), &[triplets]) = flow.made_by(wire, 0)? else { return None };
+        // Otherwise another node's failure could come between the two in order.
+        let is_its_own = flow.nodes[wire.node].origin.index == flow.nodes[node].origin.index;
+        (is_its_own && rewriter.has_one_reader(wire)).then_some(triplets)
+    };
+    let (sides, labels) =
+        ([triplets_behind(a)?, triplets_behind(b)?], [a, b].map(|wire| flow.nodes[wire.node].origin.label.clone()));
+    let fused = UnsortedMerge::of(merge, sides.map(|side| flow.spec(side)), labels)?;
+    let operands = [&sides, factors].concat();
+    rewriter.add(node, fused, &operands)
 }

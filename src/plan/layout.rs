@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
-use super::Schedule;
+use smallvec::smallvec;
+
+use super::{Few, Schedule};
 
 /// Who touches a buffer, and how large it is at the plan's bounds.
 #[derive(Clone, Debug)]
@@ -97,8 +99,8 @@ impl Layout {
     }
 
     /// Each buffer's offset in the arena, unless it escapes, and the arena's size.
-    pub fn place(&self, buffer_bytes: &[usize]) -> (Vec<Option<usize>>, usize) {
-        let mut starts = vec![0; self.region_count + 1];
+    pub fn place(&self, buffer_bytes: &[usize]) -> (Few<Option<usize>>, usize) {
+        let mut starts: Few<_> = smallvec![0; self.region_count + 1];
         for (region, &bytes) in self.regions.iter().zip(buffer_bytes) {
             if let Some(region) = region {
                 starts[region + 1] = bytes.max(starts[region + 1]);

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::layout::{Layout, Lifetime};
-use super::{Schedule, Task, Tasks};
+use super::{Few, Schedule, Task, Tasks};
 use crate::abi;
 use crate::data::Spec;
 use crate::error::{Cause, Error, Fault, Result, catch_panic};
@@ -47,13 +47,13 @@ pub(crate) struct Lowered {
     /// Each task's launches, whose arguments start with a `Step` unless the kernel is a user's.
     pub launches: Vec<Vec<Launch>>,
     pub launch_count: usize,
-    pub storage: Vec<Storage>,
+    pub storage: Few<Storage>,
     /// The sizes of the allocations that outputs keep.
-    pub results: Vec<usize>,
+    pub results: Few<usize>,
     pub footprint: Footprint,
     pub length_words: usize,
     /// The task that each order of failure belongs to.
-    task_of_order: Vec<usize>,
+    task_of_order: Few<usize>,
 }
 
 impl Lowered {
@@ -81,7 +81,7 @@ impl Lowered {
         let decoded = || {
             let task = *self.task_of_order.get((failure >> abi::FAILURE_ORDER_SHIFT) as usize)?;
             let (entry, code) = ((failure >> abi::FAILURE_ENTRY_SHIFT) as u32, failure as u8);
-            Some(Error::at(&work.tasks[task].label, Fault::from_code(code.into())?.at(entry as usize)))
+            Some(work.tasks[task].error(Fault::from_code(code.into())?.at(entry as usize)))
         };
         let unknown = || Error::Internal(format!("a kernel published the unknown failure {failure:#x}"));
         (published != SUCCESS).then(|| decoded().unwrap_or_else(unknown))
@@ -98,10 +98,14 @@ pub(super) struct Draft {
     pub launches: Vec<Vec<Launch>>,
     pub demands: Demands,
     /// The task that made each buffer.
-    makers: Vec<usize>,
+    makers: Few<usize>,
 }
 
 impl Task {
+    pub fn error(&self, cause: Cause) -> Error {
+        self.operation.error_of_part(&cause).unwrap_or_else(|| Error::at(&self.label, cause))
+    }
+
     fn lower(&self, operands: &[DeviceValue], target: Target, demands: &mut Demands) -> Result<LoweredNode, Cause> {
         let specs: SmallVec<[_; 4]> = operands.iter().map(|operand| operand.spec).collect();
         let specs = self.operation.infer_again(&specs, &self.output_types)?;
@@ -124,7 +128,7 @@ impl Tasks {
             values: Vec::with_capacity(value_count),
             launches: Vec::with_capacity(task_count),
             demands: Demands { buffers: Vec::with_capacity(task_count + value_count), ..Demands::default() },
-            makers: Vec::with_capacity(task_count + value_count),
+            makers: Few::with_capacity(task_count + value_count),
         };
         draft.values.extend(inputs.enumerate().map(bound));
         for (index, task) in self.tasks.iter().enumerate() {
@@ -174,7 +178,7 @@ impl Draft {
 
     pub fn finish(mut self, work: &Tasks, schedule: &Schedule, layout: &Layout) -> Lowered {
         let (offsets, arena) = layout.place(&self.demands.buffers);
-        let mut results = Vec::new();
+        let mut results = Few::new();
         let stored = |(offset, &bytes): (Option<usize>, _)| match offset {
             Some(offset) => Storage::Arena { offset },
             None => {

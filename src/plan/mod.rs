@@ -69,6 +69,9 @@ pub(crate) struct Program {
     pub at_bounds: Arc<Lowered>,
 }
 
+/// A list with an item for each task or value. A run of new sizes makes several, and a small plan need not allocate them.
+type Few<T> = smallvec::SmallVec<[T; 8]>;
+
 /// Eight classes for each power of two, and more where a step would take megabytes.
 fn size_class(len: usize) -> usize {
     len.next_multiple_of(((1 << len.max(1).ilog2()) / 8).clamp(1, 1 << 17))
@@ -79,6 +82,7 @@ impl Program {
         let mut flow = Flow::of(graph)?;
         if optimise {
             rewrite::optimise(&mut flow, fusions::FUSIONS);
+            rewrite::optimise(&mut flow, fusions::LAST_FUSIONS);
         }
         let (work, bounds) = flow.into_tasks();
         let draft = work.lower(bounds.iter().map(|&bound| (bound, bound.capacity)), target)?;

@@ -1,8 +1,10 @@
 //! Each kernel's place in a run: its order among failures, whether it skips after one, and whether it publishes the
 //! run's end. `kernels/core/step.cuh` is the other half.
 
+use smallvec::smallvec;
+
 use super::lowered::Draft;
-use super::{Schedule, Tasks};
+use super::{Few, Schedule, Tasks};
 use crate::abi;
 use crate::kernels::{self, Step};
 use crate::launch::{Argument, Buffer, Grid, Launch};
@@ -12,8 +14,8 @@ const MOST_PUBLISHING_BLOCKS: u32 = 1024;
 
 impl Draft {
     /// Which tasks launch kernels that no other kernel follows.
-    fn last_tasks(&self, schedule: &Schedule) -> Vec<bool> {
-        let mut followed = vec![false; self.launches.len()];
+    fn last_tasks(&self, schedule: &Schedule) -> Few<bool> {
+        let mut followed: Few<_> = smallvec![false; self.launches.len()];
         for &task in schedule.order.iter().rev() {
             if followed[task] || !self.launches[task].is_empty() {
                 schedule.assignments[task].follows().for_each(|earlier| followed[earlier] = true);
@@ -23,7 +25,7 @@ impl Draft {
     }
 
     /// Writes the `Step` that starts each launch's arguments, and returns the task behind each order of failure.
-    pub fn add_steps(&mut self, work: &Tasks, schedule: &Schedule, control_words: usize) -> Vec<usize> {
+    pub fn add_steps(&mut self, work: &Tasks, schedule: &Schedule, control_words: usize) -> Few<usize> {
         let is_last = self.last_tasks(schedule);
         let mut last_blocks = 0;
         for (launches, _) in self.launches.iter_mut().zip(&is_last).filter(|(_, is_last)| **is_last) {
@@ -36,9 +38,9 @@ impl Draft {
         }
 
         let launch_count = self.launches.iter().map(Vec::len).sum::<usize>() as u32;
-        let (mut task_of_order, mut index) = (Vec::with_capacity(launch_count as usize), 0);
+        let (mut task_of_order, mut index) = (Few::with_capacity(launch_count as usize), 0);
         // Whether a kernel has had a hand in each value, and so may have failed to make it.
-        let mut computed = vec![false; self.values.len()];
+        let mut computed: Few<_> = smallvec![false; self.values.len()];
         for (number, (task, launches)) in work.tasks.iter().zip(&mut self.launches).enumerate() {
             let (mut guarded, count) = (task.inputs.iter().any(|&value| computed[value]), launches.len());
             computed[task.outputs.clone()].fill(guarded || count > 0);

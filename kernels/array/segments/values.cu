@@ -1,7 +1,7 @@
 // Reduces each segment of a list of values, which may be given by their places.
 #include "support/tiled_fold.cuh"
 
-constexpr u32 SEGMENT_GATHER_ITEMS = 8;
+constexpr u32 SEGMENT_GATHER_ITEMS = 6;
 
 struct SegmentValuesArgs {
     TiledFold segments;
@@ -13,7 +13,8 @@ struct SegmentValuesArgs {
 
 // A place out of range is reported afterwards, which keeps branches away from the loads.
 template <class T>
-DEVICE void stage_values(const Step& step, const SegmentValuesArgs& args, u32 first_member, u32 count, Staged<T> staged) {
+DEVICE void stage_values(const Step& step, const SegmentValuesArgs& args, u32 first_member, u32 count,
+                         Staged<T> staged) {
     const T* values = static_cast<const T*>(args.values);
     const u32 len = args.segments.len.get();
     u32 first_stray = ~0u;
@@ -23,7 +24,9 @@ DEVICE void stage_values(const Step& step, const SegmentValuesArgs& args, u32 fi
         const auto member = [&](u32 i) { return first_member + min(slot(i), count - 1); };
         u32 places[SEGMENT_GATHER_ITEMS];
 #pragma unroll
-        for (u32 i = 0; i < SEGMENT_GATHER_ITEMS; ++i) places[i] = args.order ? __ldcs(args.order + member(i)) : member(i);
+        for (u32 i = 0; i < SEGMENT_GATHER_ITEMS; ++i) {
+            places[i] = args.order ? __ldcs(args.order + member(i)) : member(i);
+        }
         T loaded[SEGMENT_GATHER_ITEMS];
 #pragma unroll
         for (u32 i = 0; i < SEGMENT_GATHER_ITEMS; ++i) {
@@ -48,7 +51,8 @@ DEVICE auto storing(const SegmentValuesArgs& args) {
 template <class T>
 DEVICE void reduce_values(const Step& step, const SegmentValuesArgs& args) {
     const auto stage = [&](u32 first, u32 count, Staged<T> staged) { stage_values(step, args, first, count, staged); };
-    fold_tile<T>(args.segments, args.reduce, stage, storing<T>(args));
+    const Source source = args.order ? Source{args.order, sizeof(u32)} : Source{args.values, sizeof(T)};
+    fold_tile<T>(args.segments, args.reduce, {source, {}}, stage, storing<T>(args));
 }
 
 template <class T>

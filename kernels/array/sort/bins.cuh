@@ -24,6 +24,7 @@ struct Bins {
     void* words;     // Shared memory for a key at each place.
     u32 place_bits;  // Enough for any place, and for BINS_A_THREAD bins a thread.
     u32 present;
+    u32 items = ITEMS;  // No thread holds more.
 
     // A barrier must come between this and `rank`.
     DEVICE void clear() const {
@@ -35,6 +36,7 @@ struct Bins {
         const u32 held = opaque(present), thread = opaque(threadIdx.x);
 #pragma unroll
         for (u32 i = 0; i < ITEMS; ++i) {
+            if (i >= items) break;
             if (held >> i & 1) work(i, thread + i * THREADS);
         }
     }
@@ -67,6 +69,7 @@ private:
         Word own[ITEMS];
 #pragma unroll
         for (u32 i = 0; i < ITEMS; ++i) {
+            if (i >= items) break;
             where[i] = (u32(Word(key(i)) >> remaining(place_bits, bits)) & ((1u << place_bits) - 1)) << BIN_SHIFT;
             // The bits that this loses are those that the whole bin shares.
             own[i] = Word(key(i)) << place_bits | (threadIdx.x + i * THREADS);

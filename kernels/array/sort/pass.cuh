@@ -124,7 +124,8 @@ DEVICE void move_tile(const SortMove& move, u32 pass, u32 begin, u32 end, const 
 // Adds the digits of the entries [first, end) to `counts`, which has SORT_RADIX for each pass. The block takes one tile
 // from each `stride` entries, and reports the first key out of range.
 template <class Key, u32 THREADS, u32 ITEMS>
-DEVICE void count_digits(const Step& step, const Unsorted& input, u64 first, u32 end, u64 stride, u32* tallies, u32* counts) {
+DEVICE void count_digits(const Step& step, const Unsorted& input, u64 first, u32 end, u64 stride, u32* tallies,
+                         u32* counts) {
     for (u32 i = threadIdx.x; i < input.passes * SORT_RADIX; i += THREADS) tallies[i] = 0;
     __syncthreads();
 

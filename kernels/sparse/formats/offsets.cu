@@ -4,6 +4,7 @@
 
 constexpr u32 RANK_THREADS = 256;
 constexpr u32 RANK_ITEMS = 8;
+constexpr u32 RANK_BLOCKS_PER_SM = 6;
 
 // Both directions ask the same of a sorted array: how many of its elements are below each integer in turn.
 struct RankArgs {
@@ -15,8 +16,9 @@ struct RankArgs {
 };
 
 // A tile first finds the stretch that holds its answers, so a long gap or a long run costs only its logarithm.
+template <u32 ITEMS>
 DEVICE void rank(const Step&, const RankArgs& args) {
-    constexpr u32 TILE = RANK_THREADS * RANK_ITEMS;
+    constexpr u32 TILE = RANK_THREADS * ITEMS;
     const u64 len = args.ranks_len.counted ? args.ranks_len.get() : args.ranks_len.known;
     const u64 tile_first = u64(blockIdx.x) * TILE;
     if (tile_first >= len) return;
@@ -32,18 +34,18 @@ DEVICE void rank(const Step&, const RankArgs& args) {
     __syncthreads();
 
     // Every search takes the same steps, so that a thread's loads overlap.
-    u32 ranks[RANK_ITEMS];
+    u32 ranks[ITEMS];
     for (u32& rank : ranks) rank = edges[0];
     for (u32 span = edges[1] - edges[0]; span > 0; span /= 2) {
         const u32 stride = span - span / 2;
 #pragma unroll
-        for (u32 i = 0; i < RANK_ITEMS; ++i) {
+        for (u32 i = 0; i < ITEMS; ++i) {
             const u32 integer = least + min(threadIdx.x + i * RANK_THREADS, last);
             ranks[i] += __ldg(args.sorted + (ranks[i] + stride - 1)) < integer ? stride : 0;
         }
     }
 #pragma unroll
-    for (u32 i = 0; i < RANK_ITEMS; ++i) {
+    for (u32 i = 0; i < ITEMS; ++i) {
         if (threadIdx.x + i * RANK_THREADS <= last) args.ranks[tile_first + threadIdx.x + i * RANK_THREADS] = ranks[i];
     }
 }
@@ -58,5 +60,6 @@ DEVICE void measure_lines(const Step&, const LineLengthsArgs& args) {
     fill_elements(args.lengths, args.lines, [&](u64 line) { return args.offsets[line + 1] - args.offsets[line]; });
 }
 
-KERNEL(rank_integers, RankArgs, RANK_THREADS, 6, rank)
+KERNEL(rank_integers, RankArgs, RANK_THREADS, RANK_BLOCKS_PER_SM, rank<RANK_ITEMS>)
+KERNEL(rank_few_integers, RankArgs, RANK_THREADS, RANK_BLOCKS_PER_SM, rank<1>)
 MAP_KERNEL(line_lengths, LineLengthsArgs, measure_lines)

@@ -8,16 +8,15 @@
 #include "sparse/merge/tile.cuh"
 
 constexpr u32 LINE_MERGE_BLOCKS_PER_SM = 5;
-constexpr u32 LINE_PARTITION_LANES = 8;
+
+// The arrays that warps look after.
+enum : u32 { INDICES, VALUES, OFFSETS };
 
 // A place on the merge path.
-struct alignas(16) LineSplit {
+struct LineSplit {
     Split entries;
     u32 line;
 };
-
-constexpr u32 LINE_SPLIT_BYTES = 16;
-static_assert(sizeof(LineSplit) == LINE_SPLIT_BYTES);
 
 // The place whose entries and line add up to `diagonal`, which lies in one of the lines up to `last_line`.
 // `search` is a `partition_point`. As in `split_at`, an equal pair is never cut in two.
@@ -41,8 +40,10 @@ struct LineOperand {
 };
 
 struct LineOperands {
+    using Edge = LineSplit;
+
     LineOperand a, b;
-    Nullable<LineSplit> splits;  // One for each tile edge, or null if tiles find their own.
+    Scouts scouts;
     u32 lines;
     u32 items;  // Steps a thread.
 
@@ -62,10 +63,6 @@ struct LineOperands {
             [](u32 begin, u32 end, auto holds) { return group_partition_point<LANES>(begin, end, holds); });
     }
 };
-
-DEVICE void partition(const Step&, const LineOperands& operands) {
-    write_edges<LINE_PARTITION_LANES>(operands, [&](u32 tile) { return operands.edge<LINE_PARTITION_LANES>(tile); });
-}
 
 // A walk in which a step that takes no entry ends a line.
 struct LineWalk : Walk {
@@ -89,8 +86,7 @@ struct LineShare : Places {
     u16* kept_places;
     char* values;
 
-    DEVICE LineShare(const LineOperands& operands, u32 tile) {
-        const LineSplit* edges = edges_of(tile, operands.splits, [&](u32 tile) { return operands.edge<WARP>(tile); });
+    DEVICE LineShare(const LineOperands& operands, const LineSplit* edges) {
         lay_out(edges[0].entries, edges[1].entries);
         first_line = edges[0].line;
         ended_lines = edges[1].line - first_line;
@@ -101,13 +97,6 @@ struct LineShare : Places {
         starts = indices + (end.b + 3) / 4 * 4;
         kept_places = reinterpret_cast<u16*>(indices + places);
         values = reinterpret_cast<char*>(kept_places + places);
-        stage(indices, operands.a.indices, operands.b.indices, sizeof(u32));
-    }
-
-    // Starts copying one array of each operand.
-    DEVICE void stage(void* to, const void* a, const void* b, u32 width) const {
-        stage_a(to, a, width);
-        stage_b(to, b, width);
     }
 
     // Lines are clipped to the tile.
@@ -121,7 +110,8 @@ struct LineShare : Places {
     }
 
     DEVICE LineWalk walk(u32 items) const {
-        await_copies();
+        if (Strand::array() == INDICES) copy.await();
+        __syncthreads();
         const u32 tile_stop = end.a + end.b + ended_lines;
         const u32 diagonal = min(begin.a + begin.b + threadIdx.x * items, tile_stop);
         const LineSplit split = line_split_at(
@@ -162,32 +152,32 @@ struct LineMergeArgs {
     Combiner combiner;
 };
 
-// Each of the first warps prefetches one array's share of a tile.
-DEVICE void prefetch_tile(const LineMergeArgs& args, u32 tile) {
-    const u32 array = warp_id() / 2;
-    if (array > 2) return;
-    const LineSplit first = args.operands.splits[tile], last = args.operands.splits[tile + 1];
-    const bool of_b = warp_id() % 2;
-    const LineOperand& side = of_b ? args.operands.b : args.operands.a;
-    const void* data = array == 0 ? (of_b ? args.b_values : args.values.from) : array == 1 ? side.indices : side.offsets;
-    const auto index = [&](LineSplit edge) { return array == 2 ? edge.line : of_b ? edge.entries.b : edge.entries.a; };
-    const u32 width = array == 0 ? args.values.width : sizeof(u32);
-    prefetch_for_later(static_cast<const char*>(data) + u64(index(first)) * width, (index(last) - index(first)) * width);
+// Has this warp start copying its strand of a tile, and prefetch for later ones.
+DEVICE void fetch_own_strand(const LineMergeArgs& args, LineShare& share, const LineSplit* edges, u32 tiles) {
+    const u32 array = Strand::array();
+    const LineOperand& side = Strand::is_of_b() ? args.operands.b : args.operands.a;
+    const Strand values{Strand::is_of_b() ? args.b_values : args.values.from, u32(args.values.width)};
+    const Strand strand =
+        array == VALUES ? values : Strand{array == INDICES ? side.indices : side.offsets, sizeof(u32)};
+    if (array != OFFSETS) share.stage(array == VALUES ? static_cast<void*>(share.values) : share.indices, strand);
+
+    const auto index = [&](LineSplit edge) { return array == OFFSETS ? edge.line : Strand::side_of(edge.entries); };
+    const u32 len = array == OFFSETS ? args.operands.lines : side.len.get();
+    if (args.operands.scouts.count > 0) strand.prefetch_ahead(index(edges[0]), index(edges[1]), len, tiles);
 }
 
 DEVICE void merge(const Step& step, const LineMergeArgs& args) {
-    const u32 tiles = args.operands.tiles();
-    with_tile(step, args.tiles, tiles, [&](Tile tile) {
-        const LineShare share(args.operands, tile.index);
-        share.stage(share.values, args.values.from, args.b_values, args.values.width);
-        const u32 ahead = tile.index + MERGE_LOOK_AHEAD;
-        if (args.operands.splits && ahead < tiles) prefetch_tile(args, ahead);
+    const u32 tiles = args.operands.tiles(), block = args.operands.scouts.scout_or_enlist(step, args.operands);
+    with_tile(step, args.tiles, tiles, block, [&](Tile tile) {
+        const LineSplit* edges = args.operands.scouts.edges_of(step, args.operands, tile.index);
+        LineShare share(args.operands, edges);
+        if (Strand::array() <= OFFSETS) fetch_own_strand(args, share, edges, tiles);
         share.load_starts(args.operands);
         const LineWalk walk = share.walk(args.operands.items);
-        const u32 kept = args.combiner.apply(step, walk, share.values, share.shift.b);
-
-        const Scanned<u32> scanned = scan_block(u32(__popc(kept)));
-        tile.announce(scanned.total);
+        u32 kept = ~0u;
+        if (Strand::array() == VALUES) share.copy.await();
+        const Scanned<u32> scanned =
+            args.combiner.apply_and_announce(step, tile, walk, kept, share.values, share.shift.b);
         u16* const ends = share.kept_places + scanned.total;
         walk.list_kept_places(kept, share.kept_places + scanned.before);
         walk.list_ends(kept, scanned.before, ends);
@@ -212,5 +202,4 @@ DEVICE void merge(const Step& step, const LineMergeArgs& args) {
     });
 }
 
-KERNEL(merge_lines_partition, LineOperands, PARTITION_THREADS, 1, partition)
 KERNEL(merge_lines, LineMergeArgs, MERGE_THREADS, LINE_MERGE_BLOCKS_PER_SM, merge)

@@ -12,7 +12,6 @@
 constexpr u32 MERGE_BLOCKS_PER_SM = 4;
 // Up to this many entries a thread, narrowing the keys costs more than it saves.
 constexpr u32 MERGE_WIDE_ITEMS = 3;
-constexpr u32 PARTITION_LANES = 4;
 
 // The stored forms of keys. Each is one or two arrays of words, in global or shared memory.
 struct Coordinates {
@@ -43,26 +42,56 @@ struct Plain {
 struct KeyedOperands {
     Keys a, b;
     Length a_len, b_len;
-    Nullable<Split> splits;  // One for each tile edge, or null if tiles find their own.
-    u32 items;               // Entries a thread.
-    Flag pairs;              // Whether equal keys make one entry.
+    Scouts scouts;
+    u32 items;   // Entries a thread.
+    Flag pairs;  // Whether equal keys make one entry.
 
     DEVICE u32 tile_size() const { return items * MERGE_THREADS; }
-    DEVICE u32 tiles() const { return tile_count(u64(a_len.get()) + b_len.get(), tile_size()); }
-
-    template <u32 LANES, class KeyOf>
-    DEVICE Split edge(u32 tile, KeyOf key) const {
-        const auto a_key = [&](u32 i) { return key(a, i); };
-        const auto b_key = [&](u32 i) { return key(b, i); };
-        return tile_edge<LANES>(tile, tile_size(), a_key, a_len.get(), b_key, b_len.get(), pairs);
-    }
 };
 
 template <class Form>
-DEVICE void partition(const Step&, const KeyedOperands& operands) {
-    const auto key = [](const Keys& keys, u32 i) { return Form::frugal_key(keys, i); };
-    write_edges<PARTITION_LANES>(operands, [&](u32 tile) { return operands.edge<PARTITION_LANES>(tile, key); });
-}
+struct KeyedPath {
+    using Edge = Split;
+
+    const KeyedOperands& operands;
+
+    DEVICE u32 tiles() const {
+        return tile_count(u64(operands.a_len.get()) + operands.b_len.get(), operands.tile_size());
+    }
+
+    template <u32 LANES>
+    DEVICE Split edge(u32 tile) const {
+        const auto keys_of = [](const Keys& keys) {
+            return [&](u32 i) {
+                if constexpr (LANES == WARP) return Form::key(keys, i);
+                else return Form::frugal_key(keys, i);
+            };
+        };
+        return tile_edge<LANES>(tile, operands.tile_size(), keys_of(operands.a), operands.a_len.get(),
+                                keys_of(operands.b), operands.b_len.get(), operands.pairs);
+    }
+};
+
+// Each edge also says where the mask reaches the tile's least key.
+struct MaskedPath : KeyedPath<Coordinates> {
+    struct Edge : Split {
+        u32 mask;
+    };
+
+    const Mask& mask;
+
+    template <u32 LANES>
+    DEVICE Edge edge(u32 tile) const {
+        const Split split = KeyedPath::edge<LANES>(tile);
+        // No entry of a matrix has the greatest key.
+        const auto key_at = [](const Keys& keys, u32 i, Length len) {
+            return i < len.get() ? Coordinates::key(keys, i) : ~0ull;
+        };
+        const u64 least = min(key_at(operands.a, split.a, operands.a_len), key_at(operands.b, split.b, operands.b_len));
+        const auto is_before = [&](u32 i) { return Coordinates::key(mask.keys, i) < least; };
+        return {split, group_partition_point<LANES>(0, mask.len.get(), is_before)};
+    }
+};
 
 // One tile's share of both operands in shared memory. An entry has the same place in each of the arrays there.
 template <class Form>
@@ -73,11 +102,8 @@ struct Share : Places {
     u16* kept_places;
     char* values;
 
-    DEVICE Share(const KeyedOperands& operands, u32 tile) {
-        const auto key = [](const Keys& keys, u32 i) { return Form::key(keys, i); };
-        const auto search = [&](u32 tile) { return operands.edge<WARP>(tile, key); };
-        const Split* edges = edges_of(tile, operands.splits, search);
-        lay_out(edges[0], edges[1]);
+    DEVICE Share(const KeyedOperands& operands, Split first, Split last) {
+        lay_out(first, last);
 
         extern __shared__ uint4 shared[];
         const u32 places = operands.tile_size() + MERGE_SPARE_PLACES;
@@ -85,14 +111,17 @@ struct Share : Places {
         keys = {words, reinterpret_cast<u32*>(words + places), operands.a.sign, 0, operands.a.col_bits};
         kept_places = reinterpret_cast<u16*>(words + Form::ARRAYS * places);
         values = reinterpret_cast<char*>(kept_places + places);
-        stage(keys.data, operands.a.data, operands.b.data, sizeof(Word));
-        if (Form::ARRAYS == 2) stage(keys.cols, operands.a.cols, operands.b.cols, sizeof(Word));
     }
 
-    // Starts copying one array of each operand. B's may be null.
-    DEVICE void stage(void* to, const void* a, const void* b, u32 width) const {
-        stage_a(to, a, width);
-        if (b) stage_b(to, b, width);
+    // The strands are the keys' arrays, and then the values.
+    static DEVICE Strand own_strand(const KeyedOperands& operands, Strand values) {
+        const Keys& keys = Strand::is_of_b() ? operands.b : operands.a;
+        return Strand::array() == Form::ARRAYS ? values
+                                               : Strand{Strand::array() == 0 ? keys.data : keys.cols, sizeof(Word)};
+    }
+
+    DEVICE void stage_own(Strand strand) {
+        stage(Strand::array() == Form::ARRAYS ? values : Strand::array() == 0 ? keys.data : keys.cols, strand);
     }
 
     // Puts each row above its column, counted from the tile's first, if they fit in one word. A walk then reads half.
@@ -114,7 +143,8 @@ struct Share : Places {
 
     // With `may_narrow`, only `store` can read the columns afterwards.
     DEVICE Walk walk(const KeyedOperands& operands, bool may_narrow) const {
-        await_copies();
+        if (Strand::array() < Form::ARRAYS) copy.await();
+        __syncthreads();
         if (Form::ARRAYS == 2 && may_narrow && narrow_keys()) {
             return Walk([&](u32 place) { return keys.cols[place]; }, begin, end, operands.items, operands.pairs);
         }
@@ -148,35 +178,30 @@ struct MergeArgs {
     Combiner combiner;
 };
 
-// Each of the first warps prefetches one array's share of a tile.
-template <class Form>
-DEVICE void prefetch_tile(const MergeArgs& args, u32 tile) {
-    const u32 array = warp_id() / 2;
-    if (array > Form::ARRAYS) return;
-    const Split first = args.operands.splits[tile], last = args.operands.splits[tile + 1];
-    const bool of_b = warp_id() % 2;
-    const Keys& keys = of_b ? args.operands.b : args.operands.a;
-    const void* data = array == 0 ? (of_b ? args.b_values : args.values.from) : array == 1 ? keys.data : keys.cols;
-    const u32 width = array == 0 ? args.values.width : sizeof(typename Form::Word);
-    const u32 begin = of_b ? first.b : first.a, end = of_b ? last.b : last.a;
-    if (data) prefetch_for_later(static_cast<const char*>(data) + u64(begin) * width, (end - begin) * width);
-}
-
-template <class Form>
-DEVICE void merge(const Step& step, const MergeArgs& args, const Mask* mask = nullptr) {
-    const u32 tiles = args.operands.tiles();
-    with_tile(step, args.tiles, tiles, [&](Tile tile) {
-        const Window window = mask ? mask->window(tile.index) : Window{};
-        const Share<Form> share(args.operands, tile.index);
-        share.stage(share.values, args.values.from, args.b_values, args.values.width);
-        const u32 ahead = tile.index + MERGE_LOOK_AHEAD;
-        if (args.operands.splits && ahead < tiles) prefetch_tile<Form>(args, ahead);
-        const Walk walk = share.walk(args.operands, !mask && args.operands.items > MERGE_WIDE_ITEMS);
-        u32 kept = args.combiner.apply(step, walk, share.values, share.shift.b);
-        if (mask) kept &= mask->steps_passing<Form>(window, walk, share.keys);
-
-        const Scanned<u32> scanned = scan_block(u32(__popc(kept)));
-        tile.announce(scanned.total);
+template <class Form, class Path>
+DEVICE void merge_along(const Step& step, const MergeArgs& args, const Path& path) {
+    constexpr bool MASKED = sizeof(typename Path::Edge) > sizeof(Split);
+    const u32 tiles = path.tiles(), block = args.operands.scouts.scout_or_enlist(step, path);
+    with_tile(step, args.tiles, tiles, block, [&](Tile tile) {
+        const Strand values{Strand::is_of_b() ? args.b_values : args.values.from, u32(args.values.width)};
+        const Strand strand = Share<Form>::own_strand(args.operands, values);
+        const Length& len = Strand::is_of_b() ? args.operands.b_len : args.operands.a_len;
+        const auto* edges = args.operands.scouts.edges_of(step, path, tile.index);
+        Share<Form> share(args.operands, edges[0], edges[1]);
+        if (Strand::array() <= Form::ARRAYS) {
+            share.stage_own(strand);
+            if (args.operands.scouts.count > 0) {
+                strand.prefetch_ahead(Strand::side_of(edges[0]), Strand::side_of(edges[1]), len.get(), tiles);
+            }
+        }
+        const Walk walk = share.walk(args.operands, !MASKED && args.operands.items > MERGE_WIDE_ITEMS);
+        u32 kept = ~0u;
+        if constexpr (MASKED) {
+            kept = path.mask.template steps_passing<Form>({edges[0].mask, edges[1].mask}, walk, share.keys);
+        }
+        if (Strand::array() == Form::ARRAYS) share.copy.await();
+        const Scanned<u32> scanned =
+            args.combiner.apply_and_announce(step, tile, walk, kept, share.values, share.shift.b);
         walk.list_kept_places(kept, share.kept_places + scanned.before);
         const u32 position = tile.look_back(scanned.total);
 
@@ -188,27 +213,18 @@ DEVICE void merge(const Step& step, const MergeArgs& args, const Mask* mask = nu
     });
 }
 
+template <class Form>
+DEVICE void merge(const Step& step, const MergeArgs& args) {
+    merge_along<Form>(step, args, KeyedPath<Form>{args.operands});
+}
+
 struct MaskedMergeArgs {
     MergeArgs merge;
     Mask mask;
 };
 
-// Starts each tile's window at the tile's least key.
-DEVICE void partition_mask(const Step&, const MaskedMergeArgs& args) {
-    const KeyedOperands& operands = args.merge.operands;
-    const u32 tile = own_edge<PARTITION_LANES>();
-    if (tile > operands.tiles()) return;
-    // No entry of a matrix has the greatest key.
-    const auto key_at = [](const Keys& keys, u32 i, Length len) { return i < len.get() ? Coordinates::key(keys, i) : ~0ull; };
-    const Split split = operands.splits[tile];
-    const u64 least = min(key_at(operands.a, split.a, operands.a_len), key_at(operands.b, split.b, operands.b_len));
-    const auto is_before = [&](u32 i) { return Coordinates::key(args.mask.keys, i) < least; };
-    const u32 start = group_partition_point<PARTITION_LANES>(0, args.mask.len.get(), is_before);
-    if (threadIdx.x % PARTITION_LANES == 0) args.mask.starts[tile] = start;
-}
-
 DEVICE void merge_and_mask(const Step& step, const MaskedMergeArgs& args) {
-    merge<Coordinates>(step, args.merge, &args.mask);
+    merge_along<Coordinates>(step, args.merge, MaskedPath{{args.merge.operands}, args.mask});
 }
 
 struct InterleaveArgs {
@@ -219,9 +235,13 @@ struct InterleaveArgs {
 
 // A stable merge that keeps every entry, so each tile knows its place without looking back.
 template <class Form>
-DEVICE void interleave(const Step&, const InterleaveArgs& args) {
-    if (blockIdx.x >= args.operands.tiles()) return;
-    const Share<Form> share(args.operands, blockIdx.x);
+DEVICE void interleave(const Step& step, const InterleaveArgs& args) {
+    const KeyedPath<Form> path{args.operands};
+    const u32 tile = args.operands.scouts.scout_or_enlist(step, path);
+    if (tile >= path.tiles()) return;
+    const Split* edges = args.operands.scouts.edges_of(step, path, tile);
+    Share<Form> share(args.operands, edges[0], edges[1]);
+    if (Strand::array() < Form::ARRAYS) share.stage_own(share.own_strand(args.operands, {}));
     const Walk walk = share.walk(args.operands, false);
     walk.list_kept_places(walk.took_a | walk.took_b, share.kept_places + threadIdx.x * args.operands.items);
     __syncthreads();
@@ -229,19 +249,14 @@ DEVICE void interleave(const Step&, const InterleaveArgs& args) {
     const u32 count = share.end.a - share.begin.a + share.end.b - share.begin.b;
     const u32 b_shift = share.shift.b + args.operands.a_len.get();
     args.values.typed([&](auto from, auto to) {
-        share.store(args.out_keys, to, blockIdx.x * args.operands.tile_size(), count,
+        share.store(args.out_keys, to, tile * args.operands.tile_size(), count,
                     [&](u32 place) { return from[place + (place < share.begin.b ? share.shift.a : b_shift)]; });
     });
 }
 
-#define MERGE_KERNELS(name, Form)                                                    \
-    KERNEL(merge_partition_##name, KeyedOperands, PARTITION_THREADS, 1, partition<Form>) \
-    KERNEL(merge_##name, MergeArgs, MERGE_THREADS, MERGE_BLOCKS_PER_SM, merge<Form>)
-
-MERGE_KERNELS(coordinates, Coordinates)
-MERGE_KERNELS(u32, Plain<u32>)
-MERGE_KERNELS(u64, Plain<u64>)
-KERNEL(mask_partition, MaskedMergeArgs, PARTITION_THREADS, 1, partition_mask)
+KERNEL(merge_coordinates, MergeArgs, MERGE_THREADS, MERGE_BLOCKS_PER_SM, merge<Coordinates>)
+KERNEL(merge_u32, MergeArgs, MERGE_THREADS, MERGE_BLOCKS_PER_SM, merge<Plain<u32>>)
+KERNEL(merge_u64, MergeArgs, MERGE_THREADS, MERGE_BLOCKS_PER_SM, merge<Plain<u64>>)
 KERNEL(masked_merge, MaskedMergeArgs, MERGE_THREADS, MERGE_BLOCKS_PER_SM, merge_and_mask)
 KERNEL(interleave_u32, InterleaveArgs, MERGE_THREADS, MERGE_BLOCKS_PER_SM, interleave<Plain<u32>>)
 KERNEL(interleave_u64, InterleaveArgs, MERGE_THREADS, MERGE_BLOCKS_PER_SM, interleave<Plain<u64>>)

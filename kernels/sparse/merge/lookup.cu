@@ -44,18 +44,17 @@ DEVICE bool look_up(const Step& step, const LookupArgs& args, u32 entry, u64 key
     const u32* offsets = args.operands[args.small].offsets;
     const auto ends_before = [&](u32 line) { return offsets[line + 1] <= entry; };
     const u32 line = offsets ? group_partition_point<LOOKUP_LANES>(0, args.lines, ends_before) : 0;
-    const auto place_in = [&](u32 operand) { return operand == args.small ? entry : find(args.operands[operand], line, key); };
+    const auto place_in = [&](u32 operand) {
+        return operand == args.small ? entry : find(args.operands[operand], line, key);
+    };
     const u32 a = place_in(0), b = place_in(1);
-    const u32 holders = a == ABSENT ? (b == ABSENT ? 0 : KEEP_ONLY_B) : b == ABSENT ? KEEP_ONLY_A : KEEP_BOTH;
-    if (!(args.combiner.keep & holders)) return false;
+    if (!args.combiner.keeps(a != ABSENT, b != ABSENT)) return false;
 
     bool kept = false;
     with_number(args.combiner.dtype, [&](auto type) {
         using T = decltype(type);
         const T *a_values = static_cast<const T*>(args.values.from), *b_values = static_cast<const T*>(args.b_values);
-        const T value = args.combiner.value_of(step, a != ABSENT, a_values + a, b != ABSENT, b_values + b, b);
-        memcpy(&bits, &value, sizeof(T));
-        kept = !args.combiner.prunes(value);
+        kept = args.combiner.keeps_value(step, a != ABSENT, a_values + a, b != ABSENT, b_values + b, b, bits);
     });
     return kept && (!args.operands[2].keys.data || (place_in(2) != ABSENT) == bool(args.inside));
 }
@@ -76,7 +75,7 @@ DEVICE void lookup(const Step& step, const LookupArgs& args) {
         if (writes && args.kept_before) args.kept_before[entry] = position;
         if (kept) {
             args.out_keys.store(position, key);
-            args.values.typed([&](auto, auto to) { to[position] = *reinterpret_cast<decltype(to)>(&bits); });
+            args.values.store(position, bits);
         }
         if (tile.index < tiles - 1 || threadIdx.x > 0) return;
         *args.out_len = first + scanned.total;
@@ -91,7 +90,8 @@ struct LookupOffsetsArgs {
 };
 
 DEVICE void find_offsets(const Step&, const LookupOffsetsArgs& args) {
-    fill_elements(args.out_offsets, u64(args.lines) + 1, [&](u64 line) { return args.kept_before[args.small_offsets[line]]; });
+    fill_elements(args.out_offsets, u64(args.lines) + 1,
+                  [&](u64 line) { return args.kept_before[args.small_offsets[line]]; });
 }
 
 KERNEL(merge_lookup, LookupArgs, LOOKUP_THREADS, 4, lookup)

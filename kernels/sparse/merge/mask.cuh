@@ -12,10 +12,7 @@ struct Window {
 struct Mask {
     Keys keys;
     Length len;
-    Nullable<u32> starts;  // Of each tile's window, and one more. Null if a window is the whole mask.
-    Flag inside;           // Whether to keep the keys that it has, or those that it lacks.
-
-    DEVICE Window window(u32 tile) const { return starts ? Window{starts[tile], starts[tile + 1]} : Window{0, len.get()}; }
+    Flag inside;  // Whether to keep the keys that it has, or those that it lacks.
 
     // The steps of a walk that pass. Each side in turn skips ahead to the other's next key, so the work follows
     // whichever has fewer.

@@ -5,12 +5,9 @@
 #include "support/binary.cuh"
 
 // A place in a merge: an index into each side.
-struct alignas(8) Split {
+struct Split {
     u32 a, b;
 };
-
-constexpr u32 SPLIT_BYTES = 8;
-static_assert(sizeof(Split) == SPLIT_BYTES);
 
 // The split with `diagonal` entries before it, where A wins ties. `search` is a `partition_point`.
 // With `pairs`, B's half of an equal pair is pulled in too, so that no share holds half a pair.
@@ -22,14 +19,18 @@ DEVICE Split split_at(Index diagonal, KeyOfA a, u32 a_len, KeyOfB b, u32 b_len, 
     return {i, j + (pairs && i > 0 && j < b_len && a(i - 1) == b(j))};
 }
 
-// The split at the start of a tile, found in global memory by LANES lanes together. Searching the multiples of the
-// tile size first makes all tiles probe the same few keys, which stay cached.
+// The split at the start of a tile, found in global memory by LANES lanes together. A whole warp is in a hurry, and
+// guesses that the operands' keys are spread alike. Fewer lanes spare the memory: they search the multiples of the tile
+// size first, so that all probe the same few keys, which stay cached.
 template <u32 LANES, class KeyOfA, class KeyOfB>
 DEVICE Split tile_edge(u32 tile, u32 tile_size, KeyOfA a, u32 a_len, KeyOfB b, u32 b_len, bool pairs) {
     const u64 diagonal = u64(tile) * tile_size;
     if (diagonal == 0) return {0, 0};
     if (diagonal >= u64(a_len) + b_len) return {a_len, b_len};
     return split_at(diagonal, a, a_len, b, b_len, pairs, [&](u32 begin, u32 end, auto holds) {
+        if (LANES == WARP) {
+            return warp_partition_point_near(begin, end, u32(f32(diagonal) * a_len / (f32(a_len) + b_len)), holds);
+        }
         const u32 first = begin / tile_size + 1, last = max(first, end ? (end - 1) / tile_size + 1 : 0);
         const u32 coarse = group_partition_point<LANES>(first, last, [&](u32 i) { return holds(i * tile_size); });
         if (coarse > first) begin = (coarse - 1) * tile_size + 1;

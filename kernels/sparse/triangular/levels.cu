@@ -1,13 +1,16 @@
 // The level of each row of a triangle, and the rows grouped by level.
 #include "core/elements.cuh"
-#include "sparse/triangular/substitution.cuh"
+#include "sparse/triangular/long_rows.cuh"
 
 constexpr u32 LEVELS_BLOCKS_PER_SM = 6;
+constexpr u32 LEVELS_PIECE = 2048;
+constexpr u32 LEVELS_PIECE_ITEMS = 8;
 
 struct LevelsArgs {
     DeviceTriangle triangle;
     u32* levels;  // All pending.
     u32* ticket;
+    LongRows long_rows;
 };
 
 struct Deepest {
@@ -15,29 +18,64 @@ struct Deepest {
     using Term = u32;
     using Bits = u32;
     using Sum = u32;
-    static constexpr u32 STREAM_ITEMS = 8;
 
     const LevelsArgs& args;
 
-    static DEVICE Term term(Row, u32, u32 col) { return col; }
-    DEVICE void prefetch(u32 entry) const { ::prefetch(args.triangle.cols + entry); }
-    static DEVICE void absorb(const Deepest&) {}
+    DEVICE Term term(Row, u32 entry) const { return args.triangle.cols[entry]; }
     DEVICE const Bits* result(Term col) const { return args.levels + col; }
     static DEVICE Sum part(Term, Bits level) { return level + 1; }
     static DEVICE Sum fold(Sum level, Sum part) { return max(level, part); }
     static DEVICE Sum fold_lanes(Sum level, Sum part) { return max(level, __reduce_max_sync(ALL_LANES, part)); }
 };
 
+// A pending word is the greatest there is, so the greatest of several is pending if any of them is.
+DEVICE void find_level_of_piece(const LevelsArgs& args, RowPiece* piece) {
+    const DeviceTriangle& triangle = args.triangle;
+    const u32 position = piece->position, index = piece->index, row = triangle.turn(position);
+    const Span whole = triangle.whole_row(row);
+    const u32 left = whole.len - index * LEVELS_PIECE;
+    const Span span{triangle.entry(whole, index * LEVELS_PIECE), min(left, LEVELS_PIECE)};
+
+    u32 level = 0;
+#pragma unroll 1
+    for (u32 first = lane_id(); first < span.len; first += LEVELS_PIECE_ITEMS * WARP) {
+        u32 cols[LEVELS_PIECE_ITEMS], deepest;
+#pragma unroll
+        for (u32 i = 0; i < LEVELS_PIECE_ITEMS; ++i) cols[i] = triangle.col(span, min(first + i * WARP, span.len - 1));
+        if (triangle.turn(cols[0]) >= position) break;
+        do {
+            deepest = 0;
+#pragma unroll
+            for (const u32 col : cols) {
+                deepest = max(deepest, peek(args.levels + (triangle.turn(col) < position ? col : cols[0])));
+            }
+        } while (is_pending(deepest));
+        level = max(level, deepest + 1);
+    }
+    const bool is_last = left <= LEVELS_PIECE;
+    for (u32 back = lane_id() + 1; is_last && back <= index; back += WARP) {
+        u32 earlier;
+        do earlier = peek(&(piece - back)->result);
+        while (is_pending(earlier));
+        level = max(level, earlier);
+    }
+    level = __reduce_max_sync(ALL_LANES, level);
+    if (lane_id() == 0) publish(is_last ? args.levels + row : &piece->result, level);
+}
+
 // Most matrices have chains of rows that each depend on the one before. Within a warp a scan resolves such a chain,
 // which saves a trip through memory for each link, and makes every other dependency inside the chain redundant.
 DEVICE void find_levels(const Step&, const LevelsArgs& args) {
     const DeviceTriangle& triangle = args.triangle;
     Deepest rule{args};
+    claim_pieces(args.long_rows, [&](RowPiece* piece) { find_level_of_piece(args, piece); });
     claim_rows(args.ticket, triangle.rows, [&](u32 position) {
-        const bool exists = position < triangle.rows;
         const u32 row = triangle.turn(position);
-        const Span all = exists ? triangle.before(triangle.whole_row(row), position) : Span{};
-        const bool linked = all.len > 0 && triangle.col(all, all.len - 1) == triangle.turn(position - 1);
+        const Span whole = position < triangle.rows ? triangle.whole_row(row) : Span{};
+        const bool is_own = position < triangle.rows && !is_long(whole);
+        const Span all = is_own ? triangle.before(whole, position) : Span{};
+        const bool linked = __shfl_up_sync(ALL_LANES, is_own, 1) && all.len > 0 &&
+                            triangle.col(all, all.len - 1) == triangle.turn(position - 1);
         const u32 through_this_lane = ALL_LANES >> (WARP - 1 - lane_id());
         const u32 head = WARP - 1 - __clz((__ballot_sync(ALL_LANES, !linked) | 1) & through_this_lane);
         const u32 links = lane_id() - head, chain = through_this_lane >> head << head;
@@ -52,7 +90,7 @@ DEVICE void find_levels(const Step&, const LevelsArgs& args) {
                 const u32 earlier = __shfl_up_sync(ALL_LANES, level, distance);
                 if (distance <= links) level = max(level, earlier + distance);
             }
-            if (exists && (ready & ~published) >> lane_id() & 1) publish(args.levels + row, level);
+            if (is_own && (ready & ~published) >> lane_id() & 1) publish(args.levels + row, level);
             published = ready;
         }
     });

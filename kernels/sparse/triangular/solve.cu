@@ -1,9 +1,11 @@
 // Triangular solve, with the rows taken in a given order. The order is checked, not trusted.
 #include "core/elements.cuh"
 #include "core/number.cuh"
-#include "sparse/triangular/substitution.cuh"
+#include "core/staging.cuh"
+#include "sparse/triangular/long_rows.cuh"
 
 constexpr u32 SOLVE_BLOCKS_PER_SM = 3;
+constexpr u32 SOLVE_LONG_ROW_ITEMS = 4;
 
 struct InvertArgs {
     const u32* order;
@@ -30,6 +32,7 @@ struct SolveArgs {
     void* solved;  // All pending. By position, so that neighbouring lanes mostly wait on neighbouring words.
     void* x;
     u32* ticket;
+    LongRows long_rows;
     Flag unit_diagonal;
 };
 
@@ -37,7 +40,6 @@ template <class T, class Word>
 struct Residual {
     using Bits = Word;
     using Sum = f64;
-    static constexpr u32 STREAM_ITEMS = 4;
     struct Row {
         u32 index, position;
     };
@@ -56,11 +58,7 @@ struct Residual {
         return {position < row.position ? position : 0, __ldg(static_cast<const T*>(args.values) + entry)};
     }
 
-    DEVICE void prefetch(u32 entry) const {
-        ::prefetch(args.triangle.cols + entry), ::prefetch(static_cast<const T*>(args.values) + entry);
-    }
-
-    DEVICE void absorb(const Residual& copy) { premature = min(premature, copy.premature); }
+    DEVICE Term term(Row row, u32 entry) { return term(row, entry, __ldg(args.triangle.cols + entry)); }
 
     DEVICE Bits* result(u32 position) const { return static_cast<Bits*>(args.solved) + position; }
     DEVICE const Bits* result(Term term) const { return result(term.position); }
@@ -74,41 +72,110 @@ struct Residual {
     static DEVICE Sum fold(Sum sum, Sum part) { return sum - part; }
 
     static DEVICE Sum fold_lanes(Sum sum, Sum part) {
-#pragma unroll
+#pragma unroll 8
         for (u32 lane = 0; lane < WARP; ++lane) sum -= from_lane(part, lane);
         return sum;
     }
 };
 
+// What one row says, apart from the terms in `span`.
+template <class T, class Bits>
+struct Equation {
+    typename Residual<T, Bits>::Row row;
+    Span span;
+    f64 b, pivot = 1;
+
+    DEVICE Equation(const Step& step, Residual<T, Bits>& rule, u32 index, u32 position, Span whole)
+        : row{index, position} {
+        const SolveArgs& args = rule.args;
+        const DeviceTriangle& triangle = args.triangle;
+        b = static_cast<const T*>(args.b)[index];
+        span = triangle.before(whole, triangle.turn(index));
+        if (!args.unit_diagonal) {
+            if (span.len == whole.len || triangle.col(whole, span.len) != index) step.fail(index, FAULT_MISSING_PIVOT);
+            else pivot = static_cast<const T*>(args.values)[triangle.entry(whole, span.len)];
+            if (pivot == 0) step.fail(index, FAULT_ZERO_PIVOT);
+        }
+        if (position == 0 && span.len > 0) rule.premature = min(rule.premature, index), span.len = 0;
+    }
+
+    DEVICE void conclude(const Residual<T, Bits>& rule, f64 residual) const {
+        const T x = T(residual / pivot);
+        Bits bits;
+        memcpy(&bits, &x, sizeof(T));
+        // One NaN looks like a pending word. The NaN next to it stands in.
+        publish(rule.result(row.position), bits - is_pending(bits));
+        static_cast<T*>(rule.args.x)[row.index] = x;
+    }
+};
+
+// Has a warp subtract a long row's terms. They make one chain, and nothing else should hold that up: a result is three
+// dependent loads away, so while one batch is subtracted, the next three are each at one of those loads.
+template <class T, class Bits>
+DEVICE f64 residual_of_long_row(Residual<T, Bits>& rule, const Equation<T, Bits>& equation) {
+    constexpr u32 ITEMS = SOLVE_LONG_ROW_ITEMS, BATCH = ITEMS * WARP;
+    __shared__ double2 all_parts[LONG_ROW_WARPS][BATCH / 2];
+    auto& parts = all_parts[warp_id()];
+    const DeviceTriangle& triangle = rule.args.triangle;
+    const Span span = equation.span;
+    const auto entry = [&](u64 i) { return triangle.entry(span, u32(min(i, u64(span.len - 1)))); };
+
+    u32 cols[ITEMS];
+    typename Residual<T, Bits>::Term terms[ITEMS], awaited[ITEMS];
+    Bits results[ITEMS];
+    // Moves each batch on by one load, and starts the one at `first`.
+    const auto advance = [&](u64 first, u32 started) {
+#pragma unroll
+        for (u32 i = 0; i < ITEMS; ++i) {
+            const u64 own = first + i * WARP + lane_id();
+            if (started > 1) awaited[i] = terms[i], results[i] = peek(rule.result(terms[i]));
+            if (started > 0) terms[i] = rule.term(equation.row, entry(own - BATCH), cols[i]);
+            cols[i] = __ldg(triangle.cols + entry(own));
+        }
+    };
+#pragma unroll
+    for (u32 started = 0; started < 3; ++started) advance(started * BATCH, started);
+
+    f64 residual = equation.b;
+    for (u64 first = 0; first < span.len; first += BATCH) {
+#pragma unroll
+        for (u32 i = 0; i < ITEMS; ++i) {
+            while (is_pending(results[i])) results[i] = peek(rule.result(awaited[i]));
+            const u32 own = i * WARP + lane_id();
+            reinterpret_cast<f64*>(parts)[own] = first + own < span.len ? rule.part(awaited[i], results[i]) : 0;
+        }
+        __syncwarp();
+        advance(first + 3 * BATCH, 3);
+        const u32 ahead = entry(first + 12 * BATCH + lane_id() * ITEMS);
+        prefetch(triangle.cols + ahead), prefetch(static_cast<const T*>(rule.args.values) + ahead);
+#pragma unroll
+        for (const double2 pair : parts) residual = residual - pair.x - pair.y;
+        __syncwarp();
+    }
+    return residual;
+}
+
 template <class T, class Bits>
 DEVICE void solve(const Step& step, const SolveArgs& args) {
     const DeviceTriangle& triangle = args.triangle;
     Residual<T, Bits> rule{args};
+    claim_pieces(args.long_rows, [&](const RowPiece* piece) {
+        const u32 row = args.order[piece->position];
+        const Equation<T, Bits> equation(step, rule, row, piece->position, triangle.whole_row(row));
+        const f64 residual = equation.span.len > 0 ? residual_of_long_row(rule, equation) : equation.b;
+        if (lane_id() == 0) equation.conclude(rule, residual);
+    });
     claim_rows(args.ticket, triangle.rows, [&](u32 position) {
-        bool unsolved = position < triangle.rows;
         const u32 row = args.order[min(position, triangle.rows - 1)];
-        const f64 b = static_cast<const T*>(args.b)[row];
         const Span whole = triangle.whole_row(row);
-        Span span = triangle.before(whole, triangle.turn(row));
-        f64 pivot = 1;
-        if (!args.unit_diagonal) {
-            if (span.len == whole.len || triangle.col(whole, span.len) != row) step.fail(row, FAULT_MISSING_PIVOT);
-            else pivot = static_cast<const T*>(args.values)[triangle.entry(whole, span.len)];
-            if (pivot == 0) step.fail(row, FAULT_ZERO_PIVOT);
-        }
-        if (position == 0 && span.len > 0) rule.premature = row;
-        if (position == 0 || !unsolved) span.len = 0;
+        bool unsolved = position < triangle.rows && !is_long(whole);
+        const Equation<T, Bits> equation(step, rule, row, position, whole);
 
-        Waiting<Residual<T, Bits>> waiting(triangle, rule, {row, position}, span, b);
+        Waiting<Residual<T, Bits>> waiting(triangle, rule, equation.row, unsolved ? equation.span : Span{}, equation.b);
         for (u32 lanes = ALL_LANES; lanes;) {
             lanes = waiting.advance();
             if (!unsolved || waiting.span.len > 0) continue;
-            const T x = T(waiting.sum / pivot);
-            Bits bits;
-            memcpy(&bits, &x, sizeof(T));
-            // One NaN looks like a pending word. The NaN next to it stands in.
-            publish(rule.result(position), bits - is_pending(bits));
-            static_cast<T*>(args.x)[row] = x;
+            equation.conclude(rule, waiting.sum);
             unsolved = false;
         }
     });

@@ -5,13 +5,10 @@
 #pragma once
 
 #include "core/block.cuh"
-#include "core/staging.cuh"
 
 constexpr u32 SUBSTITUTION_THREADS = 256;
 // Dependencies that a thread looks at together.
 constexpr u32 SUBSTITUTION_BATCH = 4;
-// A row with this many left is worth filling a pipeline for.
-constexpr u32 STREAMED_ROW = 2048;
 
 DEVICE u32 peek(const u32* result) {
     u32 bits;
@@ -76,59 +73,11 @@ DEVICE void claim_rows(u32* ticket, u32 count, Work work) {
     }
 }
 
-template <class Rule>
-struct Streamed {
-    Rule rule;
-    typename Rule::Sum sum;
-    u32 taken;
-};
-
-// Has the whole warp fold in a long row, until little is left or a result is pending. A result is three dependent loads
-// away, so while one batch is folded, the next three are each at one of those loads.
-template <class Rule>
-__device__ __noinline__ Streamed<Rule> stream(DeviceTriangle triangle, Rule rule, typename Rule::Row row, Span span,
-                                              typename Rule::Sum sum) {
-    constexpr u32 ITEMS = Rule::STREAM_ITEMS, BATCH = ITEMS * WARP;
-    u32 cols[ITEMS];
-    typename Rule::Term terms[ITEMS], awaited[ITEMS];
-    typename Rule::Bits results[ITEMS];
-    const auto entry = [&](u32 first, u32 i) { return triangle.entry(span, first + i * WARP + lane_id()); };
-    // Moves each batch on by one load, and starts the one at `first`.
-    const auto advance = [&](u32 first, u32 started) {
-#pragma unroll
-        for (u32 i = 0; i < ITEMS; ++i) {
-            if (started > 1) awaited[i] = terms[i], results[i] = peek(rule.result(terms[i]));
-            if (started > 0) terms[i] = rule.term(row, entry(first - BATCH, i), cols[i]);
-            cols[i] = __ldg(triangle.cols + entry(first, i));
-        }
-    };
-#pragma unroll
-    for (u32 started = 0; started < 3; ++started) advance(started * BATCH, started);
-
-    u32 taken = 0;
-    for (; span.len - taken >= 4 * BATCH; taken += BATCH) {
-        typename Rule::Sum parts[ITEMS];
-        bool pending = false;
-#pragma unroll
-        for (u32 i = 0; i < ITEMS; ++i) parts[i] = rule.part(awaited[i], results[i]), pending |= is_pending(results[i]);
-        if (__any_sync(ALL_LANES, pending)) break;
-        advance(taken + 3 * BATCH, 3);
-        if (span.len - taken >= 16 * BATCH && lane_id() < BATCH / 8) {
-            rule.prefetch(triangle.entry(span, taken + 15 * BATCH + 8 * lane_id()));
-        }
-#pragma unroll
-        for (const auto part : parts) sum = rule.fold_lanes(sum, part);
-    }
-    return {rule, sum, taken};
-}
-
 // One lane's row, as it folds in the results of its dependencies, in order. A `Rule` has:
-//   term(row, entry, col)   what to keep of an entry while waiting
+//   term(row, entry)        what to keep of an entry while waiting
 //   result(term)            the address of the awaited word
 //   part(term, bits)        what that result contributes; `Sum{}` contributes nothing
 //   fold(sum, part)         and fold_lanes(sum, part), which folds in every lane's part
-//   prefetch(entry)         starts what `term` reads on its way into the cache
-//   absorb(copy)            takes over what a copy of the rule has found
 template <class Rule>
 struct Waiting {
     using Sum = typename Rule::Sum;
@@ -161,8 +110,7 @@ private:
     DEVICE void load(Batch& batch, typename Rule::Row of, Span from, u32 first, u32 stride) {
 #pragma unroll
         for (u32 i = 0; i < SUBSTITUTION_BATCH; ++i) {
-            const u32 entry = triangle.entry(from, min(first + i * stride, from.len - 1));
-            batch[i] = rule.term(of, entry, __ldg(triangle.cols + entry));
+            batch[i] = rule.term(of, triangle.entry(from, min(first + i * stride, from.len - 1)));
         }
     }
 
@@ -205,11 +153,6 @@ private:
             if (ready > 0) folded = rule.fold_lanes(folded, part);
             taken += ready;
             if (stops) break;
-        }
-        if (taken == SUBSTITUTION_BATCH * WARP && shared_span.len >= STREAMED_ROW) {
-            const Streamed<Rule> streamed =
-                stream(triangle, rule, from_lane(row, owner), {triangle.entry(shared_span, taken), shared_span.len - taken}, folded);
-            rule.absorb(streamed.rule), folded = streamed.sum, taken += streamed.taken;
         }
         if (lane_id() == owner && taken > 0) {
             sum = folded;

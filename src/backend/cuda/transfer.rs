@@ -19,6 +19,8 @@ const BLOCK_BYTES: usize = 2 << 20;
 const MOST_COPIERS: usize = 8;
 /// Below this, a chunk's calls to the driver take longer than its copy.
 const LEAST_CHUNK_BYTES: usize = 256 << 10;
+/// Below this, waking a copier and its turns at the driver's lock take longer than its share.
+const LEAST_COPIER_BYTES: usize = 600 << 10;
 
 /// The pinned blocks for a transfer.
 #[derive(Clone, Copy, Default)]
@@ -31,7 +33,7 @@ impl StagingSize {
     pub fn of(bytes: usize, pinned_budget: usize) -> Self {
         let wanted = if bytes < LEAST_CHUNK_BYTES { (2 * bytes).next_power_of_two().max(1 << 12) } else { BLOCK_BYTES };
         let block_bytes = wanted.min(1 << pinned_budget.ilog2());
-        let blocks = (bytes / LEAST_CHUNK_BYTES).clamp(1, MOST_COPIERS).min(pinned_budget / block_bytes);
+        let blocks = (bytes / LEAST_COPIER_BYTES).clamp(1, MOST_COPIERS).min(pinned_budget / block_bytes);
         Self { blocks, block_bytes }
     }
 }
@@ -56,6 +58,10 @@ impl Copier {
     unsafe fn upload<'a>(&mut self, chunks: impl Iterator<Item = Upload<'a>>, stream: &Stream) -> Result<()> {
         for (turn, (chunk, to)) in chunks.enumerate() {
             let (piece, copied) = self.piece(turn);
+            // The last copy needs no event, and a small transfer has only that for each copier.
+            if turn > 0 {
+                stream.record(self.piece(turn - 1).1)?;
+            }
             if turn > 1 {
                 copied.synchronize()?;
             }
@@ -64,7 +70,6 @@ impl Copier {
                 piece.copy_from_nonoverlapping(chunk.as_ptr(), chunk.len());
                 call!(cuMemcpyHtoDAsync_v2(to, piece.cast(), chunk.len(), stream.0))?;
             }
-            stream.record(copied)?;
         }
         Ok(())
     }

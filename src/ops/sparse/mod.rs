@@ -11,6 +11,6 @@ mod triangular;
 
 pub(crate) use formats::coalesce::Coalesce;
 pub(crate) use formats::keys::{KeysOf, ToCoo, ValuesOf};
-pub(crate) use merge::{Factor, Interleave, Merge};
+pub(crate) use merge::{Factor, Interleave, Merge, UnsortedMerge};
 pub(crate) use select::prune::Prune;
 pub use triangular::{Diagonal, LevelGroups, Triangle};

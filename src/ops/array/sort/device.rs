@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use crate::abi;
 use crate::kernels::{
-    BlockSortArgs, Keys, LargeBuckets, Move, SortBucketsArgs, SortHistogramArgs, SortLargeArgs, SortMove, SortPassArgs,
-    Tiles, Unsorted, by_width,
+    BlockSort, BlockSortArgs, Keys, LargeBuckets, Move, SortBucketsArgs, SortHistogramArgs, SortLargeArgs, SortMove,
+    SortPassArgs, Tiles, Unsorted, by_width,
 };
 use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
 use crate::ops::support::Reduce;
@@ -66,23 +66,25 @@ impl Sort {
         Unsorted { keys, len, greatest_low, high_count, first_bit, digit_bits, passes, items: 0 }
     }
 
-    fn one_block_bins(&self) -> usize {
-        self.capacity.next_power_of_two().max((abi::BINS_A_THREAD * abi::BLOCK_SORT_THREADS) as usize)
+    /// What one block needs to sort everything, with keys of this width.
+    pub fn in_one_block(&self, key_bytes: usize) -> (BlockSort, Grid) {
+        let bins = self.capacity.next_power_of_two().max((abi::BINS_A_THREAD * abi::BLOCK_SORT_THREADS) as usize);
+        let bytes =
+            self.capacity.next_multiple_of(abi::BLOCK_SORT_THREADS as usize) * key_bytes + bins * size_of::<u32>();
+        let sort = BlockSort { first_bit: self.bits.start, bits: self.bits.len() as u32, place_bits: bins.ilog2() };
+        (sort, Grid::new(1, abi::BLOCK_SORT_THREADS).with_shared(bytes))
     }
 
-    /// The shared memory to sort everything in one block, if that is possible.
-    fn one_block_bytes(&self, node: &Lowering<'_>) -> Option<usize> {
+    fn fits_one_block(&self, node: &Lowering<'_>) -> bool {
         let most_items =
             if self.key_bytes() == 4 { abi::BLOCK_SORT_MAX_ITEMS_32 } else { abi::BLOCK_SORT_MAX_ITEMS_64 };
-        let places = self.capacity.next_multiple_of(abi::BLOCK_SORT_THREADS as usize);
-        let bytes = places * self.key_bytes() + self.one_block_bins() * size_of::<u32>();
-        let fits = bytes + 1024 <= node.target.shared_bytes;
-        (fits && places <= (most_items * abi::BLOCK_SORT_THREADS) as usize).then_some(bytes)
+        self.capacity <= (most_items * abi::BLOCK_SORT_THREADS) as usize
+            && self.in_one_block(self.key_bytes()).1.shared_bytes as usize + 1024 <= node.target.shared_bytes
     }
 
     /// Whether the entries go straight to their destination, so that no spare space is touched.
     pub(super) fn moves_once(&self, node: &Lowering<'_>) -> bool {
-        self.passes() == 1 || self.one_block_bytes(node).is_some()
+        self.passes() == 1 || self.fits_one_block(node)
     }
 
     /// New space for the entries.
@@ -104,7 +106,9 @@ impl Sort {
         sorted: Pairs,
         reduced: Option<(&DeviceValue, Reduce)>,
     ) -> bool {
-        let Some(bytes) = self.one_block_bytes(node) else { return false };
+        if !self.fits_one_block(node) {
+            return false;
+        }
         let (kernel, out_len, dtype, reduce) = match reduced {
             None => (by_width!(sort_block, self.key_bytes()), None, 0, 0),
             Some((matrix, reduce)) => (
@@ -115,10 +119,8 @@ impl Sort {
             ),
         };
         let values = Move::new(self.values, sorted.1, self.value_bytes);
-        let (bits, place_bits) = (self.bits.len() as u32, self.one_block_bins().ilog2());
-        let args =
-            BlockSortArgs { input: self.input(), out_keys: sorted.0, values, bits, place_bits, out_len, dtype, reduce };
-        node.launch(kernel, Grid::new(1, abi::BLOCK_SORT_THREADS).with_shared(bytes), args);
+        let (input, (sort, grid)) = (self.input(), self.in_one_block(self.key_bytes()));
+        node.launch(kernel, grid, BlockSortArgs { input, out_keys: sorted.0, values, sort, out_len, dtype, reduce });
         true
     }
 

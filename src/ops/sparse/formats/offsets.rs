@@ -22,7 +22,7 @@ impl Lowering<'_> {
         let ends = matrix.parts[0].plus(size_of::<u32>());
         let line_count = Length::Known(matrix.spec.lines().0 as usize);
         let args = RankArgs { sorted: ends, sorted_len: line_count, ranks: lines, ranks_len: matrix.len, first: 1 };
-        self.launch(kernels::RANK_INTEGERS, rank_grid(matrix.spec.capacity), args);
+        self.rank(matrix.spec.capacity, args);
     }
 
     /// Writes a compressed matrix's offsets, given the line of each of its entries.
@@ -30,7 +30,16 @@ impl Lowering<'_> {
         let count = matrix.spec.lines().0 as usize + 1;
         let (ranks, ranks_len) = (matrix.parts[0], Length::Known(count));
         let args = RankArgs { sorted: lines, sorted_len: matrix.len, ranks, ranks_len, first: 0 };
-        self.launch(kernels::RANK_INTEGERS, rank_grid(count), args);
+        self.rank(count, args);
+    }
+
+    /// Within one wave, a thread for each integer makes the searches shorter.
+    fn rank(&mut self, integers: usize, args: RankArgs) {
+        let threads = abi::RANK_THREADS as usize;
+        let is_few = integers <= self.target.multiprocessors * abi::RANK_BLOCKS_PER_SM as usize * threads;
+        let (kernel, items) =
+            if is_few { (kernels::RANK_FEW_INTEGERS, 1) } else { (kernels::RANK_INTEGERS, abi::RANK_ITEMS as usize) };
+        self.launch(kernel, Grid::new(integers.div_ceil(threads * items), abi::RANK_THREADS), args);
     }
 
     /// A matrix in any format as [`Spec::expanded`] describes it, in scratch space if it must be expanded.
@@ -42,10 +51,6 @@ impl Lowering<'_> {
         }
         expanded
     }
-}
-
-fn rank_grid(integers: usize) -> Grid {
-    Grid::new(integers.div_ceil((abi::RANK_THREADS * abi::RANK_ITEMS) as usize), abi::RANK_THREADS)
 }
 
 /// A host matrix in any format as [`Spec::expanded`] describes it.

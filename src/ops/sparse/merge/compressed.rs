@@ -60,14 +60,10 @@ fn launch(node: &mut Lowering<'_>, merge: &Merge, offsets: Pointer, result: Opti
     let values = result.map_or_else(Move::default, |result| Move::values(a, result));
     let (lines, place_bytes) = (a.spec.lines().0, size_of::<u32>() + size_of::<u16>() + values.width);
     let steps = a.spec.capacity + b.spec.capacity + lines as usize;
-    let Tiling { items, grid, splits, search_grid } = Tiling::new(node, &Tuning::COMPRESSED, steps, place_bytes);
+    let Tiling { items, grid, scouts } = Tiling::new(node, &Tuning::COMPRESSED, steps, place_bytes);
 
     let side = |side: &DeviceValue| LineOperand { offsets: side.parts[0], indices: side.parts[1], len: side.len };
-    let operands = LineOperands { a: side(a), b: side(b), splits, lines, items };
-    if splits.is_some() {
-        node.launch(kernels::MERGE_LINES_PARTITION, search_grid, operands);
-    }
-
+    let operands = LineOperands { a: side(a), b: side(b), scouts, lines, items };
     let args = LineMergeArgs {
         operands,
         tiles: node.tiles(grid.blocks as usize),
@@ -78,7 +74,7 @@ fn launch(node: &mut Lowering<'_>, merge: &Merge, offsets: Pointer, result: Opti
         out_len: result.and_then(|result| result.len.word()),
         combiner: Combiner::of(merge, node.inputs, result.is_some()),
     };
-    node.launch(kernels::MERGE_LINES, grid, args).continues = splits.is_some();
+    node.launch(kernels::MERGE_LINES, grid, args);
 }
 
 /// What a [`Merge`] of compressed operands does.

@@ -40,10 +40,10 @@ impl Operation for Interleave {
             node.require_total_length([a.len, b.len], values.len);
         }
         let (merged_keys, merged_values) = (node.allocate(values.len), node.allocate(values.len));
-        let (operands, tiling) = partition(node, [a, b], 0, false);
+        let (operands, grid) = partition(node, [a, b], 0, false);
         let args =
             InterleaveArgs { operands, out_keys: Keys::of(&merged_keys), values: Move::values(values, &merged_values) };
-        node.launch(by_width!(interleave, a.spec.dtype.size()), tiling.grid, args);
+        node.launch(by_width!(interleave, a.spec.dtype.size()), grid, args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

@@ -4,29 +4,19 @@ use super::tiling::{Tiling, Tuning};
 use super::{Merge, Rule, lookup};
 use crate::abi;
 use crate::kernels::{self, Combiner, KeyedOperands, Keys, Mask, MaskedMergeArgs, MergeArgs, Move, by_width};
-use crate::launch::{DeviceValue, Lowering};
+use crate::launch::{DeviceValue, Grid, Lowering};
 
-/// Cuts a merge of these keys into tiles that stage `value_bytes` for each entry, and launches the search for their
-/// edges if that is worth a kernel. With `pairs`, equal keys make one entry.
+/// Cuts a merge of these keys into tiles that stage `value_bytes` for each entry. With `pairs`, equal keys make one.
 pub(super) fn partition(
     node: &mut Lowering<'_>,
     [a, b]: [&DeviceValue; 2],
     value_bytes: usize,
     pairs: bool,
-) -> (KeyedOperands, Tiling) {
+) -> (KeyedOperands, Grid) {
     let (entries, keys) = (a.spec.capacity + b.spec.capacity, Keys::of(a));
-    let tiling = Tiling::new(node, &Tuning::KEYED, entries, keys.bytes() + value_bytes + size_of::<u16>());
-    let Tiling { splits, items, .. } = tiling;
-    let operands = KeyedOperands { a: keys, b: Keys::of(b), a_len: a.len, b_len: b.len, splits, items, pairs };
-    if splits.is_some() {
-        let kernel = if keys.cols.is_some() {
-            kernels::MERGE_PARTITION_COORDINATES
-        } else {
-            by_width!(merge_partition, keys.width)
-        };
-        node.launch(kernel, tiling.search_grid, operands);
-    }
-    (operands, tiling)
+    let Tiling { items, grid, scouts } =
+        Tiling::new(node, &Tuning::KEYED, entries, keys.bytes() + value_bytes + size_of::<u16>());
+    (KeyedOperands { a: keys, b: Keys::of(b), a_len: a.len, b_len: b.len, scouts, items, pairs }, grid)
 }
 
 impl Combiner {
@@ -67,7 +57,7 @@ pub(super) fn merge(merge: &Merge, node: &mut Lowering<'_>) {
         return lookup::launch(merge, node, small, &keys, &values);
     }
 
-    let (operands, Tiling { grid, search_grid, .. }) = partition(node, [&a[0], &b[0]], dtype.size(), true);
+    let (operands, grid) = partition(node, [&a[0], &b[0]], dtype.size(), true);
     let reads_b = matches!(merge.rule, Rule::Apply(_));
     let args = MergeArgs {
         operands,
@@ -78,17 +68,12 @@ pub(super) fn merge(merge: &Merge, node: &mut Lowering<'_>) {
         out_len: len.counted_word(),
         combiner: Combiner::of(merge, node.inputs, reads_b),
     };
-    let continues = operands.splits.is_some();
-    let Some((mask, inside)) = merge.mask(node.inputs) else {
-        let kernel = if merge.keyed { by_width!(merge, operands.a.width) } else { kernels::MERGE_COORDINATES };
-        node.launch(kernel, grid, args).continues = continues;
-        return;
+    match merge.mask(node.inputs) {
+        Some((mask, inside)) => {
+            let mask = Mask { keys: Keys::of(mask), len: mask.len, inside };
+            node.launch(kernels::MASKED_MERGE, grid, MaskedMergeArgs { merge: args, mask })
+        }
+        None if merge.keyed => node.launch(by_width!(merge, operands.a.width), grid, args),
+        None => node.launch(kernels::MERGE_COORDINATES, grid, args),
     };
-
-    let starts = operands.splits.map(|_| node.scratch((grid.blocks as usize + 1) * size_of::<u32>()));
-    let args = MaskedMergeArgs { merge: args, mask: Mask { keys: Keys::of(mask), len: mask.len, starts, inside } };
-    if starts.is_some() {
-        node.launch(kernels::MASK_PARTITION, search_grid, args).continues = true;
-    }
-    node.launch(kernels::MASKED_MERGE, grid, args).continues = continues;
 }

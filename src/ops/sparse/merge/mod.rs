@@ -7,12 +7,14 @@ mod launch;
 mod lookup;
 mod masks;
 mod tiling;
+mod unsorted;
 
 use std::sync::Arc;
 
 use smallvec::smallvec;
 
 pub(crate) use interleave::Interleave;
+pub(crate) use unsorted::UnsortedMerge;
 
 use self::compressed::CompressedMerge;
 use super::formats::coalesce::Coalesce;

@@ -1,7 +1,8 @@
 //! Cutting a merge into tiles. `kernels/sparse/merge/tile.cuh` is the other half.
 
 use crate::abi;
-use crate::launch::{Grid, Lowering, Pointer, Target};
+use crate::kernels::Scouts;
+use crate::launch::{Grid, Lowering, Target};
 
 const THREADS: usize = abi::MERGE_THREADS as usize;
 const SPARE_PLACES: usize = abi::MERGE_SPARE_PLACES as usize;
@@ -14,25 +15,12 @@ pub(super) struct Tuning {
     blocks_per_sm: usize,
     /// Tiles shrink until each multiprocessor has this many.
     least_tiles_per_sm: u32,
-    /// The lanes that search for one edge together, and the bytes that they write.
-    search_lanes: u32,
-    edge_bytes: usize,
 }
 
 impl Tuning {
-    pub const KEYED: Self = Self {
-        blocks_per_sm: abi::MERGE_BLOCKS_PER_SM as usize,
-        least_tiles_per_sm: 1,
-        search_lanes: abi::PARTITION_LANES,
-        edge_bytes: abi::SPLIT_BYTES as usize,
-    };
+    pub const KEYED: Self = Self { blocks_per_sm: abi::MERGE_BLOCKS_PER_SM as usize, least_tiles_per_sm: 1 };
 
-    pub const COMPRESSED: Self = Self {
-        blocks_per_sm: abi::LINE_MERGE_BLOCKS_PER_SM as usize,
-        least_tiles_per_sm: 2,
-        search_lanes: abi::LINE_PARTITION_LANES,
-        edge_bytes: abi::LINE_SPLIT_BYTES as usize,
-    };
+    pub const COMPRESSED: Self = Self { blocks_per_sm: abi::LINE_MERGE_BLOCKS_PER_SM as usize, least_tiles_per_sm: 2 };
 
     /// A block's loads hide behind its neighbours' work. A card with less shared memory than the one that the kernels
     /// were tuned on therefore keeps as many blocks on a multiprocessor, and has shorter tiles.
@@ -52,12 +40,9 @@ fn tile_bytes(items: u32, place_bytes: usize) -> usize {
 pub(super) struct Tiling {
     /// Steps a thread.
     pub items: u32,
-    /// At least a block for each tile.
+    /// At least a block for each tile, and the scouts.
     pub grid: Grid,
-    /// Room for the tiles' edges, if a kernel is to search for them first. Otherwise each tile finds its own.
-    pub splits: Option<Pointer>,
-    /// The grid for a search at each edge.
-    pub search_grid: Grid,
+    pub scouts: Scouts,
 }
 
 impl Tiling {
@@ -75,13 +60,16 @@ impl Tiling {
             blocks if (2..=blocks).contains(&tiles) => (tiles.next_power_of_two().min(blocks), most),
             _ => (tiles, items),
         };
-        let grid = Grid::new(blocks, abi::MERGE_THREADS).with_shared(tile_bytes(room, place_bytes));
 
-        // Within a wave or two, tiles all search at once and that is quicker than a launch. Later ones would stall.
-        let searches_first = tiles > 2 * node.target.multiprocessors * tuning.blocks_per_sm;
-        let splits = searches_first.then(|| node.scratch((tiles + 1) * tuning.edge_bytes));
-        let search_blocks = (tiles + 1).div_ceil((abi::PARTITION_THREADS / tuning.search_lanes) as usize);
-        Self { items, grid, splits, search_grid: Grid::new(search_blocks, abi::PARTITION_THREADS) }
+        // Within a wave or two, tiles all search at once, and a scout would be too late for them.
+        let first_tile = node.target.multiprocessors * tuning.blocks_per_sm;
+        let edges = if tiles > 2 * first_tile { tiles + 1 - first_tile } else { 0 };
+        let near = edges.min(abi::NEAR_SCOUTS as usize * THREADS / abi::NEAR_SCOUT_LANES as usize);
+        let count =
+            (near * abi::NEAR_SCOUT_LANES as usize + (edges - near) * abi::FAR_SCOUT_LANES as usize).div_ceil(THREADS);
+        let reports = (count > 0).then(|| node.states(edges * abi::SCOUT_REPORT_STATES as usize));
+        let grid = Grid::new(blocks + count, abi::MERGE_THREADS).with_shared(tile_bytes(room, place_bytes));
+        Self { items, grid, scouts: Scouts { reports, count: count as u32, first_tile: first_tile as u32 } }
     }
 }
 

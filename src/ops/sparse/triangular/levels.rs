@@ -51,8 +51,8 @@ impl Operation for Levels {
         let triangle = DeviceTriangle::of(&node.inputs[0], self.0);
         let (levels, ticket) = (node.allocate(Length::Known(triangle.rows as usize)).values(), node.counters(1));
         node.fill_words(levels, triangle.rows as usize, u32::MAX);
-        let grid = triangle.grid(node, abi::LEVELS_BLOCKS_PER_SM);
-        node.launch(kernels::LEVELS, grid, LevelsArgs { triangle, levels, ticket });
+        let (long_rows, grid) = triangle.share_out(node, None, abi::LEVELS_PIECE, abi::LEVELS_BLOCKS_PER_SM);
+        node.launch(kernels::LEVELS, grid, LevelsArgs { triangle, levels, ticket, long_rows });
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

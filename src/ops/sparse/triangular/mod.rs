@@ -12,8 +12,8 @@ pub use solve::Diagonal;
 use crate::abi;
 use crate::data::{Spec, Value};
 use crate::error::Cause;
-use crate::kernels::DeviceTriangle;
-use crate::launch::{DeviceValue, Grid, Lowering};
+use crate::kernels::{self, DeviceTriangle, LongRows, LongRowsArgs};
+use crate::launch::{DeviceValue, Grid, Lowering, Pointer};
 
 /// One side of a matrix's diagonal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,10 +39,27 @@ impl DeviceTriangle {
         Self { offsets, cols, rows: matrix.spec.shape[0], upper: triangle == Triangle::Upper }
     }
 
-    /// The grid for a kernel built on `claim_rows`. More blocks than this would only crowd the ones that can advance.
-    fn grid(&self, node: &Lowering<'_>, blocks_per_sm: u32) -> Grid {
-        let blocks = self.rows.div_ceil(abi::SUBSTITUTION_THREADS) as usize;
-        Grid::new(blocks.min(node.target.multiprocessors * blocks_per_sm as usize), abi::SUBSTITUTION_THREADS)
+    /// Lists the long rows of the node's matrix, as they come in `order`, in pieces of this length. It also gives the
+    /// grid for a kernel that claims those and the other rows: more blocks would only crowd the ones that can advance.
+    fn share_out(
+        self,
+        node: &mut Lowering<'_>,
+        order: Option<Pointer>,
+        piece_len: u32,
+        blocks_per_sm: u32,
+    ) -> (LongRows, Grid) {
+        let entries = if self.rows > abi::LONG_ROW { node.inputs[0].spec.capacity } else { 0 };
+        let most_pieces = entries / abi::LONG_ROW as usize + entries / piece_len as usize;
+        let pieces = (most_pieces > 0).then(|| node.scratch(most_pieces * abi::ROW_PIECE_BYTES as usize));
+        let rows = LongRows { pieces, count: node.counters(1), ticket: node.counters(1) };
+        if pieces.is_some() {
+            let blocks = self.rows.div_ceil(abi::LONG_ROWS_THREADS * abi::LONG_ROWS_ITEMS) as usize;
+            let args = LongRowsArgs { triangle: self, order, rows, tiles: node.tiles(blocks), piece_len };
+            node.launch(kernels::LIST_LONG_ROWS, Grid::new(blocks, abi::LONG_ROWS_THREADS), args);
+        }
+        let for_pieces = most_pieces.min(self.rows as usize) / abi::LONG_ROW_WARPS as usize;
+        let blocks = for_pieces.max(self.rows.div_ceil(abi::SUBSTITUTION_THREADS) as usize);
+        (rows, Grid::new(blocks.min(node.target.multiprocessors * blocks_per_sm as usize), abi::SUBSTITUTION_THREADS))
     }
 }
 

@@ -149,8 +149,10 @@ impl Operation for Solve {
 
         let (x, ticket) = (node.allocate(Length::Known(rows)).values(), node.counters(1));
         let (values, b, unit_diagonal) = (matrix.values(), b.values(), self.diagonal == Diagonal::Unit);
-        let args = SolveArgs { triangle, values, b, order, positions, solved, x, ticket, unit_diagonal };
-        node.launch(by_type!(solve, dtype, [F32, F64]), triangle.grid(node, abi::SOLVE_BLOCKS_PER_SM), args);
+        // The terms of a row must be subtracted in turn, so it is all one piece.
+        let (long_rows, grid) = triangle.share_out(node, Some(order), u32::MAX, abi::SOLVE_BLOCKS_PER_SM);
+        let args = SolveArgs { triangle, values, b, order, positions, solved, x, ticket, long_rows, unit_diagonal };
+        node.launch(by_type!(solve, dtype, [F32, F64]), grid, args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

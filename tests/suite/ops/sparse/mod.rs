@@ -11,3 +11,4 @@ mod partition;
 mod segments;
 mod spmv;
 mod triangular;
+mod unsorted;

@@ -15,6 +15,7 @@ on_every_backend!(
     a_system_by_hand,
     a_bidiagonal_has_a_level_for_each_row,
     patterns_match_plain_substitution,
+    long_rows_among_chains_of_short_ones,
     any_labels_can_be_grouped,
     one_analysis_serves_new_values,
     a_bad_pivot_names_its_row,
@@ -158,6 +159,17 @@ async fn patterns_match_plain_substitution(rig: Rig) {
         check(&rig, entries, Lower, |value| value).await;
         check(&rig, entries, Upper, |value| value as f32).await;
     }
+}
+
+async fn long_rows_among_chains_of_short_ones(rig: Rig) {
+    // Either side of a long row, and of the pieces that those are cut into. The diagonal adds one to each.
+    let lengths = [255, 256, 257, 383, 384, 385, 2047, 2048, 4100];
+    let long = (4200..).step_by(3).zip(lengths).flat_map(|(row, len)| (row - len..row).map(move |col| (row, col)));
+    let lower = Vec::from_iter(long.chain((1..4300).map(|row| (row, row - 1))));
+    check(&rig, &matrix_of(4300, lower.iter().copied()), Lower, |value| value as f32).await;
+    check(&rig, &matrix_of(4300, lower.iter().map(|&(row, col)| (4299 - row, 4299 - col))), Upper, |value| value).await;
+    let dense = matrix_of(300, (0..300).flat_map(|row| (0..300).map(move |col| (row, col))));
+    assert_eq!(check(&rig, &dense, Lower, |value| value).await, 300);
 }
 
 async fn large_chain(rig: Rig) {

@@ -1,0 +1,63 @@
+//! Merges of triplets, either side of the size up to which they take one kernel.
+
+use sparsedag::half::bf16;
+use sparsedag::{Binary, Fault, PlanOptions};
+
+use crate::support::model::{self, OPS, Sample};
+use crate::support::{Rig, assert_same, rng, triplets};
+
+on_every_backend!(small_lists_take_one_kernel, scales_and_a_prune_ride_along, a_bad_entry_names_its_operand);
+
+async fn check<T: Sample>(rig: &Rig, op: Binary, shape: (u32, u32), lens: [usize; 2]) -> usize {
+    let (rng, mut sketch) = (&mut rng(lens[0] as u64), rig.sketch());
+    let [a, b] = lens.map(|len| model::random_triplets::<T>(rng, shape, len));
+    let [left, right] = [&a, &b].map(|entries| sketch.unsorted(&triplets(shape, entries)));
+    let merged = sketch.elementwise(left, right, op).unwrap();
+    sketch.output("merged", merged).unwrap();
+    let kernels = rig.compile(&sketch).await.unwrap().summary().kernels;
+    assert_same(&sketch.eval_entries(merged).await.unwrap(), &model::elementwise(op, &a, &b), (op, shape, lens));
+    kernels
+}
+
+async fn small_lists_take_one_kernel(rig: Rig) {
+    for op in OPS {
+        assert_eq!(check::<f32>(&rig, op, (40, 50), [1000, 1049]).await, 1);
+        assert_eq!(check::<bf16>(&rig, op, (1, 3), [4000, 90]).await, 1);
+    }
+    for lens in [[0, 0], [0, 5], [1025, 0], [3072, 3072]] {
+        assert_eq!(check::<i64>(&rig, Binary::Sub, (u32::MAX, u32::MAX), lens).await, 1);
+    }
+    assert_eq!(check::<f64>(&rig, Binary::Min, (70, 70), [3072, 3073]).await, 3);
+}
+
+async fn scales_and_a_prune_ride_along(rig: Rig) {
+    let (rng, shape, mut sketch) = (&mut rng(1), (20, 20), rig.sketch());
+    let [a, b] = [500, 300].map(|len| model::random_triplets::<f32>(rng, shape, len));
+    let [left, right] = [&a, &b].map(|entries| sketch.unsorted(&triplets(shape, entries)));
+    let [alpha, beta] = [0.3, -7.0].map(|factor| sketch.scalar(factor));
+    let sum = sketch.add_scaled(left, right, alpha, beta).unwrap();
+    let pruned = sketch.prune(sum, 0.5).unwrap();
+    sketch.output("pruned", pruned).unwrap();
+    assert_eq!(rig.compile(&sketch).await.unwrap().summary().kernels, 1);
+
+    let [a, b] =
+        [(a, 0.3), (b, -7.0)].map(|(entries, by)| model::scale(model::coalesce(&entries, sparsedag::Reduce::Sum), by));
+    let expected = model::prune(model::elementwise(Binary::Add, &a, &b), 0.5);
+    assert_same(&sketch.eval_entries(pruned).await.unwrap(), &expected, "a scaled sum");
+}
+
+async fn a_bad_entry_names_its_operand(rig: Rig) {
+    // Far more distinct positions than the shape has.
+    let (good, bad) = (vec![(0, 0, 1f32); 2000], Vec::from_iter((0..3000u32).map(|i| (0, i.saturating_sub(1499), 1.))));
+    for (operands, name) in [([&good, &bad], "input 1"), ([&bad, &good], "input 0"), ([&bad, &bad], "input 0")] {
+        for optimise in [false, true] {
+            let mut sketch = rig.sketch();
+            sketch.options = PlanOptions::new().optimise(optimise);
+            let [a, b] = operands.map(|entries| sketch.unsorted(&triplets((1, 1), entries)));
+            let sum = sketch.add(a, b).unwrap();
+            let error = sketch.eval_entries(sum).await.unwrap_err();
+            let node = format!("add#2 (operand {name})");
+            assert_eq!((error.node(), error.cause()), (Some(&*node), Some(&Fault::OutOfRange.at(1500))));
+        }
+    }
+}
