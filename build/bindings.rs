@@ -54,6 +54,7 @@ pub(crate) struct {name} {{
 
 impl Argument for {name} {{
     const BYTES: usize = {bytes};
+    #[allow(clippy::identity_op, reason = \"most fields have none\")]
     const HOLES: usize = {holes};
 
     fn write(&self, at: usize, arguments: &mut Arguments) {{
