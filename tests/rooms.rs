@@ -181,6 +181,14 @@ fn imports_point_down() {
 }
 
 #[test]
+fn no_backend_names_an_op_and_of_the_plan_only_the_fusions_do() {
+    let is_blind = |file: &[String]| file[0] == "backend" || (file[0] == "plan" && file[1] != "fusions");
+    let names_ops = |text| code_lines(text).any(|line| line.contains("crate::ops"));
+    let knowing = sources(&SRC).filter(|(file, text)| is_blind(file) && names_ops(text));
+    assert_eq!(Vec::from_iter(knowing.map(|(file, _)| file.join("/"))), [""; 0]);
+}
+
+#[test]
 fn an_upward_import_is_found_however_it_is_spelled() {
     let found = |line| upward_imports(&["ops", "array", "sort"], line).len();
     for line in ["use crate::plan::X;", "use crate::ops::sparse::X;", "super::super::dense::f()", "use crate::{X, Y};"]

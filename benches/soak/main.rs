@@ -1,4 +1,5 @@
-//! A million mixed runs from 256 tasks, over 4,000 plans. It fails on a wrong result, a hang, or memory that grows after the warm-up.
+//! A million mixed runs from 256 tasks, over 4,000 plans. It fails on a wrong result, a hang, or memory that grows
+//! after the warm-up.
 
 mod load;
 

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::{Caller, Delivery, Device, Finished, Instance, Job, Leases, Needs, Reserves, Threads};
 use crate::data::{Lease, Owner, Spec, Value};
 use crate::error::{Cause, Result, catch_panic};
-use crate::graph::{CpuNode, Values};
+use crate::graph::{CpuNode, Values, in_place};
 use crate::launch::Target;
 use crate::plan::Footprint;
 
@@ -136,7 +136,7 @@ impl<'a> Progress<'a> {
     }
 
     fn run_in_place(self) -> Self {
-        self.job.program.schedule.order.iter().for_each(|&task| self.run(task));
+        in_place(|| self.job.program.schedule.order.iter().for_each(|&task| self.run(task)));
         self
     }
 

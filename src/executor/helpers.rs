@@ -13,7 +13,6 @@ use crate::error::{Error, Result};
 use crate::graph::{Graph, Node, Op};
 use crate::ops::{Binary, Reduce, Shrink};
 
-/// An op's key, and the size class of each operand.
 /// Which op a call is for. It costs less than the op's own key, which is text.
 #[derive(PartialEq, Eq, Hash)]
 enum Call {
@@ -24,6 +23,7 @@ enum Call {
     Prune(u64),
 }
 
+/// With the size class of each operand.
 type CacheKey = (Call, SmallVec<[Spec; 2]>);
 
 pub(super) struct PlanCache(Mutex<LruCache<CacheKey, Plan, FxBuildHasher>>);

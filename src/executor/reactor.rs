@@ -1,7 +1,7 @@
 //! The one thread that lands runs whose futures are asleep, dropped or forgotten, and that asks the driver about faults.
 //!
 //! It looks at unwatched runs without pause, since a host callback would cost more than a small merge. It looks at the
-//! rest once a tick, and ends soon after the last has landed, so an idle executor uses no CPU at all.
+//! rest once a tick, and ends soon after the last has landed, so it costs an idle executor nothing.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -30,7 +30,8 @@ const LONE_SPINS: u32 = 40;
 /// A run of a [`Plan`](crate::Plan): bind its inputs, then await it.
 ///
 /// It is submitted when first polled, and waits its turn if the executor is at a limit. It borrows nothing, and never
-/// blocks the thread that polls it. A mistake in binding is reported when it is awaited.
+/// blocks the thread that polls it, though on the CPU that thread does a tiny job itself. A mistake in binding is
+/// reported when it is awaited.
 ///
 /// # Cancel safety
 /// Dropping it is always safe and never waits for the device. A run that is still queued is withdrawn. One that has

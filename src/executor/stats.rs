@@ -44,8 +44,8 @@ pub struct Stats {
     pub device_bytes: usize,
     /// The part of `device_bytes` in idle instances, which are given up when a run needs the room.
     pub idle_workspace_bytes: usize,
-    /// Device bytes that the driver takes for instances' graphs and streams, outside the budget. It is an estimate, which
-    /// [`Builder::max_instance_bytes`](crate::Builder::max_instance_bytes) bounds.
+    /// Device bytes that the driver takes for instances' graphs and streams, outside the budget. It is an estimate.
+    /// [`Builder::max_instance_bytes`](crate::Builder::max_instance_bytes) bounds what idle instances add to it.
     pub instance_bytes: usize,
     /// Bytes that count against the pinned budget.
     pub pinned_bytes: usize,

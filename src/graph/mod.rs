@@ -3,6 +3,7 @@
 mod dot;
 mod handle;
 mod import;
+mod in_place;
 mod op;
 mod order;
 
@@ -16,6 +17,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use dot::quoted;
 pub(crate) use handle::Port;
 pub use handle::{Input, Node, Output, Source};
+pub(crate) use in_place::{in_place, may_share_work};
 pub use op::Op;
 pub(crate) use op::{CpuNode, OpKey, Operation, Prerequisite, Role, Specs, Values};
 pub(crate) use order::earliest_first;

@@ -213,6 +213,8 @@ fn reduction_scales_its_rows(rewriter: &mut Rewriter<'_>, node: usize) -> Option
 fn small_triplets_merge_unsorted(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
     let flow = &*rewriter.flow;
     let (&merge, &[a, b, ref factors @ ..]) = flow.node_as::<Merge>(node)? else { return None };
+    // A factor that is computed may come after another node's failure, which must not get ahead of a bad entry here.
+    factors.iter().all(|factor| flow.nodes[factor.node].operation.is_none()).then_some(())?;
     let triplets_behind = |wire: Wire| {
         let (Coalesce(Reduce::Sum), &[triplets]) = flow.made_by(wire, 0)? else { return None };
         // Otherwise another node's failure could come between the two in order.

@@ -31,7 +31,7 @@ pub(crate) struct Schedule {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Stream {
+struct StreamEnd {
     last: Option<usize>,
     free_at: u64,
 }
@@ -102,7 +102,7 @@ impl Schedule {
         order.sort_by_key(|&task| (ends[task] - costs[task], costs[task] > 0));
 
         let mut assignments = vec![Assignment::default(); parents.len()];
-        let mut streams: Vec<Stream> = Vec::new();
+        let mut streams: Vec<StreamEnd> = Vec::new();
         let most_streams = most_streams.min(MOST_STREAMS);
         let mut clocks = Clocks { streams: most_streams, turns: vec![0; parents.len() * most_streams] };
         for (turn, &task) in (0..).zip(&order) {
@@ -111,7 +111,7 @@ impl Schedule {
             direct.retain(|&parent| !clocks.precedes(&assignments[parent], task));
             direct.iter().for_each(|&parent| clocks.put_after(task, &assignments[parent]));
 
-            let fit = |stream: &Stream| match stream.last {
+            let fit = |stream: &StreamEnd| match stream.last {
                 Some(last) if direct.contains(&last) => Fit::EndsWithParent,
                 Some(last) if stream.free_at > 0 && !clocks.precedes(&assignments[last], task) => {
                     Fit::BusyUntil(stream.free_at)
@@ -119,11 +119,11 @@ impl Schedule {
                 _ => Fit::Free,
             };
             if streams.len() < most_streams && streams.iter().all(|stream| fit(stream) > Fit::Free) {
-                streams.push(Stream::default());
+                streams.push(StreamEnd::default());
             }
             let stream = (0..streams.len()).min_by_key(|&stream| fit(&streams[stream])).expect("there is a stream");
 
-            let Stream { last: previous, free_at } = streams[stream];
+            let StreamEnd { last: previous, free_at } = streams[stream];
             let is_implied = |parent: usize| {
                 previous.is_some_and(|last| last == parent || clocks.precedes(&assignments[parent], last))
             };
@@ -135,7 +135,7 @@ impl Schedule {
                 clocks.put_after(task, &assignments[previous]);
             }
             ends[task] = ready_at(task, &ends).max(free_at) + costs[task];
-            streams[stream] = Stream { last: Some(task), free_at: ends[task] };
+            streams[stream] = StreamEnd { last: Some(task), free_at: ends[task] };
             assignments[task] = Assignment { stream, previous, waits, turn };
         }
         Self { order, assignments, streams: streams.len().max(1) }

@@ -40,6 +40,11 @@ pub(super) fn check(call: &str, answer: Answer) -> Result<()> {
     Err(if is_fault { Error::DeviceFault(message) } else { Error::Driver(message) })
 }
 
+/// Whether [`check`] made this error of the driver's running out of memory for its own needs.
+pub(super) fn is_out_of_memory(error: &Error) -> bool {
+    matches!(error, Error::Driver(message) if message.ends_with("(CUDA_ERROR_OUT_OF_MEMORY)"))
+}
+
 /// Calls the driver and checks its answer. It needs an `unsafe` block around it.
 macro_rules! call {
     ($function:ident $($rest:tt)*) => {

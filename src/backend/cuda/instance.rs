@@ -8,16 +8,16 @@ use smallvec::SmallVec;
 
 use super::Cuda;
 use super::binding::Binding;
-use super::driver::Stream;
+use super::driver::{Stream, is_out_of_memory};
 use super::host_path::HostPath;
 use super::launch_graph::LaunchGraph;
 use super::launch_streams::{LaunchStreams, launch_on};
 use super::streams::Parking;
 use super::workspace::{Addresses, Mailbox, Workspace};
 use crate::abi;
-use crate::backend::{Caller, Delivery, Finished, Instance, Job, Leases};
+use crate::backend::{Caller, Delivery, Device, Finished, Instance, Job, Leases};
 use crate::data::Owner;
-use crate::error::{Error, Result};
+use crate::error::{Error, Memory, Result};
 use crate::kernels::{self, FetchArgs};
 use crate::launch::{Grid, Launch, Length};
 use crate::plan::Footprint;
@@ -114,6 +114,16 @@ impl CudaInstance {
         Ok(())
     }
 
+    /// A graph or a stream that does not fit is as an allocation that does not: the run can start again once memory is freed.
+    fn while_preparing(&self, job: &Job, error: Error) -> Error {
+        match is_out_of_memory(&error).then(|| self.cuda.gpu.free_bytes()) {
+            Some(Ok(available)) => {
+                Error::OutOfMemory { memory: Memory::Device, needed: self.cuda.instance_bytes(job), available }
+            }
+            _ => error,
+        }
+    }
+
     fn is_prepared(&self, job: &Job, footprint: Footprint) -> bool {
         let can_launch = job.lowered.launch_count == 0 || (self.has_workspace(footprint) && self.has_launcher(job));
         self.urgent == job.urgent && can_launch && self.has_mailbox(job)
@@ -181,11 +191,13 @@ impl Instance for CudaInstance {
         } else if !self.is_prepared(job, footprint) {
             // The last run's publisher may still be clearing the control block.
             self.settle()?;
-            self.prepare(job, path, footprint)?;
+            self.prepare(job, path, footprint).map_err(|error| self.while_preparing(job, error))?;
             self.urgent = job.urgent;
         }
         let urgency = usize::from(job.urgent);
-        self.stream = self.cuda.streams[urgency].take(&self.parked[urgency], caller)?;
+        self.stream = self.cuda.streams[urgency]
+            .take(&self.parked[urgency], caller)
+            .map_err(|error| self.while_preparing(job, error))?;
         if self.stream.is_some() {
             self.binding = Binding::allocate(&self.cuda, job, path, leases, caller).inspect_err(|_| self.end_run())?;
         }

@@ -113,6 +113,9 @@ impl BlockCache {
     }
 
     fn free(&self, addresses: Vec<u64>) {
+        if addresses.is_empty() {
+            return;
+        }
         // These calls fail only after a fault, when the memory is lost with the context anyway.
         let _current = self.gpu.enter();
         for address in addresses {

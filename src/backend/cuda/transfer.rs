@@ -113,7 +113,7 @@ impl Staging {
         bytes.div_ceil(bytes.div_ceil(most).max(1)).max(1).next_multiple_of(64)
     }
 
-    /// Has the copiers take chunks until none is left. The calling thread is one, so the others' waking holds nothing up.
+    /// Has the copiers take chunks until none is left. The calling thread is one, and works while the others wake.
     fn share<Chunk: Send>(
         &mut self,
         chunks: Vec<Chunk>,

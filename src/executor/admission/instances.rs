@@ -55,7 +55,7 @@ impl Instances {
         instances.largest = instances.largest.max(footprint);
         let (idle, largest) = (instances.idle.pop_back(), instances.largest);
         self.busy += 1;
-        (idle.map(|idle| self.unlist(idle)), largest)
+        (idle.map(|idle| self.take_idle(idle)), largest)
     }
 
     /// Ends a run, whose instance comes back unless it is no longer fit for use.
@@ -75,7 +75,7 @@ impl Instances {
     pub fn evict_oldest(&mut self) -> Option<Box<dyn Instance>> {
         let instances = self.plans.get_mut(self.idle.first_key_value()?.1)?;
         instances.largest = Footprint::default();
-        instances.idle.pop_front().map(|idle| self.unlist(idle).instance)
+        instances.idle.pop_front().map(|idle| self.take_idle(idle).instance)
     }
 
     /// The idle instances with a workspace of at least this many bytes.
@@ -90,16 +90,16 @@ impl Instances {
             }
             evicted.extend(large);
         }
-        evicted.into_iter().map(|idle| self.unlist(idle).instance).collect()
+        evicted.into_iter().map(|idle| self.take_idle(idle).instance).collect()
     }
 
     /// Forgets a plan that nothing can run any more.
     pub fn remove_plan(&mut self, plan: u64) -> Vec<Box<dyn Instance>> {
         let idle = self.plans.remove(&plan).unwrap_or_default().idle;
-        idle.into_iter().map(|idle| self.unlist(idle).instance).collect()
+        idle.into_iter().map(|idle| self.take_idle(idle).instance).collect()
     }
 
-    fn unlist(&mut self, (since, instance): (u64, SizedInstance)) -> SizedInstance {
+    fn take_idle(&mut self, (since, instance): (u64, SizedInstance)) -> SizedInstance {
         self.idle.remove(&since);
         self.idle_bytes -= instance.workspace.bytes();
         instance

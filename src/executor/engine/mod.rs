@@ -51,6 +51,8 @@ pub(super) struct Engine {
     limits: Limits,
     state: Mutex<State>,
     emptied: Condvar,
+    /// Held while idle memory is freed, so that a second caller returns only once the memory is really free.
+    freeing: Mutex<()>,
 }
 
 /// A plan's standing with its engine, which keeps the plan's instances for as long as this lasts.
@@ -84,6 +86,7 @@ impl Engine {
             limits,
             state: Mutex::new(State { admission, closed: None, housekeeper: None }),
             emptied: Condvar::new(),
+            freeing: Mutex::new(()),
         })
     }
 
@@ -297,6 +300,7 @@ impl Engine {
 
     /// Frees cached memory, and the idle instances with a workspace of at least this many bytes. It blocks.
     pub fn free_idle(&self, least_workspace: usize) {
+        let _freeing = self.freeing.lock();
         let idle = self.state.lock().admission.evict_from_size(least_workspace);
         self.graveyard.bury(idle);
         self.graveyard.sweep();

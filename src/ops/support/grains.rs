@@ -6,19 +6,17 @@
 use rayon::iter::plumbing::{Folder, Producer, ProducerCallback, UnindexedConsumer};
 use rayon::prelude::*;
 
+use crate::graph::may_share_work;
+
 /// Below this many entries, handing work to another thread costs more than it saves.
 pub(crate) const GRAIN: usize = 1 << 14;
 
-fn is_in_a_pool() -> bool {
-    rayon::current_thread_index().is_some()
-}
-
 pub(crate) fn thread_count() -> usize {
-    if is_in_a_pool() { rayon::current_num_threads() } else { 1 }
+    if may_share_work() { rayon::current_num_threads() } else { 1 }
 }
 
 pub(crate) fn sort_unstable<T: Ord + Send>(items: &mut [T]) {
-    if is_in_a_pool() { items.par_sort_unstable() } else { items.sort_unstable() }
+    if may_share_work() { items.par_sort_unstable() } else { items.sort_unstable() }
 }
 
 pub(crate) trait InGrains: IndexedParallelIterator {
@@ -39,7 +37,7 @@ impl<I: IndexedParallelIterator> ParallelIterator for Grains<I> {
     type Item = I::Item;
 
     fn drive_unindexed<C: UnindexedConsumer<I::Item>>(self, consumer: C) -> C::Result {
-        if is_in_a_pool() {
+        if may_share_work() {
             self.items.with_min_len(self.least).drive(consumer)
         } else {
             self.items.with_producer(InPlace(consumer.into_folder()))

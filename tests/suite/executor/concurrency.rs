@@ -170,11 +170,14 @@ async fn a_small_pinned_budget_still_carries_large_data(rig: Rig) {
 async fn a_large_mixed_load_with_cancellations_and_bad_input(rig: Rig) {
     let load = load::Load::new(&rig, 20_000, 20).await;
     load.warm_up(64, 32).await;
+    let cancelled_before = rig.stats().runs_cancelled;
     let tally = load.apply(3000, 32).await;
     drop(load);
     assert_eq!(tally.checked + tally.cancelled + tally.rejected, 3000);
     assert!(tally.checked > 2500 && tally.cancelled > 250 && tally.rejected > 10, "{tally:?}");
     rig.shutdown(sparsedag::Shutdown::Drain).await;
     let stats = rig.stats();
+    // The other drops fell in a download, or just after a run's end.
+    assert!(stats.runs_cancelled - cancelled_before > 50, "{stats:?}");
     assert_eq!((stats.device_bytes, stats.pinned_bytes, stats.cached_device_bytes, stats.instances), (0, 0, 0, 0));
 }

@@ -95,4 +95,9 @@ async fn a_large_cache_goes_to_the_executor_that_needs_it(rig: Rig) {
     assert_eq!(first.stats().cached_device_bytes, 0);
     filler(&first, bytes).await.run().await.unwrap();
     assert_eq!(second.stats().cached_device_bytes, 0);
+
+    // Runs that all find the card full at once must all wait for the one that is making room.
+    let part = filler(&second, bytes / 8).await;
+    let whole = futures::future::try_join_all((0..8).map(|_| part.run().submit())).await;
+    assert_eq!((whole.map(|parts| parts.len()), first.stats().cached_device_bytes), (Ok(8), 0));
 }

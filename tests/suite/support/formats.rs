@@ -1,7 +1,8 @@
 //! Every sparse format, made and read without the library's conversions.
 
-use sparsedag::{Bound, Coo, Csc, Csr, Element, Host, Sparse, Triplets};
+use sparsedag::{Bound, Coo, Csc, Csr, Element, Graph, Host, Input, Node, Result, Sparse, Triplets};
 
+use super::Rig;
 use super::model::Entries;
 
 pub trait Format: Sparse {
@@ -11,6 +12,18 @@ pub trait Format: Sparse {
     /// The shape, and the entries sorted by row. It fails unless the arrays are what the format promises.
     fn read(host: Host<Self>) -> ((u32, u32), Entries<Self::Element>);
     fn fetch(&self) -> impl Future<Output = ((u32, u32), Entries<Self::Element>)>;
+}
+
+/// The shape and entries of what `build` makes of these matrices. It is sketched, so roomier plans must agree.
+pub async fn sketched<M: Format, R: Format, const N: usize>(
+    rig: &Rig,
+    operands: [&M; N],
+    build: impl FnOnce(&mut Graph, [Input<M>; N]) -> Result<Node<R>>,
+) -> ((u32, u32), Entries<R::Element>) {
+    let mut sketch = rig.sketch();
+    let inputs = operands.map(|matrix| sketch.given(matrix, matrix.tight_bound()));
+    let result = build(&mut sketch, inputs).unwrap();
+    R::read(sketch.eval(result).await.unwrap())
 }
 
 pub fn by_row<T>(mut entries: Entries<T>) -> Entries<T> {

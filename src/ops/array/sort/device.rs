@@ -142,7 +142,7 @@ impl Sort {
         let bucket_bit = self.bits.end - top_passes * abi::SORT_DIGIT_BITS;
         let low_bits = self.bits.start..bucket_bit;
         // The large buckets' passes must end in `sorted` too.
-        let (bucketed, other, free) = if (self.passes() - top_passes) % 2 == 0 {
+        let (bucketed, other, free) = if (self.passes() - top_passes).is_multiple_of(2) {
             (sorted, spare, spare)
         } else {
             (spare, sorted, self.packed(sorted))

@@ -6,6 +6,7 @@ use sparsedag::half::{bf16, f16};
 use sparsedag::num_complex::Complex32;
 use sparsedag::{Cause, Fault, PlanOptions, Reduce};
 
+use crate::support::formats::sketched;
 use crate::support::model::{self, REDUCERS, Sample};
 use crate::support::{Rig, assert_fault, assert_same, edge_sizes, entries, is_brief, rng, triplets};
 
@@ -21,8 +22,8 @@ on_every_backend!(
 on_the_gpu!(large_with_every_position_equal, large_at_full_tile_edges);
 
 async fn check<T: Sample>(rig: &Rig, shape: (u32, u32), input: &[(u32, u32, T)], reduce: Reduce) {
-    let result = rig.coalesce(&triplets(shape, input), reduce).await.unwrap();
-    assert_same(&entries(&result).await, &model::coalesce(input, reduce), (reduce, T::DTYPE, shape, input.len()));
+    let (_, result) = sketched(rig, [&triplets(shape, input)], |graph, [matrix]| graph.coalesce(matrix, reduce)).await;
+    assert_same(&result, &model::coalesce(input, reduce), (reduce, T::DTYPE, shape, input.len()));
 }
 
 async fn each_reducer_follows_input_order(rig: Rig) {

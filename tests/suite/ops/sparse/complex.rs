@@ -6,7 +6,7 @@ use rand::Rng;
 use sparsedag::num_complex::{Complex, Complex32, Complex64};
 use sparsedag::{Backend, Binary, Coo, Csc, Csr, Executor, Number, Reduce, io};
 
-use crate::support::formats::Format;
+use crate::support::formats::{Format, sketched};
 use crate::support::model::{Entries, OPS, Signs};
 use crate::support::{Rig, assert_same, coo, entries, rng, triplets};
 
@@ -111,7 +111,16 @@ async fn check_formats<T: Sample>(rig: &Rig) {
     for op in OPS {
         let expected = model(op, &exact[0], &exact[1]);
         assert_close(op, &rig.elementwise(&coo[0], &b, op).await.unwrap().fetch().await.1, &expected);
-        assert_close(op, &rig.elementwise(&csr[0], &csr[1], op).await.unwrap().fetch().await.1, &expected);
+        assert_close(
+            op,
+            &sketched(rig, coo.each_ref(), |graph, [a, b]| graph.elementwise(a, b, op)).await.1,
+            &expected,
+        );
+        assert_close(
+            op,
+            &sketched(rig, csr.each_ref(), |graph, [a, b]| graph.elementwise(a, b, op)).await.1,
+            &expected,
+        );
         let swapped = rig.elementwise(&csc[1], &csc[0], op).await.unwrap();
         assert_close(op, &swapped.fetch().await.1, &model(op, &exact[1], &exact[0]));
     }

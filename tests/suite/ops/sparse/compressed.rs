@@ -4,7 +4,7 @@ use sparsedag::half::{bf16, f16};
 use sparsedag::petgraph::graph::DiGraph;
 use sparsedag::{Binary, Bound, Cause, Compressed, Coo, Csc, Csr, Edge, Fault, Graph, Op, Triplets};
 
-use crate::support::formats::{Format, transposed};
+use crate::support::formats::{Format, sketched, transposed};
 use crate::support::model::{self, OPS, Sample};
 use crate::support::{Rig, assert_fault, assert_same, rng};
 
@@ -101,7 +101,7 @@ async fn check<M: Format + Compressed<Element: Sample>>(
 ) {
     let operands = [M::of(shape, a), M::of(shape, b)];
     for &op in ops {
-        let (_, merged) = rig.elementwise(&operands[0], &operands[1], op).await.unwrap().fetch().await;
+        let (_, merged) = sketched(rig, operands.each_ref(), |graph, [a, b]| graph.elementwise(a, b, op)).await;
         assert_same(&merged, &model::elementwise(op, a, b), (op, &operands));
     }
 }

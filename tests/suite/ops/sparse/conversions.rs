@@ -4,7 +4,7 @@ use sparsedag::half::f16;
 use sparsedag::num_complex::{Complex32, Complex64};
 use sparsedag::{Bound, Cause, Coo, Csc, Csr, Dense, Element, Fault, Graph, Number, Reduce, Triplets};
 
-use crate::support::formats::{Format, transposed};
+use crate::support::formats::{Format, sketched, transposed};
 use crate::support::model::{self, Entries};
 use crate::support::{Rig, assert_cause, assert_fault, assert_same, coo, rng, triplets};
 
@@ -50,12 +50,12 @@ async fn offsets_cover_every_empty_row(rig: Rig) {
 
 async fn check_from<M: Format>(rig: &Rig, shape: (u32, u32), entries: &[(u32, u32, M::Element)]) {
     let (matrix, same) = (M::of(shape, entries), (shape, entries.to_vec()));
-    assert!(rig.to_triplets(&matrix).await.unwrap().fetch().await == same, "{matrix:?} to triplets");
-    assert!(rig.to_coo(&matrix).await.unwrap().fetch().await == same, "{matrix:?} to COO");
-    assert!(rig.to_csr(&matrix).await.unwrap().fetch().await == same, "{matrix:?} to CSR");
-    assert!(rig.to_csc(&matrix).await.unwrap().fetch().await == same, "{matrix:?} to CSC");
+    assert!(sketched(rig, [&matrix], |graph, [m]| graph.to_triplets(m)).await == same, "{matrix:?} to triplets");
+    assert!(sketched(rig, [&matrix], |graph, [m]| graph.to_coo(m)).await == same, "{matrix:?} to COO");
+    assert!(sketched(rig, [&matrix], |graph, [m]| graph.to_csr(m)).await == same, "{matrix:?} to CSR");
+    assert!(sketched(rig, [&matrix], |graph, [m]| graph.to_csc(m)).await == same, "{matrix:?} to CSC");
     let transpose = ((shape.1, shape.0), transposed(entries));
-    assert!(rig.transpose(&matrix).await.unwrap().fetch().await == transpose, "{matrix:?} transposed");
+    assert!(sketched(rig, [&matrix], |graph, [m]| graph.transpose(m)).await == transpose, "{matrix:?} transposed");
 }
 
 async fn every_format_to_every_other(rig: Rig) {

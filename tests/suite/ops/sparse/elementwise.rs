@@ -4,6 +4,7 @@ use sparsedag::half::{bf16, f16};
 use sparsedag::num_complex::Complex64;
 use sparsedag::{Binary, Coo, Fault, Triplets};
 
+use crate::support::formats::sketched;
 use crate::support::model::{self, OPS, Sample};
 use crate::support::{Rig, assert_fault, assert_same, coo, edge_sizes, entries, rng, triplets};
 
@@ -102,8 +103,9 @@ async fn check_sorted<T: Sample>(
     b: &[(u32, u32, T)],
 ) {
     for &op in ops {
-        let result = rig.elementwise(&coo(shape, a), &coo(shape, b), op).await.unwrap();
-        assert_same(&entries(&result).await, &model::elementwise(op, a, b), (op, T::DTYPE, a.len(), b.len()));
+        let (_, result) =
+            sketched(rig, [&coo(shape, a), &coo(shape, b)], |graph, [a, b]| graph.elementwise(a, b, op)).await;
+        assert_same(&result, &model::elementwise(op, a, b), (op, T::DTYPE, a.len(), b.len()));
     }
 }
 

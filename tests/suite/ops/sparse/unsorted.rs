@@ -6,7 +6,12 @@ use sparsedag::{Binary, Fault, PlanOptions};
 use crate::support::model::{self, OPS, Sample};
 use crate::support::{Rig, assert_same, rng, triplets};
 
-on_every_backend!(small_lists_take_one_kernel, scales_and_a_prune_ride_along, a_bad_entry_names_its_operand);
+on_every_backend!(
+    small_lists_take_one_kernel,
+    scales_and_a_prune_ride_along,
+    a_bad_entry_names_its_operand,
+    a_late_factor_keeps_the_order_of_failures
+);
 
 async fn check<T: Sample>(rig: &Rig, op: Binary, shape: (u32, u32), lens: [usize; 2]) -> usize {
     let (rng, mut sketch) = (&mut rng(lens[0] as u64), rig.sketch());
@@ -60,4 +65,17 @@ async fn a_bad_entry_names_its_operand(rig: Rig) {
             assert_eq!((error.node(), error.cause()), (Some(&*node), Some(&Fault::OutOfRange.at(1500))));
         }
     }
+}
+
+async fn a_late_factor_keeps_the_order_of_failures(rig: Rig) {
+    let mut sketch = rig.sketch();
+    let [a, b, other] =
+        [(1, 0), (0, 0), (0, 1)].map(|(row, col)| sketch.unsorted(&triplets((1, 1), &[(row, col, 1f32)])));
+    let two = sketch.scalar(2i32);
+    let sum = sketch.add(a, b).unwrap();
+    let coalesced = sketch.coalesce(other, sparsedag::Reduce::Sum).unwrap();
+    sketch.output("coalesced", coalesced).unwrap();
+    let factor = sketch.cast::<f32, _>(two).unwrap();
+    let scaled = sketch.scale(sum, factor).unwrap();
+    crate::support::assert_fault(sketch.eval_entries(scaled).await, "add", Fault::OutOfRange, 0);
 }
