@@ -16,7 +16,8 @@ const DEFAULT_ARCHS: &str = "sm_90,compute_80";
 pub struct Compiler {
     nvcc: PathBuf,
     version: Vec<u8>,
-    flags: Vec<String>,
+    flags: Vec<&'static str>,
+    archs: Vec<String>,
 }
 
 impl Compiler {
@@ -28,14 +29,11 @@ impl Compiler {
             (None, None) => vec!["nvcc".into(), "/usr/local/cuda/bin/nvcc".into()],
         };
         // Contracting a multiply and an add would round once where the CPU rounds twice.
-        let mut flags =
-            ["-fatbin", "-Ikernels", "-std=c++17", "--fmad=false", "-Xfatbin=-compress-all"].map(String::from).to_vec();
+        let mut flags = vec!["-fatbin", "-Ikernels", "-std=c++17", "--fmad=false", "-Xfatbin=-compress-all"];
         // Some constants are declared for the host alone, which nvcc would report as unused.
-        flags.push("-diag-suppress=177".into());
-        for arch in setting("SPARSEDAG_CUDA_ARCHS").as_deref().unwrap_or(DEFAULT_ARCHS).split(',') {
-            let arch = arch.trim();
-            flags.push(format!("-gencode=arch={},code={arch}", arch.replace("sm_", "compute_")));
-        }
+        flags.push("-diag-suppress=177");
+        let archs = setting("SPARSEDAG_CUDA_ARCHS").unwrap_or(DEFAULT_ARCHS.into());
+        let archs = Vec::from_iter(archs.split(',').map(|arch| arch.trim().to_owned()));
         let found = candidates.into_iter().find_map(|nvcc| {
             let version = Command::new(&nvcc).arg("--version").output().ok()?.stdout;
             Some((nvcc, version))
@@ -44,7 +42,20 @@ impl Compiler {
             // Look again once the search path changes.
             setting("PATH");
         }
-        found.map(|(nvcc, version)| Self { nvcc, version, flags })
+        found.map(|(nvcc, version)| Self { nvcc, version, flags, archs })
+    }
+
+    /// The flags for each target. Most of the time goes into making PTX, so a source that is the same for every card has
+    /// all its native code made from the oldest target's.
+    fn targets(&self, source: &Source) -> impl Iterator<Item = String> {
+        let number = |arch: &String| arch.rsplit('_').next()?.parse::<u32>().ok();
+        let oldest = self.archs.iter().filter_map(number).min().filter(|_| !source.text.contains("__CUDA_ARCH__"));
+        self.archs.iter().map(move |arch| match oldest {
+            Some(oldest) if arch.starts_with("sm_") && number(arch).is_some() => {
+                format!("-gencode=arch=compute_{oldest},code={arch}")
+            }
+            _ => format!("-gencode=arch={},code={arch}", arch.replace("sm_", "compute_")),
+        })
     }
 
     /// Compiles each source, followed by its checks, and returns where the images are.
@@ -75,7 +86,8 @@ impl Compiler {
         let checked = image.with_extension("checked.cu");
         write(&checked, &format!("#include \"{}\"\n{checks}", source.name));
         let mut nvcc = Command::new(&self.nvcc);
-        let output = nvcc.args(&self.flags).arg(checked).arg("-o").arg(image).output().expect("nvcc ran a moment ago");
+        nvcc.args(&self.flags).args(self.targets(source));
+        let output = nvcc.arg(checked).arg("-o").arg(image).output().expect("nvcc ran a moment ago");
         let messages = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success(), "nvcc failed on {}:\n{messages}", source.name);
         for line in messages.lines().filter(|line| !line.is_empty()) {

@@ -1,6 +1,6 @@
 // Prefix sums of integers, in one pass.
 #include "core/pack.cuh"
-#include "core/staging.cuh"
+#include "core/bulk.cuh"
 #include "core/tiles.cuh"
 
 constexpr u32 SCAN_THREADS = 512;

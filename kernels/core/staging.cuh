@@ -29,57 +29,6 @@ DEVICE void await_copies() {
     __syncthreads();
 }
 
-// One warp's `stage_async`. Each of a block's first eight warps may start one.
-struct WarpCopy {
-    DEVICE void start(void* to, const void* from, u32 bytes) {
-        const u32 lane = threadIdx.x % 32, in_bulk = start_in_bulk(to, from, bytes);
-        stage_async(to, from, bytes, in_bulk / 16 + lane, 32);
-    }
-
-    // Other warps can read the copy after the next barrier.
-    DEVICE void await() const {
-#if __CUDA_ARCH__ >= 900
-        for (u32 is_done = !awaits_bulk; !is_done;) {
-            asm volatile(
-                "{ .reg .pred done; mbarrier.try_wait.parity.shared.b64 done, [%1], 0; selp.u32 %0, 1, 0, done; }"
-                : "=r"(is_done)
-                : "r"(barrier())
-                : "memory");
-        }
-#endif
-        await_own_copies();
-    }
-
-private:
-    // Hopper copies in one instruction, which takes longer to get going than this many bytes do in a loop.
-    static constexpr u32 LEAST_BULK_BYTES = 4096;
-
-    bool awaits_bulk = false;
-
-    static DEVICE u32 barrier() {
-        __shared__ u64 barriers[8];
-        return shared_address(barriers + threadIdx.x / 32);
-    }
-
-    // Returns the bytes that it takes on.
-    DEVICE u32 start_in_bulk(void* to, const void* from, u32 bytes) {
-#if __CUDA_ARCH__ >= 900
-        if (bytes < LEAST_BULK_BYTES) return 0;
-        awaits_bulk = threadIdx.x % 32 == 0;
-        if (awaits_bulk) {
-            asm volatile("mbarrier.init.shared.b64 [%3], 1;"
-                         "fence.proxy.async.shared::cta;"
-                         "mbarrier.arrive.expect_tx.shared.b64 _, [%3], %2;"
-                         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
-                         ::"r"(shared_address(to)), "l"(from), "r"(bytes / 16 * 16), "r"(barrier()) : "memory");
-        }
-        return bytes / 16 * 16;
-#else
-        return 0;
-#endif
-    }
-};
-
 DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 // Starts `count` elements on their way into the L2 cache, for a later phase of this block to read.
@@ -87,20 +36,4 @@ DEVICE void prefetch(const void* elements, u32 count, u32 width) {
     for (u32 offset = threadIdx.x * 64; offset < count * width; offset += blockDim.x * 64) {
         prefetch(static_cast<const char*>(elements) + offset);
     }
-}
-
-// Has one warp start `bytes` on their way into the L2 cache, for a later block to read. With that, memory keeps
-// streaming while blocks search, compute and look back, and their own loads are short and even.
-DEVICE void prefetch_for_later(const void* from, u32 bytes) {
-    const u64 begin = (reinterpret_cast<u64>(from) + 15) / 16 * 16;
-    const u64 end = (reinterpret_cast<u64>(from) + bytes) / 16 * 16;
-#if __CUDA_ARCH__ >= 900
-    if (threadIdx.x % 32 == 0 && begin < end) {
-        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(begin), "r"(u32(end - begin)));
-    }
-#else
-    for (u64 line = begin + threadIdx.x % 32 * 64; line < end; line += 32 * 64) {
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
-    }
-#endif
 }

@@ -4,7 +4,7 @@
 // so that no result depends on where its segment lies. A second kernel folds the chunks of such segments.
 #pragma once
 
-#include "core/staging.cuh"
+#include "core/bulk.cuh"
 #include "support/fold.cuh"
 
 constexpr u32 TILED_FOLD_THREADS = 256;

@@ -1,7 +1,7 @@
 // Finishes a sort whose top digits are in order. The keys that share those are a bucket, and most buckets are small
 // enough to sort in shared memory, which takes one pass however many digits are left.
 #include "core/elements.cuh"
-#include "core/staging.cuh"
+#include "core/bulk.cuh"
 #include "array/sort/bins.cuh"
 #include "array/sort/large.cuh"
 

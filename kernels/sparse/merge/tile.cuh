@@ -2,7 +2,7 @@
 // src/ops/sparse/merge/tiling.rs picks the sizes.
 #pragma once
 
-#include "core/staging.cuh"
+#include "core/bulk.cuh"
 #include "sparse/merge/path.cuh"
 #include "sparse/merge/scouts.cuh"
 
