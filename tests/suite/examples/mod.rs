@@ -165,7 +165,10 @@ on_every_backend!(a_streaming_graph_keeps_its_memory_flat_and_its_snapshots_inta
 
 async fn a_streaming_graph_keeps_its_memory_flat_and_its_snapshots_intact(rig: Rig) {
     let stream = Stream { edges: 2000, batch: 40 };
-    let (shape, mut expected) = (stream.shape(), stream.base());
+    // The rig keeps rayon's global pool from starting, so the model needs one of its own.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    let (shape, original) = (stream.shape(), pool.install(|| stream.base()));
+    let mut expected = original.clone();
     let bounds = (Bound::new(shape, 1 << 20), Bound::new(shape, stream.batch));
     let updater = Updater::compile(&rig, bounds.0, bounds.1, THRESHOLD).await.unwrap();
     let first = rig.upload(&coo(shape, &expected)).await.unwrap();
@@ -174,12 +177,12 @@ async fn a_streaming_graph_keeps_its_memory_flat_and_its_snapshots_intact(rig: R
         let (additions, deletions) = (triplets(shape, &batch.additions), triplets(shape, &batch.deletions));
         base =
             updater.apply(&base, &Update { decay: Scalar::new(stream.decay()), additions, deletions }).await.unwrap();
-        stream.apply(&mut expected, &batch);
+        pool.install(|| stream.apply(&mut expected, &batch));
         let stats = rig.stats();
         in_use.push(stats.device_bytes + stats.pinned_bytes);
         cached = cached.max(stats.cached_device_bytes + stats.cached_pinned_bytes);
     }
-    assert_eq!((entries(&base).await, entries(&first).await), (expected, stream.base()));
+    assert_eq!((entries(&base).await, entries(&first).await), (expected, original));
 
     // The graph's own size wanders a little, and freed snapshots are cached by size. A leak would be a thousand.
     let snapshot = 12 * stream.edges;

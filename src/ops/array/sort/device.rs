@@ -134,7 +134,7 @@ impl Sort {
         let buckets = (2 * self.capacity).div_ceil(WINDOW - stride).next_power_of_two();
         let top_passes = buckets.ilog2().div_ceil(abi::SORT_DIGIT_BITS);
         // Sorting the buckets costs about as much as a pass.
-        if self.passes() < top_passes + 2 {
+        if self.passes() < top_passes + 2 || !self.has_room_for_counts(node, self.passes() - top_passes) {
             self.lower_passes(node, sorted, spare);
             return;
         }
@@ -174,13 +174,26 @@ impl Sort {
         (Keys::unsigned(keys.data.expect("sorted keys have a place"), self.key_bytes()), values)
     }
 
-    /// The entries a thread, and the grid, for `factor` times as many as would spread a pass over the device.
-    fn tiling(&self, node: &Lowering<'_>, factor: usize) -> (u32, Grid) {
+    /// The most entries that a thread can take in a pass, and the shared memory that one more for each thread takes.
+    fn most_items(&self, node: &Lowering<'_>) -> (u32, usize) {
         let staged_bytes = if matches!(self.value_bytes, 4 | 8) { self.value_bytes } else { size_of::<u16>() };
         let item_bytes = abi::SORT_THREADS as usize * (self.key_bytes() + staged_bytes);
         let room = (node.target.shared_bytes - 2048) / abi::SORT_BLOCKS_PER_SM as usize - RANKING_BYTES;
         let most = if self.key_bytes() == 4 { abi::SORT_MAX_ITEMS_32 } else { abi::SORT_MAX_ITEMS_64 };
-        let most = most.min((room / item_bytes) as u32);
+        (most.min((room / item_bytes) as u32), item_bytes)
+    }
+
+    /// Whether a tile's states, with counts for this many passes over large buckets, stay within a tenth of its entries
+    /// as triplets. They do not where a card's shared memory keeps tiles short.
+    fn has_room_for_counts(&self, node: &Lowering<'_>, passes: u32) -> bool {
+        let bookkeeping = RADIX * (abi::TILE_STATE_BYTES as usize + passes as usize * size_of::<u32>());
+        let entries = (self.most_items(node).0 * abi::SORT_THREADS) as usize;
+        10 * bookkeeping <= entries * (2 * size_of::<u32>() + self.value_bytes.max(size_of::<u32>()))
+    }
+
+    /// The entries a thread, and the grid, for `factor` times as many as would spread a pass over the device.
+    fn tiling(&self, node: &Lowering<'_>, factor: usize) -> (u32, Grid) {
+        let (most, item_bytes) = self.most_items(node);
         // Every tile publishes a state for each digit, so very small tiles cost more than they gain.
         let items = node.items_for(factor * self.capacity, abi::SORT_THREADS, abi::SORT_BLOCKS_PER_SM, most).max(4);
         let blocks = self.capacity.div_ceil((items * abi::SORT_THREADS) as usize);
