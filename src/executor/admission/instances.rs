@@ -22,7 +22,7 @@ struct PlanInstances {
     /// With the time at which each became idle, the latest last.
     idle: VecDeque<(u64, SizedInstance)>,
     busy: usize,
-    /// What fits every run since an instance was last evicted.
+    /// What fits every run since the plan last had to give up memory.
     largest: Footprint,
 }
 
@@ -71,10 +71,13 @@ impl Instances {
         }
     }
 
-    /// The instance that has been idle longest.
-    pub fn evict_oldest(&mut self) -> Option<Box<dyn Instance>> {
+    /// The instance that has been idle longest. A plan that is still in use keeps its size of workspace unless memory is
+    /// short: many small plans displace instances all the time, and each new size would add blocks to the cache.
+    pub fn evict_oldest(&mut self, is_short_of_memory: bool) -> Option<Box<dyn Instance>> {
         let instances = self.plans.get_mut(self.idle.first_key_value()?.1)?;
-        instances.largest = Footprint::default();
+        if is_short_of_memory || instances.busy + instances.idle.len() == 1 {
+            instances.largest = Footprint::default();
+        }
         instances.idle.pop_front().map(|idle| self.take_idle(idle).instance)
     }
 

@@ -195,8 +195,9 @@ impl<W> Admission<W> {
             overhead: overheads.lease(overhead),
         };
         let leases = Leases { device: device.lease(needs.device), pinned: pinned.lease(needs.pinned) };
-        let is_over = || device.in_use() > self.limits.budget.device || overheads.in_use() > self.limits.overhead;
-        let evicted = std::iter::from_fn(|| is_over().then(|| self.instances.evict_oldest())?).collect();
+        let is_short = || device.in_use() > self.limits.budget.device;
+        let is_over = || is_short() || overheads.in_use() > self.limits.overhead;
+        let evicted = std::iter::from_fn(|| is_over().then(|| self.instances.evict_oldest(is_short()))?).collect();
 
         self.flying_bytes += device_bytes;
         self.queue.note_start(plan, priority);

@@ -140,6 +140,23 @@ fn the_instances_idle_longest_make_room() {
 }
 
 #[test]
+fn a_plan_in_use_keeps_its_size_of_workspace_when_other_plans_displace_an_instance() {
+    let mut admission = admission(ROOMY);
+    let request = |plan, arena| Request { overhead: 400, ..with_workspace(plan, arena) };
+    let [large, small] = [300, 1].map(|arena| admission.admit(request(1, arena)));
+    admission.end(large);
+    assert_eq!(admission.run(request(2, 1)), 1);
+    admission.end(small);
+    let again = admission.admit(request(1, 1));
+    assert_eq!(again.sized.footprint.arena, 300);
+    admission.end(again);
+
+    // Once its last instance has gone, it starts afresh.
+    assert_eq!([3, 4].map(|plan| admission.run(request(plan, 1))), [1, 1]);
+    assert_eq!(admission.admit(request(1, 1)).sized.footprint.arena, 1);
+}
+
+#[test]
 fn a_quiet_spell_keeps_the_small_instances() {
     let mut admission = admission(ROOMY);
     [(1, 99), (2, 100), (3, 500)].into_iter().for_each(|(plan, bytes)| _ = admission.run(with_workspace(plan, bytes)));
