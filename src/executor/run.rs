@@ -209,11 +209,11 @@ struct Tracked {
 impl Tracked {
     fn is_worth_watching(&self) -> bool {
         let (waited, spin) = (self.since.elapsed(), self.engine.spin);
-        waited < spin || (waited < spin.saturating_mul(LONE_SPINS) && self.engine.progress().0 == 1)
+        waited < spin || (waited < spin.saturating_mul(LONE_SPINS) && self.engine.has_lone_run())
     }
 
     fn is_alone_on_a_gpu(&self) -> bool {
-        self.ticket.is_none() && self.engine.device.card().is_some() && self.engine.progress().0 == 1
+        self.ticket.is_none() && self.engine.device.card().is_some() && self.engine.has_lone_run()
     }
 }
 

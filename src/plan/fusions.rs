@@ -4,10 +4,10 @@
 
 use super::flow::{Flow, Wire};
 use super::rewrite::{Fusion, Rewriter};
-use crate::data::{DType, Kind, Order};
+use crate::data::{Kind, Order};
 use crate::graph::Operation;
 use crate::ops::{
-    Binary, Coalesce, Compact, Concat, Factor, Gather, Interleave, Iota, KeepBy, KeysOf, MarkNonzero, MarkRuns, Merge,
+    Coalesce, Compact, Concat, Factor, Gather, Interleave, Iota, KeepBy, KeysOf, MarkNonzero, MarkRuns, Merge,
     PrefixSum, Prune, Reduce, ReduceByKey, Reduction, Runs, Scale, Scan, SortPairs, ToCoo, UnsortedMerge, ValuesOf,
 };
 
@@ -123,7 +123,7 @@ fn tagged_runs_of_matrices_merge(rewriter: &mut Rewriter<'_>, node: usize) -> Op
         return None;
     };
     // The two would report a zero divisor at different entries.
-    if op == Binary::Div && matches!(flow.spec(values).dtype, DType::I32 | DType::I64) {
+    if op.may_fail_on(flow.spec(values).dtype) {
         return None;
     }
     let (key_halves, _) = sorted_together(flow, keys, 0)?;

@@ -181,7 +181,7 @@ impl Engine {
     /// A lone run that ends in copies would come back to a thread of ours, so the one that started it waits a little.
     fn pauses_for(&self, flight: &Flight) -> u32 {
         const PAUSES: u32 = 4096;
-        if flight.grant.sized.instance.finish_blocks() && self.progress().0 == 1 { PAUSES } else { 0 }
+        if flight.grant.sized.instance.finish_blocks() && self.has_lone_run() { PAUSES } else { 0 }
     }
 
     fn start_on_device(&self, grant: &mut Grant, submission: &Submission, caller: Caller) -> Result<bool> {
@@ -311,6 +311,10 @@ impl Engine {
     pub fn progress(&self) -> (usize, u64) {
         let admission = &self.state.lock().admission;
         (admission.in_flight(), admission.runs_ended())
+    }
+
+    pub fn has_lone_run(&self) -> bool {
+        self.state.lock().admission.in_flight() == 1
     }
 
     pub fn check_budget(&self, needed: usize) -> Result<()> {

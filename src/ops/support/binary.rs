@@ -1,7 +1,7 @@
 //! How a merge combines the values of one key. `kernels/support/binary.cuh` is its twin.
 
 use crate::abi;
-use crate::data::{Arithmetic, Spec};
+use crate::data::{Arithmetic, DType, Spec};
 use crate::error::Cause;
 
 /// An elementwise operation on two sparse operands.
@@ -38,6 +38,11 @@ impl Binary {
     pub(crate) fn check(self, values: &Spec) -> Result<(), Cause> {
         values.expect_number_values()?;
         if matches!(self, Self::Min | Self::Max) { values.expect_ordered_values() } else { Ok(()) }
+    }
+
+    /// Whether a zero divisor fails the run.
+    pub(crate) fn may_fail_on(self, dtype: DType) -> bool {
+        self == Self::Div && matches!(dtype, DType::I32 | DType::I64)
     }
 
     pub(crate) fn is_intersection(self) -> bool {

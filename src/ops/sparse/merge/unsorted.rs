@@ -4,14 +4,14 @@ use smallvec::smallvec;
 
 use super::{Merge, Rule};
 use crate::abi;
-use crate::data::{DType, Kind, Spec, Value};
+use crate::data::{Kind, Spec, Value};
 use crate::error::{Cause, Error, Fault, Result};
 use crate::graph::{CpuNode, Operation, Specs, Values};
 use crate::kernels::{self, Combiner, Keys, Move, UnsortedMergeArgs, UnsortedOperand};
 use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::Sort;
 use crate::ops::sparse::formats::coalesce::Coalesce;
-use crate::ops::support::{Binary, Reduce};
+use crate::ops::support::Reduce;
 
 /// It is also what is added to the index of an entry of B that is out of range.
 const MOST_ENTRIES: usize = abi::UNSORTED_MERGE_ENTRIES as usize;
@@ -28,7 +28,7 @@ impl UnsortedMerge {
     pub fn of(merge: Merge, [a, b]: [Spec; 2], labels: [String; 2]) -> Option<Self> {
         let Merge { rule: Rule::Apply(op), mask: None, .. } = merge else { return None };
         // A zero divisor is named by its place in B once that is coalesced, which the kernel never learns.
-        let may_fail = op == Binary::Div && matches!(a.dtype, DType::I32 | DType::I64);
+        let may_fail = op.may_fail_on(a.dtype);
         let fits = a.kind == Kind::Triplets && b.kind == Kind::Triplets && a.capacity + b.capacity <= MOST_ENTRIES;
         (fits && !may_fail).then_some(Self { merge, labels })
     }
