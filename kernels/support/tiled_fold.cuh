@@ -67,6 +67,11 @@ DEVICE void prefetch_ahead(const TiledFold& list, Cut from, Cut to, const Source
                        (end - begin) * source.width);
 }
 
+struct AsStaged {
+    template <class Term>
+    DEVICE Term operator()(Term term) const { return term; }
+};
+
 // A tile's terms in shared memory. Threads read them a segment's length apart, which meets in the same banks if that is
 // even. A gap after each 32 terms mends that, and would spoil some odd lengths.
 template <class Term>
@@ -77,15 +82,16 @@ struct Staged {
     DEVICE Term& operator[](u32 i) const { return terms[i + (i >> gap_shift)]; }
 
     // Folds 1 to FOLD_WIDTH terms.
-    template <class Wide>
-    DEVICE Wide fold(u32 reduce, u32 first, u32 end) const {
-        Wide folded((*this)[first]);
+    template <class Wide, class Finish = AsStaged>
+    DEVICE Wide fold(u32 reduce, u32 first, u32 end, Finish finish = {}) const {
+        const auto term = [&](u32 i) { return Wide(finish((*this)[i])); };
+        Wide folded = term(first);
         if (reduce == REDUCE_SUM) {
 #pragma unroll 4
-            for (u32 i = first + 1; i < end; ++i) folded = Arithmetic<Wide>::plus(folded, Wide((*this)[i]));
+            for (u32 i = first + 1; i < end; ++i) folded = Arithmetic<Wide>::plus(folded, term(i));
         } else {
 #pragma unroll 1
-            for (u32 i = first + 1; i < end; ++i) folded = reduce_pair(reduce, folded, Wide((*this)[i]));
+            for (u32 i = first + 1; i < end; ++i) folded = reduce_pair(reduce, folded, term(i));
         }
         return folded;
     }
@@ -121,9 +127,11 @@ struct SharedChunks {
 };
 
 // `stage(first, count, staged)` has the block start putting those terms in `staged`, and `store(segment, folded)` takes
-// a result, which is zero for an empty segment. `sources` are what `stage` reads in order.
-template <class Term, class Stage, class Store>
-DEVICE void fold_tile(const TiledFold& list, u32 reduce, const Source (&sources)[2], Stage stage, Store store) {
+// a result, which is zero for an empty segment. `sources` are what `stage` reads in order. Each term passes through
+// `finish` as it is folded, so that it can be staged in a narrower form.
+template <class Term, class Stage, class Store, class Finish = AsStaged>
+DEVICE void fold_tile(const TiledFold& list, u32 reduce, const Source (&sources)[2], Stage stage, Store store,
+                      Finish finish = {}) {
     using Wide = typename Arithmetic<Term>::Wide;
     constexpr u32 PLACE_BYTES = sizeof(Term) < 4 ? 4 : sizeof(Term);
     constexpr u32 PLACES = sizeof(Term) > 8 ? TILED_FOLD_WIDEST_TILE + FOLD_CHUNK : TILED_FOLD_BYTES / PLACE_BYTES;
@@ -171,7 +179,7 @@ DEVICE void fold_tile(const TiledFold& list, u32 reduce, const Source (&sources)
 #pragma unroll 1
             for (u32 done = 0; done < len; done += FOLD_WIDTH) {
                 const Wide group =
-                    staged.template fold<Wide>(reduce, first + done, first + min(done + FOLD_WIDTH, len));
+                    staged.template fold<Wide>(reduce, first + done, first + min(done + FOLD_WIDTH, len), finish);
                 folded = done ? reduce_pair(reduce, folded, group) : group;
             }
             store(segment, folded);
@@ -182,7 +190,7 @@ DEVICE void fold_tile(const TiledFold& list, u32 reduce, const Source (&sources)
 
     for (u32 i = threadIdx.x; i < u16(shared.totals); i += TILED_FOLD_THREADS) {
         auto& group = shared.groups[i];
-        group.folded = staged.template fold<Wide>(reduce, group.edges[0], group.edges[1]);
+        group.folded = staged.template fold<Wide>(reduce, group.edges[0], group.edges[1], finish);
     }
     __syncthreads();
     if (threadIdx.x >= shared.totals >> 16) return;

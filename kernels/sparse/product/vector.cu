@@ -21,7 +21,6 @@ template <class T>
 DEVICE void stage_products(const SpmvArgs& args, u32 first_entry, u32 count, Staged<f64> products) {
     const u32* cols = args.cols + first_entry;
     const T *values = static_cast<const T*>(args.values) + first_entry, *x = static_cast<const T*>(args.x);
-    const T uniform = args.values ? 0 : args.uniform.get<T>();
 #pragma unroll 1
     for (u32 first = threadIdx.x; first < count; first += SPMV_ITEMS * TILED_FOLD_THREADS) {
         const auto place = [&](u32 i) { return first + i * TILED_FOLD_THREADS; };
@@ -31,17 +30,15 @@ DEVICE void stage_products(const SpmvArgs& args, u32 first_entry, u32 count, Sta
         for (u32 i = 0; i < SPMV_ITEMS; ++i) col[i] = __ldcs(cols + min(place(i), count - 1));
 #pragma unroll
         for (u32 i = 0; i < SPMV_ITEMS; ++i) {
-            if constexpr (sizeof(T) == 4) value[i] = args.values ? __ldcs(values + min(place(i), count - 1)) : uniform;
-            else if (place(i) < count && args.values) copy_async(&products[place(i)], values + place(i));
+            if constexpr (sizeof(T) == 4) value[i] = __ldcs(values + min(place(i), count - 1));
+            else if (place(i) < count) copy_async(&products[place(i)], values + place(i));
         }
 #pragma unroll
         for (u32 i = 0; i < SPMV_ITEMS; ++i) factor[i] = __ldg(x + col[i]);
         if constexpr (sizeof(T) == 8) await_own_copies();
 #pragma unroll
         for (u32 i = 0; i < SPMV_ITEMS; ++i) {
-            if (place(i) < count) {
-                products[place(i)] = (sizeof(T) == 4 ? f64(value[i]) : args.values ? products[place(i)] : uniform) * f64(factor[i]);
-            }
+            if (place(i) < count) products[place(i)] = (sizeof(T) == 4 ? value[i] : products[place(i)]) * f64(factor[i]);
         }
     }
 }
@@ -67,15 +64,30 @@ DEVICE auto storing(const SpmvArgs& args) {
     return [&](u32 row, f64 sum) { static_cast<T*>(args.y)[row] = T(sum); };
 }
 
+// With narrow values, reading x already takes all the requests that the L2 cache can serve.
+template <class T>
+DEVICE Source prefetched(const void* elements, u32 width) {
+    return {sizeof(T) > 4 ? elements : nullptr, width};
+}
+
 template <class T>
 DEVICE void multiply(const Step&, const SpmvArgs& args) {
     const auto stage = [&](u32 first, u32 count, Staged<f64> products) {
         stage_products<T>(args, first, count, products);
     };
-    // With narrow values, reading x already takes all the requests that the L2 cache can serve.
-    const Source cols{sizeof(T) > 4 ? args.cols : nullptr, sizeof(u32)};
-    const Source values{sizeof(T) > 4 ? args.values : nullptr, sizeof(T)};
+    const Source cols = prefetched<T>(args.cols, sizeof(u32)), values = prefetched<T>(args.values, sizeof(T));
     fold_tile<f64>(args.rows, REDUCE_SUM, {cols, values}, stage, storing<T>(args));
+}
+
+// With one value for every entry, only the elements of x are staged, and a tile holds more narrow ones than products.
+template <class T>
+DEVICE void multiply_uniform(const Step&, const SpmvArgs& args) {
+    const auto stage = [&](u32 first, u32 count, Staged<T> factors) {
+        const auto load = [x = static_cast<const T*>(args.x)](u32 col) { return __ldg(x + col); };
+        stage_terms(args, first, count, factors, load, [](u32, T factor) { return factor; });
+    };
+    const auto times_value = [value = f64(args.uniform.get<T>())](T factor) { return value * f64(factor); };
+    fold_tile<T>(args.rows, REDUCE_SUM, {prefetched<T>(args.cols, sizeof(u32)), {}}, stage, storing<T>(args), times_value);
 }
 
 template <class T>
@@ -115,5 +127,7 @@ KERNEL(spmv_u64, SpmvArgs, TILED_FOLD_THREADS, 4, multiply_over)
 KERNEL(spmv_long_rows_u64, SpmvArgs, TILED_FOLD_THREADS, 1, finish_long_rows_over)
 KERNEL(spmv_f32, SpmvArgs, TILED_FOLD_THREADS, SPMV_NARROW_BLOCKS_PER_SM, multiply<f32>)
 KERNEL(spmv_f64, SpmvArgs, TILED_FOLD_THREADS, TILED_FOLD_BLOCKS_PER_SM, multiply<f64>)
+KERNEL(spmv_uniform_f32, SpmvArgs, TILED_FOLD_THREADS, SPMV_NARROW_BLOCKS_PER_SM, multiply_uniform<f32>)
+KERNEL(spmv_uniform_f64, SpmvArgs, TILED_FOLD_THREADS, TILED_FOLD_BLOCKS_PER_SM, multiply_uniform<f64>)
 KERNEL(spmv_long_rows_f32, SpmvArgs, TILED_FOLD_THREADS, 1, finish_long_rows<f32>)
 KERNEL(spmv_long_rows_f64, SpmvArgs, TILED_FOLD_THREADS, 1, finish_long_rows<f64>)

@@ -8,7 +8,7 @@ use super::semiring::{Semiring, by_ring};
 use crate::data::{Array, Column, Csr, DType, Kind, Real, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values};
-use crate::kernels::SpmvArgs;
+use crate::kernels::{SpmvArgs, by_type};
 use crate::launch::{Length, Lowering};
 use crate::ops::expression::{IntoExpr, IntoTree, Primitive};
 use crate::ops::support::{InGrains, Reduce, Segments, column_of_bits};
@@ -113,12 +113,11 @@ impl Operation for Spmv {
             ((!self.is_uniform).then(|| matrix.values()), node.inputs.get(2).map(|value| value.scalar()));
         let (cols, x, uniform, semiring) = (matrix.parts[1], x.values(), uniform.unwrap_or_default(), ring.into());
         let arguments = |rows| SpmvArgs { rows, cols, values, x, y, uniform, semiring };
-        Segments::of_rows(matrix).fold(
-            node,
-            DType::F64,
-            [by_ring!(spmv, ring, [F32, F64]), by_ring!(spmv_long_rows, ring, [F32, F64])],
-            arguments,
-        );
+        let (staged, tiles) = match ring.plain_type() {
+            Some(dtype) if self.is_uniform => (dtype, by_type!(spmv_uniform, dtype, [F32, F64])),
+            _ => (DType::F64, by_ring!(spmv, ring, [F32, F64])),
+        };
+        Segments::of_rows(matrix).fold(node, staged, [tiles, by_ring!(spmv_long_rows, ring, [F32, F64])], arguments);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

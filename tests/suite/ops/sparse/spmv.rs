@@ -2,7 +2,7 @@
 
 use rand::Rng;
 use rand::seq::index;
-use sparsedag::{Fault, Real, Result};
+use sparsedag::{Csr, Expr, Fault, Real, Result};
 
 use crate::support::model::{Entries, Sample};
 use crate::support::{Rig, assert_fault, assert_same, csr, rng};
@@ -11,8 +11,16 @@ on_every_backend!(products_by_hand, sums_follow_the_tree_in_rows_of_every_length
 on_the_gpu!(large_skew);
 
 async fn product<T: Real>(rig: &Rig, shape: (u32, u32), entries: &[(u32, u32, T)], x: &[T]) -> Result<Vec<T>> {
-    let (mut sketch, matrix) = (rig.sketch(), csr(shape, entries));
-    let (matrix, x) = (sketch.given(&matrix, matrix.bound()), sketch.array(x));
+    product_with(rig, &csr(shape, entries), None, x).await
+}
+
+/// `uniform` takes the place of every value.
+async fn product_with<T: Real>(rig: &Rig, matrix: &Csr<T>, uniform: Option<f64>, x: &[T]) -> Result<Vec<T>> {
+    let mut sketch = rig.sketch();
+    let (mut matrix, x) = (sketch.given(matrix, matrix.bound()).into(), sketch.array(x));
+    if let Some(value) = uniform {
+        matrix = sketch.with_values(matrix, Expr::new(value).cast::<T>())?;
+    }
     let y = sketch.spmv(matrix, x)?;
     sketch.eval_array(y).await
 }
@@ -30,16 +38,22 @@ async fn products_by_hand(rig: Rig) {
 async fn check<T: Real + Sample + Into<f64>>(rig: &Rig, lengths: &[usize], narrow: fn(f64) -> T) {
     let (rng, cols) = (&mut rng(lengths.len() as u64), lengths.iter().max().unwrap() + 9);
     let x = Vec::from_iter((0..cols).map(|_| T::random(rng)));
-    let (mut entries, mut expected) = (Entries::new(), Vec::new());
+    let mut entries = Entries::new();
     for (row, &len) in lengths.iter().enumerate() {
-        let (mut picked, start) = (index::sample(rng, cols, len).into_vec(), entries.len());
+        let mut picked = index::sample(rng, cols, len).into_vec();
         picked.sort_unstable();
         entries.extend(picked.into_iter().map(|col| (row as u32, col as u32, T::random(rng))));
-        let terms = Vec::from_iter(entries[start..].iter().map(|&(_, col, a)| a.into() * x[col as usize].into()));
-        expected.push(narrow(if len == 0 { 0.0 } else { f64::total(&terms) }));
     }
-    let y = product(rig, (lengths.len() as u32, cols as u32), &entries, &x).await.unwrap();
-    assert_same(&y, &expected, (T::DTYPE, lengths.len()));
+    let expected = |uniform: Option<f64>| {
+        let mut terms = entries.iter().map(|&(_, col, a)| uniform.map_or(a, narrow).into() * x[col as usize].into());
+        let sum = |len| if len == 0 { 0.0 } else { f64::total(&Vec::from_iter(terms.by_ref().take(len))) };
+        Vec::from_iter(lengths.iter().copied().map(sum).map(narrow))
+    };
+    let shape = (lengths.len() as u32, cols as u32);
+    for uniform in [None, Some(0.3)] {
+        let y = product_with(rig, &csr(shape, &entries), uniform, &x).await.unwrap();
+        assert_same(&y, &expected(uniform), (T::DTYPE, lengths.len(), uniform));
+    }
 }
 
 async fn sums_follow_the_tree_in_rows_of_every_length(rig: Rig) {
@@ -60,5 +74,7 @@ async fn a_vector_must_fit_the_columns(rig: Rig) {
 }
 
 async fn large_skew(rig: Rig) {
-    check(&rig, &[vec![2; 100_000], vec![1_100_000], vec![0; 1_000_000], vec![1500; 300]].concat(), |sum| sum).await;
+    let lengths = [vec![2; 100_000], vec![1_100_000], vec![0; 1_000_000], vec![1500; 300], vec![33; 5000]].concat();
+    check(&rig, &lengths, |sum| sum).await;
+    check(&rig, &lengths, |sum| sum as f32).await;
 }
