@@ -16,6 +16,7 @@ struct Compaction {
     Move arrays[COMPACT_ARRAYS];
     Nullable<const u32> positions;  // Already checked. Null to count by look-back.
     Tiles tiles;
+    u32 tile;  // Its entries, of which a thread has at most COMPACT_ITEMS.
     u32* out_len;
     Room room;
 };
@@ -27,13 +28,12 @@ struct NothingMore {
 // Keeps entry i of `len` if `keeps(load(i))`, and then calls `on_kept(position, i)`.
 template <class Load, class Keeps, class OnKept>
 DEVICE void compact(const Step& step, const Compaction& args, u32 len, Load load, Keeps keeps, OnKept on_kept) {
-    constexpr u32 TILE = COMPACT_THREADS * COMPACT_ITEMS;
-    __shared__ u16 origins[TILE];
-    const u32 tiles = tile_count(len, TILE);
+    __shared__ u16 origins[COMPACT_THREADS * COMPACT_ITEMS];
+    const u32 tiles = tile_count(len, args.tile);
     if (len == 0) return;
 
     with_tile(step, args.tiles, tiles, [&](Tile tile) {
-        const u32 tile_first = tile.index * TILE, tile_len = min(TILE, len - tile_first);
+        const u32 tile_first = tile.index * args.tile, tile_len = min(args.tile, len - tile_first);
         const u32 first = warp_id() * COMPACT_ITEMS * WARP + lane_id();
 
         decltype(load(0u)) loaded[COMPACT_ITEMS];

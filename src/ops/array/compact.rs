@@ -49,11 +49,15 @@ impl Op {
 impl Compaction {
     /// Counts in `kept_len` what is kept of `len` entries, of which there can be `capacity`. It moves nothing.
     pub(crate) fn counting(node: &mut Lowering<'_>, len: Length, capacity: usize, kept_len: Length) -> (Self, Grid) {
-        let blocks = capacity.div_ceil((abi::COMPACT_THREADS * abi::COMPACT_ITEMS) as usize);
+        let (threads, most) = (abi::COMPACT_THREADS, abi::COMPACT_ITEMS);
+        // A lone tile needs no ticket and no look-back. Once there are several, shorter ones share out the reads.
+        let is_one_tile = capacity <= (threads * most) as usize;
+        let tile = threads * if is_one_tile { most } else { node.items_for(capacity, threads, 1, most).max(2) };
+        let blocks = capacity.div_ceil(tile as usize);
         let (tiles, out_len) = (node.tiles(blocks), kept_len.counted_word());
         let compaction =
-            Self { len, arrays: Default::default(), positions: None, tiles, out_len, room: Room::default() };
-        (compaction, Grid::new(blocks, abi::COMPACT_THREADS))
+            Self { len, arrays: Default::default(), positions: None, tiles, tile, out_len, room: Room::default() };
+        (compaction, Grid::new(blocks, threads))
     }
 
     /// Makes the node's next result of what is kept of `source`.

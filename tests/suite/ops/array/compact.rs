@@ -97,5 +97,8 @@ async fn prune_keeps_nan_and_compares_integers_exactly(rig: Rig) {
 }
 
 async fn large_compaction(rig: Rig) {
-    check(&rig, 10_000_000, 0.7).await;
+    // Tiles lengthen with the input, until they are full.
+    for len in [200_001, 450_000, 700_003, 10_000_000] {
+        check(&rig, len, 0.7).await;
+    }
 }
