@@ -46,8 +46,8 @@ macro_rules! on_every_backend_when_asked {
     )*};
 }
 
-/// The same as `on_every_backend`, for tests that keep a kernel waiting. Another test's call could wait for that kernel
-/// while holding a lock in the driver.
+/// The same as `on_every_backend`, for tests that keep a kernel waiting or start a process. Another test's call could
+/// wait for that kernel while holding a lock in the driver, and a second process on the card makes memcheck fault.
 macro_rules! alone_on_every_backend {
     ($($name:ident),* $(,)?) => {$(
         mod $name {
@@ -142,7 +142,7 @@ pub fn rng(seed: u64) -> SmallRng {
     SmallRng::seed_from_u64(seed)
 }
 
-/// Whether to cut sweeps and repeats short, for racecheck, which analyses every access to shared memory on the host.
+/// Whether to cut sweeps and repeats short, for a sanitizer, which makes each launch many times slower.
 pub fn is_brief() -> bool {
     std::env::var_os("SPARSEDAG_TEST_BRIEF").is_some()
 }
