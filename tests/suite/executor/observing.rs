@@ -17,8 +17,8 @@ use super::child::in_child_process;
 use super::gate::{Gate, numbers};
 use crate::support::{Rig, coo, csr, entries, model, rng, triplets};
 
-on_every_backend!(a_profile_times_each_node_on_its_stream);
-alone_on_every_backend!(spans_cover_a_gated_runs_life, a_scoped_subscriber_misses_nothing);
+on_every_backend!(a_profile_times_each_node_on_its_stream, a_scoped_subscriber_misses_nothing);
+alone_on_every_backend!(spans_cover_a_gated_runs_life);
 
 async fn a_profile_times_each_node_on_its_stream(rig: Rig) {
     let mut graph = Graph::new();

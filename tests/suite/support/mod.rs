@@ -46,8 +46,8 @@ macro_rules! on_every_backend_when_asked {
     )*};
 }
 
-/// The same as `on_every_backend`, for tests that keep a kernel waiting or start a process. Another test's call could
-/// wait for that kernel while holding a lock in the driver, and a second process on the card makes memcheck fault.
+/// The same as `on_every_backend`, for tests that keep a kernel waiting. Another test's call could wait for that kernel
+/// while holding a lock in the driver.
 macro_rules! alone_on_every_backend {
     ($($name:ident),* $(,)?) => {$(
         mod $name {
