@@ -30,6 +30,14 @@ impl Lease {
         self.bytes
     }
 
+    /// Touches the ledger, which many threads share, only if the size changes.
+    pub fn resize(&mut self, bytes: usize) {
+        if bytes != self.bytes {
+            self.in_use.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
+            self.bytes = bytes;
+        }
+    }
+
     /// A new lease on the same ledger, if that then stays within `budget`.
     pub fn another(&self, bytes: usize, budget: usize) -> Option<Self> {
         self.in_use.fetch_update(Relaxed, Relaxed, |used| Some(used + bytes).filter(|&sum| sum <= budget)).ok()?;

@@ -1,6 +1,6 @@
 //! Every plan's instances, and which idle one goes first when room is needed.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
@@ -30,8 +30,10 @@ struct PlanInstances {
 #[derive(Default)]
 pub(super) struct Instances {
     plans: FxHashMap<u64, PlanInstances>,
-    /// The plan of each idle instance, by the time at which it became idle.
-    idle: BTreeMap<u64, u64>,
+    /// When some instances became idle, and their plans, the earliest last. Only eviction fills it and drops what is
+    /// stale, so that other runs hold the lock no longer for it.
+    eviction_order: Vec<(u64, u64)>,
+    idle: usize,
     /// Runs that have ended, which serves as the time.
     pub clock: u64,
     pub busy: usize,
@@ -41,7 +43,7 @@ pub(super) struct Instances {
 
 impl Instances {
     pub fn len(&self) -> usize {
-        self.busy + self.idle.len()
+        self.busy + self.idle
     }
 
     pub fn busy_with(&self, plan: u64) -> usize {
@@ -76,7 +78,7 @@ impl Instances {
         self.busy -= 1;
         self.clock += 1;
         if let Some(instance) = instance {
-            self.idle.insert(self.clock, plan);
+            self.idle += 1;
             self.idle_bytes += instance.workspace.bytes();
             instances.idle.push_back((self.clock, instance));
         }
@@ -85,7 +87,8 @@ impl Instances {
     /// The instance that has been idle longest. A plan that is still in use keeps its size of workspace unless memory is
     /// short: many small plans displace instances all the time, and each new size would add blocks to the cache.
     pub fn evict_oldest(&mut self, is_short_of_memory: bool) -> Option<Box<dyn Instance>> {
-        let instances = self.plans.get_mut(self.idle.first_key_value()?.1)?;
+        let plan = self.plan_idle_longest()?;
+        let instances = self.plans.get_mut(&plan)?;
         if is_short_of_memory || instances.busy + instances.idle.len() == 1 {
             instances.largest = Footprint::default();
         }
@@ -113,8 +116,26 @@ impl Instances {
         idle.into_iter().map(|idle| self.take_idle(idle).instance).collect()
     }
 
-    fn take_idle(&mut self, (since, instance): (u64, SizedInstance)) -> SizedInstance {
-        self.idle.remove(&since);
+    fn plan_idle_longest(&mut self) -> Option<u64> {
+        while self.idle > 0 {
+            // Any instance that is not listed became idle after all that are.
+            let Some((since, plan)) = self.eviction_order.pop() else {
+                for (&plan, instances) in &self.plans {
+                    self.eviction_order.extend(instances.idle.iter().map(|&(since, _)| (since, plan)));
+                }
+                self.eviction_order.sort_unstable_by(|a, b| b.cmp(a));
+                continue;
+            };
+            let oldest = self.plans.get(&plan).and_then(|instances| instances.idle.front());
+            if oldest.is_some_and(|oldest| oldest.0 == since) {
+                return Some(plan);
+            }
+        }
+        None
+    }
+
+    fn take_idle(&mut self, (_, instance): (u64, SizedInstance)) -> SizedInstance {
+        self.idle -= 1;
         self.idle_bytes -= instance.workspace.bytes();
         instance
     }

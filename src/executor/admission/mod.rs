@@ -164,10 +164,9 @@ impl<W> Admission<W> {
         self.device.allocation_size(footprint.bytes()) + request.needs.device
     }
 
-    /// Whether the run would fit in this footprint once every idle instance had gone.
-    fn fits(&self, footprint: Footprint, request: &Request) -> bool {
-        let in_use = self.ledgers.device.in_use() - self.idle_bytes();
-        in_use + self.device_bytes(footprint, request) <= self.limits.budget.device
+    /// What would be free once every idle instance had gone.
+    fn room(&self) -> usize {
+        self.limits.budget.device.saturating_sub(self.ledgers.device.in_use() - self.idle_bytes())
     }
 
     /// What would be free if every run in flight ended and every idle instance went.
@@ -186,25 +185,26 @@ impl<W> Admission<W> {
         self.in_flight() < self.limits.in_flight
             && !self.is_full(request)
             && self.ledgers.pinned.in_use() + request.needs.pinned <= self.limits.budget.pinned
-            && self.fits(request.footprint, request)
+            && self.device_bytes(request.footprint, request) <= self.room()
     }
 
     fn grant(&mut self, request: &Request) -> Grant {
-        let &Request { plan, priority, needs, .. } = request;
+        let (&Request { plan, priority, needs, .. }, room) = (request, self.room());
         let (idle, roomy) = self.instances.check_out(plan, request.footprint, request.era);
         let mut evicted = if request.era > 0 { self.instances.evict_oversized(plan) } else { Vec::new() };
-        let overhead = request.overhead.max(idle.as_ref().map_or(0, |idle| idle.overhead.bytes()));
-        let instance = idle.map_or_else(|| self.device.clone().instance(), |idle| idle.instance);
-        let footprint = if self.fits(roomy, request) { roomy } else { request.footprint };
+        let footprint = if self.device_bytes(roomy, request) <= room { roomy } else { request.footprint };
         let device_bytes = self.device_bytes(footprint, request);
 
         let Ledgers { device, pinned, overhead: overheads } = &self.ledgers;
-        let sized = SizedInstance {
-            instance,
+        let mut sized = idle.unwrap_or_else(|| SizedInstance {
+            instance: self.device.clone().instance(),
             footprint,
-            workspace: device.lease(device_bytes - needs.device),
-            overhead: overheads.lease(overhead),
-        };
+            workspace: device.lease(0),
+            overhead: overheads.lease(0),
+        });
+        sized.footprint = footprint;
+        sized.workspace.resize(device_bytes - needs.device);
+        sized.overhead.resize(request.overhead.max(sized.overhead.bytes()));
         let leases = Leases { device: device.lease(needs.device), pinned: pinned.lease(needs.pinned) };
         let is_short = || device.in_use() > self.limits.budget.device;
         let is_over = || is_short() || overheads.in_use() > self.limits.overhead;

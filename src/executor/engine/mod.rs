@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+use crossbeam_utils::CachePadded;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use smallvec::SmallVec;
 
@@ -46,7 +47,8 @@ pub(super) struct Engine {
     pub device: Arc<dyn Device>,
     pub identity: Arc<Program>,
     pub spin: Duration,
-    pub counters: Counters,
+    /// Every run writes to these and to `state`, and every poll reads the fields around them.
+    pub counters: CachePadded<Counters>,
     pub reactor: Arc<Reactor>,
     /// Set by a shutdown that cancels.
     pub stops_loops: Arc<AtomicBool>,
@@ -54,7 +56,7 @@ pub(super) struct Engine {
     threads: Arc<Threads>,
     graveyard: Arc<Graveyard>,
     limits: Limits,
-    state: Mutex<State>,
+    state: CachePadded<Mutex<State>>,
     emptied: Condvar,
     /// Held while idle memory is freed, so that a second caller returns only once the memory is really free.
     freeing: Mutex<()>,
@@ -84,14 +86,14 @@ impl Engine {
             identity: Arc::new(Program::identity(device.target())),
             device,
             spin,
-            counters: Counters { activity, ..Counters::default() },
+            counters: Counters { activity, ..Counters::default() }.into(),
             reactor: Arc::default(),
             stops_loops: Arc::default(),
             trims: AtomicU64::new(0),
             threads,
             graveyard: Arc::new(Graveyard::new()),
             limits,
-            state: Mutex::new(State { admission, closed: None, housekeeper: None }),
+            state: Mutex::new(State { admission, closed: None, housekeeper: None }).into(),
             emptied: Condvar::new(),
             freeing: Mutex::new(()),
         })
