@@ -155,7 +155,8 @@ pub(crate) trait Device: Any + Send + Sync {
 }
 
 /// What one run of one program at a time needs to itself. A run calls `start`, then `is_done` until it is, then
-/// `finish`. After a driver error the instance must be dropped, which blocks until the device has let go of it.
+/// `finish`. After a driver error the instance must be dropped, which blocks until the device has let go of it. The job
+/// must last until either, since it holds the inputs.
 pub(crate) trait Instance: Send {
     /// Starts the job in a workspace of this size. Returns false, having launched nothing, if that might keep an async
     /// worker waiting. It can be called again after that, or after running out of memory.

@@ -98,6 +98,10 @@ pub(crate) struct Spec {
     pub counted: [bool; 2],
 }
 
+fn padded_bytes((dtype, count): (DType, usize)) -> usize {
+    (dtype.size() * count).next_multiple_of(crate::abi::ALIGNMENT as usize)
+}
+
 impl Spec {
     pub(crate) fn new(kind: Kind, dtype: DType, Bound { shape, entries }: Bound) -> Self {
         Self { kind, dtype, capacity: entries, shape, order: Order::Unknown, counted: [false; 2] }
@@ -191,13 +195,17 @@ impl Spec {
     /// Where each part starts when all share one allocation, and that allocation's size.
     pub(crate) fn packed(&self) -> (SmallVec<[usize; 3]>, usize) {
         let mut end = 0;
-        let mut place = |(dtype, count): (DType, usize)| {
+        let mut place = |part| {
             let start = end;
-            end += (dtype.size() * count).next_multiple_of(crate::abi::ALIGNMENT as usize);
+            end += padded_bytes(part);
             start
         };
-        let starts = self.parts().into_iter().map(&mut place).collect();
+        let starts = self.parts().iter().map(|&part| place(part)).collect();
         (starts, end)
+    }
+
+    pub(crate) fn packed_bytes(&self) -> usize {
+        self.parts().iter().copied().map(padded_bytes).sum()
     }
 
     pub(crate) fn check_size(&self) -> Result<(), Cause> {

@@ -178,7 +178,7 @@ impl Draft {
     pub fn costs(&self, work: &Tasks) -> Vec<u64> {
         let cost = |(task, launches): (&Task, &Vec<Launch>)| {
             let values = task.inputs.iter().copied().chain(task.outputs.clone());
-            let bytes: usize = values.map(|value| self.values[value].spec.packed().1).sum();
+            let bytes: usize = values.map(|value| self.values[value].spec.packed_bytes()).sum();
             (launches.len() * (3000 + bytes / 2000)) as u64
         };
         work.tasks.iter().zip(&self.launches).map(cost).collect()

@@ -75,7 +75,7 @@ fn leased(job: &Job, outputs: Vec<Value>, lease: &mut Lease) -> impl Iterator<It
     let work = &job.program.work;
     work.outputs.iter().zip(outputs).map(|(output, value)| {
         let is_resident = !job.goes_to_host(output) && work.maker(output.value).is_some();
-        let bytes = value.spec().packed().1;
+        let bytes = value.spec().packed_bytes();
         if is_resident { value.leased(lease.split(bytes)) } else { value }
     })
 }

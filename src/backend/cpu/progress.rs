@@ -30,7 +30,7 @@ impl Level<'_> {
     /// Whether it is best done on the thread that has it.
     pub fn is_small(&self) -> bool {
         let (tasks, lowered) = (&self.routine.work.tasks, self.lowered);
-        let value_bytes = || lowered.values.iter().map(|value| value.spec.packed().1).sum::<usize>();
+        let value_bytes = || lowered.values.iter().map(|value| value.spec.packed_bytes()).sum::<usize>();
         tasks.len() <= MOST_SMALL_TASKS
             && tasks.iter().all(|task| task.operation().is_some_and(Operation::is_built_in))
             && value_bytes().max(lowered.footprint.arena) <= MOST_SMALL_BYTES

@@ -21,10 +21,10 @@ fn pinned(address: u64) -> *mut u8 {
     std::ptr::with_exposed_provenance_mut(address as usize)
 }
 
-/// One run's inputs and results on the device.
+/// One run's uploads and results on the device. Its job holds the inputs that were there already.
 pub(super) struct Binding {
-    /// Each input's parts. A scalar that goes in the arguments has none.
-    inputs: SmallVec<[SmallVec<[DevicePart; 3]>; 4]>,
+    /// Each input's parts, as far as the last that is uploaded. The others have none here.
+    uploaded: Vec<SmallVec<[DevicePart; 3]>>,
     results: SmallVec<[Arc<Block>; 2]>,
     staging: Option<Staging>,
     /// Where the only output is fetched to.
@@ -49,7 +49,7 @@ impl Binding {
             HostPath::Staged(staging) => (staging.blocks, staging.block_bytes),
         };
         let is_mapped = matches!(path, HostPath::Mapped);
-        let uploads = job.uploads().map(|(_, value)| (value.spec().packed().1, is_mapped));
+        let uploads = job.uploads().map(|(_, value)| (value.spec().packed_bytes(), is_mapped));
         let all_pinned = is_mapped && job.delivers_to_host();
         let results = job.lowered.results.iter().map(|result| (result.bytes, all_pinned || result.is_for_host));
         let mut blocks = SmallVec::<[_; 4]>::new();
@@ -64,24 +64,24 @@ impl Binding {
             block.charge_to(if is_pinned { &mut leases.pinned } else { &mut leases.device });
             block
         });
-        let parts_of = |value: &Value| value.resident().map(|resident| resident.parts.clone()).unwrap_or_default();
-        let mut inputs: SmallVec<[_; 4]> = job.inputs.iter().map(parts_of).collect();
+        let mut uploaded = Vec::new();
         for ((input, value), block) in job.uploads().zip(blocks.by_ref().map(Arc::new)) {
             let starts = value.spec().packed().0.into_iter();
-            inputs[input] = starts.map(|offset| DevicePart { memory: block.clone(), offset }).collect();
+            uploaded.resize_with(input, SmallVec::new);
+            uploaded.push(starts.map(|offset| DevicePart { memory: block.clone(), offset }).collect());
         }
         let results = blocks.by_ref().take(job.lowered.results.len()).map(Arc::new).collect();
         let (staging, fetched) = match path {
             HostPath::Staged(_) => (Some(Staging::new(blocks, cuda.gpu.clone(), cuda.threads.clone())?), None),
             _ => (None, blocks.next()),
         };
-        Ok(Some(Self { inputs, results, staging, fetched, ledger: leases.device.split(0) }))
+        Ok(Some(Self { uploaded, results, staging, fetched, ledger: leases.device.split(0) }))
     }
 
     /// Copies the host inputs to where kernels on `stream` can read them.
     pub fn upload(&mut self, job: &Job, stream: &Stream) -> Result<()> {
         let arrays = job.uploads().flat_map(|(input, value)| {
-            value.columns().iter().map(Column::bytes).zip(self.inputs[input].iter().map(DevicePart::address))
+            value.columns().iter().map(Column::bytes).zip(self.uploaded[input].iter().map(DevicePart::address))
         });
         // SAFETY: `allocate` sized the blocks for these columns, and this run alone has them. Without staging they are
         // in pinned memory.
@@ -110,9 +110,9 @@ impl Binding {
         self.results.iter().map(|block| &**block)
     }
 
-    /// The address of one of an input's arrays, unless it is a scalar that goes in the arguments.
-    pub fn input(&self, input: usize, part: usize) -> Option<u64> {
-        self.inputs[input].get(part).map(DevicePart::address)
+    /// One of an input's arrays, unless it is a scalar that goes in the arguments.
+    pub fn input<'a>(&'a self, job: &'a Job, input: usize, part: usize) -> Option<&'a DevicePart> {
+        job.inputs[input].resident().map(|resident| &resident.parts).or(self.uploaded.get(input))?.get(part)
     }
 
     pub fn result(&self, index: usize) -> u64 {
@@ -184,7 +184,9 @@ impl Binding {
 
     fn part(&self, job: &Job, pointer: Pointer) -> DevicePart {
         let mut part = match pointer.buffer {
-            Buffer::Input { input, part } => self.inputs[input][part].clone(),
+            Buffer::Input { input, part } => {
+                self.input(job, input, part).expect("an output's scalar is uploaded").clone()
+            }
             Buffer::Made(buffer) => match job.lowered.storage[buffer] {
                 Storage::Result(index) => DevicePart { memory: self.results[index].clone(), offset: 0 },
                 Storage::Arena { .. } => unreachable!("what an output holds is never in the arena"),

@@ -63,7 +63,7 @@ impl Job {
 impl HostPath {
     /// The path, and what the run needs with it.
     pub fn of(job: &Job, pinned_budget: usize) -> (Self, Needs) {
-        let uploads: usize = job.uploads().map(|(_, value)| block_size(value.spec().packed().1)).sum();
+        let uploads: usize = job.uploads().map(|(_, value)| block_size(value.spec().packed_bytes())).sum();
         let [results, written] = [false, true].map(|is_for_host| {
             let results = job.lowered.results.iter().filter(|result| result.is_for_host == is_for_host);
             results.map(|result| block_size(result.bytes)).sum::<usize>()
@@ -75,7 +75,7 @@ impl HostPath {
 
         let pinned_budget = pinned_budget.saturating_sub(written).max(LEAST_STAGING_BYTES);
         let (to_host, most_mapped) = (job.delivers_to_host(), MOST_MAPPED_BYTES.min(pinned_budget));
-        let downloads = job.downloads().map(|value| value.spec.packed().1).sum();
+        let downloads = job.downloads().map(|value| value.spec.packed_bytes()).sum();
         let only_downloads = uploads + results + job.lowered.launch_count == 0 && job.output_values().count() == 1;
         if only_downloads && block_size(downloads) <= most_mapped {
             return (Self::Fetched(downloads), Needs { device: 0, pinned: block_size(downloads) });
@@ -83,7 +83,7 @@ impl HostPath {
 
         let outputs_hold_inputs =
             (0..job.inputs.len()).any(|input| job.output_values().any(|value| holds_input(value, input)));
-        let read: usize = job.inputs.iter().map(|value| block_size(value.spec().packed().1)).sum();
+        let read: usize = job.inputs.iter().map(|value| block_size(value.spec().packed_bytes())).sum();
         let is_small = read + results + job.lowered.footprint.arena <= most_mapped;
         if is_small && job.lowered.reports.bodies == 0 && !outputs_hold_inputs && (to_host || !has_downloads) {
             let (device, pinned) = if to_host { (0, uploads + results) } else { (results, uploads) };

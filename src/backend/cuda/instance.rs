@@ -28,8 +28,8 @@ const POISON: u8 = 0xa5;
 
 /// Whether a result fills so little of so large a block that a copy is worth some tens of microseconds.
 fn is_worth_copying_out(value: &DeviceValue, outcome: impl FnOnce() -> Spec) -> bool {
-    let held = value.spec.packed().1;
-    held >= 4 << 20 && outcome().packed().1 < held / 8
+    let held = value.spec.packed_bytes();
+    held >= 4 << 20 && outcome().packed_bytes() < held / 8
 }
 
 /// Whether a kernel tells the mailbox of the job's end.
@@ -169,7 +169,7 @@ impl CudaInstance {
         match (&mut self.graph, &mut self.direct) {
             (Some(graph), _) if as_graph => {
                 activity.graph_launches.fetch_add(1, Relaxed);
-                // SAFETY: the graph fits the job. The binding is kept until `finish`, or until a drop has settled.
+                // SAFETY: the graph fits the job. Both it and the binding are kept until `finish`, or a drop has settled.
                 unsafe { graph.launch(gpu, addresses, stream) }
             }
             (_, Some(direct)) => {
@@ -236,7 +236,7 @@ impl Instance for CudaInstance {
                 mailbox.expect(1);
                 let args = FetchArgs { parts, mailbox: mailbox.block.address };
                 let fetch = Launch::new(kernels::FETCH, Grid::new(1, abi::FETCH_THREADS), args);
-                // SAFETY: the binding and the mailbox are kept until `finish`, or until a drop has settled.
+                // SAFETY: the job, the binding and the mailbox are kept until `finish`, or until a drop has settled.
                 unsafe { launch_on(stream, &self.cuda.gpu, &fetch, &fetch.arguments.bytes) }?;
             }
             (_, mailbox) => {

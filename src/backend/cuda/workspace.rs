@@ -70,7 +70,7 @@ impl Addresses<'_> {
         let footprint = self.workspace.footprint;
         let in_workspace = |offset: usize| self.workspace.block.address + offset as u64;
         let start = match pointer.buffer {
-            Buffer::Input { input, part } => self.binding.input(input, part)?,
+            Buffer::Input { input, part } => self.binding.input(self.job, input, part)?.address(),
             Buffer::Made(buffer) => match self.job.lowered.storage[buffer] {
                 Storage::Arena { offset } => in_workspace(footprint.arena_offset() + offset),
                 Storage::Result(index) => self.binding.result(index),

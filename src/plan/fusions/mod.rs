@@ -32,7 +32,7 @@ pub(super) fn is_free_to_repeat(flow: &Flow, node: usize) -> bool {
 pub(super) fn copy_small_host_outputs(flow: &mut Flow) -> Result<()> {
     for output in 0..flow.outputs.len() {
         let (wire, spec) = (flow.outputs[output].wire, flow.spec(flow.outputs[output].wire));
-        if flow.outputs[output].on_host && !spec.has_counted_shape() && spec.packed().1 <= MOST_WRITTEN_TO_HOST {
+        if flow.outputs[output].on_host && !spec.has_counted_shape() && spec.packed_bytes() <= MOST_WRITTEN_TO_HOST {
             let is_formula = spec.kind == Kind::Scalar && spec.dtype.is_primitive();
             let copy: Arc<dyn Operation> =
                 if is_formula { Arc::new(Formula::copy_of(&spec)) } else { Arc::new(Duplicate { is_tight: false }) };
