@@ -74,6 +74,7 @@ pub(super) fn merge(merge: &Merge, node: &mut Lowering<'_>) {
             node.launch(kernels::MASKED_MERGE, grid, MaskedMergeArgs { merge: args, mask })
         }
         None if merge.keyed => node.launch(by_width!(merge, operands.a.width), grid, args),
+        None if grid.blocks == 1 => node.launch(kernels::MERGE_FEW_COORDINATES, grid, args),
         None => node.launch(kernels::MERGE_COORDINATES, grid, args),
     };
 }
