@@ -148,8 +148,8 @@ fn the_instances_idle_longest_make_room() {
     let by_overhead = |plan| Request { overhead: 300, ..request(plan, Priority::Normal) };
     for request in [by_overhead, |plan| with_workspace(plan, 300)] {
         let mut admission = admission(ROOMY);
-        let evictions = [1, 2, 3, 1, 4, 1, 3, 2].map(|plan| admission.run(request(plan)));
-        assert_eq!((evictions, admission.instances()), ([0, 0, 0, 0, 1, 0, 0, 1], 3));
+        let evictions = [1, 2, 3, 1, 4, 1, 3, 2, 1, 3, 4].map(|plan| admission.run(request(plan)));
+        assert_eq!((evictions, admission.instances()), ([0, 0, 0, 0, 1, 0, 0, 1, 0, 0, 1], 3));
     }
 }
 
