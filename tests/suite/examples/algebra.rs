@@ -71,6 +71,7 @@ macro_rules! on_both_backends {
             #[test]
             #[ignore = "needs a GPU"]
             fn cuda() {
+                let _shared = crate::support::share_the_gpu();
                 super::$name(super::Folder::new("cuda"));
             }
         }

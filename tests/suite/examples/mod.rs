@@ -19,7 +19,7 @@ use sparsedag::{Bound, Scalar};
 
 use self::streaming_model::{Stream, THRESHOLD};
 use self::streaming_plan::{Update, Updater};
-use crate::support::{Rig, coo, entries, triplets};
+use crate::support::{Rig, coo, entries, share_the_gpu, triplets};
 
 /// Cargo builds the examples for a test run, and puts them beside the folder of the test binaries.
 pub fn example(name: &str) -> Command {
@@ -69,11 +69,13 @@ fn the_demos_run_on_the_cpu() {
 #[test]
 #[ignore = "needs a GPU"]
 fn the_demos_run_on_cuda() {
+    let _shared = share_the_gpu();
     check_demos("cuda");
 }
 
 #[test]
 fn bad_input_gives_one_line_and_leaves_the_output_alone() {
+    let _shared = share_the_gpu();
     let folder = tempfile::tempdir().unwrap();
     file(folder.path(), "square.mtx", "2 2 1\n1 1 0\n");
     file(folder.path(), "wide.mtx", "2 3 0\n");
@@ -131,6 +133,7 @@ fn triangular_solve_solves_or_says_why_not_on_the_cpu() {
 #[test]
 #[ignore = "needs a GPU"]
 fn triangular_solve_solves_or_says_why_not_on_cuda() {
+    let _shared = share_the_gpu();
     check_triangular_solve("cuda");
 }
 
@@ -160,6 +163,7 @@ fn the_workloads_match_their_models_on_the_cpu() {
 #[test]
 #[ignore = "needs a GPU"]
 fn the_workloads_match_their_models_on_cuda() {
+    let _shared = share_the_gpu();
     check_workloads("cuda");
 }
 

@@ -140,6 +140,7 @@ fn merges_and_explains_refusals_on_the_cpu() {
 #[test]
 #[ignore = "needs a GPU"]
 fn merges_and_explains_refusals_on_cuda() {
+    let _shared = crate::support::share_the_gpu();
     check_answers("cuda");
 }
 

@@ -208,5 +208,6 @@ fn the_example_runs_on_the_cpu() {
 #[test]
 #[ignore = "needs a GPU"]
 fn the_example_runs_on_cuda() {
+    let _shared = crate::support::share_the_gpu();
     check_example("cuda");
 }

@@ -91,6 +91,12 @@ macro_rules! variants {
 
 static GPU: parking_lot::RwLock<()> = parking_lot::RwLock::new(());
 
+/// Keeps out the tests that need the card alone, such as those that measure its free memory. An example's process
+/// needs that as much as a rig does.
+pub fn share_the_gpu() -> parking_lot::RwLockReadGuard<'static, ()> {
+    GPU.read()
+}
+
 /// An executor of the test's own, with memory poisoned. It dereferences to the executor.
 #[derive(Clone)]
 pub struct Rig {
@@ -102,7 +108,7 @@ pub struct Rig {
 
 impl Rig {
     pub fn test<F: Future<Output = ()>>(backend: Backend, mode: Mode, body: impl FnOnce(Self) -> F) {
-        let _shared = (backend == Backend::Cuda).then(|| GPU.read());
+        let _shared = (backend == Backend::Cuda).then(share_the_gpu);
         Self::run(backend, mode, body);
     }
 
