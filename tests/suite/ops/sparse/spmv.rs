@@ -49,9 +49,9 @@ async fn check<T: Real + Sample + Into<f64>>(rig: &Rig, lengths: &[usize], narro
         let sum = |len| if len == 0 { 0.0 } else { f64::total(&Vec::from_iter(terms.by_ref().take(len))) };
         Vec::from_iter(lengths.iter().copied().map(sum).map(narrow))
     };
-    let shape = (lengths.len() as u32, cols as u32);
+    let matrix = csr((lengths.len() as u32, cols as u32), &entries);
     for uniform in [None, Some(0.3)] {
-        let y = product_with(rig, &csr(shape, &entries), uniform, &x).await.unwrap();
+        let y = product_with(rig, &matrix, uniform, &x).await.unwrap();
         assert_same(&y, &expected(uniform), (T::DTYPE, lengths.len(), uniform));
     }
 }
