@@ -188,6 +188,7 @@ DEVICE void merge_tile(const Step& step, const MergeArgs& args, const Path& path
     Share<Form> share(args.operands, edges[0], edges[1]);
     if (Strand::array() <= Form::ARRAYS) {
         share.stage_own(strand);
+        // Scouts imply many tiles. Asking for both lets the compiler drop this from a lone tile's kernel.
         if (tile.count > 1 && args.operands.scouts.count > 0) {
             strand.prefetch_ahead(Strand::side_of(edges[0]), Strand::side_of(edges[1]), len.get(), tile.count);
         }

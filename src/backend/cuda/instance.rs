@@ -169,7 +169,7 @@ impl CudaInstance {
         match (&mut self.graph, &mut self.direct) {
             (Some(graph), _) if as_graph => {
                 activity.graph_launches.fetch_add(1, Relaxed);
-                // SAFETY: the graph fits the job. Both it and the binding are kept until `finish`, or a drop has settled.
+                // SAFETY: the graph fits the job, which lasts with the binding until `finish`, or until a drop has settled.
                 unsafe { graph.launch(gpu, addresses, stream) }
             }
             (_, Some(direct)) => {
