@@ -21,26 +21,32 @@ fn start<T: Primitive>(
     Ok((graph.named("source vertex", distances)?, frontier))
 }
 
-/// The ends of the frontier's edges that have no level yet.
-fn push<T: Element>(graph: &mut Graph, edges: Node<Csr<T>>, frontier: Vertices, levels: Vertices) -> Result<Vertices> {
+/// The ends of the frontier's edges.
+fn push<T: Element>(graph: &mut Graph, edges: Node<Csr<T>>, frontier: Vertices) -> Result<Vertices> {
     let leaving = graph.select_rows(edges, frontier)?;
-    let (ends, is_new) = (graph.eval(leaving.cols())?, graph.eval(levels.at(leaving.cols()).eq(UNREACHED))?);
-    let new_ends = graph.compact(ends, is_new)?;
-    graph.unique(new_ends)
+    graph.eval(leaving.cols())
 }
 
-/// A search in which `advance` gets the frontier, the levels and the next level, and gives the next frontier.
+/// A search in which `advance` gets the frontier, the levels and the next level. It gives that level's vertices, and may
+/// mix in repeats and vertices of earlier levels.
 fn by_levels(
     graph: &mut Graph,
     vertices: Vertices,
     source: impl IntoExpr<Data = Scalar<u32>>,
     advance: impl FnOnce(&mut Graph, Vertices, Vertices, Node<Scalar<u32>>) -> Result<Vertices>,
 ) -> Solved<u32> {
-    let start = start(graph, vertices, source, [0, UNREACHED].map(Expr::new))?;
-    let searched = graph.repeat((start, 1u32), vertices.len(), |body, ((levels, frontier), level)| {
-        let next = advance(body, frontier, levels, level)?;
+    let (levels, frontier) = start(graph, vertices, source, [0, UNREACHED].map(Expr::new))?;
+    // Visits are numbered through the whole search, and each vertex keeps its first. No edge is followed twice, so the
+    // numbers fit.
+    let (start, most) = (((levels, frontier, 1u32), (levels, 1u32)), vertices.len());
+    let searched = graph.repeat(start, most, |body, ((levels, frontier, level), (first_visits, visit))| {
+        let visited = advance(body, frontier, levels, level)?;
+        let visits = visited.indices() + visit;
+        let first_visits = body.scatter(first_visits, visited, &visits, Reduce::Min)?;
+        let is_first = body.eval(first_visits.at(visited).eq(visits))?;
+        let next = body.compact(visited, is_first)?;
         let levels = body.scatter(levels, next, level, Reduce::Last)?;
-        Ok(Pass::new(((levels, next), level + 1)).until(next.len().eq(0)))
+        Ok(Pass::new(((levels, next, level + 1), (first_visits, visit + visited.len()))).until(next.len().eq(0)))
     })?;
     Ok(searched.with_state(searched.state.0.0))
 }
@@ -54,7 +60,7 @@ pub fn breadth_first(
     source: impl IntoExpr<Data = Scalar<u32>>,
 ) -> Solved<u32> {
     let (vertices, edges) = (vertices(graph, edges)?, graph.to_csr(edges)?);
-    by_levels(graph, vertices, source, |body, frontier, levels, _| push(body, edges, frontier, levels))
+    by_levels(graph, vertices, source, |body, frontier, _, _| push(body, edges, frontier))
 }
 
 /// As [`breadth_first`], given the transpose too, which for an undirected graph is the same matrix. While the frontier is
@@ -75,7 +81,7 @@ pub fn breadth_first_both_ways(
             let is_reached = body.spmv_over(arriving, levels.eq(level - 1), Semiring::OrAnd)?;
             body.compact(waiting, is_reached)
         };
-        body.branch(frontier.len().gt(vertices.len() / 8), pull, |body| push(body, edges, frontier, levels))
+        body.branch(frontier.len().gt(vertices.len() / 8), pull, |body| push(body, edges, frontier))
     })
 }
 
