@@ -11,6 +11,7 @@ use crate::support::{Rig, assert_cause, assert_fault, assert_same, coo, rng, tri
 on_every_backend!(
     a_matrix_plus_its_transpose,
     offsets_cover_every_empty_row,
+    offsets_and_rows_agree_at_every_density,
     every_format_to_every_other,
     every_width_of_value,
     triplets_are_summed_and_checked,
@@ -45,6 +46,21 @@ async fn offsets_cover_every_empty_row(rig: Rig) {
         for csr in [rig.to_csr(&coo(shape, entries)).await, rig.to_csr(&triplets(shape, entries)).await] {
             assert_eq!(csr.unwrap().to_host().await.unwrap().offsets(), expected);
         }
+    }
+}
+
+async fn offsets_and_rows_agree_at_every_density(rig: Rig) {
+    // For either length of tile: whole tiles that are counted, that are searched, and that are at the limits between.
+    for tile in [256, 2048] {
+        let dense = [(31, tile), (32, tile), (33, tile), (tile / 3, 9), (tile / 4, 9), (33 * tile, 1)];
+        let runs = dense.into_iter().chain([(1, 40 * tile), (0, 70 * tile), (2, tile + 1)]);
+        let lengths = Vec::from_iter(runs.flat_map(|(len, rows)| std::iter::repeat_n(len, rows as usize)));
+        let entries = (0..).zip(&lengths).flat_map(|(row, &len)| (0..len).map(move |col| (row, col, 1u8)));
+        let (shape, entries) = ((lengths.len() as u32, 33 * tile), Vec::from_iter(entries));
+        let (rows, offsets) = (Coo::of(shape, &entries), Csr::of(shape, &entries));
+        let compressed = rig.to_csr(&rows).await.unwrap().to_host().await.unwrap();
+        assert!(compressed.offsets() == offsets.as_host().unwrap().offsets(), "offsets, for tiles of {tile}");
+        assert!(rig.to_coo(&offsets).await.unwrap().fetch().await.1 == entries, "rows, for tiles of {tile}");
     }
 }
 
