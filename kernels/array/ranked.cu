@@ -36,13 +36,9 @@ struct RankedKeys {
 
     DEVICE RankedKeys(const Ranked& array) : ranking(Ranking::of(array.dtype)), flips(array.flips) {}
 
-    // In a word of the key's own width, which for most is half the work.
     template <class Word>
     DEVICE Word of(Word bits) const {
-        const Word sign = ranking.sign, all = ranking.all_bits, infinity = ranking.infinity;
-        if (!infinity) return bits ^ sign ^ Word(flips);
-        const Word magnitude = bits & ~sign;
-        return (magnitude > infinity ? all : bits > sign ? bits ^ all : magnitude | sign) ^ Word(flips);
+        return ranking.sorting_rank(bits) ^ Word(flips);
     }
 };
 

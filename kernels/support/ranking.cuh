@@ -30,8 +30,13 @@ struct Ranking {
 
     DEVICE u64 bits(u64 rank) const { return rank ^ (infinity && !(rank & sign) ? all_bits : sign); }
 
-    // The same, with the two zeros equal.
-    DEVICE u64 sorting_rank(u64 bits) const { return rank(infinity && bits == sign ? 0 : bits); }
+    // As `rank`, with the two zeros equal. A word no wider than the element is half the work for most.
+    template <class Word>
+    DEVICE Word sorting_rank(Word bits) const {
+        const Word top = sign, all = all_bits, magnitude = bits & ~top;
+        if (!Word(infinity)) return bits ^ top;
+        return magnitude > Word(infinity) ? all : bits > top ? bits ^ all : magnitude | top;
+    }
 
     // Turns the order round, except that NaN stays the greatest.
     DEVICE u64 mirrored(u64 bits) const { return bits ^ (infinity ? sign : all_bits); }
