@@ -59,25 +59,6 @@ impl Folder {
     }
 }
 
-/// Turns each `fn name(folder: Folder)` into the tests `name::cpu` and `name::cuda`.
-macro_rules! on_both_backends {
-    ($($name:ident),* $(,)?) => {$(
-        mod $name {
-            #[test]
-            fn cpu() {
-                super::$name(super::Folder::new("cpu"));
-            }
-
-            #[test]
-            #[ignore = "needs a GPU"]
-            fn cuda() {
-                let _shared = crate::support::share_the_gpu();
-                super::$name(super::Folder::new("cuda"));
-            }
-        }
-    )*};
-}
-
 on_both_backends!(
     built_in_inputs_match_their_models,
     products_of_files_are_written,
@@ -85,7 +66,8 @@ on_both_backends!(
     bad_input_gives_one_line_and_leaves_the_output_alone,
 );
 
-fn built_in_inputs_match_their_models(folder: Folder) {
+fn built_in_inputs_match_their_models(backend: &'static str) {
+    let folder = Folder::new(backend);
     let semirings = ["plus-times", "plus-pair", "min-plus", "max-min", "max-times", "or-and"];
     let products = semirings.map(|semiring| format!("matrix_product --semiring {semiring}"));
     let others = [
@@ -109,7 +91,8 @@ fn built_in_inputs_match_their_models(folder: Folder) {
     }
 }
 
-fn products_of_files_are_written(folder: Folder) {
+fn products_of_files_are_written(backend: &'static str) {
+    let folder = Folder::new(backend);
     for (arguments, expected) in [
         ("a.mtx a.mtx", "2 2 3\n1 1 1.0\n1 2 8.0\n2 2 9.0\n"),
         ("a.mtx a.mtx --semiring min-plus", "2 2 3\n1 1 2.0\n1 2 3.0\n2 2 6.0\n"),
@@ -122,7 +105,8 @@ fn products_of_files_are_written(folder: Folder) {
     }
 }
 
-fn numbers_are_written_in_vertex_order(folder: Folder) {
+fn numbers_are_written_in_vertex_order(backend: &'static str) {
+    let folder = Folder::new(backend);
     for (arguments, expected) in [
         ("bfs roads.mtx", "0\n1\n1\ninf\ninf\n"),
         ("sssp roads.mtx --source 4", "1\n1\n1.1\ninf\n0\n"),
@@ -151,7 +135,8 @@ fn numbers_are_written_in_vertex_order(folder: Folder) {
     assert!(printed.contains("\npasses: 300\n"), "the passes go on after convergence: {printed}");
 }
 
-fn bad_input_gives_one_line_and_leaves_the_output_alone(folder: Folder) {
+fn bad_input_gives_one_line_and_leaves_the_output_alone(backend: &'static str) {
+    let folder = Folder::new(backend);
     let kept = folder.path.path().join("kept");
     fs::write(&kept, "precious").unwrap();
     for (command, status, cause) in [

@@ -40,7 +40,9 @@ fn file(folder: &Path, name: &str, body: &str) -> PathBuf {
     folder.join(name)
 }
 
-fn check_demos(backend: &str) {
+on_both_backends!(the_demos_run);
+
+fn the_demos_run(backend: &str) {
     let printed = outcome(example("coo_merge").args(["--backend", backend])).unwrap();
     let topics = Vec::from_iter(printed.lines().map(|line| line.split(':').next().unwrap()));
     assert_eq!(topics, ["device", "plan", "result", "time"]);
@@ -59,18 +61,6 @@ fn check_demos(backend: &str) {
 
     let printed = outcome(example("pipeline").args(["--backend", backend])).unwrap();
     assert!(printed.contains("A - B: 26666 entries") && printed.contains("A * C: 4000 entries"), "{printed}");
-}
-
-#[test]
-fn the_demos_run_on_the_cpu() {
-    check_demos("cpu");
-}
-
-#[test]
-#[ignore = "needs a GPU"]
-fn the_demos_run_on_cuda() {
-    let _shared = share_the_gpu();
-    check_demos("cuda");
 }
 
 #[test]
@@ -102,7 +92,9 @@ fn bad_input_gives_one_line_and_leaves_the_output_alone() {
     }
 }
 
-fn check_triangular_solve(backend: &str) {
+on_both_backends!(triangular_solve_solves_or_says_why_not);
+
+fn triangular_solve_solves_or_says_why_not(backend: &str) {
     let folder = tempfile::tempdir().unwrap();
     let solve = |body: &str, options: &[&str]| {
         outcome(
@@ -125,20 +117,10 @@ fn check_triangular_solve(backend: &str) {
     }
 }
 
-#[test]
-fn triangular_solve_solves_or_says_why_not_on_the_cpu() {
-    check_triangular_solve("cpu");
-}
-
-#[test]
-#[ignore = "needs a GPU"]
-fn triangular_solve_solves_or_says_why_not_on_cuda() {
-    let _shared = share_the_gpu();
-    check_triangular_solve("cuda");
-}
+on_both_backends!(the_workloads_match_their_models);
 
 /// Each of these examples compares its own results with a model, and says so on a line for each.
-fn check_workloads(backend: &str) {
+fn the_workloads_match_their_models(backend: &str) {
     for (command, plan, results, last) in [
         ("gradient_sum", "4 nodes, 4 streams", 4, "table 3: "),
         ("gradient_sum --hot --tables 1 --workers 33 --ids 99", "1 nodes", 1, "table 0: "),
@@ -153,18 +135,6 @@ fn check_workloads(backend: &str) {
         assert_eq!(printed.matches("as in the model").count(), results, "{command}: {printed}");
         assert!(printed.lines().last().unwrap().starts_with(last), "{command}: {printed}");
     }
-}
-
-#[test]
-fn the_workloads_match_their_models_on_the_cpu() {
-    check_workloads("cpu");
-}
-
-#[test]
-#[ignore = "needs a GPU"]
-fn the_workloads_match_their_models_on_cuda() {
-    let _shared = share_the_gpu();
-    check_workloads("cuda");
 }
 
 on_every_backend!(a_streaming_graph_keeps_its_memory_flat_and_its_snapshots_intact);

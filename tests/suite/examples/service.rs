@@ -107,7 +107,9 @@ fn merged((status, body): (u16, String)) -> Vec<(u32, u32, f64)> {
     sparsedag::io::Reader::new().read(body.as_bytes()).unwrap().as_host().unwrap().entries().collect()
 }
 
-fn check_answers(backend: &str) {
+on_both_backends!(merges_and_explains_refusals);
+
+fn merges_and_explains_refusals(backend: &str) {
     let server = Server::start(&format!("--backend {backend} --max-bytes 2000 --max-entries 100"));
     let both = form(&[("b", B), ("a", A)]);
     assert_eq!(merged(server.post("/sub", &both)), [(0, 0, 5.), (0, 1, -3.), (1, 1, -5.)]);
@@ -130,18 +132,6 @@ fn check_answers(backend: &str) {
     assert!(metrics.contains("# TYPE sparsedag_reruns_total counter\nsparsedag_reruns_total 0\n"), "{metrics}");
     let instance_bytes = metrics.lines().find_map(|line| line.strip_prefix("sparsedag_instance_bytes "));
     assert_eq!(instance_bytes.expect(&metrics).parse::<usize>().unwrap() > 0, backend == "cuda", "{metrics}");
-}
-
-#[test]
-fn merges_and_explains_refusals_on_the_cpu() {
-    check_answers("cpu");
-}
-
-#[test]
-#[ignore = "needs a GPU"]
-fn merges_and_explains_refusals_on_cuda() {
-    let _shared = crate::support::share_the_gpu();
-    check_answers("cuda");
 }
 
 #[test]

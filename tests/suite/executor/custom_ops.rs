@@ -195,19 +195,9 @@ fn a_panic_or_a_wrong_result_on_the_cpu_fails_only_its_run() {
     });
 }
 
-fn check_example(backend: &str) {
+on_both_backends!(the_example_runs);
+
+fn the_example_runs(backend: &str) {
     let printed = outcome(example("custom_op").args(["--backend", backend])).unwrap();
     assert!(printed.ends_with("limit 4: [(0, 0, 4.0), (0, 2, -4.0), (1, 1, 3.0)]\n"), "{printed}");
-}
-
-#[test]
-fn the_example_runs_on_the_cpu() {
-    check_example("cpu");
-}
-
-#[test]
-#[ignore = "needs a GPU"]
-fn the_example_runs_on_cuda() {
-    let _shared = crate::support::share_the_gpu();
-    check_example("cuda");
 }

@@ -66,6 +66,25 @@ macro_rules! alone_on_the_gpu {
     )*};
 }
 
+/// Turns each `fn name(backend: &str)`, which runs an example with that `--backend`, into `name::cpu` and `name::cuda`.
+macro_rules! on_both_backends {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            #[test]
+            fn cpu() {
+                super::$name("cpu");
+            }
+
+            #[test]
+            #[ignore = "needs a GPU"]
+            fn cuda() {
+                let _shared = $crate::support::share_the_gpu();
+                super::$name("cuda");
+            }
+        }
+    )*};
+}
+
 macro_rules! variants {
     (cpu, $name:ident $(, $attribute:meta)?) => {
         #[test]
