@@ -49,7 +49,7 @@ async fn it_ends_by_its_condition_or_its_most_passes(rig: Rig) {
 }
 
 async fn close<T: Primitive>(rig: &Rig, one: T, semiring: Semiring) {
-    let order = if rig.backend() == sparsedag::Backend::Cpu || crate::support::is_brief() { 120 } else { 300 };
+    let order = if rig.backend() == sparsedag::Backend::Cpu { 120 } else { 300 };
     let (mut graph, path) =
         (Graph::new(), csr((order, order), &Vec::from_iter((1..order).map(|to| (to - 1, to, one)))));
     let a = graph.input::<Csr<T>>("a", path.bound());

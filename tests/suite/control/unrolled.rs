@@ -4,7 +4,7 @@ use rand::Rng;
 use rand::rngs::SmallRng;
 use sparsedag::{Array, Coo, Graph, Node, Pass, PlanOptions, Reduce, Result, Scalar, Semiring, SortOrder};
 
-use crate::support::{Rig, assert_same, coo, is_brief, model, rng};
+use crate::support::{Rig, assert_same, coo, model, rng};
 
 on_every_backend!(random_loops_match_their_unrolled_form);
 
@@ -64,7 +64,7 @@ async fn outcome(rig: &Rig, seed: u64, is_unrolled: bool, optimise: bool) -> (Ve
 }
 
 async fn random_loops_match_their_unrolled_form(rig: Rig) {
-    for seed in 0..if is_brief() { 5 } else { 60 } {
+    for seed in 0..60 {
         let expected = outcome(&rig, seed, true, true).await;
         for optimise in [true, false] {
             let found = outcome(&rig, seed, false, optimise).await;

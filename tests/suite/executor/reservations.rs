@@ -117,8 +117,7 @@ async fn a_chain_of_reservations_grows_together(rig: Rig) {
 }
 
 async fn fresh_seeds_seldom_run_twice(rig: Rig) {
-    let (rng, runs) =
-        (&mut rng(1), if rig.backend() == Backend::Cpu || crate::support::is_brief() { 300 } else { 10_000 });
+    let (rng, runs) = (&mut rng(1), if rig.backend() == Backend::Cpu { 300 } else { 10_000 });
     let lengths = Vec::from_iter((0..2000).map(|_| (4. / rng.random_range(0.002..1f64)) as usize));
     let matrix = csr((2000, 2000), &crate::support::semiring::with_row_lengths::<u8>(rng, lengths, 2000));
     let mut graph = Graph::new();
@@ -150,7 +149,7 @@ async fn a_run_that_fails_later_still_warms_its_plan(rig: Rig) {
 /// The product has 64 terms for each of its entries, and a billion columns.
 async fn memory_stays_within_three_times_the_need(rig: Rig) {
     let full = |rows, cols, gap| (0..rows).flat_map(move |row| (0..cols).map(move |col| (row, col * gap, 1f32)));
-    let side = if rig.backend() == Backend::Cpu || crate::support::is_brief() { 100 } else { 2000 };
+    let side = if rig.backend() == Backend::Cpu { 100 } else { 2000 };
     let left = rig.upload(&csr((side, 64), &Vec::from_iter(full(side, 64, 1)))).await.unwrap();
     let right = rig.upload(&csr((64, 1 << 30), &Vec::from_iter(full(64, side, 500_000)))).await.unwrap();
     let (operands, result) = (rig.stats().device_bytes, 8 * (side * side) as usize);
