@@ -30,7 +30,7 @@ struct Ranking {
 
     DEVICE u64 bits(u64 rank) const { return rank ^ (infinity && !(rank & sign) ? all_bits : sign); }
 
-    // As `rank`, with the two zeros equal. A word no wider than the element is half the work for most.
+    // As `rank`, with the two zeros equal, for an element that is padded with zeros. A 32-bit word halves the work.
     template <class Word>
     DEVICE Word sorting_rank(Word bits) const {
         const Word top = sign, all = all_bits, magnitude = bits & ~top;

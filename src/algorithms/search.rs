@@ -1,4 +1,4 @@
-//! Searches from one vertex. A pass costs what its frontier touches.
+//! Searches from one vertex. On a GPU, a pass costs what its frontier touches.
 
 use super::{Solved, vertices};
 use crate::expression::{Float, Primitive};

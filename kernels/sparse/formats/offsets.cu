@@ -63,7 +63,7 @@ DEVICE void rank_by_counting(const u32* sorted, Stretch stretch, u32 (&ranks)[IT
     for (u32 i = 0; i < ITEMS; ++i) ranks[i] = counts[threadIdx.x + i * RANK_THREADS];
 }
 
-// A tile first finds the stretch that holds its answers, so a long gap or a long run costs only its logarithm.
+// A tile first finds the stretch that holds its answers, so a very long gap or run costs only its logarithm.
 template <u32 ITEMS>
 DEVICE void rank(const Step&, const RankArgs& args) {
     constexpr u32 TILE = RANK_THREADS * ITEMS;
