@@ -5,7 +5,9 @@
 
 constexpr u32 BODY_THREADS = 128;
 constexpr u32 MOST_CARRIED = 24;
-// A look at host memory takes microseconds, so a loop asks whether to stop only this often.
+// Each launch of a run has this long before its loops first ask whether to pause.
+constexpr u32 TIME_SLICE_NANOSECONDS = 3000000;
+// A look at host memory takes microseconds, so after that they ask only this often.
 constexpr u32 NANOSECONDS_A_LOOK = 500000;
 // It stands as the failure that comes first, so that the kernels of any further passes skip.
 constexpr u64 LOOP_IS_OVER = ~0ull;
@@ -53,11 +55,17 @@ struct Progress {
 struct BodyReport {
     u64 failure;
     u64 pass;
-    u64 last_look;
 };
 
-constexpr u32 BODY_REPORT_WORDS = 3;
+constexpr u32 BODY_REPORT_WORDS = 2;
 static_assert(sizeof(BodyReport) == BODY_REPORT_WORDS * sizeof(u64));
+
+// How a body is found again after a pause.
+struct Bookmark {
+    Nullable<u64> paused_body;  // Its loop or branch has this word, which is zero unless one of its bodies has paused.
+    u64 body;                   // What that word is for this body.
+    Nullable<u64> next_look;    // The whole run has this one: when to ask about pausing next, or zero at a launch's start.
+};
 
 struct GateArgs {
     Nullable<const BodyReport> ended;  // Of the body before it.
@@ -67,15 +75,33 @@ struct GateArgs {
     Scalar condition, most;
     Flag opens_if;
     Progress progress;
+    Bookmark bookmark;
     Handoff handoff;
 };
+
+// Opens the body only if it is the one that paused, and leaves its state as it was. One thread calls it.
+DEVICE void reopen(const GateArgs& args, bool has_failed) {
+    const bool was_paused = *args.bookmark.paused_body == args.bookmark.body;
+    args.opens.set(was_paused && !has_failed);
+    if (!was_paused) return;
+    *args.bookmark.paused_body = *args.bookmark.next_look = 0;
+    Control* const body = reinterpret_cast<Control*>(args.next);
+    if (body->failure == LOOP_IS_OVER) body->failure = 0;
+}
 
 // It never skips, since the switch must be set either way.
 DEVICE void pass_gate(const Step& step, const GateArgs& args) {
     const bool body_failed = args.ended && args.ended->failure, leads = blockIdx.x == 0 && threadIdx.x == 0;
-    const bool has_failed = step.follows_a_failure() || body_failed;
+    const bool has_failed = __syncthreads_or(threadIdx.x == 0 && step.follows_a_failure()) || body_failed;
     if (body_failed && leads) step.fail(0, HALT_IN_BODY);
-    if (!args.next) return;
+    if (!args.next) {
+        if (leads && *args.bookmark.paused_body) atomicMax(&step.control->phases().paused, ~step.phase);
+        return;
+    }
+    if (!step.is_due()) {
+        if (leads) reopen(args, has_failed);
+        return;
+    }
     const bool is_wanted = args.condition.get<bool>() == args.opens_if && args.most.get<u32>() > 0;
     if (leads) args.opens.set(is_wanted && !has_failed);
     // Blocks may disagree on whether another stream has failed, so that plays no part here.
@@ -87,44 +113,73 @@ DEVICE void pass_gate(const Step& step, const GateArgs& args) {
     if (leads && args.progress.passes) *args.progress.passes = 0, *args.progress.converged = args.condition.get<bool>();
 }
 
+struct GuardArgs {
+    Switch opens;
+};
+
+// A user's kernels cannot skip by themselves, so at a level with loops they run only if this opens for them.
+DEVICE void pass_guard(const Step& step, const GuardArgs& args) { args.opens.set(step.is_due()); }
+
+// Mapped host words that say whether loops may go on.
+struct Permit {
+    u32* looks_left;               // The host tops it up, or sets it to zero. It also runs out if the host is stuck.
+    Nullable<const u32> blockers;  // Threads in driver calls that wait for all running work.
+};
+
 struct EndPassArgs {
     Switch again;
     Scalar until, most;
     Progress progress;
     BodyReport* report;
-    const u32* stop;  // Mapped host memory.
+    Bookmark bookmark;
+    Permit permit;
     u64* states;
     usize state_count;
     Handoff handoff;
 };
 
-DEVICE bool is_told_to_stop(const EndPassArgs& args, u64 last_look) {
+// A look that says to pause leaves `next_look` in the past, so that the run's other loops ask at once.
+DEVICE bool must_pause(const EndPassArgs& args, u64 next_look) {
     u64 now;
     asm volatile("mov.u64 %0, %globaltimer;" : "=l"(now));
-    if (now - last_look < NANOSECONDS_A_LOOK) return false;
-    args.report->last_look = now;
-    return *static_cast<const volatile u32*>(args.stop);
+    if (now < next_look) return false;
+    if (next_look) {
+        volatile u32 *const looks_left = args.permit.looks_left;
+        const u32 left = *looks_left, blockers = args.permit.blockers ? *static_cast<const volatile u32*>(args.permit.blockers) : 0;
+        if (!left || blockers) return true;
+        *looks_left = left - 1;
+    }
+    *args.bookmark.next_look = now + (next_look ? NANOSECONDS_A_LOOK : TIME_SLICE_NANOSECONDS);
+    return false;
 }
 
 // The last kernel of a body. In a loop, it leaves the control block as the next pass must find it.
 DEVICE void end(const Step& step, const EndPassArgs& args) {
+    // An inner loop has paused, so this pass is not over.
+    if (step.phase && __syncthreads_or(threadIdx.x == 0 && step.is_paused())) {
+        if (threadIdx.x > 0) return;
+        args.again.set(false);
+        *args.bookmark.paused_body = args.bookmark.body;
+        return step.suspend();
+    }
     const Control control = *step.control;
-    const u64 last_look = args.report->last_look;
+    const u64 next_look = *args.bookmark.next_look;
     // Nothing waits for these loads until all are under way.
     const u32 most = args.most.get<u32>(), until = args.until.get<u8>();
     const u32 passes = *(args.progress.passes ? args.progress.passes : &step.control->epoch) + 1;
     const bool converged = until, is_loop = args.progress.passes;
     const u64 bits = args.handoff.load();
-    bool fails = control.failure || (args.handoff.has_item() && !args.handoff.item().room.claim(step, bits));
-    const bool goes_on = is_loop && !converged && passes < most;
-    if (threadIdx.x == 0 && goes_on && !fails && is_told_to_stop(args, last_look)) step.fail(0, HALT_STOPPED), fails = true;
-    fails = __syncthreads_or(fails);
+    const bool fails =
+        __syncthreads_or(control.failure || (args.handoff.has_item() && !args.handoff.item().room.claim(step, bits)));
 
     if (control.failure == LOOP_IS_OVER) return;
     if (threadIdx.x == 0) {
-        args.again.set(goes_on && !fails);
-        if (fails) *args.report = {__ldcg(&step.control->failure), is_loop ? passes - 1 : 0, last_look};
-        if (fails || !goes_on) step.control->failure = LOOP_IS_OVER;
+        const bool goes_on = is_loop && !converged && passes < most && !fails;
+        const bool pauses = goes_on && must_pause(args, next_look);
+        args.again.set(goes_on && !pauses);
+        if (pauses) *args.bookmark.paused_body = args.bookmark.body;
+        if (fails) *args.report = {__ldcg(&step.control->failure), is_loop ? passes - 1 : 0};
+        if (pauses || !goes_on) step.control->failure = LOOP_IS_OVER;
     }
     if (fails) return;
     args.handoff.store(bits);
@@ -137,5 +192,6 @@ DEVICE void end(const Step& step, const EndPassArgs& args) {
     *args.progress.passes = passes, *args.progress.converged = converged;
 }
 
+KERNEL(guard, GuardArgs, 1, 1, pass_guard)
 KERNEL(gate, GateArgs, BODY_THREADS, 1, pass_gate)
 KERNEL(end_pass, EndPassArgs, BODY_THREADS, 1, end)

@@ -9,9 +9,14 @@
 //! | `T*`, `Nullable<T>` | `Pointer`, `Option<Pointer>` |
 //! | `Scalar` | `ScalarArgument` |
 
-use crate::launch::{Argument, Arguments, KernelOf, Length, Pointer, ScalarArgument};
+use crate::launch::{Argument, Arguments, Grid, KernelOf, Launch, Length, Pointer, ScalarArgument};
 
 include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
+
+/// A launch that does nothing.
+pub(crate) fn idle() -> Launch {
+    Launch::new(PUBLISH, Grid::new(1, 1), ())
+}
 
 /// The kernel of a family for a `DType`, which is one of those listed, or else any number type.
 macro_rules! by_type {

@@ -65,5 +65,4 @@ constexpr u32 FAULT_BAD_OFFSET = 30;
 
 // These end a run as a fault does, and are no fault of its data.
 constexpr u32 HALT_NO_ROOM = 128;
-constexpr u32 HALT_STOPPED = 129;
-constexpr u32 HALT_IN_BODY = 130;
+constexpr u32 HALT_IN_BODY = 129;

@@ -5,6 +5,19 @@
 
 #define DEVICE __device__ __forceinline__
 
+// Which kernels run in this launch, at a level that has loops. src/plan/phases.rs explains phases.
+struct __align__(8) Phases {
+    u32 done;    // The last phase that earlier launches ran.
+    u32 paused;  // The complement of the first phase whose loop has paused in this launch, so that zero means none.
+
+    DEVICE bool has_run(u32 phase) const { return phase <= done; }
+    DEVICE bool must_wait(u32 phase) const { return phase > ~paused; }
+};
+
+constexpr u32 PHASE_WORDS = 2;
+constexpr u32 PAUSED_WORD = 1;
+static_assert(sizeof(Phases) == PHASE_WORDS * sizeof(u32) && offsetof(Phases, paused) == PAUSED_WORD * sizeof(u32));
+
 // An instance's bookkeeping. All but `epoch` is zero when a run starts, because the previous run's publisher cleared it.
 struct Control {
     u32 epoch;     // Launches so far. It tags tile states, which therefore need no clearing.
@@ -13,6 +26,8 @@ struct Control {
 
     // Lengths that kernels count, then the counters that ops asked for.
     DEVICE u32* words() { return reinterpret_cast<u32*>(this + 1); }
+    // Only a level with loops has them, as its first words.
+    DEVICE Phases& phases() { return *reinterpret_cast<Phases*>(words()); }
 };
 
 constexpr u32 CONTROL_HEADER_BYTES = 16;
@@ -36,6 +51,7 @@ struct Step {
     u32 last_blocks;        // In all the kernels that have a mailbox.
     u32 lengths;            // Control words to publish.
     u32 words;              // Control words to clear.
+    u32 phase;              // Zero at a level without loops.
 
     // A graph may launch a kernel while the one before it still runs, which hides the launch. Every block must call this
     // before it touches memory, and the next kernel may then be launched in turn.
@@ -52,12 +68,26 @@ struct Step {
         if (failure > __ldcg(&control->failure)) atomicMax(&control->failure, failure);
     }
 
-    // A block that skips takes no ticket, so no other block waits for it.
-    DEVICE bool skipped() const { return guarded && follows_a_failure(); }
+    // A block that skips takes no ticket, so no other block waits for it. It is a barrier.
+    DEVICE bool skipped() const { return guarded && __syncthreads_or(threadIdx.x == 0 && (follows_a_failure() | !is_due())); }
 
-    // It is a barrier. The load also brings the first lengths into L1.
-    DEVICE bool follows_a_failure() const {
-        return __syncthreads_or(threadIdx.x == 0 && ~__ldca(&control->failure) >> FAILURE_ORDER_SHIFT < order);
+    // The load also brings the first lengths into L1.
+    DEVICE bool follows_a_failure() const { return ~__ldca(&control->failure) >> FAILURE_ORDER_SHIFT < order; }
+
+    // Whether this launch is the one that runs the kernel.
+    DEVICE bool is_due() const {
+        if (!phase) return true;
+        const Phases phases = control->phases();
+        return !phases.has_run(phase) & !phases.must_wait(phase);
+    }
+
+    // Whether a loop at this level has paused. All of them must have ended or paused.
+    DEVICE bool is_paused() const { return phase && __ldcg(&control->phases().paused); }
+
+    // Keeps the control block for the launch that resumes the level. One thread calls it.
+    DEVICE void suspend() const {
+        control->phases() = {~__ldcg(&control->phases().paused), 0};
+        control->finished = 0;
     }
 
     // The last block to finish tells the host, then clears the control block for the next run.
@@ -74,7 +104,10 @@ struct Step {
         for (u32 i = threadIdx.x; i <= lengths; i += blockDim.x) {
             post(mailbox + i, i == 0 ? __ldcg(&control->failure) : __ldcg(control->words() + i - 1));
         }
-        __syncthreads();
+        if (__syncthreads_or(threadIdx.x == 0 && is_paused())) {
+            if (threadIdx.x == 0) suspend();
+            return;
+        }
         for (u32 i = threadIdx.x; i < words; i += blockDim.x) control->words()[i] = 0;
         if (threadIdx.x == 0) *control = {control->epoch + launches, 0, 0};
     }

@@ -13,7 +13,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 pub(crate) use handover::{Handover, Polled};
-pub(crate) use threads::Threads;
+pub(crate) use threads::{Task, Threads};
 
 use crate::data::{Lease, Owner, Value};
 use crate::error::Result;
@@ -30,22 +30,45 @@ pub(crate) struct Job {
     pub timed: bool,
     /// Whether it was queued, so that the thread that starts it is busy with another run.
     pub has_waited: bool,
-    /// Absent unless it has bodies.
-    pub stop: Option<Stop>,
+    /// Absent unless it has loops.
+    pub interrupts: Option<Interrupts>,
     /// The most entries that each reservation was asked to hold, once an instance has finished it.
     pub reserved_needs: Vec<u64>,
 }
 
-/// Whether a run's loops should end early.
+/// What an executor tells all its loops.
+#[derive(Default)]
+pub(crate) struct Signals {
+    pub is_shut_down: AtomicBool,
+    /// Whether any run is waiting for its turn.
+    pub is_contended: AtomicBool,
+}
+
+/// Why a run's loops should pause.
 #[derive(Clone)]
-pub(crate) struct Stop {
+pub(crate) struct Interrupts {
     pub is_dropped: Arc<AtomicBool>,
-    pub is_shut_down: Arc<AtomicBool>,
+    pub signals: Arc<Signals>,
+}
+
+impl Interrupts {
+    /// Whether the run is no longer wanted, and so will not be resumed.
+    pub fn is_cancelled(&self) -> bool {
+        self.is_dropped.load(Relaxed) || self.signals.is_shut_down.load(Relaxed)
+    }
+
+    pub fn wants_pause(&self) -> bool {
+        self.is_cancelled() || self.signals.is_contended.load(Relaxed)
+    }
 }
 
 impl Job {
-    pub fn should_stop(&self) -> bool {
-        self.stop.as_ref().is_some_and(|stop| stop.is_dropped.load(Relaxed) || stop.is_shut_down.load(Relaxed))
+    pub fn is_cancelled(&self) -> bool {
+        self.interrupts.as_ref().is_some_and(Interrupts::is_cancelled)
+    }
+
+    pub fn wants_pause(&self) -> bool {
+        self.interrupts.as_ref().is_some_and(Interrupts::wants_pause)
     }
 
     pub fn goes_to_host(&self, output: &Terminal) -> bool {
@@ -82,6 +105,15 @@ pub(crate) struct Leases {
 pub(crate) enum Caller {
     AsyncWorker,
     OwnThread,
+}
+
+/// How a start of a run ended, unless it failed.
+pub(crate) enum Outcome {
+    Finished(Finished),
+    /// A reservation was too small.
+    NoRoom,
+    /// A loop has paused. Resuming it takes this many more pinned bytes, in place of those that it has given back.
+    Paused { pinned: usize },
 }
 
 pub(crate) struct Finished {
@@ -145,20 +177,26 @@ pub(crate) trait Device: Any + Send + Sync {
     /// The device memory that the driver takes for an instance that runs this job, outside any budget.
     fn instance_bytes(&self, job: &Job) -> usize;
 
+    /// How many long loops it runs at once. Others wait, paused, for their turn.
+    fn long_loops(&self) -> usize;
+
     /// An instance that allocates nothing until it first starts.
     fn instance(self: Arc<Self>) -> Box<dyn Instance>;
 
     fn reserves(&self) -> Reserves;
 
-    /// Frees the cached blocks. It blocks.
+    /// Has idle instances freed, without blocking.
+    fn discard(&self, instances: Vec<Box<dyn Instance>>);
+
+    /// Frees the cached blocks, and what has been discarded. It blocks.
     fn trim(&self);
 }
 
 /// What one run of one program at a time needs to itself. A run calls `start`, then `is_done` until it is, then
-/// `finish`. After a driver error the instance must be dropped, which blocks until the device has let go of it. The job
+/// `finish`. If it has paused, it then calls `start` again or `abandon`. After a driver error the instance must be dropped, which blocks until the device has let go of it. The job
 /// must last until either, since it holds the inputs.
 pub(crate) trait Instance: Send {
-    /// Starts the job in a workspace of this size. Returns false, having launched nothing, if that might keep an async
+    /// Starts or resumes the job in a workspace of this size. Returns false, having launched nothing, if that might keep an async
     /// worker waiting. It can be called again after that, or after running out of memory.
     fn start(&mut self, job: &Job, workspace: Footprint, leases: &mut Leases, caller: Caller) -> Result<bool>;
 
@@ -171,9 +209,12 @@ pub(crate) trait Instance: Send {
     /// Whether `finish` is too slow for an async worker.
     fn finish_blocks(&self, job: &Job) -> bool;
 
-    /// Has the loops of a run that `start` left under way end soon. The run then fails as if shut down.
-    fn stop(&self) {}
+    /// Is called about once a millisecond for a run that `start` left under way, to tell its loops whether to pause.
+    fn tend(&self, job: &Job);
 
-    /// The outputs of a run that is done, or none if a reservation was too small. Those left on the device hold `owner`.
-    fn finish(&mut self, job: &mut Job, owner: Arc<dyn Owner>) -> Result<Option<Finished>>;
+    /// How a run that is done has ended. Outputs that are left on the device hold `owner`.
+    fn finish(&mut self, job: &mut Job, owner: Arc<dyn Owner>) -> Result<Outcome>;
+
+    /// Forgets a paused run, and is ready for another.
+    fn abandon(&mut self);
 }

@@ -7,11 +7,24 @@ use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::runtime::{Builder, Handle, Runtime};
 
+/// A kind of work. Each has a pool of its own, so that one kind cannot keep another waiting.
+#[derive(Clone, Copy)]
+pub(crate) enum Task {
+    /// A step of a run in flight. A run takes one at a time, so a thread for each run is enough.
+    Step,
+    /// Compiling or lowering, which more threads than cores would not speed up.
+    Planning,
+    /// Work that mostly waits, or lasts as long as the executor does.
+    Waiting,
+}
+
 /// Every thread comes from a private tokio runtime's blocking pool, which grows on demand and can join them all.
 pub(crate) struct Threads {
     compute_threads: usize,
+    max_in_flight: usize,
     compute: Mutex<Option<Arc<ThreadPool>>>,
-    blocking: Mutex<Option<Runtime>>,
+    /// For each kind of task.
+    blocking: Mutex<[Option<Runtime>; 3]>,
 }
 
 /// A runtime that is shutting down discards work. That would leave a run pending, or free memory that is in use.
@@ -30,30 +43,39 @@ impl<W: FnOnce() + Send + 'static> Drop for MustRun<W> {
 }
 
 impl Threads {
-    pub fn new(compute_threads: usize) -> Self {
-        Self { compute_threads, compute: Mutex::new(None), blocking: Mutex::new(None) }
+    pub fn new(compute_threads: usize, max_in_flight: usize) -> Self {
+        Self { compute_threads, max_in_flight, compute: Mutex::default(), blocking: Mutex::default() }
     }
 
-    fn handle(&self) -> Handle {
+    pub fn compute_threads(&self) -> usize {
+        self.compute_threads
+    }
+
+    fn handle(&self, task: Task) -> Handle {
+        const UNLIMITED: usize = 1 << 16;
+        let most = match task {
+            Task::Step => self.max_in_flight.min(UNLIMITED),
+            Task::Planning => self.compute_threads,
+            Task::Waiting => UNLIMITED,
+        };
         let start = || {
             let mut builder = Builder::new_current_thread();
-            // Admission bounds how many threads are asked for.
-            builder.thread_name("sparsedag").max_blocking_threads(1 << 16).thread_keep_alive(Duration::from_secs(5));
+            builder.thread_name("sparsedag").max_blocking_threads(most).thread_keep_alive(Duration::from_secs(5));
             builder.build().expect("a runtime without drivers needs nothing from the system")
         };
-        self.blocking.lock().get_or_insert_with(start).handle().clone()
+        self.blocking.lock()[task as usize].get_or_insert_with(start).handle().clone()
     }
 
     /// Runs `work` on a thread that may block, even if the threads are being joined or dropped.
-    pub fn spawn(&self, work: impl FnOnce() + Send + 'static) {
+    pub fn spawn(&self, task: Task, work: impl FnOnce() + Send + 'static) {
         let work = MustRun(Some(work));
-        self.handle().spawn_blocking(move || work.run());
+        self.handle(task).spawn_blocking(move || work.run());
     }
 
     fn compute_pool(&self) -> Arc<ThreadPool> {
         let start = || {
             let builder = ThreadPoolBuilder::new().num_threads(self.compute_threads).spawn_handler(|thread| {
-                self.spawn(|| thread.run());
+                self.spawn(Task::Waiting, || thread.run());
                 Ok(())
             });
             Arc::new(builder.build().expect("the handler cannot fail"))
@@ -80,16 +102,16 @@ impl Threads {
 
     /// Blocks until every thread has ended. It must not be called from one of them.
     pub fn join(&self) {
-        // In this order, a compute pool that starts meanwhile cannot keep this runtime's threads.
-        let runtime = self.blocking.lock().take();
+        // In this order, a compute pool that starts meanwhile cannot keep these runtimes' threads.
+        let runtimes = std::mem::take(&mut *self.blocking.lock());
         drop(self.compute.lock().take());
-        drop(runtime);
+        drop(runtimes);
     }
 }
 
 impl Drop for Threads {
     fn drop(&mut self) {
-        self.blocking.get_mut().take().into_iter().for_each(Runtime::shutdown_background);
+        self.blocking.get_mut().iter_mut().filter_map(Option::take).for_each(Runtime::shutdown_background);
     }
 }
 
@@ -97,18 +119,18 @@ impl Drop for Threads {
 mod tests {
     use std::sync::mpsc;
 
-    use super::Threads;
+    use super::{Task, Threads};
 
     #[test]
     fn work_runs_even_as_the_threads_end() {
         let (done, reports) = mpsc::channel();
         for _ in 0..100 {
-            let (threads, done) = (Threads::new(1), done.clone());
+            let (threads, done) = (Threads::new(1, 1), done.clone());
             std::thread::scope(|scope| {
                 scope.spawn(|| threads.join());
                 threads.compute(|| ());
             });
-            threads.spawn(move || done.send(()).unwrap());
+            threads.spawn(Task::Step, move || done.send(()).unwrap());
         }
         drop(done);
         assert_eq!(reports.iter().count(), 100);

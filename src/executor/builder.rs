@@ -11,7 +11,7 @@ use super::admission::Limits;
 use super::engine::Engine;
 use super::helpers::PlanCache;
 use super::{housekeeper, neighbours, trace};
-use crate::backend::cpu::Cpu;
+use crate::backend::cpu::{self, Cpu};
 use crate::backend::cuda::{Cuda, Gpu, Settings};
 use crate::backend::{Activity, Device, Needs, Threads};
 use crate::error::{Error, Result};
@@ -107,13 +107,14 @@ impl Builder {
         Self { cpu_threads: Some(threads), ..self }
     }
 
-    /// The most runs and transfers under way at once; more wait their turn. The default is 64.
+    /// The most runs and transfers under way at once; more wait their turn. Long loops pause to let them. The default is 64.
     pub fn max_in_flight(self, max_in_flight: usize) -> Self {
         Self { max_in_flight, ..self }
     }
 
     /// The budget for workspaces, and for results for as long as you hold them. The default is nine tenths of what is
-    /// free on the GPU now, or only cached by this process's other executors; on the CPU there is none.
+    /// free on the GPU now, or only cached by this process's other executors. On the CPU it is nine tenths of the memory that the
+    /// machine or the container has available.
     pub fn max_device_bytes(self, bytes: usize) -> Self {
         Self { max_device_bytes: Some(bytes), ..self }
     }
@@ -168,14 +169,15 @@ impl Builder {
 
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let thread_count = self.cpu_threads.unwrap_or(if wants_gpu { cores.min(8) } else { cores });
-        let (threads, activity) = (Arc::new(Threads::new(thread_count)), Arc::<Activity>::default());
+        let (threads, activity) = (Arc::new(Threads::new(thread_count, self.max_in_flight)), Arc::<Activity>::default());
         let device = match (self.max_device_bytes, &gpu) {
             (Some(bytes), _) => bytes,
             (None, Some(gpu)) => {
+                gpu.free_discarded();
                 let spare: usize = neighbours::on(gpu.device).iter().map(|neighbour| neighbour.spare_bytes()).sum();
                 (gpu.free_bytes()? + spare) / 10 * 9
             }
-            (None, None) => isize::MAX as usize,
+            (None, None) => cpu::free_bytes().unwrap_or(isize::MAX as usize) / 10 * 9,
         };
         let budget = Needs { device, pinned: self.max_pinned_bytes };
         let device: Arc<dyn Device> = if let Some(gpu) = gpu {

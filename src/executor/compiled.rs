@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::admission::InstanceLimit;
 use super::engine::{Engine, Registration};
 use super::flight::TRANSFERS;
 use super::sizing::{Fitted, Sizer};
@@ -11,13 +12,13 @@ use crate::plan::Program;
 
 pub(super) struct Compiled {
     pub registration: Arc<Registration>,
-    pub instances: usize,
+    pub instances: InstanceLimit,
     pub program: Arc<Program>,
     pub sizer: Arc<Sizer>,
 }
 
 impl Compiled {
-    pub fn new(engine: &Arc<Engine>, id: u64, instances: usize, program: Arc<Program>) -> Arc<Self> {
+    pub fn new(engine: &Arc<Engine>, id: u64, instances: InstanceLimit, program: Arc<Program>) -> Arc<Self> {
         let registration = Arc::new(Registration { engine: engine.clone(), plan: id });
         Arc::new(Self { registration, instances, sizer: Arc::new(Sizer::new(program.clone())), program })
     }

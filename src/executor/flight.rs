@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::admission::{Grant, Request, Ticket};
-use super::sizing::Sizer;
+use super::sizing::RunSizing;
 use super::trace::Trace;
 use crate::backend::{Finished, Handover, Job};
 use crate::error::Result;
@@ -31,9 +31,12 @@ pub(super) struct Submission {
     /// The open `queued` span, and when the wait began.
     pub waiting: Option<(Trace, Instant)>,
     /// Present if it has reservations, and so may have to run again.
-    pub sizer: Option<Arc<Sizer>>,
+    pub sizing: Option<RunSizing>,
     /// Its place in the queue, once it has one. It keeps that if it runs again.
     pub ticket: Option<Ticket>,
+    /// Whether it was submitted earlier and has been lowered since, so that a shutdown must wait for it.
+    pub was_deferred: bool,
+    pub has_paused: bool,
 }
 
 impl Submission {

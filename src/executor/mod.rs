@@ -5,7 +5,6 @@ mod builder;
 mod compiled;
 mod engine;
 mod flight;
-mod graveyard;
 mod helpers;
 mod housekeeper;
 mod interop;
@@ -15,6 +14,7 @@ mod plan;
 mod profile;
 mod reactor;
 mod run;
+mod running;
 mod sizing;
 mod stats;
 mod trace;
@@ -28,12 +28,14 @@ pub use builder::{Backend, Builder, Mode};
 pub use outputs::Outputs;
 pub use plan::{Plan, PlanOptions, PlanSummary};
 pub use profile::{Profile, Span};
-pub use run::{Refused, Run, Running};
+pub use run::{Refused, Run};
+pub use running::Running;
 pub use stats::Stats;
 
 use self::engine::Engine;
 use self::helpers::PlanCache;
 use self::neighbours::Neighbour;
+use crate::backend::Task;
 use crate::backend::cuda::Gpu;
 use crate::error::Result;
 use crate::graph::Graph;
@@ -41,8 +43,8 @@ use crate::graph::Graph;
 /// Compiles graphs and runs them on one device.
 ///
 /// Clones share everything, so make one for each device and hand it to your tasks. It needs no particular async
-/// runtime. The executor, its plans and their results can be dropped in any order, on any thread; the last of them frees
-/// the cached memory, which blocks briefly unless [`shutdown`](Self::shutdown) came first.
+/// runtime. The executor, its plans and their results can be dropped in any order, on any thread. After the last of them,
+/// another thread frees the cached memory. [`shutdown`](Self::shutdown) is the way to wait for that.
 #[derive(Clone)]
 pub struct Executor {
     engine: Arc<Engine>,
@@ -89,8 +91,8 @@ impl Executor {
         self.engine.device.name()
     }
 
-    /// Optimises and schedules a graph. It fails if the graph has no outputs, or if a run at its bounds could not fit in
-    /// the memory budget.
+    /// Optimises and schedules a graph. It fails if the graph has no outputs. Bounds may be generous, since each run takes
+    /// memory by the sizes of its own inputs.
     ///
     /// # Cancel safety
     /// Nothing is allocated on the device until the plan first runs, so dropping the future loses only the work done.
@@ -102,14 +104,11 @@ impl Executor {
     pub async fn compile_with(&self, graph: &Graph, options: PlanOptions) -> Result<Plan> {
         /// Up to here, compiling takes less time than handing it to another thread.
         const MOST_INLINE_NODES: usize = 64;
-        let plan = if graph.nodes_in_all() <= MOST_INLINE_NODES {
-            Plan::compile(&self.engine, graph, options)
-        } else {
-            let (engine, graph) = (self.engine.clone(), graph.snapshot());
-            self.engine.unblock(move || Plan::compile(&engine, &graph, options)).await?
-        }?;
-        self.engine.check_budget(plan.summary().bytes)?;
-        Ok(plan)
+        if graph.dag().node_count() <= MOST_INLINE_NODES && !graph.has_bodies() {
+            return Plan::compile(&self.engine, graph, options);
+        }
+        let (engine, graph) = (self.engine.clone(), graph.snapshot());
+        self.engine.unblock(Task::Planning, move || Plan::compile(&engine, &graph, options)).await?
     }
 
     /// A snapshot of the counters and gauges.
@@ -124,7 +123,7 @@ impl Executor {
     pub async fn trim(&self) {
         let engine = self.engine.clone();
         engine.reset_reservations();
-        let _ = self.engine.unblock(move || engine.trim()).await;
+        let _ = self.engine.unblock(Task::Waiting, move || engine.trim()).await;
     }
 
     /// Refuses new runs at once. The future resolves when no run is left, idle memory is freed, and the executor's

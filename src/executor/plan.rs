@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use futures::{Stream, StreamExt};
 
+use super::admission::{INSTANCE_POOL_BYTES, InstanceLimit};
 use super::compiled::Compiled;
 use super::engine::Engine;
 use super::flight::TRANSFERS;
@@ -48,7 +49,8 @@ impl PlanOptions {
     }
 
     /// The most runs of this plan under way at once, each with a workspace of its own. The default is as many as fit in
-    /// 1 GiB at the plan's bounds, but at least 4, which lets transfers overlap with compute.
+    /// 1 GiB at the plan's bounds, but at least 4, which lets transfers overlap with compute. A run whose loop has
+    /// been paused counts against a number that you set, and not against the default.
     pub fn instances(self, instances: usize) -> Self {
         Self { instances: Some(instances), ..self }
     }
@@ -93,7 +95,7 @@ impl Plan {
         mut bind: B,
     ) -> impl Stream<Item = Result<Outputs>> + use<S, B> {
         let plan = self.clone();
-        items.map(move |item| bind(plan.run(), item).submit()).buffered(self.0.instances.min(8))
+        items.map(move |item| bind(plan.run(), item).submit()).buffered(self.0.instances.most().min(8))
     }
 
     /// Its size: nodes, streams, kernels and bytes.
@@ -117,14 +119,15 @@ impl Plan {
         if program.work.outputs.is_empty() {
             return Err(Cause::NoOutputs.into());
         }
-        let instances = options.instances.unwrap_or(((1 << 30) / PlanSummary::of(&program).bytes.max(1)).max(4));
+        let by_default = InstanceLimit::ShortRuns((INSTANCE_POOL_BYTES / program.at_bounds.bytes().max(1)).max(4));
+        let instances = options.instances.map_or(by_default, InstanceLimit::Strict);
         engine.counters.compiled.fetch_add(1, Relaxed);
         Ok(Self(Compiled::new(engine, id, instances, Arc::new(program))))
     }
 
     /// The plan that uploads and downloads. It has one input and one output, of any type.
     pub(super) fn transfer(engine: &Arc<Engine>) -> Self {
-        Self(Compiled::new(engine, TRANSFERS, usize::MAX, engine.identity.clone()))
+        Self(Compiled::new(engine, TRANSFERS, InstanceLimit::Strict(usize::MAX), engine.identity.clone()))
     }
 }
 

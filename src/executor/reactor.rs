@@ -1,4 +1,5 @@
-//! The one thread that lands runs whose futures are asleep, dropped or forgotten, and that asks the driver about faults.
+//! The one thread that lands runs whose futures are asleep, dropped or forgotten, that tells loops when to pause, and that
+//! asks the driver about faults.
 //!
 //! It looks at unwatched runs without pause, since a host callback would cost more than a small merge. It looks at the
 //! rest once a tick, and ends soon after the last has landed, so it costs an idle executor nothing.
@@ -9,7 +10,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use super::flight::RunHandover;
-use crate::backend::Threads;
+use crate::backend::{Task, Threads};
 use crate::panics::contain;
 
 const TICK: Duration = Duration::from_millis(1);
@@ -42,7 +43,7 @@ impl Reactor {
         drop(inbox);
         if !was_running {
             let reactor = self.clone();
-            threads.spawn(move || reactor.run());
+            threads.spawn(Task::Waiting, move || reactor.run());
         } else if !watched {
             self.nudge();
         }
@@ -70,10 +71,10 @@ impl Reactor {
             drop(inbox);
 
             let is_tick = now - last_tick >= TICK;
-            let (seen, mut any_unwatched) = (runs.len(), false);
+            let (seen, mut keenest) = (runs.len(), Look::Gone);
             runs.retain(|run| {
                 let look = contain(|| Self::look_at(run, is_tick)).unwrap_or(Look::Gone);
-                any_unwatched |= look == Look::Unwatched;
+                keenest = keenest.max(look);
                 look != Look::Gone
             });
             if is_tick {
@@ -83,10 +84,10 @@ impl Reactor {
                 last_progress = now;
             }
 
-            if any_unwatched && now - last_progress < EAGER {
+            if keenest == Look::Unwatched && now - last_progress < EAGER {
                 std::thread::yield_now();
             } else {
-                let pause = if any_unwatched { NAP } else { TICK };
+                let pause = if keenest > Look::Watched { NAP } else { TICK };
                 self.nudged.wait_while_for(&mut self.inbox.lock(), |inbox| !inbox.is_nudged, pause);
             }
         }
@@ -95,9 +96,9 @@ impl Reactor {
     fn look_at(run: &RunHandover, is_tick: bool) -> Look {
         let mut look = Look::Gone;
         let landed = run.land(|flight, watched| {
-            look = if watched { Look::Watched } else { Look::Unwatched };
-            if is_tick && flight.submission.job.should_stop() {
-                flight.grant.sized.instance.stop();
+            look = Look::of(flight.submission.has_paused, watched);
+            if is_tick && flight.started.elapsed() >= TICK {
+                flight.grant.sized.instance.tend(&flight.submission.job);
             }
             let is_done = (is_tick || !watched) && flight.is_done();
             is_done || (is_tick && flight.started.elapsed() > QUERY_AFTER)
@@ -105,17 +106,31 @@ impl Reactor {
         let Some(flight) = landed else { return look };
 
         // The driver can be slow to answer, so it is asked with the flight out of the handover, which a future may lock.
+        let has_paused = flight.submission.has_paused;
         match if flight.is_done() { Ok(true) } else { flight.grant.sized.instance.check().map(|()| false) } {
-            Ok(false) => return if run.launch(flight) { Look::Watched } else { Look::Unwatched },
+            Ok(false) => return Look::of(has_paused, run.launch(flight)),
             outcome => flight.arrive(outcome.map(drop)),
         }
         Look::Gone
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// What the reactor has found of a run, in order of how soon it must look again.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Look {
-    Watched,
-    Unwatched,
     Gone,
+    Watched,
+    /// Unwatched, and known to be long.
+    Resumed,
+    Unwatched,
+}
+
+impl Look {
+    fn of(has_paused: bool, watched: bool) -> Self {
+        match (watched, has_paused) {
+            (true, _) => Self::Watched,
+            (false, true) => Self::Resumed,
+            (false, false) => Self::Unwatched,
+        }
+    }
 }

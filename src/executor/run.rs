@@ -1,4 +1,4 @@
-//! One run of a plan, as a future.
+//! One run of a plan, from binding its inputs to submitting it.
 
 use std::fmt;
 use std::pin::Pin;
@@ -7,26 +7,21 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 use std::time::Instant;
 
+use futures::channel::oneshot;
 use smallvec::SmallVec;
 
-use super::admission::{Priority, Request, Ticket};
+use super::admission::{Priority, Request};
 use super::compiled::Compiled;
-use super::engine::Engine;
-use super::flight::{RunHandover, Submission};
+use super::flight::Submission;
 use super::outputs::Outputs;
-use super::sizing::Fitted;
+use super::running::{Running, Stage, Tracked};
+use super::sizing::{Fitted, RunSizing};
 use super::trace::Trace;
-use crate::backend::{Caller, Delivery, Handover, Job, Polled, Stop};
+use crate::backend::{Delivery, Handover, Interrupts, Job};
 use crate::data::{Data, Host, Value};
 use crate::error::{Cause, Error, Result};
 use crate::graph::{Input, Output};
-use crate::plan::{Lowered, Program};
-
-/// A watching future waits a few microseconds in each poll, since going round the runtime's queue can cost as much.
-const PAUSES: u32 = 128;
-/// The only run in flight is watched this many times as long. Otherwise the reactor would spend a core on it just the
-/// same, and then have to wake a worker that has gone into a deep sleep.
-const LONE_SPINS: u32 = 40;
+use crate::plan::Lowered;
 
 /// A run of a [`Plan`](crate::Plan): bind its inputs, then await it.
 ///
@@ -46,14 +41,24 @@ pub struct Run {
     priority: Priority,
     timed: bool,
     mistake: Option<Error>,
+    /// Whether it is being submitted from one of the executor's threads.
+    is_deferred: bool,
     running: Option<Running>,
 }
 
 impl Run {
     pub(super) fn new(plan: Arc<Compiled>) -> Self {
-        let (inputs, priority) =
-            (plan.program.work.inputs.iter().map(|input| input.constant.clone()).collect(), Priority::Normal);
-        Self { plan, inputs, delivery: Delivery::Device, priority, timed: false, mistake: None, running: None }
+        let inputs = plan.program.work.inputs.iter().map(|input| input.constant.clone()).collect();
+        Self {
+            plan,
+            inputs,
+            delivery: Delivery::Device,
+            priority: Priority::Normal,
+            timed: false,
+            mistake: None,
+            is_deferred: false,
+            running: None,
+        }
     }
 
     /// Gives an input its data, which may be on the host or on this executor's device. Nothing is copied yet, and
@@ -101,11 +106,12 @@ impl Run {
 
     /// Submits the run now, to be awaited later. It goes to its end whether or not it is polled.
     pub fn submit(mut self) -> Running {
-        self.running.take().unwrap_or_else(|| self.send(true, false).unwrap_or_else(Running::failed))
+        self.running.take().unwrap_or_else(|| self.send_or_defer(false).unwrap_or_else(Running::failed))
     }
 
     /// As [`submit`](Self::submit), unless the run would have to wait or cannot start. Then it comes back whole, with
-    /// [`Error::Busy`] or the other reason.
+    /// [`Error::Busy`] or the other reason. To know that, it works out a large plan's launches for new input sizes on
+    /// this thread, where the other ways to submit leave that to one of the executor's.
     pub fn try_submit(mut self) -> Result<Running, Refused> {
         match self.running.take().map_or_else(|| self.send(false, false), Ok) {
             Ok(running) => Ok(running),
@@ -126,17 +132,37 @@ impl Run {
         run
     }
 
+    /// Submits it to wait its turn. If lowering it would keep this thread long, another thread does both.
+    fn send_or_defer(&mut self, watched: bool) -> Result<Running> {
+        let engine = self.plan.engine();
+        if !self.plan.sizer.is_slow_for(self.inputs.iter().flatten(), &**engine) {
+            return self.send(true, watched);
+        }
+        let (engine, (sender, receiver)) = (engine.clone(), oneshot::channel());
+        let mut run = std::mem::replace(self, Self::new(self.plan.clone()));
+        run.is_deferred = true;
+        let submit = move || {
+            if sender.is_canceled() {
+                run.plan.engine().counters.cancelled.fetch_add(1, Relaxed);
+            } else {
+                _ = sender.send(run.send(true, false).unwrap_or_else(Running::failed));
+            }
+        };
+        engine.defer(submit).inspect_err(|_| _ = engine.counters.refused.fetch_add(1, Relaxed))?;
+        Ok(Running(Stage::Deferred(receiver)))
+    }
+
     fn send(&mut self, may_wait: bool, watched: bool) -> Result<Running> {
         let sent = self.submission(watched).and_then(|(submission, _replaced)| {
             let (engine, handover) = (self.plan.engine().clone(), submission.handover.clone());
-            let stop = submission.job.stop.clone();
+            let interrupts = submission.job.interrupts.clone();
             let ticket = engine.submit(submission, may_wait).map_err(|refused| {
                 let (submission, error) = *refused;
                 self.delivery = submission.job.delivery;
                 error
             })?;
             let (program, plan, since) = (self.plan.program.clone(), self.plan.id(), Instant::now());
-            Ok(Running(Ok(Tracked { engine, program, plan, handover, ticket, stop, since, is_over: false })))
+            Ok(Running(Stage::Tracked(Tracked { engine, program, plan, handover, ticket, interrupts, since, is_over: false })))
         });
         match &sent {
             Ok(_) => self.inputs.fill(None),
@@ -165,8 +191,9 @@ impl Run {
         });
         let delivery = std::mem::replace(&mut self.delivery, Delivery::Device);
         let (program, timed) = (plan.program.clone(), self.timed);
-        let stop = (lowered.reports.bodies > 0)
-            .then(|| Stop { is_dropped: Arc::default(), is_shut_down: plan.engine().stops_loops.clone() });
+        let has_loops = program.work.has_loops;
+        let interrupts =
+            has_loops.then(|| Interrupts { is_dropped: Arc::default(), signals: plan.engine().signals.clone() });
         let job = Job {
             program,
             lowered,
@@ -175,21 +202,33 @@ impl Run {
             urgent: false,
             timed,
             has_waited: false,
-            stop,
+            interrupts,
             reserved_needs: Vec::new(),
         };
         let request = Request {
             plan: plan.id(),
             instances: plan.instances,
             priority: self.priority,
+            has_loops,
             footprint: job.lowered.footprint,
             needs: device.needs(&job),
             overhead: device.instance_bytes(&job),
             era,
         };
         let (destination, handover) = (plan.registration.clone(), Arc::new(Handover::new(watched)));
-        let sizer = plan.sizer.has_reservations().then(|| plan.sizer.clone());
-        Ok((Submission { job, request, destination, handover, trace, waiting: None, sizer, ticket: None }, replaced))
+        let submission = Submission {
+            job,
+            request,
+            destination,
+            handover,
+            trace,
+            waiting: None,
+            sizing: plan.sizer.has_reservations().then(|| RunSizing::new(plan.sizer.clone())),
+            ticket: None,
+            was_deferred: self.is_deferred,
+            has_paused: false,
+        };
+        Ok((submission, replaced))
     }
 }
 
@@ -198,7 +237,7 @@ impl Future for Run {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         if self.running.is_none() {
-            self.running = Some(self.send(true, true)?);
+            self.running = Some(self.send_or_defer(true)?);
             // The CPU may have done it in place, and a loop of such runs must still let other tasks have the thread.
             if self.plan.engine().device.card().is_none() {
                 context.waker().wake_by_ref();
@@ -206,82 +245,6 @@ impl Future for Run {
             }
         }
         Pin::new(self.running.as_mut().expect("it was just submitted")).poll(context)
-    }
-}
-
-/// A run that has been submitted. Dropping it is the same as dropping a [`Run`].
-#[must_use = "dropping it cancels the run"]
-pub struct Running(Result<Tracked>);
-
-struct Tracked {
-    engine: Arc<Engine>,
-    program: Arc<Program>,
-    plan: u64,
-    handover: Arc<RunHandover>,
-    /// Its place in the queue, if it had to wait or may have to run again.
-    ticket: Option<Ticket>,
-    stop: Option<Stop>,
-    since: Instant,
-    is_over: bool,
-}
-
-impl Tracked {
-    fn is_worth_watching(&self) -> bool {
-        let (waited, spin) = (self.since.elapsed(), self.engine.spin);
-        waited < spin || (waited < spin.saturating_mul(LONE_SPINS) && self.engine.has_lone_run())
-    }
-
-    fn is_alone_on_a_gpu(&self) -> bool {
-        self.ticket.is_none() && self.engine.device.card().is_some() && self.engine.has_lone_run()
-    }
-}
-
-impl Running {
-    fn failed(error: Error) -> Self {
-        Self(Err(error))
-    }
-}
-
-impl Future for Running {
-    type Output = Result<Outputs>;
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let run = self.0.as_mut().map_err(|error| error.clone())?;
-        let is_watching = run.is_worth_watching();
-        if let Some(flight) = run.handover.land(|flight, _| flight.is_done_within(if is_watching { PAUSES } else { 0 }))
-        {
-            run.engine.finish(flight, Caller::AsyncWorker);
-        }
-        match run.handover.poll(context.waker(), is_watching) {
-            Polled::Ready(finished) => {
-                run.is_over = true;
-                return Poll::Ready(finished.map(|finished| Outputs::new(run.program.clone(), finished)));
-            }
-            Polled::Watching => context.waker().wake_by_ref(),
-            Polled::Sleeping { left_flying: true } => run.engine.reactor.nudge(),
-            // One of the executor's threads is copying for it, and will be done sooner than this task could be woken.
-            Polled::Sleeping { .. } if is_watching && run.is_alone_on_a_gpu() => {
-                (0..PAUSES).for_each(|_| std::hint::spin_loop());
-                context.waker().wake_by_ref();
-            }
-            Polled::Sleeping { left_flying: false } => {}
-        }
-        Poll::Pending
-    }
-}
-
-impl Drop for Tracked {
-    fn drop(&mut self) {
-        if self.is_over {
-            return;
-        }
-        if self.handover.abandon() {
-            self.engine.reactor.nudge();
-        }
-        self.stop.iter().for_each(|stop| stop.is_dropped.store(true, Relaxed));
-        if let Some(ticket) = self.ticket {
-            self.engine.withdraw(ticket);
-        }
     }
 }
 
@@ -314,8 +277,3 @@ impl fmt::Debug for Run {
     }
 }
 
-impl fmt::Debug for Running {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Running").field("plan", &self.0.as_ref().map(|run| run.plan)).finish_non_exhaustive()
-    }
-}

@@ -22,13 +22,15 @@ pub struct Stats {
     pub runs_refused: u64,
     /// Times that a run was submitted again, because it needed more room than was reserved.
     pub reruns: u64,
+    /// Times that a run's loops were paused, to let other work through.
+    pub pauses: u64,
     /// Uploads and downloads that were not part of a run.
     pub transfers: u64,
     /// The time that runs have spent waiting for their turn, added up.
     pub time_queued: Duration,
     /// Plans compiled, including those of the one-call helpers.
     pub plans_compiled: u64,
-    /// Calls of `cuGraphLaunch`.
+    /// Calls of `cuGraphLaunch`: one for each run, rerun and pause.
     pub graph_launches: u64,
     /// Kernels launched directly, outside a graph.
     pub kernel_launches: u64,
@@ -38,6 +40,8 @@ pub struct Stats {
     pub in_flight: usize,
     /// Runs and transfers waiting for their turn.
     pub queued: usize,
+    /// Runs whose loops are paused, waiting for another turn. They count as neither in flight nor queued.
+    pub paused: usize,
     /// Instances of all plans, busy or idle.
     pub instances: usize,
     /// Plans that the one-call helpers are keeping.
@@ -66,6 +70,7 @@ pub(super) struct Counters {
     pub cancelled: AtomicU64,
     pub refused: AtomicU64,
     pub reruns: AtomicU64,
+    pub pauses: AtomicU64,
     pub transfers: AtomicU64,
     pub queued_nanos: AtomicU64,
     pub compiled: AtomicU64,
@@ -81,6 +86,7 @@ impl Counters {
             runs_cancelled: self.cancelled.load(Relaxed),
             runs_refused: self.refused.load(Relaxed),
             reruns: self.reruns.load(Relaxed),
+            pauses: self.pauses.load(Relaxed),
             transfers: self.transfers.load(Relaxed),
             time_queued: Duration::from_nanos(self.queued_nanos.load(Relaxed)),
             plans_compiled: self.compiled.load(Relaxed),

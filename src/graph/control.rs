@@ -7,7 +7,7 @@ use crate::abi;
 use crate::data::{DType, Kind, Order, Spec};
 use crate::error::Cause;
 
-/// Lowering a loop can take several tries, each of which lowers the loops within it.
+/// Each level compiles and lowers all the levels within it again.
 const MOST_DEPTH: usize = 8;
 
 impl Graph {
@@ -26,9 +26,9 @@ impl Graph {
         self.nodes_playing(|role| matches!(role, Role::Output { .. })).map(|node| self.specs(node)[0]).collect()
     }
 
-    /// Its own nodes, and those of its bodies.
-    pub(crate) fn nodes_in_all(&self) -> usize {
-        self.dag.node_weights().map(|op| 1 + op.bodies().iter().map(Self::nodes_in_all).sum::<usize>()).sum()
+    /// Whether it has a loop or a branch.
+    pub(crate) fn has_bodies(&self) -> bool {
+        self.dag.node_weights().any(|op| !op.bodies().is_empty())
     }
 
     fn depth(&self) -> usize {

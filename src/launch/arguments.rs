@@ -21,11 +21,13 @@ pub(crate) enum Buffer {
     States,
     /// Where the run's end is published.
     Mailbox,
-    /// A mapped word that the host sets to stop the run's loops.
-    Stop,
+    /// A mapped word that the host sets to zero to pause the run's loops.
+    Permit,
+    /// A mapped word that counts the threads whose driver calls wait for all running work. Null on streams.
+    Blockers,
     /// On streams, a mapped word that tells the host whether to run a body. Null in a graph.
     Verdict,
-    /// In a graph, the handle of the conditional node that holds the body of this number.
+    /// In a graph, the handle of the conditional node of this number.
     Conditional(usize),
 }
 

@@ -80,6 +80,8 @@ pub(crate) struct Launch {
     pub later_checks: usize,
     /// The body that runs after it, for as long as kernels say so. It counts among the bodies of the launch's level.
     pub opens: Option<usize>,
+    /// The conditional on which the rest of its task's launches run.
+    pub guards: Option<usize>,
 }
 
 impl Launch {
@@ -88,6 +90,6 @@ impl Launch {
     }
 
     pub fn of_any(kernel: Kernel, grid: Grid, arguments: Arguments) -> Self {
-        Self { kernel, grid, arguments, continues: false, later_checks: 0, opens: None }
+        Self { kernel, grid, arguments, continues: false, later_checks: 0, opens: None, guards: None }
     }
 }

@@ -32,10 +32,28 @@ pub(crate) struct Reports {
     pub wanted: Capacities,
     pub reservations: Vec<Reservation>,
     pub words: usize,
-    pub bodies: usize,
+    /// One for each body, and for each custom op beside a loop.
+    pub conditionals: usize,
+    next_look: Option<Pointer>,
 }
 
 impl Reports {
+    pub fn new(wanted: Capacities) -> Self {
+        Self { wanted, ..Self::default() }
+    }
+
+    /// Returns its number.
+    pub fn add_conditional(&mut self) -> usize {
+        self.conditionals += 1;
+        self.conditionals - 1
+    }
+
+    /// The word in which all the run's loops keep the time of their next look at the host.
+    pub fn next_look(&mut self) -> Pointer {
+        let word = self.next_look.unwrap_or_else(|| self.take_words(1));
+        *self.next_look.insert(word)
+    }
+
     /// The capacity that the reservation after this many more is to have.
     pub fn wanted_after(&self, skipped: usize) -> Option<usize> {
         self.wanted.get(self.reservations.len() + skipped).copied()

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::flow::{Bodies, Flow, FlowOutput, Wire};
 use super::layout::Layout;
 use super::lowered::{Draft, as_inputs};
-use super::nest::Nest;
+use super::nest::{Assumptions, Nest};
+use super::phases::Phases;
 use super::{Routine, Schedule, Task, Tasks, Terminal, Work, fusions, rewrite};
 use crate::data::Spec;
 use crate::error::Result;
@@ -39,10 +40,11 @@ impl Compiler {
         let order = if self.optimise { fusions::join_formulas(&mut flow)? } else { flow.in_order() };
         let (work, bounds) = self.tasks(flow, &order)?;
         let inputs = as_inputs(bounds.iter().map(|&bound| (bound, bound.capacity)));
-        let draft = work.lower(inputs, self.target, Reports::default(), &[])?;
+        let draft = work.lower(inputs, (self.target, &mut Assumptions::default()), Reports::default(), &[])?;
         let schedule = Schedule::new(&work.parents(), &draft.costs(&work), self.streams);
         let layout = Layout::new(&draft.lifetimes(&work), &schedule);
-        Ok((Routine { work, schedule, layout }, draft))
+        let phases = Phases::new(&work, &schedule);
+        Ok((Routine { work, schedule, phases, layout }, draft))
     }
 
     fn nest(self, bodies: Bodies) -> Result<Nest> {
@@ -96,6 +98,7 @@ impl Compiler {
         };
         let mut outputs: Vec<_> = flow.outputs.into_iter().map(output).collect();
         outputs.sort_by_key(|output| output.node);
-        Ok((Tasks { inputs, tasks, outputs }, bounds))
+        let has_loops = tasks.iter().any(Task::has_loops);
+        Ok((Tasks { inputs, tasks, outputs, has_loops }, bounds))
     }
 }

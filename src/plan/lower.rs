@@ -3,8 +3,9 @@
 use smallvec::SmallVec;
 
 use super::lowered::Draft;
-use super::nest::Site;
+use super::nest::{Assumptions, Site, guard};
 use super::{Few, Task, Tasks, Work};
+use crate::abi;
 use crate::data::Spec;
 use crate::error::{Cause, Error, Result};
 use crate::graph::{Operation, Sizing};
@@ -16,7 +17,7 @@ impl Tasks {
     pub(super) fn lower(
         &self,
         inputs: impl Iterator<Item = DeviceValue>,
-        target: Target,
+        (target, assumptions): (Target, &mut Assumptions),
         reports: Reports,
         destinations: &[Option<Destination>],
     ) -> Result<Draft> {
@@ -25,7 +26,12 @@ impl Tasks {
             values: Vec::with_capacity(value_count),
             launches: Vec::with_capacity(task_count),
             bodies: Vec::new(),
-            demands: Demands { buffers: Vec::with_capacity(task_count + value_count), reports, ..Demands::default() },
+            demands: Demands {
+                buffers: Vec::with_capacity(task_count + value_count),
+                length_words: if self.has_loops { abi::PHASE_WORDS as usize } else { 0 },
+                reports,
+                ..Demands::default()
+            },
             makers: Few::with_capacity(task_count + value_count),
             reservations_before: Few::with_capacity(task_count),
         };
@@ -36,7 +42,7 @@ impl Tasks {
         for (index, task) in self.tasks.iter().enumerate() {
             let operands: SmallVec<[_; 4]> = task.inputs.iter().map(|&value| draft.values[value].clone()).collect();
             draft.reservations_before.push(draft.demands.reports.reservations.len());
-            let (results, launches) = match &task.work {
+            let (results, mut launches) = match &task.work {
                 Work::Op(operation) => {
                     let own =
                         Vec::from_iter(task.outputs.clone().filter(|_| !destinations.is_empty()).map(destination_of));
@@ -45,10 +51,13 @@ impl Tasks {
                         .map_err(|cause| task.error(cause, sizes))?
                 }
                 Work::Nest(nest) => {
-                    let site = Site { label: &task.label, operands: &operands, target, bodies: &mut draft.bodies };
+                    let site = Site { label: &task.label, operands: &operands, target, assumptions, bodies: &mut draft.bodies };
                     nest.lower(site, &mut draft.demands)?
                 }
             };
+            if self.has_loops && task.is_custom() {
+                guard(&mut launches, &mut draft.demands.reports);
+            }
             draft.values.extend(results);
             draft.launches.push(launches);
             draft.makers.resize(draft.demands.buffers.len(), index);

@@ -85,7 +85,7 @@ pub(crate) struct Lowered {
 pub(crate) struct LoweredBody {
     pub routine: Arc<Routine>,
     pub lowered: Lowered,
-    /// Among all the run's bodies.
+    /// Among all the run's conditionals.
     pub number: usize,
     /// Its `BodyReport`.
     pub(super) report: Pointer,
@@ -106,11 +106,16 @@ impl Lowered {
         self.results.iter().map(|result| result.bytes).sum()
     }
 
-    /// Whether it was lowered for inputs of just these sizes.
-    pub fn is_for(&self, inputs: &[Spec]) -> bool {
-        inputs.iter().zip(&self.values).all(|(input, lowered)| {
+    pub fn has_bodies(&self) -> bool {
+        !self.bodies.is_empty()
+    }
+
+    /// Whether it was lowered for inputs of just these sizes, and with these capacities for its reservations.
+    pub fn is_for(&self, inputs: &[Spec], wanted: &[usize]) -> bool {
+        let is_same = |(input, lowered): (&Spec, &DeviceValue)| {
             lowered.len == Length::Known(input.capacity) && lowered.spec.with_capacity(input.capacity) == *input
-        })
+        };
+        inputs.iter().zip(&self.values).all(is_same) && self.reports.wanted == wanted
     }
 
     /// Where [`Buffer::Reports`] starts among the control block's words.

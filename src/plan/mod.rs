@@ -9,6 +9,7 @@ mod layout;
 mod lower;
 mod lowered;
 mod nest;
+mod phases;
 #[cfg(test)]
 mod properties;
 mod published;
@@ -27,7 +28,9 @@ use self::flow::Flow;
 use self::layout::Layout;
 use self::lowered::as_inputs;
 pub(crate) use self::lowered::{Footprint, Lowered, LoweredBody, Storage};
+use self::nest::Assumptions;
 pub(crate) use self::nest::Nest;
+use self::phases::Phases;
 pub(crate) use self::published::{Halt, Published};
 pub(crate) use self::schedule::Schedule;
 use crate::data::{DType, Kind, Spec, Value};
@@ -74,6 +77,16 @@ impl Task {
         matches!(self.work, Work::Nest(Nest::Repeat { .. }))
     }
 
+    /// Whether it is a loop or has one inside, and so may pause.
+    fn has_loops(&self) -> bool {
+        self.is_loop() || self.bodies().iter().any(|body| body.work.has_loops)
+    }
+
+    /// Whether it launches a user's kernels, which know nothing of steps.
+    pub fn is_custom(&self) -> bool {
+        self.operation().is_some_and(|operation| !operation.is_built_in())
+    }
+
     pub fn bodies(&self) -> Vec<&Arc<Routine>> {
         if let Work::Nest(nest) = &self.work { nest.bodies() } else { Vec::new() }
     }
@@ -87,6 +100,8 @@ pub(crate) struct Tasks {
     /// task's is reported.
     pub tasks: Vec<Task>,
     pub outputs: Vec<Terminal>,
+    /// At any depth.
+    pub has_loops: bool,
 }
 
 /// The tasks of a program or of a body, with their streams and their buffers' places.
@@ -94,6 +109,7 @@ pub(crate) struct Tasks {
 pub(crate) struct Routine {
     pub work: Tasks,
     pub schedule: Schedule,
+    pub phases: Phases,
     layout: Layout,
 }
 
@@ -107,6 +123,8 @@ pub(crate) struct Program {
     needs_exact_sizes: bool,
     /// Its own streams, and those of its bodies.
     pub streams_in_all: usize,
+    /// Roughly the most times that lowering it lowers a task.
+    pub lowering_effort: usize,
     /// The program at its inputs' bounds, with each reservation at its first guess.
     pub at_bounds: Arc<Lowered>,
 }
@@ -138,6 +156,7 @@ impl Program {
         Ok(Self {
             graph: graph.id(),
             streams_in_all: routine.streams_in_all(),
+            lowering_effort: routine.work.lowering_effort(),
             routine,
             target,
             needs_exact_sizes,
@@ -189,8 +208,9 @@ impl Program {
     }
 
     fn lower_with(&self, inputs: impl Iterator<Item = (Spec, usize)>, wanted: &[usize]) -> Result<Lowered> {
-        let reports = Reports { wanted: wanted.into(), ..Reports::default() };
-        Ok(self.work.lower(as_inputs(inputs), self.target, reports, &[])?.finish(self, lowered::Ending::Published))
+        let reports = Reports::new(wanted.into());
+        let draft = self.work.lower(as_inputs(inputs), (self.target, &mut Assumptions::default()), reports, &[])?;
+        Ok(draft.finish(self, lowered::Ending::Published))
     }
 }
 
@@ -206,6 +226,10 @@ impl Tasks {
     pub fn has_op(&self, holds: fn(&dyn Operation) -> bool) -> bool {
         let in_bodies = |task: &Task| task.bodies().iter().any(|body| body.work.has_op(holds));
         self.tasks.iter().any(|task| task.operation().map_or_else(|| in_bodies(task), holds))
+    }
+
+    fn lowering_effort(&self) -> usize {
+        self.tasks.iter().map(|task| if let Work::Nest(nest) = &task.work { nest.lowering_effort() } else { 1 }).sum()
     }
 
     /// The task that makes a value, unless it is an input.

@@ -44,6 +44,11 @@ impl<W: Fn(usize) -> u32> Published<'_, W> {
         self.lowered.reports.reservations.iter().map(|reservation| self.report(reservation.need)).collect()
     }
 
+    /// Whether a loop has paused. A failure beside it may not be the run's first, so that has to wait.
+    pub fn is_paused(&self, work: &Tasks) -> bool {
+        work.has_loops && (self.word)(abi::PAUSED_WORD as usize) != 0
+    }
+
     /// What the run's failure word records, if anything.
     pub fn halt(&self, work: &Tasks, published: u64) -> Option<Halt> {
         const SUCCESS: u64 = 1 << 63;
@@ -57,7 +62,6 @@ impl<W: Fn(usize) -> u32> Published<'_, W> {
         let task = || level.task_of_order.get((failure >> abi::FAILURE_ORDER_SHIFT) as usize).copied();
         match code {
             abi::HALT_NO_ROOM => Some(Halt::NoRoom),
-            abi::HALT_STOPPED => Some(Halt::Failed(Error::ShutDown)),
             abi::HALT_IN_BODY => {
                 let (_, body) = level.bodies_of(task()?).find(|(_, body)| self.report(body.report) != 0)?;
                 let pass = self.report(body.report.plus(size_of::<u64>())) as u32;

@@ -4,7 +4,7 @@
 use smallvec::smallvec;
 
 use super::lowered::{Draft, Ending};
-use super::{Few, Routine, Schedule};
+use super::{Few, Routine, Schedule, Task};
 use crate::abi;
 use crate::kernels::{self, Step};
 use crate::launch::{Argument, Buffer, Grid, Kernel, Launch};
@@ -13,7 +13,11 @@ use crate::launch::{Argument, Buffer, Grid, Kernel, Launch};
 const MOST_PUBLISHING_BLOCKS: u32 = 1024;
 
 /// These tell whether a body runs, so they look for failures themselves.
-const NEVER_SKIPPED: [Kernel; 2] = [kernels::GATE.untyped(), kernels::END_PASS.untyped()];
+const NEVER_SKIPPED: [Kernel; 3] = [kernels::GATE.untyped(), kernels::GUARD.untyped(), kernels::END_PASS.untyped()];
+
+fn publish() -> Launch {
+    Launch::new(kernels::PUBLISH, Grid::new(1, abi::PUBLISH_THREADS), ())
+}
 
 impl Draft {
     /// Whether each task launches kernels that no other kernel follows.
@@ -35,17 +39,20 @@ impl Draft {
         ending: Ending,
         [published, control_words]: [usize; 2],
     ) -> Few<usize> {
-        let is_last = if ending == Ending::Published {
-            self.ends_the_run(&routine.schedule)
-        } else {
+        let is_last = if ending != Ending::Published {
             smallvec![false; self.launches.len()]
+        } else if routine.work.has_loops && routine.work.tasks.iter().any(Task::is_custom) {
+            // Every launch must be published, so that cannot be left to a task behind a guard.
+            self.launches.push(vec![publish()]);
+            (0..self.launches.len()).map(|list| list == routine.work.tasks.len()).collect()
+        } else {
+            self.ends_the_run(&routine.schedule)
         };
         let mut last_blocks = 0;
         for (launches, _) in self.launches.iter_mut().zip(&is_last).filter(|(_, is_last)| **is_last) {
             let last = &launches[launches.len() - 1];
             if last.kernel.image.is_some() || last.grid.blocks > MOST_PUBLISHING_BLOCKS {
-                let publish = Launch::new(kernels::PUBLISH, Grid::new(1, abi::PUBLISH_THREADS), ());
-                launches.push(Launch { continues: true, ..publish });
+                launches.push(Launch { continues: true, ..publish() });
             }
             last_blocks += launches[launches.len() - 1].grid.blocks;
         }
@@ -70,16 +77,18 @@ impl Draft {
                 if launch.kernel.image.is_some() {
                     continue;
                 }
+                let phase = routine.phases.of(number, position + 1 == count);
                 let step = Step {
                     control: Buffer::Control.into(),
                     mailbox: (is_last[number] && position + 1 == count).then_some(Buffer::Mailbox.into()),
                     order,
-                    guarded: (guarded || is_overshot) && !NEVER_SKIPPED.contains(&launch.kernel),
+                    guarded: (guarded || is_overshot || phase > 0) && !NEVER_SKIPPED.contains(&launch.kernel),
                     index,
                     launches: launch_count,
                     last_blocks,
                     lengths: published as u32,
                     words: control_words as u32,
+                    phase,
                 };
                 step.write(0, &mut launch.arguments);
                 index += 1;

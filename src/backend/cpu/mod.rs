@@ -1,19 +1,22 @@
 //! Runs a program's schedule on a pool of threads, or a tiny one in place.
 
+mod memory;
 mod nest;
 mod progress;
 
 use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
 
+use futures::future::BoxFuture;
+
+pub(crate) use self::memory::free_bytes;
+use self::memory::check_room;
 use self::progress::{Level, Runner};
-use super::{Caller, Device, Finished, Instance, Job, Leases, Needs, Reserves, Threads};
+use super::{Caller, Device, Finished, Instance, Job, Leases, Needs, Outcome, Reserves, Threads, Times};
 use crate::data::{Lease, Owner, Value};
-use crate::error::{Error, Memory, Result};
+use crate::error::Result;
 use crate::launch::Target;
 use crate::plan::{Footprint, Halt};
-
-/// Results that only the data sizes are first tried for room from this size on, as the allocator would abort.
-const LEAST_PROBED_BYTES: usize = 1 << 30;
 
 pub(crate) struct Cpu {
     pub name: String,
@@ -45,30 +48,41 @@ impl Device for Cpu {
         0
     }
 
+    fn long_loops(&self) -> usize {
+        self.threads.compute_threads()
+    }
+
     fn instance(self: Arc<Self>) -> Box<dyn Instance> {
-        Box::new(CpuInstance { cpu: self, outcome: None, needs: Vec::new() })
+        Box::new(CpuInstance { cpu: self, paused: None, outcome: None, needs: Vec::new() })
     }
 
     fn reserves(&self) -> Reserves {
         Reserves::default()
     }
 
+    fn discard(&self, _: Vec<Box<dyn Instance>>) {}
+
     fn trim(&self) {}
+}
+
+/// A run as a coroutine, which is pending while its loops are paused. It gives the outputs, and the reservations' needs.
+type Coroutine = BoxFuture<'static, (Result<(Vec<Value>, Times), Halt>, Vec<u64>)>;
+
+fn coroutine(job: &Job, threads: Arc<Threads>) -> Coroutine {
+    let (program, lowered) = (job.program.clone(), job.lowered.clone());
+    let (inputs, interrupts) = (job.inputs.clone(), job.interrupts.clone());
+    Box::pin(async move {
+        let runner = Runner::new(&lowered.reports, interrupts, &threads);
+        let outcome = runner.run(Level { routine: &program, lowered: &lowered }, &inputs).await;
+        (outcome, runner.into_needs())
+    })
 }
 
 struct CpuInstance {
     cpu: Arc<Cpu>,
+    paused: Option<Coroutine>,
     outcome: Option<Result<Finished, Halt>>,
     needs: Vec<u64>,
-}
-
-fn check_room(job: &Job) -> Result<()> {
-    let needed = job.lowered.bytes();
-    let is_probed = needed >= LEAST_PROBED_BYTES && !job.lowered.reports.reservations.is_empty();
-    if is_probed && Vec::<u8>::new().try_reserve_exact(needed).is_err() {
-        return Err(Error::OutOfMemory { memory: Memory::Device, needed, available: 0 });
-    }
-    Ok(())
 }
 
 fn leased(job: &Job, outputs: Vec<Value>, lease: &mut Lease) -> impl Iterator<Item = Value> {
@@ -87,14 +101,20 @@ impl Instance for CpuInstance {
         if !is_tiny && caller == Caller::AsyncWorker {
             return Ok(false);
         }
-        check_room(job)?;
-        let runner = Runner::new(job, &self.cpu.threads);
-        self.outcome = Some(runner.run(level, &job.inputs).map(|(outputs, times)| Finished {
+        let mut run = match self.paused.take() {
+            Some(paused) => paused,
+            None => check_room(job.lowered.bytes()).map(|()| coroutine(job, self.cpu.threads.clone()))?,
+        };
+        let Poll::Ready((outcome, needs)) = run.as_mut().poll(&mut Context::from_waker(Waker::noop())) else {
+            self.paused = Some(run);
+            return Ok(true);
+        };
+        self.needs = needs;
+        self.outcome = Some(outcome.map(|(outputs, times)| Finished {
             outputs: leased(job, outputs, &mut leases.device).collect(),
             times: job.timed.then_some(times),
             on_host: job.delivers_to_host(),
         }));
-        self.needs = runner.into_needs();
         Ok(true)
     }
 
@@ -110,12 +130,19 @@ impl Instance for CpuInstance {
         false
     }
 
-    fn finish(&mut self, job: &mut Job, _: Arc<dyn Owner>) -> Result<Option<Finished>> {
+    fn tend(&self, _: &Job) {}
+
+    fn finish(&mut self, job: &mut Job, _: Arc<dyn Owner>) -> Result<Outcome> {
         job.reserved_needs = std::mem::take(&mut self.needs);
-        match self.outcome.take().expect("the run was started") {
-            Ok(finished) => Ok(Some(finished)),
-            Err(Halt::NoRoom) => Ok(None),
-            Err(Halt::Failed(error)) => Err(error),
+        match self.outcome.take() {
+            None => Ok(Outcome::Paused { pinned: 0 }),
+            Some(Ok(finished)) => Ok(Outcome::Finished(finished)),
+            Some(Err(Halt::NoRoom)) => Ok(Outcome::NoRoom),
+            Some(Err(Halt::Failed(error))) => Err(error),
         }
+    }
+
+    fn abandon(&mut self) {
+        self.paused = None;
     }
 }

@@ -3,7 +3,6 @@
 use crate::backend::Times;
 use crate::backend::cpu::progress::{Level, Runner};
 use crate::data::{Element, Scalar, Value, Wrapper};
-use crate::error::Error;
 use crate::graph::Values;
 use crate::plan::{Halt, Lowered, LoweredBody, Nest};
 
@@ -11,26 +10,35 @@ fn scalar<T: Element>(value: &Value) -> T {
     value.values().as_slice()[0]
 }
 
+/// Takes the times of each pass of each of a level's bodies.
+type Note<'a> = &'a (dyn Fn(usize, Times) + Sync);
+
 impl Runner<'_> {
-    /// Runs this task of this level. `note` takes the times of each pass of each of the level's bodies.
-    pub(super) fn run_nest(
+    async fn run_body(
+        &self,
+        (index, body): (usize, &LoweredBody),
+        inputs: &[Value],
+        note: Note<'_>,
+    ) -> Result<Vec<Value>, Halt> {
+        let (outputs, times) = self.run(Level { routine: &body.routine, lowered: &body.lowered }, inputs).await?;
+        note(index, times);
+        Ok(outputs)
+    }
+
+    /// Runs this task of this level.
+    pub(super) async fn run_nest(
         &self,
         nest: &Nest,
         (lowered, task): (&Lowered, usize),
         operands: &[Value],
-        note: &dyn Fn(usize, Times),
+        note: Note<'_>,
     ) -> Result<Values, Halt> {
         let bodies = Vec::from_iter(lowered.bodies_of(task));
-        let run = |(index, body): (usize, &LoweredBody), inputs: &[Value]| {
-            let (outputs, times) = self.run(Level { routine: &body.routine, lowered: &body.lowered }, inputs)?;
-            note(index, times);
-            Ok(outputs)
-        };
         let (inputs, most, mut converged) = match (nest, operands) {
             (Nest::Branch([if_true, _]), [inputs @ .., condition]) => {
                 let (first, second) = inputs.split_at(if_true.work.inputs.len());
-                return if scalar(condition) { run(bodies[0], first) } else { run(bodies[1], second) }
-                    .map(Values::from);
+                let (body, inputs) = if scalar(condition) { (bodies[0], first) } else { (bodies[1], second) };
+                return self.run_body(body, inputs, note).await.map(Values::from);
             }
             (Nest::Repeat { .. }, [inputs @ .., most, done]) => (inputs, scalar::<u32>(most), scalar::<bool>(done)),
             _ => unreachable!("the ports were counted"),
@@ -39,15 +47,13 @@ impl Runner<'_> {
         let (&body, prelude) = bodies.split_last().expect("a loop has a body");
         let (carried, mut inputs, mut passes) = (body.1.routine.work.outputs.len() - 1, inputs.to_vec(), 0);
         while !converged && passes < most {
-            if self.job.should_stop() {
-                return Err(Halt::Failed(Error::ShutDown));
-            }
+            self.pause_if_asked().await;
             let in_pass =
                 |halt| if let Halt::Failed(error) = halt { Halt::Failed(error.in_pass(passes)) } else { halt };
-            for &once in prelude.iter().filter(|_| passes == 0) {
-                inputs.extend(run(once, &inputs).map_err(in_pass)?);
+            if let (&[once], 0) = (prelude, passes) {
+                inputs.extend(self.run_body(once, &inputs, note).await.map_err(in_pass)?);
             }
-            let outputs = run(body, &inputs).map_err(in_pass)?;
+            let outputs = self.run_body(body, &inputs, note).await.map_err(in_pass)?;
             for (index, next) in outputs[..carried].iter().enumerate() {
                 self.claim(lowered.reservations_before[task] + index, next.len() as u64)?;
                 inputs[index] = next.clone();

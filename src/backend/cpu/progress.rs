@@ -2,22 +2,27 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::time::Instant;
+use std::task::Poll;
+use std::time::{Duration, Instant};
 
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use rayon::Scope;
 use smallvec::SmallVec;
 
-use crate::backend::{Job, Threads, Times};
+use crate::abi;
+use crate::backend::{Interrupts, Threads, Times};
 use crate::data::{Spec, Value};
 use crate::error::Cause;
 use crate::graph::{CpuNode, Operation, Sizing, Values, on_this_thread};
+use crate::launch::Reports;
 use crate::panics::catch_panic;
-use crate::plan::{Halt, Lowered, Routine, Work};
+use crate::plan::{Halt, Lowered, Nest, Routine, Work};
 
 /// Work within these takes about as long as two changes of thread would.
 const MOST_SMALL_BYTES: usize = 128 << 10;
 const MOST_SMALL_TASKS: usize = 32;
+const TIME_SLICE: Duration = Duration::from_nanos(abi::TIME_SLICE_NANOSECONDS as u64);
 
 /// A program or a body.
 #[derive(Clone, Copy)]
@@ -39,22 +44,34 @@ impl Level<'_> {
 
 /// What all the levels of one run share.
 pub(super) struct Runner<'a> {
-    pub job: &'a Job,
+    reports: &'a Reports,
+    interrupts: Option<Interrupts>,
     threads: &'a Threads,
     started: Instant,
+    resumed: Mutex<Instant>,
     needs: Vec<AtomicU64>,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(job: &'a Job, threads: &'a Threads) -> Self {
-        let needs = job.lowered.reports.reservations.iter().map(|_| AtomicU64::new(0)).collect();
-        Self { job, threads, started: Instant::now(), needs }
+    pub fn new(reports: &'a Reports, interrupts: Option<Interrupts>, threads: &'a Threads) -> Self {
+        let needs = reports.reservations.iter().map(|_| AtomicU64::new(0)).collect();
+        let started = Instant::now();
+        Self { reports, interrupts, threads, started, resumed: Mutex::new(started), needs }
+    }
+
+    /// Gives up the thread if the run is asked to, and has had its time slice.
+    pub async fn pause_if_asked(&self) {
+        if self.interrupts.as_ref().is_some_and(Interrupts::wants_pause) && self.resumed.lock().elapsed() >= TIME_SLICE {
+            let mut has_paused = false;
+            std::future::poll_fn(|_| if std::mem::replace(&mut has_paused, true) { Poll::Ready(()) } else { Poll::Pending }).await;
+            *self.resumed.lock() = Instant::now();
+        }
     }
 
     /// Notes what a reservation needs, and halts the run if that is more than it has.
     pub fn claim(&self, reservation: usize, entries: u64) -> Result<(), Halt> {
         self.needs[reservation].fetch_max(entries, Relaxed);
-        let capacity = self.job.lowered.reports.reservations[reservation].capacity;
+        let capacity = self.reports.reservations[reservation].capacity;
         if entries > capacity as u64 { Err(Halt::NoRoom) } else { Ok(()) }
     }
 
@@ -63,7 +80,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Gives the level's outputs. A loop stays off the compute threads, where it would keep other runs waiting.
-    pub fn run(&self, level: Level<'_>, inputs: &[Value]) -> Result<(Vec<Value>, Times), Halt> {
+    pub async fn run(&self, level: Level<'_>, inputs: &[Value]) -> Result<(Vec<Value>, Times), Halt> {
         let (progress, order) = (Progress::new(self, level, inputs), &level.routine.schedule.order);
         if level.is_small() {
             on_this_thread(|| order.iter().for_each(|&task| progress.run(task)));
@@ -71,9 +88,9 @@ impl<'a> Runner<'a> {
             self.threads.compute(|| progress.run_in_pool());
         } else {
             for &task in order {
-                match level.routine.work.tasks[task].work {
+                match &level.routine.work.tasks[task].work {
                     Work::Op(_) => self.threads.compute(|| progress.run(task)),
-                    Work::Nest(_) => progress.run(task),
+                    Work::Nest(nest) => progress.run_nest(task, nest).await,
                 }
             }
         }
@@ -149,15 +166,25 @@ impl<'a> Progress<'a> {
     }
 
     fn run(&self, task: usize) {
-        let (start, tasks) = (self.runner.started.elapsed(), &self.level.routine.work.tasks);
-        let outcome = self.operands(task).map(|operands| match &tasks[task].work {
-            Work::Op(operation) => self.compute(task, &**operation, &operands),
-            Work::Nest(nest) => {
-                let note = |body: usize, pass| self.state.lock().times.bodies[body].add(pass);
-                self.runner.run_nest(nest, (self.level.lowered, task), &operands, &note)
-            }
-        });
+        let start = self.runner.started.elapsed();
+        let operation = self.level.routine.work.tasks[task].operation().expect("a nest goes to `run_nest`");
+        self.complete(task, start, self.operands(task).map(|operands| self.compute(task, operation, &operands)));
+    }
 
+    /// It is boxed, since it runs the levels within it in turn.
+    fn run_nest<'s>(&'s self, task: usize, nest: &'s Nest) -> BoxFuture<'s, ()> {
+        Box::pin(async move {
+            let start = self.runner.started.elapsed();
+            let Some(operands) = self.operands(task) else { return self.complete(task, start, None) };
+            let note = |body: usize, pass| self.state.lock().times.bodies[body].add(pass);
+            let outcome = self.runner.run_nest(nest, (self.level.lowered, task), &operands, &note).await;
+            self.complete(task, start, Some(outcome));
+        })
+    }
+
+    /// There is no outcome if an earlier task has halted.
+    fn complete(&self, task: usize, start: Duration, outcome: Option<Result<Values, Halt>>) {
+        let tasks = &self.level.routine.work.tasks;
         let mut state = self.state.lock();
         state.times.tasks[task] = (start, self.runner.started.elapsed() - start);
         match outcome {

@@ -8,7 +8,7 @@ use super::Cuda;
 use super::driver::{Stream, call};
 use super::host_path::HostPath;
 use super::memory::{Block, block_size};
-use super::transfer::Staging;
+use super::transfer::{Staging, StagingSize};
 use crate::backend::{Caller, Job, Leases};
 use crate::data::{Column, Contents, DevicePart, Lease, Owner, Resident, Spec, Value};
 use crate::error::Result;
@@ -76,6 +76,20 @@ impl Binding {
             _ => (None, blocks.next()),
         };
         Ok(Some(Self { uploaded, results, staging, fetched, ledger: leases.device.split(0) }))
+    }
+
+    /// Gives back the staging blocks of a run that has paused. Returns their size if its outputs will need them.
+    pub fn release_staging(&mut self, job: &Job) -> Option<StagingSize> {
+        self.staging.take().filter(|_| job.downloads().next().is_some()).map(|staging| staging.size())
+    }
+
+    /// Takes them again. It blocks.
+    pub fn restore_staging(&mut self, cuda: &Cuda, size: StagingSize, lease: &mut Lease) -> Result<()> {
+        let taken = (0..size.blocks).filter_map(|_| cuda.pinned.take(size.block_bytes, Caller::OwnThread).transpose());
+        let mut blocks = taken.collect::<Result<Vec<_>>>()?;
+        blocks.iter_mut().for_each(|block| block.charge_to(lease));
+        self.staging = Some(Staging::new(blocks.into_iter(), cuda.gpu.clone(), cuda.threads.clone())?);
+        Ok(())
     }
 
     /// Copies the host inputs to where kernels on `stream` can read them.

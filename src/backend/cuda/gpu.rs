@@ -12,9 +12,11 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::driver::{Current, call, check};
+use super::graveyard::Graveyard;
 use super::images::{self, KERNELS};
 use super::limits::target_of;
 use super::symbols::{LIBRARY_NAME, ask, has_library};
+use super::traffic::Traffic;
 use crate::error::{Error, Result};
 use crate::launch::{Image, Kernel, Target};
 
@@ -88,6 +90,8 @@ pub(crate) struct Gpu {
     pub device: sys::CUdevice,
     pub(super) name: String,
     pub(super) target: Target,
+    pub(super) traffic: Traffic,
+    graveyard: Arc<Graveyard>,
     /// The functions of each of our images, once it is loaded.
     modules: Vec<Mutex<Option<Functions>>>,
     users_modules: Mutex<FxHashMap<Image, Functions>>,
@@ -100,12 +104,16 @@ type Functions = FxHashMap<String, Arc<Function>>;
 ///
 /// # Safety
 /// `image` must be an aligned cubin or fatbin, or PTX that ends in a zero, and must last as long as the functions.
-unsafe fn load_module(image: &[u8], target: Target) -> Result<Functions> {
-    let (mut module, mut count) = (null_mut(), 0);
+unsafe fn load_module(image: &[u8], target: Target, traffic: &Traffic) -> Result<Functions> {
+    let (mut library, mut module, mut count) = (null_mut(), null_mut(), 0);
     // SAFETY: the caller vouches for the image. `handles` has room for the module's functions, and each name is a C
     // string that the module owns.
     unsafe {
-        call!(cuModuleLoadData(&mut module, image.as_ptr().cast()))?;
+        // Loading a library compiles any PTX and holds nothing up. `cuModuleLoadData` would stop all launches meanwhile.
+        let image = image.as_ptr().cast();
+        call!(cuLibraryLoadData(&mut library, image, null_mut(), null_mut(), 0, null_mut(), null_mut(), 0))?;
+        let _paused = traffic.pause_loops();
+        call!(cuLibraryGetModule(&mut module, library)).inspect_err(|_| _ = ask!(cuLibraryUnload(library)))?;
         call!(cuModuleGetFunctionCount(&mut count, module))?;
         let mut handles = vec![null_mut(); count as usize];
         call!(cuModuleEnumerateFunctions(handles.as_mut_ptr(), count, module))?;
@@ -222,8 +230,9 @@ impl Gpu {
             return refusal("sparsedag was built without nvcc, so it has no kernels", remedy);
         }
         let (modules, target) = (KERNELS.images.iter().map(|_| Mutex::default()).collect(), target_of(device)?);
-        let (users_modules, by_kernel) = Default::default();
-        let gpu = Self { context, device, name, target, modules, users_modules, by_kernel };
+        let (graveyard, users_modules, by_kernel) = Default::default();
+        let traffic = Traffic::new()?;
+        let gpu = Self { context, device, name, target, traffic, graveyard, modules, users_modules, by_kernel };
         for index in KERNELS.loaded_at_start(card, images::is_ptx_forced()) {
             let prefix = format!("the kernels do not load on {}: ", gpu.name);
             gpu.with_module(index, |_| ()).map_err(unavailable(&prefix, &KERNELS.remedy(card, driver)))?;
@@ -236,7 +245,7 @@ impl Gpu {
         Ok(look(match &mut *self.modules[index].lock() {
             Some(functions) => functions,
             // SAFETY: nvcc wrote the image.
-            unloaded => unloaded.insert(unsafe { load_module(KERNELS.images[index].bytes(), self.target) }?),
+            unloaded => unloaded.insert(unsafe { load_module(KERNELS.images[index].bytes(), self.target, &self.traffic) }?),
         }))
     }
 
@@ -248,6 +257,16 @@ impl Gpu {
     pub(super) fn enter(&self) -> Result<Current> {
         // SAFETY: the context lasts as long as the process.
         unsafe { Current::enter(self.context.handle) }
+    }
+
+    /// Drops something that holds this device's memory, on another thread and with the loops paused.
+    pub(super) fn discard(&self, garbage: impl Send + 'static) {
+        self.graveyard.bury((garbage, self.traffic.pause_loops()));
+    }
+
+    /// Blocks until all that was discarded is freed.
+    pub fn free_discarded(&self) {
+        self.graveyard.sweep();
     }
 
     pub fn free_bytes(&self) -> Result<usize> {
@@ -285,7 +304,7 @@ impl Gpu {
                 let mut words = vec![0u64; image.0.len() / 8 + 1];
                 bytemuck::cast_slice_mut(&mut words)[..image.0.len()].copy_from_slice(image.0);
                 // SAFETY: whoever registered the op vouched for its module, and a copy that loads is never freed.
-                let functions = unsafe { load_module(bytemuck::cast_slice(&words), self.target) }?;
+                let functions = unsafe { load_module(bytemuck::cast_slice(&words), self.target, &self.traffic) }?;
                 words.leak();
                 unloaded.insert(functions)
             }

@@ -85,12 +85,12 @@ impl HostPath {
             (0..job.inputs.len()).any(|input| job.output_values().any(|value| holds_input(value, input)));
         let read: usize = job.inputs.iter().map(|value| block_size(value.spec().packed_bytes())).sum();
         let is_small = read + results + job.lowered.footprint.arena <= most_mapped;
-        if is_small && job.lowered.reports.bodies == 0 && !outputs_hold_inputs && (to_host || !has_downloads) {
+        if is_small && !job.lowered.has_bodies() && !outputs_hold_inputs && (to_host || !has_downloads) {
             let (device, pinned) = if to_host { (0, uploads + results) } else { (results, uploads) };
             return (Self::Mapped, Needs { device, pinned: pinned + written });
         }
         let staging = StagingSize::of(uploads.max(downloads), pinned_budget);
-        let pinned = staging.blocks * staging.block_bytes + written;
+        let pinned = staging.bytes() + written;
         (Self::Staged(staging), Needs { device: uploads + results, pinned })
     }
 }

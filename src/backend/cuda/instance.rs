@@ -1,5 +1,6 @@
 //! What one run at a time of one program has to itself on a GPU: a workspace, a mailbox and a graph.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -13,9 +14,11 @@ use super::host_path::HostPath;
 use super::launch_graph::LaunchGraph;
 use super::launch_streams::{LaunchStreams, launch_on};
 use super::streams::Parking;
+use super::traffic::Counted;
+use super::transfer::StagingSize;
 use super::workspace::{Addresses, Mailbox, Workspace};
 use crate::abi;
-use crate::backend::{Caller, Delivery, Device, Finished, Instance, Job, Leases};
+use crate::backend::{Caller, Delivery, Device, Finished, Instance, Job, Leases, Outcome};
 use crate::data::{Owner, Spec};
 use crate::error::{Error, Memory, Result};
 use crate::kernels::{self, FetchArgs};
@@ -50,6 +53,15 @@ pub(super) struct CudaInstance {
     mailbox: Option<Mailbox>,
     binding: Option<Binding>,
     finish_blocks: bool,
+    /// Set once the run under way is taking long.
+    slow: OnceCell<Counted>,
+    /// Present while its run is paused.
+    pause: Option<Pause>,
+}
+
+struct Pause {
+    /// What the run gave back, and needs again to download its outputs.
+    staging: Option<StagingSize>,
 }
 
 impl CudaInstance {
@@ -66,6 +78,8 @@ impl CudaInstance {
             mailbox,
             binding,
             finish_blocks: false,
+            slow: OnceCell::new(),
+            pause: None,
         }
     }
 
@@ -73,9 +87,19 @@ impl CudaInstance {
         self.stream.as_ref().expect("a run is under way")
     }
 
+    fn mark_slow(&self) {
+        self.slow.get_or_init(|| self.cuda.gpu.traffic.mark_slow());
+    }
+
     /// Lets go of what only a run under way needs.
     fn end_run(&mut self) {
         self.binding = None;
+        self.end_launch();
+    }
+
+    /// Lets go of what a paused run does not need.
+    fn end_launch(&mut self) {
+        self.slow.take();
         if let Some(stream) = self.stream.take() {
             *self.parked[usize::from(self.urgent)].lock() = Some(stream);
         }
@@ -111,10 +135,14 @@ impl CudaInstance {
             let block = self.cuda.device.take(footprint.bytes(), Caller::OwnThread)?;
             self.workspace = block.map(|block| Workspace { block, footprint, launches: None });
         }
-        if !self.has_launcher(job) && self.cuda.as_graph(job) {
+        if self.has_launcher(job) {
+            return Ok(());
+        }
+        let _paused = self.cuda.gpu.traffic.pause_loops();
+        if self.cuda.as_graph(job) {
             self.graph = Some(LaunchGraph::new(&self.cuda.gpu, job, self.graph.as_ref())?);
             self.cuda.activity.instantiations.fetch_add(1, Relaxed);
-        } else if !self.has_launcher(job) {
+        } else {
             self.direct = Some(LaunchStreams::new(&job.program.schedule, &job.lowered, job.timed)?);
         }
         Ok(())
@@ -141,11 +169,17 @@ impl CudaInstance {
         self.parked.iter().try_for_each(|parking| parking.lock().iter().try_for_each(Stream::synchronize))
     }
 
-    fn launch(&mut self, job: &Job) -> Result<()> {
-        let as_graph = self.cuda.as_graph(job);
-        let (Some(stream), Some(workspace), Some(mailbox), Some(binding)) =
-            (&self.stream, &mut self.workspace, &mut self.mailbox, &self.binding)
-        else {
+    /// Takes a stream, unless that would keep an async worker waiting.
+    fn take_stream(&mut self, job: &Job, caller: Caller) -> Result<bool> {
+        let urgency = usize::from(job.urgent);
+        let stream = self.cuda.streams[urgency].take(&self.parked[urgency], &self.cuda.gpu.traffic, caller);
+        self.stream = stream.map_err(|error| self.while_preparing(job, error))?;
+        Ok(self.stream.is_some())
+    }
+
+    /// Makes the workspace ready for a new run.
+    fn reset_workspace(&mut self, job: &Job) -> Result<()> {
+        let (Some(stream), Some(workspace), Some(binding)) = (&self.stream, &mut self.workspace, &self.binding) else {
             unreachable!("the instance was prepared");
         };
         let (launch_count, footprint) = (job.lowered.launch_count, workspace.footprint);
@@ -162,9 +196,19 @@ impl CudaInstance {
             }
         }
         workspace.launches = launches.or(Some(launch_count));
+        Ok(())
+    }
 
+    fn launch(&mut self, job: &Job) -> Result<()> {
+        let as_graph = self.cuda.as_graph(job);
+        let (Some(stream), Some(workspace), Some(mailbox), Some(binding)) =
+            (&self.stream, &self.workspace, &mut self.mailbox, &self.binding)
+        else {
+            unreachable!("the instance was prepared");
+        };
         mailbox.expect(1 + job.lowered.published_words());
-        let addresses = Addresses { job, binding, workspace, mailbox, conditionals: &[] };
+        mailbox.permit_loops(true);
+        let addresses = Addresses { job, binding, workspace, mailbox, graph: None };
         let (gpu, activity) = (&self.cuda.gpu, &self.cuda.activity);
         match (&mut self.graph, &mut self.direct) {
             (Some(graph), _) if as_graph => {
@@ -180,6 +224,25 @@ impl CudaInstance {
         }
     }
 
+    /// Launches a paused run again. Its kernels know from the workspace where to carry on.
+    fn resume(&mut self, job: &Job, staging: Option<StagingSize>, leases: &mut Leases, caller: Caller) -> Result<bool> {
+        let traffic = &self.cuda.gpu.traffic;
+        if staging.is_some() || traffic.has_blockers() {
+            if caller == Caller::AsyncWorker {
+                return Ok(false);
+            }
+            traffic.wait_for_blockers();
+        }
+        if !self.take_stream(job, caller)? {
+            return Ok(false);
+        }
+        if let Some((size, binding)) = staging.zip(self.binding.as_mut()) {
+            binding.restore_staging(&self.cuda, size, &mut leases.pinned).inspect_err(|_| self.end_launch())?;
+        }
+        self.pause = None;
+        self.launch(job).map(|()| true)
+    }
+
     fn words(&self) -> &[AtomicU64] {
         self.mailbox.as_ref().map_or(&[], Mailbox::words)
     }
@@ -187,6 +250,11 @@ impl CudaInstance {
     /// What a run that is done has published.
     fn published<'a>(&'a self, job: &'a Job) -> Published<'a, impl Fn(usize) -> u32> {
         Published { lowered: &job.lowered, word: |word: usize| self.words()[1 + word].load(Relaxed) as u32 }
+    }
+
+    /// Whether the launch has ended in a pause.
+    fn is_paused(&self, job: &Job) -> bool {
+        self.published(job).is_paused(&job.program.work)
     }
 
     fn outcome(&self, job: &Job, value: &DeviceValue) -> Spec {
@@ -207,21 +275,23 @@ impl Instance for CudaInstance {
         let (launch_count, (path, _)) = (job.lowered.launch_count, HostPath::of(job, self.cuda.settings.budget.pinned));
         if caller == Caller::AsyncWorker {
             let is_slow =
-                launch_count > MOST_INLINE_LAUNCHES || (job.lowered.reports.bodies > 0 && !self.cuda.as_graph(job));
+                launch_count > MOST_INLINE_LAUNCHES || (job.lowered.has_bodies() && !self.cuda.as_graph(job));
             if !publishes(job, path) || is_slow || !self.is_prepared(job, footprint) {
                 return Ok(false);
             }
-        } else if !self.is_prepared(job, footprint) {
-            // The last run's publisher may still be clearing the control block.
-            self.settle()?;
-            self.prepare(job, path, footprint).map_err(|error| self.while_preparing(job, error))?;
-            self.urgent = job.urgent;
+        } else {
+            self.mark_slow();
+            if !self.is_prepared(job, footprint) {
+                // The last run's publisher may still be clearing the control block.
+                self.settle()?;
+                self.prepare(job, path, footprint).map_err(|error| self.while_preparing(job, error))?;
+                self.urgent = job.urgent;
+            }
         }
-        let urgency = usize::from(job.urgent);
-        self.stream = self.cuda.streams[urgency]
-            .take(&self.parked[urgency], caller)
-            .map_err(|error| self.while_preparing(job, error))?;
-        if self.stream.is_some() {
+        if let Some(Pause { staging }) = self.pause {
+            return self.resume(job, staging, leases, caller);
+        }
+        if self.take_stream(job, caller)? {
             self.binding = Binding::allocate(&self.cuda, job, path, leases, caller).inspect_err(|_| self.end_run())?;
         }
         let (Some(binding), Some(stream)) = (&mut self.binding, &self.stream) else {
@@ -231,7 +301,7 @@ impl Instance for CudaInstance {
         self.finish_blocks = job.timed || binding.delivery_blocks(job);
         binding.upload(job, stream)?;
         match (binding.fetches(job), &mut self.mailbox) {
-            _ if launch_count > 0 => self.launch(job)?,
+            _ if launch_count > 0 => self.reset_workspace(job).and_then(|()| self.launch(job))?,
             (Some(parts), Some(mailbox)) => {
                 mailbox.expect(1);
                 let args = FetchArgs { parts, mailbox: mailbox.block.address };
@@ -260,24 +330,33 @@ impl Instance for CudaInstance {
     }
 
     fn finish_blocks(&self, job: &Job) -> bool {
-        self.finish_blocks || self.copies_out(job)
+        (self.finish_blocks || self.copies_out(job)) && !self.is_paused(job)
     }
 
-    fn stop(&self) {
-        self.mailbox.iter().for_each(|mailbox| mailbox.stop().store(1, Relaxed));
+    fn tend(&self, job: &Job) {
+        self.mark_slow();
+        let may_go_on = !job.wants_pause() && !self.cuda.gpu.traffic.has_other_slow_work();
+        self.mailbox.iter().for_each(|mailbox| mailbox.permit_loops(may_go_on));
     }
 
-    fn finish(&mut self, job: &mut Job, owner: Arc<dyn Owner>) -> Result<Option<Finished>> {
+    fn finish(&mut self, job: &mut Job, owner: Arc<dyn Owner>) -> Result<Outcome> {
+        if self.is_paused(job) {
+            let staging = self.binding.as_mut().and_then(|binding| binding.release_staging(job));
+            self.pause = Some(Pause { staging });
+            self.end_launch();
+            return Ok(Outcome::Paused { pinned: staging.map_or(0, StagingSize::bytes) });
+        }
         let halt =
             self.words().first().and_then(|word| self.published(job).halt(&job.program.work, word.load(Relaxed)));
         let needs = self.published(job).needs();
         job.reserved_needs = needs;
         if let Some(halt) = halt {
             self.end_run();
-            return if let Halt::Failed(error) = halt { Err(error) } else { Ok(None) };
+            return if let Halt::Failed(error) = halt { Err(error) } else { Ok(Outcome::NoRoom) };
         }
         let (mut times, current) = (None, self.finish_blocks(job).then(|| self.cuda.gpu.enter()).transpose()?);
         if current.is_some() {
+            self.mark_slow();
             self.settle()?;
             times = self.direct.as_ref().filter(|_| job.timed).map(LaunchStreams::times).transpose()?;
         }
@@ -305,12 +384,19 @@ impl Instance for CudaInstance {
         }
         self.end_run();
         let times = job.timed.then(|| times.unwrap_or_default());
-        Ok(Some(Finished { outputs, times, on_host: matches!(delivery, Delivery::Host(_)) }))
+        Ok(Outcome::Finished(Finished { outputs, times, on_host: matches!(delivery, Delivery::Host(_)) }))
+    }
+
+    fn abandon(&mut self) {
+        self.pause = None;
+        self.binding = None;
+        self.workspace.iter_mut().for_each(|workspace| workspace.launches = None);
     }
 }
 
 impl Drop for CudaInstance {
     fn drop(&mut self) {
+        let _paused = self.cuda.gpu.traffic.pause_loops();
         // This fails only after a fault, and then no kernel is left running.
         let (_current, _) = (self.cuda.gpu.enter(), self.settle());
         (self.direct, self.graph, self.binding, self.stream) = (None, None, None, None);

@@ -3,17 +3,18 @@
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use cudarc::driver::sys;
+use cudarc::driver::sys::CUgraphConditionalNodeType::{CU_GRAPH_COND_TYPE_IF, CU_GRAPH_COND_TYPE_WHILE};
+use cudarc::driver::sys::{self, CUgraphConditionalNodeType};
 use rustc_hash::FxHashSet;
 
 use super::Gpu;
 use super::driver::{Stream, call};
 use super::gpu::Function;
 use super::symbols::ask;
-use super::workspace::Addresses;
+use super::workspace::{Addresses, InGraph};
 use crate::backend::Job;
 use crate::error::Result;
-use crate::kernels;
+use crate::kernels::idle;
 use crate::launch::{Grid, Kernel, Launch};
 use crate::plan::{Lowered, LoweredBody, Routine, Task};
 
@@ -64,18 +65,13 @@ pub(super) struct LaunchGraph {
     source: sys::CUgraph,
     executable: sys::CUgraphExec,
     nodes: Level,
-    /// The handle of each body's conditional node.
+    /// The handle of each conditional node.
     conditionals: Vec<u64>,
     arguments: Vec<u8>,
 }
 
 // SAFETY: any one thread at a time may use a graph, and every use takes `&mut self`.
 unsafe impl Send for LaunchGraph {}
-
-/// A kernel that does nothing.
-fn idle() -> Launch {
-    Launch::new(kernels::PUBLISH, Grid::new(1, 1), ())
-}
 
 /// The node's addresses are still null: `launch` patches it or sets it aside before it can run.
 fn add_kernel(gpu: &Gpu, graph: sys::CUgraph, launch: &Launch) -> Result<Node> {
@@ -99,9 +95,10 @@ fn add_edge(graph: sys::CUgraph, [from, to]: [sys::CUgraphNode; 2], is_early: bo
     unsafe { call!(cuGraphAddDependencies_v2(graph, &from, &to, &edge, 1)) }
 }
 
-/// Adds a node that runs a body for as long as kernels set `conditional`. Returns it, and the body's empty graph.
-fn add_while(
+/// Adds a node that runs a body if, or for as long as, kernels set `conditional`. Returns it, and the body's empty graph.
+fn add_conditional(
     graph: sys::CUgraph,
+    kind: CUgraphConditionalNodeType,
     after: sys::CUgraphNode,
     conditional: &mut u64,
 ) -> Result<(sys::CUgraphNode, sys::CUgraph)> {
@@ -115,7 +112,7 @@ fn add_while(
         parameters.type_ = sys::CUgraphNodeType::CU_GRAPH_NODE_TYPE_CONDITIONAL;
         parameters.__bindgen_anon_1.conditional = sys::CUDA_CONDITIONAL_NODE_PARAMS {
             handle: *conditional,
-            type_: sys::CUgraphConditionalNodeType::CU_GRAPH_COND_TYPE_WHILE,
+            type_: kind,
             size: 1,
             phGraph_out: null_mut(),
             ctx: context,
@@ -160,7 +157,7 @@ impl<'a> Builder<'a> {
     /// Adds nodes that fit both lowerings, and all that `outgrown` did.
     fn add_level(
         &mut self,
-        Routine { work, schedule, .. }: &Routine,
+        Routine { work, schedule, phases, .. }: &Routine,
         [now, at_bounds]: [&Lowered; 2],
         outgrown: Option<&Level>,
     ) -> Result<Level> {
@@ -181,14 +178,21 @@ impl<'a> Builder<'a> {
             after.dedup();
             let (own, most, spare) = (&now.launches[list], &at_bounds.launches[list], idle());
             let len = outgrown.map_or(0, |outgrown| outgrown.chains[list].len()).max(own.len()).max(most.len());
-            let is_ours = work.tasks.get(list).and_then(Task::operation).is_none_or(|op| op.is_built_in());
-            for launch in own.iter().chain(most.iter().skip(own.len())).chain(std::iter::repeat(&spare)).take(len) {
+            let is_ours = !work.tasks.get(list).is_some_and(Task::is_custom);
+            let mut launches = own.iter().chain(most.iter().skip(own.len())).chain(std::iter::repeat(&spare)).take(len);
+            while let Some(launch) = launches.next() {
+                if level.chains[list].len() + 1 == len {
+                    after.extend(phases.ends_after(list).into_iter().flat_map(|earlier| &ends[earlier]));
+                }
                 let node = self.add_launch(launch, &after, is_ours)?;
                 after = vec![node.handle];
                 level.chains[list].push(node);
+                if let Some(number) = launch.guards {
+                    after = vec![self.add_guarded(number, after[0], &mut launches, &mut level.chains[list])?];
+                }
                 if let Some(index) = launch.opens {
                     let (body, outgrown) = (&now.bodies[index], outgrown.map(|outgrown| &outgrown.bodies[index][0]));
-                    let (node, inner) = add_while(self.graph, after[0], &mut self.conditionals[body.number])?;
+                    let (node, inner) = add_conditional(self.graph, CU_GRAPH_COND_TYPE_WHILE, after[0], &mut self.conditionals[body.number])?;
                     let mut inner = Builder::new(self.gpu, inner, self.conditionals, true);
                     let largest = &at_bounds.bodies[index];
                     let lowerings = [&body.lowered, &largest.lowered];
@@ -201,6 +205,24 @@ impl<'a> Builder<'a> {
         }
         self.ends = ends.pop().unwrap_or_default();
         Ok(level)
+    }
+
+    /// Adds an IF node after `guard`, with these launches inside it, and returns that node.
+    fn add_guarded<'l>(
+        &mut self,
+        conditional: usize,
+        guard: sys::CUgraphNode,
+        launches: impl Iterator<Item = &'l Launch>,
+        chain: &mut Vec<Node>,
+    ) -> Result<sys::CUgraphNode> {
+        let (node, inner) = add_conditional(self.graph, CU_GRAPH_COND_TYPE_IF, guard, &mut self.conditionals[conditional])?;
+        let mut inner = Builder::new(self.gpu, inner, self.conditionals, false);
+        for launch in launches {
+            let added = inner.add_launch(launch, &[], false)?;
+            inner.ends = vec![added.handle];
+            chain.push(added);
+        }
+        Ok(node)
     }
 
     fn add_launch(&mut self, launch: &Launch, after: &[sys::CUgraphNode], is_ours: bool) -> Result<Node> {
@@ -268,7 +290,7 @@ impl Level {
 impl LaunchGraph {
     /// A graph that fits the job, and all that `outgrown` did.
     pub fn new(gpu: &Gpu, job: &Job, outgrown: Option<&Self>) -> Result<Self> {
-        let (conditionals, nodes) = (vec![0; job.lowered.reports.bodies], Level::default());
+        let (conditionals, nodes) = (vec![0; job.lowered.reports.conditionals], Level::default());
         let mut graph = Self { source: null_mut(), executable: null_mut(), nodes, conditionals, arguments: Vec::new() };
         // SAFETY: the driver writes only to the handle.
         unsafe { call!(cuGraphCreate(&mut graph.source, 0)) }?;
@@ -288,7 +310,8 @@ impl LaunchGraph {
     /// # Safety
     /// The job must fit, and `addresses` stay valid until it has landed.
     pub unsafe fn launch(&mut self, gpu: &Gpu, addresses: Addresses<'_>, stream: &Stream) -> Result<()> {
-        let addresses = Addresses { conditionals: &self.conditionals, ..addresses };
+        let graph = InGraph { conditionals: &self.conditionals, blockers: gpu.traffic.blockers_address() };
+        let addresses = Addresses { graph: Some(graph), ..addresses };
         // SAFETY: the nodes are this graph's. Once patched, each that is enabled has this job's addresses.
         unsafe {
             self.nodes.patch((gpu, self.executable), &addresses.job.lowered, &addresses, &mut self.arguments)?;

@@ -116,15 +116,20 @@ impl LaunchStreams {
 
         let (run, mut arguments) = (Run { start: run.start.or(Some(&self.fork)), ..run }, Vec::new());
         let mut issue = |list: usize, stream: &Stream| {
-            lowered.launches[list].iter().try_for_each(|launch| {
+            for launch in &lowered.launches[list] {
                 run.addresses.fill_in(&launch.arguments, &mut arguments);
                 // SAFETY: the caller vouches for the addresses.
                 unsafe {
                     launch_on(stream, run.gpu, launch, &arguments)?;
-                    let Some(index) = launch.opens else { return Ok(()) };
-                    self.bodies[index].repeat(&lowered.bodies[index], run, stream, &mut self.body_times[index])
+                    if let Some(index) = launch.opens {
+                        self.bodies[index].repeat(&lowered.bodies[index], run, stream, &mut self.body_times[index])?;
+                    }
                 }
-            })
+                if launch.guards.is_some() && !run.verdict(stream)? {
+                    break;
+                }
+            }
+            Ok(())
         };
         for &task in &schedule.order {
             let assignment = &schedule.assignments[task];
@@ -148,12 +153,13 @@ impl LaunchStreams {
     /// As for `launch`.
     unsafe fn repeat(&mut self, body: &LoweredBody, run: Run<'_>, stream: &Stream, times: &mut Times) -> Result<()> {
         let Addresses { job, mailbox, .. } = run.addresses;
-        stream.synchronize()?;
-        while mailbox.verdict().load(Relaxed) != 0 {
-            mailbox.stop().store(job.should_stop().into(), Relaxed);
+        let mut runs = run.verdict(stream)?;
+        while runs {
+            // A profile's events cover one launch, so a profiled run pauses only to end.
+            mailbox.permit_loops(!if job.timed { job.is_cancelled() } else { job.wants_pause() });
             // SAFETY: the caller vouches for the addresses.
             unsafe { self.launch_level((&body.routine.schedule, &body.lowered), run, stream) }?;
-            stream.synchronize()?;
+            runs = run.verdict(stream)?;
             if let Some(start) = run.start.filter(|_| job.timed) {
                 times.add(self.times_since(start)?);
             }
@@ -182,6 +188,13 @@ struct Run<'a> {
     activity: &'a Activity,
     /// The event that times count from, once the outermost level has recorded it.
     start: Option<&'a Event>,
+}
+
+impl Run<'_> {
+    /// Waits for the last kernel on `stream`, and gives what it set its switch to.
+    fn verdict(&self, stream: &Stream) -> Result<bool> {
+        stream.synchronize().map(|()| self.addresses.mailbox.verdict().load(Relaxed) != 0)
+    }
 }
 
 impl Drop for LaunchStreams {

@@ -78,10 +78,11 @@ impl BlockCache {
         let room = self.budget.saturating_sub(state.allocated_bytes - state.idle_bytes);
         let evicted = state.evict_down_to(room.min(self.budget / 4));
         drop(state);
-        self.free(evicted);
+        drop(self.evicted(evicted));
 
         // Another process may have taken memory that the budget counted on.
         let address = self.allocate(bytes).or_else(|_| {
+            self.gpu.free_discarded();
             self.trim();
             self.allocate(bytes)
         });
@@ -90,7 +91,7 @@ impl BlockCache {
 
     pub fn trim(&self) {
         let evicted = self.state.lock().evict_down_to(0);
-        self.free(evicted);
+        drop(self.evicted(evicted));
     }
 
     fn allocate(&self, bytes: usize) -> Result<u64> {
@@ -112,13 +113,31 @@ impl BlockCache {
         Ok(device | host.expose_provenance() as u64)
     }
 
-    fn free(&self, addresses: Vec<u64>) {
-        if addresses.is_empty() {
-            return;
-        }
+    fn evicted(&self, addresses: Vec<u64>) -> Option<Evicted> {
+        (!addresses.is_empty()).then(|| Evicted { gpu: self.gpu.clone(), memory: self.memory, addresses })
+    }
+}
+
+impl Drop for BlockCache {
+    fn drop(&mut self) {
+        let evicted = self.state.get_mut().evict_down_to(0);
+        self.evicted(evicted).into_iter().for_each(|evicted| self.gpu.discard(evicted));
+    }
+}
+
+/// Idle blocks that have left their cache. Dropping it frees them, which waits for the device.
+struct Evicted {
+    gpu: Arc<Gpu>,
+    memory: Memory,
+    addresses: Vec<u64>,
+}
+
+impl Drop for Evicted {
+    fn drop(&mut self) {
+        let _paused = self.gpu.traffic.pause_loops();
         // These calls fail only after a fault, when the memory is lost with the context anyway.
         let _current = self.gpu.enter();
-        for address in addresses {
+        for &address in &self.addresses {
             // SAFETY: `allocate` made it, and a block is idle only once the device has finished with it.
             unsafe {
                 match self.memory {
@@ -127,12 +146,6 @@ impl BlockCache {
                 }
             };
         }
-    }
-}
-
-impl Drop for BlockCache {
-    fn drop(&mut self) {
-        self.trim();
     }
 }
 

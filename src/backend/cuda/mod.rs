@@ -8,6 +8,7 @@ mod binding;
 mod driver;
 mod foreign;
 mod gpu;
+mod graveyard;
 mod host_path;
 mod images;
 mod instance;
@@ -17,6 +18,7 @@ mod limits;
 mod memory;
 mod streams;
 mod symbols;
+mod traffic;
 mod transfer;
 mod workspace;
 
@@ -97,6 +99,10 @@ impl Device for Cuda {
         streams + if self.settings.as_graph && nodes > 0 { graph } else { 0 }
     }
 
+    fn long_loops(&self) -> usize {
+        traffic::LONG_LOOPS
+    }
+
     fn instance(self: Arc<Self>) -> Box<dyn Instance> {
         Box::new(instance::CudaInstance::new(self))
     }
@@ -108,7 +114,14 @@ impl Device for Cuda {
         }
     }
 
+    fn discard(&self, instances: Vec<Box<dyn Instance>>) {
+        if !instances.is_empty() {
+            self.gpu.discard(instances);
+        }
+    }
+
     fn trim(&self) {
+        self.gpu.free_discarded();
         self.device.trim();
         self.pinned.trim();
     }

@@ -11,6 +11,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use super::driver::Stream;
+use super::traffic::Traffic;
 use crate::backend::Caller;
 use crate::error::Result;
 
@@ -37,14 +38,17 @@ impl SharedStreams {
     }
 
     /// A stream for the instance that parks at `parking`. For an async worker there is none if one must be made.
-    pub fn take(&self, parking: &Parking, caller: Caller) -> Result<Option<Stream>> {
+    pub fn take(&self, parking: &Parking, traffic: &Traffic, caller: Caller) -> Result<Option<Stream>> {
         if let Some(own) = parking.lock().take() {
             return Ok(Some(own));
         }
         let stream = match self.take_from_another()? {
             Some(stream) => stream,
             None if caller == Caller::AsyncWorker => return Ok(None),
-            None => Stream::new(self.urgent)?,
+            None => {
+                let _paused = traffic.pause_loops();
+                Stream::new(self.urgent)?
+            }
         };
         self.holders.lock().push_back(Arc::downgrade(parking));
         Ok(Some(stream))

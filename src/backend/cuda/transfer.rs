@@ -41,6 +41,10 @@ impl StagingSize {
         let blocks = (bytes / LEAST_COPIER_BYTES).clamp(1, MOST_COPIERS).min(pinned_budget / block_bytes);
         Self { blocks, block_bytes }
     }
+
+    pub fn bytes(self) -> usize {
+        self.blocks * self.block_bytes
+    }
 }
 
 /// Bytes on the host, and their address on the device.
@@ -110,6 +114,10 @@ impl Staging {
     pub fn new(blocks: impl Iterator<Item = Block>, gpu: Arc<Gpu>, threads: Arc<Threads>) -> Result<Self> {
         let copier = |block| Ok(Copier { block, copied: [Event::new(false)?, Event::new(false)?] });
         Ok(Self { copiers: blocks.map(copier).collect::<Result<_>>()?, gpu, threads })
+    }
+
+    pub fn size(&self) -> StagingSize {
+        StagingSize { blocks: self.copiers.len(), block_bytes: self.copiers[0].block.bytes }
     }
 
     /// The size of the equal chunks that an array of `bytes` goes in, within a transfer of `total`.

@@ -18,7 +18,7 @@ pub(super) struct Workspace {
 }
 
 /// Pinned words that the run's last block writes: the failure, then the lengths and reports. Zero means "not yet".
-/// Two more follow them, for [`Buffer::Stop`] and [`Buffer::Verdict`].
+/// Two more follow them, for [`Buffer::Permit`] and [`Buffer::Verdict`].
 pub(super) struct Mailbox {
     pub block: Block,
     pub expected: usize,
@@ -39,7 +39,14 @@ impl Mailbox {
         &self.all_words()[..self.expected]
     }
 
-    pub fn stop(&self) -> &AtomicU64 {
+    /// Tells the run's loops to pause, or lets them go on for at least 100 ms. If this is not called again by then, as
+    /// when one of the application's own driver calls has blocked the reactor, they pause by themselves.
+    pub fn permit_loops(&self, may_go_on: bool) {
+        const LOOKS: u64 = 100_000_000 / abi::NANOSECONDS_A_LOOK as u64;
+        self.permit().store(if may_go_on { LOOKS } else { 0 }, Relaxed);
+    }
+
+    fn permit(&self) -> &AtomicU64 {
         &self.all_words()[self.expected]
     }
 
@@ -60,8 +67,16 @@ pub(super) struct Addresses<'a> {
     pub binding: &'a Binding,
     pub workspace: &'a Workspace,
     pub mailbox: &'a Mailbox,
-    /// The handle of each body's conditional node. There are none on streams.
+    /// Absent on streams.
+    pub graph: Option<InGraph<'a>>,
+}
+
+/// What only the kernels of a CUDA graph are given.
+#[derive(Clone, Copy)]
+pub(super) struct InGraph<'a> {
+    /// The handle of each conditional node.
     pub conditionals: &'a [u64],
+    pub blockers: u64,
 }
 
 impl Addresses<'_> {
@@ -83,10 +98,11 @@ impl Addresses<'_> {
             Buffer::Counters => in_workspace(self.job.lowered.counters_offset()),
             Buffer::States => in_workspace(footprint.states_offset()),
             Buffer::Mailbox => self.mailbox.block.address,
-            Buffer::Stop => self.mailbox.stop().as_ptr().addr() as u64,
-            Buffer::Verdict if self.conditionals.is_empty() => self.mailbox.verdict().as_ptr().addr() as u64,
+            Buffer::Permit => self.mailbox.permit().as_ptr().addr() as u64,
+            Buffer::Verdict if self.graph.is_none() => self.mailbox.verdict().as_ptr().addr() as u64,
             Buffer::Verdict => 0,
-            Buffer::Conditional(body) => self.conditionals.get(body).copied().unwrap_or(0),
+            Buffer::Blockers => self.graph.map_or(0, |graph| graph.blockers),
+            Buffer::Conditional(number) => self.graph.map_or(0, |graph| graph.conditionals[number]),
         };
         Some(start + pointer.offset as u64)
     }

@@ -17,6 +17,13 @@ pub(in crate::executor) struct SizedInstance {
     pub(super) overhead: Lease,
 }
 
+impl SizedInstance {
+    /// Gives back its share of the budgets.
+    pub fn into_instance(self) -> Box<dyn Instance> {
+        self.instance
+    }
+}
+
 #[derive(Default)]
 struct PlanInstances {
     /// With the time at which each became idle, the latest last.
@@ -81,6 +88,9 @@ impl Instances {
             self.idle += 1;
             self.idle_bytes += instance.workspace.bytes();
             instances.idle.push_back((self.clock, instance));
+        } else {
+            // Its size may be what the device refused.
+            instances.largest = Footprint::default();
         }
     }
 

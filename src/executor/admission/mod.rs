@@ -1,16 +1,24 @@
 //! Who runs next. A run gets its instance, its device bytes and its pinned bytes together or not at all, and it waits
 //! only for what runs in flight will give back, so nothing can deadlock. All of this is bookkeeping under one lock.
+//!
+//! A loop may never end, so loops pause while any run waits. A paused run gives back its place in flight, keeps its
+//! memory, and queues for another turn. A run that does not fit beside the paused ones is *set aside*: it leaves the
+//! queue, where it would hold up all behind it, and returns to its place when it may fit.
 
 mod instances;
+mod long_runs;
 mod queue;
 #[cfg(test)]
 mod tests;
 mod urgency;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use self::instances::Instances;
 pub(super) use self::instances::SizedInstance;
+pub(super) use self::long_runs::INSTANCE_POOL_BYTES;
+use self::long_runs::LongRuns;
 pub use self::queue::Priority;
 use self::queue::Queue;
 pub(super) use self::queue::Ticket;
@@ -20,6 +28,9 @@ use crate::data::Ledger;
 use crate::error::{Memory, Result};
 use crate::plan::Footprint;
 
+/// Paused runs queue as if they were all of this plan, which is full while the device has its share of long loops.
+const PAUSED: u64 = u64::MAX;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Limits {
     pub in_flight: usize,
@@ -28,13 +39,29 @@ pub(super) struct Limits {
     pub overhead: usize,
 }
 
+/// The most instances that a plan may have in use.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum InstanceLimit {
+    /// As the user has set it.
+    Strict(usize),
+    /// A default, which does not count the runs that have paused.
+    ShortRuns(usize),
+}
+
+impl InstanceLimit {
+    pub fn most(self) -> usize {
+        let (Self::Strict(most) | Self::ShortRuns(most)) = self;
+        most
+    }
+}
+
 /// What a run asks for.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Request {
     pub plan: u64,
-    /// The most instances that its plan may have.
-    pub instances: usize,
+    pub instances: InstanceLimit,
     pub priority: Priority,
+    pub has_loops: bool,
     pub footprint: Footprint,
     pub needs: Needs,
     /// What the driver takes for an instance that runs it.
@@ -59,6 +86,30 @@ pub(super) struct Receipt {
     plan: u64,
     priority: Priority,
     device_bytes: usize,
+    overhead: usize,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Started,
+    Paused,
+    Resumed,
+}
+
+/// A run that waits for its turn.
+pub(super) struct Waiting<W> {
+    pub run: W,
+    request: Request,
+    /// What it has kept, if it is paused.
+    pub held: Option<Box<Grant>>,
+}
+
+struct SetAside<W> {
+    ticket: Ticket,
+    waiting: Waiting<W>,
+    /// How many long runs had ended by then.
+    long_runs_ended: u64,
 }
 
 /// The bytes in use.
@@ -74,56 +125,107 @@ pub(super) struct Admission<W> {
     limits: Limits,
     pub ledgers: Ledgers,
     instances: Instances,
-    queue: Queue<(Request, W)>,
+    queue: Queue<Waiting<W>>,
     urgency: Urgency,
-    /// The device bytes of the runs in flight.
+    long_runs: LongRuns,
+    set_aside: VecDeque<SetAside<W>>,
+    /// Whether anything has changed that could let a run that was set aside return.
+    may_recall: bool,
+    /// The device bytes of the runs that are in flight or paused.
     flying_bytes: usize,
 }
 
 impl<W> Admission<W> {
     pub fn new(device: Arc<dyn Device>, limits: Limits) -> Self {
-        let (ledgers, instances, urgency) = Default::default();
-        Self { device, limits, ledgers, instances, queue: Queue::new(), urgency, flying_bytes: 0 }
+        let (ledgers, instances, urgency, long_runs, set_aside) = Default::default();
+        let queue = Queue::new();
+        Self { device, limits, ledgers, instances, queue, urgency, long_runs, set_aside, may_recall: false, flying_bytes: 0 }
     }
 
     /// Admits a new run, unless it must wait for resources or for those that came before it.
     pub fn try_admit(&mut self, request: &Request) -> Result<Option<Grant>> {
         self.check_possible(request)?;
-        Ok((!self.queue.has_run_ahead_of(request.priority) && self.has_room(request)).then(|| self.grant(request)))
+        let may_start = !self.queue.has_run_ahead_of(request.priority) && !self.is_full(request);
+        Ok((may_start && self.has_room(request) && !self.is_crowded_out(request)).then(|| self.grant(request)))
     }
 
     pub fn ticket_for(&mut self, request: &Request) -> Ticket {
         self.queue.issue(request.plan, request.priority)
     }
 
-    pub fn enqueue(&mut self, ticket: Ticket, request: Request, waiting: W) {
-        self.queue.insert(ticket, self.is_full(&request), (request, waiting));
+    pub fn enqueue(&mut self, ticket: Ticket, request: Request, run: W) {
+        self.insert(ticket, Waiting { run, request, held: None });
     }
 
-    /// Takes a run out of the queue, if it is still there.
+    /// Queues a run that has paused behind all others. It will need this many more pinned bytes to resume.
+    pub fn pause(&mut self, mut grant: Grant, request: Request, pinned: usize, run: W) {
+        let receipt = &mut grant.receipt;
+        if std::mem::replace(&mut receipt.stage, Stage::Paused) == Stage::Started {
+            self.long_runs.add(receipt);
+            self.urgency.end(receipt.priority);
+        }
+        self.long_runs.paused += 1;
+        self.note_room(receipt.plan);
+        let needs = Needs { device: 0, pinned };
+        let request = Request { plan: PAUSED, has_loops: false, footprint: Footprint::default(), needs, ..request };
+        let ticket = self.ticket_for(&request);
+        self.insert(ticket, Waiting { run, request, held: Some(Box::new(grant)) });
+    }
+
+    /// Takes a run that has not started out of the queue, if it is still there.
     pub fn withdraw(&mut self, ticket: Ticket) -> Option<W> {
-        self.queue.remove(ticket).map(|(_, waiting)| waiting)
+        let set_aside = || self.set_aside.remove(self.set_aside.iter().position(|run| run.ticket == ticket)?);
+        self.queue.remove(ticket).or_else(|| set_aside().map(|run| run.waiting)).map(|waiting| waiting.run)
     }
 
-    /// The next waiting run, if it can now start or now never can.
+    /// The next waiting run, if it can now start or resume, or now never can.
     pub fn next(&mut self) -> Option<(W, Result<Grant>)> {
-        let (ticket, &(request, _)) = self.queue.first()?;
-        let outcome = self.check_possible(&request).map(|()| self.has_room(&request).then(|| self.grant(&request)));
-        let outcome = outcome.transpose()?;
-        Some((self.withdraw(ticket)?, outcome))
+        loop {
+            self.recall();
+            let (ticket, &Waiting { request, .. }) = self.queue.first()?;
+            if let Err(error) = self.check_possible(&request) {
+                return Some((self.withdraw(ticket)?, Err(error)));
+            }
+            if self.is_full(&request) {
+                self.queue.set_full(ticket.plan(), true);
+                continue;
+            }
+            let is_crowded_out = self.is_crowded_out(&request);
+            if !is_crowded_out && self.has_room(&request) {
+                let Waiting { run, held, .. } = self.queue.remove(ticket)?;
+                let grant = if let Some(held) = held { self.resume(*held, &request) } else { self.grant(&request) };
+                return Some((run, Ok(grant)));
+            }
+            let only_paused_runs_are_left = self.in_flight() == 0 && self.paused() > 0;
+            if !is_crowded_out && !only_paused_runs_are_left {
+                return None;
+            }
+            let waiting = self.queue.remove(ticket)?;
+            self.set_aside.push_back(SetAside { ticket, waiting, long_runs_ended: self.long_runs.ended });
+        }
     }
 
-    /// Takes out the waiting runs of the plans that `is_chosen`.
-    pub fn drain(&mut self, is_chosen: impl Fn(u64) -> bool) -> Vec<W> {
-        self.queue.drain(is_chosen).into_iter().map(|(_, waiting)| waiting).collect()
+    /// Takes out the waiting runs that `is_chosen`. Each that holds a grant must then be released.
+    pub fn drain(&mut self, is_chosen: impl Fn(&W) -> bool) -> Vec<Waiting<W>> {
+        self.extract(self.queue.plans(), |waiting| is_chosen(&waiting.run))
+    }
+
+    /// The same, among the paused runs alone.
+    pub fn drain_paused(&mut self, is_chosen: impl Fn(&W) -> bool) -> Vec<Waiting<W>> {
+        self.extract(vec![PAUSED], |waiting| waiting.held.is_some() && is_chosen(&waiting.run))
     }
 
     /// Ends a run. Its instance comes back unless it is no longer fit for use.
     pub fn release(&mut self, receipt: Receipt, instance: Option<SizedInstance>) {
         self.flying_bytes -= receipt.device_bytes;
         self.instances.check_in(receipt.plan, instance);
-        self.queue.set_full(receipt.plan, false);
-        self.urgency.end(receipt.priority);
+        if receipt.stage == Stage::Started {
+            self.queue.set_full(receipt.plan, false);
+            return self.urgency.end(receipt.priority);
+        }
+        self.long_runs.paused -= usize::from(receipt.stage == Stage::Paused);
+        self.long_runs.remove(&receipt);
+        self.note_room(receipt.plan);
     }
 
     /// Forgets a plan that nothing can run any more, and returns its instances.
@@ -137,11 +239,16 @@ impl<W> Admission<W> {
     }
 
     pub fn in_flight(&self) -> usize {
-        self.instances.busy
+        self.instances.busy - self.paused()
     }
 
-    pub fn queued(&self) -> usize {
-        self.queue.len()
+    pub fn paused(&self) -> usize {
+        self.long_runs.paused
+    }
+
+    /// The runs that are queued, paused or set aside.
+    pub fn waiting(&self) -> usize {
+        self.queue.len() + self.set_aside.len()
     }
 
     pub fn runs_ended(&self) -> u64 {
@@ -156,8 +263,48 @@ impl<W> Admission<W> {
         self.instances.idle_bytes
     }
 
-    fn is_full(&self, request: &Request) -> bool {
-        self.instances.busy_with(request.plan) >= request.instances
+    fn insert(&mut self, ticket: Ticket, waiting: Waiting<W>) {
+        self.queue.insert(ticket, self.is_full(&waiting.request), waiting);
+    }
+
+    fn extract(&mut self, plans: Vec<u64>, is_chosen: impl Fn(&Waiting<W>) -> bool) -> Vec<Waiting<W>> {
+        let (chosen, kept): (VecDeque<_>, _) = self.set_aside.drain(..).partition(|run| is_chosen(&run.waiting));
+        self.set_aside = kept;
+        let queued = plans.into_iter().flat_map(|plan| self.queue.extract(plan, &is_chosen));
+        chosen.into_iter().map(|run| run.waiting).chain(queued).collect()
+    }
+
+    /// A long run of this plan has paused or ended.
+    fn note_room(&mut self, plan: u64) {
+        self.queue.set_full(plan, false);
+        self.queue.set_full(PAUSED, false);
+        self.may_recall = true;
+    }
+
+    /// Puts one run that was set aside back in the queue: one that fits now, or that may since a long run has ended.
+    fn recall(&mut self) {
+        if !self.may_recall {
+            return;
+        }
+        let may_fit = |SetAside { waiting: Waiting { request, .. }, long_runs_ended, .. }: &SetAside<W>| {
+            !self.is_crowded_out(request) && (*long_runs_ended < self.long_runs.ended || self.has_room(request))
+        };
+        match self.set_aside.iter().position(may_fit).and_then(|index| self.set_aside.remove(index)) {
+            Some(SetAside { ticket, waiting, .. }) => self.insert(ticket, waiting),
+            None => self.may_recall = false,
+        }
+    }
+
+    fn is_full(&self, &Request { plan, instances, .. }: &Request) -> bool {
+        match instances {
+            _ if plan == PAUSED => self.long_runs.len - self.paused() >= self.device.long_loops(),
+            InstanceLimit::Strict(most) => self.instances.busy_with(plan) >= most,
+            InstanceLimit::ShortRuns(most) => self.instances.busy_with(plan) - self.long_runs.of_plan(plan) >= most,
+        }
+    }
+
+    fn is_crowded_out(&self, request: &Request) -> bool {
+        self.long_runs.len > 0 && self.long_runs.crowd_out(request, &self.limits)
     }
 
     fn device_bytes(&self, footprint: Footprint, request: &Request) -> usize {
@@ -183,9 +330,19 @@ impl<W> Admission<W> {
 
     fn has_room(&self, request: &Request) -> bool {
         self.in_flight() < self.limits.in_flight
-            && !self.is_full(request)
             && self.ledgers.pinned.in_use() + request.needs.pinned <= self.limits.budget.pinned
             && self.device_bytes(request.footprint, request) <= self.room()
+    }
+
+    /// A long run does not go ahead of others on the device, whatever its priority.
+    fn resume(&mut self, mut grant: Grant, request: &Request) -> Grant {
+        grant.leases.pinned.resize(grant.leases.pinned.bytes() + request.needs.pinned);
+        grant.urgent = false;
+        grant.receipt.stage = Stage::Resumed;
+        self.long_runs.paused -= 1;
+        self.queue.note_start(PAUSED, request.priority);
+        self.queue.set_full(PAUSED, self.is_full(request));
+        grant
     }
 
     fn grant(&mut self, request: &Request) -> Grant {
@@ -213,7 +370,7 @@ impl<W> Admission<W> {
         self.flying_bytes += device_bytes;
         self.queue.note_start(plan, priority);
         self.queue.set_full(plan, self.is_full(request));
-        let (urgent, receipt) = (self.urgency.start(priority), Receipt { plan, priority, device_bytes });
-        Grant { sized, leases, urgent, receipt, evicted }
+        let receipt = Receipt { plan, priority, device_bytes, overhead: sized.overhead.bytes(), stage: Stage::Started };
+        Grant { sized, leases, urgent: self.urgency.start(priority), receipt, evicted }
     }
 }

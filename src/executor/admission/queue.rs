@@ -27,6 +27,12 @@ pub(in crate::executor) struct Ticket {
     number: u64,
 }
 
+impl Ticket {
+    pub(super) fn plan(self) -> u64 {
+        self.plan
+    }
+}
+
 /// One plan's waiting runs.
 struct PlanQueue<W> {
     /// For each priority, with their tickets' numbers.
@@ -86,13 +92,22 @@ impl<W> Queue<W> {
         Some(run)
     }
 
-    /// Takes out the runs of the plans that `is_chosen`.
-    pub fn drain(&mut self, is_chosen: impl Fn(u64) -> bool) -> Vec<W> {
-        let chosen = Vec::from_iter(self.plans.keys().copied().filter(|&plan| is_chosen(plan)));
-        let queues = chosen.into_iter().filter_map(|plan| self.change(plan, |queue| std::mem::take(&mut queue.runs)));
-        let drained = Vec::from_iter(queues.flatten().flatten().map(|(_, run)| run));
-        self.len -= drained.len();
-        drained
+    pub fn plans(&self) -> Vec<u64> {
+        self.plans.keys().copied().collect()
+    }
+
+    /// Takes out those of a plan's runs that `is_chosen`.
+    pub fn extract(&mut self, plan: u64, is_chosen: impl Fn(&W) -> bool) -> Vec<W> {
+        let mut chosen = Vec::new();
+        self.change(plan, |queue| {
+            for runs in &mut queue.runs {
+                let (taken, kept): (VecDeque<_>, _) = runs.drain(..).partition(|(_, run)| is_chosen(run));
+                chosen.extend(taken.into_iter().map(|(_, run)| run));
+                *runs = kept;
+            }
+        });
+        self.len -= chosen.len();
+        chosen
     }
 
     pub fn set_full(&mut self, plan: u64, is_full: bool) {

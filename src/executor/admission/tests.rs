@@ -3,6 +3,7 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::InstanceLimit::{ShortRuns, Strict};
 use super::queue::MOST_OVERTAKINGS;
 use super::urgency::MOST_URGENT_IN_A_ROW;
 use super::{Admission, Grant, Limits, Priority, Request};
@@ -14,14 +15,15 @@ use crate::plan::Footprint;
 const ROOMY: Limits = Limits { in_flight: 1000, budget: Needs { device: 1000, pinned: 1000 }, overhead: 1000 };
 
 fn admission(limits: Limits) -> Admission<usize> {
-    Admission::new(Arc::new(Cpu { name: String::new(), threads: Arc::new(Threads::new(1)) }), limits)
+    Admission::new(Arc::new(Cpu { name: String::new(), threads: Arc::new(Threads::new(2, 1)) }), limits)
 }
 
 fn request(plan: u64, priority: Priority) -> Request {
     Request {
         plan,
-        instances: 1000,
+        instances: ShortRuns(1000),
         priority,
+        has_loops: false,
         footprint: Footprint::default(),
         needs: Needs::default(),
         overhead: 0,
@@ -77,7 +79,7 @@ fn high_runs_go_first_and_a_normal_one_gets_every_ninth_turn() {
 #[test]
 fn high_runs_that_never_queue_cannot_starve_a_normal_one() {
     // The normal run waits for a place in flight, and then for its own plan's only instance.
-    for (limits, instances) in [(Limits { in_flight: 1, ..ROOMY }, 1000), (ROOMY, 1)] {
+    for (limits, instances) in [(Limits { in_flight: 1, ..ROOMY }, ShortRuns(1000)), (ROOMY, ShortRuns(1))] {
         let (mut admission, high) = (admission(limits), Request { instances, ..request(1, Priority::High) });
         let mut flying = admission.admit(high);
         admission.wait(Request { priority: Priority::Normal, ..high }, 7);
@@ -111,7 +113,7 @@ fn an_unbroken_flood_loses_its_urgency_until_a_normal_run_ends() {
 
 #[test]
 fn a_plan_with_no_free_instance_holds_up_no_other() {
-    let (mut admission, single) = (admission(ROOMY), Request { instances: 1, ..request(1, Priority::High) });
+    let (mut admission, single) = (admission(ROOMY), Request { instances: Strict(1), ..request(1, Priority::High) });
     let flying = admission.admit(single);
     admission.wait(single, 0);
     admission.wait(request(2, Priority::Normal), 1);
@@ -193,7 +195,7 @@ proptest! {
             if let Some((plan, is_high, arena, bytes, _)) = step {
                 let priority = if is_high { Priority::High } else { Priority::Normal };
                 let needs = Needs { device: bytes, pinned: bytes };
-                admission.wait(Request { priority, needs, instances: 2, ..with_workspace(plan, arena) }, name);
+                admission.wait(Request { priority, needs, instances: Strict(2), ..with_workspace(plan, arena) }, name);
             }
             while let Some((name, grant)) = admission.next() {
                 started.push(name);

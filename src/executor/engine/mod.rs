@@ -1,11 +1,11 @@
 //! Takes each run from submission to its result. Whichever thread finds a run ready for its next step takes that step,
 //! unless it would block; then one of the executor's threads does.
 
-mod rerun;
-#[cfg(test)]
-mod tests;
+mod closing;
+mod memory;
+mod requeue;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -15,13 +15,11 @@ use smallvec::SmallVec;
 
 use super::admission::{Admission, Grant, Limits, Ticket};
 use super::flight::{Destination, Flight, Submission, TRANSFERS};
-use super::graveyard::Graveyard;
-use super::neighbours::{self, Neighbour};
+use super::neighbours;
 use super::reactor::Reactor;
 use super::stats::{Counters, Stats};
-use super::trace;
-use crate::backend::{Activity, Caller, Device, Finished, Threads};
-use crate::error::{Error, Memory, Result};
+use crate::backend::{Activity, Caller, Device, Finished, Outcome, Signals, Task, Threads};
+use crate::error::{Error, Result};
 use crate::panics::{catch_panic, contain};
 use crate::plan::Program;
 
@@ -29,18 +27,10 @@ struct State {
     admission: Admission<Submission>,
     /// Why new runs are refused.
     closed: Option<Error>,
+    /// Runs that have been submitted, and are being lowered on another thread.
+    deferred: usize,
     /// Dropping it ends the housekeeper.
     housekeeper: Option<mpsc::Sender<()>>,
-}
-
-impl State {
-    fn check_open(&self, run: &Submission) -> Result<()> {
-        match &self.closed {
-            // Results outlive a shutdown, and must still be readable.
-            Some(Error::ShutDown) if run.is_transfer() => Ok(()),
-            closed => closed.clone().map_or(Ok(()), Err),
-        }
-    }
 }
 
 pub(super) struct Engine {
@@ -50,11 +40,9 @@ pub(super) struct Engine {
     /// Every run writes to these and to `state`, and every poll reads the fields around them.
     pub counters: CachePadded<Counters>,
     pub reactor: Arc<Reactor>,
-    /// Set by a shutdown that cancels.
-    pub stops_loops: Arc<AtomicBool>,
+    pub signals: Arc<Signals>,
     trims: AtomicU64,
     threads: Arc<Threads>,
-    graveyard: Arc<Graveyard>,
     limits: Limits,
     state: CachePadded<Mutex<State>>,
     emptied: Condvar,
@@ -88,12 +76,11 @@ impl Engine {
             spin,
             counters: Counters { activity, ..Counters::default() }.into(),
             reactor: Arc::default(),
-            stops_loops: Arc::default(),
+            signals: Arc::default(),
             trims: AtomicU64::new(0),
             threads,
-            graveyard: Arc::new(Graveyard::new()),
             limits,
-            state: Mutex::new(State { admission, closed: None, housekeeper: None }).into(),
+            state: Mutex::new(State { admission, closed: None, deferred: 0, housekeeper: None }).into(),
             emptied: Condvar::new(),
             freeing: Mutex::new(()),
         })
@@ -106,8 +93,8 @@ impl Engine {
         may_wait: bool,
     ) -> Result<Option<Ticket>, Box<(Submission, Error)>> {
         let mut state = self.state.lock();
-        let admitted = state.check_open(&run).and_then(|()| state.admission.try_admit(&run.request));
-        run.ticket = run.sizer.is_some().then(|| state.admission.ticket_for(&run.request));
+        let admitted = self.check_open(&state, &run).and_then(|()| state.admission.try_admit(&run.request));
+        run.ticket = run.sizing.is_some().then(|| state.admission.ticket_for(&run.request));
         drop(state);
         match admitted {
             Ok(Some(grant)) => {
@@ -128,13 +115,28 @@ impl Engine {
     /// The lock was let go while a subscriber heard of the wait, so anything may have changed since.
     fn enqueue(self: &Arc<Self>, mut run: Submission) -> Result<Option<Ticket>, Box<(Submission, Error)>> {
         let mut state = self.state.lock();
-        if let Err(error) = state.check_open(&run) {
+        if let Err(error) = self.check_open(&state, &run) {
             return Err(Box::new((run, error)));
         }
         let ticket = *run.ticket.get_or_insert_with(|| state.admission.ticket_for(&run.request));
         state.admission.enqueue(ticket, run.request, run);
         self.start_waiting(state);
         Ok(Some(ticket))
+    }
+
+    /// Has another thread lower and submit a run. It counts as queued meanwhile.
+    pub fn defer(self: &Arc<Self>, submit: impl FnOnce() + Send + 'static) -> Result<()> {
+        let mut state = self.state.lock();
+        state.closed.clone().map_or(Ok(()), Err)?;
+        state.deferred += 1;
+        drop(state);
+        let engine = self.clone();
+        self.threads.spawn(Task::Planning, move || {
+            contain(submit);
+            engine.state.lock().deferred -= 1;
+            engine.emptied.notify_all();
+        });
+        Ok(())
     }
 
     /// Takes a run out of the queue, if it has not started.
@@ -148,6 +150,11 @@ impl Engine {
     /// Lets go of the lock, and starts or fails every waiting run whose turn has come.
     fn start_waiting(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
         let decided: SmallVec<[_; 1]> = std::iter::from_fn(|| state.admission.next()).collect();
+        let is_contended = state.admission.waiting() > 0;
+        // Loops on the CPU read it in every pass, so it is written only when it changes.
+        if self.signals.is_contended.load(Relaxed) != is_contended {
+            self.signals.is_contended.store(is_contended, Relaxed);
+        }
         if state.admission.in_flight() == 0 {
             self.emptied.notify_all();
         }
@@ -164,6 +171,7 @@ impl Engine {
 
     fn fail_waiting(&self, submission: Submission, error: Error) {
         self.counters.failed.fetch_add(u64::from(!submission.is_transfer()), Relaxed);
+        submission.sizing.iter().for_each(|sizing| sizing.record_failure(&error));
         contain(|| submission.handover.complete(Err(error)));
         contain(|| drop(submission));
     }
@@ -186,6 +194,7 @@ impl Engine {
                 let watched = handover.launch(flight);
                 self.reactor.look_after(handover, watched, &self.threads);
             }
+            Err(error @ Error::OutOfMemory { .. }) => self.spawn(|engine| engine.run_with_less(*flight, error)),
             Err(error) => self.abort(flight, error),
         }
     }
@@ -222,16 +231,14 @@ impl Engine {
         }
         let span = submission.trace.child(|run| tracing::debug_span!(parent: run, "complete"));
         match span.in_scope(|| guarded(|| sized.instance.finish(&mut submission.job, self.clone()))) {
-            Ok(Some(finished)) => {
-                submission
-                    .sizer
-                    .iter()
-                    .for_each(|sizer| sizer.record(std::mem::take(&mut submission.job.reserved_needs)));
+            Ok(Outcome::Finished(finished)) => {
+                submission.sizing.iter().for_each(|sizing| sizing.record(&mut submission.job));
                 self.retire(*flight, Ok(finished), true);
             }
-            Ok(None) => self.spawn(|engine| engine.run_again(*flight)),
-            // Bad data, or a loop that was stopped, leaves the instance as good as new.
-            Err(error @ (Error::Node { .. } | Error::ShutDown)) => self.retire(*flight, Err(error), true),
+            Ok(Outcome::NoRoom) => self.spawn(|engine| engine.run_with_more(*flight)),
+            Ok(Outcome::Paused { pinned }) => self.pause(*flight, pinned),
+            // Bad data leaves the instance as good as new.
+            Err(error @ Error::Node { .. }) => self.retire(*flight, Err(error), true),
             Err(error) => self.abort(flight, error),
         }
     }
@@ -248,7 +255,7 @@ impl Engine {
         let Flight { grant: Grant { sized, leases, receipt, .. }, submission, .. } = flight;
         // An instance that is not kept must be dropped here, which waits for the device, before the job frees its inputs.
         let (sized, is_transfer) = (keep_instance.then_some(sized), submission.is_transfer());
-        let Submission { job, destination, handover, trace, .. } = submission;
+        let Submission { job, destination, handover, trace, sizing, .. } = submission;
         let is_wanted = !handover.is_abandoned();
         let counter = match (&result, is_wanted) {
             _ if is_transfer => &self.counters.transfers,
@@ -259,13 +266,14 @@ impl Engine {
         counter.fetch_add(1, Relaxed);
         if let Err(error) = &result {
             trace.record_error(error);
+            sizing.iter().for_each(|sizing| sizing.record_failure(error));
         }
         // Memory goes back before admission looks again, and the instance before the future wakes and runs again.
         let result = is_wanted.then_some(result);
         contain(|| drop((job, leases, trace)));
         let mut state = self.state.lock();
         state.admission.release(receipt, sized);
-        let has_waiting = state.admission.queued() > 0 || state.closed.is_some();
+        let has_waiting = self.signals.is_contended.load(Relaxed) || state.closed.is_some();
         drop(state);
         drop(destination);
         contain(|| result.into_iter().for_each(|result| handover.complete(result)));
@@ -276,61 +284,18 @@ impl Engine {
 
     fn spawn(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) + Send + 'static) {
         let engine = self.clone();
-        self.threads.spawn(move || work(&engine));
+        self.threads.spawn(Task::Step, move || work(&engine));
     }
 
     /// Starts `work` where it may block.
     pub fn unblock<T: Send + 'static, W: FnOnce() -> T + Send + 'static>(
         &self,
+        task: Task,
         work: W,
     ) -> impl Future<Output = Result<T>> + use<T, W> {
         let (sender, receiver) = futures::channel::oneshot::channel();
-        self.threads.spawn(move || _ = sender.send(guarded(|| Ok(work()))));
+        self.threads.spawn(task, move || _ = sender.send(guarded(|| Ok(work()))));
         async { receiver.await.unwrap_or(Err(Error::ShutDown)) }
-    }
-
-    /// Starts `keep`, which must end when its channel does: when the engine is closed or dropped.
-    pub fn employ_housekeeper(&self, keep: impl FnOnce(mpsc::Receiver<()>) + Send + 'static) {
-        let (sender, receiver) = mpsc::channel();
-        self.state.lock().housekeeper = Some(sender);
-        self.threads.spawn(|| keep(receiver));
-    }
-
-    /// Refuses later runs, but no transfer.
-    pub fn shut_down(self: &Arc<Self>, cancels_queued: bool) {
-        self.stops_loops.fetch_or(cancels_queued, Relaxed);
-        self.close(&Error::ShutDown, |plan| cancels_queued && plan != TRANSFERS);
-    }
-
-    /// Refuses later runs with `error`, and fails the waiting runs of the plans that `is_cancelled`. A fault takes the
-    /// place of an earlier shutdown.
-    fn close(self: &Arc<Self>, error: &Error, is_cancelled: impl Fn(u64) -> bool) {
-        let mut state = self.state.lock();
-        if !matches!(state.closed, Some(Error::DeviceFault(_))) {
-            state.closed = Some(error.clone());
-        }
-        state.housekeeper = None;
-        let cancelled = state.admission.drain(is_cancelled);
-        self.start_waiting(state);
-        trace::emit(|| tracing::info!(device = self.device.name(), reason = %error, "executor closed"));
-        cancelled.into_iter().for_each(|submission| self.fail_waiting(submission, error.clone()));
-    }
-
-    /// Blocks until no run is left, then frees idle memory and joins the threads.
-    pub fn wind_down(&self) {
-        let has_runs = |state: &mut State| state.admission.in_flight() + state.admission.queued() > 0;
-        self.emptied.wait_while(&mut self.state.lock(), has_runs);
-        self.trim();
-        self.threads.join();
-    }
-
-    /// Frees cached memory, and the idle instances with a workspace of at least this many bytes. It blocks.
-    pub fn free_idle(&self, least_workspace: usize) {
-        let _freeing = self.freeing.lock();
-        let idle = self.state.lock().admission.evict_from_size(least_workspace);
-        self.graveyard.bury(idle);
-        self.graveyard.sweep();
-        self.device.trim();
     }
 
     /// How many runs are in flight, and how many have ended.
@@ -343,16 +308,13 @@ impl Engine {
         self.state.lock().admission.in_flight() == 1
     }
 
-    pub fn check_budget(&self, needed: usize) -> Result<()> {
-        Memory::Device.check(needed, self.limits.budget.device)
-    }
-
     pub fn stats(&self) -> Stats {
         let reserves = self.device.reserves();
-        let State { admission, closed, .. } = &*self.state.lock();
+        let State { admission, closed, deferred, .. } = &*self.state.lock();
         Stats {
             in_flight: admission.in_flight(),
-            queued: admission.queued(),
+            queued: admission.waiting().saturating_sub(admission.paused()) + deferred,
+            paused: admission.paused(),
             instances: admission.instances(),
             device_bytes: admission.ledgers.device.in_use(),
             idle_workspace_bytes: admission.idle_bytes(),
@@ -363,23 +325,6 @@ impl Engine {
             faulted: matches!(closed, Some(Error::DeviceFault(_))),
             ..self.counters.snapshot()
         }
-    }
-}
-
-impl Neighbour for Engine {
-    fn spare_bytes(&self) -> usize {
-        self.device.reserves().cached.device + self.state.lock().admission.idle_bytes()
-    }
-
-    fn trim(&self) {
-        self.free_idle(0);
-    }
-}
-
-impl Drop for Engine {
-    /// A process that exits next must not leave a thread freeing memory while the driver shuts down.
-    fn drop(&mut self) {
-        self.graveyard.sweep();
     }
 }
 
@@ -400,12 +345,7 @@ impl Drop for Registration {
         if self.plan == TRANSFERS {
             return;
         }
-        let Engine { state, graveyard, threads, .. } = &*self.engine;
-        let instances = state.lock().admission.remove_plan(self.plan);
-        if !instances.is_empty() {
-            let graveyard = graveyard.clone();
-            graveyard.bury(instances);
-            threads.spawn(move || graveyard.sweep());
-        }
+        let instances = self.engine.state.lock().admission.remove_plan(self.plan);
+        self.engine.device.discard(instances);
     }
 }

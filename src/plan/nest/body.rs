@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::Assumptions;
 use crate::abi;
 use crate::data::{Kind, Spec};
 use crate::error::Result;
-use crate::kernels::{self, Carried, EndPassArgs, GateArgs, Handoff, Progress, Room, Switch};
+use crate::kernels::{self, Bookmark, Carried, EndPassArgs, GateArgs, GuardArgs, Handoff, Permit, Progress, Room, Switch};
 use crate::launch::{
     Buffer, Destination, DeviceValue, Grid, Launch, Length, Lowering, Patch, Pointer, Reports, ScalarArgument, Target,
 };
@@ -87,10 +88,11 @@ impl Body {
         routine: &Arc<Routine>,
         inputs: &[DeviceValue],
         destinations: &[Option<Destination>],
-        (target, reports): (Target, &mut Reports),
+        (target, assumptions): (Target, &mut Assumptions),
+        reports: &mut Reports,
     ) -> Result<Self> {
         let inputs = inputs.iter().map(|input| input.moved(Pointer::passed_in));
-        let mut draft = routine.work.lower(inputs, target, reports.clone(), destinations)?;
+        let mut draft = routine.work.lower(inputs, (target, assumptions), reports.clone(), destinations)?;
         *reports = std::mem::take(&mut draft.demands.reports);
         Ok(Self { routine: routine.clone(), draft, target })
     }
@@ -100,16 +102,18 @@ impl Body {
     }
 
     /// Adds the kernels that hand its first results on to `places`, and places it in the node's scratch space. With
-    /// `again` it is a loop's. Returns it with all its results, as the node sees them.
+    /// `again` it is a loop's. It marks `paused_body` if it pauses. Returns it with all its results, as the node sees them.
     pub fn place(
         mut self,
         node: &mut Lowering<'_>,
         places: &[(DeviceValue, Option<Pointer>)],
         again: Option<Terms>,
+        paused_body: Pointer,
     ) -> (LoweredBody, Vec<DeviceValue>) {
         let reports = &mut node.demands.reports;
-        let (number, report) = (reports.bodies, reports.take_words(abi::BODY_REPORT_WORDS as usize));
-        reports.bodies += 1;
+        let number = reports.add_conditional();
+        let report = reports.take_words(abi::BODY_REPORT_WORDS as usize);
+        let bookmark = bookmark(reports, paused_body, number);
 
         let (results, buffers) = (self.results(), self.draft.demands.buffers.len());
         let inner = Vec::from_iter(places.iter().map(|(place, _)| place.moved(Pointer::passed_in)));
@@ -131,7 +135,8 @@ impl Body {
                 converged: progress.converged.map(Pointer::passed_in),
             },
             report,
-            stop: Buffer::Stop.into(),
+            bookmark,
+            permit: Permit { looks_left: Buffer::Permit.into(), blockers: Some(Buffer::Blockers.into()) },
             states: Buffer::States.into(),
             state_count: self.draft.demands.state_bytes / abi::TILE_STATE_BYTES as usize,
             handoff,
@@ -187,8 +192,23 @@ fn relocate(lowered: &mut Lowered, relocated: &dyn Fn(Pointer) -> Pointer) {
     lowered.bodies.iter_mut().for_each(|body| relocate(&mut body.lowered, relocated));
 }
 
-fn switch(body: usize) -> Switch {
-    Switch { handle: Some(Buffer::Conditional(body).into()), word: Some(Buffer::Verdict.into()) }
+fn switch(conditional: usize) -> Switch {
+    Switch { handle: Some(Buffer::Conditional(conditional).into()), word: Some(Buffer::Verdict.into()) }
+}
+
+fn bookmark(reports: &mut Reports, paused_body: Pointer, number: usize) -> Bookmark {
+    Bookmark { paused_body: Some(paused_body), body: number as u64 + 1, next_look: Some(reports.next_look()) }
+}
+
+/// Puts a custom op's launches behind a guard, which keeps them from running twice in a run that pauses.
+pub(in crate::plan) fn guard(launches: &mut Vec<Launch>, reports: &mut Reports) {
+    // A conditional node must not be empty.
+    if launches.is_empty() {
+        launches.push(kernels::idle());
+    }
+    let number = reports.add_conditional();
+    let guard = Launch::new(kernels::GUARD, Grid::new(1, 1), GuardArgs { opens: switch(number) });
+    launches.insert(0, Launch { guards: Some(number), ..guard });
 }
 
 /// Launches a gate ahead of each of these bodies, and one after the last. They become the level's next `bodies`.
@@ -196,6 +216,7 @@ pub(super) fn launch_gates(
     node: &mut Lowering<'_>,
     opened: Vec<(LoweredBody, Terms)>,
     handoff: Handoff,
+    paused_body: Pointer,
     bodies: &mut Vec<LoweredBody>,
 ) {
     let mut args = GateArgs { handoff, ..GateArgs::default() };
@@ -204,9 +225,10 @@ pub(super) fn launch_gates(
         let packs = footprint.arena_offset() / abi::PACK_BYTES as usize;
         let grid = node.resident_grid(packs.div_ceil(8 * abi::BODY_THREADS as usize), 1, abi::BODY_THREADS);
         let (next, opens) = (Some(body.start), switch(body.number));
-        let gate = GateArgs { next, packs, opens, condition, most, opens_if, progress, ..args };
+        let bookmark = bookmark(&mut node.demands.reports, paused_body, body.number);
+        let gate = GateArgs { next, packs, opens, condition, most, opens_if, progress, bookmark, ..args };
         node.launch(kernels::GATE, grid, gate).opens = Some(bodies.len());
-        args = GateArgs { ended: Some(body.report), ..args };
+        args = GateArgs { ended: Some(body.report), bookmark, ..args };
         bodies.push(body);
     }
     node.launch(kernels::GATE, Grid::new(1, abi::BODY_THREADS), GateArgs { handoff: Handoff::default(), ..args });

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::Nest;
+use super::assumed::{Assumed, Assumptions};
 use super::body::{Body, Terms, Transfer, allocate, hand_on, launch_gates};
-use crate::data::{DType, MAX_ENTRIES, Order, Spec};
+use crate::data::{DType, Spec};
 use crate::error::{Error, Result};
 use crate::graph::either_of;
 use crate::kernels::{Handoff, Progress, Room};
 use crate::launch::{
-    Demands, Destination, DeviceValue, LoweredNode, Lowering, Pointer, Reservation, ScalarArgument, Target,
+    Demands, Destination, DeviceValue, LoweredNode, Lowering, Pointer, ScalarArgument, Target,
 };
 use crate::plan::Routine;
 use crate::plan::lowered::LoweredBody;
@@ -19,39 +20,15 @@ pub(in crate::plan) struct Site<'a> {
     pub label: &'a str,
     pub operands: &'a [DeviceValue],
     pub target: Target,
+    pub assumptions: &'a mut Assumptions,
     /// Those of the task's level so far.
     pub bodies: &'a mut Vec<LoweredBody>,
-}
-
-/// What a loop assumes of a carried value until its body shows otherwise.
-#[derive(Clone, Copy, PartialEq)]
-struct Assumed {
-    spec: Spec,
-    /// Its length, while every pass keeps that.
-    known: Option<usize>,
-    is_widened: bool,
-}
-
-impl Assumed {
-    fn after(self, next: &DeviceValue, reservation: Option<usize>) -> Self {
-        if self.known.is_some() && self.known != next.len.known() {
-            return Self { known: None, is_widened: false, ..self };
-        }
-        if self.is_widened || next.spec.capacity <= self.spec.capacity {
-            return self;
-        }
-        let guess = Reservation::least_for(&self.spec)
-            .max(2 * self.spec.capacity)
-            .min(MAX_ENTRIES / self.spec.row_len().max(1));
-        let capacity = if self.known.is_some() { next.spec.capacity } else { reservation.unwrap_or(guess) };
-        Self { spec: self.spec.with_capacity(capacity.max(self.spec.capacity)), is_widened: true, ..self }
-    }
 }
 
 impl Nest {
     pub(in crate::plan) fn lower(&self, site: Site<'_>, demands: &mut Demands) -> Result<LoweredNode> {
         match self {
-            Self::Repeat { prelude, body, in_place } => lower_loop(prelude.as_ref(), body, in_place, site, demands),
+            Self::Repeat { prelude, body, in_place, .. } => lower_loop(prelude.as_ref(), body, in_place, site, demands),
             Self::Branch(bodies) => lower_branch(bodies, site, demands),
         }
     }
@@ -61,20 +38,16 @@ fn lower_loop(
     prelude: Option<&Arc<Routine>>,
     routine: &Arc<Routine>,
     in_place: &[bool],
-    Site { label, operands, target, bodies }: Site<'_>,
+    Site { label, operands, target, assumptions, bodies }: Site<'_>,
     demands: &mut Demands,
 ) -> Result<LoweredNode> {
     let (carried, [inputs @ .., most, done]) = (in_place.len(), operands) else {
         unreachable!("the ports were counted")
     };
-    let start = |value: &DeviceValue| Assumed {
-        spec: value.spec.with_order(Order::Unknown),
-        known: value.len.known(),
-        is_widened: false,
-    };
-    let mut assumed = Vec::from_iter(inputs[..carried].iter().map(start));
-    let (wanted, before) =
-        (Vec::from_iter((0..carried).map(|index| demands.reports.wanted_after(index))), demands.clone());
+    let wanted = Vec::from_iter((0..carried).map(|index| demands.reports.wanted_after(index)));
+    let mut assumed = assumptions.recall(routine, &inputs[..carried], &wanted);
+    let paused_body = demands.reports.take_words(1);
+    let before = demands.clone();
     loop {
         let specs =
             Vec::from_iter(assumed.iter().map(|value| value.spec).chain([DType::U32, DType::Bool].map(Spec::scalar)));
@@ -95,9 +68,9 @@ fn lower_loop(
         let mut given = Vec::from_iter(places.iter().map(|(place, _)| place).chain(&inputs[carried..]).cloned());
         let mut opened = Vec::new();
         if let Some(prelude) = prelude {
-            let once = Body::lower(prelude, &given, &[], (target, &mut node.demands.reports))
+            let once = Body::lower(prelude, &given, &[], (target, assumptions), &mut node.demands.reports)
                 .map_err(|error| error.in_pass(0))?;
-            let (once, results) = once.place(&mut node, &[], None);
+            let (once, results) = once.place(&mut node, &[], None, paused_body);
             opened.push((LoweredBody { fails_in_a_pass: true, ..once }, terms));
             given.extend(results);
         }
@@ -105,7 +78,7 @@ fn lower_loop(
             in_place
                 .then(|| Destination { elements: Pointer::passed_in(place.values()), capacity: place.spec.capacity })
         }));
-        let body = Body::lower(routine, &given, &destinations, (target, &mut node.demands.reports))
+        let body = Body::lower(routine, &given, &destinations, (target, assumptions), &mut node.demands.reports)
             .map_err(|error| error.in_pass(0))?;
 
         let results = body.results();
@@ -118,27 +91,29 @@ fn lower_loop(
             continue;
         }
 
-        opened.push((body.place(&mut node, &places, Some(terms)).0, terms));
+        assumptions.remember(routine, assumed);
+        opened.push((body.place(&mut node, &places, Some(terms), paused_body).0, terms));
         let starts = inputs.iter().zip(&places).map(|(from, (to, _))| Transfer { from, to, room: Room::default() });
         let handoff = hand_on(&mut node, &Vec::from_iter(starts));
-        launch_gates(&mut node, opened, handoff, bodies);
+        launch_gates(&mut node, opened, handoff, paused_body, bodies);
         return node.finish().map_err(|cause| Error::at(label, cause));
     }
 }
 
 fn lower_branch(
     routines: &[Arc<Routine>; 2],
-    Site { label, operands, target, bodies }: Site<'_>,
+    Site { label, operands, target, assumptions, bodies }: Site<'_>,
     demands: &mut Demands,
 ) -> Result<LoweredNode> {
     let [inputs @ .., condition] = operands else { unreachable!("the ports were counted") };
     let (first, second) = inputs.split_at(routines[0].work.inputs.len());
-    let if_true = Body::lower(&routines[0], first, &[], (target, &mut demands.reports))?;
-    let if_false = Body::lower(&routines[1], second, &[], (target, &mut demands.reports))?;
+    let if_true = Body::lower(&routines[0], first, &[], (target, assumptions), &mut demands.reports)?;
+    let if_false = Body::lower(&routines[1], second, &[], (target, assumptions), &mut demands.reports)?;
     let pairs = Vec::from_iter(if_true.results().into_iter().zip(if_false.results()));
     let (if_true_specs, if_false_specs): (Vec<_>, Vec<_>) = pairs.iter().map(|(a, b)| (a.spec, b.spec)).unzip();
     let specs = either_of(&if_true_specs, &if_false_specs).map_err(|cause| Error::at(label, cause))?;
 
+    let paused_body = demands.reports.take_words(1);
     let mut node = Lowering::new(target, operands, &specs, demands);
     let known = |(a, b): &(DeviceValue, DeviceValue)| a.len.known().filter(|_| a.len == b.len);
     let places = Vec::from_iter(pairs.iter().map(|pair| (allocate(&mut node, known(pair)), None)));
@@ -149,8 +124,8 @@ fn lower_branch(
             most: ScalarArgument::Bits(1),
             progress: Progress::default(),
         };
-        (body.place(&mut node, &places, None).0, terms)
+        (body.place(&mut node, &places, None, paused_body).0, terms)
     });
-    launch_gates(&mut node, opened.into(), Handoff::default(), bodies);
+    launch_gates(&mut node, opened.into(), Handoff::default(), paused_body, bodies);
     node.finish().map_err(|cause| Error::at(label, cause))
 }

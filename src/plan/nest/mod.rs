@@ -4,13 +4,19 @@
 //! block, states and arena. A *gate* ahead of it zeroes the first two and decides whether it runs. Its last kernel hands
 //! its results on, makes the control block ready for another pass, and decides whether there is one. It reports any
 //! failure to the host, and the next gate then fails the level above.
+//!
+//! A loop pauses by ending after a pass, with its state in place and a bookmark set. Each body around it then ends in the
+//! middle of its own pass, and sets a bookmark too. In the next launch the gates open only the bodies that have one.
 
+mod assumed;
 mod body;
 mod invariant;
 mod lower;
 
 use std::sync::Arc;
 
+pub(super) use self::assumed::Assumptions;
+pub(super) use self::body::guard;
 pub(super) use self::lower::Site;
 use super::lowered::Draft;
 use super::{Routine, Tasks, Work};
@@ -26,6 +32,8 @@ pub(crate) enum Nest {
         body: Arc<Routine>,
         /// For each carried value, whether the next can be written over it.
         in_place: Vec<bool>,
+        /// How many carried values are not scalars.
+        arrays: usize,
     },
     /// Its operands are each body's inputs, and the condition.
     Branch([Arc<Routine>; 2]),
@@ -33,8 +41,26 @@ pub(crate) enum Nest {
 
 impl Nest {
     pub(super) fn repeat(prelude: Option<Arc<Routine>>, body: Routine, draft: &Draft) -> Self {
-        let in_place = (0..body.work.outputs.len() - 1).map(|carried| can_overwrite(&body.work, draft, carried));
-        Self::Repeat { prelude, in_place: in_place.collect(), body: Arc::new(body) }
+        let carried = body.work.outputs.len() - 1;
+        let in_place = (0..carried).map(|carried| can_overwrite(&body.work, draft, carried)).collect();
+        let arrays = draft.values[..carried].iter().filter(|value| value.spec.kind != Kind::Scalar).count();
+        Self::Repeat { prelude, in_place, arrays, body: Arc::new(body) }
+    }
+
+    /// Roughly the most times that lowering it lowers a task. Each revised assumption lowers a loop's body again.
+    pub(super) fn lowering_effort(&self) -> usize {
+        let (once, revisions) = self.tasks_and_revisions();
+        once * (1 + revisions)
+    }
+
+    /// Both count those of inner loops too. A copy of a carried array counts as a task.
+    fn tasks_and_revisions(&self) -> (usize, usize) {
+        let arrays = if let Self::Repeat { arrays, .. } = self { *arrays } else { 0 };
+        let inner = self.bodies().into_iter().flat_map(|body| &body.work.tasks);
+        inner.fold((1 + arrays, arrays), |(tasks, revisions), task| {
+            let inner = if let Work::Nest(nest) = &task.work { nest.tasks_and_revisions() } else { (1, 0) };
+            (tasks + inner.0, revisions + inner.1)
+        })
     }
 
     /// In the order in which they run.

@@ -1,0 +1,69 @@
+//! Refusing runs after a shutdown or a fault, and waiting for those that are left.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Engine, State};
+use crate::error::{Error, Result};
+use crate::executor::admission::Waiting;
+use crate::executor::flight::{Flight, Submission};
+use crate::executor::neighbours::Neighbour;
+use crate::executor::trace;
+
+impl Engine {
+    /// Whether a run may be submitted.
+    pub(super) fn check_open(&self, state: &State, run: &Submission) -> Result<()> {
+        match &state.closed {
+            None => Ok(()),
+            // Results outlive a shutdown, and must still be readable.
+            Some(Error::ShutDown) if run.is_transfer() => Ok(()),
+            Some(_) if run.was_deferred => self.check_wanted(state, run),
+            Some(reason) => Err(reason.clone()),
+        }
+    }
+
+    /// Whether a run that was accepted may go back in the queue. Under the lock, a future that is being dropped either
+    /// has abandoned the run or will find it there.
+    pub(super) fn check_wanted(&self, state: &State, run: &Submission) -> Result<()> {
+        match &state.closed {
+            Some(fault @ Error::DeviceFault(_)) => Err(fault.clone()),
+            _ if run.handover.is_abandoned() || self.signals.is_shut_down.load(Relaxed) => Err(Error::ShutDown),
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses later runs, but no transfer.
+    pub fn shut_down(self: &Arc<Self>, cancels_queued: bool) {
+        self.signals.is_shut_down.fetch_or(cancels_queued, Relaxed);
+        self.close(&Error::ShutDown, |run| cancels_queued && !run.is_transfer());
+    }
+
+    /// Refuses later runs with `error`, and fails each waiting run that `is_cancelled`. A fault takes the place of an
+    /// earlier shutdown.
+    pub(super) fn close(self: &Arc<Self>, error: &Error, is_cancelled: impl Fn(&Submission) -> bool) {
+        let mut state = self.state.lock();
+        if !matches!(state.closed, Some(Error::DeviceFault(_))) {
+            state.closed = Some(error.clone());
+        }
+        state.housekeeper = None;
+        let cancelled = state.admission.drain(is_cancelled);
+        self.start_waiting(state);
+        trace::emit(|| tracing::info!(device = self.device.name(), reason = %error, "executor closed"));
+        for Waiting { run, held, .. } in cancelled {
+            match held {
+                Some(grant) => self.fail_paused(*Flight::new(*grant, run), error.clone()),
+                None => self.fail_waiting(run, error.clone()),
+            }
+        }
+    }
+
+    /// Blocks until no run is left, then frees idle memory and joins the threads.
+    pub fn wind_down(&self) {
+        let has_runs = |State { admission, deferred, .. }: &mut State| {
+            admission.in_flight() + admission.paused() + admission.waiting() + *deferred > 0
+        };
+        self.emptied.wait_while(&mut self.state.lock(), has_runs);
+        self.trim();
+        self.threads.join();
+    }
+}

@@ -1,0 +1,131 @@
+//! The future of a run that has been submitted.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll};
+use std::time::Instant;
+
+use futures::channel::oneshot;
+
+use super::admission::Ticket;
+use super::engine::Engine;
+use super::flight::RunHandover;
+use super::outputs::Outputs;
+use crate::backend::{Caller, Interrupts, Polled};
+use crate::error::{Error, Result};
+use crate::plan::Program;
+
+/// A watching future waits a few microseconds in each poll, since going round the runtime's queue can cost as much.
+const PAUSES: u32 = 128;
+/// The only run in flight is watched this many times as long. Otherwise the reactor would spend a core on it just the
+/// same, and then have to wake a worker that has gone into a deep sleep.
+const LONE_SPINS: u32 = 40;
+
+/// A run that has been submitted. Dropping it is the same as dropping a [`Run`](crate::Run).
+#[must_use = "dropping it cancels the run"]
+pub struct Running(pub(super) Stage);
+
+pub(super) enum Stage {
+    Refused(Error),
+    /// Another thread is lowering it, and will then submit it.
+    Deferred(oneshot::Receiver<Running>),
+    Tracked(Tracked),
+}
+
+pub(super) struct Tracked {
+    pub engine: Arc<Engine>,
+    pub program: Arc<Program>,
+    pub plan: u64,
+    pub handover: Arc<RunHandover>,
+    /// Its place in the queue, if it had to wait or may have to run again.
+    pub ticket: Option<Ticket>,
+    pub interrupts: Option<Interrupts>,
+    pub since: Instant,
+    pub is_over: bool,
+}
+
+impl Tracked {
+    fn is_worth_watching(&self) -> bool {
+        let (waited, spin) = (self.since.elapsed(), self.engine.spin);
+        waited < spin || (waited < spin.saturating_mul(LONE_SPINS) && self.engine.has_lone_run())
+    }
+
+    fn is_alone_on_a_gpu(&self) -> bool {
+        self.ticket.is_none() && self.engine.device.card().is_some() && self.engine.has_lone_run()
+    }
+}
+
+impl Running {
+    pub(super) fn failed(error: Error) -> Self {
+        Self(Stage::Refused(error))
+    }
+}
+
+impl Future for Running {
+    type Output = Result<Outputs>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let run = loop {
+            match &mut self.0 {
+                Stage::Refused(error) => return Poll::Ready(Err(error.clone())),
+                Stage::Deferred(submitted) => {
+                    let lost = |_| Self::failed(Error::Internal("lowering the run panicked".into()));
+                    *self = std::task::ready!(Pin::new(submitted).poll(context)).unwrap_or_else(lost);
+                }
+                Stage::Tracked(run) => break run,
+            }
+        };
+        let is_watching = run.is_worth_watching();
+        if let Some(flight) = run.handover.land(|flight, _| flight.is_done_within(if is_watching { PAUSES } else { 0 }))
+        {
+            run.engine.finish(flight, Caller::AsyncWorker);
+        }
+        match run.handover.poll(context.waker(), is_watching) {
+            Polled::Ready(finished) => {
+                run.is_over = true;
+                return Poll::Ready(finished.map(|finished| Outputs::new(run.program.clone(), finished)));
+            }
+            Polled::Watching => context.waker().wake_by_ref(),
+            Polled::Sleeping { left_flying: true } => run.engine.reactor.nudge(),
+            // One of the executor's threads is copying for it, and will be done sooner than this task could be woken.
+            Polled::Sleeping { .. } if is_watching && run.is_alone_on_a_gpu() => {
+                (0..PAUSES).for_each(|_| std::hint::spin_loop());
+                context.waker().wake_by_ref();
+            }
+            Polled::Sleeping { left_flying: false } => {}
+        }
+        Poll::Pending
+    }
+}
+
+impl Drop for Tracked {
+    fn drop(&mut self) {
+        if self.is_over {
+            return;
+        }
+        if self.handover.abandon() {
+            self.engine.reactor.nudge();
+        }
+        if let Some(interrupts) = &self.interrupts {
+            interrupts.is_dropped.store(true, Relaxed);
+            self.engine.withdraw_paused();
+        }
+        if let Some(ticket) = self.ticket {
+            self.engine.withdraw(ticket);
+        }
+    }
+}
+
+impl fmt::Debug for Running {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = f.debug_struct("Running");
+        match &self.0 {
+            Stage::Refused(error) => shown.field("error", error),
+            Stage::Deferred(_) => &mut shown,
+            Stage::Tracked(run) => shown.field("plan", &run.plan),
+        }
+        .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,139 @@
+//! New reservations for a run that was short of room, or that asked for more than the device would give.
+
+use std::sync::Arc;
+
+use super::history::with_headroom;
+use super::{Budget, Sizer, specs_of};
+use crate::backend::Job;
+use crate::data::MAX_ENTRIES;
+use crate::error::{Cause, Error, Result};
+use crate::launch::{Capacities, Reservation};
+use crate::plan::Lowered;
+
+/// Guessing at the reservations that a run has not reached may multiply its memory by this much at most.
+const MOST_GUESSED_GROWTH: usize = 4;
+/// Below this, a generous guess harms nobody.
+const LEAST_LIMITED_BYTES: usize = 256 << 20;
+
+/// What one run has learned of its own needs.
+pub(in crate::executor) struct RunSizing {
+    sizer: Arc<Sizer>,
+    /// The capacities that it is known to need. There are none until it has been short of room.
+    needed: Capacities,
+    /// The fewest bytes that the device has refused it.
+    refused_bytes: usize,
+}
+
+/// What a run that was short of room asked of each reservation.
+struct Shortage<'a> {
+    reservations: &'a [Reservation],
+    needs: &'a [u64],
+    /// The first reservation that was too small.
+    first: usize,
+}
+
+impl Shortage<'_> {
+    /// Each shortage in a body starts the run again from its first pass, so there a capacity doubles.
+    fn with_headroom(&self, has_bodies: bool) -> Vec<u64> {
+        let roomy = |(reservation, &need): (&Reservation, &u64)| {
+            with_headroom(if has_bodies { 0 } else { need }, need).max(reservation.least as u64)
+        };
+        self.reservations.iter().zip(self.needs).map(roomy).collect()
+    }
+
+    /// Reservations that the run never reached are likely to grow as the short one did.
+    fn with_guesses(&self, mut entries: Vec<u64>) -> Vec<u64> {
+        let growth = self.needs[self.first] as f64 / self.reservations[self.first].capacity.max(1) as f64;
+        for index in (self.first + 1..entries.len()).filter(|&index| self.needs[index] == 0) {
+            entries[index] = (self.reservations[index].capacity as f64 * growth) as u64;
+        }
+        entries
+    }
+
+    /// An eighth of headroom, then an eighth of that, and so on.
+    fn with_less_headroom(&self) -> impl Iterator<Item = Vec<u64>> {
+        let parts = std::iter::successors(Some(8), |parts| Some(parts * 8));
+        let parts = parts.take_while(|&parts| parts <= self.needs[self.first]);
+        parts.map(|parts| self.needs.iter().map(|need| need + need / parts).collect())
+    }
+
+    /// No capacity shrinks.
+    fn capacities(&self, entries: &[u64]) -> Capacities {
+        let capacity = |(&entries, held): (&u64, &Reservation)| (entries.min(MAX_ENTRIES as u64) as usize).max(held.capacity);
+        entries.iter().zip(self.reservations).map(capacity).collect()
+    }
+}
+
+impl RunSizing {
+    pub fn new(sizer: Arc<Sizer>) -> Self {
+        Self { sizer, needed: Capacities::new(), refused_bytes: usize::MAX }
+    }
+
+    /// Takes note of what a run that succeeded needed.
+    pub fn record(&self, job: &mut Job) {
+        self.sizer.history.lock().1.record(std::mem::take(&mut job.reserved_needs), self.first_guesses());
+    }
+
+    /// A run that could not fit must not leave its plan with the room that it had grown to.
+    pub fn record_failure(&self, error: &Error) {
+        if matches!(error, Error::OutOfMemory { .. }) || matches!(error.cause(), Some(Cause::TooLarge(_))) {
+            self.sizer.history.lock().1.undo_raises(self.first_guesses());
+        }
+    }
+
+    /// Gives a run that was short of room a lowering in which it gets further, with as much headroom as it can afford.
+    pub fn enlarge(&mut self, job: &mut Job, budget: &dyn Budget) -> Result<()> {
+        let (outgrown, needs) = (job.lowered.clone(), job.reserved_needs.clone());
+        let reservations = &outgrown.reports.reservations;
+        let first = (0..needs.len()).find(|&index| needs[index] > reservations[index].capacity as u64);
+        let first = first.ok_or_else(|| Error::Internal("a run was short of room that it had".into()))?;
+        if needs[first] > MAX_ENTRIES as u64 {
+            return Err(Error::at(&reservations[first].label, Cause::TooLarge(needs[first])));
+        }
+        let shortage = Shortage { reservations, needs: &needs, first };
+        self.needed = shortage.capacities(&needs);
+        let exact = self.lower(job, &self.needed, budget)?;
+        job.lowered = exact.clone();
+        let least_bytes = budget.bytes_for(job);
+        let free_bytes = budget.unheld_bytes().min(self.refused_bytes - 1);
+        let mut fits = |entries: &[u64], most_bytes: usize| {
+            let lowered = self.lower(job, &shortage.capacities(entries), budget);
+            lowered.map(|lowered| job.lowered = lowered).is_ok() && budget.bytes_for(job) <= most_bytes
+        };
+
+        // A run starts below what earlier ones needed only if that leaves no room for headroom. It gets that much now.
+        let remembered = self.sizer.history.lock().1.most_needed();
+        let covers_the_needs = |most: &Vec<u64>| most.iter().zip(&needs).all(|(most, need)| most >= need);
+        if remembered.filter(covers_the_needs).is_some_and(|most| fits(&most, free_bytes)) {
+            return Ok(());
+        }
+        // Headroom may take half of what the run would leave free.
+        let most_bytes = least_bytes.midpoint(free_bytes);
+        let most_guessed_bytes = least_bytes.saturating_mul(MOST_GUESSED_GROWTH).max(LEAST_LIMITED_BYTES);
+        let roomy = shortage.with_headroom(outgrown.has_bodies());
+        let has_headroom = fits(&shortage.with_guesses(roomy.clone()), most_bytes.min(most_guessed_bytes))
+            || std::iter::once(roomy).chain(shortage.with_less_headroom()).any(|entries| fits(&entries, most_bytes));
+        if has_headroom {
+            self.sizer.history.lock().1.raise_to(&job.lowered.reports.wanted);
+        } else {
+            job.lowered = exact;
+        }
+        Ok(())
+    }
+
+    /// Gives a run whose memory the device has refused only what it is known to need. Returns whether that is less.
+    pub fn reduce(&mut self, job: &mut Job, budget: &dyn Budget) -> Result<bool> {
+        self.refused_bytes = budget.bytes_for(job).clamp(1, self.refused_bytes);
+        self.sizer.history.lock().1.undo_raises(self.first_guesses());
+        job.lowered = self.lower(job, &self.needed, budget)?;
+        Ok(budget.bytes_for(job) < self.refused_bytes)
+    }
+
+    fn first_guesses(&self) -> &[Reservation] {
+        &self.sizer.program.at_bounds.reports.reservations
+    }
+
+    fn lower(&self, job: &Job, wanted: &[usize], budget: &dyn Budget) -> Result<Arc<Lowered>> {
+        self.sizer.lower(&specs_of(&job.inputs), wanted, budget).map(Arc::new)
+    }
+}
