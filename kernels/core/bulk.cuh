@@ -3,6 +3,14 @@
 
 #include "core/staging.cuh"
 
+// On sm_120 a copy to the cluster's shared memory becomes a call into the driver, which can take gigabytes of device
+// memory. Before CUDA 12.8 that is the only form.
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+#define BULK_DESTINATION "shared::cta"
+#else
+#define BULK_DESTINATION "shared::cluster"
+#endif
+
 // One warp's `stage_async`. Each of a block's first eight warps may start one.
 struct WarpCopy {
     DEVICE void start(void* to, const void* from, u32 bytes) {
@@ -44,7 +52,7 @@ private:
             asm volatile("mbarrier.init.shared.b64 [%3], 1;"
                          "fence.proxy.async.shared::cta;"
                          "mbarrier.arrive.expect_tx.shared.b64 _, [%3], %2;"
-                         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+                         "cp.async.bulk." BULK_DESTINATION ".global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
                          ::"r"(shared_address(to)), "l"(from), "r"(bytes / 16 * 16), "r"(barrier()) : "memory");
         }
         return bytes / 16 * 16;
