@@ -1,7 +1,7 @@
 // A hash table of where each key first stands in a list. Atomics fill it, and what it holds depends on no order.
 #pragma once
 
-#include "core/step.cuh"
+#include "core/load.cuh"
 
 // A warp waits for its longest search, so a table that the L2 cache can hold is kept mostly vacant.
 constexpr u32 TABLE_SPARE_SLOTS_A_KEY = 5;
@@ -25,7 +25,9 @@ struct OpenTable {
     const u64 spare = min(u64(len) * TABLE_SPARE_SLOTS_A_KEY, u64(TABLE_MOST_SPARE_SLOTS));
     const u64 size = min(u64(len) + len / 2 + spare + 1, 1ull << 32);
 
-    DEVICE u32 key(u32 place) const { return __ldg(place < head_len ? table.head + place : table.rest + (place - head_len)); }
+    DEVICE u32 key(u32 place) const {
+        return load_global(place < head_len ? table.head + place : table.rest + (place - head_len));
+    }
 
     DEVICE u32 home(u32 key) const {
         const u64 mixed = key * 0x9e3779b97f4a7c15ull;
@@ -47,7 +49,7 @@ struct OpenTable {
     }
 
     // Where the key at this place first stands.
-    DEVICE u32 first_like(u32 place) const { return __ldg(table.slots + __ldg(table.slot_of + place)); }
+    DEVICE u32 first_like(u32 place) const { return load_global(table.slots + load_global(table.slot_of + place)); }
 
     // Replaces each key by its first place, or by ABSENT. The searches take their steps together.
     template <u32 N>
@@ -58,7 +60,7 @@ struct OpenTable {
         for (u32 open = (1 << N) - 1; open;) {
             u64 held[N];
 #pragma unroll
-            for (u32 i = 0; i < N; ++i) held[i] = open >> i & 1 ? __ldg(table.slots + slots[i]) : 0;
+            for (u32 i = 0; i < N; ++i) held[i] = open >> i & 1 ? load_global(table.slots + slots[i]) : 0;
 #pragma unroll
             for (u32 i = 0; i < N; ++i) {
                 if (open >> i & 1 && (held[i] == VACANT || held[i] >> 32 == keys[i])) keys[i] = held[i], open ^= 1 << i;

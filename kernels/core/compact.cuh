@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/elements.cuh"
+#include "core/load.cuh"
 #include "core/room.cuh"
 #include "core/staging.cuh"
 #include "core/tiles.cuh"
@@ -64,7 +65,7 @@ DEVICE void compact(const Step& step, const Compaction& args, u32 len, Load load
             array.typed([&](auto from, auto to) {
 #pragma unroll 4
                 for (u32 i = threadIdx.x; i < scanned.total; i += COMPACT_THREADS) {
-                    to[position + i] = __ldg(from + tile_first + origins[i]);
+                    to[position + i] = load_global(from + tile_first + origins[i]);
                 }
             });
         }

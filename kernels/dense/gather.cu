@@ -1,5 +1,6 @@
 // Reads a strided array at indices. src/ops/dense/gather/addressing.rs describes how an element finds its source.
 #include "core/elements.cuh"
+#include "core/load.cuh"
 
 constexpr u32 GATHER_THREADS = 256;
 constexpr u32 GATHER_ITEMS = 8;
@@ -90,7 +91,7 @@ DEVICE void gather_tile(const Step& step, const GatherArgs& args, const T* from,
 
     T values[GATHER_ITEMS];
 #pragma unroll
-    for (u32 i = 0; i < GATHER_ITEMS; ++i) values[i] = outside >> i & 1 ? T{} : __ldg(from + offsets[i]);
+    for (u32 i = 0; i < GATHER_ITEMS; ++i) values[i] = outside >> i & 1 ? T{} : load_global(from + offsets[i]);
 #pragma unroll
     for (u32 i = 0; i < GATHER_ITEMS; ++i) {
         if (first + i * GATHER_THREADS < count) __stcs(to + first + i * GATHER_THREADS, values[i]);

@@ -1,6 +1,7 @@
 // Results whose lines have lengths that only the data knows: counting them, and then sharing out their entries evenly.
 #pragma once
 
+#include "core/load.cuh"
 #include "core/room.cuh"
 #include "core/tiles.cuh"
 
@@ -80,9 +81,11 @@ DEVICE void for_each_entry(const CountedLines& counted, Visit visit) {
         for (u32 i = 0; i < ENTRIES_A_THREAD; ++i) own[i] = {u32(min(first + threadIdx.x + i * LINES_THREADS, u64(last))), edges[0]};
         for (u32 span = edges[1] - edges[0]; span > 0; span /= 2) {
             const u32 stride = span - span / 2;
-            for (Placed& placed : own) placed.line += __ldg(ends + (placed.line + stride - 1)) <= placed.entry ? stride : 0;
+            for (Placed& placed : own) {
+                placed.line += load_global(ends + (placed.line + stride - 1)) <= placed.entry ? stride : 0;
+            }
         }
-        for (Placed& placed : own) placed.place = placed.entry - __ldg(counted.offsets + placed.line);
+        for (Placed& placed : own) placed.place = placed.entry - load_global(counted.offsets + placed.line);
         visit(own);
     }
 }

@@ -1,6 +1,7 @@
 // Lays many operands end to end.
 #include "core/block.cuh"
 #include "core/elements.cuh"
+#include "core/load.cuh"
 
 // A launch takes this many operands, one for each lane of a warp.
 constexpr u32 JOIN_OPERANDS = 32;
@@ -41,7 +42,7 @@ DEVICE void join_operands(const Step&, const JoinArgs& args) {
     for (u32 array = 0; array < JOIN_ARRAYS; ++array) {
         args.arrays[array].typed([&](auto from, auto to) {
             fill_elements(to + before, len, [&](u32 i) {
-                return __ldg(reinterpret_cast<decltype(from)>(address(array, sizeof(*to), i)));
+                return load_global(reinterpret_cast<decltype(from)>(address(array, sizeof(*to), i)));
             });
         });
     }

@@ -1,6 +1,7 @@
 // Going between a compressed matrix's offsets and the line of each of its entries.
 #include "core/block.cuh"
 #include "core/elements.cuh"
+#include "core/load.cuh"
 
 constexpr u32 RANK_THREADS = 256;
 constexpr u32 RANK_ITEMS = 8;
@@ -33,7 +34,7 @@ DEVICE void rank_by_searching(const u32* sorted, Stretch stretch, u32 (&ranks)[I
 #pragma unroll
         for (u32 i = 0; i < ITEMS; ++i) {
             const u32 integer = stretch.least + min(threadIdx.x + i * RANK_THREADS, stretch.last);
-            ranks[i] += __ldg(sorted + (ranks[i] + stride - 1)) < integer ? stride : 0;
+            ranks[i] += load_global(sorted + (ranks[i] + stride - 1)) < integer ? stride : 0;
         }
     }
 }
@@ -48,7 +49,9 @@ DEVICE void rank_by_counting(const u32* sorted, Stretch stretch, u32 (&ranks)[IT
     for (u32 first = threadIdx.x; first < stretch.len; first += RANK_LOADS * RANK_THREADS) {
         u32 loaded[RANK_LOADS];
         const auto place = [&](u32 i) { return first + i * RANK_THREADS; };
-        for (u32 i = 0; i < RANK_LOADS; ++i) loaded[i] = __ldg(sorted + stretch.first + min(place(i), stretch.len - 1));
+        for (u32 i = 0; i < RANK_LOADS; ++i) {
+            loaded[i] = load_global(sorted + stretch.first + min(place(i), stretch.len - 1));
+        }
         for (u32 i = 0; i < RANK_LOADS; ++i) {
             // Keys that have failed a check may be out of order.
             if (place(i) < stretch.len) atomicAdd(counts + min(loaded[i] - stretch.least, stretch.last), 1);

@@ -1,6 +1,7 @@
 // The values of A × B at given positions: those of its long rows, or of a mask. A warp takes a chunk of one row's
 // positions, and reads only the terms between its first and last columns.
 #include "core/indices.cuh"
+#include "core/load.cuh"
 #include "sparse/product/spread.cuh"
 
 constexpr u32 CHUNK_THREADS = 128;
@@ -83,7 +84,7 @@ struct Chunk {
                         entry = partition_point(stretch.start, stretch.end - 1, [&](u32 at) { return b_cols[at] < cols[place]; });
                         counts &= b_cols[entry] == cols[place];
                     }
-                    slots[i] = __ldg(b_cols + entry), a_entries[i] = stretch.factor, live |= counts << i;
+                    slots[i] = load_global(b_cols + entry), a_entries[i] = stretch.factor, live |= counts << i;
                     a[i] = ring.load(factors.a.values, stretch.factor), b[i] = ring.load(factors.b.values, entry);
                 }
                 find_slots(slots, len);

@@ -1,5 +1,6 @@
 // A sparse matrix times a dense one. A thread sums two columns of a row: each group of terms, and then those sums.
 #include "core/block.cuh"
+#include "core/load.cuh"
 #include "core/pack.cuh"
 #include "sparse/product/semiring.cuh"
 
@@ -39,7 +40,8 @@ struct Sums {
             ValueOf<Ring> factors[AT_ONCE], lows[AT_ONCE], highs[AT_ONCE];
 #pragma unroll
             for (u32 i = 0; i < AT_ONCE; ++i) {
-                const u32 entry = first + min(done + i, count - 1), start = __ldg(args.a.cols + entry) * args.width;
+                const u32 entry = first + min(done + i, count - 1);
+                const u32 start = load_global(args.a.cols + entry) * args.width;
                 factors[i] = ring.load(args.a.values, entry);
                 lows[i] = ring.load(args.x, start + low), highs[i] = ring.load(args.x, start + high);
             }

@@ -1,5 +1,6 @@
 // The columns of the rows of A × B that have many terms. A block goes through a row in windows of columns, each narrow
 // enough for a bitmap or sparse enough to sort, so neither time nor memory follows the number of columns.
+#include "core/load.cuh"
 #include "sparse/product/spread.cuh"
 
 constexpr u32 LONG_ROW_THREADS = 256;
@@ -73,7 +74,7 @@ struct LongRow {
                 for (u32 i = 0; i < AT_ONCE && i * stride < left; ++i) {
                     const Stretch part = spread.at(base + i * stride);
                     const u32 term = base + min(i * stride + lane_id(), left - 1);
-                    cols[i] = __ldg(args.factors.b.cols + (part.start + term - part.first_term));
+                    cols[i] = load_global(args.factors.b.cols + (part.start + term - part.first_term));
                 }
 #pragma unroll
                 for (u32 i = 0; i < AT_ONCE; ++i) {

@@ -1,4 +1,5 @@
 // The rows of A × B that have few terms. A warp sorts a row's terms by column and then by order, and folds each run.
+#include "core/load.cuh"
 #include "sparse/lines.cuh"
 #include "sparse/product/spread.cuh"
 
@@ -82,7 +83,7 @@ struct ShortRow {
                 const Stretch stretch = spread.at(base);
                 const u32 term = base + lane_id(), entry = stretch.start + term - stretch.first_term;
                 if (term >= spread.total) continue;
-                const u32 col = __ldg(factors.b.cols + entry);
+                const u32 col = load_global(factors.b.cols + entry);
                 note(count + term, stretch.factor, entry);
                 keys[count + term] = col, least = min(least, col), greatest = max(greatest, col);
             }

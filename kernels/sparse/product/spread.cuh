@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/block.cuh"
+#include "core/load.cuh"
 #include "sparse/product/semiring.cuh"
 
 // A warp sums up to this many neighbouring entries of a result at a time.
@@ -41,16 +42,16 @@ struct alignas(16) Stretch {
     // All of the row, or nothing if `entry` is past `row_end`.
     static DEVICE Stretch of(const Factors& factors, u64 entry, u32 row_end) {
         if (entry >= row_end) return {};
-        const u32 row = __ldg(factors.a.cols + entry);
-        return {__ldg(factors.b.offsets + row), __ldg(factors.b.offsets + row + 1), u32(entry)};
+        const u32 row = load_global(factors.a.cols + entry);
+        return {load_global(factors.b.offsets + row), load_global(factors.b.offsets + row + 1), u32(entry)};
     }
 
     DEVICE u32 len() const { return end - start; }
 
     DEVICE Stretch within(const u32* cols, u32 least, u32 greatest) const {
         if (start == end) return *this;
-        const auto is_below = [&](u32 entry) { return __ldg(cols + entry) < least; };
-        const auto is_not_above = [&](u32 entry) { return __ldg(cols + entry) <= greatest; };
+        const auto is_below = [&](u32 entry) { return load_global(cols + entry) < least; };
+        const auto is_not_above = [&](u32 entry) { return load_global(cols + entry) <= greatest; };
         const bool starts_below = is_below(start), ends_within = is_not_above(end - 1);
         const u32 first = starts_below ? partition_point(start + 1, end, is_below) : start;
         return {first, ends_within ? end : partition_point(first, end, is_not_above), factor};

@@ -1,4 +1,5 @@
 // A CSR matrix times a vector: each row is a segment, whose terms are its products.
+#include "core/load.cuh"
 #include "sparse/product/semiring.cuh"
 #include "support/tiled_fold.cuh"
 
@@ -34,7 +35,7 @@ DEVICE void stage_products(const SpmvArgs& args, u32 first_entry, u32 count, Sta
             else if (place(i) < count) copy_async(&products[place(i)], values + place(i));
         }
 #pragma unroll
-        for (u32 i = 0; i < SPMV_ITEMS; ++i) factor[i] = __ldg(x + col[i]);
+        for (u32 i = 0; i < SPMV_ITEMS; ++i) factor[i] = load_global(x + col[i]);
         if constexpr (sizeof(T) == 8) await_own_copies();
 #pragma unroll
         for (u32 i = 0; i < SPMV_ITEMS; ++i) {
@@ -83,7 +84,7 @@ DEVICE void multiply(const Step&, const SpmvArgs& args) {
 template <class T>
 DEVICE void multiply_uniform(const Step&, const SpmvArgs& args) {
     const auto stage = [&](u32 first, u32 count, Staged<T> factors) {
-        const auto load = [x = static_cast<const T*>(args.x)](u32 col) { return __ldg(x + col); };
+        const auto load = [x = static_cast<const T*>(args.x)](u32 col) { return load_global(x + col); };
         stage_terms(args, first, count, factors, load, [](u32, T factor) { return factor; });
     };
     const auto times_value = [value = f64(args.uniform.get<T>())](T factor) { return value * f64(factor); };

@@ -2,14 +2,17 @@
 #pragma once
 
 #include "core/elements.cuh"
+#include "core/load.cuh"
 #include "sparse/lines.cuh"
 
 struct Chosen {
     const u32 *offsets, *indices;  // The matrix's.
     const u32* lines;
 
-    DEVICE u32 start(u32 choice) const { return __ldg(offsets + __ldg(lines + choice)); }
-    DEVICE u32 length(u32 choice) const { return __ldg(offsets + __ldg(lines + choice) + 1) - start(choice); }
+    DEVICE u32 start(u32 choice) const { return load_global(offsets + load_global(lines + choice)); }
+    DEVICE u32 length(u32 choice) const {
+        return load_global(offsets + load_global(lines + choice) + 1) - start(choice);
+    }
 };
 
 // Copies the element at each source to its entry's place.
@@ -21,7 +24,7 @@ DEVICE void copy_entries(const T* from, T* to, const u32 (&sources)[ENTRIES_A_TH
     for (u32 first = 0; first < ENTRIES_A_THREAD; first += AT_ONCE) {
         T loaded[AT_ONCE];
 #pragma unroll
-        for (u32 i = 0; i < AT_ONCE; ++i) loaded[i] = __ldg(from + sources[first + i]);
+        for (u32 i = 0; i < AT_ONCE; ++i) loaded[i] = load_global(from + sources[first + i]);
 #pragma unroll
         for (u32 i = 0; i < AT_ONCE; ++i) to[own[first + i].entry] = loaded[i];
     }

@@ -1,6 +1,7 @@
 // Grouping a matrix's entries by the range of positions that each lies in.
 #include "core/block.cuh"
 #include "core/elements.cuh"
+#include "core/load.cuh"
 
 struct SplitMatrix {
     const u32 *rows, *cols;
@@ -25,7 +26,7 @@ DEVICE void label(const Step& step, const FindPartsArgs& args) {
         [&](u64 i, u64 position) {
             const bool in_range = position >> 32 < args.row_count && u32(position) < args.col_count;
             if (!in_range) step.fail(u32(i), FAULT_OUT_OF_RANGE);
-            const auto at_or_before = [&](u32 k) { return __ldg(split.splitters + k) <= position; };
+            const auto at_or_before = [&](u32 k) { return load_global(split.splitters + k) <= position; };
             args.parts[i] = partition_point(0, splitter_count, at_or_before);
             args.indices[i] = u32(i);
         });

@@ -2,6 +2,7 @@
 #include "array/table.cuh"
 #include "core/compact.cuh"
 #include "core/indices.cuh"
+#include "core/load.cuh"
 #include "sparse/select/chosen.cuh"
 
 constexpr u32 NUMBER_ENDS_BLOCKS_PER_SM = 4;
@@ -24,7 +25,9 @@ DEVICE void number(const Step& step, const NumberEndsArgs& args) {
     for_each_entry(args.counted, [&](const Placed (&own)[ENTRIES_A_THREAD]) {
         u32 ends[ENTRIES_A_THREAD];
 #pragma unroll
-        for (u32 i = 0; i < ENTRIES_A_THREAD; ++i) ends[i] = __ldg(args.chosen.indices + args.chosen.start(own[i].line) + own[i].place);
+        for (u32 i = 0; i < ENTRIES_A_THREAD; ++i) {
+            ends[i] = load_global(args.chosen.indices + args.chosen.start(own[i].line) + own[i].place);
+        }
         vertices.look_up(ends);
 #pragma unroll
         for (u32 i = 0; i < ENTRIES_A_THREAD; ++i) args.numbers[own[i].entry] = ends[i];

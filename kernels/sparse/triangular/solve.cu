@@ -1,5 +1,6 @@
 // Triangular solve, with the rows taken in a given order. The order is checked, not trusted.
 #include "core/elements.cuh"
+#include "core/load.cuh"
 #include "core/number.cuh"
 #include "core/staging.cuh"
 #include "sparse/triangular/long_rows.cuh"
@@ -53,12 +54,12 @@ struct Residual {
 
     // Such a row waits for the first position instead, which waits for nothing.
     DEVICE Term term(Row row, u32 entry, u32 col) {
-        const u32 position = __ldg(args.positions + col);
+        const u32 position = load_global(args.positions + col);
         premature = min(premature, position < row.position ? ~0u : row.index);
-        return {position < row.position ? position : 0, __ldg(static_cast<const T*>(args.values) + entry)};
+        return {position < row.position ? position : 0, load_global(static_cast<const T*>(args.values) + entry)};
     }
 
-    DEVICE Term term(Row row, u32 entry) { return term(row, entry, __ldg(args.triangle.cols + entry)); }
+    DEVICE Term term(Row row, u32 entry) { return term(row, entry, load_global(args.triangle.cols + entry)); }
 
     DEVICE Bits* result(u32 position) const { return static_cast<Bits*>(args.solved) + position; }
     DEVICE const Bits* result(Term term) const { return result(term.position); }
@@ -130,7 +131,7 @@ DEVICE f64 residual_of_long_row(Residual<T, Bits>& rule, const Equation<T, Bits>
             const u64 own = first + i * WARP + lane_id();
             if (started > 1) awaited[i] = terms[i], results[i] = peek(rule.result(terms[i]));
             if (started > 0) terms[i] = rule.term(equation.row, entry(own - BATCH), cols[i]);
-            cols[i] = __ldg(triangle.cols + entry(own));
+            cols[i] = load_global(triangle.cols + entry(own));
         }
     };
 #pragma unroll

@@ -1,0 +1,31 @@
+// Loading global memory in batches.
+#pragma once
+
+#include "core/step.cuh"
+
+// Loads what this kernel does not write, through the L1 cache. nvcc leaves the load where it is, whereas it may sink a
+// plain `*from` into the branch that uses the value, so that each load of a batch waits for the one before.
+//
+// Use this in place of `__ldg`, whose data nothing may write during the kernel's whole life. A kernel that starts early
+// is already alive while the one before it writes its operands. The build refuses such loads.
+template <class T>
+DEVICE T load_global(const T* from) {
+    static_assert(sizeof(T) == alignof(T) && sizeof(T) <= 16, "one instruction must load it");
+    T value;
+    if constexpr (sizeof(T) == 16) {
+        uint4 bits;
+        asm volatile("ld.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(bits.x), "=r"(bits.y), "=r"(bits.z), "=r"(bits.w)
+                     : "l"(from));
+        memcpy(&value, &bits, sizeof(T));
+    } else if constexpr (sizeof(T) == 8) {
+        u64 bits;
+        asm volatile("ld.global.u64 %0, [%1];" : "=l"(bits) : "l"(from));
+        memcpy(&value, &bits, sizeof(T));
+    } else {
+        u32 bits;
+        asm volatile("ld.global.u%2 %0, [%1];" : "=r"(bits) : "l"(from), "n"(8 * sizeof(T)));
+        memcpy(&value, &bits, sizeof(T));
+    }
+    return value;
+}
