@@ -14,6 +14,7 @@ mod build {
     pub mod bindings;
     pub mod declarations;
     pub mod images;
+    pub mod inspect;
     pub mod manual;
     pub mod nvcc;
     pub mod search;
@@ -33,21 +34,22 @@ fn main() {
 
     let checks = declarations.iter().map(bindings::cuda_checks);
     let units = Vec::from_iter(sources.into_iter().zip(checks).map(|(source, checks)| Unit { source, checks }));
-    let images = images_of(&units, &out);
+    // How scripts/package collects the images.
+    let package_folder = setting("SPARSEDAG_SAVE_KERNELS");
+    let images = images_of(&units, package_folder.is_some(), &out);
     write(&out.join("images.rs"), &images.to_rust(&units, &declarations));
-    // How scripts/package collects them.
-    if let Some(folder) = setting("SPARSEDAG_SAVE_KERNELS") {
+    if let Some(folder) = package_folder {
         images.save(&units, Path::new(&folder));
     }
 }
 
 /// The kernels that came with the package, unless the sources have changed or the user has chosen targets.
-fn images_of(units: &[Unit], out: &Path) -> Images {
+fn images_of(units: &[Unit], is_for_package: bool, out: &Path) -> Images {
     let (prebuilt, archs) = (Images::prebuilt(units), setting("SPARSEDAG_CUDA_ARCHS"));
     if let (Some(prebuilt), None) = (&prebuilt, &archs) {
         return prebuilt.clone();
     }
-    if let Some(compiler) = Compiler::find(archs, out) {
+    if let Some(compiler) = Compiler::find(archs, is_for_package, out) {
         return compiler.compile_all(units, out);
     }
     if let Some(prebuilt) = prebuilt {

@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use std::{env, fs, thread};
 
 use super::images::{Images, Unit};
+use super::inspect::{DRIVER_CALL, READ_ONLY_LOAD};
 use super::search::find_nvcc;
 use crate::write;
 
@@ -21,6 +22,7 @@ pub struct Compiler {
     release: (u32, u32),
     flags: Vec<&'static str>,
     archs: Vec<String>,
+    is_for_package: bool,
 }
 
 /// The release in what `nvcc --version` prints: `…, release 12.9, V12.9.86`.
@@ -30,7 +32,7 @@ fn release_in(version: &str) -> Option<(u32, u32)> {
 }
 
 impl Compiler {
-    pub fn find(archs: Option<String>, out: &Path) -> Option<Self> {
+    pub fn find(archs: Option<String>, is_for_package: bool, out: &Path) -> Option<Self> {
         let (nvcc, version) = find_nvcc(out)?;
         let (name, (major, minor)) = (nvcc.display(), OLDEST_RELEASE);
         let remedy = format!("set NVCC to the nvcc of CUDA {major}.{minor} or later, or to `none` for the CPU only");
@@ -49,7 +51,7 @@ impl Compiler {
         // The package has 10 MiB. Every driver from 12.4 on reads this mode.
         flags.extend((release >= (12, 8)).then_some("--compress-mode=size"));
         let archs = archs.as_deref().unwrap_or(DEFAULT_ARCHS).split(',').map(|arch| arch.trim().to_owned()).collect();
-        Some(Self { nvcc, version, release, flags, archs })
+        Some(Self { nvcc, version, release, flags, archs, is_for_package })
     }
 
     /// The flags for each target.
@@ -83,14 +85,31 @@ impl Compiler {
         write(&stamp, "");
         let checked = image.with_extension("checked.cu");
         write(&checked, &format!("#include \"{}\"\n{checks}", source.name));
+        let intermediates = image.with_extension("kept");
+        // A build that was refused leaves its files there to be read.
+        _ = fs::remove_dir_all(&intermediates);
+        fs::create_dir(&intermediates).expect("OUT_DIR is writable");
         let mut nvcc = Command::new(&self.nvcc);
-        nvcc.args(&self.flags).args(self.targets());
+        nvcc.args(&self.flags).args(self.targets()).args(["--keep", "--keep-dir"]).arg(&intermediates);
         let output = nvcc.arg(checked).arg("-o").arg(image).output().expect("nvcc ran a moment ago");
         let messages = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success(), "nvcc failed on {}:\n{messages}", source.name);
         for line in messages.lines().filter(|line| !line.is_empty()) {
             println!("cargo::warning={line}");
         }
+        self.inspect(&intermediates);
+        fs::remove_dir_all(&intermediates).expect("OUT_DIR is writable");
         write(&stamp, &fingerprint);
+    }
+
+    fn inspect(&self, intermediates: &Path) {
+        if let Some(complaint) = READ_ONLY_LOAD.find_in(intermediates) {
+            panic!("{complaint}");
+        }
+        // Results are still right, so a user whose own toolkit or target brings such a call is only warned.
+        if let Some(complaint) = DRIVER_CALL.find_in(intermediates) {
+            assert!(!self.is_for_package, "{complaint}");
+            println!("cargo::warning={complaint}");
+        }
     }
 }
