@@ -5,6 +5,9 @@ use std::ops::Range;
 /// A compute capability or a CUDA release: major, then minor.
 type Version = (i32, i32);
 
+/// The Tegra chips that share a major version with desktop cards: Orin, and Thor as CUDA 12 numbers it.
+const TEGRA: [Version; 2] = [(8, 7), (10, 1)];
+
 pub(super) static KERNELS: Kernels = include!(concat!(env!("OUT_DIR"), "/images.rs"));
 
 pub(super) struct Kernels {
@@ -36,12 +39,14 @@ pub(super) fn is_ptx_forced() -> bool {
 }
 
 impl Kernels {
-    /// Native code runs on the later cards of its own major version, unless it has a suffix such as `sm_90a`'s.
-    fn is_native_to(&self, (major, minor): Version) -> bool {
+    /// Native code runs on the later cards of its own major version, unless it has a suffix such as `sm_90a`'s. NVIDIA
+    /// promises that only among desktop cards.
+    fn is_native_to(&self, card: Version) -> bool {
         self.archs.split(',').filter_map(|arch| arch.strip_prefix("sm_")).any(|arch| {
-            let least_minor = if arch.ends_with('a') { minor } else { 0 };
-            let number = arch.trim_end_matches(char::is_alphabetic).parse();
-            number.is_ok_and(|number: i32| number / 10 == major && (least_minor..=minor).contains(&(number % 10)))
+            let Ok(number) = arch.trim_end_matches(char::is_alphabetic).parse::<i32>() else { return false };
+            let target = (number / 10, number % 10);
+            let must_match = arch.ends_with('a') || TEGRA.contains(&target) || TEGRA.contains(&card);
+            if must_match { target == card } else { target.0 == card.0 && target <= card }
         })
     }
 
@@ -59,17 +64,19 @@ impl Kernels {
         let mut numbers = toolkit.split('.').map(|number| number.parse().unwrap_or(0));
         let built = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
         let (native, ptx) = (self.is_native_to(card), archs.contains("compute_"));
+        // Without this setting, a build keeps the package's kernels whatever nvcc it finds.
+        let own_target = format!("SPARSEDAG_CUDA_ARCHS=sm_{}{}", card.0, card.1);
         // A driver takes native code from any toolkit of its major version, but PTX from none that is newer than it.
         if built.0 > driver.0 || (built > driver && ptx && (!native || is_ptx_forced())) {
             let driver = format!("{}.{}", driver.0, driver.1);
             format!(
                 "they are from CUDA {toolkit} and the driver supports {driver}, so update the driver, or rebuild with \
-                NVCC set to the nvcc of CUDA {driver}"
+                {own_target},compute_80 and NVCC set to the nvcc of CUDA {driver}"
             )
         } else if native {
             "see that the card has free memory".into()
         } else {
-            format!("they are for {archs}, so rebuild with nvcc and SPARSEDAG_CUDA_ARCHS=sm_{}{}", card.0, card.1)
+            format!("they are for {archs}, so rebuild with nvcc and {own_target}")
         }
     }
 }
@@ -95,12 +102,24 @@ mod tests {
     }
 
     #[test]
+    fn a_tegra_chip_shares_no_native_code_with_desktop_cards() {
+        let desktop = kernels("12.9", "sm_80,sm_86,sm_100,compute_80");
+        assert_eq!([(8, 7), (10, 1)].map(|card| desktop.loaded_at_start(card, false)), [1..2, 1..2]);
+        let tegra = kernels("12.9", "sm_87,sm_101,compute_80");
+        let loaded = [(8, 7), (8, 9), (10, 1), (10, 3)].map(|card| tegra.loaded_at_start(card, false));
+        assert_eq!(loaded, [0..3, 1..2, 0..3, 1..2]);
+    }
+
+    #[test]
     fn the_remedy_fits_the_mismatch() {
         for (toolkit, archs, card, driver, remedy) in [
             ("13.0", "sm_90,compute_80", (9, 0), (12, 8), "the nvcc of CUDA 12.8"),
             ("12.9", "sm_90,compute_80", (8, 6), (12, 4), "the nvcc of CUDA 12.4"),
             ("12.9", "sm_90", (8, 6), (12, 4), "SPARSEDAG_CUDA_ARCHS=sm_86"),
             ("12.9", "sm_90", (9, 0), (12, 4), "free memory"),
+            ("12.9", "sm_80,compute_80", (8, 7), (12, 6), "=sm_87,compute_80 and NVCC set to the nvcc of CUDA 12.6"),
+            ("12.9", "sm_80", (8, 7), (12, 9), "SPARSEDAG_CUDA_ARCHS=sm_87"),
+            ("12.9", "sm_100", (10, 1), (12, 9), "SPARSEDAG_CUDA_ARCHS=sm_101"),
         ] {
             let said = kernels(toolkit, archs).remedy(card, driver);
             assert!(said.ends_with(remedy), "{said}");
