@@ -27,6 +27,8 @@ impl Executor {
     /// last write unless cudarc's event tracking is on. [`Triplets::from_arrays`](crate::Triplets::from_arrays) makes a
     /// matrix of such arrays.
     ///
+    /// CUDA's per-thread stream stands for that of every thread, since a task may have moved after it queued the work.
+    ///
     /// # Cancel safety
     /// Dropping the future frees the buffer, after that work.
     pub fn adopt<T: Element>(
