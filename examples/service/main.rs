@@ -23,13 +23,15 @@ use axum::routing::{get, post};
 use axum::{Router, middleware};
 use clap::Parser;
 use common::{Device, Outcome};
-use sparsedag::Shutdown;
+use sparsedag::{Executor, Shutdown};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Semaphore;
 
 use self::socket::TimedListener;
 use self::turn::{Limits, Turn};
+
+const HEALTH_CHECK_PERIOD: Duration = Duration::from_millis(100);
 
 /// Serves POST /add, /sub, /mul and /div, which take matrix files as the form fields a and b, and GET /metrics.
 #[derive(Parser)]
@@ -53,9 +55,16 @@ pub(crate) struct Arguments {
     device: Device,
 }
 
-async fn serve(arguments: Arguments) -> Outcome {
-    let executor = arguments.device.executor()?;
-    let service = Arc::new(merge::Service::new(executor.clone(), &arguments).await?);
+/// Resolves once the device has faulted. It asks the executor, as the request that met the fault may have timed out.
+async fn device_fault(executor: Executor) {
+    while !executor.stats().faulted {
+        tokio::time::sleep(HEALTH_CHECK_PERIOD).await;
+    }
+}
+
+/// Takes requests until a signal or a device fault, and then lets those under way end.
+pub(crate) async fn serve(executor: Executor, listener: TcpListener, arguments: &Arguments) -> Outcome {
+    let service = Arc::new(merge::Service::new(executor.clone(), arguments).await?);
     let routes = Router::new()
         .route("/{op}", post(merge::handle))
         .route("/metrics", get(metrics::handle))
@@ -65,21 +74,29 @@ async fn serve(arguments: Arguments) -> Outcome {
         .into_make_service_with_connect_info::<Turn>();
 
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let fault = device_fault(executor.clone());
     let stop = async move {
-        tokio::select! { _ = terminate.recv() => (), _ = interrupt.recv() => () }
+        tokio::select! { _ = terminate.recv() => (), _ = interrupt.recv() => (), () = fault => () }
     };
-    let listener = TcpListener::bind(arguments.listen).await?;
     println!("listening on {}", listener.local_addr()?);
 
     let places = Arc::new(Semaphore::new(arguments.max_requests.into()));
     let limits = Limits { places, timeout: Duration::from_millis(arguments.timeout_ms) };
     axum::serve(TimedListener { listener, limits }, routes).with_graceful_shutdown(stop).await?;
     executor.shutdown(Shutdown::Cancel).await;
+    if executor.stats().faulted {
+        return Err("the device faulted, and only a new process can use it again".into());
+    }
     println!("stopped");
     Ok(())
 }
 
+async fn start(arguments: Arguments) -> Outcome {
+    let executor = arguments.device.executor()?;
+    serve(executor, TcpListener::bind(arguments.listen).await?, &arguments).await
+}
+
 #[tokio::main]
 async fn main() -> ExitCode {
-    common::exit(serve(Arguments::parse()).await)
+    common::exit(start(Arguments::parse()).await)
 }

@@ -12,9 +12,9 @@ use axum::response::{IntoResponse, Response};
 use sparsedag::{Binary, Bound, Coo, Error, Executor, Graph, Input, Output, Plan, Triplets, io};
 use tokio::time::timeout_at;
 
-use crate::Arguments;
-use crate::common::files::Files;
-use crate::turn::{Place, Turn};
+use super::Arguments;
+use super::common::files::Files;
+use super::turn::{Place, Turn};
 
 /// One op, for matrices of any shape.
 struct Merger {
@@ -66,7 +66,9 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         let status = match error {
             Error::Node { .. } | Error::Data(_) => StatusCode::UNPROCESSABLE_ENTITY,
-            Error::Busy | Error::OutOfMemory { .. } | Error::ShutDown => StatusCode::SERVICE_UNAVAILABLE,
+            Error::Busy | Error::OutOfMemory { .. } | Error::ShutDown | Error::DeviceFault(_) => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self(status, error.to_string())

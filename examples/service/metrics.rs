@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 
-use crate::merge::Service;
+use super::merge::Service;
 
 pub async fn handle(State(service): State<Arc<Service>>) -> String {
     let stats = service.executor.stats();

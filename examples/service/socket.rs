@@ -12,7 +12,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{Sleep, sleep_until};
 
-use crate::turn::{Limits, Turn};
+use super::turn::{Limits, Turn};
 
 /// Time past the deadline, to send the response that says so.
 const GRACE: Duration = Duration::from_millis(500);

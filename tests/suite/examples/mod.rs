@@ -2,6 +2,7 @@
 
 mod algebra;
 mod formats;
+mod isolated;
 #[path = "../../../examples/common/noise.rs"]
 mod noise;
 mod service;

@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::TcpStream;
+use std::ops::Deref;
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -11,7 +12,11 @@ use super::example;
 struct Server {
     process: Child,
     printed: BufReader<ChildStdout>,
-    address: String,
+    client: Client,
+}
+
+pub struct Client {
+    pub address: String,
 }
 
 impl Server {
@@ -22,11 +27,21 @@ impl Server {
         let mut printed = BufReader::new(process.stdout.take().unwrap());
         let address =
             (&mut printed).lines().find_map(|line| Some(line.unwrap().strip_prefix("listening on ")?.to_owned()));
-        Self { process, printed, address: address.expect("the server starts") }
+        Self { process, printed, client: Client { address: address.expect("the server starts") } }
     }
+}
 
+impl Deref for Server {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
+}
+
+impl Client {
     /// Sends a request's head, and returns once the server has asked for its body.
-    fn begin(&self, path: &str, body_len: usize) -> TcpStream {
+    pub fn begin(&self, path: &str, body_len: usize) -> TcpStream {
         let mut socket = self.send(&(head(path, body_len) + "expect: 100-continue\r\n\r\n"));
         let mut interim = [0; 25];
         socket.read_exact(&mut interim).unwrap();
@@ -45,7 +60,7 @@ impl Server {
         response(self.send(&(head(path, body.len()) + "\r\n" + body)))
     }
 
-    fn add(&self) -> (u16, String) {
+    pub fn add(&self) -> (u16, String) {
         self.post("/add", &form(&[("a", A), ("b", B)]))
     }
 
@@ -68,7 +83,7 @@ fn head(path: &str, body_len: usize) -> String {
     format!("POST {path} HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n{kind}\r\ncontent-length: {body_len}\r\n")
 }
 
-fn form(fields: &[(&str, &str)]) -> String {
+pub fn form(fields: &[(&str, &str)]) -> String {
     let banner = "%%MatrixMarket matrix coordinate real general";
     let part = |(name, file): &(&str, &str)| {
         format!("--edge\r\ncontent-disposition: form-data; name=\"{name}\"\r\n\r\n{banner}\n{file}\r\n")
@@ -76,13 +91,13 @@ fn form(fields: &[(&str, &str)]) -> String {
     fields.iter().map(part).collect::<String>() + "--edge--\r\n"
 }
 
-fn response(mut socket: TcpStream) -> (u16, String) {
+pub fn response(mut socket: TcpStream) -> (u16, String) {
     let mut text = String::new();
     socket.read_to_string(&mut text).unwrap();
     (text[9..12].parse().unwrap(), text.split_once("\r\n\r\n").unwrap().1.to_owned())
 }
 
-fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
         assert!(started.elapsed() < Duration::from_secs(30), "it never came true that {what}");
@@ -99,10 +114,10 @@ fn scrape(mut socket: &TcpStream) {
 
 /// A request's head, short of its last line.
 const METRICS: &str = "GET /metrics HTTP/1.1\r\nhost: localhost\r\n";
-const A: &str = "2 2 2\n2 2 2\n1 1 5\n";
-const B: &str = "2 2 2\n1 2 3\n2 2 7\n";
+pub const A: &str = "2 2 2\n2 2 2\n1 1 5\n";
+pub const B: &str = "2 2 2\n1 2 3\n2 2 7\n";
 
-fn merged((status, body): (u16, String)) -> Vec<(u32, u32, f64)> {
+pub fn merged((status, body): (u16, String)) -> Vec<(u32, u32, f64)> {
     assert_eq!(status, 200, "{body}");
     sparsedag::io::Reader::new().read(body.as_bytes()).unwrap().as_host().unwrap().entries().collect()
 }

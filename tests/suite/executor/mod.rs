@@ -1,11 +1,11 @@
 //! The executor as a service leans on it.
 
-mod child;
+pub mod child;
 mod completion;
 mod concurrency;
 mod custom_ops;
 mod drivers;
-mod gate;
+pub mod gate;
 mod gated;
 mod hooked;
 mod in_place;
