@@ -6,10 +6,10 @@ use std::thread;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
+use super::failures::failures;
 use super::formula::{Draft, Work};
-use super::reductions::Reduced;
 use super::tree::{Leaf, UNPAIRED, What};
-use super::{Elementwise, Expr, Extent, Function, IntoExpr, Size, Tree};
+use super::{Elementwise, Expr, Extent, IntoExpr, Size, Tree};
 use crate::data::DType;
 use crate::error::{Cause, Fault, Result};
 use crate::graph::{Feed, Graph, Node, Op, Port, Ports, Recipe, Uncounted};
@@ -123,13 +123,17 @@ impl Recipe for Eval {
     /// Unoptimised, a level of the tree takes about 10 KB of stack, so a deep one gets a thread with enough.
     fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
         const MOST_DEPTH_HERE: u32 = 32;
-        const STACK_BYTES: usize = 32 << 20;
-        if self.tree.depth <= MOST_DEPTH_HERE {
-            return self.expand(steps, operands);
+        const STACK_BYTES_A_LEVEL: usize = 64 << 10;
+        let branches = Tree::branches(std::slice::from_ref(&self.tree));
+        let failures = failures(&branches);
+        let depth = failures.iter().map(|(condition, _)| condition.depth).fold(self.tree.depth, u32::max);
+        let mut expand = || self.expand(steps, operands, &branches, &failures);
+        if depth <= MOST_DEPTH_HERE {
+            return expand();
         }
         thread::scope(|scope| {
             let roomy =
-                thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || self.expand(steps, operands));
+                thread::Builder::new().stack_size(depth as usize * STACK_BYTES_A_LEVEL).spawn_scoped(scope, expand);
             let roomy =
                 roomy.map_err(|error| Cause::Invalid(format!("no thread could start to expand it: {error}")))?;
             roomy.join().unwrap_or_else(|panic| resume_unwind(panic))
@@ -138,12 +142,18 @@ impl Recipe for Eval {
 }
 
 impl Eval {
-    fn expand(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-        let (root, branches) = (&self.tree, Tree::branches(std::slice::from_ref(&self.tree)));
+    fn expand(
+        &self,
+        steps: &mut Graph,
+        operands: &[Port],
+        branches: &[Tree],
+        failures: &[(Tree, Fault)],
+    ) -> Result<Ports> {
+        let root = &self.tree;
         let mut expansion = Expansion { steps, values: FxHashMap::default(), extents: FxHashMap::default() };
         // Sizes are checked first, and then values, from the innermost out.
         let mut checks = Ports::new();
-        for branch in &branches {
+        for branch in branches {
             match branch.what {
                 What::Mistake(mistake) => return Err(Cause::Invalid(mistake.into()).into()),
                 What::PerLine(_) => return Err(Cause::Invalid(UNPAIRED.into()).into()),
@@ -161,50 +171,14 @@ impl Eval {
             }
         }
         let extent = expansion.extent_unless_scalar(root)?;
-        for (condition, fault) in failures(&branches) {
-            let extent = expansion.extent_unless_scalar(&condition)?;
-            let condition = expansion.value(&condition, extent)?;
-            checks.push(expansion.add_formula(extent, &[condition], |draft, terms| draft.check(terms[0], fault))?);
+        for (condition, fault) in failures {
+            let extent = expansion.extent_unless_scalar(condition)?;
+            let condition = expansion.value(condition, extent)?;
+            checks.push(expansion.add_formula(extent, &[condition], |draft, terms| draft.check(terms[0], *fault))?);
         }
         let value = expansion.value(root, extent)?;
         Ok(smallvec![expansion.stored(value, extent, &checks)?])
     }
-}
-
-/// The condition under which each check among these branches fails, given what the selects above it take.
-fn failures(branches: &[Tree]) -> Vec<(Tree, Fault)> {
-    let both = |needed: &Tree, flags: &Tree| {
-        if needed.literal_bits() == Some(1) { flags.clone() } else { needed.with(Function::And, flags) }
-    };
-    let mut needs = FxHashMap::from_iter(branches.last().map(|root| (root.clone(), Tree::constant(true))));
-    let mut failures = Vec::new();
-    for branch in branches.iter().rev() {
-        let Some(needed) = needs.remove(branch).filter(|_| !matches!(branch.what, What::Extent)) else { continue };
-        if let What::Checked(fault) = branch.what {
-            failures.push((both(&needed, &branch.children[1]), fault));
-        }
-        for (position, child) in branch.children.iter().enumerate().filter(|(_, child)| child.has_checks) {
-            let mut needed = match (&branch.what, position) {
-                // Any other check's condition is made of its value's own branches.
-                (What::Checked(fault), 1) if *fault != Fault::Unmet => continue,
-                (What::Apply(Function::Select), 0) => both(&needed, &branch.children[2]),
-                (What::Apply(Function::Select), 1) => both(&needed, &branch.children[2].inverted()),
-                _ => needed.clone(),
-            };
-            let is_needed_whole = matches!((&branch.what, position), (What::LookUp, 0) | (What::Op(_), _));
-            if !needed.is_scalar() && (child.is_scalar() || is_needed_whole) {
-                needed = Reduced::whole(needed).greatest();
-            }
-            let needed = match needs.remove(child) {
-                Some(earlier) if earlier.literal_bits() == Some(1) => earlier,
-                Some(earlier) if needed.literal_bits() != Some(1) => earlier.with(Function::Or, &needed),
-                _ => needed,
-            };
-            needs.insert(child.clone(), needed);
-        }
-    }
-    failures.reverse();
-    failures
 }
 
 /// What a formula's operator can be given without a step of its own.
@@ -242,8 +216,7 @@ impl Expansion<'_> {
                     let array = self.port(branch)?;
                     arrays.extend((!arrays.contains(&array)).then_some(array));
                 }
-                What::LookUp => unvisited.push(&branch.children[1]),
-                _ => unvisited.extend(branch.children.iter().rev()),
+                _ => unvisited.extend(branch.aligned_children().rev()),
             }
         }
         let extent = (self.steps.step(Extent::Common(arrays.len()), &arrays)?, arrays[0]);

@@ -33,7 +33,7 @@ pub struct Expr<D>(pub(crate) Tree, PhantomData<fn() -> D>);
 impl<D: Data> Expr<D> {
     /// A handle or a literal, as an expression.
     pub fn new(value: impl IntoExpr<Data = D>) -> Self {
-        Self::of(value.into_tree())
+        Self(value.into_tree(), PhantomData)
     }
 
     /// For an [`Op`](crate::Op) that takes an expression, the operand at this input port.
@@ -41,8 +41,9 @@ impl<D: Data> Expr<D> {
         Self::of(Tree::leaf(Leaf::Numbered(port), D::KIND, D::Element::DTYPE))
     }
 
+    /// The result of one operator.
     pub(crate) fn of(tree: Tree) -> Self {
-        Self(tree, PhantomData)
+        Self(tree.nested(), PhantomData)
     }
 }
 

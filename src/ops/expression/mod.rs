@@ -3,6 +3,7 @@
 mod evaluate;
 mod expr;
 mod extent;
+mod failures;
 mod formula;
 mod lines;
 mod methods;

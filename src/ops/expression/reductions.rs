@@ -182,7 +182,7 @@ impl Reduced {
         self.map(Tree::mirrored).greatest().mirrored()
     }
 
-    fn has_no_members(&self) -> Tree {
+    pub fn has_no_members(&self) -> Tree {
         let lacks = |axis| self.elements.size(Size::Of(axis)).is_zero();
         match self.each {
             None if self.elements.kind == Kind::Array => self.elements.size(Size::Len).is_zero(),

@@ -16,8 +16,8 @@ use crate::error::Fault;
 use crate::graph::{Op, Port};
 use crate::ops::support::Ranking;
 
-/// Trees are walked and dropped by recursion.
-const MOST_DEPTH: u32 = 400;
+/// Of the user's operators, each of which may be several branches deep. It bounds the stack that expanding takes.
+const MOST_NESTING: u32 = 400;
 const TOO_DEEP: &str = "it is nested over 400 deep; `eval` a part of it first";
 pub(super) const UNPAIRED: &str = "`per_row` and `per_col` must be paired with a `Dense`, which gives them their shape";
 
@@ -91,23 +91,49 @@ pub(crate) struct Branch {
     pub(super) depth: u32,
 }
 
+/// Recursion would overflow the stack on a deep tree.
+impl Drop for Branch {
+    fn drop(&mut self) {
+        while let Some(child) = self.children.pop() {
+            if let Some(mut unshared) = Arc::into_inner(child.branch) {
+                self.children.append(&mut unshared.children);
+            }
+        }
+    }
+}
+
 #[derive(Clone)]
-pub(crate) struct Tree(Arc<Branch>);
+pub(crate) struct Tree {
+    branch: Arc<Branch>,
+    /// How deeply the user's operators nest in it.
+    nesting: u32,
+}
 
 impl Tree {
     pub(super) fn new(what: What, kind: Kind, dtype: DType, children: impl IntoIterator<Item = Self>) -> Self {
         let children = SmallVec::<[Self; 3]>::from_iter(children);
         let depth = children.iter().map(|child| child.depth + 1).max().unwrap_or(0);
+        let nesting = children.iter().map(|child| child.nesting).max().unwrap_or(0);
         let mistake = children.iter().find_map(|child| match child.what {
             What::Mistake(mistake) => Some(mistake),
             What::PerLine(_) => Some(UNPAIRED),
             _ => None,
         });
-        if let Some(mistake) = mistake.or((depth > MOST_DEPTH).then_some(TOO_DEEP)) {
+        if let Some(mistake) = mistake {
             return Self::new(What::Mistake(mistake), kind, dtype, []);
         }
         let has_checks = matches!(what, What::Checked(_)) || children.iter().any(|child| child.has_checks);
-        Self(Arc::new(Branch { kind, dtype, what, children, has_checks, depth }))
+        Self { branch: Arc::new(Branch { kind, dtype, what, children, has_checks, depth }), nesting }
+    }
+
+    /// Counts this as the result of one more of the user's operators.
+    pub(super) fn nested(self) -> Self {
+        // A handle, a literal, or a cast that changes nothing has added no branch.
+        let nesting = self.depth.min(self.nesting + 1);
+        if nesting > MOST_NESTING {
+            return Self::new(What::Mistake(TOO_DEEP), self.kind, self.dtype, []);
+        }
+        Self { nesting, ..self }
     }
 
     pub(super) fn leaf(leaf: Leaf, kind: Kind, dtype: DType) -> Self {
@@ -141,15 +167,28 @@ impl Tree {
 
     /// Each distinct branch of these trees, after its children.
     pub(super) fn branches(roots: &[Self]) -> Vec<Self> {
-        fn visit<'a>(tree: &'a Tree, seen: &mut FxHashSet<&'a Tree>, branches: &mut Vec<Tree>) {
-            if seen.insert(tree) {
-                tree.children.iter().for_each(|child| visit(child, seen, branches));
+        let mut seen = FxHashSet::default();
+        let mut branches = Vec::new();
+        let mut pending = Vec::from_iter(roots.iter().rev().map(|root| (root, false)));
+        while let Some((tree, children_are_done)) = pending.pop() {
+            if children_are_done {
                 branches.push(tree.clone());
+            } else if seen.insert(tree) {
+                pending.push((tree, true));
+                pending.extend(tree.children.iter().rev().map(|child| (child, false)));
             }
         }
-        let (mut seen, mut branches) = Default::default();
-        roots.iter().for_each(|root| visit(root, &mut seen, &mut branches));
         branches
+    }
+
+    /// The children that have an element for each of this array's. An array in memory has none.
+    pub(super) fn aligned_children(&self) -> impl DoubleEndedIterator<Item = &Self> {
+        let children = match self.what {
+            What::Op(_) => &[],
+            What::LookUp => &self.children[1..2],
+            _ => &self.children[..],
+        };
+        children.iter().filter(|child| !child.is_scalar())
     }
 
     /// Makes a branch of these arguments, once those that go by line have met a `Dense`. Until then the branch waits too.
@@ -159,7 +198,7 @@ impl Tree {
         let waiting = arguments.iter().find_map(|tree| axis_of(tree));
         let settled = arguments.iter().map(|&tree| match (axis_of(tree), whole) {
             (_, Some(dense)) => tree.settled_by(dense),
-            (Some(axis), None) if waiting == Some(axis) => tree.children[0].clone(),
+            (Some(axis), None) if waiting == Some(axis) => tree.waiting_array(),
             _ => tree.clone(),
         });
         let settled = SmallVec::<[_; 3]>::from_iter(settled);
@@ -299,11 +338,16 @@ impl Tree {
 
     /// What this is beside `dense`, if it is waiting for one.
     pub(super) fn settled_by(&self, dense: &Self) -> Self {
-        if let What::PerLine(axis) = self.what { self.children[0].spread_over(dense, axis) } else { self.clone() }
+        if let What::PerLine(axis) = self.what { self.waiting_array().spread_over(dense, axis) } else { self.clone() }
     }
 
     pub(super) fn per_line(&self, axis: Axis) -> Self {
         Self::new(What::PerLine(axis), Kind::Dense, self.dtype, [self.clone()])
+    }
+
+    /// Undoes [`Self::per_line`].
+    fn waiting_array(&self) -> Self {
+        Self { nesting: self.nesting, ..self.children[0].clone() }
     }
 
     fn spread_over(&self, dense: &Self, axis: Axis) -> Self {
@@ -317,13 +361,13 @@ impl Deref for Tree {
     type Target = Branch;
 
     fn deref(&self) -> &Branch {
-        &self.0
+        &self.branch
     }
 }
 
 impl PartialEq for Tree {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.branch, &other.branch)
     }
 }
 
@@ -331,7 +375,7 @@ impl Eq for Tree {}
 
 impl Hash for Tree {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        Arc::as_ptr(&self.0).hash(state);
+        Arc::as_ptr(&self.branch).hash(state);
     }
 }
 

@@ -1,6 +1,6 @@
 //! Operators, casts, look-ups and lines, and how many kernels they take.
 
-use sparsedag::{Array, Bound, Cause, Coo, Dag, Dense, Expr, Fault, Graph, Input, Op, Scalar};
+use sparsedag::{Array, Bound, Cause, Coo, Dag, Dense, Expr, Fault, Graph, Input, Node, Op, Scalar};
 
 use crate::support::numeric::Naive;
 use crate::support::{Rig, assert_fault, assert_same, edge_sizes};
@@ -18,7 +18,10 @@ on_every_backend!(
     a_conjugate_gradient_step_is_four_kernels,
     a_petgraph_graph_says_the_same,
     a_requirement_and_its_own_checks_fail_the_run,
-    a_check_under_the_deepest_flags_is_refused,
+    a_check_under_the_deepest_flags_is_made,
+    an_empty_result_needs_no_scalar_operand,
+    look_ups_nest_to_the_limit,
+    a_check_can_be_shared_by_many_selects,
     a_dot_product_pairs_with_lines,
 );
 
@@ -218,17 +221,84 @@ async fn a_requirement_and_its_own_checks_fail_the_run(rig: Rig) {
 }
 
 /// A check's condition is deeper than the expression that it comes from.
-async fn a_check_under_the_deepest_flags_is_refused(rig: Rig) {
-    for depth in 394..402 {
+async fn a_check_under_the_deepest_flags_is_made(rig: Rig) {
+    let mut sketch = rig.sketch();
+    let x = sketch.array(&[1u32, 0]);
+    let flags = (0..398).fold(x.ne(0), |flags, _| !flags);
+    let refusal = Graph::eval(&mut sketch, (!&flags).select(0, 7 / x)).unwrap_err();
+    assert!(refusal.to_string().contains("nested over 400 deep"), "{refusal}");
+    assert_fault(sketch.compute(flags.select(0, 7 / x)).await, "eval", Fault::DivisionByZero, 1);
+}
+
+async fn look_ups_nest_to_the_limit(rig: Rig) {
+    for depth in [130, 400] {
         let mut sketch = rig.sketch();
-        let x = sketch.array(&[1u32]);
-        let flags = (0..depth).fold(x.eq(0), |flags, _| !flags);
-        let refusal = Graph::eval(&mut sketch, flags.select(0, 7 / x)).err().map(|error| error.to_string());
-        assert!(
-            refusal.as_ref().map_or(depth < 398, |refusal| refusal.contains("nested over 400 deep")),
-            "{refusal:?}"
-        );
+        let next = sketch.array(&[1u32, 2, 3, 4, 5, 6, 0]);
+        let chased = sketch.deliver((0..depth).fold(Expr::new(next), |indices, _| next.at(indices)));
+        let shifted = sketch.deliver((0..depth).fold(Expr::new(next), |table, _| table.at(next)));
+        let outputs = sketch.run().await.unwrap();
+        let expected = Vec::from_iter((0..7).map(|i| (i + 1 + depth) % 7));
+        assert_eq!(outputs.host(chased).unwrap().as_slice(), expected);
+        assert_eq!(outputs.host(shifted).unwrap().as_slice(), expected);
     }
+}
+
+/// The check's condition joins the flags of all of them, so it is deep though the expression is shallow.
+async fn a_check_can_be_shared_by_many_selects(rig: Rig) {
+    let mut sketch = rig.sketch();
+    let x = sketch.array(&[0u32, 3, 450]);
+    let quotient = 900 / x;
+    let sum_of = |terms: Vec<Expr<Array<u32>>>| terms.into_iter().reduce(|sum, term| sum + term).unwrap();
+    let terms = Vec::from_iter((1..=450).map(|divisor| x.eq(divisor).select(&quotient, 0)));
+    let sum = sum_of(terms.chunks(30).map(|chunk| sum_of(chunk.to_vec())).collect());
+    assert_eq!(sketch.compute(sum).await.unwrap().as_slice(), [0, 300, 2]);
+}
+
+async fn an_empty_result_needs_no_scalar_operand(rig: Rig) {
+    type Build = fn(Node<Array<u32>>, Input<Scalar<u32>>) -> Expr<Array<u32>>;
+    let outcome = async |build: Build, values: &[u32], optimise| {
+        let mut sketch = rig.sketch();
+        sketch.options = sketch.options.clone().optimise(optimise);
+        // Only the device knows how many are kept.
+        let (all, zero) = (sketch.array(values), sketch.scalar(0u32));
+        let flags = sketch.node(all.gt(0));
+        let kept = sketch.compact(all, flags).unwrap();
+        sketch.compute(build(kept, zero)).await.map(|host| host.into_vec())
+    };
+    let bad_scalars: [(Build, Fault); 8] = [
+        (|x, zero| x / zero, Fault::DivisionByZero),
+        (|x, _| x % 0, Fault::DivisionByZero),
+        (|x, zero| x + 1 / zero, Fault::DivisionByZero),
+        (|x, zero| x.fill(1 / zero), Fault::DivisionByZero),
+        (|x, zero| zero.eq(0).select(1 / zero, x), Fault::DivisionByZero),
+        (|x, zero| x.at(x.indices() % zero), Fault::DivisionByZero),
+        (|x, _| x - x.at(5u32), Fault::OutOfRange),
+        (|x, zero| x * zero.require(zero.gt(0)), Fault::Unmet),
+    ];
+    for optimise in [false, true] {
+        for (build, fault) in bad_scalars {
+            assert_eq!(outcome(build, &[0], optimise).await.unwrap(), [0u32; 0]);
+            assert_fault(outcome(build, &[1], optimise).await, "eval", fault, 0);
+        }
+        assert_fault(outcome(|x, _| x.require(x.len().gt(0)), &[], optimise).await, "eval", Fault::Unmet, 0);
+        assert_fault(outcome(|x, _| x.require(x.max().gt(0)), &[], optimise).await, "eval", Fault::Empty, 0);
+    }
+
+    let mut sketch = rig.sketch();
+    let x = sketch.array::<u32>(&[]);
+    let arrays = [x % x.len(), x - x.max()].map(|array| sketch.deliver(array));
+    let [no_rows, no_cols] = [[0, 3], [3, 0]].map(|shape| sketch.dense::<u32>(&shape, &[]));
+    let sums = [(x / x.len()).sum(), (no_rows / no_rows.row_count()).sum(), (no_cols / no_cols.col_count()).sum()];
+    let sums = sums.map(|sum| sketch.deliver(sum));
+    let outputs = sketch.run().await.unwrap();
+    assert_eq!(arrays.map(|array| outputs.host(array).unwrap().as_slice().len()), [0; 2]);
+    assert_eq!(sums.map(|sum| outputs.scalar(sum).unwrap()), [0; 3]);
+
+    // A scalar that the result needs in another way still fails.
+    let mut sketch = rig.sketch();
+    let (empty, full) = (sketch.array::<u32>(&[]), sketch.array(&[1u32]));
+    let greatest = empty.max();
+    assert_fault(sketch.compute(full + (empty - &greatest).sum() + &greatest).await, "eval", Fault::Empty, 0);
 }
 
 async fn a_dot_product_pairs_with_lines(rig: Rig) {
@@ -244,16 +314,36 @@ async fn a_dot_product_pairs_with_lines(rig: Rig) {
 #[test]
 fn the_deepest_expression_fits_on_the_stack() {
     type Step = fn(Expr<Array<u32>>) -> Expr<Array<u32>>;
-    let steps: [Step; 5] =
-        [|x| x + 1, |x| x.at(x.indices()), |x| x.fill(x.sum()), |x| x.fill(x.len()), |x| x.require(x.len().eq(9))];
+    // Each with the number of operators that it nests.
+    let steps: [(Step, usize); 9] = [
+        (|x| x + 1, 1),
+        (|x| &x / &x, 1),
+        (|x| x.at(&x), 1),
+        (|x| x.at(x.indices()), 2),
+        (|x| x.fill(x.sum()), 2),
+        (|x| x.fill(x.len()), 2),
+        (|x| x.fill(x.argmin()), 2),
+        (|x| x.cast::<f32>().cast::<u32>(), 2),
+        (|x| x.require(x.len().eq(9)), 3),
+    ];
     let deepen = move || {
-        for step in steps {
+        for (step, operators) in steps {
             let mut graph = Graph::new();
             let x = Expr::new(graph.input("x", Bound::array(9)));
-            let nested = Vec::from_iter(std::iter::successors(Some(x), |x| Some(step(x.clone()))).take(402));
-            let deepest = nested.partition_point(|x| graph.eval(x).is_ok());
-            assert!((50..402).contains(&deepest), "{deepest}");
+            let deepest = (0..400 / operators).fold(x, |x, _| step(x));
+            graph.eval(&deepest).unwrap();
+            assert!(graph.eval(step(deepest)).unwrap_err().to_string().contains("nested over 400 deep"));
         }
     };
     std::thread::Builder::new().stack_size(1 << 20).spawn(deepen).unwrap().join().unwrap();
+}
+
+#[test]
+fn operators_that_wait_for_a_dense_count_towards_the_limit() {
+    let mut graph = Graph::new();
+    let x = graph.input::<Array<u32>>("x", Bound::array(2));
+    let m = graph.input::<Dense<u32>>("m", Bound::dense(&[2, 2]).unwrap());
+    let deepest = (0..398).fold(x.per_row(), |by_row, _| by_row + 1);
+    graph.eval(m + &deepest).unwrap();
+    assert!(graph.eval(m + (deepest + 1)).unwrap_err().to_string().contains("nested over 400 deep"));
 }
