@@ -113,7 +113,9 @@ pub(crate) enum Outcome {
     /// A reservation was too small.
     NoRoom,
     /// A loop has paused. Resuming it takes this many more pinned bytes, in place of those that it has given back.
-    Paused { pinned: usize },
+    Paused {
+        pinned: usize,
+    },
 }
 
 pub(crate) struct Finished {

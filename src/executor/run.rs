@@ -162,7 +162,16 @@ impl Run {
                 error
             })?;
             let (program, plan, since) = (self.plan.program.clone(), self.plan.id(), Instant::now());
-            Ok(Running(Stage::Tracked(Tracked { engine, program, plan, handover, ticket, interrupts, since, is_over: false })))
+            Ok(Running(Stage::Tracked(Tracked {
+                engine,
+                program,
+                plan,
+                handover,
+                ticket,
+                interrupts,
+                since,
+                is_over: false,
+            })))
         });
         match &sent {
             Ok(_) => self.inputs.fill(None),
@@ -276,4 +285,3 @@ impl fmt::Debug for Run {
         f.debug_struct("Run").field("plan", &self.plan.id()).field("inputs", &self.inputs).finish_non_exhaustive()
     }
 }
-

@@ -51,7 +51,13 @@ impl Tasks {
                         .map_err(|cause| task.error(cause, sizes))?
                 }
                 Work::Nest(nest) => {
-                    let site = Site { label: &task.label, operands: &operands, target, assumptions, bodies: &mut draft.bodies };
+                    let site = Site {
+                        label: &task.label,
+                        operands: &operands,
+                        target,
+                        assumptions,
+                        bodies: &mut draft.bodies,
+                    };
                     nest.lower(site, &mut draft.demands)?
                 }
             };

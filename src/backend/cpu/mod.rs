@@ -9,8 +9,8 @@ use std::task::{Context, Poll, Waker};
 
 use futures::future::BoxFuture;
 
-pub(crate) use self::memory::free_bytes;
 use self::memory::check_room;
+pub(crate) use self::memory::free_bytes;
 use self::progress::{Level, Runner};
 use super::{Caller, Device, Finished, Instance, Job, Leases, Needs, Outcome, Reserves, Threads, Times};
 use crate::data::{Lease, Owner, Value};

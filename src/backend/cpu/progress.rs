@@ -61,9 +61,13 @@ impl<'a> Runner<'a> {
 
     /// Gives up the thread if the run is asked to, and has had its time slice.
     pub async fn pause_if_asked(&self) {
-        if self.interrupts.as_ref().is_some_and(Interrupts::wants_pause) && self.resumed.lock().elapsed() >= TIME_SLICE {
+        if self.interrupts.as_ref().is_some_and(Interrupts::wants_pause) && self.resumed.lock().elapsed() >= TIME_SLICE
+        {
             let mut has_paused = false;
-            std::future::poll_fn(|_| if std::mem::replace(&mut has_paused, true) { Poll::Ready(()) } else { Poll::Pending }).await;
+            std::future::poll_fn(|_| {
+                if std::mem::replace(&mut has_paused, true) { Poll::Ready(()) } else { Poll::Pending }
+            })
+            .await;
             *self.resumed.lock() = Instant::now();
         }
     }

@@ -245,7 +245,9 @@ impl Gpu {
         Ok(look(match &mut *self.modules[index].lock() {
             Some(functions) => functions,
             // SAFETY: nvcc wrote the image.
-            unloaded => unloaded.insert(unsafe { load_module(KERNELS.images[index].bytes(), self.target, &self.traffic) }?),
+            unloaded => {
+                unloaded.insert(unsafe { load_module(KERNELS.images[index].bytes(), self.target, &self.traffic) }?)
+            }
         }))
     }
 

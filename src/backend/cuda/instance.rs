@@ -274,8 +274,7 @@ impl Instance for CudaInstance {
         let _current = self.cuda.gpu.enter()?;
         let (launch_count, (path, _)) = (job.lowered.launch_count, HostPath::of(job, self.cuda.settings.budget.pinned));
         if caller == Caller::AsyncWorker {
-            let is_slow =
-                launch_count > MOST_INLINE_LAUNCHES || (job.lowered.has_bodies() && !self.cuda.as_graph(job));
+            let is_slow = launch_count > MOST_INLINE_LAUNCHES || (job.lowered.has_bodies() && !self.cuda.as_graph(job));
             if !publishes(job, path) || is_slow || !self.is_prepared(job, footprint) {
                 return Ok(false);
             }

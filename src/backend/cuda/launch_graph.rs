@@ -192,7 +192,12 @@ impl<'a> Builder<'a> {
                 }
                 if let Some(index) = launch.opens {
                     let (body, outgrown) = (&now.bodies[index], outgrown.map(|outgrown| &outgrown.bodies[index][0]));
-                    let (node, inner) = add_conditional(self.graph, CU_GRAPH_COND_TYPE_WHILE, after[0], &mut self.conditionals[body.number])?;
+                    let (node, inner) = add_conditional(
+                        self.graph,
+                        CU_GRAPH_COND_TYPE_WHILE,
+                        after[0],
+                        &mut self.conditionals[body.number],
+                    )?;
                     let mut inner = Builder::new(self.gpu, inner, self.conditionals, true);
                     let largest = &at_bounds.bodies[index];
                     let lowerings = [&body.lowered, &largest.lowered];
@@ -215,7 +220,8 @@ impl<'a> Builder<'a> {
         launches: impl Iterator<Item = &'l Launch>,
         chain: &mut Vec<Node>,
     ) -> Result<sys::CUgraphNode> {
-        let (node, inner) = add_conditional(self.graph, CU_GRAPH_COND_TYPE_IF, guard, &mut self.conditionals[conditional])?;
+        let (node, inner) =
+            add_conditional(self.graph, CU_GRAPH_COND_TYPE_IF, guard, &mut self.conditionals[conditional])?;
         let mut inner = Builder::new(self.gpu, inner, self.conditionals, false);
         for launch in launches {
             let added = inner.add_launch(launch, &[], false)?;

@@ -139,7 +139,18 @@ impl<W> Admission<W> {
     pub fn new(device: Arc<dyn Device>, limits: Limits) -> Self {
         let (ledgers, instances, urgency, long_runs, set_aside) = Default::default();
         let queue = Queue::new();
-        Self { device, limits, ledgers, instances, queue, urgency, long_runs, set_aside, may_recall: false, flying_bytes: 0 }
+        Self {
+            device,
+            limits,
+            ledgers,
+            instances,
+            queue,
+            urgency,
+            long_runs,
+            set_aside,
+            may_recall: false,
+            flying_bytes: 0,
+        }
     }
 
     /// Admits a new run, unless it must wait for resources or for those that came before it.
@@ -174,8 +185,11 @@ impl<W> Admission<W> {
 
     /// Takes a run that has not started out of the queue, if it is still there.
     pub fn withdraw(&mut self, ticket: Ticket) -> Option<W> {
-        let set_aside = || self.set_aside.remove(self.set_aside.iter().position(|run| run.ticket == ticket)?);
-        self.queue.remove(ticket).or_else(|| set_aside().map(|run| run.waiting)).map(|waiting| waiting.run)
+        if let Some(waiting) = self.queue.remove(ticket) {
+            return Some(waiting.run);
+        }
+        let index = self.set_aside.iter().position(|run| run.ticket == ticket)?;
+        self.set_aside.remove(index).map(|run| run.waiting.run)
     }
 
     /// The next waiting run, if it can now start or resume, or now never can.

@@ -59,7 +59,8 @@ impl Shortage<'_> {
 
     /// No capacity shrinks.
     fn capacities(&self, entries: &[u64]) -> Capacities {
-        let capacity = |(&entries, held): (&u64, &Reservation)| (entries.min(MAX_ENTRIES as u64) as usize).max(held.capacity);
+        let capacity =
+            |(&entries, held): (&u64, &Reservation)| (entries.min(MAX_ENTRIES as u64) as usize).max(held.capacity);
         entries.iter().zip(self.reservations).map(capacity).collect()
     }
 }

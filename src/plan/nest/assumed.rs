@@ -56,10 +56,19 @@ pub(in crate::plan) struct Assumptions(FxHashMap<*const Routine, Vec<Assumed>>);
 
 impl Assumptions {
     /// The first try for the loop of this body. `reservations` has the capacity that the plan has learned for each value.
-    pub(super) fn recall(&self, body: &Routine, starts: &[DeviceValue], reservations: &[Option<usize>]) -> Vec<Assumed> {
+    pub(super) fn recall(
+        &self,
+        body: &Routine,
+        starts: &[DeviceValue],
+        reservations: &[Option<usize>],
+    ) -> Vec<Assumed> {
         let starts = starts.iter().map(Assumed::of);
         let Some(earlier) = self.0.get(&std::ptr::from_ref(body)) else { return starts.collect() };
-        starts.zip(earlier).zip(reservations).map(|((start, &earlier), &room)| start.informed_by(earlier, room)).collect()
+        starts
+            .zip(earlier)
+            .zip(reservations)
+            .map(|((start, &earlier), &room)| start.informed_by(earlier, room))
+            .collect()
     }
 
     pub(super) fn remember(&mut self, body: &Routine, assumed: Vec<Assumed>) {

@@ -6,7 +6,9 @@ use super::Assumptions;
 use crate::abi;
 use crate::data::{Kind, Spec};
 use crate::error::Result;
-use crate::kernels::{self, Bookmark, Carried, EndPassArgs, GateArgs, GuardArgs, Handoff, Permit, Progress, Room, Switch};
+use crate::kernels::{
+    self, Bookmark, Carried, EndPassArgs, GateArgs, GuardArgs, Handoff, Permit, Progress, Room, Switch,
+};
 use crate::launch::{
     Buffer, Destination, DeviceValue, Grid, Launch, Length, Lowering, Patch, Pointer, Reports, ScalarArgument, Target,
 };

@@ -9,9 +9,7 @@ use crate::data::{DType, Spec};
 use crate::error::{Error, Result};
 use crate::graph::either_of;
 use crate::kernels::{Handoff, Progress, Room};
-use crate::launch::{
-    Demands, Destination, DeviceValue, LoweredNode, Lowering, Pointer, ScalarArgument, Target,
-};
+use crate::launch::{Demands, Destination, DeviceValue, LoweredNode, Lowering, Pointer, ScalarArgument, Target};
 use crate::plan::Routine;
 use crate::plan::lowered::LoweredBody;
 
