@@ -1,8 +1,12 @@
 //! Searches from one vertex. On a GPU, a pass costs what its frontier touches.
 
+use std::any::TypeId;
+
 use super::{Solved, vertices};
 use crate::expression::{Float, Primitive};
-use crate::{Array, Csr, Element, Expr, Graph, IntoExpr, Node, Pass, Reduce, Result, Scalar, Semiring, Source, Sparse};
+use crate::{
+    Array, Coo, Csr, Element, Expr, Graph, IntoExpr, Node, Pass, Reduce, Result, Scalar, Semiring, Source, Sparse,
+};
 
 /// The level of a vertex that a search does not reach.
 pub const UNREACHED: u32 = u32::MAX;
@@ -85,9 +89,29 @@ pub fn breadth_first_both_ways(
     })
 }
 
+/// The matrix with only the shortest of any parallel edges. Every length is checked first, in the caller's order.
+fn shortest_edges<T: Float, M: Sparse<Element = T>>(
+    graph: &mut Graph,
+    lengths: impl Source<Data = M>,
+) -> Result<Node<Csr<T>>> {
+    let values = Expr::new(lengths).values();
+    let checked = graph.eval(values.require(values.ge(Expr::new(0.0).cast::<T>())))?;
+    let checked = graph.named("edge lengths, which must not be negative or NaN", checked)?;
+    if [TypeId::of::<Csr<T>>(), TypeId::of::<Coo<T>>()].contains(&TypeId::of::<M>()) {
+        // These are in row order and have no repeats, so they need no sort.
+        let edges = graph.to_csr(lengths)?;
+        return graph.with_values(edges, checked);
+    }
+    // `coalesce` takes no generic `Float`, and `f64` holds each of them exactly.
+    let entries = graph.to_triplets(lengths)?;
+    let entries = graph.with_values(entries, checked.cast::<f64>())?;
+    let shortest = graph.coalesce(entries, Reduce::Min)?;
+    let shortest = graph.cast::<T, _>(shortest)?;
+    graph.to_csr(shortest)
+}
+
 /// Each vertex's least sum of lengths from `source`, or ∞. The matrix's values are the lengths, and a negative or NaN one
-/// fails the run. A [`Csr`] needs no conversion. Repeats in `Triplets` are summed, as everywhere, so for parallel edges
-/// [`coalesce`](Graph::coalesce) them by [`Reduce::Min`] first.
+/// fails the run. Repeats in `Triplets` are parallel edges, of which the shortest counts. A [`Csr`] needs no conversion.
 #[doc(alias("sssp", "bellman_ford", "dijkstra"))]
 pub fn shortest_paths<T: Float>(
     graph: &mut Graph,
@@ -95,10 +119,8 @@ pub fn shortest_paths<T: Float>(
     source: impl IntoExpr<Data = Scalar<u32>>,
 ) -> Solved<T> {
     let [zero, infinity] = [0.0, f64::INFINITY].map(|number| Expr::new(number).cast::<T>());
-    let (vertices, edges) = (vertices(graph, lengths)?, graph.to_csr(lengths)?);
-    let checked = graph.eval(edges.values().require(edges.values().ge(&zero)))?;
-    let checked = graph.named("edge lengths, which must not be negative or NaN", checked)?;
-    let edges = graph.with_values(edges, checked)?;
+    let vertices = vertices(graph, lengths)?;
+    let edges = shortest_edges(graph, lengths)?;
 
     let start = start(graph, vertices, source, [zero, infinity])?;
     let searched = graph.repeat(start, vertices.len(), |body, (distances, frontier)| {
