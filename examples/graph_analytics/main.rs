@@ -40,6 +40,9 @@ struct Arguments {
     /// Makes exactly this many passes of pagerank, which otherwise runs to an L1 change of 1e-9.
     #[arg(long, value_name = "N")]
     iterations: Option<u32>,
+    /// Has pagerank follow each out-edge in proportion to its value, which must not be negative.
+    #[arg(long)]
+    weighted: bool,
     #[command(flatten)]
     files: Files,
     #[command(flatten)]
@@ -52,7 +55,8 @@ enum Algorithm {
     Pagerank,
     /// The fewest edges from the source to each vertex.
     Bfs,
-    /// The distance from the source to each vertex. The values are the lengths, and must not be negative.
+    /// The distance from the source to each vertex. The values are the lengths, and must not be negative. Of
+    /// parallel edges the shortest counts.
     Sssp,
     /// The least vertex that each is joined to, by edges in either direction.
     Components,
@@ -64,7 +68,7 @@ enum Algorithm {
 type Answer = (Node<Array<f64>>, Node<Scalar<u32>>, Node<Scalar<bool>>);
 
 fn add_algorithm(graph: &mut Graph, edges: Input<Triplets<f64>>, arguments: &Arguments) -> Result<Answer> {
-    let ranking = PageRank::<f64>::new().damping(DAMPING);
+    let ranking = PageRank::<f64>::new().damping(DAMPING).weighted(arguments.weighted);
     match (arguments.algorithm, arguments.iterations) {
         (Algorithm::Pagerank, None) => {
             let ranked = pagerank(graph, edges, ranking.tolerance(TOLERANCE))?;
@@ -137,7 +141,7 @@ async fn run(arguments: Arguments) -> Outcome {
     println!("passes: {passes}\nresult: {}", summary(algorithm, &numbers));
 
     if arguments.file.is_none() {
-        common::check(model::agrees(&numbers, algorithm, source, arguments.iterations))?;
+        common::check(model::agrees(&numbers, &arguments))?;
     }
     if let Some(path) = &arguments.output {
         files::write_numbers(path, &numbers)?;

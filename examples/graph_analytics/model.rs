@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::noise::noise;
-use super::{Algorithm, DAMPING, TOLERANCE};
+use super::{Algorithm, Arguments, DAMPING, TOLERANCE};
 
 pub const VERTICES: u32 = 2000;
 const ORDER: usize = VERTICES as usize;
@@ -21,12 +21,14 @@ pub fn edges() -> Vec<Edge> {
 }
 
 /// Whether these are the numbers for the graph of [`edges`].
-pub fn agrees(numbers: &[f64], algorithm: Algorithm, source: u32, iterations: Option<u32>) -> bool {
+pub fn agrees(numbers: &[f64], arguments: &Arguments) -> bool {
+    let &Arguments { algorithm, source, iterations, weighted, .. } = arguments;
     let edges = edges();
     let from_source = Vec::from_iter((0..VERTICES).map(|vertex| if vertex == source { 0.0 } else { f64::INFINITY }));
     match algorithm {
         Algorithm::Pagerank => {
-            let ranks = ranks(&edges, iterations);
+            let weigh = |&(from, to, value): &Edge| (from, to, if weighted { value } else { 1.0 });
+            let ranks = ranks(&Vec::from_iter(edges.iter().map(weigh).filter(|edge| edge.2 > 0.0)), iterations);
             let error: f64 = numbers.iter().zip(&ranks).map(|(found, rank)| (found - rank).abs()).sum();
             numbers.len() == ranks.len() && error <= TOLERANCE
         }
@@ -42,13 +44,13 @@ pub fn agrees(numbers: &[f64], algorithm: Algorithm, source: u32, iterations: Op
 
 fn ranks(edges: &[Edge], iterations: Option<u32>) -> Vec<f64> {
     let mut degrees = vec![0.0; ORDER];
-    edges.iter().for_each(|&(from, ..)| degrees[from as usize] += 1.0);
+    edges.iter().for_each(|&(from, _, weight)| degrees[from as usize] += weight);
     let mut ranks = vec![1.0 / ORDER as f64; ORDER];
     for _ in 0..iterations.unwrap_or(u32::MAX) {
         let stranded: f64 = (0..ORDER).filter(|&vertex| degrees[vertex] == 0.0).map(|vertex| ranks[vertex]).sum();
         let mut next = vec![(1.0 - DAMPING + DAMPING * stranded) / ORDER as f64; ORDER];
-        for &(from, to, _) in edges {
-            next[to as usize] += DAMPING * ranks[from as usize] / degrees[from as usize];
+        for &(from, to, weight) in edges {
+            next[to as usize] += DAMPING * weight * ranks[from as usize] / degrees[from as usize];
         }
         let change: f64 = next.iter().zip(&ranks).map(|(next, rank)| (next - rank).abs()).sum();
         ranks = next;
