@@ -12,7 +12,7 @@ use clap::Parser;
 use common::files::{self, Files};
 use common::{Device, Outcome};
 use sparsedag::Graph;
-use sparsedag::algorithms::{ConjugateGradient, conjugate_gradient};
+use sparsedag::algorithms::{ConjugateGradient, Stop, conjugate_gradient};
 
 /// The most that ‖b − A·x‖ / ‖b‖ may be.
 const TOLERANCE: f64 = 1e-8;
@@ -50,21 +50,29 @@ async fn run(Arguments { file, output, jacobi, files, device }: Arguments) -> Ou
     let matrix = graph.to_csr(input)?;
     let solved = conjugate_gradient(&mut graph, matrix, matrix.each_row().fill(1.0), settings)?;
     let x = graph.output("x", solved.state)?;
-    let (passes, converged) = (graph.output("passes", solved.passes)?, graph.output("converged", solved.converged)?);
+    let passes = graph.output("passes", solved.passes)?;
+    let residual = graph.output("residual", solved.residual)?;
+    let stop = graph.output("stop", solved.stop)?;
 
     let executor = device.executor()?;
     let plan = executor.compile(&graph).await?;
     println!("plan: {}", common::describe(&executor, &plan));
     let outputs = plan.run().bind(input, &a).to_host().await?;
     let (x, passes) = (outputs.host(x)?.into_vec(), outputs.scalar(passes)?);
-    if !outputs.scalar(converged)? {
-        let causes = "the matrix is not symmetric positive definite, or is too ill-conditioned";
-        return Err(format!("no convergence in {passes} passes: {causes}").into());
+    let residual = outputs.scalar(residual)?;
+    let stop = Stop::from_code(outputs.scalar(stop)?).ok_or("the solver gave no reason for stopping")?;
+    if stop != Stop::Converged {
+        let cause = match stop {
+            Stop::BrokeDown => "the matrix is not symmetric positive definite, or a number is not finite",
+            _ => "the matrix is too ill-conditioned, or is not symmetric positive definite",
+        };
+        let outcome = format!("the solver {stop} at a relative residual of {residual:.2e}");
+        return Err(format!("no convergence in {passes} passes: {outcome}; {cause}").into());
     }
 
-    let residual = model::residual(&a.to_host().await?, &x);
-    println!("passes: {passes}\nresidual: {:.2e}", residual.size);
-    common::check(residual.size <= TOLERANCE + residual.rounding)?;
+    println!("passes: {passes}\nresidual: {residual:.2e}");
+    let modelled = model::residual(&a.to_host().await?, &x);
+    common::check(modelled.size <= TOLERANCE + modelled.rounding)?;
     if let Some(path) = output {
         files::write_numbers(&path, &x)?;
     }

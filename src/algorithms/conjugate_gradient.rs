@@ -1,10 +1,18 @@
 //! Solving a symmetric positive definite system.
+//!
+//! The method updates its own estimate of the residual, which rounding makes drift from the true one, and neither falls
+//! on every pass. So a first attempt takes the true residual only at its end, which is enough for most systems. If that
+//! fails, a second one repeats it, takes the true residual after every pass, and keeps the best iterate. The tolerance
+//! decides only where the second attempt stops, so a finer one cannot make its result worse.
 
-use super::Solved;
-use crate::{Array, Csr, Error, Expr, Graph, IntoExpr, Node, Pass, Real, Scalar, Source, Sparse};
+use super::linear_system::{Iterate, LinearSystem};
+use super::solution::{Solution, Stop};
+use crate::{Array, Csr, DType, Expr, Graph, IntoExpr, Node, Pass, Real, Repeated, Result, Scalar, Source, Sparse};
 
-/// Rounding makes the residual that the method updates drift from the true one, which it then starts again from.
-const MOST_STARTS: u32 = 4;
+/// Once the true residual is this many times the estimate, it is mostly drift, which only a restart removes.
+const MOST_DRIFT: f64 = 8.0;
+/// The method has stagnated if a restart leaves more than this share of the residual.
+const MOST_LEFT: f64 = 0.9;
 
 /// Settings for [`conjugate_gradient`]. Each can be a literal, or a value that every run gives.
 #[derive(Clone, Debug)]
@@ -43,7 +51,8 @@ impl<T: Real> ConjugateGradient<T> {
         Self { start: Some(Expr::new(start)), ..self }
     }
 
-    /// Whether to precondition with the diagonal. The default is not to.
+    /// Whether to precondition with the diagonal. The default is not to. A row whose diagonal entry is absent or not
+    /// positive is left unscaled.
     pub fn jacobi(self, jacobi: bool) -> Self {
         Self { jacobi, ..self }
     }
@@ -51,77 +60,145 @@ impl<T: Real> ConjugateGradient<T> {
 
 /// The x for which A·x = b, where A is symmetric and positive definite. A [`Csr`] needs no conversion.
 ///
-/// `converged` goes by the true residual of the x that is returned, so a breakdown is never taken for success. To fail
-/// the run instead, take `solved.state.require(solved.converged)`.
+/// Whatever A is, the [`Solution`] gives the true residual of its x, which is no greater than that of the first guess,
+/// and says why the method stopped. To fail the run unless it has converged, take
+/// `solved.state.require(solved.converged)`.
+///
+/// A pass makes one product with A. A solve that misses the tolerance at its first attempt is repeated with two products
+/// a pass, to find the best iterate. `passes` and `most_passes` count the passes of one attempt.
 #[doc(alias("cg", "pcg"))]
 pub fn conjugate_gradient<T: Real>(
     graph: &mut Graph,
     a: impl Source<Data: Sparse<Element = T>>,
     b: impl IntoExpr<Data = Array<T>>,
     settings: ConjugateGradient<T>,
-) -> Solved<T> {
+) -> Result<Solution<T>> {
     let ConjugateGradient { tolerance, most_passes, start, jacobi } = settings;
-    let (a, b, zero) = (graph.to_csr(a)?, graph.eval(b)?, Expr::new(0.0).cast::<T>());
-    let on_diagonal =
-        jacobi.then(|| graph.with_values(a, a.rows().eq(a.cols()).select(a.values(), &zero))).transpose()?;
-    let diagonal = on_diagonal.map(|entries| graph.row_sums(entries)).transpose()?;
-    let goal = graph.eval(tolerance * b.cast::<f64>().norm())?;
-    let residual = |graph: &mut Graph, x: Node<Array<T>>| {
-        let product = graph.spmv(a, x)?;
-        let residual = graph.eval(b - product)?;
-        Ok::<_, Error>((residual, graph.eval(residual.cast::<f64>().norm())?))
-    };
+    let system = LinearSystem::new(graph, a, b, tolerance)?;
+    let diagonal = jacobi.then(|| positive_diagonal(graph, system.a)).transpose()?;
+    let start = system.start(graph, start)?;
+    let method = Method { system, diagonal };
 
-    let (x, (r, size)) = match start {
-        None => {
-            // No product may ever be made, so this checks that b fits A.
-            let x = graph.eval(a.each_row().eq(a.each_col()).select(&zero, b))?;
-            (graph.named("A, which must be square and as large as b", x)?, (b, graph.eval(b.cast::<f64>().norm())?))
-        }
-        Some(start) => {
-            let x = graph.eval(b.norm().eq(&zero).select(&zero, start))?;
-            (x, residual(graph, x)?)
-        }
-    };
-    let starts =
-        graph.repeat_unless(size.le(goal), (x, r, size, 0u32), MOST_STARTS, |body, (x, r, size, passes)| {
-            // With a residual of size 1, no sum of squares overflows or underflows.
-            let unit = body.eval((r.cast::<f64>() / size).cast::<T>())?;
-            let step = descend(body, (a, diagonal), unit, goal / size, &most_passes - passes)?;
-            let x = body.eval(x + (size * step.state.cast::<f64>()).cast::<T>())?;
-            let ((r, next_size), passes) = (residual(body, x)?, passes + step.passes);
-            Ok(Pass::new((x, r, next_size, &passes))
-                .until(next_size.le(goal) | !next_size.lt(size) | passes.ge(&most_passes)))
+    let first = method.descend(graph, start, &most_passes)?;
+    let (last, is_final) = first.state;
+    let x = is_final.select(last.x, start.x);
+    let size = is_final.select(last.size, start.size);
+    let passes = is_final.select(first.passes, 0);
+    let second =
+        graph.repeat_unless(is_final, ((x, size), passes, false), u32::MAX, |body, ((x, size), passes, _)| {
+            let from = method.system.iterate(body, x)?;
+            let descent = method.descend_keeping_best(body, from, size, &most_passes - passes)?;
+            let (best @ (_, best_size), broke_down) = descent.state;
+            let passes = passes + descent.passes;
+            let is_done = method.system.accepts(best_size) | passes.ge(&most_passes) | best_size.ge(MOST_LEFT * size);
+            Ok(Pass::new((best, passes, broke_down)).until(is_done))
         })?;
 
-    let (x, _, size, passes) = starts.state;
-    let mut solved = starts.with_state(x);
-    (solved.passes, solved.converged) = (passes, graph.eval(size.le(goal) & size.lt(f64::INFINITY))?);
-    Ok(solved)
+    let (best, passes, broke_down) = second.state;
+    let failure = passes.ge(most_passes).select(Stop::OutOfPasses as u8, Stop::Stagnated as u8);
+    method.system.solution(graph, best, passes, broke_down.select(Stop::BrokeDown as u8, failure))
 }
 
-/// The method itself, from zeros, until the residual is at most `goal` or the matrix proves not to be positive definite.
-fn descend<T: Real>(
-    graph: &mut Graph,
-    (a, diagonal): (Node<Csr<T>>, Option<Node<Array<T>>>),
-    b: Node<Array<T>>,
-    goal: Expr<Scalar<f64>>,
-    most_passes: Expr<Scalar<u32>>,
-) -> Solved<T> {
-    let preconditioned = |r: Node<Array<T>>| diagonal.map_or(Expr::new(r), |diagonal| r / diagonal);
-    let (zero, squared_goal) = (Expr::new(0.0).cast::<T>(), graph.eval(&goal * &goal)?);
-    let start = (b.fill(&zero), b, preconditioned(b), b.dot(preconditioned(b)));
-    let descent = graph.repeat(start, most_passes, |body, (x, r, direction, alignment)| {
-        let product = body.spmv(a, direction)?;
-        let curvature = body.eval(direction.dot(product))?;
-        let is_convex = body.eval(curvature.gt(&zero))?;
-        let step = body.eval(is_convex.select(alignment / curvature, &zero))?;
-        let r = body.eval(r - step * product)?;
-        let next_alignment = body.eval(r.dot(preconditioned(r)))?;
-        let goes_on = body.eval(r.dot(r).cast::<f64>().gt(squared_goal) & is_convex)?;
-        let next_direction = body.eval(preconditioned(r) + next_alignment / alignment * direction)?;
-        // Moving x last lets one kernel read the old direction for both.
-        Ok(Pass::new((x + step * direction, r, next_direction, next_alignment)).until(!goes_on))
-    })?;
-    Ok(descent.with_state(descent.state.0))
+/// The diagonal, with 1 in place of what is not positive.
+fn positive_diagonal<T: Real>(graph: &mut Graph, a: Node<Csr<T>>) -> Result<Vector<T>> {
+    let [zero, one] = [0.0, 1.0].map(|number| Expr::new(number).cast::<T>());
+    let on_diagonal = graph.with_values(a, a.rows().eq(a.cols()).select(a.values(), &zero))?;
+    let diagonal = graph.row_sums(on_diagonal)?;
+    graph.eval(diagonal.gt(zero).select(diagonal, one))
+}
+
+type Vector<T> = Node<Array<T>>;
+type Flag = Node<Scalar<bool>>;
+/// An x and the size of its true residual.
+type Best<T> = (Vector<T>, Node<Scalar<f64>>);
+/// What a pass hands to the next: the correction to x so far, the estimated residual, the direction of the next step, and
+/// the residual's product with its preconditioned self.
+type Recurrence<T> = (Vector<T>, Vector<T>, Vector<T>, Node<Scalar<T>>);
+
+struct Step<T> {
+    next: Recurrence<T>,
+    /// The estimated residual's sum of squares, which starts at 1.
+    squares: Node<Scalar<f64>>,
+    /// False if the matrix has proved not to be positive definite, or a number was not finite. No step is then taken.
+    is_sound: Flag,
+}
+
+struct Method<T> {
+    system: LinearSystem<T>,
+    diagonal: Option<Vector<T>>,
+}
+
+impl<T: Real> Method<T> {
+    fn preconditioned(&self, r: Vector<T>) -> Expr<Array<T>> {
+        self.diagonal.map_or(Expr::new(r), |diagonal| r / diagonal)
+    }
+
+    fn begin(&self, graph: &mut Graph, from: Iterate<T>) -> Result<Recurrence<T>> {
+        let r = graph.eval(from.unit_residual())?;
+        let direction = graph.eval(self.preconditioned(r))?;
+        Ok((graph.eval(r.fill(Expr::new(0.0).cast::<T>()))?, r, direction, graph.eval(r.dot(direction))?))
+    }
+
+    fn step(&self, graph: &mut Graph, (correction, r, direction, alignment): Recurrence<T>) -> Result<Step<T>> {
+        let zero = Expr::new(0.0).cast::<T>();
+        let product = graph.spmv(self.system.a, direction)?;
+        let length = graph.eval(alignment / direction.dot(product))?;
+        let is_sound = graph.eval(length.gt(&zero) & length.lt(Expr::new(f64::INFINITY).cast::<T>()))?;
+        let length = graph.eval(is_sound.select(length, zero))?;
+        let r = graph.eval(r - length * product)?;
+        let next_alignment = graph.eval(r.dot(self.preconditioned(r)))?;
+        let squares = graph.eval(r.dot(r).cast::<f64>())?;
+        let next_direction = graph.eval(self.preconditioned(r) + next_alignment / alignment * direction)?;
+        // Moving the correction last lets one kernel read the old direction for both.
+        let correction = graph.eval(correction + length * direction)?;
+        Ok(Step { next: (correction, r, next_direction, next_alignment), squares, is_sound })
+    }
+
+    /// The first attempt, which goes by the estimated residual. It gives its last iterate, and whether that is final:
+    /// it has converged, or the passes ran out and no earlier one was better.
+    fn descend(
+        &self,
+        graph: &mut Graph,
+        from: Iterate<T>,
+        most_passes: &Expr<Scalar<u32>>,
+    ) -> Result<Repeated<(Iterate<T>, Flag)>> {
+        // The estimate goes on falling below the type's precision, but the true residual does not follow it.
+        let precision = if T::DTYPE == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON };
+        let goal = self.system.reduction_needed(from).maximum(precision);
+        let squared_goal = graph.eval(&goal * &goal)?;
+        let start = (self.begin(graph, from)?, 1.0, 1.0);
+        let is_solved = self.system.accepts(from.size);
+        let descent = graph.repeat_unless(is_solved, start, most_passes, |body, (recurrence, least, _)| {
+            let Step { next, squares, is_sound } = self.step(body, recurrence)?;
+            Ok(Pass::new((next, least.minimum(squares), least)).until(!(squares.gt(squared_goal) & is_sound)))
+        })?;
+
+        let ((correction, ..), _, least_before_last) = descent.state;
+        let last = self.system.corrected(graph, from, correction)?;
+        let is_best = last.size.lt(from.size * least_before_last.sqrt());
+        let is_final = graph.eval(self.system.accepts(last.size) | (!descent.converged & is_best))?;
+        Ok(descent.with_state((last, is_final)))
+    }
+
+    /// Goes by the true residual, until that has converged or the estimate has drifted from it. It gives the best
+    /// iterate, which is `from` unless one has a residual below `size`, and whether the method broke down.
+    fn descend_keeping_best(
+        &self,
+        graph: &mut Graph,
+        from: Iterate<T>,
+        size: Node<Scalar<f64>>,
+        most_passes: Expr<Scalar<u32>>,
+    ) -> Result<Repeated<(Best<T>, Flag)>> {
+        let start = (self.begin(graph, from)?, (from.x, size), false);
+        let descent = graph.repeat(start, most_passes, |body, (recurrence, (best_x, best_size), _)| {
+            let Step { next, squares, is_sound } = self.step(body, recurrence)?;
+            let Iterate { x, size, .. } = self.system.corrected(body, from, next.0)?;
+            let best = (size.lt(best_size).select(x, best_x), size.minimum(best_size));
+            let broke_down = !is_sound | size.eq(f64::INFINITY);
+            let has_drifted = size.gt(MOST_DRIFT * from.size * squares.sqrt());
+            Ok(Pass::new((next, best, &broke_down)).until(self.system.accepts(size) | has_drifted | &broke_down))
+        })?;
+        let (_, best, broke_down) = descent.state;
+        Ok(descent.with_state((best, broke_down)))
+    }
 }

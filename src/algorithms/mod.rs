@@ -19,19 +19,22 @@
 
 mod components;
 mod conjugate_gradient;
+mod linear_system;
 mod pagerank;
 mod search;
+mod solution;
 mod triangles;
 
 pub use components::connected_components;
 pub use conjugate_gradient::{ConjugateGradient, conjugate_gradient};
 pub use pagerank::{PageRank, pagerank};
 pub use search::{UNREACHED, breadth_first, breadth_first_both_ways, shortest_paths};
+pub use solution::{Solution, Stop};
 pub use triangles::count_triangles;
 
 use crate::{Array, Expr, Graph, Node, Repeated, Result, Source, Sparse};
 
-/// An array with an element for each vertex or unknown, and how the loop that made it ended.
+/// An array with an element for each vertex, and how the loop that made it ended.
 type Solved<T> = Result<Repeated<Node<Array<T>>>>;
 
 /// 0, 1, 2 and so on, one for each vertex. The run fails unless the matrix is square.

@@ -132,7 +132,7 @@ async fn solving(session: &mut Session, id: &str, grid: &Grid) {
             (product.iter().map(|product| (1.0 - product).powi(2)).sum::<f64>() / f64::from(grid.order)).sqrt();
         assert!(residual <= 1.001 * tolerance, "the relative residual is {residual}");
     };
-    measure(session, id, graph, solved, check).await;
+    measure(session, id, graph, solved.into(), check).await;
 }
 
 async fn searching<T: Element + Default + Into<f64>>(

@@ -1,5 +1,8 @@
 //! Whole algorithms, against cases worked by hand and against petgraph's.
 
+mod ranks;
+mod solvers;
+
 use std::collections::BTreeSet;
 
 use rand::Rng;
@@ -7,56 +10,55 @@ use sparsedag::algorithms::{
     ConjugateGradient, PageRank, UNREACHED, breadth_first, breadth_first_both_ways, conjugate_gradient,
     connected_components, count_triangles, pagerank, shortest_paths,
 };
+use sparsedag::half::f16;
 use sparsedag::petgraph::graph::{DiGraph, NodeIndex};
 use sparsedag::petgraph::{algo, unionfind::UnionFind};
-use sparsedag::{Array, Csr, Element, Fault, Input, Node, Real, Repeated, Result};
+use sparsedag::{Array, Bound, Csc, Csr, Element, Fault, Input, Node, Repeated, Result, Sparse, Triplets};
 
 use crate::support::model::Entries;
 use crate::support::{Rig, Sketch, assert_close, assert_fault, csr, rng, triplets};
 
 on_every_backend!(
-    pagerank_spreads_what_has_no_way_out,
     graph_algorithms_agree_with_petgraph,
     a_warm_search_is_one_launch,
     algorithms_compose_with_other_ops,
     bad_graphs_fail_the_run,
-    conjugate_gradients_solve_or_say_that_they_have_not,
+    the_shortest_of_parallel_edges_counts,
+    parallel_edges_change_no_level_or_component,
 );
 
-type Solution<T> = (Vec<T>, u32, bool);
+/// The state, the passes and whether it converged.
+type Outcome<T> = (Vec<T>, u32, bool);
 
-async fn solve<T: Element, E: Element>(
+/// A format that the tests give a graph in.
+trait Matrix: Sparse {
+    fn tight_bound(&self) -> Bound;
+}
+
+macro_rules! matrices {
+    ($($format:ident),*) => {$(
+        impl<T: Element> Matrix for $format<T> {
+            fn tight_bound(&self) -> Bound {
+                self.bound()
+            }
+        }
+    )*};
+}
+
+matrices!(Triplets, Csr, Csc);
+
+async fn solve<T: Element, M: Matrix>(
     rig: &Rig,
-    matrix: &Csr<E>,
-    build: impl FnOnce(&mut Sketch, Input<Csr<E>>) -> Result<Repeated<Node<Array<T>>>>,
-) -> Result<Solution<T>> {
+    matrix: &M,
+    build: impl FnOnce(&mut Sketch, Input<M>) -> Result<Repeated<Node<Array<T>>>>,
+) -> Result<Outcome<T>> {
     let mut sketch = rig.sketch();
-    let matrix = sketch.given(matrix, matrix.bound());
+    let matrix = sketch.given(matrix, matrix.tight_bound());
     let Repeated { state, passes, converged, .. } = build(&mut sketch, matrix)?;
     let (state, passes, converged) =
         (sketch.output("state", state)?, sketch.deliver(passes), sketch.deliver(converged));
     let outputs = sketch.run().await?;
     Ok((outputs.host(state)?.into_vec(), outputs.scalar(passes)?, outputs.scalar(converged)?))
-}
-
-async fn pagerank_spreads_what_has_no_way_out(rig: Rig) {
-    let (path, exact) = (csr((3, 3), &[(0, 1, 0u8), (1, 2, 9)]), || PageRank::new().tolerance(1e-12));
-    let (ranks, _, converged) = solve(&rig, &path, |graph, path| pagerank(graph, path, exact())).await.unwrap();
-    assert_close(&ranks, &[0.184417, 0.341171, 0.474412], 1e-6);
-    assert!(converged);
-    let restarted = solve(&rig, &path, |graph, path| {
-        let weights = graph.array(&[0., 5., 0.]);
-        pagerank(graph, path, exact().restart(weights))
-    });
-    assert_close(&restarted.await.unwrap().0, &[0., 20. / 37., 17. / 37.], 1e-11);
-    let huge = solve(&rig, &path, |graph, path| {
-        let weights = graph.array(&[f64::MAX; 3]);
-        pagerank(graph, path, exact().restart(weights))
-    });
-    assert_close(&huge.await.unwrap().0, &ranks, 1e-11);
-    let (_, passes, converged) =
-        solve(&rig, &path, |graph, path| pagerank(graph, path, exact().most_passes(3))).await.unwrap();
-    assert_eq!((passes, converged), (3, false));
 }
 
 fn power_iteration(order: usize, entries: &Entries<f64>) -> Vec<f64> {
@@ -148,12 +150,21 @@ async fn a_warm_search_is_one_launch(rig: Rig) {
 
 async fn algorithms_compose_with_other_ops(rig: Rig) {
     let matrix = csr((5, 5), &[(0, 4, 1f32), (1, 2, 1.), (2, 0, 1.), (3, 1, 1.), (4, 2, 1.)]);
-    let ranked = solve(&rig, &matrix, |graph, edges| {
-        let vertices = graph.array(&[3u32, 1, 2]);
-        let path = graph.subgraph(edges, vertices)?;
-        pagerank(graph, path, PageRank::new().tolerance(1e-9))
+    for weighted in [false, true] {
+        let ranked = solve(&rig, &matrix, |graph, edges| {
+            let vertices = graph.array(&[3u32, 1, 2]);
+            let path = graph.subgraph(edges, vertices)?;
+            pagerank(graph, path, PageRank::new().tolerance(1e-9).weighted(weighted))
+        });
+        assert_close(&ranked.await.unwrap().0, &[0.184417, 0.341171, 0.474412], 1e-6);
+    }
+    let diagonal = csr((3, 3), &[(0, 0, 2.), (1, 1, -1.), (2, 2, 4.)]);
+    let solved = solve(&rig, &diagonal, |graph, a| {
+        let unknowns = graph.array(&[2u32, 0]);
+        let part = graph.subgraph(a, unknowns)?;
+        conjugate_gradient(graph, part, unknowns.fill(1.), ConjugateGradient::new()).map(Into::into)
     });
-    assert_close(&ranked.await.unwrap().0, &[0.184417, 0.341171, 0.474412], 1e-6);
+    assert_close(&solved.await.unwrap().0, &[0.25, 0.5], 1e-12);
 
     let mut sketch = rig.sketch();
     let (edges, vertices) = (sketch.given(&matrix, matrix.bound()), sketch.array(&[4u32, 2, 0]));
@@ -184,6 +195,11 @@ async fn bad_graphs_fail_the_run(rig: Rig) {
         Fault::Unmatched,
         2,
     );
+    let restarted = solve(&rig, &wide, |graph, edges| {
+        let weights = graph.array(&[1f32; 2]);
+        pagerank(graph, edges, PageRank::new().restart(weights))
+    });
+    assert_fault(restarted.await, "the matrix, which must be square", Fault::Unmatched, 2);
     for weights in [[0f32, 0.], [-1., 2.]] {
         let ranked = solve(&rig, &square, |graph, edges| {
             let weights = graph.array(&weights);
@@ -193,47 +209,32 @@ async fn bad_graphs_fail_the_run(rig: Rig) {
     }
 }
 
-async fn descend<T: Real>(
-    rig: &Rig,
-    a: &Csr<T>,
-    b: &[T],
-    start: Option<&[T]>,
-    settings: ConjugateGradient<T>,
-) -> Solution<T> {
-    let solved = solve(rig, a, |graph, a| {
-        let (b, start) = (graph.array(b), start.map(|start| graph.array(start)));
-        conjugate_gradient(graph, a, b, start.into_iter().fold(settings, ConjugateGradient::start))
-    });
-    solved.await.unwrap()
+async fn the_shortest_of_parallel_edges_counts(rig: Rig) {
+    for lengths in [[1f32, 5.], [5., 1.], [1., f32::INFINITY]] {
+        let edges = triplets((2, 2), &lengths.map(|length| (0, 1, length)));
+        assert_eq!(solve(&rig, &edges, |graph, edges| shortest_paths(graph, edges, 0)).await.unwrap().0, [0., 1.]);
+    }
+    let halves = triplets((2, 2), &[5., 1.].map(|length| (0, 1, f16::from_f32(length))));
+    let found = solve(&rig, &halves, |graph, edges| shortest_paths(graph, edges, 0)).await.unwrap().0;
+    assert_eq!(found, [f16::ZERO, f16::ONE]);
+
+    // The error gives the place among the caller's entries, in any format.
+    for bad in [-1., f64::NAN] {
+        let edges = triplets((2, 2), &[(1, 0, 2.), (0, 1, 5.), (0, 1, bad)]);
+        let hidden = solve(&rig, &edges, |graph, edges| shortest_paths(graph, edges, 0));
+        assert_fault(hidden.await, "edge lengths", Fault::Unmet, 2);
+    }
+    let by_column = |length| Csc::new((2, 2), vec![0, 1, 2], vec![1, 0], vec![length, 3f32]).unwrap();
+    let found = solve(&rig, &by_column(7.), |graph, edges| shortest_paths(graph, edges, 0)).await;
+    assert_eq!(found.unwrap().0, [0., 3.]);
+    let found = solve(&rig, &by_column(-7.), |graph, edges| shortest_paths(graph, edges, 0)).await;
+    assert_fault(found, "edge lengths", Fault::Unmet, 0);
 }
 
-async fn conjugate_gradients_solve_or_say_that_they_have_not(rig: Rig) {
-    let (a, plain) = (csr((2, 2), &[(0, 0, 2f32), (1, 1, 4.)]), ConjugateGradient::new);
-    assert_eq!(descend(&rig, &a, &[0., 0.], None, plain()).await, (vec![0., 0.], 0, true));
-    assert_eq!(descend(&rig, &a, &[2., 4.], Some(&[1., 1.]), plain().tolerance(0.)).await, (vec![1., 1.], 0, true));
-    let (tiny, _, converged) = descend(&rig, &a, &[2e-25, 4e-25], None, plain()).await;
-    assert!(converged && tiny.iter().all(|x| (x / 1e-25 - 1.).abs() < 1e-5), "{tiny:?}");
-    assert_eq!(descend(&rig, &a, &[2., 4.], None, plain().jacobi(true)).await.1, 1);
-    for (broken, b) in [([1., -1.], 1.), ([0., 1.], 1.), ([f32::NAN, 1.], 1.), ([1., 1.], f32::INFINITY)] {
-        let (_, passes, converged) =
-            descend(&rig, &csr((2, 2), &[(0, 0, broken[0]), (1, 1, broken[1])]), &[b; 2], None, plain()).await;
-        assert!(!converged && passes < 20, "{broken:?} after {passes}");
-    }
-
-    let misfit = solve(&rig, &a, |graph, a| {
-        let b = graph.array(&[0.; 3]);
-        conjugate_gradient(graph, a, b, plain())
-    });
-    assert_eq!(misfit.await.unwrap_err().cause(), Some(&Fault::Unmatched.at(2)));
-    let saddle = csr((2, 2), &[(0, 0, 1.), (1, 1, -1.)]);
-    assert_eq!(descend(&rig, &saddle, &[1.; 2], None, plain()).await, (vec![0.; 2], 1, false));
-
-    let band = (0..50u32)
-        .flat_map(|row| [(row.wrapping_sub(1), -1.), (row, 2.), (row + 1, -1.)].map(|(col, value)| (row, col, value)));
-    let laplacian = csr((50, 50), &Vec::from_iter(band.filter(|entry| entry.1 < 50)));
-    let exact = || ConjugateGradient::new().tolerance(1e-10);
-    let (x, passes, converged) = descend(&rig, &laplacian, &[1f64; 50], None, exact()).await;
-    assert_close(&x, &Vec::from_iter((1..=50).map(|i| f64::from(i * (51 - i)) / 2.)), 1e-7);
-    assert_eq!((passes, converged), (25, true));
-    assert!(matches!(descend(&rig, &laplacian, &[1.; 50], None, exact().most_passes(7)).await, (_, 7, false)));
+async fn parallel_edges_change_no_level_or_component(rig: Rig) {
+    let cancelling = triplets((4, 4), &[(0, 1, 1), (1, 2, i32::MAX), (0, 1, -1), (1, 2, i32::MAX)]);
+    let levels = solve(&rig, &cancelling, |graph, edges| breadth_first(graph, edges, 0)).await.unwrap().0;
+    assert_eq!(levels, [0, 1, 2, UNREACHED]);
+    let labels = solve(&rig, &cancelling, |graph, edges| connected_components(graph, edges)).await.unwrap().0;
+    assert_eq!(labels, [0, 0, 0, 3]);
 }
