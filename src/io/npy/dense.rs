@@ -6,7 +6,7 @@ use std::path::Path;
 use bytemuck::Pod;
 
 use super::elements::{read_elements, write_elements};
-use super::header::{Budget, Header, numpy_type, write_header};
+use super::header::{Budget, Header, check_len, numpy_type, write_header};
 use crate::data::{Column, DType, Dense, Element, Host, Spec, Value, Wrapper, with_bits};
 use crate::io::destination;
 use crate::io::entries::reserve;
@@ -34,7 +34,7 @@ fn read_value(reader: &Reader, source: &mut dyn Read, dtype: DType) -> Result<Va
     }
     let mut budget = Budget::of(reader);
     let header = Header::read(source, &mut budget)?;
-    header.check_len(reader.max_entries)?;
+    check_len(header.len(), reader.max_entries)?;
     let sizes: Option<Vec<u32>> = header.shape.iter().map(|&size| size.try_into().ok()).collect();
     let sizes = sizes.ok_or_else(|| Error::too_large(format!("a dimension is past the limit of {}", u32::MAX)))?;
     let spec = Spec::dense(dtype, if sizes.is_empty() { &[1] } else { &sizes }).map_err(Error::too_large)?;

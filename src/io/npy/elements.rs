@@ -21,12 +21,28 @@ pub(in crate::io) fn read_elements(
     dtype: DType,
     budget: &mut Budget,
 ) -> Result<Column> {
+    read_first(source, header, header.len(), dtype, budget)
+}
+
+/// As [`read_elements`], but keeps only the first `count`. The others must be there, and may hold anything.
+pub(in crate::io) fn read_first(
+    source: &mut dyn Read,
+    header: &Header,
+    count: u64,
+    dtype: DType,
+    budget: &mut Budget,
+) -> Result<Column> {
     let stored = header.dtype()?;
     if dtype == DType::Key {
         return Err(Error::unrepresentable("only a graph makes keys; read them as u64"));
     }
     budget.spend(header.len().saturating_mul(stored.size() as u64))?;
-    let column = with_bits!(dtype, B => Column::from_bits(dtype, read_bits::<B>(source, header, stored, dtype)?));
+    let column =
+        with_bits!(dtype, B => Column::from_bits(dtype, read_bits::<B>(source, header, count, stored, dtype)?));
+    let spare = (header.len() - count).saturating_mul(stored.size() as u64);
+    if io::copy(&mut source.take(spare), &mut io::sink()).map_err(Error::damaged_or_io)? < spare {
+        return Err(Error::damaged_or_io(io::ErrorKind::UnexpectedEof.into()));
+    }
     // This is also what has an archive compare its checksum.
     match source.take(1).read_to_end(&mut Vec::new()).map_err(Error::damaged_or_io)? {
         0 => Ok(column),
@@ -34,8 +50,8 @@ pub(in crate::io) fn read_elements(
     }
 }
 
-fn read_bits<B: Pod>(source: &mut dyn Read, header: &Header, stored: DType, dtype: DType) -> Result<Vec<B>> {
-    let (len, mut elements, mut chunk) = (header.len() as usize, Vec::new(), Vec::new());
+fn read_bits<B: Pod>(source: &mut dyn Read, header: &Header, len: u64, stored: DType, dtype: DType) -> Result<Vec<B>> {
+    let (len, mut elements, mut chunk) = (len as usize, Vec::new(), Vec::new());
     // Not every byte is a `bool`.
     let is_direct = stored == dtype && dtype != DType::Bool && !header.is_big_endian();
     while elements.len() < len {

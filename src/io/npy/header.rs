@@ -60,6 +60,13 @@ impl Budget {
     }
 }
 
+pub(in crate::io) fn check_len(len: u64, max_entries: usize) -> Result<()> {
+    if len > max_entries as u64 {
+        return Err(Error::too_large(format!("the entry count {len} is past the limit of {max_entries}")));
+    }
+    Ok(())
+}
+
 /// Fills `buffer`, and tells a damaged or cut file from a failing device.
 pub(super) fn fill(source: &mut dyn Read, buffer: &mut [u8]) -> Result<()> {
     source.read_exact(buffer).map_err(Error::damaged_or_io)
@@ -89,6 +96,7 @@ impl Header {
         budget.spend(start as u64 + length)?;
         bytes.resize(start + length as usize, 0);
         fill(source, &mut bytes[start..])?;
+        blank_long_suffixes(&mut bytes[start..]);
         check_plain(&bytes[start..])?;
 
         let header = NpyHeader::from_reader(&bytes[..]).map_err(|error| {
@@ -101,15 +109,6 @@ impl Header {
 
     pub fn len(&self) -> u64 {
         self.shape.iter().product()
-    }
-
-    pub fn check_len(&self, max_entries: usize) -> Result<()> {
-        match self.len() {
-            len if len > max_entries as u64 => {
-                Err(Error::too_large(format!("the entry count {len} is past the limit of {max_entries}")))
-            }
-            _ => Ok(()),
-        }
     }
 
     pub fn dtype(&self) -> Result<DType> {
@@ -139,6 +138,15 @@ impl Header {
 
 fn records() -> Error {
     Error::malformed("the header does not describe an array of plain numbers; save each field of a record on its own")
+}
+
+/// Python 2 wrote a size as `2L`.
+fn blank_long_suffixes(header: &mut [u8]) {
+    for at in 1..header.len() {
+        if header[at] == b'L' && header[at - 1].is_ascii_digit() {
+            header[at] = b' ';
+        }
+    }
 }
 
 /// Keeps from npyz the nesting that would exhaust its stack, and the sizes whose product would overflow.

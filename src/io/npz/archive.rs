@@ -7,7 +7,7 @@ use zip::result::ZipError;
 
 use crate::data::{Column, DType};
 use crate::io::error::{Error, ErrorKind, Result};
-use crate::io::npy::{Budget, Header, read_elements};
+use crate::io::npy::{Budget, Header, read_first};
 
 pub(super) trait Source: Read + Seek {}
 
@@ -50,6 +50,11 @@ impl<'a> Archive<'a> {
 
     /// An array of integers that must have this shape, and whether it is stored by columns.
     pub fn indices(&mut self, name: &str, shape: &[u64]) -> Result<(Column, bool)> {
+        self.first_indices(name, shape, u64::MAX)
+    }
+
+    /// The same, with at most the first `count` of them.
+    pub fn first_indices(&mut self, name: &str, shape: &[u64], count: u64) -> Result<(Column, bool)> {
         self.with(name, |header, source, budget| {
             if header.shape != shape {
                 let found = &header.shape;
@@ -58,7 +63,8 @@ impl<'a> Archive<'a> {
                 )));
             }
             // No other element type would help.
-            let indices = read_elements(source, &header, DType::U32, budget).map_err(|error| match error.kind() {
+            let indices = read_first(source, &header, count.min(header.len()), DType::U32, budget);
+            let indices = indices.map_err(|error| match error.kind() {
                 ErrorKind::Unrepresentable => Error::malformed(format!("an index is out of range: {error}")),
                 _ => error,
             })?;

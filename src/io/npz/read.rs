@@ -12,7 +12,7 @@ use crate::data::{
 use crate::error::{Cause, Fault};
 use crate::io::entries::{check_range, reserve};
 use crate::io::error::{Error, ErrorKind, Quoted, Result};
-use crate::io::npy::{Budget, read_elements};
+use crate::io::npy::{Budget, check_len, read_elements, read_first};
 use crate::io::reader::{Part, Reader, from_file};
 
 impl Reader {
@@ -57,27 +57,31 @@ fn read_value(reader: &Reader, source: &mut dyn Source, kind: Kind, dtype: DType
         let cause = format!("the matrix is stored as {stored:?}, not {kind:?}");
         return Err(Error::unrepresentable(cause).advising("read it as that, or as `Triplets`"));
     }
-    let values = archive.with("data", |header, source, budget| {
+    let lines = if stored == Kind::Csc { shape.1 } else { shape.0 };
+    let offsets = (stored != Kind::Coo).then(|| archive.indices("indptr", &[u64::from(lines) + 1])).transpose()?;
+    // As in SciPy, the arrays may have room to spare after the last offset.
+    let in_use = offsets.as_ref().map_or(u64::MAX, |(offsets, _)| offsets.as_slice::<u32>()[lines as usize].into());
+    let (values, room) = archive.with("data", |header, source, budget| {
         if header.shape.len() != 1 {
             return Err(Error::malformed(format!("it has {} dimensions, not 1", header.shape.len())));
         }
-        header.check_len(reader.max_entries)?;
-        read_elements(source, &header, dtype, budget)
+        let len = header.len().min(in_use);
+        check_len(len, reader.max_entries)?;
+        Ok((read_first(source, &header, len, dtype, budget)?, header.len()))
     })?;
     let (spec, len) = (Spec::new(stored, dtype, Bound::new(shape, values.len())), values.len() as u64);
 
-    let [rows, cols] = if stored == Kind::Coo {
-        read_coordinates(&mut archive, rank, len)?
-    } else {
-        let (offsets, _) = archive.indices("indptr", &[u64::from(spec.lines().0) + 1])?;
+    let [rows, cols] = if let Some((offsets, _)) = offsets {
         check_offsets(&spec, offsets.as_slice()).map_err(|cause| Error::malformed(cause).within("indptr"))?;
-        let (indices, _) = archive.indices("indices", &[len])?;
+        let (indices, _) = archive.first_indices("indices", &[room], len)?;
         if kind == stored {
             check_lines(spec.lines().1, offsets.as_slice(), indices.as_slice()).map_err(misfit)?;
             return Ok(Value::from_columns(spec, [offsets, indices, values]));
         }
         let lines = collect(len, expand_offsets(offsets.as_slice()))?.into();
         if stored == Kind::Csc { [indices, lines] } else { [lines, indices] }
+    } else {
+        read_coordinates(&mut archive, rank, len)?
     };
     if kind == Kind::Coo {
         check_sorted(shape, rows.as_slice(), cols.as_slice()).map_err(misfit)?;

@@ -69,6 +69,22 @@ fn every_layout_gives_the_entries_in_their_order() {
 }
 
 #[test]
+fn headers_from_python_2_are_read() {
+    let old = [("shape", npy("<i8", "2L,", &[2i64, 3])), ("indices", npy("<i4", "4L,", &[1, 2, 0, 2]))];
+    assert_eq!(triplets(&old), triplets(&[]));
+}
+
+#[test]
+fn what_follows_the_last_offset_is_no_part_of_the_matrix() {
+    let mut roomy = [list("indptr", &[0, 1, 2]), list("indices", &[1, 2, -1, 99]), list("data", &[5, 6, 1 << 40, 8])];
+    assert!(triplets(&roomy).entries().eq([(0, 1, 5), (1, 2, 6)]));
+    let csr = Reader::new().max_entries(2).read_npz::<Csr<i32>>(Cursor::new(archive(&roomy))).unwrap();
+    assert!(csr.as_host().unwrap().entries().eq([(0, 1, 5), (1, 2, 6)]));
+    roomy[2] = ("data", npy("<i4", "4,", &[5, 6, 7]));
+    assert_refused(read::<Csr<i32>>(&roomy), Malformed, "`data`: the data is cut short");
+}
+
+#[test]
 fn inconsistent_archives_name_the_array_and_the_cause() {
     for (changes, kind, cause) in [
         (&[format("bsr")][..], Malformed, "the format is `bsr`, not csr, csc or coo"),
@@ -79,7 +95,7 @@ fn inconsistent_archives_name_the_array_and_the_cause() {
         (&[list("shape", &[2, 1 << 32])], TooLarge, "the size 4294967296 is past the limit"),
         (&[list("shape", &[u32::MAX.into(), 3])], Malformed, "`indptr`: its shape is [3]"),
         (&[list("indptr", &[0, 5, 4])], Malformed, "`indptr`: row 1 ends at offset 4, before its start at 5"),
-        (&[list("indptr", &[0, 1, 3])], Malformed, "`indptr`: the last offset must be the number of entries"),
+        (&[list("indptr", &[0, 1, 5])], Malformed, "`indptr`: the last offset must be the number of entries"),
         (&[list("indices", &[1, 2, 0])], Malformed, "`indices`: its shape is [3], and the other arrays call for [4]"),
         (&[list("indices", &[1, 2, 0, 3])], Malformed, "entry 3 is outside the 2 by 3 matrix"),
         (&[list("indices", &[1, 2, 0, 1 << 32])], Malformed, "`indices`: an index is out of range"),
