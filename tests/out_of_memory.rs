@@ -86,6 +86,13 @@ fn an_edge_list_with_many_ids() {
     check_reading(|| Reader::new().read_edges(text.as_bytes(), options).map(|edges| edges.matrix), 30_000);
 }
 
+#[test]
+fn an_edge_list_with_many_names() {
+    let text = String::from_iter((1..=30_000).map(|id| format!("v{id} v{}\n", 7 * id)));
+    let options = EdgeOptions::new().ids(Ids::Renumbered);
+    check_reading(|| Reader::new().read_edges(text.as_bytes(), options).map(|edges| edges.matrix), 30_000);
+}
+
 #[cfg(feature = "numpy")]
 #[test]
 fn a_scipy_matrix() {

@@ -13,6 +13,9 @@ fn read<T: Number>(bytes: &[u8], options: EdgeOptions) -> Option<(Host<Triplets<
     let matrix = edges.matrix.as_host().unwrap();
     let order = matrix.rows().iter().chain(matrix.cols()).max().map_or(0, |largest| largest + 1);
     assert!(matrix.len() <= MAX_ENTRIES && matrix.shape() == (order, order));
+    if let Some(names) = edges.names {
+        assert!(names.len() == order as usize && names.is_sorted_by(|a, b| a < b));
+    }
     Some((matrix, edges.ids.unwrap_or_default()))
 }
 
@@ -38,4 +41,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     check::<f32>(bytes, EdgeOptions::new());
     check::<i64>(bytes, EdgeOptions::new());
     check::<f32>(bytes, EdgeOptions::new().ignore_weights(true));
+    check::<f32>(bytes, EdgeOptions::new().columns(3, 1).weight_column("w"));
+    read::<f32>(bytes, EdgeOptions::new().ids(Ids::Named).header(true));
 });

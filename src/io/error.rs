@@ -102,6 +102,10 @@ impl Error {
         self
     }
 
+    pub(super) fn at_line_unless_known(self, line: u64) -> Self {
+        if self.line().is_some() { self } else { self.at_line(line) }
+    }
+
     pub(super) fn in_file(mut self, path: &Path) -> Self {
         self.0.path = Some(path.into());
         self

@@ -35,7 +35,7 @@ mod npz;
 mod reader;
 mod text;
 
-pub use edge_list::{EdgeOptions, Edges, Ids, write_edges};
+pub use edge_list::{EdgeColumn, EdgeOptions, Edges, Ids, write_edges};
 pub use error::{Error, ErrorKind};
 pub use matrix_market::{read, write, write_parts, write_to};
 #[cfg(feature = "numpy")]

@@ -3,9 +3,15 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::cells::{Cells, Separator, is_comment, starts_as_number};
-use super::layout::{Layout, is_known_header};
-use super::vertices::{Ids, Vertices};
+use super::attributes::Attributes;
+use super::cells::{Cells, could_be_edge, filled};
+use super::layout::{Layout, Weight};
+use super::options::{EdgeOptions, Ids};
+use super::preamble::{Line, Preamble};
+use super::records::next_record;
+use super::survey::Survey;
+use super::vertices::{Table, Vertices};
+use super::vocabulary::Certainty;
 use super::weights::Weights;
 use crate::data::{DType, Number, Triplets, Value, Wrapper, with_number};
 use crate::io::entries::Entries;
@@ -13,49 +19,24 @@ use crate::io::error::{Error, Quoted, Result};
 use crate::io::reader::{Reader, from_file};
 use crate::io::text::{Lines, Text};
 
-/// A header and the titles above it. More lines of text than this are edges between names.
-const MAX_TEXT_LINES: usize = 8;
-
-/// What an edge list does not say of itself.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[must_use]
-pub struct EdgeOptions {
-    ids: Ids,
-    ignores_weights: bool,
-}
-
-impl EdgeOptions {
-    /// Ids that count from 0, and weights if there are any.
-    pub const fn new() -> Self {
-        Self { ids: Ids::FromZero, ignores_weights: false }
-    }
-
-    /// How ids become rows and columns.
-    pub const fn ids(self, ids: Ids) -> Self {
-        Self { ids, ..self }
-    }
-
-    /// Gives every edge the value 1, for a file whose third column is something else, such as a time.
-    pub const fn ignore_weights(self, ignores_weights: bool) -> Self {
-        Self { ignores_weights, ..self }
-    }
-}
-
 /// An edge list that has been read.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Edges<T> {
     /// Entry (i, j) is an edge from i to j, in the file's order. It is square, and just holds the largest id.
     pub matrix: Triplets<T>,
-    /// With [`Ids::Renumbered`], the id that each row has in the file.
+    /// With [`Ids::Renumbered`], the id that each row has in the file, if those are numbers.
     pub ids: Option<Vec<u64>>,
+    /// The same if they are names, as they always are with [`Ids::Named`].
+    pub names: Option<Vec<String>>,
 }
 
 impl Reader {
     /// Reads an edge list, plain or gzipped, to its end. The stream needs no buffering.
     ///
-    /// A line has two ids and perhaps a weight, which is otherwise 1, and then perhaps more columns. Spaces, tabs, commas
-    /// or semicolons part them, and `#` and `%` start comments. A header may name the `source`, `target` and `weight`.
+    /// A line has two ids and perhaps a weight, which is otherwise 1. Spaces, tabs, commas, semicolons or bars part the
+    /// cells, and `#` and `%` start comments. A column is used only if its name in a header or the file's form settles
+    /// what it is. Where that is open, the error says so, and names the option that settles it.
     ///
     /// ```
     /// use sparsedag::io::{EdgeOptions, Ids, Reader};
@@ -67,8 +48,13 @@ impl Reader {
     /// # Ok::<(), sparsedag::io::Error>(())
     /// ```
     pub fn read_edges<T: Number>(&self, mut source: impl Read, options: EdgeOptions) -> Result<Edges<T>> {
-        let (matrix, ids) = read_value(self, &mut source, options, T::DTYPE)?;
-        Ok(Edges { matrix: Triplets::wrap(matrix), ids })
+        let (matrix, table) = read_value(self, &mut source, &options, T::DTYPE)?;
+        let (ids, names) = match table {
+            Table::None => (None, None),
+            Table::Ids(ids) => (Some(ids), None),
+            Table::Names(names) => (None, Some(names)),
+        };
+        Ok(Edges { matrix: Triplets::wrap(matrix), ids, names })
     }
 
     /// Reads a file as [`read_edges`](Self::read_edges) does, and names it in any error.
@@ -77,106 +63,135 @@ impl Reader {
     }
 }
 
-type Untyped = (Value, Option<Vec<u64>>);
-
-fn read_value(reader: &Reader, source: &mut dyn Read, options: EdgeOptions, dtype: DType) -> Result<Untyped> {
+fn read_value(reader: &Reader, source: &mut dyn Read, options: &EdgeOptions, dtype: DType) -> Result<(Value, Table)> {
     let mut lines = Lines::new(source, reader.max_bytes)?;
-    with_number!(dtype, T => read_lines::<T>(reader, &mut lines, options))
+    let preamble = Preamble::read(&mut lines, options)?;
+    with_number!(dtype, T => read_lines::<T>(reader, &preamble, &mut lines, options))
 }
 
-fn read_lines<T: Text>(reader: &Reader, lines: &mut Lines, options: EdgeOptions) -> Result<Untyped> {
-    let (mut preamble, mut known_layout) = (Preamble::default(), None);
-    let (mut vertices, mut weights, mut entries) = (Vertices::new(options.ids), Weights::default(), Entries::new(None));
-    let mut read_line = |line: &[u8], number| {
-        let separator = Separator::of(line);
-        if known_layout.is_none() && preamble.takes(line, number)? {
-            return Ok(());
-        }
-        let cells = separator.split(line)?;
-        if cells.iter().all(|cell| cell.is_empty()) {
-            return Ok(());
-        }
-        let layout = match &mut known_layout {
-            Some(layout) => layout,
-            unknown => unknown.insert(Layout::new(&preamble.last, separator, &cells)?),
-        };
-        layout.check_width(separator, &cells)?;
-        let [row, col] = layout.ids.map(|column| vertices.index_of(cells.get(column).unwrap_or(&&[][..])));
-        let (row, col) = (row?, col?);
-        let weight = if options.ignores_weights { None } else { weight_in(&cells, layout)? };
-        let value = weight.map_or(Ok(T::ONE), |cell| weights.parse(cell, number))?;
-        match reader.part.holds(row, col) {
-            false => Ok(()),
-            true if entries.len() < reader.max_entries => entries.push((row, col, value)),
-            true => Err(Error::too_large(format!("the entries are past the limit of {}", reader.max_entries))),
-        }
-    };
-    let mut number = 1;
-    while let Some(line) = lines.advance()? {
-        read_line(line, number).map_err(|error| if error.line().is_some() { error } else { error.at_line(number) })?;
-        number += 1;
-    }
-    if known_layout.is_none() {
-        preamble.check_alone()?;
-    }
-    weights.finish()?;
-    let (order, ids) = vertices.finish(&mut entries)?;
-    Ok((entries.into_triplets((order, order))?.into_value(), ids))
-}
-
-fn weight_in<'a>(cells: &Cells<'a>, layout: &Layout) -> Result<Option<&'a [u8]>> {
-    let cause = match cells.get(layout.weight).filter(|cell| !cell.is_empty()) {
-        None if layout.weighted => "the weight is missing".into(),
-        Some(cell) if !layout.weighted => format!("this edge has the weight {}, and the first had none", Quoted(cell)),
-        weight => return Ok(weight.copied()),
-    };
-    Err(Error::malformed(cause).advising("give every edge a weight, or have the weights ignored"))
-}
-
-/// The lines before the first edge.
-#[derive(Default)]
-struct Preamble {
-    has_comment: bool,
-    text_lines: usize,
-    last: Vec<u8>,
-    last_number: u64,
-}
-
-impl Preamble {
-    /// Whether this line is not yet an edge.
-    fn takes(&mut self, line: &[u8], number: u64) -> Result<bool> {
-        if is_comment(line) {
-            let name = line.split(|&byte| byte == b'%').find(|text| !text.trim_ascii().is_empty());
-            let name = name.and_then(|text| text.get(..12));
-            if name.is_some_and(|name| name.eq_ignore_ascii_case(b"MatrixMarket")) {
-                return Err(Error::malformed("this is a Matrix Market file, whose size line would pass for an edge"));
+fn read_lines<T: Text>(
+    reader: &Reader,
+    preamble: &Preamble,
+    lines: &mut Lines,
+    options: &EdgeOptions,
+) -> Result<(Value, Table)> {
+    let (mut weights, mut entries) = (Weights::default(), Entries::new(None));
+    let vertices = match preamble.edges.first() {
+        None => Vertices::new(options.ids, [&[]; 2])?,
+        Some(first) => {
+            let mut parser =
+                Parser::new(preamble, first, options).map_err(|error| error.at_line_unless_known(first.number))?;
+            let mut read_line = |line: &[u8], number| {
+                let Some((row, col, weight)) = parser.edge_in(line, number)? else { return Ok(()) };
+                let value = weight.map_or(Ok(T::ONE), |cell| weights.parse(cell, number))?;
+                match reader.part.holds(row, col) {
+                    false => Ok(()),
+                    true if entries.len() < reader.max_entries => entries.push((row, col, value)),
+                    true => Err(Error::too_large(format!("the entries are past the limit of {}", reader.max_entries))),
+                }
+            };
+            for line in preamble.hashtag.iter().chain(&preamble.edges) {
+                read_line(&line.text, line.number).map_err(|error| error.at_line_unless_known(line.number))?;
             }
-            self.has_comment = true;
-            return Ok(true);
+            while next_record(lines, &mut read_line)?.is_some() {}
+            parser.finish(preamble, options)?
         }
-        let first = line.iter().position(|byte| !b" \t,;\"".contains(byte));
-        let Some(first) = first else { return Ok(true) };
-        if starts_as_number(&line[first..]) || is_known_header(&self.last) {
-            return Ok(false);
-        }
-        self.last.clear();
-        self.last.try_reserve(line.len()).map_err(|_| Error::out_of_memory("a line"))?;
-        self.last.extend_from_slice(line);
-        (self.text_lines, self.last_number) = (self.text_lines + 1, number);
-        if self.text_lines > MAX_TEXT_LINES { Err(self.refusal()) } else { Ok(true) }
+    };
+    weights.finish()?;
+    let (order, table) = vertices.finish(&mut entries)?;
+    Ok((entries.into_triplets((order, order))?.into_value(), table))
+}
+
+/// A row, a column, and the text of any weight.
+type Edge<'a> = (u32, u32, Option<&'a [u8]>);
+
+/// Turns the lines from the first edge on into edges.
+struct Parser<'a> {
+    layout: Layout<'a>,
+    vertices: Vertices,
+    attributes: Attributes,
+    survey: Survey,
+    /// Files that have been joined have their header more than once.
+    repeated_header: Option<&'a [u8]>,
+}
+
+fn cell_at<'a>(cells: &Cells<'a>, column: usize) -> &'a [u8] {
+    cells.get(column).copied().unwrap_or_default()
+}
+
+impl<'a> Parser<'a> {
+    fn new(preamble: &'a Preamble, first: &Line, options: &EdgeOptions) -> Result<Self> {
+        let layout = Layout::new(preamble, first, options)?;
+        let cells = layout.separator_for(&first.text).split(&first.text)?;
+        let vertices = Vertices::new(options.ids, layout.ends.map(|column| cell_at(&cells, column)))?;
+        let survey = Survey::new(&layout, options, preamble.is_konect, vertices.has_names());
+        let attributes = Attributes::new(options.weight.filter(|choice| choice.number().is_none()));
+        let repeated_header = layout.header_line.filter(|_| layout.has_header()).map(|line| &line.text[..]);
+        Ok(Self { layout, vertices, attributes, survey, repeated_header })
     }
 
-    /// A graph without edges is one only if the file shows that it is an edge list.
-    fn check_alone(&self) -> Result<()> {
-        match self.text_lines {
-            0 if !self.has_comment => Err(Error::malformed("the file is empty")),
-            1.. if !is_known_header(&self.last) => Err(self.refusal()),
-            _ => Ok(()),
+    #[inline]
+    fn edge_in<'l>(&mut self, line: &'l [u8], number: u64) -> Result<Option<Edge<'l>>> {
+        let separator = self.layout.separator_for(line);
+        let cells = separator.split(line)?;
+        if filled(&cells) == 0 || Some(line) == self.repeated_header {
+            if self.vertices.has_names() && could_be_edge(line, separator) {
+                let cause = format!("it is open whether {} is a comment or an edge", Quoted(line));
+                return Err(Error::malformed(cause).advising("put a name in quotes, or a space after a comment's mark"));
+            }
+            return Ok(None);
         }
+        self.layout.check_width(separator, &cells)?;
+        let row = self.vertices.index_of(cell_at(&cells, self.layout.ends[0]))?;
+        let col = self.vertices.index_of(cell_at(&cells, self.layout.ends[1]))?;
+        self.survey.observe(&cells);
+        Ok(Some((row, col, self.weight_in(&cells, number)?)))
     }
 
-    fn refusal(&self) -> Error {
-        let cause = format!("expected two ids, which are whole numbers, found {}", Quoted(&self.last));
-        Error::malformed(cause).at_line(self.last_number)
+    fn weight_in<'l>(&mut self, cells: &Cells<'l>, number: u64) -> Result<Option<&'l [u8]>> {
+        let (cell, is_filled) = match self.layout.weight {
+            Weight::None => return Ok(None),
+            Weight::Attributes(at) => return self.attributes.weight_in(cell_at(cells, at), number),
+            Weight::Column { at, is_filled } => (cell_at(cells, at), is_filled),
+        };
+        let cause = match (cell, is_filled) {
+            ([], false) => return Ok(None),
+            ([], true) => "the weight is missing".into(),
+            (_, false) => format!("this edge has the weight {}, and the first had none", Quoted(cell)),
+            (_, true) => return Ok(Some(cell)),
+        };
+        Err(Error::malformed(cause).advising(match self.layout.has_header() {
+            true => "give every edge a weight, or use `EdgeOptions::ignore_weights`",
+            // The cell may be a neighbour, whose edge would be lost if it were ignored.
+            false => "give every edge a weight or, if this is an adjacency list, save one edge a line",
+        }))
+    }
+
+    fn finish(self, preamble: &Preamble, options: &EdgeOptions) -> Result<Vertices> {
+        self.survey.finish(&self.layout)?;
+        if options.ids != Ids::Named && self.vertices.is_first_edge_alone_in_names() {
+            let first = &preamble.edges[0];
+            let error = Error::malformed(format!("only {} has names for ids", Quoted(&first.text)));
+            return Err(error
+                .advising("put `#` before it or, if it is an edge, use `Ids::Named`")
+                .at_line(first.number));
+        }
+        if self.vertices.has_names() && options.has_header.is_none() {
+            self.doubtful_line(preamble, options).map_or(Ok(()), |line| Err(line.doubt()))?;
+        }
+        self.attributes.finish()?;
+        Ok(self.vertices)
+    }
+
+    /// Among names, a header looks like an edge. But an edge's names tend to come again, and a header's do not.
+    fn doubtful_line<'p>(&self, preamble: &'p Preamble, options: &EdgeOptions) -> Option<&'p Line> {
+        let Self { layout, vertices, .. } = self;
+        if layout.header_line.is_some() {
+            let is_sure = options.ends.is_some() || layout.header.certainty() == Some(Certainty::Plain);
+            let recurs = layout.ends.iter().any(|&end| vertices.has_name(layout.header.name(end)));
+            return preamble.above.as_ref().filter(|_| recurs && !is_sure);
+        }
+        let may_be_header = preamble.may_start_with_header && !layout.has_header() && !vertices.first_edge_recurs();
+        preamble.edges.first().filter(|_| may_be_header)
     }
 }

@@ -30,7 +30,7 @@ impl Weights {
         };
         let weight = parsed.map_err(|error| match error.kind() {
             ErrorKind::Malformed => Error::malformed(format!("the weight {} is not a plain number", Quoted(cell)))
-                .advising("save it without units or grouping, or have the weights ignored"),
+                .advising("save it without units or grouping, or use `EdgeOptions::ignore_weights`"),
             _ => error,
         })?;
         if has_comma && may_count_thousands(cell) {

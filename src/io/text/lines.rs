@@ -9,7 +9,7 @@ use memchr::{memchr2, memrchr2};
 
 use crate::io::error::{Error, Result};
 
-const MAX_LINE_BYTES: usize = 1 << 20;
+pub(in crate::io) const MAX_LINE_BYTES: usize = 1 << 20;
 const CHUNK_BYTES: usize = 1 << 16;
 /// Enough that handing a block to a thread costs little, and few enough to stay in its cache.
 const CHUNKS_A_BLOCK: usize = 4;

@@ -10,17 +10,23 @@ use sparsedag::{Coo, Triplets};
 use super::assert_refused;
 use crate::matrix_market::gzip;
 
-fn read_with(bytes: impl AsRef<[u8]>, options: EdgeOptions) -> Result<Edges<f64>, Error> {
+pub fn read_with(bytes: impl AsRef<[u8]>, options: EdgeOptions) -> Result<Edges<f64>, Error> {
     Reader::new().read_edges(bytes.as_ref(), options)
 }
 
-fn read(bytes: impl AsRef<[u8]>) -> Result<Edges<f64>, Error> {
+pub fn read(bytes: impl AsRef<[u8]>) -> Result<Edges<f64>, Error> {
     read_with(bytes, EdgeOptions::new())
 }
 
 #[track_caller]
-fn entries(edges: Result<Edges<f64>, Error>) -> Vec<(u32, u32, f64)> {
+pub fn entries(edges: Result<Edges<f64>, Error>) -> Vec<(u32, u32, f64)> {
     edges.unwrap().matrix.as_host().unwrap().entries().collect()
+}
+
+#[track_caller]
+pub fn assert_reads(text: &str, options: EdgeOptions, expected: &[(u32, u32, f64)]) {
+    let edges = read_with(text, options).unwrap_or_else(|error| panic!("{text}: {error}"));
+    assert_eq!(entries(Ok(edges)), expected, "{text}");
 }
 
 #[test]
@@ -45,13 +51,15 @@ fn ways_of_saving_change_nothing() {
         "1\t\t2\t\t0.5\n3\t\t1\t\t-4\n",
         "1,2,0.5\n3, 1, -4\n",
         "\u{feff}Source,Target,Weight\r\n1,2,0.5\r\n,,\r\n3,1,-4\r\n",
-        "sep=;\nvon;nach;Länge\n1;2;0,5\n3;1;-4\n",
+        "sep=;\nvon;nach;Distance\n1;2;0,5\n3;1;-4\n",
         "Roads in 2024,,\n\n\"First node\",\"Second, node\",km\n\"1\",\"2\",\"0,5\"\n\"3\",\"1\",\"-4\"\n",
         "First node\tSecond node\tIts length\tName\n1\t2\t0,5\tHigh Street\n3\t1\t-4\t\n",
         "Source,Target,Type,Id,Label,Weight\n1,2,Directed,0,\"a, \"\"b\"\"\",0.5\n3,1,Directed,1,,-4\n",
         "Source,Target,Label,Weight\n1,2,Route #9,0.5\n3,1,#2,-4\n",
         "label,weight,to,from\nx,0.5,2,1\ny,-4,1,3\n",
-        ",a,b,c\n0,1,2,0.5\n1,3,1,-4\n",
+        ",a,b,w\n0,1,2,0.5\n1,3,1,-4\n",
+        "from,to,\"long\nnote\",weight\n1,2,\"a\r\n\n# \"\"b\"\"\n5,6\",0.5\n3,1,6\" pipe,-4\n",
+        "1|2|0.5\n3|1|-4\n",
         ",1,2,0.5,,\n,3,1,-4,,\n",
         "1.000000000000000000e+00 2.000000000000000000e+00 5.0e-01\n3.0 1.0 -4.0\n",
     ];
@@ -98,6 +106,8 @@ fn bad_and_ambiguous_files_name_the_line_and_the_cause() {
         ("1\t2\t5\t9\n3\t4\t\t9\n", "line 2: the weight is missing"),
         ("1 2\n3 4 5\n", "line 2: this edge has the weight `5`, and the first had none"),
         ("1,2,#N/A\n", "line 1: the weight `#N/A` is not a plain number"),
+        ("1,2,−5\n", "the weight `−5` is not a plain number"),
+        ("from,to,cost\n1,2,USD 5\n", "the weight `USD 5` is not a plain number"),
         ("1,2,5%\n", "the weight `5%` is not a plain number"),
         ("1;2;5 %\n", "the weight `5 %` is not a plain number"),
         ("1\t2\t1 250\n", "the weight `1 250` is not a plain number"),

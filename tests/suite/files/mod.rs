@@ -1,6 +1,8 @@
 //! The formats other than Matrix Market.
 
+mod edge_columns;
 mod edge_lists;
+mod edge_names;
 #[cfg(feature = "numpy")]
 mod npy;
 #[cfg(feature = "numpy")]
