@@ -3,17 +3,19 @@
 #[allow(dead_code, reason = "each example uses a part")]
 mod common;
 
+use std::error::Error;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
+use common::Outcome;
 use common::files::{self, Files};
 use sparsedag::Number;
 use sparsedag::io::{self, ErrorKind};
 use sparsedag::num_complex::{Complex32, Complex64};
 
-/// Converts a sparse matrix, by the files' extensions: .mtx, .npz, or .txt, .csv, .tsv and .edges for edge lists.
-/// Text may end in .gz. Entries keep their order and their repeats.
+/// Converts a sparse matrix between Matrix Market, .npz and edge lists, by the files' names. Text may end in .gz.
+/// Entries keep their order and their repeats.
 #[derive(Parser)]
 struct Arguments {
     /// The file to read.
@@ -39,7 +41,7 @@ enum ValueType {
     C128,
 }
 
-fn convert<T: Number>(arguments: &Arguments) -> Result<(), io::Error> {
+fn convert<T: Number>(arguments: &Arguments) -> Outcome {
     let matrix = arguments.files.read::<T>(&arguments.input)?.as_host().expect("files are read into host memory");
     files::write(&arguments.output, &matrix)?;
     // The output may be standard output.
@@ -47,7 +49,7 @@ fn convert<T: Number>(arguments: &Arguments) -> Result<(), io::Error> {
     Ok(())
 }
 
-fn convert_as(dtype: ValueType, arguments: &Arguments) -> Result<(), io::Error> {
+fn convert_as(dtype: ValueType, arguments: &Arguments) -> Outcome {
     match dtype {
         ValueType::F32 => convert::<f32>(arguments),
         ValueType::F64 => convert::<f64>(arguments),
@@ -58,19 +60,23 @@ fn convert_as(dtype: ValueType, arguments: &Arguments) -> Result<(), io::Error> 
     }
 }
 
-fn run(arguments: &Arguments) -> Result<(), io::Error> {
-    let needs_another_type =
-        |error: &io::Error| error.kind() == ErrorKind::Unrepresentable && error.path() == Some(&arguments.input);
+fn run(arguments: &Arguments) -> Outcome {
+    let needs_another_type = |error: &(dyn Error + 'static)| {
+        let error = error.downcast_ref::<io::Error>();
+        error.is_some_and(|error| error.kind() == ErrorKind::Unrepresentable && error.path() == Some(&arguments.input))
+    };
     match convert_as(arguments.dtype.unwrap_or(ValueType::F64), arguments) {
         // A pipe cannot be read again.
-        Err(error) if arguments.dtype.is_none() && needs_another_type(&error) && arguments.input.is_file() => {
+        Err(error) if arguments.dtype.is_none() && needs_another_type(&*error) && arguments.input.is_file() => {
             let mut others = [ValueType::I64, ValueType::C128].into_iter().map(|dtype| convert_as(dtype, arguments));
-            others.find(|outcome| !outcome.as_ref().is_err_and(needs_another_type)).unwrap_or(Err(error))
+            others
+                .find(|outcome| !outcome.as_ref().is_err_and(|error| needs_another_type(&**error)))
+                .unwrap_or(Err(error))
         }
         outcome => outcome,
     }
 }
 
 fn main() -> ExitCode {
-    common::exit(run(&Arguments::parse()).map_err(Into::into))
+    common::exit(run(&Arguments::parse()))
 }

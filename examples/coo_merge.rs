@@ -16,6 +16,8 @@ use sparsedag::{Binary, Graph, Number, Triplets, io};
 /// Merges two matrices elementwise: Matrix Market files, .npz files or edge lists, or built-in ones if none are named.
 #[derive(Parser)]
 #[command(override_usage = "coo_merge [add|sub|mul|div] [A.mtx B.mtx] [OPTIONS]")]
+// Here `--format` is the one to merge in.
+#[command(mut_arg("input_format", |flag| flag.long("input-format").alias(None)))]
 struct Arguments {
     /// The operation (add by default), then the two files.
     #[arg(value_name = "OP A B")]

@@ -1,62 +1,42 @@
 //! Reading and writing a matrix in the format that its file's name gives.
 
+use std::fmt::Display;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use sparsedag::io::{self, EdgeOptions, Ids};
-use sparsedag::{Host, Number, Sparse, Triplets};
+use sparsedag::{Host, Number, Sparse, Triplets, io};
 
 use super::Outcome;
+use super::reading::{Format, Reading};
 
-enum Format {
-    MatrixMarket,
-    EdgeList,
-    #[cfg(feature = "numpy")]
-    Npz,
-}
-
-impl Format {
-    /// Any other name, such as `/dev/stdin`, is Matrix Market.
-    fn of(path: &Path) -> Self {
-        let name = path.to_string_lossy().to_lowercase();
-        match name.strip_suffix(".gz").unwrap_or(&name).rsplit_once('.') {
-            Some((_, "txt" | "csv" | "tsv" | "edges")) => Self::EdgeList,
-            #[cfg(feature = "numpy")]
-            Some((_, "npz")) => Self::Npz,
-            _ => Self::MatrixMarket,
-        }
-    }
-}
-
-/// The options for reading edge lists.
-#[derive(Clone, Copy, Debug, Default, clap::Args)]
+/// The options for reading files.
+#[derive(Clone, Debug, Default, clap::Args)]
 pub struct Files {
-    /// An edge list's ids count from 1.
-    #[arg(long, conflicts_with = "renumber")]
-    one_based: bool,
-    /// Numbers the ids that occur in an edge list from 0, in ascending order.
-    #[arg(long)]
-    renumber: bool,
-    /// Gives every edge of an edge list the value 1.
-    #[arg(long)]
-    ignore_weights: bool,
+    #[command(flatten)]
+    reading: Reading,
+    /// Writes the id or name that each renumbered row had, one a line.
+    #[arg(long, value_name = "FILE", requires = "renumbering")]
+    id_table: Option<PathBuf>,
 }
 
 impl Files {
-    /// Reads `.npz` as SciPy's; `.txt`, `.csv`, `.tsv` and `.edges` as edge lists; and the rest as Matrix Market. Text
-    /// may be gzipped.
-    pub fn read<T: Number>(self, path: &Path) -> Result<Triplets<T>, io::Error> {
-        let reader = io::Reader::new();
-        match Format::of(path) {
-            Format::MatrixMarket => reader.read_file(path),
-            Format::EdgeList => reader.read_edges_file(path, self.edge_options()).map(|edges| edges.matrix),
+    /// Reads a matrix. Text may be gzipped.
+    pub fn read<T: Number>(&self, path: &Path) -> Outcome<Triplets<T>> {
+        let (reader, reading) = (io::Reader::new(), &self.reading);
+        let matrix = match reading.format_of(path) {
+            Format::MatrixMarket => reader.read_file(path)?,
+            Format::EdgeList => reading.matrix_of(path, reader.read_edges_file(path, reading.edge_options())?)?,
             #[cfg(feature = "numpy")]
-            Format::Npz => reader.read_npz_file(path),
+            Format::Npz => reader.read_npz_file(path)?,
+        };
+        if let (Some(table), Some(vertices)) = (&self.id_table, reading.vertices()) {
+            write_lines(table, vertices)?;
         }
+        Ok(matrix)
     }
 
     /// As [`read`](Self::read), for a graph or a system of equations.
-    pub fn read_square<T: Number>(self, path: &Path) -> Outcome<Triplets<T>> {
+    pub fn read_square<T: Number>(&self, path: &Path) -> Outcome<Triplets<T>> {
         let matrix = self.read(path)?;
         match matrix.shape() {
             (rows, cols) if rows == cols => Ok(matrix),
@@ -65,28 +45,19 @@ impl Files {
     }
 
     /// As [`read`](Self::read), for the contents of a file of this name, within a reader's limits.
-    pub fn parse<T: Number>(self, reader: &io::Reader, name: &Path, bytes: &[u8]) -> Result<Triplets<T>, io::Error> {
-        match Format::of(name) {
+    pub fn parse<T: Number>(&self, reader: &io::Reader, name: &Path, bytes: &[u8]) -> Result<Triplets<T>, io::Error> {
+        match self.reading.format_by(name, || bytes.first_chunk().copied()) {
             Format::MatrixMarket => reader.read(bytes),
-            Format::EdgeList => reader.read_edges(bytes, self.edge_options()).map(|edges| edges.matrix),
+            Format::EdgeList => reader.read_edges(bytes, self.reading.edge_options()).map(|edges| edges.matrix),
             #[cfg(feature = "numpy")]
             Format::Npz => reader.read_npz(std::io::Cursor::new(bytes)),
         }
     }
-
-    fn edge_options(self) -> EdgeOptions {
-        let ids = match self {
-            Self { one_based: true, .. } => Ids::FromOne,
-            Self { renumber: true, .. } => Ids::Renumbered,
-            _ => Ids::FromZero,
-        };
-        EdgeOptions::new().ids(ids).ignore_weights(self.ignore_weights)
-    }
 }
 
-/// Writes the format that [`Files::read`] would expect of this name.
+/// Writes the format that the name's extension gives. Any other name, such as `/dev/stdout`, gets Matrix Market.
 pub fn write<M: Sparse<Element: Number>>(path: &Path, matrix: &Host<M>) -> Result<(), io::Error> {
-    match Format::of(path) {
+    match Format::of_extension(path).unwrap_or(Format::MatrixMarket) {
         Format::MatrixMarket => io::write(path, matrix),
         Format::EdgeList => io::write_edges(path, matrix),
         #[cfg(feature = "numpy")]
@@ -96,6 +67,10 @@ pub fn write<M: Sparse<Element: Number>>(path: &Path, matrix: &Host<M>) -> Resul
 
 /// Writes one number a line, with the fewest digits that read back to the same bits.
 pub fn write_numbers(path: &Path, numbers: &[f64]) -> Outcome {
-    let text = String::from_iter(numbers.iter().map(|number| format!("{number}\n")));
+    write_lines(path, numbers)
+}
+
+fn write_lines(path: &Path, items: &[impl Display]) -> Outcome {
+    let text = String::from_iter(items.iter().map(|item| format!("{item}\n")));
     fs::write(path, text).map_err(|error| format!("{}: {error}", path.display()).into())
 }

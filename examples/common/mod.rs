@@ -2,6 +2,7 @@
 
 #[allow(dead_code, reason = "not every example has files")]
 pub mod files;
+mod reading;
 
 use std::process::ExitCode;
 
@@ -78,5 +79,6 @@ pub fn arguments<A: clap::Parser>() -> A {
 
 /// Reports an error in one line.
 pub fn exit(outcome: Outcome) -> ExitCode {
-    outcome.inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    let reported = outcome.inspect_err(|error| eprintln!("error: {}", reading::with_flags(&**error)));
+    reported.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -2,18 +2,22 @@
 //!
 //! `mpirun -n 4 sharded_merge add A.mtx B.mtx -o C.mtx` writes the file that `coo_merge` does.
 
+#[path = "../../examples/common/reading.rs"]
+mod reading;
+
+use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::{Parser, ValueEnum};
+use reading::{Format, Reading};
 use sparsedag::half::{bf16, f16};
-use sparsedag::io::{EdgeOptions, Ids};
 use sparsedag::num_complex::{Complex32, Complex64};
 use sparsedag::{Backend, Binary, Executor, Number, Reduce, Triplets};
 use sparsedag_mpi::{Result, World};
 
-/// Merges two Matrix Market files, edge lists (.txt, .csv, .tsv, .edges) or .npz elementwise. Start it with mpirun.
+/// Merges two Matrix Market files, edge lists or .npz elementwise. Start it with mpirun.
 #[derive(Parser)]
 struct Arguments {
     op: Operation,
@@ -27,9 +31,8 @@ struct Arguments {
     /// Uses the transpose of B.
     #[arg(long)]
     transpose_b: bool,
-    /// An edge list's ids count from 1.
-    #[arg(long)]
-    one_based: bool,
+    #[command(flatten)]
+    reading: Reading,
     /// The type to compute in.
     #[arg(long, value_enum, default_value_t = ValueType::F64)]
     dtype: ValueType,
@@ -81,25 +84,24 @@ async fn start(&Arguments { backend, gpus, .. }: &Arguments) -> Result<World> {
     .await
 }
 
-async fn read<T: Number>(world: &World, path: &Path, arguments: &Arguments) -> Result<Triplets<T>> {
-    let name = path.to_string_lossy().to_lowercase();
-    let options = EdgeOptions::new().ids(if arguments.one_based { Ids::FromOne } else { Ids::FromZero });
-    match name.strip_suffix(".gz").unwrap_or(&name).rsplit_once('.') {
-        Some((_, "txt" | "csv" | "tsv" | "edges")) => Ok(world.read_edges(path, options).await?.matrix),
+async fn read<T: Number>(world: &World, path: &Path, reading: &Reading) -> Result<Triplets<T>, Box<dyn Error>> {
+    Ok(match reading.format_of(path) {
+        Format::MatrixMarket => world.read(path).await?,
+        Format::EdgeList => reading.matrix_of(path, world.read_edges(path, reading.edge_options()).await?)?,
         #[cfg(feature = "numpy")]
-        Some((_, "npz")) => world.read_npz(path).await,
-        _ => world.read(path).await,
-    }
+        Format::Npz => world.read_npz(path).await?,
+    })
 }
 
-async fn merge<T: Number>(world: &World, arguments: &Arguments) -> Result<()> {
+async fn merge<T: Number>(world: &World, arguments: &Arguments) -> Result<(), Box<dyn Error>> {
     let op = match arguments.op {
         Operation::Add => Binary::Add,
         Operation::Sub => Binary::Sub,
         Operation::Mul => Binary::Mul,
         Operation::Div => Binary::Div,
     };
-    let (a, b) = (read::<T>(world, &arguments.a, arguments).await?, read(world, &arguments.b, arguments).await?);
+    let a = read::<T>(world, &arguments.a, &arguments.reading).await?;
+    let b = read::<T>(world, &arguments.b, &arguments.reading).await?;
     let b = if arguments.transpose_b { b.transposed() } else { b };
 
     let started = Instant::now();
@@ -112,7 +114,7 @@ async fn merge<T: Number>(world: &World, arguments: &Arguments) -> Result<()> {
         println!("time: {:.1?}", started.elapsed());
     }
     match &arguments.output {
-        Some(path) => world.write(path, &c).await,
+        Some(path) => Ok(world.write(path, &c).await?),
         None => Ok(()),
     }
 }
@@ -139,7 +141,7 @@ async fn main() -> ExitCode {
     };
     // Every rank has the same error, so one reports it.
     if let (Err(error), 0) = (&outcome, world.rank()) {
-        eprintln!("error: {error}");
+        eprintln!("error: {}", reading::with_flags(&**error));
     }
     world.shutdown().await;
     outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
