@@ -218,7 +218,8 @@ impl Gpu {
             return refusal(&cause, "use a card from Ampere on");
         }
         if KERNELS.images.is_empty() {
-            let remedy = "use the published crate, or install nvcc, set NVCC to its path and rebuild";
+            let remedy =
+                "install nvcc, set NVCC to its path and rebuild, or use the package that scripts/package makes";
             return refusal("sparsedag was built without nvcc, so it has no kernels", remedy);
         }
         let (modules, target) = (KERNELS.images.iter().map(|_| Mutex::default()).collect(), target_of(device)?);
