@@ -11,6 +11,7 @@ mod compiling;
 mod compressed;
 mod cpu;
 mod dense;
+mod fairness;
 mod files;
 mod graphs;
 mod host;
@@ -48,6 +49,7 @@ async fn main() {
         workloads::run(&mut session).await;
         host::run(&mut session).await;
         service::run(&mut session).await;
+        fairness::run(&mut session).await;
         pause::run(&mut session).await;
         compiling::run(&mut session).await;
         cpu::run(&mut session).await;

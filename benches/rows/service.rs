@@ -13,7 +13,7 @@ use crate::merges::{Merger, bound, sorted, upload};
 use crate::session::{Session, Timing, check, count, time};
 
 /// A plan and its operands.
-type ResidentAdd = Arc<(Merger<Coo<f32>>, [Coo<f32>; 2])>;
+pub type ResidentAdd = Arc<(Merger<Coo<f32>>, [Coo<f32>; 2])>;
 
 pub async fn run(session: &mut Session) {
     let executor = session.executor.clone();

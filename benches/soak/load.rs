@@ -22,6 +22,7 @@ pub struct Tally {
     pub checked: u64,
     pub cancelled: u64,
     pub rejected: u64,
+    pub longest: Duration,
 }
 
 struct Case {
@@ -223,8 +224,9 @@ impl Load {
             tokio::spawn(async move {
                 let mut tally = Tally::default();
                 for _ in 0..(runs + index) / tasks {
-                    let step = one_run(&cases, heavy, &mut rng, &mut tally);
+                    let (started, step) = (Instant::now(), one_run(&cases, heavy, &mut rng, &mut tally));
                     tokio::time::timeout(Duration::from_secs(60), step).await.expect("no run hangs");
+                    tally.longest = tally.longest.max(started.elapsed());
                 }
                 tally
             })
@@ -234,6 +236,7 @@ impl Load {
                 checked: sum.checked + tally.checked,
                 cancelled: sum.cancelled + tally.cancelled,
                 rejected: sum.rejected + tally.rejected,
+                longest: sum.longest.max(tally.longest),
             }
         })
     }

@@ -1,9 +1,12 @@
-//! A million mixed runs from 256 tasks, over 4,000 plans. It fails on a wrong result, a hang, or memory that grows
-//! after the warm-up.
+//! A million mixed runs from 256 tasks, over 4,000 plans, with every other round among long loops and other nuisances.
+//! It fails on a wrong result, a run that takes a second, or memory that grows after the warm-up.
 
+#[path = "../common/endless.rs"]
+mod endless;
 mod load;
+mod nuisance;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use clap::Parser;
 use sparsedag::cudarc::driver::{CudaContext, result};
@@ -24,6 +27,15 @@ struct Options {
 }
 
 const ROUNDS: u64 = 10;
+const LONGEST_RUN: Duration = Duration::from_secs(1);
+
+/// Runs the load among the nuisances, and counts those.
+async fn disturbed(executor: &Executor, load: impl Future<Output = load::Tally>, nuisances: &mut u64) -> load::Tally {
+    tokio::select! {
+        tally = load => tally,
+        () = nuisance::disturb(executor, nuisances) => unreachable!("it never ends"),
+    }
+}
 
 /// The card's free bytes, by the driver's own figure.
 fn free_on_card(executor: &Executor) -> usize {
@@ -54,22 +66,30 @@ fn memory(executor: &Executor, free_at_first: usize) -> [usize; 4] {
 async fn main() {
     let (options, executor) = (Options::parse(), Executor::new().unwrap());
     println!(
-        "{}\nseconds\tchecked\tcancelled\trejected\tdevice MiB\tpinned MiB\thost MiB\tcard MiB",
+        "{}\nseconds\tchecked\tcancelled\trejected\tlongest ms\tnuisances\tdevice MiB\tpinned MiB\thost MiB\tcard MiB",
         executor.device_name()
     );
     let free_at_first = free_on_card(&executor);
     let load = load::Load::new(&executor, 200_000, options.plans).await;
-    let (started, mut history) = (Instant::now(), Vec::new());
+    let (started, mut history, mut nuisances) = (Instant::now(), Vec::new(), 0);
     for round in 0..=ROUNDS {
-        let load::Tally { checked, cancelled, rejected } = match round {
-            0 => load.warm_up(options.runs / 50, options.tasks).await,
-            _ => load.apply(options.runs / ROUNDS, options.tasks).await,
+        let apply = || load.apply(options.runs / ROUNDS, options.tasks);
+        let load::Tally { checked, cancelled, rejected, longest } = match round {
+            0 => {
+                disturbed(&executor, apply(), &mut nuisances).await;
+                load.warm_up(options.runs / 50, options.tasks).await
+            }
+            _ if round % 2 == 1 => disturbed(&executor, apply(), &mut nuisances).await,
+            _ => apply().await,
         };
         let [device, pinned, host, card] = memory(&executor, free_at_first);
         println!(
-            "{:.1}\t{checked}\t{cancelled}\t{rejected}\t{device}\t{pinned}\t{host}\t{card}",
-            started.elapsed().as_secs_f64()
+            "{:.1}\t{checked}\t{cancelled}\t{rejected}\t{}\t{nuisances}\t{device}\t{pinned}\t{host}\t{card}",
+            started.elapsed().as_secs_f64(),
+            longest.as_millis()
         );
+        // The warm-up is made of bursts of the longest runs.
+        assert!(round == 0 || longest < LONGEST_RUN, "a run took {longest:?}");
         history.push([device, pinned, host, card]);
     }
 

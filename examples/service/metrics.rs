@@ -15,6 +15,7 @@ pub async fn handle(State(service): State<Arc<Service>>) -> String {
         ("runs_refused_total", stats.runs_refused as f64),
         ("reruns_total", stats.reruns as f64),
         ("queued_seconds_total", stats.time_queued.as_secs_f64()),
+        ("pauses_total", stats.pauses as f64),
         ("graph_launches_total", stats.graph_launches as f64),
         ("instantiations_total", stats.instantiations as f64),
         ("in_flight", stats.in_flight as f64),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::layout::{Fate, Lifetime};
 use super::{Few, MOST_WRITTEN_TO_HOST, Routine, Task, Tasks};
 use crate::abi;
-use crate::data::{Kind, Spec};
+use crate::data::{Kind, Shape, Spec};
 use crate::launch::{Buffer, Demands, DeviceValue, Launch, Length, Pointer, Reports};
 
 /// The bytes of the three parts of an instance's workspace.
@@ -104,6 +104,12 @@ impl Lowered {
 
     pub fn result_bytes(&self) -> usize {
         self.results.iter().map(|result| result.bytes).sum()
+    }
+
+    /// Those of its own sparse matrices, and then of its bodies'.
+    pub(super) fn matrix_shapes(&self) -> Vec<Shape> {
+        let own = self.values.iter().filter(|value| value.spec.expect_sparse().is_ok()).map(|value| value.spec.shape);
+        own.chain(self.bodies.iter().flat_map(|body| body.lowered.matrix_shapes())).collect()
     }
 
     pub fn has_bodies(&self) -> bool {

@@ -125,6 +125,8 @@ pub(crate) struct Program {
     pub streams_in_all: usize,
     /// Roughly the most times that lowering it lowers a task.
     pub lowering_effort: usize,
+    /// Whether some matrix is padded to a reservation's capacity, so that every run pays for all of its room.
+    pub pads_to_reservations: bool,
     /// The program at its inputs' bounds, with each reservation at its first guess.
     pub at_bounds: Arc<Lowered>,
 }
@@ -153,15 +155,25 @@ impl Program {
         let (routine, draft) = Compiler { target, streams, optimise }.whole(Flow::of(graph)?)?;
         let at_bounds = Arc::new(draft.finish(&routine, lowered::Ending::Published));
         let needs_exact_sizes = routine.work.tasks.is_empty() || routine.work.has_op(|op| op.needs_exact_sizes());
-        Ok(Self {
+        let mut program = Self {
             graph: graph.id(),
             streams_in_all: routine.streams_in_all(),
             lowering_effort: routine.work.lowering_effort(),
             routine,
             target,
             needs_exact_sizes,
+            pads_to_reservations: false,
             at_bounds,
-        })
+        };
+        program.pads_to_reservations = program.has_other_shapes_without_room();
+        Ok(program)
+    }
+
+    fn has_other_shapes_without_room(&self) -> bool {
+        let reservations = self.at_bounds.reports.reservations.len();
+        let bounds = Vec::from_iter(self.at_bounds.values[..self.work.inputs.len()].iter().map(|input| input.spec));
+        let is_other = |least: Lowered| least.matrix_shapes() != self.at_bounds.matrix_shapes();
+        reservations > 0 && self.lower(&bounds, &vec![1; reservations]).is_ok_and(is_other)
     }
 
     /// Passes one value of any type and size straight through, which is all that an upload or a download is.

@@ -180,36 +180,93 @@ fn a_quiet_spell_keeps_the_small_instances() {
     assert_eq!((admission.instances(), admission.idle_bytes(), admission.ledgers.device.in_use()), (1, 99, 99));
 }
 
+fn looping(request: Request) -> Request {
+    Request { has_loops: true, ..request }
+}
+
+#[test]
+fn paused_runs_take_turns_and_leave_the_other_places_free() {
+    let (mut admission, long) = (admission(Limits { in_flight: 3, ..ROOMY }), looping(request(1, Priority::Normal)));
+    for (name, grant) in [(); 3].map(|()| admission.admit(long)).into_iter().enumerate() {
+        admission.pause(grant, long, 0, name);
+    }
+    // The device runs two long loops at once.
+    let mut resumed = std::collections::VecDeque::from_iter(std::iter::from_fn(|| admission.next()));
+    for expected in [0, 1, 2, 0, 1, 2] {
+        assert_eq!((admission.in_flight(), admission.paused()), (2, 1));
+        admission.run(request(2, Priority::Normal));
+        let (name, grant) = resumed.pop_front().unwrap();
+        assert_eq!(name, expected);
+        admission.pause(grant.unwrap(), long, 0, name);
+        resumed.extend(std::iter::from_fn(|| admission.next()));
+    }
+}
+
+#[test]
+fn a_run_that_does_not_fit_beside_a_paused_one_is_set_aside_until_that_ends() {
+    let (mut admission, long) = (admission(ROOMY), looping(with_workspace(1, 600)));
+    let grant = admission.admit(long);
+    admission.wait(with_workspace(2, 600), 1);
+    admission.wait(with_workspace(2, 1), 2);
+    admission.pause(grant, long, 0, 0);
+    let [small, resumed] = [(); 2].map(|()| admission.next().unwrap());
+    assert_eq!((small.0, resumed.0, admission.waiting()), (2, 0, 1));
+    admission.end(small.1.unwrap());
+    admission.wait(with_workspace(3, 1), 3);
+    admission.end(resumed.1.unwrap());
+    assert_eq!(admission.run_queue(), [1, 3]);
+}
+
+#[test]
+fn a_queue_of_long_runs_does_not_take_all_the_memory() {
+    let (mut admission, long) = (admission(Limits { in_flight: 2, ..ROOMY }), looping(with_workspace(1, 100)));
+    (0..10).for_each(|name| _ = admission.wait(long, name));
+    for _ in 0..100 {
+        let (name, grant) = admission.next().unwrap();
+        admission.pause(grant.unwrap(), long, 0, name);
+    }
+    assert_eq!(admission.paused(), 6);
+    admission.admit(Request { priority: Priority::High, ..long });
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn limits_hold_and_every_run_starts(
-        steps in prop::collection::vec((1..5u64, any::<bool>(), 0..500usize, 0..500usize, 0..3usize), 0..60)
+    fn limits_hold_and_every_run_ends(
+        steps in prop::collection::vec((1..5u64, any::<bool>(), 0..500usize, 0..500usize, 0..3usize, any::<bool>()), 0..60)
     ) {
         let mut admission = admission(Limits { in_flight: 3, ..ROOMY });
-        let (mut flying, mut started) = (Vec::new(), Vec::new());
+        let (mut flying, mut ended, mut requests) = (Vec::new(), Vec::new(), Vec::new());
         let count = steps.len();
         // The steps after the last run only end those in flight.
         for (name, step) in steps.into_iter().map(Some).chain(vec![None; count]).enumerate() {
-            if let Some((plan, is_high, arena, bytes, _)) = step {
+            if let Some((plan, is_high, arena, bytes, ..)) = step {
                 let priority = if is_high { Priority::High } else { Priority::Normal };
                 let needs = Needs { device: bytes, pinned: bytes };
-                admission.wait(Request { priority, needs, instances: Strict(2), ..with_workspace(plan, arena) }, name);
+                requests.push(looping(Request { priority, needs, instances: Strict(2), ..with_workspace(plan, arena) }));
+                admission.wait(requests[name], name);
             }
             while let Some((name, grant)) = admission.next() {
-                started.push(name);
-                flying.push(grant.unwrap());
+                flying.push((name, grant.unwrap()));
             }
             prop_assert!(flying.len() <= 3 && (1..5).all(|plan| admission.instances.busy_with(plan) <= 2));
             prop_assert!(admission.ledgers.device.in_use() <= 1000 && admission.ledgers.pinned.in_use() <= 1000);
-            let ending = step.map_or(0, |step| step.4);
-            if ending < flying.len() {
-                admission.end(flying.remove(ending));
+            prop_assert!(!flying.is_empty() || admission.waiting() == 0);
+            let (leaving, pauses) = step.map_or((0, false), |step| (step.4, step.5));
+            if leaving < flying.len() {
+                let (name, mut grant) = flying.remove(leaving);
+                if pauses {
+                    let staging = grant.leases.pinned.split(grant.leases.pinned.bytes() / 2).bytes();
+                    admission.pause(grant, requests[name], staging, name);
+                } else {
+                    admission.end(grant);
+                    ended.push(name);
+                }
             }
         }
-        started.sort_unstable();
-        prop_assert_eq!(started, Vec::from_iter(0..count));
+        ended.sort_unstable();
+        prop_assert_eq!(ended, Vec::from_iter(0..count));
         prop_assert_eq!(admission.ledgers.device.in_use(), admission.idle_bytes());
     }
 }

@@ -2,9 +2,15 @@
 
 use std::collections::VecDeque;
 
-use crate::launch::{Capacities, Reservation};
+use smallvec::SmallVec;
+
+use crate::launch::Capacities;
+use crate::plan::Program;
 
 const REMEMBERED_RUNS: usize = 64;
+/// Where every run pays for all its room, a need of more than this many times the median is not provided for. Such a run
+/// goes twice, which costs it little.
+const MOST_OVER_MEDIAN: u64 = 4;
 
 #[derive(Default)]
 pub(super) struct History {
@@ -19,9 +25,11 @@ pub(super) fn with_headroom(least: u64, most: u64) -> u64 {
     most + (2 * (most - least)).clamp(most / 8, most)
 }
 
-/// The least and the most that these runs needed of one reservation.
-fn range_of(runs: &VecDeque<Vec<u64>>, index: usize) -> (u64, u64) {
-    runs.iter().fold((u64::MAX, 0), |(least, most), run| (least.min(run[index]), most.max(run[index])))
+/// The lower one, of an even number.
+fn median(needs: impl Iterator<Item = u64>) -> u64 {
+    let mut needs = SmallVec::<[_; REMEMBERED_RUNS]>::from_iter(needs);
+    let middle = (needs.len() - 1) / 2;
+    *needs.select_nth_unstable(middle).1
 }
 
 impl History {
@@ -36,26 +44,35 @@ impl History {
     }
 
     /// Goes back to what the runs that succeeded needed.
-    pub fn undo_raises(&mut self, reservations: &[Reservation]) {
-        if self.runs.is_empty() { self.forget() } else { self.fit(reservations) }
+    pub fn undo_raises(&mut self, program: &Program) {
+        if self.runs.is_empty() { self.forget() } else { self.fit(program) }
     }
 
     /// The most that recent runs needed of each reservation, if any has succeeded.
     pub fn most_needed(&self) -> Option<Vec<u64>> {
         let reservations = self.runs.front()?.len();
-        Some((0..reservations).map(|index| range_of(&self.runs, index).1).collect())
+        (0..reservations).map(|index| self.runs.iter().map(|run| run[index]).max()).collect()
     }
 
-    pub fn record(&mut self, needs: Vec<u64>, reservations: &[Reservation]) {
+    pub fn record(&mut self, needs: Vec<u64>, program: &Program) {
         self.capacities.resize(needs.len(), usize::MAX);
         self.runs.truncate(REMEMBERED_RUNS - 1);
         self.runs.push_front(needs);
-        self.fit(reservations);
+        self.fit(program);
     }
 
-    fn fit(&mut self, reservations: &[Reservation]) {
+    fn fit(&mut self, program: &Program) {
+        let reservations = &program.at_bounds.reports.reservations;
         for (index, capacity) in self.capacities.iter_mut().enumerate() {
-            let (least, most) = range_of(&self.runs, index);
+            let needs = self.runs.iter().map(|run| run[index]);
+            let limit = if program.pads_to_reservations {
+                median(needs.clone()).max(reservations[index].least as u64) * MOST_OVER_MEDIAN
+            } else {
+                u64::MAX
+            };
+            let (least, most) = needs
+                .filter(|&need| need <= limit)
+                .fold((u64::MAX, 0), |(least, most), need| (least.min(need), most.max(need)));
             let (wanted, held) = (with_headroom(least, most).max(reservations[index].least as u64), *capacity as u64);
             // A capacity that is near enough stays, since each new one means a new lowering and new blocks.
             if held < most.midpoint(wanted) || held > wanted + wanted / 4 {

@@ -72,13 +72,13 @@ impl RunSizing {
 
     /// Takes note of what a run that succeeded needed.
     pub fn record(&self, job: &mut Job) {
-        self.sizer.history.lock().1.record(std::mem::take(&mut job.reserved_needs), self.first_guesses());
+        self.sizer.history.lock().1.record(std::mem::take(&mut job.reserved_needs), &self.sizer.program);
     }
 
     /// A run that could not fit must not leave its plan with the room that it had grown to.
     pub fn record_failure(&self, error: &Error) {
         if matches!(error, Error::OutOfMemory { .. }) || matches!(error.cause(), Some(Cause::TooLarge(_))) {
-            self.sizer.history.lock().1.undo_raises(self.first_guesses());
+            self.sizer.history.lock().1.undo_raises(&self.sizer.program);
         }
     }
 
@@ -102,8 +102,8 @@ impl RunSizing {
             lowered.map(|lowered| job.lowered = lowered).is_ok() && budget.bytes_for(job) <= most_bytes
         };
 
-        // A run starts below what earlier ones needed only if that leaves no room for headroom. It gets that much now.
-        let remembered = self.sizer.history.lock().1.most_needed();
+        // A warm plan starts from its first guesses if what it has learned barely fits. The run now gets all of that.
+        let remembered = self.sizer.history.lock().1.most_needed().filter(|_| outgrown.reports.wanted.is_empty());
         let covers_the_needs = |most: &Vec<u64>| most.iter().zip(&needs).all(|(most, need)| most >= need);
         if remembered.filter(covers_the_needs).is_some_and(|most| fits(&most, free_bytes)) {
             return Ok(());
@@ -125,13 +125,9 @@ impl RunSizing {
     /// Gives a run whose memory the device has refused only what it is known to need. Returns whether that is less.
     pub fn reduce(&mut self, job: &mut Job, budget: &dyn Budget) -> Result<bool> {
         self.refused_bytes = budget.bytes_for(job).clamp(1, self.refused_bytes);
-        self.sizer.history.lock().1.undo_raises(self.first_guesses());
+        self.sizer.history.lock().1.undo_raises(&self.sizer.program);
         job.lowered = self.lower(job, &self.needed, budget)?;
         Ok(budget.bytes_for(job) < self.refused_bytes)
-    }
-
-    fn first_guesses(&self) -> &[Reservation] {
-        &self.sizer.program.at_bounds.reports.reservations
     }
 
     fn lower(&self, job: &Job, wanted: &[usize], budget: &dyn Budget) -> Result<Arc<Lowered>> {

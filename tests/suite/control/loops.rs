@@ -45,7 +45,7 @@ async fn it_ends_by_its_condition_or_its_most_passes(rig: Rig) {
     assert_eq!(doubling(&rig, 1., 0, false).await, (1., 0, false));
     assert_eq!(doubling(&rig, 1., 9, true).await, (1., 0, true));
     assert!(matches!(doubling(&rig, f32::NAN, 30, false).await, (x, 30, false) if x.is_nan()));
-    assert!(!rig.launches_graphs() || rig.stats().graph_launches == rig.stats().runs_succeeded);
+    assert!(!rig.launches_graphs() || rig.stats().graph_launches == rig.stats().runs_succeeded + rig.stats().pauses);
 }
 
 async fn close<T: Primitive>(rig: &Rig, one: T, semiring: Semiring) {

@@ -2,5 +2,7 @@
 
 mod branches;
 mod loops;
+mod nesting;
+mod pauses;
 mod service;
 mod unrolled;

@@ -1,12 +1,13 @@
-//! Random bodies give the bits of their unrolled form, with and without rewrites.
+//! Random bodies give the bits of their unrolled form, with and without rewrites, and however they are paused.
 
 use rand::Rng;
 use rand::rngs::SmallRng;
 use sparsedag::{Array, Coo, Graph, Node, Pass, PlanOptions, Reduce, Result, Scalar, Semiring, SortOrder};
 
+use super::pauses::{crowd, slow_passes};
 use crate::support::{Rig, assert_same, coo, model, rng};
 
-on_every_backend!(random_loops_match_their_unrolled_form);
+on_every_backend!(random_loops_match_their_unrolled_form, random_loops_give_the_same_bits_when_paused);
 
 const ORDER: u32 = 40;
 
@@ -14,8 +15,24 @@ type Vector = Node<Array<f32>>;
 /// Two vectors of one length, an array of any length, a matrix and a scalar.
 type Values = (Vector, Vector, Vector, Node<Coo<f32>>, Node<Scalar<f32>>);
 
-/// Changes some of `now`, with operands from that or from `outer`.
-fn random_op(graph: &mut Graph, rng: &mut SmallRng, now: Values, outer: Values, depth: u32) -> Result<Values> {
+/// What a body is built among.
+#[derive(Clone, Copy)]
+struct Scope {
+    outer: Values,
+    depth: u32,
+    /// Unless it is zero, vectors go through loops of this many passes that leave them as they were.
+    delay: u32,
+}
+
+/// Changes some of `now`, with operands from that or from the outer values.
+fn random_op(graph: &mut Graph, rng: &mut SmallRng, mut now: Values, scope: Scope) -> Result<Values> {
+    let Scope { outer, depth, delay } = scope;
+    let inner = Scope { depth: depth + 1, ..scope };
+    for vector in [&mut now.0, &mut now.1] {
+        if rng.random_bool(0.25) && delay > 0 {
+            *vector = graph.repeat(*vector, delay, |_, x| Ok(Pass::new(-x)))?.state;
+        }
+    }
     let ((x, y, list, matrix, scalar), (other, _, _, other_matrix, _)) = (now, if rng.random() { outer } else { now });
     Ok(match rng.random_range(0..if depth < 2 { 13 } else { 11 }) {
         0 => (y, x, list, matrix, scalar),
@@ -34,27 +51,40 @@ fn random_op(graph: &mut Graph, rng: &mut SmallRng, now: Values, outer: Values, 
         }
         11 => {
             let mut other_rng = crate::support::rng(rng.random());
-            let if_true = |body: &mut Graph| random_op(body, rng, now, outer, depth + 1);
-            graph.branch(x.at(0).lt(y.at(0)), if_true, |body| random_op(body, &mut other_rng, now, outer, depth + 1))?
+            let if_true = |body: &mut Graph| random_op(body, rng, now, inner);
+            graph.branch(x.at(0).lt(y.at(0)), if_true, |body| random_op(body, &mut other_rng, now, inner))?
         }
-        _ => graph.repeat(now, 2, |body, now| Ok(Pass::new(random_op(body, rng, now, outer, depth + 1)?)))?.state,
+        _ => graph.repeat(now, 2, |body, now| Ok(Pass::new(random_op(body, rng, now, inner)?)))?.state,
     })
 }
 
-async fn outcome(rig: &Rig, seed: u64, is_unrolled: bool, optimise: bool) -> (Vec<f32>, Vec<(u32, u32, f32)>) {
+#[derive(Clone, Copy)]
+enum Form {
+    Unrolled,
+    Looped { optimise: bool },
+    Delayed { streams: usize },
+}
+
+async fn outcome(rig: &Rig, seed: u64, form: Form) -> (Vec<f32>, Vec<(u32, u32, f32)>) {
     let (mut sketch, data) = (rig.sketch(), &mut rng(seed));
-    (sketch.options, sketch.tries_more_room) = (PlanOptions::new().optimise(optimise), false);
+    let (options, delay) = match form {
+        Form::Unrolled => (PlanOptions::new(), 0),
+        Form::Looped { optimise } => (PlanOptions::new().optimise(optimise), 0),
+        Form::Delayed { streams } => (PlanOptions::new().streams(streams), slow_passes(rig)),
+    };
+    (sketch.options, sketch.tries_more_room) = (options, false);
     let [x, y] =
         [(); 2].map(|()| sketch.array(&Vec::from_iter((0..ORDER).map(|_| data.random_range(-1f32..1.)))).into());
     let matrix = sketch.sorted(&coo((ORDER, ORDER), &model::random_sorted(data, (ORDER, ORDER), 60)));
     let start = (x, y, sketch.array(&[0.5f32]).into(), matrix.into(), sketch.constant(0.25));
     let pass = |graph: &mut Graph, now| {
         let rng = &mut rng(seed);
-        (0..rng.random_range(1..7)).try_fold(now, |now, _| random_op(graph, rng, now, start, 0))
+        (0..rng.random_range(1..7))
+            .try_fold(now, |now, _| random_op(graph, rng, now, Scope { outer: start, depth: 0, delay }))
     };
-    let end = match is_unrolled {
-        true => (0..3).try_fold(start, |now, _| pass(&mut sketch, now)),
-        false => sketch.repeat(start, 3, |body, now| pass(body, now).map(Pass::new)).map(|repeated| repeated.state),
+    let end = match form {
+        Form::Unrolled => (0..3).try_fold(start, |now, _| pass(&mut sketch, now)),
+        _ => sketch.repeat(start, 3, |body, now| pass(body, now).map(Pass::new)).map(|repeated| repeated.state),
     };
     let (x, y, list, matrix, scalar) = end.unwrap();
     let (arrays, scalar) = ([x, y, list].map(|array| sketch.deliver(array)), sketch.deliver(scalar));
@@ -65,11 +95,24 @@ async fn outcome(rig: &Rig, seed: u64, is_unrolled: bool, optimise: bool) -> (Ve
 
 async fn random_loops_match_their_unrolled_form(rig: Rig) {
     for seed in 0..60 {
-        let expected = outcome(&rig, seed, true, true).await;
+        let expected = outcome(&rig, seed, Form::Unrolled).await;
         for optimise in [true, false] {
-            let found = outcome(&rig, seed, false, optimise).await;
+            let found = outcome(&rig, seed, Form::Looped { optimise }).await;
             assert_same(&found.0, &expected.0, (seed, optimise));
             assert_same(&found.1, &expected.1, (seed, optimise));
         }
     }
+}
+
+async fn random_loops_give_the_same_bits_when_paused(rig: Rig) {
+    let _crowd = crowd(&rig).await;
+    let check = async |seed: u64| {
+        let expected = outcome(&rig, seed, Form::Unrolled).await;
+        let found = outcome(&rig, seed, Form::Delayed { streams: [1, 2, 8][seed as usize % 3] }).await;
+        assert_same(&found.0, &expected.0, seed);
+        assert_same(&found.1, &expected.1, seed);
+    };
+    let seeds = if rig.launches_graphs() { 60 } else { 12 };
+    futures::future::join_all((0..seeds).map(check)).await;
+    assert!(rig.stats().pauses > seeds);
 }

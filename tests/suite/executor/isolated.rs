@@ -1,4 +1,4 @@
-//! Tests that need a process to themselves: one breaks the device for good, and one counts threads.
+//! Tests that need a process to themselves: one breaks the device for good, and others count threads.
 
 use std::time::{Duration, Instant};
 use std::{fs, thread};
@@ -9,11 +9,12 @@ use sparsedag::{Error, Shutdown};
 
 use super::child::in_child_process;
 use super::gate::{Gate, numbers};
+use crate::support::endless::Counter;
 use crate::support::{Rig, coo, entries, triplets};
 
 // The driver takes longer to report a fault while other processes keep the device busy.
 alone_on_the_gpu!(a_fault_fails_every_run);
-on_every_backend!(shutdown_leaves_no_thread);
+on_every_backend!(shutdown_leaves_no_thread, threads_stay_within_the_cores_and_the_runs_in_flight);
 
 async fn a_fault_fails_every_run(rig: Rig) {
     in_child_process(async {
@@ -58,6 +59,25 @@ async fn shutdown_leaves_no_thread(rig: Rig) {
         executor.add(&matrix, &coo((1, 1), &[])).await.unwrap();
         drop(executor);
         wait_for_no_thread(Duration::from_secs(3));
+    })
+    .await;
+}
+
+async fn threads_stay_within_the_cores_and_the_runs_in_flight(rig: Rig) {
+    in_child_process(async {
+        let executor = rig.builder.clone().max_in_flight(8).build().unwrap();
+        let counter = Counter::new(&executor).await;
+        let _paused = counter.endless(30);
+        let task = |counter: Counter| async move {
+            for _ in 0..4 {
+                assert_eq!(counter.count(&counter.run(2, 1).await.unwrap()), 2);
+            }
+            executor_threads()
+        };
+        let counts = join_all((0..256).map(|_| tokio::spawn(task(counter.clone())))).await;
+        // Three threads compute, one has compiled, one is the reactor, and on a GPU each executor has a housekeeper.
+        let most = counts.into_iter().map(Result::unwrap).max().unwrap();
+        assert!(most <= 8 + 3 + 5, "there were {most} threads");
     })
     .await;
 }

@@ -14,4 +14,5 @@ mod isolated;
 mod memory;
 mod observing;
 mod panics;
+mod recovery;
 mod reservations;

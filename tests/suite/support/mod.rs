@@ -1,5 +1,7 @@
 //! What the tests share: executors for each backend, quick graphs, and a naive model.
 
+#[path = "../../../benches/common/endless.rs"]
+pub mod endless;
 pub mod formats;
 pub mod model;
 #[macro_use]
