@@ -40,7 +40,7 @@ pub(crate) struct Job {
 #[derive(Default)]
 pub(crate) struct Signals {
     pub is_shut_down: AtomicBool,
-    /// Whether any run is waiting for its turn.
+    /// Whether they should take turns with other runs.
     pub is_contended: AtomicBool,
 }
 

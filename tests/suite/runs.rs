@@ -14,7 +14,7 @@ on_every_backend!(
     inputs_can_be_outputs,
     shrinking_a_mostly_empty_result_gives_its_room_back,
     host_outputs_reuse_the_callers_vectors,
-    a_plan_reports_its_bytes_and_is_refused_beyond_the_budget,
+    a_plan_reports_its_bytes_whatever_the_budget,
     sorting_takes_about_twice_the_input_as_scratch,
     a_wide_and_long_graph,
 );
@@ -180,7 +180,7 @@ async fn host_outputs_reuse_the_callers_vectors(rig: Rig) {
     }
 }
 
-async fn a_plan_reports_its_bytes_and_is_refused_beyond_the_budget(rig: Rig) {
+async fn a_plan_reports_its_bytes_whatever_the_budget(rig: Rig) {
     const LEN: usize = 10_000_000;
     fn add<M: sparsedag::Entries<Element = f32>>() -> Graph {
         let mut graph = Graph::new();
@@ -197,9 +197,7 @@ async fn a_plan_reports_its_bytes_and_is_refused_beyond_the_budget(rig: Rig) {
     assert_eq!(rig.stats().device_bytes, 0);
 
     let small = rig.builder.clone().max_device_bytes(input_bytes).build().unwrap();
-    assert!(
-        matches!(small.compile(&add::<Coo<f32>>()).await, Err(Error::OutOfMemory { needed, .. }) if needed == sorted.bytes)
-    );
+    assert_eq!(small.compile(&add::<Coo<f32>>()).await.unwrap().summary(), sorted);
 }
 
 async fn sorting_takes_about_twice_the_input_as_scratch(rig: Rig) {

@@ -87,6 +87,7 @@ pub(super) struct Receipt {
     priority: Priority,
     device_bytes: usize,
     overhead: usize,
+    has_loops: bool,
     stage: Stage,
 }
 
@@ -128,6 +129,8 @@ pub(super) struct Admission<W> {
     queue: Queue<Waiting<W>>,
     urgency: Urgency,
     long_runs: LongRuns,
+    /// The runs that have loops, and are in flight or paused.
+    with_loops: usize,
     set_aside: VecDeque<SetAside<W>>,
     /// Whether anything has changed that could let a run that was set aside return.
     may_recall: bool,
@@ -147,6 +150,7 @@ impl<W> Admission<W> {
             queue,
             urgency,
             long_runs,
+            with_loops: 0,
             set_aside,
             may_recall: false,
             flying_bytes: 0,
@@ -232,6 +236,7 @@ impl<W> Admission<W> {
     /// Ends a run. Its instance comes back unless it is no longer fit for use.
     pub fn release(&mut self, receipt: Receipt, instance: Option<SizedInstance>) {
         self.flying_bytes -= receipt.device_bytes;
+        self.with_loops -= usize::from(receipt.has_loops);
         self.instances.check_in(receipt.plan, instance);
         if receipt.stage == Stage::Started {
             self.queue.set_full(receipt.plan, false);
@@ -263,6 +268,11 @@ impl<W> Admission<W> {
     /// The runs that are queued, paused or set aside.
     pub fn waiting(&self) -> usize {
         self.queue.len() + self.set_aside.len()
+    }
+
+    /// Whether loops should take turns: some run waits, or more have loops than the device is to run for long.
+    pub fn is_contended(&self) -> bool {
+        self.waiting() > 0 || self.with_loops > self.device.long_loops()
     }
 
     pub fn runs_ended(&self) -> u64 {
@@ -360,7 +370,7 @@ impl<W> Admission<W> {
     }
 
     fn grant(&mut self, request: &Request) -> Grant {
-        let (&Request { plan, priority, needs, .. }, room) = (request, self.room());
+        let (&Request { plan, priority, has_loops, needs, .. }, room) = (request, self.room());
         let (idle, roomy) = self.instances.check_out(plan, request.footprint, request.era);
         let mut evicted = if request.era > 0 { self.instances.evict_oversized(plan) } else { Vec::new() };
         let footprint = if self.device_bytes(roomy, request) <= room { roomy } else { request.footprint };
@@ -382,9 +392,17 @@ impl<W> Admission<W> {
         evicted.extend(std::iter::from_fn(|| is_over().then(|| self.instances.evict_oldest(is_short()))?));
 
         self.flying_bytes += device_bytes;
+        self.with_loops += usize::from(has_loops);
         self.queue.note_start(plan, priority);
         self.queue.set_full(plan, self.is_full(request));
-        let receipt = Receipt { plan, priority, device_bytes, overhead: sized.overhead.bytes(), stage: Stage::Started };
+        let receipt = Receipt {
+            plan,
+            priority,
+            device_bytes,
+            overhead: sized.overhead.bytes(),
+            has_loops,
+            stage: Stage::Started,
+        };
         Grant { sized, leases, urgent: self.urgency.start(priority), receipt, evicted }
     }
 }

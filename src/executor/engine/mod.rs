@@ -95,6 +95,9 @@ impl Engine {
         let mut state = self.state.lock();
         let admitted = self.check_open(&state, &run).and_then(|()| state.admission.try_admit(&run.request));
         run.ticket = run.sizing.is_some().then(|| state.admission.ticket_for(&run.request));
+        if run.request.has_loops {
+            self.signal_contention(&state);
+        }
         drop(state);
         match admitted {
             Ok(Some(grant)) => {
@@ -150,11 +153,7 @@ impl Engine {
     /// Lets go of the lock, and starts or fails every waiting run whose turn has come.
     fn start_waiting(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
         let decided: SmallVec<[_; 1]> = std::iter::from_fn(|| state.admission.next()).collect();
-        let is_contended = state.admission.waiting() > 0;
-        // Loops on the CPU read it in every pass, so it is written only when it changes.
-        if self.signals.is_contended.load(Relaxed) != is_contended {
-            self.signals.is_contended.store(is_contended, Relaxed);
-        }
+        self.signal_contention(&state);
         if state.admission.in_flight() == 0 {
             self.emptied.notify_all();
         }
@@ -166,6 +165,14 @@ impl Engine {
                 Ok(grant) => self.start(Flight::new(grant, submission), Caller::AsyncWorker),
                 Err(error) => self.fail_waiting(submission, error),
             }
+        }
+    }
+
+    fn signal_contention(&self, state: &State) {
+        let is_contended = state.admission.is_contended();
+        // Loops on the CPU read it in every pass, so it is written only when it changes.
+        if self.signals.is_contended.load(Relaxed) != is_contended {
+            self.signals.is_contended.store(is_contended, Relaxed);
         }
     }
 
