@@ -1,4 +1,5 @@
-//! The README and the pages under `docs/` as modules that only rustdoc sees, with links and pictures that work there.
+//! The README, the changelog and the pages under `docs/` as modules that only rustdoc sees, with links and pictures
+//! that work there.
 //!
 //! Cargo is not told to watch the pages, or each edit of one would rebuild the crate.
 
@@ -9,12 +10,13 @@ pub fn rust_modules() -> String {
     let mut paths = Vec::from_iter(fs::read_dir("docs").into_iter().flatten().flatten().map(|entry| entry.path()));
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
     paths.sort();
+    paths.push("CHANGELOG.md".into());
     let pages = paths.iter().map(|path| format!("#[doc = {:?}]\npub mod {} {{}}\n", page(path), module_of(path)));
     format!("#[doc = {:?}]\npub mod manual {{\n{}}}\n", page(Path::new("README.md")), String::from_iter(pages))
 }
 
 fn module_of(page: &Path) -> String {
-    page.file_stem().unwrap_or_default().to_string_lossy().replace('-', "_")
+    page.file_stem().unwrap_or_default().to_string_lossy().to_lowercase().replace('-', "_")
 }
 
 fn page(path: &Path) -> String {
