@@ -1,6 +1,6 @@
 //! Compile once, run many times.
 
-use sparsedag::{Array, Backend, Bound, Coo, Error, Fault, Graph, Reduce, Scalar, Triplets};
+use sparsedag::{Array, Backend, Bound, Coo, Fault, Graph, Reduce, Scalar, Triplets};
 
 use crate::support::{Rig, assert_fault, assert_same, coo, entries, model, rng, triplets};
 
