@@ -206,7 +206,7 @@ pub(crate) trait Instance: Send {
     fn is_done(&self) -> bool;
 
     /// Asks the driver, which is the only way that a fault comes to light.
-    fn check(&self) -> Result<()>;
+    fn check(&self, job: &Job) -> Result<()>;
 
     /// Whether `finish` is too slow for an async worker.
     fn finish_blocks(&self, job: &Job) -> bool;

@@ -107,7 +107,11 @@ impl Reactor {
 
         // The driver can be slow to answer, so it is asked with the flight out of the handover, which a future may lock.
         let has_paused = flight.submission.has_paused;
-        match if flight.is_done() { Ok(true) } else { flight.grant.sized.instance.check().map(|()| false) } {
+        match if flight.is_done() {
+            Ok(true)
+        } else {
+            flight.grant.sized.instance.check(&flight.submission.job).map(|()| false)
+        } {
             Ok(false) => return Look::of(has_paused, run.launch(flight)),
             outcome => flight.arrive(outcome.map(drop)),
         }

@@ -122,7 +122,7 @@ impl Instance for CpuInstance {
         true
     }
 
-    fn check(&self) -> Result<()> {
+    fn check(&self, _: &Job) -> Result<()> {
         Ok(())
     }
 

@@ -5,6 +5,7 @@ use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::ptr::without_provenance_mut;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use cudarc::driver::sys::CUstream;
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
@@ -81,6 +82,7 @@ impl<O> Drop for Adopted<O> {
 impl Cuda {
     pub fn check_context(&self, stream: &CudaStream) -> Result<()> {
         if self.gpu.owns(stream.context()) {
+            self.gpu.traffic.is_shared.store(true, Relaxed);
             return Ok(());
         }
         Err(Cause::Invalid("the stream or buffer belongs to another CUDA context than the executor's".into()).into())

@@ -4,6 +4,7 @@ use std::collections::hash_map::Entry;
 use std::ffi::{CStr, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::{self, CUfunction_attribute, CUresult};
@@ -188,7 +189,9 @@ impl Gpu {
     }
 
     pub fn in_context(context: Arc<CudaContext>) -> Result<Arc<Self>> {
-        Self::shared(Context { handle: context.cu_ctx(), _application: Some(context) })
+        let gpu = Self::shared(Context { handle: context.cu_ctx(), _application: Some(context) })?;
+        gpu.traffic.is_shared.store(true, Relaxed);
+        Ok(gpu)
     }
 
     fn shared(context: Context) -> Result<Arc<Self>> {

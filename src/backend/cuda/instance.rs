@@ -320,8 +320,12 @@ impl Instance for CudaInstance {
         self.words().iter().all(|word| word.load(Acquire) != 0)
     }
 
-    fn check(&self) -> Result<()> {
+    fn check(&self, job: &Job) -> Result<()> {
         let _current = self.cuda.gpu.enter()?;
+        if job.program.work.has_loops {
+            // If this blocks, the loops' permit runs out, and their pause lets the blocking call end.
+            self.cuda.gpu.traffic.pass_driver_lock()?;
+        }
         if self.stream().is_idle()? && !self.is_done() {
             return Err(Error::Internal("a run ended without publishing its result".into()));
         }
@@ -334,8 +338,12 @@ impl Instance for CudaInstance {
 
     fn tend(&self, job: &Job) {
         self.mark_slow();
-        let may_go_on = !job.wants_pause() && !self.cuda.gpu.traffic.has_other_slow_work();
-        self.mailbox.iter().for_each(|mailbox| mailbox.permit_loops(may_go_on));
+        let (Some(mailbox), traffic) = (&self.mailbox, &self.cuda.gpu.traffic) else { return };
+        if job.wants_pause() || traffic.has_other_slow_work() {
+            mailbox.permit_loops(false);
+        } else if !traffic.is_shared.load(Relaxed) {
+            mailbox.permit_loops(true);
+        }
     }
 
     fn finish(&mut self, job: &mut Job, owner: Arc<dyn Owner>) -> Result<Outcome> {

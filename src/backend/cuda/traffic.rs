@@ -6,8 +6,8 @@
 //! queue waits for the loop to end.
 
 use std::ptr::null_mut;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
 use cudarc::driver::sys;
@@ -27,6 +27,8 @@ pub(super) struct Traffic {
     /// Runs and waits that are taking long, and so may be queued behind a loop.
     slow: &'static AtomicU32,
     hold_ends: Mutex<Instant>,
+    /// Whether the application launches work of its own in this context. Nothing tells when that is queued behind a loop.
+    pub is_shared: AtomicBool,
 }
 
 /// One of those that a counter counts, until it is dropped.
@@ -57,7 +59,7 @@ impl Traffic {
             memory.cast::<[u32; 2]>().write([0; 2]);
             &*memory.cast::<[AtomicU32; 2]>()
         };
-        Ok(Self { blockers, slow, hold_ends: Mutex::new(Instant::now()) })
+        Ok(Self { blockers, slow, hold_ends: Mutex::new(Instant::now()), is_shared: AtomicBool::new(false) })
     }
 
     /// Has every loop pause, around calls that may wait for all running work.
@@ -86,6 +88,13 @@ impl Traffic {
         while self.has_blockers() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_micros(100));
         }
+    }
+
+    /// Returns at once, unless some thread is in a blocking call. That may be the application's, of which nothing else
+    /// tells. The context must be current.
+    pub fn pass_driver_lock(&self) -> Result<()> {
+        // SAFETY: the driver writes only to the temporary.
+        unsafe { call!(cuCtxGetLimit(&mut 0, sys::CUlimit::CU_LIMIT_STACK_SIZE)) }
     }
 
     /// Counts a run or a wait that is taking long.

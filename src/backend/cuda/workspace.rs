@@ -39,8 +39,8 @@ impl Mailbox {
         &self.all_words()[..self.expected]
     }
 
-    /// Tells the run's loops to pause, or lets them go on for at least 100 ms. If this is not called again by then, as
-    /// when one of the application's own driver calls has blocked the reactor, they pause by themselves.
+    /// Tells the run's loops to pause, or lets them go on for at least 100 ms. Unless this is called again by then, they
+    /// pause by themselves.
     pub fn permit_loops(&self, may_go_on: bool) {
         const LOOKS: u64 = 100_000_000 / abi::NANOSECONDS_A_LOOK as u64;
         self.permit().store(if may_go_on { LOOKS } else { 0 }, Relaxed);

@@ -7,6 +7,7 @@ use futures::future::{join_all, try_join_all};
 use sparsedag::cudarc::driver::{CudaContext, result};
 use sparsedag::{Array, Bound, Error, Executor, Graph, Pass, PlanOptions, Priority, Scalar, Shutdown};
 
+use crate::executor::child::in_child_process;
 use crate::executor::gate::Gate;
 use crate::support::endless::{Counter, run_six_new_loops};
 use crate::support::{Rig, coo, until};
@@ -24,11 +25,14 @@ alone_on_every_backend!(
     a_large_run_that_waits_for_a_loops_memory_holds_up_no_other,
     endless_loops_do_not_keep_the_pinned_memory,
 );
-alone_on_the_gpu!(the_applications_own_driver_call_ends_beside_an_endless_loop);
+alone_on_the_gpu!(
+    the_applications_own_driver_call_ends_beside_an_endless_loop,
+    the_applications_own_streams_get_past_an_endless_loop
+);
 
 /// Turns a stall into a failure.
 async fn ends<T>(work: impl IntoFuture<Output = T>) -> T {
-    tokio::time::timeout(Duration::from_secs(60), work).await.expect("it waits for an endless loop")
+    tokio::time::timeout(Duration::from_secs(30), work).await.expect("it waits for an endless loop")
 }
 
 async fn add(executor: &Executor) {
@@ -131,19 +135,41 @@ async fn calls_that_wait_for_the_device_end_beside_an_endless_loop(rig: Rig) {
     assert!((&mut running[0]).now_or_never().is_none());
 }
 
+/// It has a process to itself, so that nothing has told the executor that the application uses CUDA too.
 #[allow(unsafe_code)]
 async fn the_applications_own_driver_call_ends_beside_an_endless_loop(rig: Rig) {
-    let counter = Counter::new(&rig).await;
-    count(&counter, (1, 1), Priority::Normal).await;
+    in_child_process(async {
+        let counter = Counter::new(&rig).await;
+        count(&counter, (1, 1), Priority::Normal).await;
+        let mut running = counter.endless(1);
+        assert!(tokio::time::timeout(Duration::from_millis(300), &mut running[0]).await.is_err());
+        assert_eq!(rig.stats().pauses, 0);
+        let allocate_and_free = || {
+            CudaContext::new(0).unwrap().bind_to_thread().unwrap();
+            // SAFETY: the memory is freed once, and never used.
+            unsafe { result::free_sync(result::malloc_sync(1 << 20).unwrap()).unwrap() }
+        };
+        ends(tokio::task::spawn_blocking(allocate_and_free)).await.unwrap();
+        add(&rig).await;
+    })
+    .await;
+}
+
+/// There are more busy streams than hardware queues, so some share the loop's.
+async fn the_applications_own_streams_get_past_an_endless_loop(rig: Rig) {
+    let context = CudaContext::new(0).unwrap();
+    let streams = [(); 32].map(|()| context.new_stream().unwrap());
+    let mut buffers = streams.each_ref().map(|stream| stream.alloc_zeros::<u8>(64 << 20).unwrap());
+    let counter = Counter::new(&rig.builder.clone().context(context).build().unwrap()).await;
     let mut running = counter.endless(1);
     assert!(tokio::time::timeout(Duration::from_millis(50), &mut running[0]).await.is_err());
-    let allocate_and_free = || {
-        CudaContext::new(0).unwrap().bind_to_thread().unwrap();
-        // SAFETY: the memory is freed once, and never used.
-        unsafe { result::free_sync(result::malloc_sync(1 << 20).unwrap()).unwrap() }
+    let work = move || {
+        for _ in 0..10 {
+            streams.iter().zip(&mut buffers).for_each(|(stream, buffer)| stream.memset_zeros(buffer).unwrap());
+        }
+        streams.iter().for_each(|stream| stream.synchronize().unwrap());
     };
-    ends(tokio::task::spawn_blocking(allocate_and_free)).await.unwrap();
-    add(&rig).await;
+    ends(tokio::task::spawn_blocking(work)).await.unwrap();
 }
 
 /// A plan whose loop holds as many numbers as it is given.
