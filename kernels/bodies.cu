@@ -69,6 +69,7 @@ struct Bookmark {
 
 struct GateArgs {
     Nullable<const BodyReport> ended;  // Of the body before it.
+    Nullable<const Control> ended_control;
     Nullable<uint4> next;  // The control block and the states of the body after it, which start as zeros.
     usize packs;
     Switch opens;
@@ -93,7 +94,8 @@ DEVICE void reopen(const GateArgs& args, bool has_failed) {
 DEVICE void pass_gate(const Step& step, const GateArgs& args) {
     const bool body_failed = args.ended && args.ended->failure, leads = blockIdx.x == 0 && threadIdx.x == 0;
     const bool has_failed = __syncthreads_or(threadIdx.x == 0 && step.follows_a_failure()) || body_failed;
-    if (body_failed && leads) step.fail(0, HALT_IN_BODY);
+    // The excess is handed up here, since the host would wait for a longer report in every run.
+    if (body_failed && leads) step.fail(0, HALT_IN_BODY, args.ended_control->recorded_excess());
     if (!args.next) {
         if (leads && *args.bookmark.paused_body) atomicMax(&step.control->phases().paused, ~step.phase);
         return;

@@ -1,7 +1,11 @@
 //! What can go wrong, and where.
 
+mod excess;
+
 use std::fmt;
 
+use self::excess::Detail;
+pub(crate) use self::excess::{Excess, Number, Rule};
 use crate::abi;
 use crate::data::Shape;
 
@@ -170,9 +174,14 @@ impl fmt::Display for Memory {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant")]
 pub enum Cause {
-    #[error("{} {index} {fault}", fault.subject())]
+    #[error("{} {index} {fault}{detail}", fault.subject())]
     #[non_exhaustive]
-    Entry { index: usize, fault: Fault },
+    Entry {
+        index: usize,
+        fault: Fault,
+        #[doc(hidden)]
+        detail: Detail,
+    },
     #[error("expected {expected}, found {found}")]
     #[non_exhaustive]
     TypeMismatch { expected: String, found: String },
@@ -229,6 +238,36 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// The value that passed a limit, such as an index out of range. `None` for other causes, and for a float.
+    ///
+    /// ```
+    /// let error = sparsedag::Coo::new((10, 10), vec![5000], vec![0], vec![1f32]).unwrap_err();
+    /// assert_eq!(error.to_string(), "entry 0 is out of range: the row is 5000, but must be below 10");
+    /// let cause = error.cause().unwrap();
+    /// assert_eq!((cause.value(), cause.limit()), (Some(5000), Some(10)));
+    /// ```
+    pub fn value(&self) -> Option<i128> {
+        self.excess()?.value()
+    }
+
+    /// The limit that a value passed, as the message gives it. For a value that does not fit in an integer type, it is
+    /// the nearer end of that type's range. `None` for other causes, and for a float type.
+    pub fn limit(&self) -> Option<i128> {
+        self.excess()?.limit()
+    }
+
+    fn excess(&self) -> Option<&Excess> {
+        if let Self::Entry { detail, .. } = self { detail.0.as_ref() } else { None }
+    }
+
+    /// The same cause, with its entry numbered anew.
+    pub(crate) fn renumbered(mut self, renumber: impl FnOnce(usize) -> usize) -> Self {
+        if let Self::Entry { index, .. } = &mut self {
+            *index = renumber(*index);
+        }
+        self
+    }
+
     /// Checks the length of the array that a constructor calls `array`.
     pub(crate) fn check_length(array: &'static str, found: usize, expected: usize) -> Result<(), Self> {
         if found == expected { Ok(()) } else { Err(Self::LengthMismatch { array, expected, found }) }
@@ -308,9 +347,20 @@ faults! {
 }
 
 impl Fault {
-    /// This fault, found at entry `index`.
+    /// This fault, found at entry `index`. It equals the cause of such an error, whatever that one's value and limit.
     pub fn at(self, index: usize) -> Cause {
-        Cause::Entry { index, fault: self }
+        Cause::Entry { index, fault: self, detail: Detail(None) }
+    }
+
+    /// The same, for a fault that [has a limit](Self::has_limit).
+    pub(crate) fn with(self, index: usize, excess: Excess) -> Cause {
+        Cause::Entry { index, fault: self, detail: Detail(Some(excess)) }
+    }
+
+    /// Whether it means that a value passed a limit. Kernels report both with these faults, and only with these.
+    pub(crate) fn has_limit(self) -> bool {
+        use Fault::*;
+        matches!(self, OutOfRange | BadPosition | BadOffset | BeyondSource | BeyondCapacity | BeyondType | EmptyRange)
     }
 
     /// What the index of this fault counts.

@@ -67,9 +67,11 @@ DEVICE void scatter(const Step& step, const ScatterElementsArgs& args) {
     const auto load = [&](u32 i) {
         return Named{args.indices[i], reads_values ? load_bits(args.values, i * args.value_stride, args.width) : 0};
     };
+    // An index out of range is reported afterwards, which keeps the call out of the unrolled loop.
+    u32 first_stray = ~0u;
     map_elements(args.len.get(), load, [&](u32 i, Named own) {
         const u32 claim = args.reduce == REDUCE_LAST ? i : ~i;
-        if (own.slot >= slot_count) step.fail(i, FAULT_OUT_OF_RANGE);
+        if (own.slot >= slot_count) first_stray = min(first_stray, i);
         else if (args.stage == SCATTER_CHECK) return;
         else if (args.stage == SCATTER_REDUCE) reduce_into(args, type, own.slot, own.value);
         else if (args.stage == SCATTER_UNCLAIM) args.claims[own.slot] = 0;
@@ -78,6 +80,7 @@ DEVICE void scatter(const Step& step, const ScatterElementsArgs& args) {
             store_bits(args.slots, own.slot, args.width, own.value);
         }
     });
+    if (first_stray != ~0u) step.fail(first_stray, FAULT_OUT_OF_RANGE, excess(RULE_INDEX, args.indices[first_stray], slot_count));
 }
 
 MAP_KERNEL(scatter_elements, ScatterElementsArgs, scatter)

@@ -60,7 +60,7 @@ DEVICE void count(const Step& step, const HistogramArgs& args) {
     map_elements(
         args.len.get(), [&](u32 i) { return args.values[i]; },
         [&](u32 i, u32 bin) {
-            if (bin >= args.bins) return step.fail(i, FAULT_OUT_OF_RANGE);
+            if (bin >= args.bins) return step.fail(i, FAULT_OUT_OF_RANGE, excess(RULE_VALUE, bin, args.bins));
             if (bin < own_bins) return void(atomicAdd(counts + bin, 1));
             const u32 peers = __match_any_sync(__activemask(), bin);
             if (lanes_before(peers) == 0) atomicAdd(args.counts + bin, __popc(peers));

@@ -9,14 +9,16 @@ DEVICE void vacate(const Step&, const KeyTable& table) {
 
 struct InsertKeysArgs {
     KeyTable table;
-    u64 limit;  // A key of `rest` that is not below it is out of range.
+    u64 limit;  // A key of `rest` that is not below it is a column out of range.
 };
 
 DEVICE void insert(const Step& step, const InsertKeysArgs& args) {
     const OpenTable table{args.table};
     for_each_index(table.len, [&](u32 place) {
         const u32 key = table.key(place);
-        if (place >= table.head_len && key >= args.limit) step.fail(place - table.head_len, FAULT_OUT_OF_RANGE);
+        if (place >= table.head_len && key >= args.limit) {
+            step.fail(place - table.head_len, FAULT_OUT_OF_RANGE, excess(RULE_COLUMN, key, args.limit));
+        }
         args.table.slot_of[place] = table.insert(key, place);
     });
 }

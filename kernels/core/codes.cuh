@@ -3,6 +3,8 @@
 // build.rs copies every unindented `constexpr u32` under kernels/ into Rust's `abi` module, so none is written twice.
 #pragma once
 
+#define DEVICE __device__ __forceinline__
+
 using u8 = unsigned char;
 using u16 = unsigned short;
 using u32 = unsigned int;

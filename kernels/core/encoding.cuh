@@ -19,6 +19,8 @@ struct Exact {
 
     static DEVICE Exact of(f64 value) { return {u64(__double_as_longlong(value)), true, false}; }
 
+    DEVICE u32 dtype() const { return is_float ? DTYPE_F64 : is_negative ? DTYPE_I64 : DTYPE_U64; }
+
     DEVICE f64 nearest() const {
         return is_float ? __longlong_as_double(bits) : is_negative ? f64(i64(bits)) : f64(bits);
     }
@@ -41,6 +43,7 @@ struct Encoding {
     u64 greatest;  // Of an integer type, or the bits of a narrow float's greatest finite value.
     u32 kind;
     u32 bytes;
+    u32 dtype;
     // Of a narrow float.
     u32 sign_bit, mantissa_bits;
     i32 least_exponent;
@@ -66,6 +69,9 @@ struct Encoding {
         }
         return {value.bits, value.is_negative ? i64(value.bits) >= least : value.bits <= greatest};
     }
+
+    // For a value that does not fit.
+    DEVICE Excess excess_of(Exact value) const { return excess(RULE_TYPE, value.bits, dtype, value.dtype()); }
 
     DEVICE Encoded encode_narrow(f64 value) const {
         const u32 sign = signbit(value) ? sign_bit : 0;

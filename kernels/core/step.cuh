@@ -1,9 +1,7 @@
 // What every kernel does around its work: skip after a failure, report bad entries, and publish the run's end.
 #pragma once
 
-#include "core/codes.cuh"
-
-#define DEVICE __device__ __forceinline__
+#include "core/excess.cuh"
 
 // Which kernels run in this launch, at a level that has loops. src/plan/phases.rs explains phases.
 struct __align__(8) Phases {
@@ -18,22 +16,50 @@ constexpr u32 PHASE_WORDS = 2;
 constexpr u32 PAUSED_WORD = 1;
 static_assert(sizeof(Phases) == PHASE_WORDS * sizeof(u32) && offsetof(Phases, paused) == PAUSED_WORD * sizeof(u32));
 
-// An instance's bookkeeping. All but `epoch` is zero when a run starts, because the previous run's publisher cleared it.
+// An instance's bookkeeping. All but `excess` and `epoch` is zero when a run starts, because the previous run's
+// publisher cleared it.
 struct Control {
+    // These two fill a sector of the cache, so that `failure` shares the next with the first lengths.
+    Excess excess;  // Of `failure`, if that is a fault with a value and a limit.
+    u64 lock;       // Held to write `excess`.
+
     u32 epoch;     // Launches so far. It tags tile states, which therefore need no clearing.
     u32 finished;  // Blocks of the run's last kernels that are done.
     u64 failure;   // The complement of the least (order, entry, fault), so that zero means none.
 
     // Lengths that kernels count, then the counters that ops asked for.
     DEVICE u32* words() { return reinterpret_cast<u32*>(this + 1); }
+    DEVICE Excess recorded_excess() const { return {__ldcg(&excess.value), __ldcg(&excess.limit), __ldcg(&excess.codes)}; }
     // Only a level with loops has them, as its first words.
     DEVICE Phases& phases() { return *reinterpret_cast<Phases*>(words()); }
 };
 
-constexpr u32 CONTROL_HEADER_BYTES = 16;
+constexpr u32 CONTROL_HEADER_BYTES = 48;
 constexpr u32 FAILURE_ORDER_SHIFT = 40;
 constexpr u32 FAILURE_ENTRY_SHIFT = 8;
 static_assert(sizeof(Control) == CONTROL_HEADER_BYTES);
+
+// Records a failure with its excess. A thread that raises the failure word writes its excess under the lock, unless the
+// word has been raised again by then. So the last to write is the one whose failure stands. It is out of line, to leave
+// its callers their registers.
+inline __device__ __noinline__ void record_failure(Control* control, u64 failure, u64 value, u64 limit, u64 codes) {
+    volatile Control* const shared = control;
+    // The lock is taken and given back within one turn of the loop, so no lane holds it while it waits for its warp.
+    for (bool is_pending = atomicMax(&control->failure, failure) < failure; is_pending;) {
+        if (atomicCAS(&control->lock, 0ull, 1ull) == 0) {
+            __threadfence();
+            if (shared->failure == failure) shared->excess.value = value, shared->excess.limit = limit, shared->excess.codes = codes;
+            __threadfence();
+            atomicExch(&control->lock, 0ull);
+            is_pending = false;
+        } else {
+            is_pending = shared->failure == failure;
+        }
+    }
+}
+
+// A mailbox has the failure, the lengths, this many words for loops, and then the excess.
+constexpr u32 MAILBOX_LOOP_WORDS = 2;
 
 // Writes a word for the host. Each carries its own "written" bit, which saves a second fence and a flag after it.
 DEVICE void post(u64* mailbox, u64 word) {
@@ -62,10 +88,21 @@ struct Step {
     }
 
     // A kernel that makes several checks in turn has an order for each.
-    DEVICE void fail(u32 entry, u32 fault, u32 check = 0) const {
-        const u64 failure = ~(u64(order + check) << FAILURE_ORDER_SHIFT | u64(entry) << FAILURE_ENTRY_SHIFT | fault);
+    DEVICE u64 failure_word(u32 entry, u32 fault, u32 check) const {
+        return ~(u64(order + check) << FAILURE_ORDER_SHIFT | u64(entry) << FAILURE_ENTRY_SHIFT | fault);
+    }
+
+    DEVICE void fail(u32 entry, u32 fault) const {
+        const u64 failure = failure_word(entry, fault, 0);
         // When every entry is bad, reading first spares nearly all the atomics.
         if (failure > __ldcg(&control->failure)) atomicMax(&control->failure, failure);
+    }
+
+    // Every fault for which `Fault::has_limit` holds must be reported this way. Threads that report the same fault at the
+    // same entry must give the same excess.
+    DEVICE void fail(u32 entry, u32 fault, Excess excess, u32 check = 0) const {
+        const u64 failure = failure_word(entry, fault, check);
+        if (failure > __ldcg(&control->failure)) record_failure(control, failure, excess.value, excess.limit, excess.codes);
     }
 
     // A block that skips takes no ticket, so no other block waits for it. It is a barrier.
@@ -102,14 +139,17 @@ struct Step {
             if (!__syncthreads_or(finished + 1 == last_blocks)) return;
         }
         for (u32 i = threadIdx.x; i <= lengths; i += blockDim.x) {
-            post(mailbox + i, i == 0 ? __ldcg(&control->failure) : __ldcg(control->words() + i - 1));
+            const u64 word = i == 0 ? __ldcg(&control->failure) : __ldcg(control->words() + i - 1);
+            // Posting the failure releases the excess, so the host never waits for that.
+            if (i == 0 && word) *reinterpret_cast<Excess*>(mailbox + 1 + lengths + MAILBOX_LOOP_WORDS) = control->recorded_excess();
+            post(mailbox + i, word);
         }
         if (__syncthreads_or(threadIdx.x == 0 && is_paused())) {
             if (threadIdx.x == 0) suspend();
             return;
         }
         for (u32 i = threadIdx.x; i < words; i += blockDim.x) control->words()[i] = 0;
-        if (threadIdx.x == 0) *control = {control->epoch + launches, 0, 0};
+        if (threadIdx.x == 0) control->epoch += launches, control->finished = 0, control->failure = 0;
     }
 };
 

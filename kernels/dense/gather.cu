@@ -24,6 +24,7 @@ struct Indexed {
     Nullable<const void> indices;
     Length size;
     u32 stride;
+    u32 rule;  // What errors call an index.
 };
 
 struct GatherArgs {
@@ -34,12 +35,31 @@ struct GatherArgs {
     u32 slice_len, tuples_per_row;
     u32 tuple_stride;    // Between one tuple's index and the next tuple's.
     u32 greatest_index;  // Of their type, so that a negative one is not taken for a large one.
+    u32 index_type;
     u32 origin;
     Flag zero_fills;
     u32 walked_count, indexed_count;
     Walked walked[GATHER_MAX_RANK];
     Indexed indexed[GATHER_MAX_RANK];
 };
+
+// The first index that is too large along this dimension.
+DEVICE u32 end_of(const GatherArgs& args, const Indexed& dimension) {
+    return min(u64(dimension.size.get()), args.greatest_index + 1ull);
+}
+
+// Reads a tuple again, to find its first index that is out of range.
+template <class Index>
+DEVICE Excess excess_in(const GatherArgs& args, u32 tuple) {
+#pragma unroll 1
+    for (u32 d = 0;; ++d) {
+        const Indexed& dimension = args.indexed[d];
+        const Index index = static_cast<const Index*>(dimension.indices)[tuple * args.tuple_stride];
+        if (index >= end_of(args, dimension) || d + 1 == args.indexed_count) {
+            return excess(dimension.rule, index, dimension.size.get(), args.index_type);
+        }
+    }
+}
 
 // Indices and results pass through the cache once, and are marked so, to leave it to the source.
 template <class Index, class T>
@@ -76,7 +96,7 @@ DEVICE void gather_tile(const Step& step, const GatherArgs& args, const T* from,
         for (u32 i = 0; i < GATHER_ITEMS; ++i) {
             indices[i] = __ldcs(static_cast<const Index*>(dimension.indices) + tuples[i] * args.tuple_stride);
         }
-        const u32 end = min(u64(dimension.size.get()), args.greatest_index + 1ull);
+        const u32 end = end_of(args, dimension);
 #pragma unroll
         for (u32 i = 0; i < GATHER_ITEMS; ++i) {
             offsets[i] += u32(indices[i]) * dimension.stride;
@@ -85,7 +105,8 @@ DEVICE void gather_tile(const Step& step, const GatherArgs& args, const T* from,
     }
     if (outside && !args.zero_fills) {
         const u64 position = min(first + (__ffs(outside) - 1) * GATHER_THREADS, count - 1ull);
-        return step.fail(args.by_slice_len.into(position), FAULT_OUT_OF_RANGE);
+        const u32 tuple = args.by_slice_len.into(position);
+        return step.fail(tuple, FAULT_OUT_OF_RANGE, excess_in<Index>(args, tuple));
     }
     if (args.slice_len == 0) return;
 
@@ -100,8 +121,8 @@ DEVICE void gather_tile(const Step& step, const GatherArgs& args, const T* from,
 
 template <class Index>
 DEVICE void gather(const Step& step, const GatherArgs& args) {
-    const u32 source_rows = args.source_rows.get();
-    if (source_rows < args.rows_needed.get()) return step.fail(source_rows, FAULT_BEYOND_SOURCE);
+    const u32 source_rows = args.source_rows.get(), needed = args.rows_needed.get();
+    if (source_rows < needed) return step.fail(source_rows, FAULT_BEYOND_SOURCE, excess(RULE_ROWS_NEEDED, needed, source_rows));
     args.elements.typed([&](auto from, auto to) { gather_tile<Index>(step, args, from, to); });
 }
 

@@ -20,7 +20,7 @@ DEVICE void run_on_scalars(const Step& step, const FormulaArgs& args, u32 first,
         } else if (does.action() == ACTION_STORE) {
             if (stores) store_bits(args.results[does.to()], 0, does.width(), a);
         } else if (does.action() == ACTION_CHECK) {
-            if (a & 1) step.fail(0, does.c(), does.to());
+            if (a & 1) does.fail(step, 0, b, Shared::scalar(does.c()));
         } else {
             Shared::set(does.to(), u32(a) < u32(b) ? load_bits(args.arrays[does.c()], u32(a), does.width()) : 0);
         }

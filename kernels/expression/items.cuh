@@ -113,7 +113,9 @@ struct Items {
     DEVICE void check(Instruction does, const Held& a) const {
         u32 bad = 0;
         EACH_ITEM(i) bad |= (has(i) & a[i]) << i;
-        if (bad) step.fail(first + offset(__ffs(bad) - 1), does.c(), does.to());
+        if (!bad) return;
+        const u32 i = __ffs(bad) - 1;
+        does.fail(step, first + offset(i), Shared::cell(does.b(), i), Shared::cell(does.c(), i));
     }
 
     DEVICE void add_to_total(Instruction does, const Held& a, const Held& b) const {

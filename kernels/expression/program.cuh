@@ -31,7 +31,7 @@ constexpr u32 ACTION_INDEX = 32;
 constexpr u32 ACTION_LOOK_UP = 33;  // Element `a` of array `c`, whose length is `b`, or zero beyond it.
 constexpr u32 ACTION_STORE = 34;    // `a` to result `to`.
 constexpr u32 ACTION_TOTAL = 35;    // `a` and `b` into total `to`.
-constexpr u32 ACTION_CHECK = 36;    // Fails check `to` with the fault `c` where `a` is true.
+constexpr u32 ACTION_CHECK = 36;    // Fails check `to` where `a` is true, with the value `b` and the `u32` limit `c`.
 
 struct Instruction {
     u32 codes;   // From the low byte up: the action, the operands' type, the result's type and its bytes.
@@ -45,6 +45,11 @@ struct Instruction {
     DEVICE u32 a() const { return u8(places >> 8); }
     DEVICE u32 b() const { return u8(places >> 16); }
     DEVICE u32 c() const { return places >> 24; }
+
+    // A check has no result, so the last two codes are its fault and its rule.
+    DEVICE void fail(const Step& step, u32 entry, u64 value, u32 limit) const {
+        step.fail(entry, result_type(), excess(width(), value, limit, dtype()), to());
+    }
 };
 
 struct FormulaArgs {

@@ -16,9 +16,10 @@ template <class Term>
 DEVICE void write_terms(const Step& step, const SequenceArgs& args, u32 len, Term term) {
     const Sink sink{args.out, args.encoding.bytes};
     for_each_index(len, [&](u32 i) {
-        const Encoded encoded = args.encoding.encode(term(i));
+        const Exact value = term(i);
+        const Encoded encoded = args.encoding.encode(value);
         sink.store(i, encoded.bits);
-        if (!encoded.fits) step.fail(i, FAULT_OUT_OF_RANGE);
+        if (!encoded.fits) step.fail(i, FAULT_OUT_OF_RANGE, args.encoding.excess_of(value));
     });
 }
 
@@ -40,7 +41,10 @@ DEVICE void write_range(const Step& step, const SequenceArgs& args, Number steps
         const Encoded stored = encoding.encode(exactly(term(i)));
         return !stored.fits || is_before(Number(encoding.decode(stored.bits).nearest()));
     };
-    if (steps > args.capacity && is_kept(args.capacity)) return step.fail(args.capacity, FAULT_BEYOND_CAPACITY);
+    if (steps > args.capacity && is_kept(args.capacity)) {
+        const u64 count = steps < Number(~0ull) ? u64(steps) : ~0ull;
+        return step.fail(args.capacity, FAULT_BEYOND_CAPACITY, excess(RULE_STEPS, count, args.capacity));
+    }
     const u32 most = steps > args.capacity ? args.capacity : steps > 0 ? u32(steps) : 0;
     // Every thread counts for itself, and from the end that nearly always takes one look.
     const u32 len = most - gallop(0, most, [&](u32 back) { return !is_kept(most - 1 - back); });

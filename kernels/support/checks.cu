@@ -2,11 +2,11 @@
 #include "core/elements.cuh"
 #include "support/marks.cuh"
 
-// Fails each entry for which `fault_of` is not zero.
-template <class FaultOf>
-DEVICE void check_each(const Step& step, u32 len, FaultOf fault_of) {
+// Fails each entry for which `fault_of` is not zero. `excess_of` is for faults that have a limit.
+template <class FaultOf, class ExcessOf>
+DEVICE void check_each(const Step& step, u32 len, FaultOf fault_of, ExcessOf excess_of) {
     map_elements(len, fault_of, [&](u32 i, u32 fault) {
-        if (fault) step.fail(i, fault);
+        if (fault) step.fail(i, fault, excess_of(i));
     });
 }
 
@@ -33,7 +33,7 @@ DEVICE void order(const Step& step, const CheckOrderArgs& args) {
         if (previous != key) return previous > key ? FAULT_UNSORTED : 0;
         if (args.unique) return FAULT_DUPLICATE;
         return args.tags && args.tags[i - 1] > args.tags[i] ? FAULT_TAG_ORDER : 0;
-    });
+    }, [](u32) { return Excess{}; });
 }
 
 struct CheckEntriesArgs {
@@ -49,7 +49,7 @@ DEVICE void entries(const Step& step, const CheckEntriesArgs& args) {
         const u64 previous = position(i - (i > 0)), own = position(i);
         if (own >> 32 >= args.row_count || u32(own) >= args.col_count) return FAULT_OUT_OF_RANGE;
         return args.any_order || i == 0 || previous < own ? 0 : previous > own ? FAULT_UNSORTED : FAULT_DUPLICATE;
-    });
+    }, [&](u32 i) { return MatrixShape{args.row_count, args.col_count}.excess_of(args.rows[i], args.cols[i]); });
 }
 
 struct CheckPositionsArgs {
@@ -66,9 +66,10 @@ DEVICE void positions(const Step& step, const CheckPositionsArgs& args) {
         if (!args.keys.width) return args.flags[i];
         return args.flags ? starts_intersection(args.keys, args.flags, len, i) : starts_run(args.keys, i);
     };
-    check_each(step, len, [&](u32 i) -> u32 {
-        return args.positions[i] == (i ? args.positions[i - 1] + flag(i - 1) : 0) ? 0 : FAULT_BAD_POSITION;
-    });
+    const auto expected = [&](u32 i) -> u32 { return i ? args.positions[i - 1] + flag(i - 1) : 0; };
+    check_each(
+        step, len, [&](u32 i) -> u32 { return args.positions[i] == expected(i) ? 0 : FAULT_BAD_POSITION; },
+        [&](u32 i) { return excess(RULE_EQUAL, args.positions[i], expected(i)); });
 }
 
 KERNEL(check_lengths, CheckLengthsArgs, 32, 1, lengths)

@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use std::iter::repeat_n;
 
 use super::{Bound, Element, Host, Kind, Sparse, Spec, Triplets, Value, Wrapper, container};
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Fault, Number, Result, Rule};
 
 container! {
     /// A sparse matrix compressed by rows. Within a row the columns are in range, ascend and never repeat.
@@ -26,7 +26,7 @@ pub trait Compressed: Sparse<Sorted = Self> {}
 pub trait IndexType: Narrow {}
 
 /// Converts to this crate's own index type.
-pub(crate) trait Narrow: Copy + TryInto<u32> {}
+pub(crate) trait Narrow: Copy + TryInto<u32> + Into<Number> {}
 
 macro_rules! index_types {
     ($($ty:ty),*) => {$(
@@ -46,6 +46,11 @@ impl Spec {
     pub(crate) fn lines(&self) -> (u32, u32) {
         let (rows, cols) = self.shape.matrix();
         if self.kind == Kind::Csc { (cols, rows) } else { (rows, cols) }
+    }
+
+    /// What errors call a line's number, and an index within a line.
+    pub(crate) fn line_rules(&self) -> (Rule, Rule) {
+        if self.kind == Kind::Csc { (Rule::Column, Rule::Row) } else { (Rule::Row, Rule::Column) }
     }
 }
 
@@ -78,13 +83,18 @@ impl<T: Element> Arrays<T> {
         indices: &[I],
         values: Vec<T>,
     ) -> Result<Self, Cause> {
-        let offsets = narrow(offsets).map_err(|at| Cause::Invalid(format!("offset {at} is out of range")))?;
-        let indices = narrow(indices).map_err(|at| Fault::OutOfRange.at(at))?;
+        let offsets = narrow(offsets).map_err(|at| {
+            let (offset, entries): (Number, _) = (offsets[at].into(), indices.len());
+            Cause::Invalid(format!("offset {at} is out of range: it is {offset}, but must be 0 to {entries}"))
+        })?;
+        let spec = Spec::new(kind, T::DTYPE, Bound::new(shape, 0));
+        let indices = narrow(indices)
+            .map_err(|at| Fault::OutOfRange.with(at, spec.line_rules().1.broken_by(indices[at], spec.lines().1)))?;
         Self::new(kind, shape, offsets, indices, values)
     }
 
     fn into_sorted(self) -> Result<Value, Cause> {
-        check_lines(self.spec.lines().1, &self.offsets, &self.indices)?;
+        check_lines(self.spec.line_rules().1, self.spec.lines().1, &self.offsets, &self.indices)?;
         Ok(Value::from_columns(self.spec, [self.offsets.into(), self.indices.into(), self.values.into()]))
     }
 
@@ -101,12 +111,12 @@ fn narrow<I: IndexType>(numbers: &[I]) -> Result<Vec<u32>, usize> {
 }
 
 /// Fails at the first entry out of range, out of order or repeated. The offsets must have been checked.
-pub(crate) fn check_lines(width: u32, offsets: &[u32], indices: &[u32]) -> Result<(), Cause> {
+pub(crate) fn check_lines(rule: Rule, width: u32, offsets: &[u32], indices: &[u32]) -> Result<(), Cause> {
     for ends in offsets.windows(2) {
         let mut previous = None;
         for (entry, &index) in (ends[0] as usize..).zip(&indices[ends[0] as usize..ends[1] as usize]) {
             match previous.cmp(&Some(index)) {
-                _ if index >= width => return Err(Fault::OutOfRange.at(entry)),
+                _ if index >= width => return Err(Fault::OutOfRange.with(entry, rule.broken_by(index, width))),
                 Ordering::Less => previous = Some(index),
                 Ordering::Equal => return Err(Fault::Duplicate.at(entry)),
                 Ordering::Greater => return Err(Fault::Unsorted.at(entry)),

@@ -49,6 +49,10 @@ macro_rules! elements {
                 match self { $(Self::$variant => align_of::<$ty>(),)* }
             }
 
+            pub(crate) fn from_code(code: u32) -> Option<Self> {
+                [$(Self::$variant),*].into_iter().find(|&dtype| dtype as u32 == code)
+            }
+
             /// The short name, such as `f32`.
             pub const fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }

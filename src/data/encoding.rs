@@ -13,6 +13,7 @@ pub(crate) enum Exact {
 /// A type's values, and their bits in the low end of a `u64`. A complex type has the encoding of its two parts.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Encoding {
+    pub dtype: DType,
     pub bytes: usize,
     pub class: Class,
 }
@@ -44,7 +45,7 @@ impl Encoding {
             DType::F32 | DType::C64 => Class::Narrow(NarrowFloat::ieee(8, 23)),
             DType::F64 | DType::C128 => Class::Double,
         };
-        Self { bytes, class }
+        Self { dtype, bytes, class }
     }
 
     /// The bits of element `index` of these bytes.

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::{Bound, Data, Element, Host, Kind, Spec, Value, Wrapper, container};
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Excess, Fault, Result};
 
 container! {
     /// A sparse matrix whose entries are in any order, and may repeat a position.
@@ -58,16 +58,13 @@ fn coordinate_value<T: Element>(
     Ok(Value::from_columns(spec, [rows.into(), cols.into(), values.into()]))
 }
 
-fn is_outside((rows, cols): (u32, u32), (&row, &col): (&u32, &u32)) -> bool {
-    row >= rows || col >= cols
-}
-
 impl Value {
-    /// The first of these entries that lies outside the shape, for triplets on the host.
-    pub(crate) fn first_outside(&self, entries: Range<usize>) -> Option<usize> {
+    /// The first of these entries that lies outside the shape, and how, for triplets on the host.
+    pub(crate) fn first_outside(&self, entries: Range<usize>) -> Option<(usize, Excess)> {
         let [rows, cols] = [0, 1].map(|part| &self.columns()[part].as_slice::<u32>()[entries.clone()]);
         let shape = self.spec().shape.matrix();
-        Some(entries.start + rows.iter().zip(cols).position(|position| is_outside(shape, position))?)
+        let mut positions = entries.zip(rows.iter().zip(cols));
+        positions.find_map(|(index, (&row, &col))| Some((index, Excess::of_position((row, col), shape)?)))
     }
 }
 
@@ -75,8 +72,8 @@ impl Value {
 pub(crate) fn check_sorted(shape: (u32, u32), rows: &[u32], cols: &[u32]) -> Result<(), Cause> {
     let mut previous = None;
     for (index, position) in rows.iter().zip(cols).enumerate() {
-        if is_outside(shape, position) {
-            return Err(Fault::OutOfRange.at(index));
+        if let Some(excess) = Excess::of_position((*position.0, *position.1), shape) {
+            return Err(Fault::OutOfRange.with(index, excess));
         }
         match previous.cmp(&Some(position)) {
             Ordering::Less => previous = Some(position),

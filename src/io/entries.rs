@@ -82,8 +82,8 @@ fn fitted<T: Copy>(roomy: Vec<T>) -> Vec<T> {
 pub(super) fn check_range(matrix: &Value, entries_before: u64) -> Result<()> {
     let (rows, cols) = matrix.spec().shape.matrix();
     let unchecked = if matrix.spec().is_compressed() { 0 } else { matrix.len() };
-    matrix.first_outside(0..unchecked).map_or(Ok(()), |index| {
+    matrix.first_outside(0..unchecked).map_or(Ok(()), |(index, excess)| {
         let index = entries_before + index as u64;
-        Err(Error::malformed(format!("entry {index} is outside the {rows} by {cols} matrix")))
+        Err(Error::malformed(format!("entry {index} is outside the {rows} by {cols} matrix: {excess}")))
     })
 }

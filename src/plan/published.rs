@@ -2,7 +2,7 @@
 
 use super::{Lowered, Tasks};
 use crate::abi;
-use crate::error::{Error, Fault};
+use crate::error::{Error, Excess, Fault};
 use crate::launch::{Buffer, Length, Pointer};
 
 /// Why a run ended without its results.
@@ -49,15 +49,15 @@ impl<W: Fn(usize) -> u32> Published<'_, W> {
         work.has_loops && (self.word)(abi::PAUSED_WORD as usize) != 0
     }
 
-    /// What the run's failure word records, if anything.
-    pub fn halt(&self, work: &Tasks, published: u64) -> Option<Halt> {
+    /// What the run's failure word records, if anything. `excess` reads what a failed run wrote ahead of that word.
+    pub fn halt(&self, work: &Tasks, published: u64, excess: impl FnOnce() -> Option<Excess>) -> Option<Halt> {
         const SUCCESS: u64 = 1 << 63;
         let unknown =
             || Halt::Failed(Error::Internal(format!("a kernel published the unknown failure {:#x}", !published)));
-        (published != SUCCESS).then(|| self.decode(work, self.lowered, !published).unwrap_or_else(unknown))
+        (published != SUCCESS).then(|| self.decode(work, self.lowered, !published, excess()).unwrap_or_else(unknown))
     }
 
-    fn decode(&self, work: &Tasks, level: &Lowered, failure: u64) -> Option<Halt> {
+    fn decode(&self, work: &Tasks, level: &Lowered, failure: u64, excess: Option<Excess>) -> Option<Halt> {
         let (entry, code) = ((failure >> abi::FAILURE_ENTRY_SHIFT) as u32, u32::from(failure as u8));
         let task = || level.task_of_order.get((failure >> abi::FAILURE_ORDER_SHIFT) as usize).copied();
         match code {
@@ -65,7 +65,7 @@ impl<W: Fn(usize) -> u32> Published<'_, W> {
             abi::HALT_IN_BODY => {
                 let (_, body) = level.bodies_of(task()?).find(|(_, body)| self.report(body.report) != 0)?;
                 let pass = self.report(body.report.plus(size_of::<u64>())) as u32;
-                Some(match self.decode(&body.routine.work, &body.lowered, !self.report(body.report))? {
+                Some(match self.decode(&body.routine.work, &body.lowered, !self.report(body.report), excess)? {
                     Halt::Failed(error) if body.fails_in_a_pass => Halt::Failed(error.in_pass(pass)),
                     halt => halt,
                 })
@@ -74,7 +74,9 @@ impl<W: Fn(usize) -> u32> Published<'_, W> {
                 let (task, is_outermost) = (work.tasks.get(task()?)?, std::ptr::eq(level, self.lowered));
                 let len_of = |len: Length| if is_outermost { self.try_len(len) } else { len.known() };
                 let operands = task.inputs.iter().map(|&value| &level.values[value]);
-                let cause = Fault::from_code(code)?.at(entry as usize);
+                let fault = Fault::from_code(code)?;
+                let cause =
+                    if fault.has_limit() { fault.with(entry as usize, excess?) } else { fault.at(entry as usize) };
                 Some(Halt::Failed(task.error(cause, operands.map(|operand| (operand.spec, len_of(operand.len))))))
             }
         }
@@ -96,14 +98,17 @@ mod tests {
         graph.output("filled", filled).unwrap();
         let program = Program::compile(&graph, Target::REFERENCE, 1, true).unwrap();
         let published = Published { lowered: &program.at_bounds, word: |_| 0 };
-        let read = |order: u64, code: u32| match published
-            .halt(&program.work, !(order << abi::FAILURE_ORDER_SHIFT | u64::from(code)))
-        {
+        let read = |order: u64, code: u32| match published.halt(
+            &program.work,
+            !(order << abi::FAILURE_ORDER_SHIFT | u64::from(code)),
+            || None,
+        ) {
             Some(Halt::Failed(error)) => error,
             other => panic!("{other:?}"),
         };
-        assert_eq!(published.halt(&program.work, 1 << 63), None);
+        assert_eq!(published.halt(&program.work, 1 << 63, || None), None);
         assert_eq!(read(0, abi::FAULT_EMPTY).cause(), Some(&Fault::Empty.at(0)));
+        assert!(matches!(read(0, abi::FAULT_OUT_OF_RANGE), Error::Internal(_)));
         assert!(matches!(read(0, 255), Error::Internal(_)));
         assert!(matches!(read(1, abi::FAULT_EMPTY), Error::Internal(_)));
     }

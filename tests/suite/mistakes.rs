@@ -58,7 +58,7 @@ async fn in_the_data(rig: Rig) {
     let plan = rig.compile(&graph).await.unwrap();
 
     let counted_from_one = plan.run().bind(links, &triplets((3, 3), &[(1, 1, 1.), (3, 3, 1.)])).bind(ranks, &ones(3));
-    assert_says(counted_from_one.await, "node to_csr#2: entry 1 is out of range");
+    assert_says(counted_from_one.await, "node to_csr#2: entry 1 is out of range: the row is 3, but must be below 3");
     assert_says(
         plan.run().bind(links, &one_link()).bind(ranks, &ones(2)).await,
         "node spmv#3: entry 2 has no partner, as an array's length does not match another operand's size \

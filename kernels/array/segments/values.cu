@@ -41,7 +41,7 @@ DEVICE void stage_values(const Step& step, const SegmentValuesArgs& args, u32 fi
             if (sizeof(T) < 4 && slot(i) < count) staged[slot(i)] = loaded[i];
         }
     }
-    if (first_stray != ~0u) step.fail(first_stray, FAULT_OUT_OF_RANGE);
+    if (first_stray != ~0u) step.fail(first_stray, FAULT_OUT_OF_RANGE, excess(RULE_INDEX, args.order[first_stray], len));
 }
 
 template <class T>

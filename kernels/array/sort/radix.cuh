@@ -16,7 +16,8 @@ struct Unsorted {
     u32 first_bit;     // Lower bits are ignored.
     u32 digit_bits;
     u32 passes;
-    u32 items;  // Entries a thread.
+    u32 items;          // Entries a thread.
+    MatrixShape shape;  // For errors, if the keys are coordinates.
 
     template <class Key>
     DEVICE u32 digit(Key key, u32 pass) const {
@@ -30,7 +31,15 @@ struct Unsorted {
         keys.load<STRIDE>(loaded, first, count, [&](u32 i, u32 high, u64 low) {
             bad |= u32(i * STRIDE < count && (high >= high_count || low > greatest_low)) << i;
         });
-        if (bad) step.fail(u32(first + (__ffs(bad) - 1) * STRIDE), FAULT_OUT_OF_RANGE);
+        if (!bad) return;
+        const u32 entry = first + (__ffs(bad) - 1) * STRIDE;
+        step.fail(entry, FAULT_OUT_OF_RANGE, excess_at(entry));
+    }
+
+    // It reads the key again, so that the sort need not keep it whole.
+    DEVICE Excess excess_at(u32 entry) const {
+        if (keys.cols) return shape.excess_of(keys.as<u32>()[entry], keys.cols[entry]);
+        return excess(RULE_VALUE, keys[entry], greatest_low + 1);
     }
 };
 

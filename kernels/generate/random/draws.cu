@@ -100,12 +100,15 @@ DEVICE i128 ceiling(Exact bound) {
 }
 
 DEVICE void integers(const Step& step, const RandomArgs& args) {
-    if (!is_finite(args.low.get())) return step.fail(1, FAULT_NOT_FINITE);
-    if (!is_finite(args.high.get())) return step.fail(2, FAULT_NOT_FINITE);
-    const i128 low = ceiling(args.low.get()), high = ceiling(args.high.get());
-    if (low < args.encoding.least || low > args.encoding.greatest) return step.fail(1, FAULT_BEYOND_TYPE);
-    if (high - 1 > args.encoding.greatest) return step.fail(2, FAULT_BEYOND_TYPE);
-    if (high <= low) return step.fail(2, FAULT_EMPTY_RANGE);
+    const Exact from = args.low.get(), to = args.high.get();
+    if (!is_finite(from)) return step.fail(1, FAULT_NOT_FINITE);
+    if (!is_finite(to)) return step.fail(2, FAULT_NOT_FINITE);
+    const i128 low = ceiling(from), high = ceiling(to);
+    if (low < args.encoding.least || low > args.encoding.greatest) {
+        return step.fail(1, FAULT_BEYOND_TYPE, args.encoding.excess_of(from));
+    }
+    if (high - 1 > args.encoding.greatest) return step.fail(2, FAULT_BEYOND_TYPE, args.encoding.excess_of(to));
+    if (high <= low) return step.fail(2, FAULT_EMPTY_RANGE, excess(RULE_ABOVE, to.bits, u64(low), to.dtype(), exactly(low).dtype()));
     with_width(args.encoding.bytes, [&](auto bits) { draw_integers<decltype(bits)>(args, low, high - low); });
 }
 

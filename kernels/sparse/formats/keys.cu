@@ -13,7 +13,9 @@ DEVICE void pack(const Step& step, const PackArgs& args) {
     map_elements(
         args.len.get(), [&](u64 i) { return uint2{args.rows[i], args.cols[i]}; },
         [&](u64 i, uint2 position) {
-            if (position.x >= args.row_count || position.y >= args.col_count) step.fail(u32(i), FAULT_OUT_OF_RANGE);
+            if (position.x >= args.row_count || position.y >= args.col_count) {
+                step.fail(u32(i), FAULT_OUT_OF_RANGE, MatrixShape{args.row_count, args.col_count}.excess_of(position.x, position.y));
+            }
             args.keys[i] = u64(position.x) << args.col_bits | position.y;
         });
 }

@@ -54,8 +54,11 @@ DEVICE Sorted<u64> sort_together(const Step& step, const UnsortedMergeArgs& args
             own[i] = key_of(row, col);
             bad |= u32(i * BLOCK_SORT_THREADS < left & (row >= args.rows | col >= args.cols)) << i;
         }
-        const u32 place = threadIdx.x + (__ffs(bad) - 1) * BLOCK_SORT_THREADS;
-        if (bad) step.fail(place < a_len ? place : place - a_len + UNSORTED_MERGE_ENTRIES, FAULT_OUT_OF_RANGE);
+        if (bad) {
+            const u32 place = threadIdx.x + (__ffs(bad) - 1) * BLOCK_SORT_THREADS;
+            const Excess outside = MatrixShape{args.rows, args.cols}.excess_of(row_at(place), col_at(place));
+            step.fail(place < a_len ? place : place - a_len + UNSORTED_MERGE_ENTRIES, FAULT_OUT_OF_RANGE, outside);
+        }
         has_failed = __syncthreads_or(bad);
     };
     const auto key_at = [&](u32 place) { return key_of(row_at(place), col_at(place)); };

@@ -11,7 +11,7 @@ struct LineRangeArgs {
 DEVICE void list_range(const Step& step, const LineRangeArgs& args) {
     const u32 start = args.start.get<u32>(), len = remaining(start, args.end.get<u32>());
     const u32 in_range = remaining(start, args.limit.get());
-    if (len > in_range) return step.fail(in_range, FAULT_OUT_OF_RANGE);
+    if (len > in_range) return step.fail(in_range, FAULT_OUT_OF_RANGE, excess(RULE_END, start + len, args.limit.get()));
     if (blockIdx.x == 0 && threadIdx.x == 0 && args.room.claim(step, len)) *args.out_len = len;
     if (args.room.holds(len)) fill_elements(args.out, len, [&](u32 i) { return start + i; });
 }
@@ -20,13 +20,15 @@ struct MeasureLinesArgs {
     LineCounts counts;
     Chosen chosen;
     Length limit;
+    u32 rule;         // Whether the lines are rows or columns.
     u32 least, most;  // Of the entries that a line gives, unless it is empty.
 };
 
 DEVICE void measure(const Step& step, const MeasureLinesArgs& args) {
     const u32 limit = args.limit.get();
     count_lines(step, args.counts, [&](u32 choice) -> u32 {
-        if (args.chosen.lines[choice] >= limit) return step.fail(choice, FAULT_OUT_OF_RANGE), 0;
+        const u32 line = args.chosen.lines[choice];
+        if (line >= limit) return step.fail(choice, FAULT_OUT_OF_RANGE, excess(args.rule, line, limit)), 0;
         const u32 length = args.chosen.length(choice);
         return length ? min(max(length, args.least), args.most) : 0;
     });

@@ -25,7 +25,8 @@ DEVICE void label(const Step& step, const FindPartsArgs& args) {
         split.len.get(), [&](u64 i) { return split.position(i); },
         [&](u64 i, u64 position) {
             const bool in_range = position >> 32 < args.row_count && u32(position) < args.col_count;
-            if (!in_range) step.fail(u32(i), FAULT_OUT_OF_RANGE);
+            const MatrixShape shape{args.row_count, args.col_count};
+            if (!in_range) step.fail(u32(i), FAULT_OUT_OF_RANGE, shape.excess_of(position >> 32, u32(position)));
             const auto at_or_before = [&](u32 k) { return load_global(split.splitters + k) <= position; };
             args.parts[i] = partition_point(0, splitter_count, at_or_before);
             args.indices[i] = u32(i);

@@ -12,12 +12,15 @@ struct ValuesAtArgs {
     Scalar absent;
     u32 line_count, line_len;
     Flag is_compressed;
+    MatrixShape shape;
 };
 
 DEVICE void look_up(const Step& step, const ValuesAtArgs& args) {
     for_each_index(args.len.get(), [&](u32 i) {
         const u32 line = args.lines[i], index = args.indices[i];
-        if (line >= args.line_count || index >= args.line_len) return step.fail(i, FAULT_OUT_OF_RANGE);
+        if (line >= args.line_count || index >= args.line_len) {
+            return step.fail(i, FAULT_OUT_OF_RANGE, args.shape.excess_of(line, index));
+        }
         const auto line_of = [&](u32 entry) { return args.is_compressed ? line : args.stored_lines[entry]; };
         const u32 end = args.is_compressed ? args.stored_lines[line + 1] : args.stored.get();
         const u32 entry = partition_point(args.is_compressed ? args.stored_lines[line] : 0, end, [&](u32 entry) {

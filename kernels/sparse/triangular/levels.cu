@@ -108,7 +108,7 @@ DEVICE void number(const Step& step, const LevelRowsArgs& args) {
         len, [&](u32 row) { return args.levels[row]; },
         [&](u32 row, u32 level) {
             args.rows[row] = row;
-            if (level >= len) step.fail(row, FAULT_OUT_OF_RANGE);
+            if (level >= len) step.fail(row, FAULT_OUT_OF_RANGE, excess(RULE_VALUE, level, len));
         });
 }
 

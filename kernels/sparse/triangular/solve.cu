@@ -19,7 +19,7 @@ DEVICE void invert(const Step& step, const InvertArgs& args) {
     map_elements(
         args.rows, [&](u32 position) { return args.order[position]; },
         [&](u32 position, u32 row) {
-            if (row >= args.rows) return step.fail(position, FAULT_OUT_OF_RANGE);
+            if (row >= args.rows) return step.fail(position, FAULT_OUT_OF_RANGE, excess(RULE_ROW, row, args.rows));
             // In whatever order a row's positions arrive, the least that is reported is its second.
             const u32 other = atomicMin(args.positions + row, position);
             if (other != ~0u) step.fail(max(other, position), FAULT_REPEATED_ROW);

@@ -345,8 +345,11 @@ impl Instance for CudaInstance {
             self.end_launch();
             return Ok(Outcome::Paused { pinned: staging.map_or(0, StagingSize::bytes) });
         }
-        let halt =
-            self.words().first().and_then(|word| self.published(job).halt(&job.program.work, word.load(Relaxed)));
+        let excess = || self.mailbox.as_ref()?.excess();
+        let halt = self
+            .words()
+            .first()
+            .and_then(|word| self.published(job).halt(&job.program.work, word.load(Relaxed), excess));
         let needs = self.published(job).needs();
         job.reserved_needs = needs;
         if let Some(halt) = halt {

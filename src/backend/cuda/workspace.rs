@@ -6,8 +6,12 @@ use super::binding::Binding;
 use super::memory::Block;
 use crate::abi;
 use crate::backend::Job;
+use crate::error::Excess;
 use crate::launch::{Arguments, Buffer, Patch, Pointer};
 use crate::plan::{Footprint, Storage};
+
+const LOOP_WORDS: usize = abi::MAILBOX_LOOP_WORDS as usize;
+const EXCESS_WORDS: usize = abi::EXCESS_WORDS as usize;
 
 /// The control block, the look-back states and the arena, in one allocation.
 pub(super) struct Workspace {
@@ -18,7 +22,7 @@ pub(super) struct Workspace {
 }
 
 /// Pinned words that the run's last block writes: the failure, then the lengths and reports. Zero means "not yet".
-/// Two more follow them, for [`Buffer::Permit`] and [`Buffer::Verdict`].
+/// Two more follow them, for [`Buffer::Permit`] and [`Buffer::Verdict`], and then the excess of a failure.
 pub(super) struct Mailbox {
     pub block: Block,
     pub expected: usize,
@@ -26,7 +30,7 @@ pub(super) struct Mailbox {
 
 impl Mailbox {
     pub fn bytes_for(job: &Job) -> usize {
-        (3 + job.lowered.published_words()) * size_of::<u64>()
+        (1 + job.lowered.published_words() + LOOP_WORDS + EXCESS_WORDS) * size_of::<u64>()
     }
 
     /// Makes it ready for a run that writes this many words.
@@ -54,9 +58,16 @@ impl Mailbox {
         &self.all_words()[self.expected + 1]
     }
 
+    /// The value and the limit of a failure that has been published, if it is one that has them.
+    pub fn excess(&self) -> Option<Excess> {
+        Excess::decode(std::array::from_fn(|word| self.all_words()[self.expected + LOOP_WORDS + word].load(Relaxed)))
+    }
+
     fn all_words(&self) -> &[AtomicU64] {
         // SAFETY: the block has room for this many aligned words, and the host and device only access them atomically.
-        unsafe { std::slice::from_raw_parts(self.block.host_pointer().cast(), self.expected + 2) }
+        unsafe {
+            std::slice::from_raw_parts(self.block.host_pointer().cast(), self.expected + LOOP_WORDS + EXCESS_WORDS)
+        }
     }
 }
 

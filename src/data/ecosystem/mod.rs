@@ -8,7 +8,7 @@ mod nalgebra;
 mod sprs;
 
 use super::{Element, Triplets};
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Fault, Result, Rule};
 
 fn narrow_shape((rows, cols): (usize, usize)) -> Result<(u32, u32), Cause> {
     let too_large = || Cause::Invalid(format!("shape {rows}×{cols} has more than {} rows or columns", u32::MAX));
@@ -24,9 +24,10 @@ fn triplets<T: Element>(
     entries: impl Iterator<Item = (usize, usize, T)>,
 ) -> Result<Triplets<T>> {
     let shape = narrow_shape(shape)?;
-    let narrow = |(at, (row, col, value))| match (u32::try_from(row), u32::try_from(col)) {
+    let narrow = |(at, (row, col, value)): (usize, (usize, usize, T))| match (u32::try_from(row), u32::try_from(col)) {
         (Ok(row), Ok(col)) => Ok((row, col, value)),
-        _ => Err(Fault::OutOfRange.at(at)),
+        _ if row >= shape.0 as usize => Err(Fault::OutOfRange.with(at, Rule::Row.broken_by(row, shape.0))),
+        _ => Err(Fault::OutOfRange.with(at, Rule::Column.broken_by(col, shape.1))),
     };
     let (rows, cols, values) = entries.enumerate().map(narrow).collect::<Result<_, Cause>>()?;
     Triplets::new(shape, rows, cols, values)
@@ -45,7 +46,7 @@ type Positions = ((usize, usize), Vec<usize>, Vec<usize>);
 fn in_range<M: super::Entries>(matrix: &super::Host<M>) -> Result<Positions, Cause> {
     let (rows, cols) = matrix.value().spec().shape.matrix();
     match matrix.value().first_outside(0..matrix.value().len()) {
-        Some(at) => Err(Fault::OutOfRange.at(at)),
+        Some((at, excess)) => Err(Fault::OutOfRange.with(at, excess)),
         None => Ok(((rows as usize, cols as usize), widen(matrix.rows()), widen(matrix.cols()))),
     }
 }

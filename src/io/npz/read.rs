@@ -75,7 +75,7 @@ fn read_value(reader: &Reader, source: &mut dyn Source, kind: Kind, dtype: DType
         check_offsets(&spec, offsets.as_slice()).map_err(|cause| Error::malformed(cause).within("indptr"))?;
         let (indices, _) = archive.first_indices("indices", &[room], len)?;
         if kind == stored {
-            check_lines(spec.lines().1, offsets.as_slice(), indices.as_slice()).map_err(misfit)?;
+            check_lines(spec.line_rules().1, spec.lines().1, offsets.as_slice(), indices.as_slice()).map_err(misfit)?;
             return Ok(Value::from_columns(spec, [offsets, indices, values]));
         }
         let lines = collect(len, expand_offsets(offsets.as_slice()))?.into();

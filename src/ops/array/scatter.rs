@@ -6,12 +6,12 @@ use super::segments::group_on_cpu;
 use super::sort::{Sort, sorted_order};
 use crate::abi;
 use crate::data::{Arithmetic, Array, Column, DType, Kind, Order, Spec, with_number};
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Result, Rule};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values};
 use crate::kernels::{self, Keys, Move, Room, ScatterElementsArgs};
 use crate::launch::{DeviceValue, Length, Lowering, ScalarArgument};
 use crate::ops::expression::{Function, IntoExpr, Pairs, Primitive};
-use crate::ops::support::{HostKeys, Reduce, Segments, bits_of, check_each};
+use crate::ops::support::{HostKeys, Reduce, Segments, bits_of, check_below};
 
 impl Graph {
     /// A copy of `base` in which each of `values` has gone to the slot that its index names. One scalar can stand for
@@ -156,7 +156,7 @@ impl Operation for Scatter {
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let (base, indices, dtype) = (node.column(0), node.column(1).as_slice::<u32>(), node.column(0).dtype());
         let len = node.common_length(1..3 - usize::from(node.input_specs[2].kind == Kind::Scalar))?;
-        check_each(len, |i| (indices[i] as usize >= base.len()).then_some(Fault::OutOfRange))?;
+        check_below(Rule::Index, &indices[..len], base.len())?;
         if self.needs_order(dtype) {
             return node.results([add_in_order_on_cpu(base, indices, node.column(2))]);
         }

@@ -5,11 +5,11 @@ use rayon::prelude::*;
 use smallvec::smallvec;
 
 use crate::data::{Array, Column, DType, Element, Scalar, Spec};
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Fault, Result, Rule};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
 use crate::kernels::{self, HistogramArgs, MaxArgs, Move};
 use crate::launch::{Length, Lowering};
-use crate::ops::support::{GRAIN, InGrains, Ranking, check_each};
+use crate::ops::support::{GRAIN, InGrains, Ranking, check_below};
 
 impl Graph {
     /// The greatest of some integers or floats, or NaN if any is. −0 is less than 0. An empty array fails the run.
@@ -109,7 +109,7 @@ impl Operation for Histogram {
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let numbers: &[u32] = node.column(0).as_slice();
-        check_each(numbers.len(), |i| (numbers[i] >= self.bins).then_some(Fault::OutOfRange))?;
+        check_below(Rule::Value, numbers, self.bins as usize)?;
         let mut counts = vec![0u32; self.bins as usize];
         numbers.iter().for_each(|&number| counts[number as usize] += 1);
         node.results([counts.into()])

@@ -5,12 +5,12 @@ use smallvec::smallvec;
 
 use crate::abi;
 use crate::data::{Array, DType, Kind, MAX_ENTRIES, Spec};
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Result, Rule};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Sizing, Specs, Values};
 use crate::kernels::{self, Compaction, FirstSeenArgs, InsertKeysArgs, KeyTable, NumberKeysArgs};
 use crate::launch::{DeviceValue, Length, Lowering, Pointer};
 use crate::ops::expression::IntoExpr;
-use crate::ops::support::check_each;
+use crate::ops::support::check_below;
 
 impl Graph {
     /// Each value once, in the order in which they first appear. Nothing is sorted.
@@ -119,7 +119,7 @@ impl Operation for Unique {
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let (part, limit) = self.part_and_limit(&node.input_specs[0]);
         let keys = node.inputs[0].columns()[part].as_slice::<u32>();
-        check_each(keys.len(), |i| (u64::from(keys[i]) >= limit).then_some(Fault::OutOfRange))?;
+        check_below(Rule::Column, keys, limit as usize)?;
         let mut distinct = node.inputs.get(1).map_or_else(Vec::new, |seeds| seeds.values().as_slice::<u32>().to_vec());
         let mut known =
             FxHashMap::from_iter(distinct.iter().enumerate().rev().map(|(number, &seed)| (seed, number as u32)));

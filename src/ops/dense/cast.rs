@@ -94,10 +94,10 @@ impl Operation for Cast {
         }
         let (source, target, bytes) = (Encoding::of(values.dtype()), Encoding::of(self.to), values.bytes());
         let real = |i| match source.decode(source.read(bytes, i)) {
-            Exact::Integer(integer) if self.wraps => Some(integer as u128),
-            value => target.encode(value).map(u128::from),
+            Exact::Integer(integer) if self.wraps => Ok(integer as u128),
+            value => target.encode(value).map(u128::from).ok_or(value),
         };
-        let complex = |i| Some(real(2 * i)? | real(2 * i + 1)? << (8 * target.bytes));
+        let complex = |i| Ok(real(2 * i)? | real(2 * i + 1)? << (8 * target.bytes));
         let cast = encoded_column(self.to, values.len(), if values.dtype().is_complex() { &complex } else { &real })?;
         node.with_values(cast)
     }

@@ -6,12 +6,12 @@ use std::thread;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
-use super::failures::failures;
+use super::failures::{Failure, failures};
 use super::formula::{Draft, Work};
 use super::tree::{Leaf, UNPAIRED, What};
 use super::{Elementwise, Expr, Extent, IntoExpr, Size, Tree};
 use crate::data::DType;
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Result};
 use crate::graph::{Feed, Graph, Node, Op, Port, Ports, Recipe, Uncounted};
 
 impl Graph {
@@ -126,7 +126,7 @@ impl Recipe for Eval {
         const STACK_BYTES_A_LEVEL: usize = 64 << 10;
         let branches = Tree::branches(std::slice::from_ref(&self.tree));
         let failures = failures(&branches);
-        let depth = failures.iter().map(|(condition, _)| condition.depth).fold(self.tree.depth, u32::max);
+        let depth = failures.iter().map(|(_, arguments)| arguments[0].depth).fold(self.tree.depth, u32::max);
         let mut expand = || self.expand(steps, operands, &branches, &failures);
         if depth <= MOST_DEPTH_HERE {
             return expand();
@@ -142,13 +142,7 @@ impl Recipe for Eval {
 }
 
 impl Eval {
-    fn expand(
-        &self,
-        steps: &mut Graph,
-        operands: &[Port],
-        branches: &[Tree],
-        failures: &[(Tree, Fault)],
-    ) -> Result<Ports> {
+    fn expand(&self, steps: &mut Graph, operands: &[Port], branches: &[Tree], failures: &[Failure]) -> Result<Ports> {
         let root = &self.tree;
         let mut expansion = Expansion { steps, values: FxHashMap::default(), extents: FxHashMap::default() };
         // Sizes are checked first, and then values, from the innermost out.
@@ -171,14 +165,19 @@ impl Eval {
             }
         }
         let extent = expansion.extent_unless_scalar(root)?;
-        for (condition, fault) in failures {
-            let extent = expansion.extent_unless_scalar(condition)?;
-            let condition = expansion.value(condition, extent)?;
-            checks.push(expansion.add_formula(extent, &[condition], |draft, terms| draft.check(terms[0], *fault))?);
+        for (check, arguments) in failures {
+            let extent = expansion.extent_unless_scalar(&arguments[0])?;
+            let arguments = expansion.values_of(arguments, extent)?;
+            checks.push(expansion.add_formula(extent, &arguments, |draft, terms| draft.check(*check, three(terms)))?);
         }
         let value = expansion.value(root, extent)?;
         Ok(smallvec![expansion.stored(value, extent, &checks)?])
     }
+}
+
+/// Three arguments, the last of these repeated if they are fewer.
+fn three(terms: &[usize]) -> [usize; 3] {
+    std::array::from_fn(|index| terms[index.min(terms.len() - 1)])
 }
 
 /// What a formula's operator can be given without a step of its own.
@@ -259,9 +258,9 @@ impl Expansion<'_> {
                 let value = self.value(&children[0], None)?;
                 Argument::Port(self.add_formula(extent, &[value], |draft, terms| draft.copy(terms[0]))?)
             }
-            &What::Apply(function) => self.operator(children, extent, dtype, |_, terms| {
-                Work::Apply(function, std::array::from_fn(|index| terms[index.min(terms.len() - 1)]))
-            })?,
+            &What::Apply(function) => {
+                self.operator(children, extent, dtype, |_, terms| Work::Apply(function, three(terms)))?
+            }
             What::LookUp => {
                 let array = self.port(&children[0])?;
                 self.operator(&children[1..3], extent, dtype, |draft, terms| {
@@ -283,6 +282,10 @@ impl Expansion<'_> {
         Ok(value)
     }
 
+    fn values_of(&mut self, trees: &[Tree], extent: Option<Port>) -> Result<SmallVec<[Argument; 3]>> {
+        trees.iter().map(|tree| self.value(tree, extent)).collect()
+    }
+
     fn size(&mut self, of: &Tree, size: Size) -> Result<Argument> {
         let Uncounted { value, counts } = self.port(of).and_then(|port| self.steps.uncount(port))?;
         let count = if let Size::Of(axis) = size { counts[axis as usize] } else { None };
@@ -296,7 +299,7 @@ impl Expansion<'_> {
         dtype: DType,
         work: impl FnOnce(&mut Draft<Port>, &[usize]) -> Work,
     ) -> Result<Argument> {
-        let arguments = arguments.iter().map(|tree| self.value(tree, extent)).collect::<Result<SmallVec<[_; 3]>>>()?;
+        let arguments = self.values_of(arguments, extent)?;
         let result = self.add_formula(extent, &arguments, |draft, terms| {
             let work = work(draft, terms);
             draft.operator(work, dtype)

@@ -10,9 +10,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::formula::{Function, Total};
+use super::formula::{Check, Function, Total};
 use crate::data::{Class, DType, Element, Encoding, Kind, Literal, Spec};
-use crate::error::Fault;
+use crate::error::{Fault, Rule};
 use crate::graph::{Op, Port};
 use crate::ops::support::Ranking;
 
@@ -76,8 +76,8 @@ pub(super) enum What {
     Total(Total),
     /// Its operands. It gives the op's first result.
     Op(Op),
-    /// A value, and where that fails.
-    Checked(Fault),
+    /// A value, and where that fails. With a rule, also what is out of range there, and its limit.
+    Checked(Check),
     /// An array that is waiting to be paired with a `Dense`.
     PerLine(Axis),
 }
@@ -240,10 +240,20 @@ impl Tree {
     }
 
     pub fn failing(&self, condition: &Self, fault: Fault) -> Self {
-        if condition.literal_bits() == Some(0) {
+        self.checked(Check { fault, rule: None }, &[self, condition])
+    }
+
+    /// Fails where `condition` holds, and reports `value` and the `u32` scalar `limit`. The condition must be computed
+    /// from that value, and from the limit unless it is a literal.
+    pub fn out_of_range(&self, condition: &Self, rule: Rule, [value, limit]: [&Self; 2]) -> Self {
+        self.checked(Check { fault: Fault::OutOfRange, rule: Some(rule) }, &[self, condition, value, limit])
+    }
+
+    fn checked(&self, check: Check, children: &[&Self]) -> Self {
+        if children[1].literal_bits() == Some(0) {
             return self.clone();
         }
-        Self::paired(&[self, condition], &|kind, both| Self::new(What::Checked(fault), kind, self.dtype, both.to_vec()))
+        Self::paired(children, &|kind, children| Self::new(What::Checked(check), kind, self.dtype, children.to_vec()))
     }
 
     pub(super) fn is_zero(&self) -> Self {
@@ -300,7 +310,7 @@ impl Tree {
             let sides = above.into_iter().chain(below);
             sides.reduce(|above, below| above.with(Function::And, &below)).unwrap_or_else(|| Self::constant(true))
         };
-        self.converted(dtype).failing(&fits.inverted(), Fault::OutOfRange)
+        self.converted(dtype).out_of_range(&fits.inverted(), Rule::Type, [self, &Self::constant(dtype as u32)])
     }
 
     pub(super) fn extent_of(arrays: &[&Self]) -> Self {
@@ -333,7 +343,7 @@ impl Tree {
         let found = Self::paired(&[indices], &|kind, indices| {
             Self::new(What::LookUp, kind, self.dtype, [self.clone(), indices[0].clone(), len.clone()])
         });
-        found.failing(&len.with(Function::AtMost, indices), Fault::OutOfRange)
+        found.out_of_range(&len.with(Function::AtMost, indices), Rule::Index, [indices, &len])
     }
 
     /// What this is beside `dense`, if it is waiting for one.

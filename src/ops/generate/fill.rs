@@ -3,7 +3,7 @@
 use smallvec::smallvec;
 
 use crate::data::{Array, Column, DType, Dense, Element, Kind, Scalar, Spec, with_bits};
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Result, Rule};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values};
 use crate::kernels::{FillArgs, Move};
 use crate::launch::{Length, Lowering};
@@ -151,8 +151,9 @@ impl Recipe for FillTo {
     fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
         steps.spec(operands[0]).expect(Kind::Scalar, DType::U32)?;
         let len = steps.tree_of(operands[0]);
-        let len = steps
-            .port_of_tree(len.failing(&Tree::constant(self.most).with(Function::Less, &len), Fault::OutOfRange))?;
+        let most = Tree::constant(self.most);
+        let len =
+            steps.port_of_tree(len.out_of_range(&most.with(Function::Less, &len), Rule::Length, [&len, &most]))?;
         let filled = steps.step_by(self.fill.clone(), &operands[1..])?;
         Ok(smallvec![steps.step_by(Op::truncate(), &[filled, len])?])
     }

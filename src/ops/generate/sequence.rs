@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use smallvec::smallvec;
 
 use crate::data::{Array, DType, Element, Encoding, Exact, Scalar, Spec};
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Fault, Result, Rule};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
 use crate::kernels::{self, Given, SequenceArgs};
 use crate::launch::{Length, Lowering};
@@ -69,11 +69,9 @@ impl Sequence {
     }
 
     fn terms(&self, node: &CpuNode<'_>, len: usize, term: &(dyn Fn(usize) -> Exact + Sync)) -> Result<Values, Cause> {
-        if len > self.capacity {
-            return Err(Fault::BeyondCapacity.at(self.capacity));
-        }
         let encoding = Encoding::of(self.dtype);
-        node.results([encoded_column(self.dtype, len, &|i| encoding.encode(term(i)).map(u128::from))?])
+        let encoded = |value| encoding.encode(value).map(u128::from).ok_or(value);
+        node.results([encoded_column(self.dtype, len, &|i| encoded(term(i)))?])
     }
 
     fn by_step(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
@@ -89,18 +87,22 @@ impl Sequence {
             let term = |i| Exact::Integer(start + step * i as i128);
             let is_kept =
                 |i| encoding.rounded(term(i)).is_none_or(|stored| (stored as i128).partial_cmp(&stop) == before_stop);
-            return self.terms(node, self.count_kept(steps, is_kept), &term);
+            return self.terms(node, self.count_kept(steps, is_kept)?, &term);
         }
         let [start, stop, step] = operands.map(Exact::nearest);
         let term = |i| Exact::Float(step.mul_add(i as f64, start));
         let is_before = |value: f64| value.partial_cmp(&stop) == before_stop;
         let is_kept = |i| is_before(term(i).nearest()) && encoding.rounded(term(i)).is_none_or(is_before);
-        self.terms(node, self.count_kept(((stop - start) / step).ceil() as usize, is_kept), &term)
+        self.terms(node, self.count_kept(((stop - start) / step).ceil() as usize, is_kept)?, &term)
     }
 
-    /// How many of the first `steps` terms are kept, or one more than the capacity if they do not fit it.
-    fn count_kept(&self, steps: usize, is_kept: impl Fn(usize) -> bool) -> usize {
-        partition_point(0..steps.min(self.capacity + 1), is_kept)
+    /// How many of the first `steps` terms are kept. It fails if they do not fit the capacity.
+    fn count_kept(&self, steps: usize, is_kept: impl Fn(usize) -> bool) -> Result<usize, Cause> {
+        let kept = partition_point(0..steps.min(self.capacity + 1), is_kept);
+        if kept > self.capacity {
+            return Err(Fault::BeyondCapacity.with(self.capacity, Rule::Steps.broken_by(steps, self.capacity)));
+        }
+        Ok(kept)
     }
 
     fn by_count(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

@@ -7,6 +7,7 @@ use crate::data::{Coo, Entries, Kind, Number, Spec, Triplets, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, SAME_SHAPE, Source, Specs, Values};
 use crate::launch::{DeviceValue, Length, Lowering, Pointer};
+use crate::ops::array::Sort;
 use crate::ops::support::{Join, Joined, Reduce, join_on_cpu};
 
 impl Graph {
@@ -76,7 +77,7 @@ impl Operation for Sum {
             spec.parts().iter().map(|(dtype, count)| node.scratch(count * dtype.size())).collect();
         let (len, sum_len) = (join_entries(node, &parts), node.counted_length());
         let sum = node.allocate(sum_len);
-        Coalesce(Reduce::Sum).lower_into(node, &DeviceValue::new(spec, parts, len), &sum);
+        Coalesce(Reduce::Sum).lower_into(node, &Sort::of_entries(&DeviceValue::new(spec, parts, len)), &sum);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

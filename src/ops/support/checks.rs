@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::grains::{GRAIN, InGrains};
 use super::host_keys::HostKeys;
 use crate::data::{DType, Kind, Order, Spec, Value};
-use crate::error::{Cause, Fault};
+use crate::error::{Cause, Excess, Fault, Rule};
 use crate::graph::CpuNode;
 use crate::kernels::{self, CheckEntriesArgs, CheckOrderArgs, CheckPositionsArgs, Keys};
 use crate::launch::{DeviceValue, Lowering, Pointer};
@@ -101,17 +101,30 @@ pub(crate) fn check_threshold(threshold: f64) -> Result<(), Cause> {
     if threshold.is_nan() { Err(Cause::Invalid("the threshold is NaN".into())) } else { Ok(()) }
 }
 
+fn check_all(len: usize, cause_at: impl Fn(usize) -> Option<Cause> + Sync + Send) -> Result<(), Cause> {
+    (0..len).into_par_iter().in_grains(GRAIN).find_map_first(cause_at).map_or(Ok(()), Err)
+}
+
 /// Fails at the first of `len` entries that has a fault.
 pub(crate) fn check_each(len: usize, fault_of: impl Fn(usize) -> Option<Fault> + Sync) -> Result<(), Cause> {
-    let entries = (0..len).into_par_iter().in_grains(GRAIN);
-    entries.find_map_first(|index| Some(fault_of(index)?.at(index))).map_or(Ok(()), Err)
+    check_all(len, |index| Some(fault_of(index)?.at(index)))
+}
+
+/// Fails at the first of `len` entries that is out of range.
+pub(crate) fn check_limits(len: usize, excess_of: impl Fn(usize) -> Option<Excess> + Sync) -> Result<(), Cause> {
+    check_all(len, |index| Some(Fault::OutOfRange.with(index, excess_of(index)?)))
+}
+
+/// Fails at the first of these values that is not below `limit`.
+pub(crate) fn check_below(rule: Rule, values: &[u32], limit: usize) -> Result<(), Cause> {
+    check_limits(values.len(), |index| rule.unless_below(values[index], limit))
 }
 
 /// Fails at the first entry of a matrix on the host that lies outside its shape.
 pub(crate) fn check_range(matrix: &Value) -> Result<(), Cause> {
     let starts = (0..matrix.len()).into_par_iter().step_by(GRAIN).in_grains(1);
     let outside = starts.find_map_first(|start| matrix.first_outside(start..matrix.len().min(start + GRAIN)));
-    outside.map_or(Ok(()), |index| Err(Fault::OutOfRange.at(index)))
+    outside.map_or(Ok(()), |(index, excess)| Err(Fault::OutOfRange.with(index, excess)))
 }
 
 /// What a scan should have counted.
@@ -165,9 +178,10 @@ impl CpuNode<'_> {
 
     pub(crate) fn require_positions(&self, port: usize, flag: impl Fn(usize) -> bool + Sync) -> Result<(), Cause> {
         let positions: &[u32] = self.column(port).as_slice();
-        check_each(positions.len(), |i| {
+        check_all(positions.len(), |i| {
             let expected = i.checked_sub(1).map_or(0, |before| positions[before].wrapping_add(flag(before).into()));
-            (positions[i] != expected).then_some(Fault::BadPosition)
+            (positions[i] != expected)
+                .then(|| Fault::BadPosition.with(i, Rule::Equal.broken_by(positions[i], expected)))
         })
     }
 }

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::grains::{GRAIN, InGrains};
 use crate::abi;
 use crate::data::{Class, Column, DType, Encoding, Exact, NarrowFloat};
-use crate::error::{Cause, Fault};
+use crate::error::{Cause, Excess, Fault};
 use crate::graph::CpuNode;
 use crate::kernels::{self, Count, Given};
 use crate::launch::DeviceValue;
@@ -25,6 +25,7 @@ impl From<Encoding> for kernels::Encoding {
             greatest,
             kind,
             bytes: encoding.bytes as u32,
+            dtype: encoding.dtype as u32,
             sign_bit: float.sign_bit(),
             mantissa_bits: float.mantissa_bits,
             least_exponent: float.least_exponent(),
@@ -55,18 +56,19 @@ impl CpuNode<'_> {
     }
 }
 
-/// A column whose element `i` has the low bits of `bits(i)`. It fails at the first for which that is `None`.
+/// A column whose element `i` has the low bits of `bits(i)`. It fails at the first for which that is a value that does not fit.
 pub(crate) fn encoded_column(
     dtype: DType,
     len: usize,
-    bits: &(dyn Fn(usize) -> Option<u128> + Sync),
+    bits: &(dyn Fn(usize) -> Result<u128, Exact> + Sync),
 ) -> Result<Column, Cause> {
     let (mut column, width) = (Column::blank(dtype, len, None), dtype.size());
     let elements = column.bytes_mut().par_chunks_mut(width).enumerate().in_grains(GRAIN);
     let first_bad = elements.find_map_first(|(i, element)| {
-        bits(i).map(|bits| element.copy_from_slice(&bits.to_le_bytes()[..width])).is_none().then_some(i)
+        let value = bits(i).map(|bits| element.copy_from_slice(&bits.to_le_bytes()[..width])).err()?;
+        Some(Fault::OutOfRange.with(i, Excess::of_type(value, dtype)))
     });
-    first_bad.map_or(Ok(column), |index| Err(Fault::OutOfRange.at(index)))
+    first_bad.map_or(Ok(column), Err)
 }
 
 /// A column of elements of at most eight bytes, each the low end of these bits.

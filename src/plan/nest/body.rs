@@ -230,7 +230,7 @@ pub(super) fn launch_gates(
         let bookmark = bookmark(&mut node.demands.reports, paused_body, body.number);
         let gate = GateArgs { next, packs, opens, condition, most, opens_if, progress, bookmark, ..args };
         node.launch(kernels::GATE, grid, gate).opens = Some(bodies.len());
-        args = GateArgs { ended: Some(body.report), bookmark, ..args };
+        args = GateArgs { ended: Some(body.report), ended_control: Some(body.start), bookmark, ..args };
         bodies.push(body);
     }
     node.launch(kernels::GATE, Grid::new(1, abi::BODY_THREADS), GateArgs { handoff: Handoff::default(), ..args });

@@ -114,7 +114,10 @@ async fn a_failure_names_the_node_and_the_pass(rig: Rig) {
     let (plan, steps) = (rig.compile(&graph).await.unwrap(), Array::new(vec![1, 2, 3, 4, 5]).unwrap());
     let walk = |passes| plan.run().bind(table, &steps).bind(most, &Scalar::new(passes));
     let error = walk(3).await.unwrap_err();
-    assert_eq!(error.to_string(), "node repeat#5/repeat#4/eval#2, in pass 2: entry 0 is out of range");
+    assert_eq!(
+        error.to_string(),
+        "node repeat#5/repeat#4/eval#2, in pass 2: entry 0 is out of range: the index is 5, but must be below 5"
+    );
     assert_eq!((error.pass(), error.cause()), (Some(2), Some(&Fault::OutOfRange.at(0))));
     assert_eq!(walk(2).await.unwrap().scalar(end).unwrap(), 4);
 }

@@ -65,7 +65,10 @@ fn a_bad_matrix_leaves_the_old_file() {
     fs::write(&path, "old").unwrap();
     let outside = Triplets::from_entries((3, 3), [(0, 0, 1), (3, 1, 2)]).unwrap().as_host().unwrap();
     let error = io::write(&path, &outside).unwrap_err();
-    assert_eq!(error.to_string(), format!("{}: entry 1 is outside the 3 by 3 matrix", path.display()));
+    assert_eq!(
+        error.to_string(),
+        format!("{}: entry 1 is outside the 3 by 3 matrix: the row is 3, but must be below 3", path.display())
+    );
     assert_eq!(fs::read_to_string(path).unwrap(), "old");
 }
 

@@ -4,4 +4,5 @@ mod array;
 mod dense;
 mod expression;
 mod generate;
+mod limits;
 mod sparse;

@@ -138,7 +138,7 @@ impl Sketch {
         let plan = self.executor.compile_with(&self.graph, self.options.clone()).await?;
         let first = self.bind_all(plan.run()).await;
         let whole = self.bind_all(plan.run()).to_host().await;
-        assert_eq!(first.as_ref().err(), whole.as_ref().err());
+        assert_eq!(failure(&first), failure(&whole));
         if !self.tries_more_room {
             return whole;
         }
@@ -160,7 +160,7 @@ impl Sketch {
     }
 
     fn assert_alike(&self, tight: &Result<Outputs>, roomy_graph: &Graph, roomy: &Result<Outputs>, inputs: &str) {
-        assert_eq!(tight.as_ref().err(), roomy.as_ref().err(), "in a roomier plan, on {inputs} inputs");
+        assert_eq!(failure(tight), failure(roomy), "in a roomier plan, on {inputs} inputs");
         let (Ok(tight), Ok(roomy)) = (tight, roomy) else { return };
         assert!(!self.outputs.is_empty(), "outputs must be declared through the sketch");
         for (name, is_same) in &self.outputs {
@@ -227,4 +227,10 @@ impl DerefMut for Sketch {
     fn deref_mut(&mut self) -> &mut Graph {
         &mut self.graph
     }
+}
+
+/// A run's error, with the value and the limit that comparing errors leaves out.
+fn failure(result: &Result<Outputs>) -> Option<(&sparsedag::Error, Option<i128>, Option<i128>)> {
+    let error = result.as_ref().err()?;
+    Some((error, error.cause().and_then(|cause| cause.value()), error.cause().and_then(|cause| cause.limit())))
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use crate::abi;
 use crate::kernels::{
-    BlockSort, BlockSortArgs, Keys, LargeBuckets, Move, SortBucketsArgs, SortHistogramArgs, SortLargeArgs, SortMove,
-    SortPassArgs, Tiles, Unsorted, by_width,
+    BlockSort, BlockSortArgs, Keys, LargeBuckets, MatrixShape, Move, SortBucketsArgs, SortHistogramArgs, SortLargeArgs,
+    SortMove, SortPassArgs, Tiles, Unsorted, by_width,
 };
 use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
 use crate::ops::support::Reduce;
@@ -28,6 +28,8 @@ pub(crate) struct Sort {
     pub bits: Range<u32>,
     /// The number of rows and the last column; for plain keys, 1 and the greatest key. Other entries fail the run.
     pub limits: (u32, u64),
+    /// For errors, if the keys are coordinates.
+    pub shape: MatrixShape,
 }
 
 /// The shared memory that a pass declares itself.
@@ -45,6 +47,7 @@ impl Sort {
             capacity: matrix.spec.capacity,
             bits: 0..row_bits + col_bits,
             limits: cols.checked_sub(1).map_or((0, 0), |last_col| (rows, last_col.into())),
+            shape: MatrixShape { rows, cols, is_flipped: false },
         }
     }
 
@@ -65,6 +68,7 @@ impl Sort {
             capacity,
             bits: 0..bits,
             limits: (1, u64::MAX.unbounded_shr(u64::BITS - bits)),
+            shape: MatrixShape::default(),
         }
     }
 
@@ -83,7 +87,7 @@ impl Sort {
         // Equal digits, rather than full ones and a remainder: fewer buckets make longer, cheaper writes.
         let digit_bits = (self.bits.len() as u32).div_ceil(passes);
         let (keys, len, first_bit) = (self.keys, self.len, self.bits.start);
-        Unsorted { keys, len, greatest_low, high_count, first_bit, digit_bits, passes, items: 0 }
+        Unsorted { keys, len, greatest_low, high_count, first_bit, digit_bits, passes, items: 0, shape: self.shape }
     }
 
     /// What one block needs to sort everything, with keys of this width.

@@ -7,11 +7,11 @@ use smallvec::smallvec;
 
 pub(crate) use self::device::{Pairs, Sort};
 use crate::data::{Array, DType, Element, Order, SortKey, Spec};
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Result, Rule};
 use crate::graph::{CpuNode, Graph, Op, Operation, Source, Specs, Values};
-use crate::kernels::Keys;
+use crate::kernels::{Keys, MatrixShape};
 use crate::launch::{DeviceValue, Lowering, Pointer};
-use crate::ops::support::{GRAIN, HostKeys, InGrains, Keyed, check_each, common_capacity, pick, sort_unstable};
+use crate::ops::support::{GRAIN, HostKeys, InGrains, Keyed, check_limits, common_capacity, pick, sort_unstable};
 
 impl Graph {
     /// Sorts keys into ascending order, and moves each value with its key. Equal keys keep their order.
@@ -60,13 +60,23 @@ impl SortPairs {
             if keys.spec.dtype == DType::Key { row_bits + col_bits } else { 8 * keys.spec.dtype.size() as u32 };
         let (bits, len, capacity) = (self.bits.unwrap_or(all_bits), keys.len, keys.spec.capacity);
         let limits = (1, u64::MAX.unbounded_shr(u64::BITS - bits));
-        Sort { keys: Keys::of(keys), values, value_bytes, len, capacity, bits: 0..bits, limits }
+        Sort {
+            keys: Keys::of(keys),
+            values,
+            value_bytes,
+            len,
+            capacity,
+            bits: 0..bits,
+            limits,
+            shape: MatrixShape::default(),
+        }
     }
 
     /// The [`sorted_order`] of keys that must fit in the bits.
     pub(crate) fn order_on_cpu(&self, keys: HostKeys<'_>) -> Result<Vec<u32>, Cause> {
         if let Some(bits) = self.bits {
-            check_each(keys.len(), |i| (keys.get(i).unbounded_shr(bits) != 0).then_some(Fault::OutOfRange))?;
+            let excess_of = |key: u64| (key.unbounded_shr(bits) != 0).then(|| Rule::Value.broken_by(key, 1u64 << bits));
+            check_limits(keys.len(), |i| excess_of(keys.get(i)))?;
         }
         Ok(sorted_order(keys))
     }

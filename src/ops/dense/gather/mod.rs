@@ -8,11 +8,11 @@ use smallvec::smallvec;
 use self::addressing::Addressing;
 use crate::abi;
 use crate::data::{Array, Column, DType, Dense, Element, IndexType, Kind, Order, Spec, Value, with_bits};
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Fault, Number, Result, Rule};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
 use crate::kernels::{self, Divisor, GatherArgs, Indexed, Move, Walked, by_width};
 use crate::launch::{Grid, Length, Lowering, Pointer};
-use crate::ops::support::{Full, GRAIN, InGrains, check_each, common_capacity};
+use crate::ops::support::{Full, GRAIN, InGrains, check_limits, common_capacity};
 
 /// How a gather reads its source.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -157,6 +157,11 @@ impl Gather {
         if self.indexing == Indexing::RowsAndCols { (1 + axis, 0) } else { (1, axis) }
     }
 
+    /// What errors call index `axis` of a tuple.
+    fn rule_of(&self, axis: usize) -> Rule {
+        if self.indexing == Indexing::RowsAndCols { [Rule::Row, Rule::Column][axis] } else { Rule::Index }
+    }
+
     /// Whether row `i` of the result comes from row `i` of the source, which a run may find to have fewer.
     fn pairs_rows(&self) -> bool {
         matches!(self.indexing, Indexing::Along(1..)) && self.options.view.is_none()
@@ -221,7 +226,7 @@ impl Operation for Gather {
             let size = if axis == 0 && addressing.indexes_rows { source.len } else { Length::Known(size as usize) };
             let (port, first) = self.list_of(axis);
             let list = operands[port].values().plus(first * indices.dtype.size());
-            Indexed { indices: Some(list), size, stride: stride as u32 }
+            Indexed { indices: Some(list), size, stride: stride as u32, rule: self.rule_of(axis) as u32 }
         };
         let args = GatherArgs {
             elements,
@@ -233,6 +238,7 @@ impl Operation for Gather {
             tuples_per_row: addressing.tuples_per_row,
             tuple_stride: addressing.tuple_stride,
             greatest_index,
+            index_type: indices.dtype as u32,
             origin: addressing.origin,
             zero_fills: self.options.zero_fill,
             walked_count: addressing.walked.len() as u32,
@@ -249,8 +255,9 @@ impl Operation for Gather {
         // Capacities shape the addressing, as they do the kernel's. Only the lengths are this run's.
         let indices = node.input_specs[1].with_capacity(node.output_specs[0].capacity);
         let mut addressing = self.addressing(&node.input_specs[0], &indices)?;
-        if source.len() < if self.pairs_rows() { rows } else { addressing.rows_viewed } {
-            return Err(Fault::BeyondSource.at(source.len()));
+        let needed = if self.pairs_rows() { rows } else { addressing.rows_viewed };
+        if source.len() < needed {
+            return Err(Fault::BeyondSource.with(source.len(), Rule::RowsNeeded.broken_by(needed, source.len())));
         }
         if addressing.indexes_rows {
             addressing.indexed[0].0 = source.len() as u32;
@@ -260,14 +267,17 @@ impl Operation for Gather {
             .map(|axis| self.list_of(axis))
             .map(|(port, first)| (Indices::of(node.column(port)), first))
             .collect();
-        let slice_of = |tuple: usize| {
-            addressing.offset_chosen(
-                lists.iter().map(|(list, first)| list.get(first + tuple * addressing.tuple_stride as usize)),
-            )
-        };
+        let tuple_stride = addressing.tuple_stride as usize;
+        let indices_of = |tuple: usize| lists.iter().map(move |(list, first)| list.get(first + tuple * tuple_stride));
+        let slice_of = |tuple: usize| addressing.offset_chosen(indices_of(tuple));
         let (tuples, slice_len) = (rows * addressing.tuples_per_row as usize, addressing.slice_len as usize);
         if !self.options.zero_fill {
-            check_each(tuples, |tuple| slice_of(tuple).is_none().then_some(Fault::OutOfRange))?;
+            check_limits(tuples, |tuple| {
+                let mut axes = indices_of(tuple).zip(&addressing.indexed).enumerate();
+                let (axis, (index, &(size, _))) =
+                    axes.find(|&(_, (index, &(size, _)))| !(0..size.into()).contains(&index))?;
+                Some(self.rule_of(axis).broken_by(Number::of_bits(indices.dtype, index as u64), size))
+            })?;
         }
         let offset_of =
             |position: usize| Some(slice_of(position / slice_len)? + addressing.offset_walked(position as u32));
@@ -290,10 +300,11 @@ pub(crate) fn lower_permutation(node: &mut Lowering<'_>, elements: Move, order: 
         tuples_per_row: 1,
         tuple_stride: 1,
         greatest_index: u32::MAX,
+        index_type: DType::U32 as u32,
         indexed_count: 1,
         ..GatherArgs::default()
     };
-    args.indexed[0] = Indexed { indices: Some(order), size: len, stride: 1 };
+    args.indexed[0] = Indexed { indices: Some(order), size: len, stride: 1, rule: Rule::Index as u32 };
     node.launch(kernels::gather::U32, grid_for(capacity), args);
 }
 

@@ -1,9 +1,8 @@
 //! A formula as instructions for `kernels/expression/formula.cu`, and their launch.
 
-use super::{Formula, Phase, Term, Work};
+use super::{Check, Formula, Phase, Term, Work};
 use crate::abi;
 use crate::data::DType;
-use crate::error::Fault;
 use crate::kernels::{self, FormulaArgs, Instruction, by_width};
 use crate::launch::{Grid, Length, Lowering, ScalarArgument};
 
@@ -25,8 +24,11 @@ pub(super) struct Code {
     cell_bytes: usize,
 }
 
+fn pack(bytes: [u32; 4]) -> u32 {
+    u32::from_le_bytes(bytes.map(|byte| byte as u8))
+}
+
 fn instruction(action: u32, [from, to]: [DType; 2], places: [u32; 4]) -> Instruction {
-    let pack = |bytes: [u32; 4]| u32::from_le_bytes(bytes.map(|byte| byte as u8));
     Instruction { codes: pack([action, from as u32, to as u32, to.size() as u32]), places: pack(places) }
 }
 
@@ -37,7 +39,7 @@ fn widths(types: impl Iterator<Item = DType>) -> u32 {
 
 impl Code {
     /// `None` if it is past any of the kernel's limits.
-    pub fn of(terms: &[Term], results: &[usize], checks: &[(usize, Fault)]) -> Option<Self> {
+    pub fn of(terms: &[Term], results: &[usize], checks: &[usize]) -> Option<Self> {
         let mut code = Self { cell_bytes: size_of::<u32>(), ..Self::default() };
         let (mut places, mut last_reader) = (vec![0; terms.len()], Vec::from_iter(0..terms.len()));
         for (number, term) in terms.iter().enumerate() {
@@ -64,6 +66,7 @@ impl Code {
                     code.scalars.push(number);
                     abi::FIRST_UNIFORM + code.scalars.len() as u32 - 1
                 }
+                (Work::Check(..), _) => 0,
                 (Work::Total(..), _) => FIRST_TOTAL + code.totals.len() as u32,
                 (_, Phase::Each) => free_slots.pop().unwrap_or_else(|| post_increment(&mut code.slots)),
                 _ => post_increment(&mut next_uniform),
@@ -73,15 +76,25 @@ impl Code {
             let (place, types, after) = (places[number], [dtype; 2], &mut code.instructions[phase as usize]);
             let stores = (0..).zip(results).filter(|&(_, &term)| term == number);
             after.extend(stores.map(|(result, _)| instruction(abi::ACTION_STORE, types, [result, place, place, 0])));
-            let own_checks = (0..).zip(checks).filter(|&(_, &(term, _))| term == number);
-            after.extend(own_checks.map(|(check, &(_, fault))| {
-                instruction(abi::ACTION_CHECK, types, [check, place, place, fault as u32])
-            }));
+            if let Work::Check(Check { fault, rule }, [condition, value, limit]) = work {
+                let codes = pack([
+                    abi::ACTION_CHECK,
+                    terms[value].dtype as u32,
+                    fault as u32,
+                    rule.map_or(0, |rule| rule as u32),
+                ]);
+                let own_checks = (0..).zip(checks).filter(|&(_, &term)| term == number);
+                after.extend(own_checks.map(|(check, _)| Instruction {
+                    codes,
+                    places: pack([check, places[condition], places[value], places[limit]]),
+                }));
+            } else {
+                free_slots.extend(is_dead(&number).then_some(place));
+            }
             if phase == Phase::Each {
                 let types = arguments.iter().map(|&argument| terms[argument].dtype).chain([dtype]);
                 code.cell_bytes = types.map(DType::size).fold(code.cell_bytes, usize::max);
             }
-            free_slots.extend(is_dead(&number).then_some(place));
         }
 
         let limits = [
@@ -95,12 +108,12 @@ impl Code {
         limits.iter().all(|&(count, most)| count <= most as usize).then_some(code)
     }
 
-    /// Adds the instruction that computes a term, unless it is given.
+    /// Adds the instruction that computes a term, unless it is given or is a check.
     fn compute(&mut self, terms: &[Term], number: usize, places: &[u32]) {
         let (Term { work, dtype, mut phase }, to) = (terms[number], places[number]);
         let types = [work.arguments().first().map_or(dtype, |&argument| terms[argument].dtype), dtype];
         let (action, places) = match work {
-            Work::Literal(_) | Work::Operand(_) | Work::Size(..) => return,
+            Work::Literal(_) | Work::Operand(_) | Work::Size(..) | Work::Check(..) => return,
             Work::Index => (abi::ACTION_INDEX, [to; 4]),
             Work::Apply(function, [a, b, c]) => (function as u32, [to, places[a], places[b], places[c]]),
             Work::LookUp(port, [index, len]) => {

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::{Formula, Phase, Term, Total, Work};
 use crate::abi;
 use crate::data::{Column, Encoding, Value};
-use crate::error::Cause;
+use crate::error::{Cause, Number};
 use crate::graph::{CpuNode, Values};
 use crate::ops::support::{GRAIN, InGrains, column_of_bits, read_bits, write_bits};
 
@@ -48,8 +48,13 @@ struct Table<'a> {
     cells: Vec<u64>,
 }
 
-/// A check's number, and the first entry at which it fails.
-type Failure = Option<(usize, usize)>;
+/// A check's number, and why it first fails.
+type Failure = Option<(usize, Cause)>;
+
+/// The failure of the earliest check. Those of one check must come in the order of their entries.
+fn earliest(failures: impl IntoIterator<Item = (usize, Cause)>) -> Failure {
+    failures.into_iter().min_by_key(|&(check, _)| check)
+}
 
 impl Table<'_> {
     fn row(&self, term: usize, len: usize) -> &[u64] {
@@ -78,12 +83,20 @@ impl Table<'_> {
                     let element = |index| if index < array.len() { encoding.read(array.bytes(), index) } else { 0 };
                     cells.iter_mut().zip(row(indices)).for_each(|(cell, &index)| *cell = element(index as usize));
                 }
-                Work::Total(..) => {}
+                Work::Total(..) | Work::Check(..) => {}
             }
         }
-        let checks = self.formula.checks.iter().enumerate().filter(|(_, (term, _))| terms[*term].phase == phase);
-        let first_bad = |term| self.row(term, elements.len()).iter().position(|&flag| flag != 0);
-        checks.filter_map(|(check, &(term, _))| Some((check, elements.start + first_bad(term)?))).next()
+        let checks = self.formula.checks.iter().enumerate().filter(|&(_, &term)| terms[term].phase == phase);
+        checks.filter_map(|(check, &term)| Some((check, self.check(term, elements.clone())?))).next()
+    }
+
+    /// Why this check fails first among these elements, if it does.
+    fn check(&self, term: usize, elements: Range<usize>) -> Option<Cause> {
+        let terms = &self.formula.terms;
+        let Work::Check(check, [condition, value, limit]) = terms[term].work else { return None };
+        let bad = self.row(condition, elements.len()).iter().position(|&flag| flag != 0)?;
+        let number = |term: usize| Number::of_bits(terms[term].dtype, self.row(term, elements.len())[bad]);
+        Some(check.cause(elements.start + bad, number(value), number(limit)))
     }
 
     /// The number of each term that is a total, with its kind and arguments.
@@ -110,7 +123,7 @@ impl Table<'_> {
             }
         }
         let totals = self.totals().zip(running).map(|((_, total, _), running)| running.joined(total));
-        (totals.collect(), failures.into_iter().min())
+        (totals.collect(), earliest(failures))
     }
 }
 
@@ -140,7 +153,7 @@ pub(super) fn run(formula: &Formula, node: &CpuNode<'_>) -> Result<Values, Cause
     let chunks = chunks
         .map_init(table, |table, (chunk, part)| table.chunk(chunk * chunk_len..len.min((chunk + 1) * chunk_len), part));
     let chunks: Vec<_> = chunks.collect();
-    failures.extend(chunks.iter().filter_map(|(_, failure)| *failure));
+    failures.extend(chunks.iter().filter_map(|(_, failure)| failure.clone()));
 
     for (index, (number, total, [a, _])) in Vec::from_iter(scalars.totals()).into_iter().enumerate() {
         let mut running = Running::ZERO;
@@ -148,8 +161,8 @@ pub(super) fn run(formula: &Formula, node: &CpuNode<'_>) -> Result<Values, Cause
         scalars.cells[number] = total.finished(terms[a].dtype, running.joined(total));
     }
     failures.extend(scalars.compute(Phase::Last, 0..1));
-    if let Some((check, entry)) = failures.into_iter().min() {
-        return Err(formula.checks[check].1.at(entry));
+    if let Some((_, cause)) = earliest(failures) {
+        return Err(cause);
     }
     let results = formula.results.iter().zip(arrays).zip(node.output_specs).map(|((&term, array), spec)| match array {
         Some(array) => Value::from_columns(spec.with_capacity(rows), [array]),

@@ -1,8 +1,7 @@
 //! Putting a formula together, from single operators or from other formulas.
 
-use super::{Code, Formula, Function, Phase, Term, Work};
+use super::{Check, Code, Formula, Function, Phase, Term, Work};
 use crate::data::{DType, Kind, Spec};
-use crate::error::Fault;
 use crate::ops::expression::Size;
 
 /// What an operand of a formula is to the draft that takes the formula in.
@@ -17,7 +16,7 @@ pub(crate) struct Draft<W> {
     operands: Vec<W>,
     has_extent: bool,
     terms: Vec<Term>,
-    checks: Vec<(usize, Fault)>,
+    checks: Vec<usize>,
 }
 
 fn place_in<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
@@ -76,8 +75,9 @@ impl<W: Copy + PartialEq> Draft<W> {
     }
 
     /// Returns a scalar for whatever must not run without the check.
-    pub fn check(&mut self, condition: usize, fault: Fault) -> usize {
-        self.checks.push((condition, fault));
+    pub fn check(&mut self, check: Check, arguments: [usize; 3]) -> usize {
+        let term = self.operator(Work::Check(check, arguments), DType::Bool);
+        self.checks.push(term);
         self.literal(DType::Bool, 0)
     }
 
@@ -101,6 +101,7 @@ impl<W: Copy + PartialEq> Draft<W> {
                 Work::Size(port, size) => Work::Size(outside(port)?, size),
                 Work::LookUp(port, arguments) => Work::LookUp(outside(port)?, arguments.map(|term| own[term])),
                 Work::Apply(function, arguments) => Work::Apply(function, arguments.map(|term| own[term])),
+                Work::Check(check, arguments) => Work::Check(check, arguments.map(|term| own[term])),
                 Work::Total(total, arguments) => Work::Total(total, arguments.map(|term| own[term])),
             };
             let waits = work.arguments().iter().any(|&term| self.terms[term].phase == Phase::Last);
@@ -114,7 +115,7 @@ impl<W: Copy + PartialEq> Draft<W> {
                 self.port(operand);
             }
         }
-        self.checks.extend(formula.checks.iter().map(|&(term, fault)| (own[term], fault)));
+        self.checks.extend(formula.checks.iter().map(|&term| own[term]));
         Some(formula.results.iter().map(|&term| own[term]).collect())
     }
 

@@ -1,5 +1,6 @@
 //! A short straight-line program over arrays of one size and over scalars, which one kernel runs.
 
+mod check;
 mod code;
 mod cpu;
 mod draft;
@@ -9,13 +10,14 @@ mod total;
 
 use std::fmt;
 
+pub(crate) use self::check::Check;
 use self::code::Code;
 pub(crate) use self::draft::{Binding, Draft};
 pub(crate) use self::function::{Function, float_bits, float_in};
 pub(crate) use self::total::Total;
 use super::Size;
 use crate::data::{DType, Spec};
-use crate::error::{Cause, Fault};
+use crate::error::Cause;
 use crate::graph::{CpuNode, Operation, Specs, Values};
 use crate::launch::Lowering;
 
@@ -41,12 +43,14 @@ pub(crate) enum Work {
     /// The element at an index, or zero unless that is below a length.
     LookUp(usize, [usize; 2]),
     Total(Total, [usize; 2]),
+    /// Fails the run where the first is true, and reports the others as the value and the limit. It has no result.
+    Check(Check, [usize; 3]),
 }
 
 impl Work {
     fn arguments(&self) -> &[usize] {
         match self {
-            Self::Apply(_, arguments) => arguments,
+            Self::Apply(_, arguments) | Self::Check(_, arguments) => arguments,
             Self::LookUp(_, arguments) | Self::Total(_, arguments) => arguments,
             _ => &[],
         }
@@ -67,8 +71,8 @@ pub(crate) struct Formula {
     has_extent: bool,
     terms: Vec<Term>,
     results: Vec<usize>,
-    /// Terms that fail the run where they are true. Of two that do, the earlier is reported.
-    checks: Vec<(usize, Fault)>,
+    /// The terms that are checks. Of two that fail, the earlier is reported.
+    checks: Vec<usize>,
     code: Code,
 }
 

@@ -13,7 +13,7 @@ use self::variates::{double, single};
 use super::fill::Generated;
 use crate::abi;
 use crate::data::{Class, Column, DType, Element, Encoding, Exact, Kind, Scalar, Spec};
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Excess, Fault, Result, Rule};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
 use crate::kernels::{self, Given, RandomArgs};
 use crate::launch::{Length, Lowering};
@@ -201,20 +201,20 @@ fn normal(spec: &Spec, philox: Philox) -> Column {
     })
 }
 
-fn integers(spec: &Spec, philox: Philox, low: Exact, high: Exact) -> Result<Column, Cause> {
+fn integers(spec: &Spec, philox: Philox, from: Exact, to: Exact) -> Result<Column, Cause> {
     let (least, greatest) = match Encoding::of(spec.dtype).class {
         Class::Integer { least, greatest } => (least.into(), greatest.into()),
         _ => (0, 1),
     };
-    let (low, high) = (low.ceiling(), high.ceiling());
+    let (low, high) = (from.ceiling(), to.ceiling());
     if !(least..=greatest).contains(&low) {
-        return Err(Fault::BeyondType.at(1));
+        return Err(Fault::BeyondType.with(1, Excess::of_type(from, spec.dtype)));
     }
     if high - 1 > greatest {
-        return Err(Fault::BeyondType.at(2));
+        return Err(Fault::BeyondType.with(2, Excess::of_type(to, spec.dtype)));
     }
     if high <= low {
-        return Err(Fault::EmptyRange.at(2));
+        return Err(Fault::EmptyRange.with(2, Rule::Above.broken_by(to, Exact::Integer(low))));
     }
     let (low, span) = (low as u64, (high - low) as u128);
     Ok(match spec.dtype.size() {

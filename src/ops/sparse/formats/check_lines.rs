@@ -1,9 +1,9 @@
-//! Checking that offsets and indices from elsewhere form a compressed matrix.
+//! Checking that offsets and indices from elsewhere form a CSR matrix.
 
 use smallvec::smallvec;
 
 use crate::data::{Spec, check_lines};
-use crate::error::{Cause, Fault};
+use crate::error::{Cause, Fault, Rule};
 use crate::graph::{CpuNode, Operation, Specs, Values};
 use crate::kernels::{self, CheckLinesArgs};
 use crate::launch::Lowering;
@@ -36,12 +36,18 @@ impl Operation for CheckLines {
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let [offsets, indices, width] = [0, 1, 2].map(|port| node.column(port).as_slice::<u32>());
-        let rises = |at: usize| if at == 0 { offsets[0] == 0 } else { offsets[at - 1] <= offsets[at] };
-        let ends_well = |at: usize| at + 1 < offsets.len() || offsets[at] as usize == indices.len();
-        if let Some(at) = (0..offsets.len()).find(|&at| !rises(at) || !ends_well(at)) {
-            return Err(Fault::BadOffset.at(at));
+        for (at, &offset) in offsets.iter().enumerate() {
+            let excess = match at {
+                0 if offset != 0 => Rule::Equal.broken_by(offset, 0),
+                1.. if offset < offsets[at - 1] => Rule::AtLeast.broken_by(offset, offsets[at - 1]),
+                _ if at + 1 == offsets.len() && offset as usize != indices.len() => {
+                    Rule::Equal.broken_by(offset, indices.len())
+                }
+                _ => continue,
+            };
+            return Err(Fault::BadOffset.with(at, excess));
         }
-        check_lines(width[0], offsets, indices)?;
+        check_lines(Rule::Column, width[0], offsets, indices)?;
         node.results([node.column(1).clone()])
     }
 }

@@ -41,18 +41,18 @@ impl Coalesce {
         Some(Prerequisite { operation: Arc::new(Self(Reduce::Sum)), first_port })
     }
 
-    /// Writes the entries and the counted length of `coalesced`, whose rows must have room for whole keys.
-    pub(crate) fn lower_into(&self, node: &mut Lowering<'_>, matrix: &DeviceValue, coalesced: &DeviceValue) {
-        let sort = Sort::of_entries(matrix);
+    /// Writes the entries and the counted length of `coalesced`, whose rows must have room for whole keys. `sort` is
+    /// that of the matrix's entries.
+    pub(crate) fn lower_into(&self, node: &mut Lowering<'_>, sort: &Sort, coalesced: &DeviceValue) {
         if sort.lower_in_block(node, (Keys::of(coalesced), coalesced.values()), Some((coalesced, self.0))) {
             return;
         }
         let (keys, values) = sort.scratch(node);
-        let has_room = coalesced.spec.capacity >= matrix.spec.capacity;
+        let has_room = coalesced.spec.capacity >= sort.capacity;
         let spare = if has_room { sort.as_spare(coalesced) } else { sort.scratch(node) };
         sort.lower(node, (keys, values), spare);
-        let coalesced = &DeviceValue { spec: coalesced.spec.with_capacity(matrix.spec.capacity), ..coalesced.clone() };
-        let sorted = SortedEntries { keys, values, len: matrix.len, tags: None, positions: None };
+        let coalesced = &DeviceValue { spec: coalesced.spec.with_capacity(sort.capacity), ..coalesced.clone() };
+        let sorted = SortedEntries { keys, values, len: sort.len, tags: None, positions: None };
         Reduction::Whole(self.0).lower(node, &sorted, Keys::of(coalesced), coalesced);
     }
 
@@ -95,7 +95,7 @@ impl Operation for Coalesce {
         }
         let len = node.counted_length();
         let coalesced = node.allocate(len);
-        self.lower_into(node, matrix, &coalesced);
+        self.lower_into(node, &Sort::of_entries(matrix), &coalesced);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

@@ -10,7 +10,7 @@ use super::offsets::{compress_on_cpu, expand_on_cpu};
 use crate::data::{Coo, Csc, Csr, Kind, Sparse, Spec, Triplets, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Recipe, SAME_SHAPE, Sizing, Source, Specs, Values};
-use crate::kernels::Keys;
+use crate::kernels::{Keys, MatrixShape};
 use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::{Sort, sorted_order};
 use crate::ops::support::{HostKeys, Reduce, check_range, pick};
@@ -165,10 +165,13 @@ impl Convert {
             sorted.parts[0] = node.scratch(spec.capacity * size_of::<u64>());
         }
 
+        let mut sort = Sort::of_entries(&entries);
+        if self.flips(matrix.spec.kind) {
+            sort.shape = MatrixShape { rows: sort.shape.cols, cols: sort.shape.rows, is_flipped: true };
+        }
         if reorder == Reorder::Coalesce {
-            Coalesce(Reduce::Sum).lower_into(node, &entries, &sorted);
+            Coalesce(Reduce::Sum).lower_into(node, &sort, &sorted);
         } else {
-            let mut sort = Sort::of_entries(&entries);
             sort.bits.start = entries.spec.shape.index_bits().1;
             let spare = sort.scratch(node);
             sort.lower(node, (Keys::of(&sorted), sorted.values()), spare);
@@ -249,7 +252,9 @@ impl Operation for Convert {
                 columns.iter().map(|column| pick(column, &order)).collect()
             }
             Reorder::Coalesce => {
-                Coalesce(Reduce::Sum).on_cpu(&Value::from_columns(spec.expanded(), columns))?.into_vec()
+                let coalesced = Coalesce(Reduce::Sum).on_cpu(&Value::from_columns(spec.expanded(), columns));
+                // The error must name the operand's rows and columns, which may have been swapped since.
+                coalesced.map_err(|cause| check_range(&node.inputs[0]).err().unwrap_or(cause))?.into_vec()
             }
         };
         Ok(smallvec![compress_on_cpu(spec, &columns)])

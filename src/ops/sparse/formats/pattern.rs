@@ -3,12 +3,12 @@
 use smallvec::smallvec;
 
 use crate::data::{Array, Coo, DType, Entries, Kind, Number, Spec};
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Fault, Result, Rule};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values};
 use crate::kernels::{self, CheckEndsArgs, IotaArgs, Keys};
 use crate::launch::Lowering;
 use crate::ops::array::{Sort, group_on_cpu, reduce_on_cpu, sorted_order};
-use crate::ops::support::{HostKeys, Reduce, Segments, check_each, check_range, pick};
+use crate::ops::support::{HostKeys, Reduce, Segments, check_below, check_each, check_range, pick};
 
 /// Where each of a list of triplets goes in the coalesced matrix.
 type Pattern = (Node<Coo<u32>>, Node<Array<u32>>);
@@ -136,7 +136,7 @@ impl Operation for Assemble {
             return Err(Fault::Unmatched.at(end.min(len)));
         }
         check_each(ends.len(), |i| (ends[i.saturating_sub(1)] > ends[i]).then_some(Fault::Unsorted))?;
-        check_each(len, |i| (order[i] as usize >= len).then_some(Fault::OutOfRange))?;
+        check_below(Rule::Index, &order[..len], len)?;
         node.with_values(reduce_on_cpu(self.0, ends, node.column(2), Some(order), 1))
     }
 }

@@ -89,6 +89,11 @@ impl Recipe for Masked {
             (true, Kind::Csc) | (false, Kind::Csr) => steps.step(Convert::Expand, &operands[1..])?,
             (false, Kind::Csc) => steps.step(Convert::To(Kind::Coo), &operands[1..])?,
             (false, _) => operands[1],
+            // A transpose would swap rows and columns before they are checked, and so in the error too.
+            (true, Kind::Triplets) => {
+                let by_column = steps.step(Convert::To(Kind::Csc), &operands[1..])?;
+                steps.step(Convert::Expand, &[by_column])?
+            }
             (true, _) => {
                 let triplets = steps.step(Convert::To(Kind::Triplets), &operands[1..])?;
                 steps.step(Convert::Transpose, &[triplets])?

@@ -53,8 +53,8 @@ impl Operation for UnsortedMerge {
     }
 
     fn error_of_part(&self, cause: &Cause) -> Option<Error> {
-        let &Cause::Entry { fault: Fault::OutOfRange, index } = cause else { return None };
-        Some(Error::at(&self.labels[index / MOST_ENTRIES], Fault::OutOfRange.at(index % MOST_ENTRIES)))
+        let &Cause::Entry { fault: Fault::OutOfRange, index, .. } = cause else { return None };
+        Some(Error::at(&self.labels[index / MOST_ENTRIES], cause.clone().renumbered(|index| index % MOST_ENTRIES)))
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
@@ -88,10 +88,9 @@ impl Operation for UnsortedMerge {
         let input_specs = &coalesced(node.input_specs);
         let mut inputs: Values = smallvec![];
         for (side, matrix) in node.inputs[..2].iter().enumerate() {
-            let columns = Coalesce(Reduce::Sum).on_cpu(matrix).map_err(|cause| match cause {
-                Cause::Entry { fault, index } => fault.at(index + side * MOST_ENTRIES),
-                other => other,
-            })?;
+            let columns = Coalesce(Reduce::Sum)
+                .on_cpu(matrix)
+                .map_err(|cause| cause.renumbered(|index| index + side * MOST_ENTRIES))?;
             inputs.push(Value::from_columns(input_specs[side].with_capacity(columns[0].len()), columns));
         }
         inputs.extend(node.inputs[2..].iter().cloned());

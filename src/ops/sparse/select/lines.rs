@@ -7,7 +7,7 @@ use smallvec::smallvec;
 use super::measure::{ENTRIES, Measure};
 use crate::abi;
 use crate::data::{Array, Csc, Csr, DType, Element, Kind, Order, Scalar, Spec};
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Fault, Result, Rule};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Sizing, Source, Specs, Values};
 use crate::kernels::{self, Chosen, CopyLinesArgs, CountedLines, LineRangeArgs, Move};
 use crate::launch::Lowering;
@@ -151,7 +151,7 @@ impl Operation for LineRange {
         let [start, end] = [0, 1].map(|port| node.column(port).as_slice::<u32>()[0]);
         let in_range = node.inputs[2].len().saturating_sub(start as usize);
         if (start..end).len() > in_range {
-            return Err(Fault::OutOfRange.at(in_range));
+            return Err(Fault::OutOfRange.with(in_range, Rule::End.broken_by(end, node.inputs[2].len())));
         }
         node.results([Vec::from_iter(start..end).into()])
     }

@@ -5,12 +5,12 @@ use std::ops::Range;
 use smallvec::smallvec;
 
 use crate::data::{Column, DType, Spec, Value};
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Operation, Port, Sizing, Specs, Values};
 use crate::kernels::{self, Chosen, CountedLines, LineCounts, MeasureLinesArgs};
 use crate::launch::{DeviceValue, Length, Lowering};
 use crate::ops::sparse::lines::offsets_within;
-use crate::ops::support::check_each;
+use crate::ops::support::check_below;
 
 /// Its operands are a compressed matrix, the chosen lines, and an array as long as the matrix truly has lines. It gives
 /// an array without elements, as long as all those lines' entries, and their offsets.
@@ -81,12 +81,13 @@ impl Operation for Measure {
         let offsets = node.allocate(Length::Known(0)).values();
         let (counts, grid) = LineCounts::new(node, (lines.len, lines.spec.capacity), offsets, total);
         let (chosen, limit, Self { least, most }) = (Chosen::of(node.inputs), node.inputs[2].len, *self);
-        node.launch(kernels::MEASURE_CHOSEN_LINES, grid, MeasureLinesArgs { counts, chosen, limit, least, most });
+        let rule = node.inputs[0].spec.line_rules().0 as u32;
+        node.launch(kernels::MEASURE_CHOSEN_LINES, grid, MeasureLinesArgs { counts, chosen, limit, rule, least, most });
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let (lines, limit) = (node.column(1).as_slice::<u32>(), node.inputs[2].len());
-        check_each(lines.len(), |i| (lines[i] as usize >= limit).then_some(Fault::OutOfRange))?;
+        check_below(node.input_specs[0].line_rules().0, lines, limit)?;
         let given =
             |line: Range<u32>| if line.is_empty() { 0 } else { (line.len() as u32).clamp(self.least, self.most) };
         let offsets = offsets_within(&Vec::from_iter(node.chosen_lines().map(given)), node.output_specs[0].capacity)?;

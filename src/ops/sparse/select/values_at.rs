@@ -4,13 +4,13 @@ use rayon::prelude::*;
 use smallvec::smallvec;
 
 use crate::data::{Array, Column, Kind, Scalar, Sparse, Spec, with_bits};
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Excess, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
-use crate::kernels::{self, Move, ValuesAtArgs};
+use crate::kernels::{self, MatrixShape, Move, ValuesAtArgs};
 use crate::launch::Lowering;
 use crate::ops::expression::{IntoExpr, IntoTree};
 use crate::ops::sparse::formats::coalesce::Coalesce;
-use crate::ops::support::{GRAIN, InGrains, check_each, common_capacity};
+use crate::ops::support::{GRAIN, InGrains, check_limits, common_capacity};
 
 impl Graph {
     /// The value at each of these positions, or `absent` where the matrix has no entry. A position outside its shape
@@ -69,6 +69,7 @@ impl Operation for ValuesAt {
         let (matrix, len) = (&node.inputs[0], node.common_length(&node.inputs[1..3]));
         let (found, (line_count, line_len)) = (node.allocate(len), matrix.spec.lines());
         let [lines, indices] = ports(&matrix.spec).map(|port| node.inputs[port].values());
+        let (rows, cols) = matrix.spec.shape.matrix();
         let args = ValuesAtArgs {
             stored_lines: matrix.parts[0],
             stored_indices: matrix.parts[1],
@@ -81,6 +82,7 @@ impl Operation for ValuesAt {
             line_count,
             line_len,
             is_compressed: matrix.spec.is_compressed(),
+            shape: MatrixShape { rows, cols, is_flipped: matrix.spec.kind == Kind::Csc },
         };
         node.launch(kernels::VALUES_AT, node.index_grid(found.spec.capacity), args);
     }
@@ -89,7 +91,9 @@ impl Operation for ValuesAt {
         let (spec, len) = (node.inputs[0].spec(), node.common_length(1..3)?);
         let [stored_lines, stored] = [0, 1].map(|part| node.inputs[0].columns()[part].as_slice::<u32>());
         let [lines, indices] = ports(spec).map(|port| node.column(port).as_slice::<u32>());
-        check_each(len, |i| (lines[i] >= spec.lines().0 || indices[i] >= spec.lines().1).then_some(Fault::OutOfRange))?;
+        let [rows, cols] = [1, 2].map(|port| node.column(port).as_slice::<u32>());
+        let shape = spec.shape.matrix();
+        check_limits(len, |i| Excess::of_position((rows[i], cols[i]), shape))?;
         let start = |line: u32| match spec.is_compressed() {
             true => stored_lines[line as usize] as usize,
             false => stored_lines.partition_point(|&other| other < line),

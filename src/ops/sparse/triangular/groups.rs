@@ -3,12 +3,12 @@
 use smallvec::smallvec;
 
 use crate::data::{Array, DType, Order, Scalar, Spec};
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Result, Rule};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
-use crate::kernels::{self, Keys, LevelOffsetsArgs, LevelRowsArgs};
+use crate::kernels::{self, Keys, LevelOffsetsArgs, LevelRowsArgs, MatrixShape};
 use crate::launch::{Length, Lowering};
 use crate::ops::array::Sort;
-use crate::ops::support::check_each;
+use crate::ops::support::check_below;
 
 /// What [`Graph::group_by_level`] makes. Its fields are in the order of the op's output ports.
 #[derive(Clone, Copy, Debug)]
@@ -76,6 +76,7 @@ impl Operation for GroupByLevel {
             capacity,
             bits: 0..usize::BITS - capacity.saturating_sub(1).leading_zeros(),
             limits: (1, u64::MAX),
+            shape: MatrixShape::default(),
         };
         let spare = sort.scratch(node);
         sort.lower(node, (Keys::unsigned(sorted_levels, width), rows), spare);
@@ -86,7 +87,7 @@ impl Operation for GroupByLevel {
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let levels: &[u32] = node.column(0).as_slice();
-        check_each(levels.len(), |row| (levels[row] as usize >= levels.len()).then_some(Fault::OutOfRange))?;
+        check_below(Rule::Value, levels, levels.len())?;
         let count = levels.iter().max().map_or(0, |highest| highest + 1);
 
         // Each offset starts at its level's end, and moves down as the level is filled from the back.

@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use super::{HostTriangle, Triangle, order_of};
 use crate::abi;
 use crate::data::{Array, Column, Csr, DType, Kind, Real, Spec};
-use crate::error::{Cause, Fault, Result};
+use crate::error::{Cause, Fault, Result, Rule};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
 use crate::kernels::{self, DeviceTriangle, InvertArgs, SolveArgs, by_type};
 use crate::launch::{Length, Lowering};
@@ -74,7 +74,8 @@ impl Op {
 fn positions_in(order: &[u32]) -> Result<Vec<u32>, Cause> {
     let mut positions = vec![u32::MAX; order.len()];
     for (position, &row) in order.iter().enumerate() {
-        let place = positions.get_mut(row as usize).ok_or_else(|| Fault::OutOfRange.at(position))?;
+        let outside = || Fault::OutOfRange.with(position, Rule::Row.broken_by(row, order.len()));
+        let place = positions.get_mut(row as usize).ok_or_else(outside)?;
         if std::mem::replace(place, position as u32) != u32::MAX {
             return Err(Fault::RepeatedRow.at(position));
         }

@@ -107,7 +107,7 @@ async fn runs_of_every_length_and_type(rig: Rig) {
 async fn the_first_entry_out_of_range_is_named(rig: Rig) {
     let bad = triplets((3, 3), &[(0, 0, 1f32), (3, 1, 2.)]);
     let error = rig.add(&triplets((3, 3), &[]), &bad).await.unwrap_err();
-    assert_eq!(error.to_string(), "node add#2 (operand b): entry 1 is out of range");
+    assert_eq!(error.to_string(), "node add#2 (operand b): entry 1 is out of range: the row is 3, but must be below 3");
     for shape in [(0, 5), (5, 0)] {
         assert_fault(
             rig.coalesce(&triplets(shape, &[(0, 0, 1f32)]), Reduce::Sum).await,

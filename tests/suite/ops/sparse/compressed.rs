@@ -29,10 +29,16 @@ fn bad_arrays_are_refused_by_name() {
     let advice = "only `Triplets` take any order and repeats";
     assert_eq!(refusal(&[0, 2, 2], &[1, 0]), format!("entry 1 is out of order; {advice}"));
     assert_eq!(refusal(&[0, 1, 3], &[2, 1, 1]), format!("entry 2 repeats the one before; {advice}"));
-    assert_eq!(refusal(&[0, 1, 2], &[0, 3]), "entry 1 is out of range");
-    assert_eq!(refusal(&[0, 1, 2], &[0, -1]), "entry 1 is out of range");
-    assert_eq!(refusal(&[0, 1, 2], &[(1 << 32) + 1, 0]), "entry 0 is out of range");
-    assert_eq!(refusal(&[0, -1, 1], &[0]), "offset 1 is out of range");
+    assert_eq!(refusal(&[0, 1, 2], &[0, 3]), "entry 1 is out of range: the row is 3, but must be below 3");
+    assert_eq!(
+        refusal(&[0, 1, 2], &[0, -1]),
+        "entry 1 is out of range: the row is -1, but must be at least 0 and below 3"
+    );
+    assert_eq!(
+        refusal(&[0, 1, 2], &[(1 << 32) + 1, 0]),
+        "entry 0 is out of range: the row is 4294967297, but must be below 3"
+    );
+    assert_eq!(refusal(&[0, -1, 1], &[0]), "offset 1 is out of range: it is -1, but must be 0 to 1");
     assert_eq!(refusal(&[], &[]), "2 columns need 3 offsets, not 0");
     assert_eq!(refusal(&[1, 1, 2], &[0]), "the first offset must be 0, not 1");
     assert_eq!(refusal(&[0, 9, 1], &[0]), "column 1 ends at offset 1, before its start at 9");
