@@ -248,8 +248,8 @@ impl Gpu {
     fn with_module<T>(&self, index: usize, look: impl FnOnce(&Functions) -> T) -> Result<T> {
         Ok(look(match &mut *self.modules[index].lock() {
             Some(functions) => functions,
-            // SAFETY: nvcc wrote the image.
             unloaded => {
+                // SAFETY: nvcc wrote the image.
                 unloaded.insert(unsafe { load_module(KERNELS.images[index].bytes(), self.target, &self.traffic) }?)
             }
         }))
