@@ -60,11 +60,19 @@ struct BodyReport {
 constexpr u32 BODY_REPORT_WORDS = 2;
 static_assert(sizeof(BodyReport) == BODY_REPORT_WORDS * sizeof(u64));
 
+DEVICE u64 nanoseconds() {
+    u64 now;
+    asm volatile("mov.u64 %0, %globaltimer;" : "=l"(now));
+    return now;
+}
+
 // How a body is found again after a pause.
 struct Bookmark {
     Nullable<u64> paused_body;  // Its loop or branch has this word, which is zero unless one of its bodies has paused.
     u64 body;                   // What that word is for this body.
-    Nullable<u64> next_look;    // The whole run has this one: when to ask about pausing next, or zero at a launch's start.
+    Nullable<u64> next_look;    // The whole run has this one: when to ask about pausing next, or zero at first.
+
+    DEVICE void start_time_slice() const { *next_look = nanoseconds() + TIME_SLICE_NANOSECONDS; }
 };
 
 struct GateArgs {
@@ -85,7 +93,8 @@ DEVICE void reopen(const GateArgs& args, bool has_failed) {
     const bool was_paused = *args.bookmark.paused_body == args.bookmark.body;
     args.opens.set(was_paused && !has_failed);
     if (!was_paused) return;
-    *args.bookmark.paused_body = *args.bookmark.next_look = 0;
+    *args.bookmark.paused_body = 0;
+    args.bookmark.start_time_slice();
     Control* const body = reinterpret_cast<Control*>(args.next);
     if (body->failure == LOOP_IS_OVER) body->failure = 0;
 }
@@ -106,6 +115,7 @@ DEVICE void pass_gate(const Step& step, const GateArgs& args) {
     }
     const bool is_wanted = args.condition.get<bool>() == args.opens_if && args.most.get<u32>() > 0;
     if (leads) args.opens.set(is_wanted && !has_failed);
+    if (blockIdx.x == 0 && threadIdx.x == BODY_THREADS - 1 && !*args.bookmark.next_look) args.bookmark.start_time_slice();
     // Blocks may disagree on whether another stream has failed, so that plays no part here.
     for (u64 i = blockIdx.x * BODY_THREADS + threadIdx.x; is_wanted && i < args.packs; i += gridDim.x * BODY_THREADS) {
         args.next[i] = {};
@@ -142,16 +152,14 @@ struct EndPassArgs {
 
 // A look that says to pause leaves `next_look` in the past, so that the run's other loops ask at once.
 DEVICE bool must_pause(const EndPassArgs& args, u64 next_look) {
-    u64 now;
-    asm volatile("mov.u64 %0, %globaltimer;" : "=l"(now));
+    const u64 now = nanoseconds();
     if (now < next_look) return false;
-    if (next_look) {
-        volatile u32 *const looks_left = args.permit.looks_left;
-        const u32 left = *looks_left, blockers = args.permit.blockers ? *static_cast<const volatile u32*>(args.permit.blockers) : 0;
-        if (!left || blockers) return true;
-        *looks_left = left - 1;
-    }
-    *args.bookmark.next_look = now + (next_look ? NANOSECONDS_A_LOOK : TIME_SLICE_NANOSECONDS);
+    volatile u32* const looks_left = args.permit.looks_left;
+    const u32 left = *looks_left, blockers = args.permit.blockers ? *static_cast<const volatile u32*>(args.permit.blockers) : 0;
+    if (!left || blockers) return true;
+    // A long pass uses up the looks that fell within it.
+    *looks_left = left - u32(min(u64(left), 1 + (now - next_look) / NANOSECONDS_A_LOOK));
+    *args.bookmark.next_look = now + NANOSECONDS_A_LOOK;
     return false;
 }
 

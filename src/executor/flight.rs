@@ -14,6 +14,9 @@ pub(super) const TRANSFERS: u64 = 0;
 
 pub(super) type RunHandover = Handover<Box<Flight>, Result<Finished>>;
 
+/// A paused run's place in the queue, for its future to withdraw it from. It is used under the engine's lock.
+pub(super) type PausedAt = Arc<parking_lot::Mutex<Option<Ticket>>>;
+
 /// Where a flight goes when the device has finished with it.
 pub(super) trait Destination: Send + Sync {
     /// Delivers the run's result, or the error with which the device failed it. It does not block.
@@ -37,6 +40,8 @@ pub(super) struct Submission {
     /// Whether it was submitted earlier and has been lowered since, so that a shutdown must wait for it.
     pub was_deferred: bool,
     pub has_paused: bool,
+    /// Present if it has loops.
+    pub paused_at: Option<PausedAt>,
 }
 
 impl Submission {

@@ -26,9 +26,7 @@ impl Executor {
     ///
     /// The future resolves once `stream` has done the work that is queued on it now, which must include the buffer's
     /// last write unless cudarc's event tracking is on. [`Triplets::from_arrays`](crate::Triplets::from_arrays) makes a
-    /// matrix of such arrays.
-    ///
-    /// CUDA's per-thread stream stands for that of every thread, since a task may have moved after it queued the work.
+    /// matrix of such arrays. CUDA's per-thread stream is refused, here and by [`Array::lend`].
     ///
     /// # Cancel safety
     /// Dropping the future frees the buffer, after that work.

@@ -155,7 +155,7 @@ impl Run {
     fn send(&mut self, may_wait: bool, watched: bool) -> Result<Running> {
         let sent = self.submission(watched).and_then(|(submission, _replaced)| {
             let (engine, handover) = (self.plan.engine().clone(), submission.handover.clone());
-            let interrupts = submission.job.interrupts.clone();
+            let loops = submission.job.interrupts.clone().zip(submission.paused_at.clone());
             let ticket = engine.submit(submission, may_wait).map_err(|refused| {
                 let (submission, error) = *refused;
                 self.delivery = submission.job.delivery;
@@ -168,7 +168,7 @@ impl Run {
                 plan,
                 handover,
                 ticket,
-                interrupts,
+                loops,
                 since,
                 is_over: false,
             })))
@@ -219,6 +219,7 @@ impl Run {
             instances: plan.instances,
             priority: self.priority,
             has_loops,
+            has_headroom: !job.lowered.reports.wanted.is_empty(),
             footprint: job.lowered.footprint,
             needs: device.needs(&job),
             overhead: device.instance_bytes(&job),
@@ -236,6 +237,7 @@ impl Run {
             ticket: None,
             was_deferred: self.is_deferred,
             has_paused: false,
+            paused_at: has_loops.then(Arc::default),
         };
         Ok((submission, replaced))
     }

@@ -11,7 +11,7 @@ use futures::channel::oneshot;
 
 use super::admission::Ticket;
 use super::engine::Engine;
-use super::flight::RunHandover;
+use super::flight::{PausedAt, RunHandover};
 use super::outputs::Outputs;
 use crate::backend::{Caller, Interrupts, Polled};
 use crate::error::{Error, Result};
@@ -41,7 +41,8 @@ pub(super) struct Tracked {
     pub handover: Arc<RunHandover>,
     /// Its place in the queue, if it had to wait or may have to run again.
     pub ticket: Option<Ticket>,
-    pub interrupts: Option<Interrupts>,
+    /// How to stop its loops, if it has any.
+    pub loops: Option<(Interrupts, PausedAt)>,
     pub since: Instant,
     pub is_over: bool,
 }
@@ -108,12 +109,12 @@ impl Drop for Tracked {
         if self.handover.abandon() {
             self.engine.reactor.nudge();
         }
-        if let Some(interrupts) = &self.interrupts {
+        if let Some((interrupts, paused_at)) = &self.loops {
             interrupts.is_dropped.store(true, Relaxed);
-            self.engine.withdraw_paused();
+            self.engine.withdraw(|| *paused_at.lock());
         }
-        if let Some(ticket) = self.ticket {
-            self.engine.withdraw(ticket);
+        if self.ticket.is_some() {
+            self.engine.withdraw(|| self.ticket);
         }
     }
 }

@@ -35,7 +35,7 @@ impl Owner for Engine {
     }
 
     fn check_stream(&self, stream: &CudaStream) -> Result<()> {
-        self.cuda()?.check_context(stream)
+        self.cuda()?.check_stream(stream)
     }
 
     fn keep_for(&self, stream: &CudaStream, value: Value) {

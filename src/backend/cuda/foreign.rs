@@ -3,11 +3,9 @@
 use std::fmt;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
-use std::ptr::without_provenance_mut;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cudarc::driver::sys::CUstream;
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
 
 use super::driver::{Current, Event, call};
@@ -15,11 +13,6 @@ use super::{Cuda, Gpu};
 use crate::backend::Task;
 use crate::data::{DeviceMemory, Element, Owner, Value};
 use crate::error::{Cause, Result};
-
-/// `CU_STREAM_LEGACY`. What is queued on it follows the earlier work of every thread's [`PER_THREAD`] stream.
-const LEGACY: CUstream = without_provenance_mut(1);
-/// `CU_STREAM_PER_THREAD`, which names another stream on each thread. candle's ordinary device uses it.
-const PER_THREAD: CUstream = without_provenance_mut(2);
 
 /// The work that was queued on a stream of the application's at one moment.
 pub(crate) struct Fence {
@@ -29,20 +22,11 @@ pub(crate) struct Fence {
 
 impl Fence {
     fn after(gpu: &Arc<Gpu>, stream: &CudaStream) -> Result<Self> {
-        // A task may have queued its work on one thread and called us on another, so wait for all threads' streams.
-        let stream = if stream.cu_stream() == PER_THREAD { LEGACY } else { stream.cu_stream() };
         let _current = gpu.enter()?;
         let event = Event::new(false)?;
         // SAFETY: both are live, and of this context.
-        unsafe { call!(cuEventRecord(event.0, stream)) }?;
+        unsafe { call!(cuEventRecord(event.0, stream.cu_stream())) }?;
         Ok(Self { gpu: gpu.clone(), event })
-    }
-
-    /// Makes whatever is queued on `stream` from now on follow that work.
-    fn hold_back(&self, stream: &CudaStream) -> Result<()> {
-        let _current = self.gpu.enter()?;
-        // SAFETY: both are live, and of this context.
-        unsafe { call!(cuStreamWaitEvent(stream.cu_stream(), self.event.0, 0)) }
     }
 
     /// Blocks until that work is done.
@@ -57,8 +41,6 @@ struct Adopted<O> {
     gpu: Arc<Gpu>,
     address: u64,
     owner: Option<O>,
-    /// The stream that it came with, if that is the per-thread one.
-    per_thread: Option<Arc<CudaStream>>,
 }
 
 impl<O: Send + Sync + 'static> DeviceMemory for Adopted<O> {
@@ -71,21 +53,25 @@ impl<O> Drop for Adopted<O> {
     /// cudarc frees on whichever thread this is, without making the context current.
     fn drop(&mut self) {
         let _current = self.gpu.enter();
-        if let Some(stream) = &self.per_thread {
-            // The owner frees in the order of this thread's stream, while the application's reads may be on another's.
-            _ = Fence::after(&self.gpu, stream).and_then(|reads| reads.hold_back(stream));
-        }
         self.owner = None;
     }
 }
 
 impl Cuda {
-    pub fn check_context(&self, stream: &CudaStream) -> Result<()> {
-        if self.gpu.owns(stream.context()) {
+    /// Whether work can be ordered against this stream of the application's.
+    pub fn check_stream(&self, stream: &CudaStream) -> Result<()> {
+        /// `CU_STREAM_PER_THREAD`. A task may move between threads, and one thread cannot wait for another's.
+        const PER_THREAD: usize = 2;
+        let objection = if !self.gpu.owns(stream.context()) {
+            "the stream or buffer belongs to another CUDA context than the executor's"
+        } else if stream.cu_stream().addr() == PER_THREAD {
+            "the stream or buffer is on CUDA's per-thread stream, which is another stream on each thread; use one from \
+            `CudaContext::new_stream`, or make candle's device with `Device::new_cuda_with_stream`"
+        } else {
             self.gpu.traffic.is_shared.store(true, Relaxed);
             return Ok(());
-        }
-        Err(Cause::Invalid("the stream or buffer belongs to another CUDA context than the executor's".into()).into())
+        };
+        Err(Cause::Invalid(objection.into()).into())
     }
 
     /// The slice as a run's memory, which may be read once the fence has passed.
@@ -94,14 +80,16 @@ impl Cuda {
         slice: CudaSlice<T>,
         stream: &CudaStream,
     ) -> Result<(Arc<dyn DeviceMemory>, Fence)> {
-        self.check_context(stream)?;
-        self.check_context(slice.stream())?;
+        self.check_stream(stream)?;
+        self.check_stream(slice.stream())?;
         let _current = self.gpu.enter()?;
         // With event tracking on, this makes the stream wait for the slice's last writer.
         let (address, reading) = slice.device_ptr(stream);
         drop(reading);
         // The slice was allocated in the order of its own stream, which may be another.
-        Fence::after(&self.gpu, slice.stream())?.hold_back(stream)?;
+        let allocated = Fence::after(&self.gpu, slice.stream())?;
+        // SAFETY: both are live, and of this context.
+        unsafe { call!(cuStreamWaitEvent(stream.cu_stream(), allocated.event.0, 0)) }?;
         self.adopt_ptr(address, slice, stream)
     }
 
@@ -112,13 +100,12 @@ impl Cuda {
         owner: impl Send + Sync + 'static,
         stream: &CudaStream,
     ) -> Result<(Arc<dyn DeviceMemory>, Fence)> {
-        self.check_context(stream)?;
+        self.check_stream(stream)?;
         if !address.is_multiple_of(16) {
             return Err(Cause::Invalid("the buffer is not aligned to 16 bytes".into()).into());
         }
         let fence = Fence::after(&self.gpu, stream)?;
-        let per_thread = (stream.cu_stream() == PER_THREAD).then(|| stream.context().per_thread_stream());
-        Ok((Arc::new(Adopted { gpu: self.gpu.clone(), address, owner: Some(owner), per_thread }), fence))
+        Ok((Arc::new(Adopted { gpu: self.gpu.clone(), address, owner: Some(owner) }), fence))
     }
 
     /// Keeps `value` until `stream` has done the work that is queued on it now. It does not wait.
@@ -134,7 +121,7 @@ impl Cuda {
 /// An array's device memory as a read-only [`CudaSlice`], from [`Array::lend`](crate::Array::lend).
 ///
 /// Use it on the stream that it was lent to. After it is dropped, the memory is kept until that stream has done the work
-/// that was queued by then. Dropping does not wait. For the per-thread stream, that is the work of every thread.
+/// that was queued by then. Dropping does not wait.
 pub struct Lent<T> {
     slice: ManuallyDrop<CudaSlice<T>>,
     value: Value,

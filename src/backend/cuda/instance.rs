@@ -226,12 +226,10 @@ impl CudaInstance {
 
     /// Launches a paused run again. Its kernels know from the workspace where to carry on.
     fn resume(&mut self, job: &Job, staging: Option<StagingSize>, leases: &mut Leases, caller: Caller) -> Result<bool> {
-        let traffic = &self.cuda.gpu.traffic;
-        if staging.is_some() || traffic.has_blockers() {
-            if caller == Caller::AsyncWorker {
-                return Ok(false);
-            }
-            traffic.wait_for_blockers();
+        match caller {
+            Caller::AsyncWorker if staging.is_some() => return Ok(false),
+            Caller::AsyncWorker => {}
+            Caller::OwnThread => self.cuda.gpu.traffic.wait_for_blockers(),
         }
         if !self.take_stream(job, caller)? {
             return Ok(false);
@@ -275,7 +273,9 @@ impl Instance for CudaInstance {
         let (launch_count, (path, _)) = (job.lowered.launch_count, HostPath::of(job, self.cuda.settings.budget.pinned));
         if caller == Caller::AsyncWorker {
             let is_slow = launch_count > MOST_INLINE_LAUNCHES || (job.lowered.has_bodies() && !self.cuda.as_graph(job));
-            if !publishes(job, path) || is_slow || !self.is_prepared(job, footprint) {
+            // A launch would wait for the blocking call.
+            let is_blocked = self.cuda.gpu.traffic.has_blockers();
+            if !publishes(job, path) || is_slow || is_blocked || !self.is_prepared(job, footprint) {
                 return Ok(false);
             }
         } else {

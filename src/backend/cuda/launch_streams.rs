@@ -141,6 +141,10 @@ impl LaunchStreams {
                 .try_for_each(|end| stream.wait_for(end))?;
             self.starts.get(task).into_iter().try_for_each(|start| stream.record(start))?;
             issue(task, stream)?;
+            // Later phases rely on a loop's last gate, whichever stream they are on.
+            if lowered.bodies_of(task).next().is_some() {
+                stream.synchronize()?;
+            }
             self.ends[task].iter().try_for_each(|end| stream.record(end))?;
         }
         self.branches.iter().try_for_each(|(stream, join)| stream.record(join).and_then(|()| main.wait_for(join)))?;

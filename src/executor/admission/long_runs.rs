@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Limits, Priority, Receipt, Request};
 
-/// What a plan's default limit on instances allows it, and what long runs may hold beyond the usual limits.
+/// The memory that a plan's instances may take by default.
 pub(in crate::executor) const INSTANCE_POOL_BYTES: usize = 1 << 30;
 
 #[derive(Default)]
@@ -15,8 +15,7 @@ pub(super) struct LongRuns {
     pub paused: usize,
     /// How many have ended so far.
     pub ended: u64,
-    device_bytes: usize,
-    overhead: usize,
+    pub device_bytes: usize,
 }
 
 impl LongRuns {
@@ -28,7 +27,6 @@ impl LongRuns {
         *self.by_plan.entry(run.plan).or_default() += 1;
         self.len += 1;
         self.device_bytes += run.device_bytes;
-        self.overhead += run.overhead;
     }
 
     pub fn remove(&mut self, run: &Receipt) {
@@ -39,17 +37,18 @@ impl LongRuns {
         self.len -= 1;
         self.ended += 1;
         self.device_bytes -= run.device_bytes;
-        self.overhead -= run.overhead;
     }
 
-    /// Whether a new run with loops must wait for one of these to end. Each pause lets another run start, so a queue of
-    /// long runs would otherwise all start, and take all the memory. High runs are allowed more.
-    pub fn crowd_out(&self, request: &Request, limits: &Limits) -> bool {
-        let are_many = self.len >= limits.in_flight || self.of_plan(request.plan) >= request.instances.most();
-        let (most_bytes, most_overhead) = match request.priority {
-            Priority::Normal => (INSTANCE_POOL_BYTES.min(limits.budget.device / 2), limits.overhead),
-            Priority::High => (usize::MAX, limits.overhead.saturating_mul(2)),
-        };
-        request.has_loops && are_many && (self.device_bytes > most_bytes || self.overhead > most_overhead)
+    /// Whether a new run with loops, which takes this many device bytes, must wait for one of these to end.
+    ///
+    /// Each pause lets another run start, so a queue of long runs would otherwise all start and take all the memory. The
+    /// test is whether as many runs of its own size would be too much, so small runs get through where large ones wait.
+    pub fn crowd_out(&self, request: &Request, bytes: usize, limits: &Limits) -> bool {
+        let of_plan = self.of_plan(request.plan);
+        let fills_plan = of_plan >= request.instances.most() && bytes.saturating_mul(of_plan) > INSTANCE_POOL_BYTES;
+        let fills_budget = self.len >= limits.in_flight && bytes.saturating_mul(self.len) > limits.budget.device / 2;
+        // The driver's share comes out of the tenth of the card that the default budget leaves.
+        let fills_driver = request.overhead * self.len > limits.overhead.max(limits.budget.device / 16);
+        fills_driver || (request.priority == Priority::Normal && (fills_plan || fills_budget))
     }
 }

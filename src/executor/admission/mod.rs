@@ -8,11 +8,11 @@
 mod instances;
 mod long_runs;
 mod queue;
+mod set_aside;
 #[cfg(test)]
 mod tests;
 mod urgency;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use self::instances::Instances;
@@ -22,10 +22,11 @@ use self::long_runs::LongRuns;
 pub use self::queue::Priority;
 use self::queue::Queue;
 pub(super) use self::queue::Ticket;
+use self::set_aside::{Obstacle, SetAside};
 use self::urgency::Urgency;
 use crate::backend::{Device, Instance, Leases, Needs};
 use crate::data::Ledger;
-use crate::error::{Memory, Result};
+use crate::error::{Error, Memory, Result};
 use crate::plan::Footprint;
 
 /// Paused runs queue as if they were all of this plan, which is full while the device has its share of long loops.
@@ -62,6 +63,8 @@ pub(super) struct Request {
     pub instances: InstanceLimit,
     pub priority: Priority,
     pub has_loops: bool,
+    /// Whether it could ask for less. It is then refused, where another would wait for long runs.
+    pub has_headroom: bool,
     pub footprint: Footprint,
     pub needs: Needs,
     /// What the driver takes for an instance that runs it.
@@ -86,7 +89,6 @@ pub(super) struct Receipt {
     plan: u64,
     priority: Priority,
     device_bytes: usize,
-    overhead: usize,
     has_loops: bool,
     stage: Stage,
 }
@@ -104,13 +106,6 @@ pub(super) struct Waiting<W> {
     request: Request,
     /// What it has kept, if it is paused.
     pub held: Option<Box<Grant>>,
-}
-
-struct SetAside<W> {
-    ticket: Ticket,
-    waiting: Waiting<W>,
-    /// How many long runs had ended by then.
-    long_runs_ended: u64,
 }
 
 /// The bytes in use.
@@ -131,7 +126,7 @@ pub(super) struct Admission<W> {
     long_runs: LongRuns,
     /// The runs that have loops, and are in flight or paused.
     with_loops: usize,
-    set_aside: VecDeque<SetAside<W>>,
+    set_aside: SetAside<W>,
     /// Whether anything has changed that could let a run that was set aside return.
     may_recall: bool,
     /// The device bytes of the runs that are in flight or paused.
@@ -140,18 +135,17 @@ pub(super) struct Admission<W> {
 
 impl<W> Admission<W> {
     pub fn new(device: Arc<dyn Device>, limits: Limits) -> Self {
-        let (ledgers, instances, urgency, long_runs, set_aside) = Default::default();
-        let queue = Queue::new();
+        let (ledgers, instances, urgency, long_runs) = Default::default();
         Self {
             device,
             limits,
             ledgers,
             instances,
-            queue,
+            queue: Queue::new(),
             urgency,
             long_runs,
             with_loops: 0,
-            set_aside,
+            set_aside: SetAside::new(),
             may_recall: false,
             flying_bytes: 0,
         }
@@ -161,7 +155,7 @@ impl<W> Admission<W> {
     pub fn try_admit(&mut self, request: &Request) -> Result<Option<Grant>> {
         self.check_possible(request)?;
         let may_start = !self.queue.has_run_ahead_of(request.priority) && !self.is_full(request);
-        Ok((may_start && self.has_room(request) && !self.is_crowded_out(request)).then(|| self.grant(request)))
+        Ok((may_start && self.has_room(request) && self.obstacle(request, None).is_none()).then(|| self.grant(request)))
     }
 
     pub fn ticket_for(&mut self, request: &Request) -> Ticket {
@@ -173,7 +167,7 @@ impl<W> Admission<W> {
     }
 
     /// Queues a run that has paused behind all others. It will need this many more pinned bytes to resume.
-    pub fn pause(&mut self, mut grant: Grant, request: Request, pinned: usize, run: W) {
+    pub fn pause(&mut self, mut grant: Grant, request: Request, pinned: usize, run: W) -> Ticket {
         let receipt = &mut grant.receipt;
         if std::mem::replace(&mut receipt.stage, Stage::Paused) == Stage::Started {
             self.long_runs.add(receipt);
@@ -182,55 +176,57 @@ impl<W> Admission<W> {
         self.long_runs.paused += 1;
         self.note_room(receipt.plan);
         let needs = Needs { device: 0, pinned };
-        let request = Request { plan: PAUSED, has_loops: false, footprint: Footprint::default(), needs, ..request };
+        let request = Request {
+            plan: PAUSED,
+            has_loops: false,
+            has_headroom: false,
+            footprint: Footprint::default(),
+            needs,
+            ..request
+        };
         let ticket = self.ticket_for(&request);
         self.insert(ticket, Waiting { run, request, held: Some(Box::new(grant)) });
+        ticket
     }
 
-    /// Takes a run that has not started out of the queue, if it is still there.
-    pub fn withdraw(&mut self, ticket: Ticket) -> Option<W> {
-        if let Some(waiting) = self.queue.remove(ticket) {
-            return Some(waiting.run);
-        }
-        let index = self.set_aside.iter().position(|run| run.ticket == ticket)?;
-        self.set_aside.remove(index).map(|run| run.waiting.run)
+    /// Takes a run out, if it is still waiting. If it holds a grant, that must then be released.
+    pub fn withdraw(&mut self, ticket: Ticket) -> Option<Waiting<W>> {
+        self.may_recall = self.set_aside.len() > 0;
+        self.queue.remove(ticket).or_else(|| self.set_aside.remove(ticket))
     }
 
-    /// The next waiting run, if it can now start or resume, or now never can.
+    /// The next waiting run, if it can now start or resume, or is refused.
     pub fn next(&mut self) -> Option<(W, Result<Grant>)> {
         loop {
             self.recall();
             let (ticket, &Waiting { request, .. }) = self.queue.first()?;
             if let Err(error) = self.check_possible(&request) {
-                return Some((self.withdraw(ticket)?, Err(error)));
+                return Some((self.queue.remove(ticket)?.run, Err(error)));
             }
             if self.is_full(&request) {
                 self.queue.set_full(ticket.plan(), true);
                 continue;
             }
-            let is_crowded_out = self.is_crowded_out(&request);
-            if !is_crowded_out && self.has_room(&request) {
-                let Waiting { run, held, .. } = self.queue.remove(ticket)?;
-                let grant = if let Some(held) = held { self.resume(*held, &request) } else { self.grant(&request) };
-                return Some((run, Ok(grant)));
-            }
-            let only_paused_runs_are_left = self.in_flight() == 0 && self.paused() > 0;
-            if !is_crowded_out && !only_paused_runs_are_left {
-                return None;
-            }
-            let waiting = self.queue.remove(ticket)?;
-            self.set_aside.push_back(SetAside { ticket, waiting, long_runs_ended: self.long_runs.ended });
+            let obstacle = match self.obstacle(&request, Some(ticket)) {
+                Some(_) if request.has_headroom => return Some((self.queue.remove(ticket)?.run, Err(Error::Busy))),
+                Some(obstacle) => obstacle,
+                None if self.has_room(&request) => {
+                    let Waiting { run, held, .. } = self.queue.remove(ticket)?;
+                    let grant = if let Some(held) = held { self.resume(*held, &request) } else { self.grant(&request) };
+                    return Some((run, Ok(grant)));
+                }
+                // Only paused runs can be holding the pinned memory that it lacks.
+                None if self.in_flight() == 0 && self.paused() > 0 => Obstacle::Memory,
+                None => return None,
+            };
+            self.set_aside.insert(obstacle, ticket, self.queue.remove(ticket)?, self.long_runs.ended);
         }
     }
 
-    /// Takes out the waiting runs that `is_chosen`. Each that holds a grant must then be released.
+    /// Withdraws the waiting runs that `is_chosen`.
     pub fn drain(&mut self, is_chosen: impl Fn(&W) -> bool) -> Vec<Waiting<W>> {
-        self.extract(self.queue.plans(), |waiting| is_chosen(&waiting.run))
-    }
-
-    /// The same, among the paused runs alone.
-    pub fn drain_paused(&mut self, is_chosen: impl Fn(&W) -> bool) -> Vec<Waiting<W>> {
-        self.extract(vec![PAUSED], |waiting| waiting.held.is_some() && is_chosen(&waiting.run))
+        let queued = self.queue.extract(|waiting| is_chosen(&waiting.run));
+        queued.into_iter().chain(self.set_aside.extract(is_chosen)).collect()
     }
 
     /// Ends a run. Its instance comes back unless it is no longer fit for use.
@@ -291,13 +287,6 @@ impl<W> Admission<W> {
         self.queue.insert(ticket, self.is_full(&waiting.request), waiting);
     }
 
-    fn extract(&mut self, plans: Vec<u64>, is_chosen: impl Fn(&Waiting<W>) -> bool) -> Vec<Waiting<W>> {
-        let (chosen, kept): (VecDeque<_>, _) = self.set_aside.drain(..).partition(|run| is_chosen(&run.waiting));
-        self.set_aside = kept;
-        let queued = plans.into_iter().flat_map(|plan| self.queue.extract(plan, &is_chosen));
-        chosen.into_iter().map(|run| run.waiting).chain(queued).collect()
-    }
-
     /// A long run of this plan has paused or ended.
     fn note_room(&mut self, plan: u64) {
         self.queue.set_full(plan, false);
@@ -310,11 +299,12 @@ impl<W> Admission<W> {
         if !self.may_recall {
             return;
         }
-        let may_fit = |SetAside { waiting: Waiting { request, .. }, long_runs_ended, .. }: &SetAside<W>| {
-            !self.is_crowded_out(request) && (*long_runs_ended < self.long_runs.ended || self.has_room(request))
+        let may_return = |ticket, request: &Request, long_runs_ended| {
+            let may_fit = long_runs_ended < self.long_runs.ended || self.has_room(request);
+            may_fit && self.obstacle(request, Some(ticket)).is_none()
         };
-        match self.set_aside.iter().position(may_fit).and_then(|index| self.set_aside.remove(index)) {
-            Some(SetAside { ticket, waiting, .. }) => self.insert(ticket, waiting),
+        match self.set_aside.find(may_return).and_then(|ticket| Some((ticket, self.set_aside.remove(ticket)?))) {
+            Some((ticket, waiting)) => self.insert(ticket, waiting),
             None => self.may_recall = false,
         }
     }
@@ -327,8 +317,24 @@ impl<W> Admission<W> {
         }
     }
 
-    fn is_crowded_out(&self, request: &Request) -> bool {
-        self.long_runs.len > 0 && self.long_runs.crowd_out(request, &self.limits)
+    /// What keeps a run from starting until some long run ends. A new run has no ticket.
+    fn obstacle(&self, request: &Request, ticket: Option<Ticket>) -> Option<Obstacle> {
+        if self.long_runs.len == 0 {
+            return None;
+        }
+        let bytes = self.device_bytes(request.footprint, request);
+        if bytes > self.unheld_bytes().saturating_sub(self.long_runs.device_bytes) {
+            return Some(Obstacle::Memory);
+        }
+        // Later long runs could otherwise keep a large run waiting for ever, by taking turns at the memory that it needs.
+        let would_starve = |earlier: &Request| {
+            let spare = self.unheld_bytes().saturating_sub(self.device_bytes(earlier.footprint, earlier));
+            bytes.saturating_mul(self.long_runs.len) > spare && request.priority <= earlier.priority
+        };
+        let is_crowded_out = request.has_loops
+            && (self.long_runs.crowd_out(request, bytes, &self.limits)
+                || self.set_aside.short_of_memory_before(ticket).is_some_and(would_starve));
+        is_crowded_out.then_some(Obstacle::Crowd)
     }
 
     fn device_bytes(&self, footprint: Footprint, request: &Request) -> usize {
@@ -346,7 +352,7 @@ impl<W> Admission<W> {
         self.limits.budget.device.saturating_sub(held)
     }
 
-    /// Fails a run that would not fit even then.
+    /// Fails a run that would not fit even if every other ended.
     fn check_possible(&self, request: &Request) -> Result<()> {
         Memory::Device.check(self.device_bytes(request.footprint, request), self.unheld_bytes())?;
         Memory::Pinned.check(request.needs.pinned, self.limits.budget.pinned)
@@ -373,7 +379,10 @@ impl<W> Admission<W> {
         let (&Request { plan, priority, has_loops, needs, .. }, room) = (request, self.room());
         let (idle, roomy) = self.instances.check_out(plan, request.footprint, request.era);
         let mut evicted = if request.era > 0 { self.instances.evict_oversized(plan) } else { Vec::new() };
-        let footprint = if self.device_bytes(roomy, request) <= room { roomy } else { request.footprint };
+        // A run that may join the long ones must not hold much more than it needs.
+        let most =
+            if has_loops && self.long_runs.len > 0 { room.min(INSTANCE_POOL_BYTES / self.long_runs.len) } else { room };
+        let footprint = if self.device_bytes(roomy, request) <= most { roomy } else { request.footprint };
         let device_bytes = self.device_bytes(footprint, request);
 
         let Ledgers { device, pinned, overhead: overheads } = &self.ledgers;
@@ -395,14 +404,7 @@ impl<W> Admission<W> {
         self.with_loops += usize::from(has_loops);
         self.queue.note_start(plan, priority);
         self.queue.set_full(plan, self.is_full(request));
-        let receipt = Receipt {
-            plan,
-            priority,
-            device_bytes,
-            overhead: sized.overhead.bytes(),
-            has_loops,
-            stage: Stage::Started,
-        };
+        let receipt = Receipt { plan, priority, device_bytes, has_loops, stage: Stage::Started };
         Grant { sized, leases, urgent: self.urgency.start(priority), receipt, evicted }
     }
 }

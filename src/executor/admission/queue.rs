@@ -31,6 +31,10 @@ impl Ticket {
     pub(super) fn plan(self) -> u64 {
         self.plan
     }
+
+    pub(super) fn number(self) -> u64 {
+        self.number
+    }
 }
 
 /// One plan's waiting runs.
@@ -92,20 +96,18 @@ impl<W> Queue<W> {
         Some(run)
     }
 
-    pub fn plans(&self) -> Vec<u64> {
-        self.plans.keys().copied().collect()
-    }
-
-    /// Takes out those of a plan's runs that `is_chosen`.
-    pub fn extract(&mut self, plan: u64, is_chosen: impl Fn(&W) -> bool) -> Vec<W> {
+    /// Takes out the runs that `is_chosen`.
+    pub fn extract(&mut self, is_chosen: impl Fn(&W) -> bool) -> Vec<W> {
         let mut chosen = Vec::new();
-        self.change(plan, |queue| {
-            for runs in &mut queue.runs {
-                let (taken, kept): (VecDeque<_>, _) = runs.drain(..).partition(|(_, run)| is_chosen(run));
-                chosen.extend(taken.into_iter().map(|(_, run)| run));
-                *runs = kept;
-            }
-        });
+        for plan in Vec::from_iter(self.plans.keys().copied()) {
+            self.change(plan, |queue| {
+                for runs in &mut queue.runs {
+                    let (taken, kept): (VecDeque<_>, _) = runs.drain(..).partition(|(_, run)| is_chosen(run));
+                    chosen.extend(taken.into_iter().map(|(_, run)| run));
+                    *runs = kept;
+                }
+            });
+        }
         self.len -= chosen.len();
         chosen
     }

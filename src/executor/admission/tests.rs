@@ -24,6 +24,7 @@ fn request(plan: u64, priority: Priority) -> Request {
         instances: ShortRuns(1000),
         priority,
         has_loops: false,
+        has_headroom: false,
         footprint: Footprint::default(),
         needs: Needs::default(),
         overhead: 0,
@@ -128,7 +129,7 @@ fn a_small_run_does_not_pass_one_that_waits_for_memory() {
     let flying = admission.admit(with_workspace(1, 600));
     let ticket = admission.wait(with_workspace(2, 600), 0);
     assert!(admission.try_admit(&with_workspace(3, 1)).unwrap().is_none());
-    assert_eq!((admission.withdraw(ticket), admission.withdraw(ticket)), (Some(0), None));
+    assert_eq!([(); 2].map(|()| admission.withdraw(ticket).map(|waiting| waiting.run)), [Some(0), None]);
     assert_eq!(admission.run(with_workspace(3, 1)), 0);
     admission.end(flying);
 }
@@ -226,7 +227,33 @@ fn a_queue_of_long_runs_does_not_take_all_the_memory() {
         admission.pause(grant.unwrap(), long, 0, name);
     }
     assert_eq!(admission.paused(), 6);
+    admission.admit(looping(with_workspace(1, 10)));
     admission.admit(Request { priority: Priority::High, ..long });
+}
+
+#[test]
+fn a_run_that_cannot_fit_beside_long_runs_is_set_aside_at_once() {
+    let (mut admission, long) = (admission(ROOMY), looping(with_workspace(1, 600)));
+    let grant = admission.admit(long);
+    admission.pause(grant, long, 0, 0);
+    let _resumed = admission.next().unwrap();
+    admission.wait(with_workspace(2, 600), 1);
+    admission.wait(with_workspace(3, 1), 2);
+    assert_eq!(admission.run_queue(), [2]);
+}
+
+#[test]
+fn later_long_runs_do_not_starve_one_that_waits_for_memory() {
+    let (mut admission, long) = (admission(ROOMY), looping(with_workspace(1, 200)));
+    let grant = admission.admit(long);
+    admission.pause(grant, long, 0, 0);
+    let (_, resumed) = admission.next().unwrap();
+    admission.wait(with_workspace(2, 900), 1);
+    admission.wait(long, 2);
+    admission.wait(looping(with_workspace(3, 10)), 3);
+    assert_eq!(admission.run_queue(), [3]);
+    admission.end(resumed.unwrap());
+    assert_eq!(admission.run_queue(), [1, 2]);
 }
 
 proptest! {

@@ -13,7 +13,7 @@ use crossbeam_utils::CachePadded;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use smallvec::SmallVec;
 
-use super::admission::{Admission, Grant, Limits, Ticket};
+use super::admission::{Admission, Grant, Limits, Ticket, Waiting};
 use super::flight::{Destination, Flight, Submission, TRANSFERS};
 use super::neighbours;
 use super::reactor::Reactor;
@@ -133,26 +133,37 @@ impl Engine {
         state.closed.clone().map_or(Ok(()), Err)?;
         state.deferred += 1;
         drop(state);
-        let engine = self.clone();
-        self.threads.spawn(Task::Planning, move || {
-            contain(submit);
-            engine.state.lock().deferred -= 1;
-            engine.emptied.notify_all();
-        });
+        self.spawn_deferred(|_| submit());
         Ok(())
     }
 
-    /// Takes a run out of the queue, if it has not started.
-    pub fn withdraw(self: &Arc<Self>, ticket: Ticket) {
+    /// Lowers a run that has been counted as deferred. `work` must leave it queued, started or ended.
+    fn spawn_deferred(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) + Send + 'static) {
+        let engine = self.clone();
+        self.threads.spawn(Task::Planning, move || {
+            contain(|| work(&engine));
+            engine.state.lock().deferred -= 1;
+            engine.emptied.notify_all();
+        });
+    }
+
+    /// Ends a run that has been abandoned, if it is waiting in the place that `ticket` gives under the lock.
+    pub fn withdraw(self: &Arc<Self>, ticket: impl FnOnce() -> Option<Ticket>) {
         let mut state = self.state.lock();
-        let Some(withdrawn) = state.admission.withdraw(ticket) else { return };
-        self.counters.cancelled.fetch_add(u64::from(!withdrawn.is_transfer()), Relaxed);
+        let Some(Waiting { run, held, .. }) = ticket().and_then(|ticket| state.admission.withdraw(ticket)) else {
+            return;
+        };
+        self.counters.cancelled.fetch_add(u64::from(held.is_none() && !run.is_transfer()), Relaxed);
         self.start_waiting(state);
+        if let Some(grant) = held {
+            self.fail_paused(*Flight::new(*grant, run), Error::ShutDown);
+        }
     }
 
     /// Lets go of the lock, and starts or fails every waiting run whose turn has come.
     fn start_waiting(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
         let decided: SmallVec<[_; 1]> = std::iter::from_fn(|| state.admission.next()).collect();
+        state.deferred += decided.iter().filter(|(run, outcome)| outcome.is_err() && run.request.has_headroom).count();
         self.signal_contention(&state);
         if state.admission.in_flight() == 0 {
             self.emptied.notify_all();
@@ -163,6 +174,9 @@ impl Engine {
             self.counters.queued_nanos.fetch_add(waited.as_nanos() as u64, Relaxed);
             match outcome {
                 Ok(grant) => self.start(Flight::new(grant, submission), Caller::AsyncWorker),
+                Err(_) if submission.request.has_headroom => {
+                    self.spawn_deferred(|engine| engine.wait_with_less(submission))
+                }
                 Err(error) => self.fail_waiting(submission, error),
             }
         }
@@ -177,7 +191,8 @@ impl Engine {
     }
 
     fn fail_waiting(&self, submission: Submission, error: Error) {
-        self.counters.failed.fetch_add(u64::from(!submission.is_transfer()), Relaxed);
+        let counter = if submission.handover.is_abandoned() { &self.counters.cancelled } else { &self.counters.failed };
+        counter.fetch_add(u64::from(!submission.is_transfer()), Relaxed);
         submission.sizing.iter().for_each(|sizing| sizing.record_failure(&error));
         contain(|| submission.handover.complete(Err(error)));
         contain(|| drop(submission));
@@ -201,7 +216,11 @@ impl Engine {
                 let watched = handover.launch(flight);
                 self.reactor.look_after(handover, watched, &self.threads);
             }
-            Err(error @ Error::OutOfMemory { .. }) => self.spawn(|engine| engine.run_with_less(*flight, error)),
+            Err(Error::OutOfMemory { .. })
+                if flight.submission.request.has_headroom && !flight.submission.has_paused =>
+            {
+                self.spawn(|engine| engine.run_with_less(*flight))
+            }
             Err(error) => self.abort(flight, error),
         }
     }

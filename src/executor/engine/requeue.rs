@@ -5,29 +5,52 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use super::{Engine, guarded};
-use crate::error::Error;
-use crate::executor::admission::{Grant, Waiting};
-use crate::executor::flight::Flight;
+use crate::backend::Job;
+use crate::error::{Error, Result};
+use crate::executor::admission::Grant;
+use crate::executor::flight::{Flight, Submission};
+use crate::executor::sizing::{Budget, RunSizing};
 
 impl Engine {
     /// For a run that was short of room.
     pub(super) fn run_with_more(self: &Arc<Self>, mut flight: Flight) {
-        let run = &mut flight.submission;
-        let sizing = run.sizing.as_mut().expect("only a run with reservations is short of room");
-        match guarded(|| sizing.enlarge(&mut run.job, &**self)) {
+        match self.resize(&mut flight.submission, RunSizing::enlarge) {
             Ok(()) => self.run_again(flight, true),
             Err(error) => self.retire(flight, Err(error), true),
         }
     }
 
-    /// For a run whose memory the device has refused. It fails only if it had no headroom to give up.
-    pub(super) fn run_with_less(self: &Arc<Self>, mut flight: Flight, refusal: Error) {
-        let run = &mut flight.submission;
-        let sizing = run.sizing.as_mut().filter(|_| !run.has_paused);
-        match sizing.map(|sizing| guarded(|| sizing.reduce(&mut run.job, &**self))) {
-            Some(Ok(true)) => self.run_again(flight, false),
-            _ => self.retire(flight, Err(refusal), false),
+    /// For a run with headroom, whose memory the device has refused.
+    pub(super) fn run_with_less(self: &Arc<Self>, mut flight: Flight) {
+        match self.resize(&mut flight.submission, RunSizing::reduce) {
+            Ok(()) => self.run_again(flight, false),
+            Err(error) => self.retire(flight, Err(error), false),
         }
+    }
+
+    /// For a run with headroom, which admission has refused.
+    pub(super) fn wait_with_less(self: &Arc<Self>, mut run: Submission) {
+        let resized = self.resize(&mut run, RunSizing::reduce);
+        let mut state = self.state.lock();
+        if let Err(error) = resized.and_then(|()| self.check_wanted(&state, &run)) {
+            drop(state);
+            return self.fail_waiting(run, error);
+        }
+        state.admission.enqueue(run.ticket.expect("a run with reservations has a ticket"), run.request, run);
+        self.start_waiting(state);
+    }
+
+    fn resize(
+        &self,
+        run: &mut Submission,
+        change: fn(&mut RunSizing, &mut Job, &dyn Budget) -> Result<()>,
+    ) -> Result<()> {
+        let sizing = run.sizing.as_mut().expect("only a run with reservations is resized");
+        guarded(|| change(sizing, &mut run.job, self))?;
+        run.request.has_headroom = sizing.has_headroom(&run.job);
+        run.request.footprint = run.job.lowered.footprint;
+        run.request.needs = self.device.needs(&run.job);
+        Ok(())
     }
 
     /// Gives back what the run was granted, and queues it in its old place. Its inputs are immutable, so that is safe.
@@ -42,8 +65,6 @@ impl Engine {
         }
         let Flight { grant: Grant { sized, leases, receipt, .. }, submission: mut run, .. } = flight;
         drop(leases);
-        run.request.footprint = run.job.lowered.footprint;
-        run.request.needs = self.device.needs(&run.job);
         run.waiting = Some((span, Instant::now()));
         run.job.has_waited = true;
         run.has_paused = false;
@@ -70,16 +91,9 @@ impl Engine {
         run.waiting = Some((span, Instant::now()));
         run.has_paused = true;
         self.counters.pauses.fetch_add(1, Relaxed);
-        state.admission.pause(grant, run.request, pinned_to_resume, run);
+        let paused_at = run.paused_at.clone().expect("only a run with loops pauses");
+        *paused_at.lock() = Some(state.admission.pause(grant, run.request, pinned_to_resume, run));
         self.start_waiting(state);
-    }
-
-    /// Ends the paused runs whose futures have been dropped.
-    pub fn withdraw_paused(self: &Arc<Self>) {
-        let dropped = self.state.lock().admission.drain_paused(|run| run.job.is_cancelled());
-        for Waiting { run, held, .. } in dropped {
-            self.fail_paused(*Flight::new(*held.expect("it is paused"), run), Error::ShutDown);
-        }
     }
 
     pub(super) fn fail_paused(self: &Arc<Self>, mut flight: Flight, error: Error) {

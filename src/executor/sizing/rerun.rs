@@ -1,4 +1,4 @@
-//! New reservations for a run that was short of room, or that asked for more than the device would give.
+//! New reservations for a run that was short of room, or that asked for more than it could have.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ pub(in crate::executor) struct RunSizing {
     sizer: Arc<Sizer>,
     /// The capacities that it is known to need. There are none until it has been short of room.
     needed: Capacities,
-    /// The fewest bytes that the device has refused it.
+    /// The fewest bytes that it has been refused.
     refused_bytes: usize,
 }
 
@@ -96,7 +96,9 @@ impl RunSizing {
         let exact = self.lower(job, &self.needed, budget)?;
         job.lowered = exact.clone();
         let least_bytes = budget.bytes_for(job);
-        let free_bytes = budget.unheld_bytes().min(self.refused_bytes - 1);
+        // A run that needs more than was refused has to wait or fail either way.
+        let limit = if least_bytes < self.refused_bytes { self.refused_bytes - 1 } else { usize::MAX };
+        let free_bytes = budget.unheld_bytes().min(limit);
         let mut fits = |entries: &[u64], most_bytes: usize| {
             let lowered = self.lower(job, &shortage.capacities(entries), budget);
             lowered.map(|lowered| job.lowered = lowered).is_ok() && budget.bytes_for(job) <= most_bytes
@@ -122,12 +124,17 @@ impl RunSizing {
         Ok(())
     }
 
-    /// Gives a run whose memory the device has refused only what it is known to need. Returns whether that is less.
-    pub fn reduce(&mut self, job: &mut Job, budget: &dyn Budget) -> Result<bool> {
+    /// Whether the run has other room than it is known to need.
+    pub fn has_headroom(&self, job: &Job) -> bool {
+        job.lowered.reports.wanted != self.needed
+    }
+
+    /// Takes the headroom from a run whose memory has been refused.
+    pub fn reduce(&mut self, job: &mut Job, budget: &dyn Budget) -> Result<()> {
         self.refused_bytes = budget.bytes_for(job).clamp(1, self.refused_bytes);
         self.sizer.history.lock().1.undo_raises(&self.sizer.program);
         job.lowered = self.lower(job, &self.needed, budget)?;
-        Ok(budget.bytes_for(job) < self.refused_bytes)
+        Ok(())
     }
 
     fn lower(&self, job: &Job, wanted: &[usize], budget: &dyn Budget) -> Result<Arc<Lowered>> {

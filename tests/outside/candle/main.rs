@@ -28,7 +28,9 @@ fn to_tensor(dense: Dense<f32>, device: &Device) -> Result<Tensor> {
     Ok(Tensor::from_storage(storage, shape, BackpropOp::none(), false))
 }
 
-async fn multiply_on(device: Device) -> Result<()> {
+#[tokio::main]
+async fn main() -> Result<()> {
+    let device = Device::new_cuda_with_stream(0)?;
     let executor = Executor::builder().context(device.as_cuda_device()?.cuda_stream().context().clone()).build()?;
 
     let offsets = borrow(&executor, &Tensor::new(&[0u32, 2, 3], &device)?).await?;
@@ -43,11 +45,4 @@ async fn multiply_on(device: Device) -> Result<()> {
     assert_eq!(summed.to_vec2::<f32>()?, [[11., 14.], [9., 12.]]);
     println!("{summed}");
     Ok(())
-}
-
-#[tokio::main]
-async fn main() -> Result<()> {
-    multiply_on(Device::new_cuda_with_stream(0)?).await?;
-    // The ordinary device uses the per-thread stream.
-    multiply_on(Device::new_cuda(0)?).await
 }

@@ -1,7 +1,6 @@
 //! Buffers that pass to and from an application's own cudarc code.
 
 use std::sync::Arc;
-use std::thread;
 
 use futures::executor::block_on;
 use sparsedag::cudarc::driver::{CudaContext, CudaSlice, CudaStream, DevicePtr, result};
@@ -16,9 +15,8 @@ on_every_backend!(
 );
 on_the_gpu!(
     large_buffers_are_ordered_against_the_callers_stream,
-    large_buffers_wait_for_another_threads_stream,
-    large_buffers_wait_for_the_stream_of_a_thread_that_has_ended,
     buffers_of_another_context_are_refused,
+    the_per_thread_stream_is_refused_with_the_remedy,
     the_callers_thread_keeps_its_context,
     a_chosen_gpu_adopts_an_empty_buffer,
     a_pointers_owner_outlives_the_runs_that_read_it
@@ -149,77 +147,6 @@ async fn large_buffers_are_ordered_against_the_callers_stream(rig: Rig) {
     }
 }
 
-async fn large_buffers_wait_for_another_threads_stream(rig: Rig) {
-    let other = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
-    check_the_per_thread_stream(&rig, |work| other.install(work)).await;
-}
-
-async fn large_buffers_wait_for_the_stream_of_a_thread_that_has_ended(rig: Rig) {
-    check_the_per_thread_stream(&rig, |work| thread::scope(|scope| scope.spawn(work).join().unwrap())).await;
-}
-
-/// A buffer that is zeroed on its stream when it is dropped, as it might be by the next user of its memory.
-struct Wiped(CudaSlice<u32>);
-
-impl Drop for Wiped {
-    fn drop(&mut self) {
-        self.0.stream().clone().memset_zeros(&mut self.0).unwrap();
-    }
-}
-
-/// Queues each copy on another thread's stream, as a task does that then moves to this thread.
-#[allow(unsafe_code)]
-async fn check_the_per_thread_stream(rig: &Rig, on_another_thread: impl Fn(&mut (dyn FnMut() + Send))) {
-    const LEN: usize = 1 << 20;
-    let context = CudaContext::new(0).unwrap();
-    let (stream, legacy) = (context.per_thread_stream(), context.default_stream());
-    let mut ballast = stream.alloc_zeros::<u8>(1 << 30).unwrap();
-    let [mut owned, mut borrowed, mut from_loan, mut from_owner] = [(); 4].map(|()| stream.alloc_zeros(LEN).unwrap());
-    let expected = vec![7u32; LEN];
-    let sevens = stream.clone_htod(&expected).unwrap();
-    stream.synchronize().unwrap();
-    let mut copy_late = |from: &CudaSlice<u32>, to: &mut CudaSlice<u32>| {
-        on_another_thread(&mut || {
-            (0..5).for_each(|_| keep_busy(&stream, &mut ballast));
-            stream.memcpy_dtod(from, to).unwrap();
-        });
-    };
-    let upload = |value: u32| rig.upload(&Array::new(vec![value; LEN]).unwrap());
-    let download = async |array: &Array<u32>| array.to_host().await.unwrap().into_vec();
-    let read = |slice: &CudaSlice<u32>| {
-        let numbers = legacy.clone_dtoh(slice).unwrap();
-        legacy.synchronize().unwrap();
-        numbers
-    };
-    // The first transfers allocate, which would give the other thread's stream time to finish.
-    let uploaded = upload(7).await.unwrap();
-    assert!(download(&uploaded).await == expected);
-
-    copy_late(&sevens, &mut owned);
-    let adopted = rig.adopt(owned, &stream).await.unwrap();
-    assert!(download(&adopted).await == expected, "adopt");
-
-    copy_late(&sevens, &mut borrowed);
-    let address = borrowed.device_ptr(&stream).0;
-    let owner = Arc::new(Wiped(borrowed));
-    // SAFETY: the owner holds these elements, and nothing writes them between that copy and its drop.
-    let adopted = unsafe { rig.adopt_ptr::<u32, _>(address, LEN, owner.clone(), &stream) }.await.unwrap();
-    assert!(download(&adopted).await == expected, "adopt_ptr");
-
-    copy_late(&owner.0, &mut from_owner);
-    let alive = Arc::downgrade(&owner);
-    drop((owner, adopted));
-    until(rig, |_| alive.strong_count() == 0).await;
-    assert!(read(&from_owner) == expected, "the owner's drop");
-
-    // The array is dropped while the stream has yet to read it, and another run wants memory of just that size.
-    let lent = uploaded.lend(&stream).unwrap();
-    copy_late(&lent, &mut from_loan);
-    drop((lent, uploaded));
-    upload(9).await.unwrap();
-    assert!(read(&from_loan) == expected, "lend");
-}
-
 async fn a_chosen_gpu_adopts_an_empty_buffer(rig: Rig) {
     let (executor, stream) =
         (rig.builder.clone().gpu(0).build().unwrap(), CudaContext::new(0).unwrap().default_stream());
@@ -239,6 +166,28 @@ async fn buffers_of_another_context_are_refused(rig: Rig) {
     assert!(refused.to_string().contains("another CUDA context"), "{refused}");
 }
 
+#[allow(unsafe_code)]
+async fn the_per_thread_stream_is_refused_with_the_remedy(rig: Rig) {
+    let context = CudaContext::new(0).unwrap();
+    let (per_thread, ordinary) = (context.per_thread_stream(), context.default_stream());
+    let buffer = |stream: &Arc<CudaStream>| {
+        let buffer = stream.alloc_zeros::<u32>(4).unwrap();
+        stream.synchronize().unwrap();
+        buffer
+    };
+    let owner = buffer(&ordinary);
+    let address = owner.device_ptr(&ordinary).0;
+    let refusals = [
+        rig.adopt(buffer(&ordinary), &per_thread).await.unwrap_err(),
+        rig.adopt(buffer(&per_thread), &ordinary).await.unwrap_err(),
+        // SAFETY: the owner holds these elements, and nothing writes them.
+        unsafe { rig.adopt_ptr::<u32, _>(address, 4, owner, &per_thread) }.await.unwrap_err(),
+        rig.upload(&Array::new(vec![1u32]).unwrap()).await.unwrap().lend(&per_thread).unwrap_err(),
+    ];
+    per_thread.synchronize().unwrap();
+    assert!(refusals.iter().all(|refusal| refusal.to_string().contains("new_cuda_with_stream")), "{refusals:?}");
+}
+
 async fn the_callers_thread_keeps_its_context(rig: Rig) {
     let work = move || {
         let (executor, matrix) = (rig.builder.clone().build().unwrap(), coo((1, 1), &[(0, 0, 1f32)]));
@@ -255,5 +204,5 @@ async fn the_callers_thread_keeps_its_context(rig: Rig) {
         work();
         assert_eq!(result::ctx::get_current().unwrap(), Some(own.cu_ctx()));
     };
-    thread::spawn(on_a_fresh_thread).join().unwrap();
+    std::thread::spawn(on_a_fresh_thread).join().unwrap();
 }

@@ -8,11 +8,12 @@ use sparsedag::{
 };
 
 use super::child::{child, is_child, run_child};
-use crate::support::{Rig, coo, csr};
+use crate::support::{Rig, coo, csr, until};
 
 on_every_backend!(
     a_product_that_cannot_fit_leaves_its_plan_as_it_was,
     a_runaway_loop_leaves_its_plan_as_it_was,
+    a_loop_that_has_grown_and_goes_on_does_not_hold_up_its_plan,
     a_shortage_does_not_inflate_the_reservations_after_it,
     a_loop_that_barely_fits_goes_at_most_twice_once_warm,
     one_large_selection_does_not_pad_the_small_ones_after_it,
@@ -83,6 +84,20 @@ async fn run_away(executor: &Executor) {
 
 async fn a_runaway_loop_leaves_its_plan_as_it_was(rig: Rig) {
     run_away(&rig.builder.clone().max_device_bytes(64 << 20).build().unwrap()).await;
+}
+
+async fn a_loop_that_has_grown_and_goes_on_does_not_hold_up_its_plan(rig: Rig) {
+    let (executor, mut graph) = (rig.builder.clone().max_device_bytes(7 << 19).build().unwrap(), Graph::new());
+    let [len, passes] = ["len", "passes"].map(|name| graph.input::<Scalar<u32>>(name, Bound::SCALAR));
+    let zeros = graph.fill_to::<u64>(len, 1 << 17, 0).and_then(|zeros| graph.reserve(zeros, 10)).unwrap();
+    let count = graph.repeat(0u64, passes, |_, count| Ok(Pass::new(count + 1 + zeros.at(count.cast::<u32>() % 2))));
+    let count = graph.host_output("count", count.unwrap().state).unwrap();
+    let plan = executor.compile(&graph).await.unwrap();
+    let run = |entries, most| plan.run().bind(len, &Scalar::new(entries)).bind(passes, &Scalar::new(most));
+    let _endless = run(60_000, u32::MAX).submit();
+    until(&executor, |stats| stats.reruns > 0).await;
+    let outputs = tokio::time::timeout(std::time::Duration::from_secs(30), run(2, 3)).await.unwrap().unwrap();
+    assert_eq!(outputs.scalar(count), Ok(3));
 }
 
 /// The budget does not know of `ulimit -v`, so here it is the allocator that refuses.
