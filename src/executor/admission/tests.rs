@@ -222,13 +222,17 @@ fn a_run_that_does_not_fit_beside_a_paused_one_is_set_aside_until_that_ends() {
 fn a_queue_of_long_runs_does_not_take_all_the_memory() {
     let (mut admission, long) = (admission(Limits { in_flight: 2, ..ROOMY }), looping(with_workspace(1, 100)));
     (0..10).for_each(|name| _ = admission.wait(long, name));
-    for _ in 0..100 {
-        let (name, grant) = admission.next().unwrap();
-        admission.pause(grant.unwrap(), long, 0, name);
-    }
-    assert_eq!(admission.paused(), 6);
-    admission.admit(looping(with_workspace(1, 10)));
-    admission.admit(Request { priority: Priority::High, ..long });
+    let take_turns = |admission: &mut Admission<usize>| {
+        for _ in 0..100 {
+            let (name, grant) = admission.next().unwrap();
+            admission.pause(grant.unwrap(), long, 0, name);
+        }
+        admission.paused()
+    };
+    assert_eq!(take_turns(&mut admission), 6);
+    admission.wait(looping(with_workspace(1, 10)), 10);
+    admission.wait(Request { priority: Priority::High, ..long }, 11);
+    assert_eq!(take_turns(&mut admission), 8);
 }
 
 #[test]
