@@ -32,9 +32,9 @@
 //! | [`Array`], [`Dense`], [`Scalar`] | The other containers. All are immutable, cheap to clone, and on the host or a device |
 //! | [`Host`] | A container that is known to be readable |
 //! | [`Graph`] | Its methods are the ops. They take [`Input`]s and [`Node`]s, and [`Graph::output`] makes an [`Output`] |
-//! | [`Expr`] | Arithmetic on a graph's values, with Rust's operators. [`Graph::eval`] adds it as one node |
+//! | [`Expr`] | Arithmetic on a graph's values, with Rust's operators. Ops take it as an operand, and [`Graph::eval`] makes it a node |
 //! | [`Bound`] | The largest data that an input accepts. Time and memory follow each run's actual sizes |
-//! | [`Executor`] | One device, its limits, and one-call helpers such as [`Executor::add`] |
+//! | [`Executor`] | One device, its limits, and ops in one call: [`Executor::add`], or any by [`Executor::call`] |
 //! | [`algorithms`] | PageRank, searches, components, triangles and conjugate gradients, as nodes for your graph |
 //! | [`io`] | Matrix Market files, edge lists, and SciPy's and NumPy's files |
 //! | [`custom`] | Your own kernels, as ops |
@@ -98,8 +98,8 @@ pub use data::{
 };
 pub use error::{Cause, Error, Fault, Memory, Result};
 pub use executor::{
-    Backend, Builder, Executor, Mode, Outputs, Plan, PlanOptions, PlanSummary, Priority, Profile, Refused, Run,
-    Running, Shutdown, Span, Stats,
+    Backend, Builder, Call, Executor, Mode, Operands, Outputs, Plan, PlanOptions, PlanSummary, Priority, Profile,
+    Refused, Run, Running, Shutdown, Span, Stats,
 };
 pub use graph::{Dag, Edge, Graph, Input, MAX_NODES, Node, Op, Outlet, Output, Source};
 pub use ops::{

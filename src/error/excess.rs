@@ -8,7 +8,7 @@ use crate::data::{Class, DType, Encoding, Exact};
 macro_rules! rules {
     ($($name:ident = $code:ident,)*) => {
         /// What a value is, which also tells how it must compare with its limit.
-        #[derive(Clone, Copy, Debug, PartialEq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[repr(u32)]
         pub(crate) enum Rule {
             $($name = abi::$code,)*

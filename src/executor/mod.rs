@@ -25,6 +25,7 @@ use std::sync::Arc;
 
 pub use admission::Priority;
 pub use builder::{Backend, Builder, Mode};
+pub use helpers::{Call, Operands};
 pub use outputs::Outputs;
 pub use plan::{Plan, PlanOptions, PlanSummary};
 pub use profile::{Profile, Span};

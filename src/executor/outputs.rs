@@ -49,6 +49,10 @@ impl Outputs {
         self.finished.times.as_ref().map(|times| Profile::new(&self.program, times))
     }
 
+    pub(super) fn into_values(self) -> impl Iterator<Item = Value> {
+        self.finished.outputs.into_iter()
+    }
+
     pub(super) fn into_first(mut self) -> Value {
         self.finished.outputs.swap_remove(0)
     }

@@ -68,10 +68,6 @@ pub(crate) fn either_of(if_true: &[Spec], if_false: &[Spec]) -> Result<Specs, Ca
 }
 
 impl Control {
-    pub fn name(&self) -> &'static str {
-        if let Self::Repeat(_) = self { "repeat" } else { "branch" }
-    }
-
     pub fn bodies(&self) -> &[Graph] {
         match self {
             Self::Repeat(body) => std::slice::from_ref(body),

@@ -67,7 +67,7 @@ handles! {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an operand of this op",
     note = "an operand is an `Input`, a `Node` or a literal. For an `Output`, use the node that it was made from",
-    note = "for an `Expr` use `Graph::eval`, and for data use `Graph::input` and bind it to each run"
+    note = "for data, use `Graph::input` and bind it to each run"
 )]
 #[expect(private_bounds, reason = "that seals it")]
 pub trait Source: Copy + Feeds {

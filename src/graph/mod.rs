@@ -28,9 +28,8 @@ pub(crate) use handle::{Feed, Port};
 pub use handle::{Input, Node, Output, Source};
 pub(crate) use on_this_thread::{may_share_work, on_this_thread};
 pub use op::Op;
-pub(crate) use op::{Control, CpuNode, OpKey, Operation, Ports, Prerequisite, Recipe, Role, Sizing, Specs, Values};
+pub(crate) use op::{Control, CpuNode, Operation, Ports, Recipe, Role, Sizing, Specs, Values, declare_ops};
 pub(crate) use order::earliest_first;
-pub(crate) use recipe::Subgraph;
 pub use wiring::Outlet;
 
 use crate::data::{Bound, Data, Element, Scalar, Spec};
@@ -111,18 +110,6 @@ impl Graph {
         Node::new(self.push_leaf(Op::constant(value)))
     }
 
-    /// Declares a result that each run delivers. A graph needs at least one.
-    pub fn output<S: Source>(&mut self, name: &str, source: S) -> Result<Output<S::Data>> {
-        self.apply::<()>(Op::output(name), &[source.feed()]).map(|node| Output::new(node.0))
-    }
-
-    /// The same for a result that always goes to the host, while the others stay where the run leaves them. A small one
-    /// arrives within the run's own submission, unless it is an array or a matrix that a loop carried.
-    /// [`Outputs::host`](crate::Outputs::host) reads it, and [`Outputs::scalar`](crate::Outputs::scalar) a single value.
-    pub fn host_output<S: Source>(&mut self, name: &str, source: S) -> Result<Output<S::Data>> {
-        self.apply::<()>(Op::host_output(name), &[source.feed()]).map(|node| Output::new(node.0))
-    }
-
     /// Gives the op that made `node` a name for errors, profiles and DOT, and returns the node. An input keeps its own.
     pub fn named<D>(&mut self, name: &str, node: Node<D>) -> Result<Node<D>> {
         self.check()?;
@@ -198,7 +185,7 @@ impl Graph {
 
     /// Adds a node that has no operands, and leaves any mistake for the next fallible call.
     fn push_leaf(&mut self, op: Op) -> Port {
-        let node = self.push(op, &[]).unwrap_or_else(|error| {
+        let node = self.add_node(op, &[]).unwrap_or_else(|error| {
             self.mistake = Some(error);
             NodeIndex::end()
         });
@@ -209,22 +196,10 @@ impl Graph {
         self.step_by(Op::output(name), &[source])
     }
 
-    /// Adds an op that makes one value.
-    pub(crate) fn apply<D>(&mut self, op: Op, operands: &[Feed]) -> Result<Node<D>> {
-        let node = self.push(op, operands)?;
-        Ok(Node::new(self.port(node, 0)))
-    }
-
-    /// Adds an op that makes two values.
-    pub(crate) fn apply_pair<D, E>(&mut self, op: Op, operands: &[Feed]) -> Result<(Node<D>, Node<E>)> {
-        let node = self.push(op, operands)?;
-        Ok((Node::new(self.port(node, 0)), Node::new(self.port(node, 1))))
-    }
-
-    /// Adds an op that makes any number of values.
-    pub(crate) fn apply_all(&mut self, op: Op, operands: &[Feed]) -> Result<Vec<(Port, Spec)>> {
-        let node = self.push(op, operands)?;
-        Ok(self.specs(node).iter().enumerate().map(|(index, spec)| (self.port(node, index), *spec)).collect())
+    /// Adds an op, and returns all its results.
+    pub(crate) fn push(&mut self, op: Op, operands: &[Port]) -> Result<Ports> {
+        let node = self.add_node(op, operands)?;
+        Ok((0..self.specs(node).len()).map(|index| self.port(node, index)).collect())
     }
 
     /// Adds whatever `build` does, or on an error nothing. It must add no input or output.
@@ -237,18 +212,10 @@ impl Graph {
         })
     }
 
-    /// The port of a handle, or of a new constant for a literal.
-    pub(crate) fn port_for(&mut self, feed: Feed) -> Result<Port> {
-        match feed {
-            Feed::Port(port) => Ok(self.captured(port)),
-            Feed::Literal(literal) => self.step_by(Op::literal(literal), &[]),
-        }
-    }
-
-    fn push(&mut self, op: Op, operands: &[Feed]) -> Result<NodeIndex> {
+    fn add_node(&mut self, op: Op, operands: &[Port]) -> Result<NodeIndex> {
         self.check()?;
         self.all_or_nothing(|graph| {
-            let operands = operands.iter().map(|&feed| graph.port_for(feed)).collect::<Result<Ports>>()?;
+            let operands = Ports::from_iter(operands.iter().map(|&port| graph.captured(port)));
             let node = NodeIndex::new(graph.dag.node_count());
             let specs = graph.admit(node, &op, &operands)?;
             graph.dag.add_node(op);
@@ -282,15 +249,15 @@ impl Graph {
         let fed =
             operands.iter().zip(&inputs).map(|(port, spec)| (self.dag[port.node].label(port.node), spec.to_string()));
         let specs = op.infer(&inputs).map_err(|cause| at_node(cause).fed_by(fed))?;
-        let (names, name) = match op.role() {
-            Role::Input(name, _) => (&mut self.inputs, name),
-            Role::Output { name, .. } => (&mut self.outputs, name),
+        let names = match op.role() {
+            Role::Input(_) => &mut self.inputs,
+            Role::Output { .. } => &mut self.outputs,
             _ => return Ok(specs),
         };
         if self.enclosing.is_some() {
             return Err(at_node(Cause::Invalid("declare inputs and outputs outside loops and branches".into())));
         }
-        if *names.entry(name.clone()).or_insert(node) != node {
+        if *names.entry(op.name().into()).or_insert(node) != node {
             return Err(at_node(Cause::DuplicateName));
         }
         Ok(specs)

@@ -1,7 +1,9 @@
 //! A graph's node, and the contract that every op fulfils.
 
-use std::any::{Any, TypeId};
+use std::any::Any;
+use std::borrow::Cow;
 use std::fmt::Debug;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use petgraph::graph::NodeIndex;
@@ -17,10 +19,6 @@ pub(crate) type Specs = SmallVec<[Spec; 2]>;
 pub(crate) type Ports = SmallVec<[Port; 2]>;
 pub(crate) type Values = SmallVec<[Value; 2]>;
 
-/// An op's type and settings. Two types can print alike, so the text alone would not do.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct OpKey(TypeId, String);
-
 /// Where the capacity of an op's first result comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Sizing {
@@ -35,13 +33,9 @@ pub(crate) enum Sizing {
     Reserved(usize),
 }
 
-/// One kind of computation, described for every backend.
-pub(crate) trait Operation: Any + Debug + Send + Sync {
-    fn name(&self) -> &str;
-
-    /// How many operands it takes.
-    fn arity(&self) -> usize;
-
+/// One kind of computation, described for every backend. It derives `Eq` and `Hash`, since equal built-in operations on
+/// the same operands are computed once.
+pub(crate) trait Operation: DynEq + Debug + Send + Sync {
     /// Checks the operands' types, and gives the results' types and capacities.
     ///
     /// It runs on bounds when a graph is built, and again on each run's sizes. Smaller operands never give larger
@@ -53,11 +47,6 @@ pub(crate) trait Operation: Any + Debug + Send + Sync {
 
     /// Gives the same bits as the kernels, and the same first bad entry.
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause>;
-
-    /// Nodes with equal keys and equal operands are computed once. `None` is equal to nothing.
-    fn key(&self) -> Option<OpKey> {
-        Some(OpKey(TypeId::of::<Self>(), format!("{self:?}")))
-    }
 
     /// For an op that does the work of several nodes, the error of the one that this failure belongs to.
     fn error_of_part(&self, _cause: &Cause) -> Option<Error> {
@@ -74,11 +63,6 @@ pub(crate) trait Operation: Any + Debug + Send + Sync {
         false
     }
 
-    /// An op to put in front of this one, if its kernels cannot take these operands as they are.
-    fn prerequisite(&self, _inputs: &[Spec]) -> Option<Prerequisite> {
-        None
-    }
-
     fn sizing(&self, _inputs: &[Spec]) -> Sizing {
         Sizing::WorstCase
     }
@@ -93,9 +77,39 @@ pub(crate) trait Operation: Any + Debug + Send + Sync {
         false
     }
 
-    /// Steps to take its place, if its kernels lack these operands' type.
-    fn recipe(&self, _inputs: &[Spec]) -> Option<Arc<dyn Recipe>> {
+    /// Steps to take its place, if its kernels cannot take these operands as they are.
+    fn recipe(&self, _inputs: &[Spec]) -> Option<Recipe> {
         None
+    }
+}
+
+/// `Eq` and `Hash` for trait objects. Values of different types are never equal.
+pub(crate) trait DynEq: Any {
+    fn dyn_eq(&self, other: &dyn Any) -> bool;
+    fn dyn_hash(&self, state: &mut dyn Hasher);
+}
+
+impl<T: Any + Eq + Hash> DynEq for T {
+    fn dyn_eq(&self, other: &dyn Any) -> bool {
+        other.downcast_ref() == Some(self)
+    }
+
+    fn dyn_hash(&self, mut state: &mut dyn Hasher) {
+        (self.type_id(), self).hash(&mut state);
+    }
+}
+
+impl PartialEq for dyn Operation {
+    fn eq(&self, other: &Self) -> bool {
+        self.dyn_eq(other)
+    }
+}
+
+impl Eq for dyn Operation {}
+
+impl Hash for dyn Operation {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.dyn_hash(state);
     }
 }
 
@@ -125,20 +139,14 @@ impl dyn Operation {
     }
 }
 
+type AddSteps = dyn Fn(&mut Graph, &[Port]) -> Result<Ports> + Send + Sync;
+
 /// One node to the user, and several steps to the plan.
-pub(crate) trait Recipe: Debug + Send + Sync + 'static {
-    fn name(&self) -> &str;
-
-    /// How many operands it takes.
-    fn arity(&self) -> usize;
-
-    /// Adds its steps, and returns its results. The steps are chosen once, so they must suit operands of any size.
-    fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports>;
-
-    /// As an op's. With `None`, each step is given a matrix of counted shape as it is.
-    fn dimensions(&self, _inputs: &[Spec]) -> Option<&'static str> {
-        None
-    }
+#[derive(Clone)]
+pub(crate) struct Recipe {
+    pub(super) add_steps: Arc<AddSteps>,
+    /// As [`Operation::dimensions`]. With `None`, each step is given a matrix of counted shape as it is.
+    pub(super) dimensions: Option<&'static str>,
 }
 
 /// A node that holds graphs. Their inputs stand for its operands, in order, and conditions come after those.
@@ -149,12 +157,6 @@ pub(crate) enum Control {
     Repeat(Box<Graph>),
     /// For when its last operand is true, and for when it is false.
     Branch(Box<[Graph; 2]>),
-}
-
-/// An op that reads a node's operands from `first_port` on, and whose results replace them.
-pub(crate) struct Prerequisite {
-    pub operation: Arc<dyn Operation>,
-    pub first_port: usize,
 }
 
 /// A node in one run on the CPU.
@@ -186,28 +188,63 @@ impl CpuNode<'_> {
 /// in order, and its results are the output ports.
 #[derive(Clone, Debug)]
 pub struct Op {
+    name: Cow<'static, str>,
+    /// How many operands it takes.
+    pub(crate) arity: usize,
     role: Role,
     /// The user's name for a node that is neither an input nor an output.
     given_name: Option<Arc<str>>,
+    /// Whether it is a step that [prepares](Recipe::preparing) an operand, which its label then names.
+    pub(crate) prepares_operand: bool,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) enum Role {
-    Input(String, Spec),
+    Input(Spec),
     /// An input that every run binds to this scalar.
     Constant(Value),
     /// A value that an enclosing graph supplies.
     Parameter(Spec),
     Output {
-        name: String,
         on_host: bool,
     },
     Compute(Arc<dyn Operation>),
-    Composite(Arc<dyn Recipe>),
+    Composite(Recipe),
     Control(Arc<Control>),
     /// Takes a matrix of counted shape apart, into the operands of the `Count` that made it.
     Uncount,
 }
+
+impl<O: Operation> From<O> for Role {
+    fn from(operation: O) -> Self {
+        Self::Compute(Arc::new(operation))
+    }
+}
+
+impl From<Recipe> for Role {
+    fn from(recipe: Recipe) -> Self {
+        Self::Composite(recipe)
+    }
+}
+
+/// Declares ops. Each line gives an [`Op`] constructor, whose name is also the op's, then the number of operands, and
+/// then the [`Operation`] or [`Recipe`] that does the work.
+macro_rules! declare_ops {
+    ($(
+        $(#[$doc:meta])*
+        $name:ident $(<$generic:ident: $bound:ident>)? ($($setting:ident: $ty:ty),*), arity $arity:expr => $work:expr;
+    )*) => {
+        impl Op {$(
+            #[doc = concat!("See [`Graph::", stringify!($name), "`].")]
+            $(#[$doc])*
+            pub fn $name $(<$generic: $bound>)? ($($setting: $ty),*) -> Self {
+                Self::new(stringify!($name), $arity, $work)
+            }
+        )*}
+    };
+}
+
+pub(crate) use declare_ops;
 
 impl Op {
     /// See [`Graph::input`](crate::Graph::input).
@@ -222,12 +259,12 @@ impl Op {
 
     /// See [`Graph::output`](crate::Graph::output).
     pub fn output(name: &str) -> Self {
-        Self::playing(Role::Output { name: name.into(), on_host: false })
+        Self::new(name.to_owned(), 1, Role::Output { on_host: false })
     }
 
     /// See [`Graph::host_output`](crate::Graph::host_output).
     pub fn host_output(name: &str) -> Self {
-        Self::playing(Role::Output { name: name.into(), on_host: true })
+        Self::new(name.to_owned(), 1, Role::Output { on_host: true })
     }
 
     /// See [`Graph::named`](crate::Graph::named).
@@ -238,15 +275,7 @@ impl Op {
 
     /// The name of an input or output, or else what the op does, such as `sort_pairs`.
     pub fn name(&self) -> &str {
-        match &self.role {
-            Role::Input(name, _) | Role::Output { name, .. } => name,
-            Role::Constant(_) => "constant",
-            Role::Parameter(_) => "parameter",
-            Role::Compute(operation) => operation.name(),
-            Role::Composite(recipe) => recipe.name(),
-            Role::Control(control) => control.name(),
-            Role::Uncount => "uncount",
-        }
+        &self.name
     }
 
     /// The body of a [`repeat`](Self::repeat), the two of a [`branch`](Self::branch), or none.
@@ -254,28 +283,25 @@ impl Op {
         if let Role::Control(control) = &self.role { control.bodies() } else { &[] }
     }
 
-    pub(crate) fn playing(role: Role) -> Self {
-        Self { role, given_name: None }
+    pub(crate) fn new(name: impl Into<Cow<'static, str>>, arity: usize, role: impl Into<Role>) -> Self {
+        Self { name: name.into(), arity, role: role.into(), given_name: None, prepares_operand: false }
+    }
+
+    /// A step of a recipe needs no name of its own, since errors and traces name the user's node.
+    pub(crate) fn step(arity: usize, role: impl Into<Role>) -> Self {
+        Self::new("step", arity, role)
     }
 
     pub(crate) fn input_like(name: &str, spec: Spec) -> Self {
-        Self::playing(Role::Input(name.into(), spec))
+        Self::new(name.to_owned(), 0, Role::Input(spec))
     }
 
     pub(crate) fn literal(literal: Literal) -> Self {
-        Self::playing(Role::Constant(literal.to_scalar()))
+        Self::new("constant", 0, Role::Constant(literal.to_scalar()))
     }
 
     pub(crate) fn parameter(spec: Spec) -> Self {
-        Self::playing(Role::Parameter(spec))
-    }
-
-    pub(crate) fn new(operation: impl Operation) -> Self {
-        Self::playing(Role::Compute(Arc::new(operation)))
-    }
-
-    pub(crate) fn composite(recipe: impl Recipe) -> Self {
-        Self::playing(Role::Composite(Arc::new(recipe)))
+        Self::new("parameter", 0, Role::Parameter(spec))
     }
 
     pub(crate) fn role(&self) -> &Role {
@@ -289,19 +315,9 @@ impl Op {
     /// What errors and traces call this op at this node.
     pub(crate) fn label(&self, node: NodeIndex) -> String {
         match (&self.role, &self.given_name) {
-            (Role::Input(name, _) | Role::Output { name, .. }, _) => name.clone(),
+            (Role::Input(_) | Role::Output { .. }, _) => self.name.to_string(),
             (_, Some(name)) => name.to_string(),
             (_, None) => format!("{}#{}", self.name(), node.index()),
-        }
-    }
-
-    pub(crate) fn arity(&self) -> usize {
-        match &self.role {
-            Role::Input(..) | Role::Constant(_) | Role::Parameter(_) => 0,
-            Role::Output { .. } | Role::Uncount => 1,
-            Role::Control(control) => control.arity(),
-            Role::Compute(operation) => operation.arity(),
-            Role::Composite(recipe) => recipe.arity(),
         }
     }
 
@@ -310,7 +326,7 @@ impl Op {
             return recipe.infer(inputs);
         }
         match &self.role {
-            Role::Input(_, spec) => spec.check_as_input().map(|()| smallvec![*spec]),
+            Role::Input(spec) => spec.check_as_input().map(|()| smallvec![*spec]),
             Role::Constant(value) => value.spec().check_as_input().map(|()| smallvec![*value.spec()]),
             Role::Parameter(spec) => Ok(smallvec![*spec]),
             Role::Output { .. } => Ok(inputs.into()),
@@ -322,7 +338,7 @@ impl Op {
     }
 
     /// The steps that take its place, for these operands.
-    pub(crate) fn expansion(&self, inputs: &[Spec]) -> Result<Option<Arc<dyn Recipe>>, Cause> {
+    pub(crate) fn expansion(&self, inputs: &[Spec]) -> Result<Option<Recipe>, Cause> {
         Ok(self.padded(inputs)?.or_else(|| match &self.role {
             Role::Compute(operation) => operation.recipe(inputs),
             Role::Composite(recipe) => Some(recipe.clone()),
@@ -335,19 +351,17 @@ impl Op {
 mod tests {
     use super::*;
 
-    /// Prints the same whatever `N` is.
-    #[derive(Debug)]
-    struct Namesake<const N: usize>;
+    /// Prints the same whatever it holds.
+    #[derive(PartialEq, Eq, Hash)]
+    struct Namesake<T>(T);
 
-    impl<const N: usize> Operation for Namesake<N> {
-        fn name(&self) -> &str {
-            "namesake"
+    impl<T> Debug for Namesake<T> {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("Namesake")
         }
+    }
 
-        fn arity(&self) -> usize {
-            0
-        }
-
+    impl<T: Eq + Hash + Send + Sync + 'static> Operation for Namesake<T> {
         fn infer(&self, _: &[Spec]) -> Result<Specs, Cause> {
             Ok(Specs::new())
         }
@@ -360,8 +374,8 @@ mod tests {
     }
 
     #[test]
-    fn ops_that_print_alike_are_not_taken_for_equal() {
-        assert_eq!(Namesake::<1>.key(), Namesake::<1>.key());
-        assert_ne!(Namesake::<1>.key(), Namesake::<2>.key());
+    fn ops_that_print_alike_are_equal_only_in_type_and_settings() {
+        let ops: [&dyn Operation; 4] = [&Namesake(1u8), &Namesake(1u8), &Namesake(2u8), &Namesake(1i8)];
+        assert_eq!(ops.map(|op| op == ops[0]), [true, true, false, false]);
     }
 }

@@ -1,36 +1,68 @@
 //! Ops that are made of other ops.
 
-use smallvec::SmallVec;
+use std::fmt;
+use std::sync::Arc;
 
-use super::{Feed, Graph, Op, Operation, Port, Ports, Recipe, Specs};
+use super::{Graph, Op, Operation, Port, Ports, Recipe, Role, Specs};
 use crate::data::Spec;
 use crate::error::{Cause, Result};
 
-/// A graph that is part of another. Its first nodes are its parameters.
-#[derive(Debug)]
-pub(crate) struct Subgraph {
-    pub graph: Graph,
-    pub results: Ports,
-}
+impl Recipe {
+    /// `add_steps` takes the operands and returns the results. The steps are chosen once, so they must suit operands of
+    /// any size.
+    pub fn new(add_steps: impl Fn(&mut Graph, &[Port]) -> Result<Ports> + Send + Sync + 'static) -> Self {
+        Self { add_steps: Arc::new(add_steps), dimensions: None }
+    }
 
-impl Subgraph {
-    pub fn of(recipe: &dyn Recipe, operands: &[Spec]) -> Result<Self, Cause> {
-        let mut graph = Graph::new();
-        let parameters = Ports::from_iter(operands.iter().map(|&spec| graph.parameter(spec)));
-        match recipe.add_steps(&mut graph, &parameters) {
-            Ok(results) => Ok(Self { graph, results }),
+    /// The same for steps that depend on settings.
+    pub fn of<S: Copy + Send + Sync + 'static>(
+        settings: S,
+        add_steps: fn(S, &mut Graph, &[Port]) -> Result<Ports>,
+    ) -> Self {
+        Self::new(move |steps, operands| add_steps(settings, steps, operands))
+    }
+
+    /// `operation` with some ops in front of it, or `None` if there are none. Each reads the operands from its port on,
+    /// and its results replace them.
+    pub fn preparing(operation: impl Operation + Copy, ops: impl IntoIterator<Item = (usize, Op)>) -> Option<Self> {
+        let mut ops = Vec::from_iter(ops);
+        ops.iter_mut().for_each(|(_, op)| op.prepares_operand = true);
+        (!ops.is_empty()).then(|| {
+            Self::new(move |steps, operands| {
+                let mut operands = Ports::from(operands);
+                for (port, op) in &ops {
+                    let replaced = &mut operands[*port..][..op.arity];
+                    let results = steps.push(op.clone(), replaced)?;
+                    replaced.copy_from_slice(&results[..op.arity]);
+                }
+                steps.push(Op::step(operands.len(), operation), &operands)
+            })
+        })
+    }
+
+    pub fn with_dimensions(self, dimensions: &'static str) -> Self {
+        Self { dimensions: Some(dimensions), ..self }
+    }
+
+    /// Its steps as a graph, whose first nodes stand for the operands, and its results in that graph.
+    pub fn expand(&self, operands: &[Spec]) -> Result<(Graph, Ports), Cause> {
+        let mut steps = Graph::new();
+        let parameters = Ports::from_iter(operands.iter().map(|&spec| steps.parameter(spec)));
+        match (self.add_steps)(&mut steps, &parameters) {
+            Ok(results) => Ok((steps, results)),
             Err(error) => Err(error.cause().cloned().unwrap_or_else(|| Cause::Invalid(error.to_string()))),
         }
     }
 
-    pub fn result_specs(&self) -> Specs {
-        self.results.iter().map(|&port| self.graph.spec(port)).collect()
+    pub fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let (steps, results) = self.expand(inputs)?;
+        Ok(results.iter().map(|&port| steps.spec(port)).collect())
     }
 }
 
-impl dyn Recipe {
-    pub fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
-        Ok(Subgraph::of(self, inputs)?.result_specs())
+impl fmt::Debug for Recipe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Recipe").finish_non_exhaustive()
     }
 }
 
@@ -41,12 +73,12 @@ impl Graph {
     }
 
     /// Adds a step of a recipe, and returns its first result.
-    pub(crate) fn step(&mut self, operation: impl Operation, operands: &[Port]) -> Result<Port> {
-        self.step_by(Op::new(operation), operands)
+    pub(crate) fn step(&mut self, work: impl Into<Role>, operands: &[Port]) -> Result<Port> {
+        self.step_by(Op::step(operands.len(), work), operands)
     }
 
     pub(crate) fn step_by(&mut self, op: Op, operands: &[Port]) -> Result<Port> {
-        let node = self.push(op, &SmallVec::<[_; 4]>::from_iter(operands.iter().copied().map(Feed::Port)))?;
+        let node = self.add_node(op, operands)?;
         Ok(self.port(node, 0))
     }
 }

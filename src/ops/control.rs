@@ -4,84 +4,10 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::expression::{IntoExpr, Tree};
+use super::expression::{FromParts, IntoExpr, State, Tree};
 use crate::data::Scalar;
 use crate::error::Result;
-use crate::graph::{Control, Graph, Node, Op, Port, Role};
-
-/// What a loop carries or a branch gives: an [`IntoExpr`], such as a handle of any container, or a tuple of up to eight
-/// `State`s. It can hold 24 values in all.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be carried by a loop or returned by a branch",
-    note = "use a handle, an `Expr` or a literal, or a tuple of those"
-)]
-#[expect(private_bounds, reason = "that seals it")]
-pub trait State: IntoTrees {
-    /// The same, with a [`Node`] in each place.
-    type Nodes: State<Nodes = Self::Nodes> + Copy + FromPorts;
-}
-
-pub(crate) trait IntoTrees {
-    fn add_to(self, trees: &mut Vec<Tree>);
-}
-
-pub(crate) trait FromPorts {
-    fn take(ports: &mut dyn Iterator<Item = Port>) -> Self;
-}
-
-impl<E: IntoExpr> State for E {
-    type Nodes = Node<E::Data>;
-}
-
-impl<E: IntoExpr> IntoTrees for E {
-    fn add_to(self, trees: &mut Vec<Tree>) {
-        trees.push(self.into_tree());
-    }
-}
-
-impl<D> FromPorts for Node<D> {
-    fn take(ports: &mut dyn Iterator<Item = Port>) -> Self {
-        Self::new(ports.next().expect("there is a port for each value"))
-    }
-}
-
-macro_rules! tuples {
-    () => {};
-    ($first:ident $first_value:ident $($name:ident $value:ident)*) => {
-        impl<$first: State, $($name: State),*> State for ($first, $($name),*) {
-            type Nodes = ($first::Nodes, $($name::Nodes),*);
-        }
-
-        impl<$first: State, $($name: State),*> IntoTrees for ($first, $($name),*) {
-            fn add_to(self, trees: &mut Vec<Tree>) {
-                let ($first_value, $($value),*) = self;
-                $first_value.add_to(trees);
-                $($value.add_to(trees);)*
-            }
-        }
-
-        impl<$first: FromPorts, $($name: FromPorts),*> FromPorts for ($first, $($name),*) {
-            fn take(ports: &mut dyn Iterator<Item = Port>) -> Self {
-                ($first::take(ports), $($name::take(ports)),*)
-            }
-        }
-
-        tuples!($($name $value)*);
-    };
-}
-
-tuples!(A a B b C c D d E e F f G g H h);
-
-fn trees_of(state: impl State) -> Vec<Tree> {
-    let mut trees = Vec::new();
-    state.add_to(&mut trees);
-    trees
-}
-
-/// The results of the node that this is the first of.
-fn results_from(first: Port) -> impl Iterator<Item = Port> {
-    (0..).map(move |index| first.sibling(index))
-}
+use crate::graph::{Control, Graph, Node, Op, Role};
 
 /// What one pass of a loop ends with.
 #[must_use]
@@ -94,7 +20,7 @@ pub struct Pass<N> {
 impl<N> Pass<N> {
     /// The values for the next pass, which must have the types and shapes of this one's. Lengths may change.
     pub fn new(next: impl State<Nodes = N>) -> Self {
-        Self { next: trees_of(next), until: Tree::constant(false), nodes: PhantomData }
+        Self { next: next.into_trees(), until: Tree::constant(false), nodes: PhantomData }
     }
 
     /// Ends the loop with this pass, if `converged` holds.
@@ -161,17 +87,17 @@ impl Graph {
         most: impl IntoExpr<Data = Scalar<u32>>,
         pass: impl FnOnce(&mut Self, S::Nodes) -> Result<Pass<S::Nodes>>,
     ) -> Result<Repeated<S::Nodes>> {
-        let first = self.all_or_nothing(|graph| {
-            let (start, conditions) =
-                (graph.ports_of(trees_of(start))?, graph.ports_of([most.into_tree(), done.into_tree()])?);
+        let results = self.all_or_nothing(|graph| {
+            let start = graph.ports_of(start)?;
+            let conditions = graph.ports_of((most, done))?;
             let (body, operands) = graph.body(&start, |body, carried| {
-                let Pass { next, until, .. } = pass(body, FromPorts::take(&mut carried.iter().copied()))?;
-                body.ports_of(next.into_iter().chain([until]))
+                let Pass { next, until, .. } = pass(body, FromParts::take(&mut carried.iter().copied()))?;
+                body.ports_of((&next[..], until))
             })?;
-            graph.step_by(Op::repeat(body), &[operands, conditions].concat())
+            graph.push(Op::repeat(body), &[operands, conditions].concat())
         })?;
-        let results = &mut results_from(first);
-        Ok(Repeated { state: FromPorts::take(results), passes: Node::take(results), converged: Node::take(results) })
+        let results = &mut results.into_iter();
+        Ok(Repeated { state: FromParts::take(results), passes: Node::take(results), converged: Node::take(results) })
     }
 
     /// Runs one of two bodies, and gives its values. The other does no work, so no value fails it, though its
@@ -184,15 +110,15 @@ impl Graph {
         if_true: impl FnOnce(&mut Self) -> Result<A>,
         if_false: impl FnOnce(&mut Self) -> Result<B>,
     ) -> Result<A::Nodes> {
-        let first = self.all_or_nothing(|graph| {
-            let condition = graph.ports_of([condition.into_tree()])?;
+        let results = self.all_or_nothing(|graph| {
+            let condition = graph.ports_of(condition)?;
             let (first, first_operands) =
-                graph.body(&[], |body, _| if_true(body).and_then(|made| body.ports_of(trees_of(made))))?;
+                graph.body(&[], |body, _| if_true(body).and_then(|made| body.ports_of(made)))?;
             let (second, second_operands) =
-                graph.body(&[], |body, _| if_false(body).and_then(|made| body.ports_of(trees_of(made))))?;
-            graph.step_by(Op::branch(first, second), &[first_operands, second_operands, condition].concat())
+                graph.body(&[], |body, _| if_false(body).and_then(|made| body.ports_of(made)))?;
+            graph.push(Op::branch(first, second), &[first_operands, second_operands, condition].concat())
         })?;
-        Ok(FromPorts::take(&mut results_from(first)))
+        Ok(FromParts::take(&mut results.into_iter()))
     }
 }
 
@@ -203,12 +129,16 @@ impl Op {
     /// The input ports are the body's inputs, the most passes, and whether to make none. The output ports are the carried
     /// values, the passes, and whether it converged.
     pub fn repeat(body: Graph) -> Self {
-        Self::playing(Role::Control(Arc::new(Control::Repeat(Box::new(body)))))
+        Self::control("repeat", Control::Repeat(Box::new(body)))
     }
 
     /// See [`Graph::branch`]. The input ports are the inputs of each body in turn, and then the condition. The output
     /// ports are either body's outputs.
     pub fn branch(if_true: Graph, if_false: Graph) -> Self {
-        Self::playing(Role::Control(Arc::new(Control::Branch(Box::new([if_true, if_false])))))
+        Self::control("branch", Control::Branch(Box::new([if_true, if_false])))
+    }
+
+    fn control(name: &'static str, control: Control) -> Self {
+        Self::new(name, control.arity(), Role::Control(Arc::new(control)))
     }
 }

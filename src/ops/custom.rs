@@ -5,12 +5,14 @@
 //! [`keys`](Graph::keys), [`values`](Graph::values), [`coordinates`](Graph::coordinates) and [`coo`](Graph::coo) lead
 //! from matrices to arrays and back. The `custom_op` example is a whole one.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 pub use crate::data::Column;
 use crate::data::{Array, DType, Element, Kind, Scalar, Spec};
 use crate::error::{Cause, Error, Result};
-use crate::graph::{CpuNode, Feed, Graph, Node, Op, OpKey, Operation, Port, Source, Specs, Values};
+use crate::graph::{CpuNode, Feed, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Values};
 use crate::kernels::{self, ExposeArgs};
 use crate::launch::{self, Arguments, Grid, Image, Kernel, Length, Lowering, Pointer};
 
@@ -194,7 +196,7 @@ impl fmt::Debug for Launcher<'_> {
     }
 }
 
-/// An [`Array`] or a [`Scalar`] of any type, to pass to a custom op.
+/// An [`Array`] or a [`Scalar`] of any type, to pass to a custom op. For an expression, [`Graph::eval`] it first.
 #[derive(Clone, Copy, Debug)]
 pub struct Operand(Feed);
 
@@ -230,13 +232,20 @@ impl Graph {
     /// Adds an op of your own. Two such nodes are never taken for equal, but one that no output needs is dropped.
     pub fn custom(&mut self, op: impl CustomOp, operands: &[Operand]) -> Result<Results> {
         let op = Op::custom(op);
-        let ports: Vec<_> = operands.iter().map(|operand| operand.0).collect();
-        let constants = ports.iter().filter(|feed| matches!(feed, Feed::Literal(_))).count();
+        let constants = operands.iter().filter(|operand| matches!(operand.0, Feed::Literal(_))).count();
         let label = op.label(petgraph::graph::NodeIndex::new(self.dag().node_count() + constants));
-        match ports.len().cmp(&op.arity()) {
-            std::cmp::Ordering::Less => Err(Error::at(label, Cause::MissingPort(ports.len()))),
-            std::cmp::Ordering::Greater => Err(Error::at(label, Cause::NoSuchInputPort(op.arity()))),
-            std::cmp::Ordering::Equal => Ok(Results { label, ports: self.apply_all(op, &ports)? }),
+        match operands.len().cmp(&op.arity) {
+            Ordering::Less => Err(Error::at(label, Cause::MissingPort(operands.len()))),
+            Ordering::Greater => Err(Error::at(label, Cause::NoSuchInputPort(op.arity))),
+            Ordering::Equal => self.all_or_nothing(|graph| {
+                let ports = operands.iter().map(|operand| match operand.0 {
+                    Feed::Port(port) => Ok(graph.captured(port)),
+                    Feed::Literal(literal) => graph.step_by(Op::literal(literal), &[]),
+                });
+                let ports = ports.collect::<Result<Ports>>()?;
+                let results = graph.push(op, &ports)?;
+                Ok(Results { label, ports: results.iter().map(|&port| (port, graph.spec(port))).collect() })
+            }),
         }
     }
 }
@@ -244,7 +253,7 @@ impl Graph {
 impl Op {
     /// See [`Graph::custom`].
     pub fn custom(op: impl CustomOp) -> Self {
-        Self::new(Custom(Box::new(op)))
+        Self::new(op.name().to_owned(), op.arity(), Custom(Box::new(op)))
     }
 }
 
@@ -256,19 +265,22 @@ impl fmt::Debug for Custom {
     }
 }
 
+/// A user's settings cannot be compared, so an op equals only itself.
+impl PartialEq for Custom {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Custom {}
+
+impl Hash for Custom {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
+    }
+}
+
 impl Operation for Custom {
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    fn arity(&self) -> usize {
-        self.0.arity()
-    }
-
-    fn key(&self) -> Option<OpKey> {
-        None
-    }
-
     fn is_built_in(&self) -> bool {
         false
     }

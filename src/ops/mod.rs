@@ -17,11 +17,11 @@ pub(crate) use array::{
     Compact, Concat, Duplicate, Iota, KeepBy, MarkNonzero, MarkRuns, PrefixSum, Reduction, Reserve, Runs, SortPairs,
 };
 pub use array::{Scan, SortOrder, Summable};
-pub use control::{Pass, Repeated, State};
+pub use control::{Pass, Repeated};
 pub(crate) use dense::{Cast, Gather, ReduceByKey, Scale};
 pub use dense::{GatherOptions, Unary};
-pub(crate) use expression::{Binding, Draft, Extent, Formula};
-pub use expression::{Elementwise, Expr, Float, IntoExpr, Lines, Numeric, Pairs, Primitive};
+pub(crate) use expression::{Binding, Draft, Extent, Formula, FromParts, for_each_tuple};
+pub use expression::{Elementwise, Expr, Float, IntoExpr, Lines, Numeric, Pairs, Primitive, State};
 pub use generate::Replacement;
 pub(crate) use sparse::{
     CheckLines, Coalesce, Convert, Draw, Factor, Interleave, KeysOf, Merge, Prune, Reorder, Spmv, ToCoo, UnsortedMerge,

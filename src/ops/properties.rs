@@ -1,4 +1,6 @@
-//! A plan is laid out for its bounds and then run on less, so no op may give larger results for smaller operands.
+//! What must hold of every op.
+
+use std::collections::HashSet;
 
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
@@ -9,14 +11,14 @@ use super::{
     Triangle, Unary,
 };
 use crate::data::{Array, Bound, Csr, DType, Dense, Kind, Spec};
-use crate::graph::Op;
+use crate::graph::{Op, Role};
 
 /// Every op, in each setting that its capacity rule tells apart.
 #[rustfmt::skip]
 fn ops() -> Vec<Op> {
     let (plain, strided) = (GatherOptions::new, || GatherOptions::new().strided(1, &[(2, 1), (2, 0)]));
     vec![
-        Op::concat(), Op::concat_tagged(), Op::iota(), Op::truncate(), Op::compact(), Op::compact_at(), Op::new(Duplicate { is_tight: true }),
+        Op::concat(), Op::concat_tagged(), Op::iota(), Op::truncate(), Op::compact(), Op::compact_at(), Op::step(1, Duplicate { is_tight: true }),
         Op::mark_unique(), Op::mark_intersections(), Op::mark_nonzero(0.0), Op::scan(Scan::Exclusive),
         Op::reduce_runs(Reduce::Sum), Op::reduce_runs_at(Reduce::Min),
         Op::merge_runs(Binary::Add), Op::merge_runs(Binary::Mul), Op::merge_runs_at(Binary::Add),
@@ -35,7 +37,7 @@ fn ops() -> Vec<Op> {
         Op::coalesce(Reduce::Sum), Op::sorted(), Op::analyse(), Op::assemble(Reduce::Sum), Op::transpose(),
         Op::to_triplets(), Op::to_coo(), Op::to_csr(), Op::to_csc(), Op::to_dense(), Op::to_sparse(),
         Op::keys(), Op::values(), Op::coordinates(), Op::coo(),
-        Op::add(), Op::mul(), Op::add_scaled(), Op::merge(Binary::Add), Op::merge(Binary::Mul), Op::new(Interleave),
+        Op::add(), Op::mul(), Op::add_scaled(), Op::merge(Binary::Add), Op::merge(Binary::Mul), Op::step(3, Interleave),
         Op::mask(), Op::mask_complement(), Op::count_union(), Op::count_intersection(), Op::sum(3), Op::concat_entries(3),
         Op::band(..=0), Op::prune(0.0), Op::partition(), Op::row_sums(), Op::scale_rows(), Op::scale_cols(), Op::spmv(),
         Op::sort(SortOrder::Ascending), Op::top_k(3), Op::scatter(Reduce::Sum), Op::fill_to::<f32>(7),
@@ -69,7 +71,7 @@ fn spec((kind, dtype): (Kind, DType), shape: (u32, u32), len: u32) -> Spec {
 
 /// Each list of operand types that an op accepts.
 fn signatures(op: &Op) -> Vec<Vec<(Kind, DType)>> {
-    let (specs, arity) = (TYPES.map(|of| spec(of, (2, 2), 2)), op.arity() as u32);
+    let (specs, arity) = (TYPES.map(|of| spec(of, (2, 2), 2)), op.arity as u32);
     let digits = |number: usize| (0..arity).map(move |port| number / TYPES.len().pow(port) % TYPES.len());
     let is_accepted = |&number: &usize| op.infer(&Vec::from_iter(digits(number).map(|digit| specs[digit]))).is_ok();
     let accepted = (0..TYPES.len().pow(arity)).filter(is_accepted);
@@ -82,6 +84,7 @@ fn sizes(rng: &mut SmallRng) -> [u32; 2] {
     [most, *[0, 1, most / 2, most - 1, most, most].choose(rng).unwrap()]
 }
 
+/// A plan is laid out for its bounds and then run on less.
 #[test]
 fn smaller_operands_never_give_larger_results() {
     let rng = &mut SmallRng::seed_from_u64(1);
@@ -108,4 +111,14 @@ fn smaller_operands_never_give_larger_results() {
         }
         assert!(compared >= 20, "{op:?} accepted only {compared} cases");
     }
+}
+
+#[test]
+fn operations_are_equal_only_if_their_settings_are() {
+    let operations = || {
+        let ops = ops().into_iter().chain([-0.0, 0.5, f64::NAN].map(Op::prune));
+        ops.filter_map(|op| if let Role::Compute(operation) = op.role() { Some(operation.clone()) } else { None })
+    };
+    let twice = HashSet::<_>::from_iter(operations().chain(operations()));
+    assert_eq!(twice.len(), operations().count());
 }

@@ -1,17 +1,12 @@
-//! From a user's graph to a flow: each op's prerequisites in front of it, each recipe's steps in its place, and each
-//! body as a flow of its own.
-
-use std::sync::Arc;
+//! From a user's graph to a flow: each recipe's steps in its place, and each body as a flow of its own.
 
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
 use super::flow::{Bodies, Flow, FlowNode, FlowOutput, Origin, Wire, Wires};
-use crate::data::{DType, Order};
+use crate::data::{Order, Spec};
 use crate::error::{Cause, Error, Result};
-use crate::graph::{
-    Control, Graph, Op, Operation, Port, Prerequisite, Recipe, Role, Specs, Subgraph, either_of, handed_on,
-};
+use crate::graph::{Control, Graph, Op, Port, Role, Specs, either_of, handed_on};
 
 /// What a graph is to the flow that takes it in.
 #[derive(Clone, Copy)]
@@ -39,14 +34,18 @@ impl Flow {
         let (mut imported, mut parameters) = (vec![Wires::new(); graph.dag().node_count()], parameters.iter());
         for index in graph.in_order() {
             let (op, specs) = (&graph.dag()[index], graph.specs(index));
+            let operands = Vec::from_iter(graph.operands(index).iter().map(|port| wire_of(port, &imported)));
             let origin = match scope {
+                Scope::StepsOf(whole) if op.prepares_operand => {
+                    let label = format!("{} (operand {})", whole.label, self.nodes[operands[0].node].origin.label);
+                    Origin { label, ..*whole }
+                }
                 Scope::StepsOf(whole) => whole.clone(),
                 Scope::BodyOf(outer) if !op.is_named() => {
                     Origin { label: format!("{}/{}", outer.label, op.label(index)), index }
                 }
                 _ => Origin { label: op.label(index), index },
             };
-            let operands = Vec::from_iter(graph.operands(index).iter().map(|port| wire_of(port, &imported)));
             imported[index.index()] = match (op.role(), scope) {
                 (Role::Input(..), Scope::Whole) => self.push(FlowNode::new(origin, None, operands, specs.clone())),
                 (Role::Parameter(_), Scope::Whole) => {
@@ -68,51 +67,24 @@ impl Flow {
                 }
                 (Role::Uncount, _) => self.nodes[operands[0].node].operands[..].into(),
                 (Role::Control(control), _) => self.import_control(origin, control, &operands, specs.clone())?,
-                (Role::Compute(_) | Role::Composite(_), _) => {
-                    let declared = Vec::from_iter(specs.iter().map(|spec| spec.dtype));
-                    self.import_op(origin, op, operands, &declared)?
-                }
+                (Role::Compute(_) | Role::Composite(_), _) => self.import_op(origin, op, operands, specs)?,
             };
         }
         Ok(imported)
     }
 
-    fn import_op(&mut self, origin: Origin, op: &Op, operands: Vec<Wire>, declared: &[DType]) -> Result<Wires> {
-        let padded = op.padded(&self.specs(&operands)).map_err(|cause| Error::at(&origin.label, cause))?;
-        match (&padded, op.role()) {
-            (Some(recipe), _) | (_, Role::Composite(recipe)) => self.import_recipe(&origin, &**recipe, &operands),
-            (_, Role::Compute(operation)) => self.import_operation(origin, operation.clone(), operands, Some(declared)),
-            _ => unreachable!("no other role computes"),
-        }
-    }
-
-    fn import_operation(
-        &mut self,
-        origin: Origin,
-        operation: Arc<dyn Operation>,
-        mut operands: Vec<Wire>,
-        declared: Option<&[DType]>,
-    ) -> Result<Wires> {
-        while let Some(Prerequisite { operation, first_port }) = operation.prerequisite(&self.specs(&operands)) {
-            let replaced = &mut operands[first_port..first_port + operation.arity()];
-            let label = format!("{} (operand {})", origin.label, self.nodes[replaced[0].node].origin.label);
-            let results = self.import_operation(Origin { label, ..origin }, operation, replaced.to_vec(), None)?;
-            replaced.copy_from_slice(&results[..replaced.len()]);
-        }
+    fn import_op(&mut self, origin: Origin, op: &Op, operands: Vec<Wire>, declared: &[Spec]) -> Result<Wires> {
         let inputs = self.specs(&operands);
-        if let Some(recipe) = operation.recipe(&inputs) {
-            return self.import_recipe(&origin, &*recipe, &operands);
+        let refusal = |cause| Error::at(&origin.label, cause);
+        if let Some(recipe) = op.expansion(&inputs).map_err(refusal)? {
+            let (steps, results) = recipe.expand(&inputs).map_err(refusal)?;
+            let imported = self.import(&steps, &operands, Scope::StepsOf(&origin))?;
+            return Ok(results.iter().map(|port| wire_of(port, &imported)).collect());
         }
-        let specs = declared
-            .map_or_else(|| operation.checked_infer(&inputs), |types| operation.infer_again(&inputs, types, None));
-        let specs = specs.map_err(|cause| Error::at(&origin.label, cause))?;
-        Ok(self.push(FlowNode::new(origin, Some(operation), operands, specs)))
-    }
-
-    fn import_recipe(&mut self, origin: &Origin, recipe: &dyn Recipe, operands: &[Wire]) -> Result<Wires> {
-        let steps = Subgraph::of(recipe, &self.specs(operands)).map_err(|cause| Error::at(&origin.label, cause))?;
-        let imported = self.import(&steps.graph, operands, Scope::StepsOf(origin))?;
-        Ok(steps.results.iter().map(|port| wire_of(port, &imported)).collect())
+        let Role::Compute(operation) = op.role() else { unreachable!("a recipe always expands") };
+        let types = Vec::from_iter(declared.iter().map(|spec| spec.dtype));
+        let specs = operation.infer_again(&inputs, &types, None).map_err(refusal)?;
+        Ok(self.push(FlowNode::new(origin, Some(operation.clone()), operands, specs)))
     }
 
     fn import_control(&mut self, origin: Origin, control: &Control, given: &[Wire], mut specs: Specs) -> Result<Wires> {

@@ -46,7 +46,9 @@ fn share_equal() -> impl FnMut(&mut Rewriter<'_>, usize) -> Option<Vec<Wire>> {
     let mut seen = FxHashMap::default();
     move |rewriter, index| {
         let node = &rewriter.flow.nodes[index];
-        let first = *seen.entry((node.operation.as_ref()?.key()?, node.operands.clone())).or_insert(index);
+        // A user's op may have side effects.
+        let operation = node.operation.clone().filter(|operation| operation.is_built_in())?;
+        let first = *seen.entry((operation, node.operands.clone())).or_insert(index);
         (first != index).then(|| rewriter.flow.results_of(first).collect())
     }
 }

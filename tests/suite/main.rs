@@ -7,6 +7,7 @@
 mod support;
 
 mod algorithms;
+mod calls;
 mod control;
 #[cfg(any(feature = "faer", feature = "nalgebra-sparse", feature = "sprs"))]
 mod ecosystem;

@@ -27,7 +27,7 @@ assert_implement!(Backend, Mode, Priority, Shutdown => Copy + Eq + Hash);
 assert_implement!(Binary, Diagonal, Reduce, Replacement, Scan, Triangle, Unary => Copy + Eq + Hash);
 assert_implement!(Graph, Builder, PlanOptions, GatherOptions, io::Reader => Default);
 assert_implement!(Outputs, Lent<f32> => Sized);
-assert_implement!(Run, Running => Future);
+assert_implement!(Run, Running, Call<Coo<f32>> => Future);
 assert_implement!(Error, Cause => StdError + Clone + PartialEq);
 assert_implement!(Refused, io::Error => StdError);
 

@@ -7,12 +7,10 @@
 
 mod steps;
 
-use std::sync::Arc;
-
 use smallvec::smallvec;
 
 pub(crate) use self::steps::{Agree, Count, Cut, Fit, Span};
-use super::{Feed, Graph, Op, Port, Ports, Recipe, Role, Specs};
+use super::{Graph, Op, Port, Ports, Recipe, Role, Specs};
 use crate::data::{DType, Kind, Spec};
 use crate::error::{Cause, Result};
 
@@ -43,7 +41,7 @@ pub(crate) struct Uncounted {
 impl Graph {
     pub(crate) fn uncount(&mut self, value: Port) -> Result<Uncounted> {
         let spec = self.spec(value);
-        let value = if spec.has_counted_shape() { self.step_by(Op::playing(Role::Uncount), &[value])? } else { value };
+        let value = if spec.has_counted_shape() { self.step(Role::Uncount, &[value])? } else { value };
         Ok(Uncounted { value, counts: [0, 1].map(|axis| spec.counted[axis].then(|| value.sibling(1 + axis))) })
     }
 
@@ -64,21 +62,18 @@ impl Graph {
 
 impl Op {
     /// What takes its place if an operand has a counted shape.
-    pub(crate) fn padded(&self, inputs: &[Spec]) -> Result<Option<Arc<dyn Recipe>>, Cause> {
+    pub(crate) fn padded(&self, inputs: &[Spec]) -> Result<Option<Recipe>, Cause> {
         let dimensions = match self.role() {
             _ if !inputs.iter().any(Spec::has_counted_shape) => None,
             Role::Compute(operation) => Some(operation.dimensions(inputs).ok_or_else(refusal)?),
-            Role::Composite(recipe) => recipe.dimensions(inputs),
+            Role::Composite(recipe) => recipe.dimensions,
             _ => None,
         };
-        Ok(dimensions.map(|dimensions| Arc::new(Padded { op: self.clone(), dimensions }) as _))
+        Ok(dimensions.map(|dimensions| {
+            let op = self.clone();
+            Recipe::new(move |steps, operands| pad(&op, dimensions, steps, operands))
+        }))
     }
-}
-
-#[derive(Debug)]
-struct Padded {
-    op: Op,
-    dimensions: &'static str,
 }
 
 /// The letters that one side of the dimensions has for a value.
@@ -109,41 +104,31 @@ fn align(steps: &mut Graph, operands: &mut [Uncounted], places: &[(usize, usize)
     Ok(count)
 }
 
-impl Recipe for Padded {
-    fn name(&self) -> &str {
-        self.op.name()
-    }
-
-    fn arity(&self) -> usize {
-        self.op.arity()
-    }
-
-    fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-        let (given, made) = self.dimensions.split_once("->").expect("dimensions have two sides");
-        let words = Vec::from_iter((0..).zip(operands).map(|(port, &value)| letters(given, port, &steps.spec(value))));
-        let mut operands = operands.iter().map(|&value| steps.uncount(value)).collect::<Result<Vec<_>>>()?;
-        let mut counts = Vec::new();
-        for letter in given.bytes().filter(u8::is_ascii_alphabetic) {
-            let places =
-                words.iter().enumerate().flat_map(|(port, word)| (0..word.len()).map(move |axis| (port, axis)));
-            let places = Vec::from_iter(places.filter(|&(port, axis)| words[port][axis] == letter));
-            let is_counted = places.iter().any(|&(port, axis)| operands[port].counts[axis].is_some());
-            if is_counted && letter.is_ascii_uppercase() {
-                return Err(refusal().into());
-            }
-            if is_counted && counts.iter().all(|&(other, _)| other != letter) {
-                counts.push((letter, align(steps, &mut operands, &places)?));
-            }
+/// Runs `op` on padded operands, and gives its results their counts.
+fn pad(op: &Op, dimensions: &str, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    let (given, made) = dimensions.split_once("->").expect("dimensions have two sides");
+    let words = Vec::from_iter((0..).zip(operands).map(|(port, &value)| letters(given, port, &steps.spec(value))));
+    let mut operands = operands.iter().map(|&value| steps.uncount(value)).collect::<Result<Vec<_>>>()?;
+    let mut counts = Vec::new();
+    for letter in given.bytes().filter(u8::is_ascii_alphabetic) {
+        let places = words.iter().enumerate().flat_map(|(port, word)| (0..word.len()).map(move |axis| (port, axis)));
+        let places = Vec::from_iter(places.filter(|&(port, axis)| words[port][axis] == letter));
+        let is_counted = places.iter().any(|&(port, axis)| operands[port].counts[axis].is_some());
+        if is_counted && letter.is_ascii_uppercase() {
+            return Err(refusal().into());
         }
-
-        let count_of = |letter: u8| counts.iter().find(|count| count.0 == letter).map(|count| count.1);
-        let feeds = Vec::from_iter(operands.iter().map(|operand| Feed::Port(operand.value)));
-        let results = steps.apply_all(self.op.clone(), &feeds)?.into_iter().enumerate();
-        let counted = |(place, (value, spec))| match *letters(made, place, &spec) {
-            [rows, cols] => steps.recount(Uncounted { value, counts: [rows, cols].map(count_of) }),
-            [len] => count_of(len).map_or(Ok(value), |count| steps.step(Cut, &[value, count])),
-            _ => Ok(value),
-        };
-        results.map(counted).collect()
+        if is_counted && counts.iter().all(|&(other, _)| other != letter) {
+            counts.push((letter, align(steps, &mut operands, &places)?));
+        }
     }
+
+    let count_of = |letter: u8| counts.iter().find(|count| count.0 == letter).map(|count| count.1);
+    let padded = Ports::from_iter(operands.iter().map(|operand| operand.value));
+    let results = steps.push(op.clone(), &padded)?.into_iter().enumerate();
+    let counted = |(place, value)| match *letters(made, place, &steps.spec(value)) {
+        [rows, cols] => steps.recount(Uncounted { value, counts: [rows, cols].map(count_of) }),
+        [len] => count_of(len).map_or(Ok(value), |count| steps.step(Cut, &[value, count])),
+        _ => Ok(value),
+    };
+    results.map(counted).collect()
 }

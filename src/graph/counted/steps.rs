@@ -8,20 +8,12 @@ use crate::graph::{CpuNode, Operation, Sizing, Specs, Values};
 use crate::launch::{Length, Lowering};
 
 /// An array without elements, as long as one of a matrix's dimensions.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Span {
     pub axis: usize,
 }
 
 impl Operation for Span {
-    fn name(&self) -> &str {
-        "span"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         Some(["rc->r", "rc->c"][self.axis])
     }
@@ -41,18 +33,10 @@ impl Operation for Span {
 }
 
 /// An array without elements, as long as each of this many must be.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Agree(pub usize);
 
 impl Operation for Agree {
-    fn name(&self) -> &str {
-        "agree"
-    }
-
-    fn arity(&self) -> usize {
-        self.0
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         Ok(smallvec![Spec::array(DType::U32, inputs.iter().map(|count| count.capacity).min().unwrap_or(0))])
     }
@@ -70,20 +54,12 @@ impl Operation for Agree {
 
 /// Gives a matrix's dimension, or an array's length, the capacity of the count that it agrees with. An array's padding
 /// has no memory, so an op may read only the elements that a matrix's entries name.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Fit {
     pub axis: usize,
 }
 
 impl Operation for Fit {
-    fn name(&self) -> &str {
-        "fit"
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let (value, size) = (inputs[0], inputs[1].capacity);
         let (rows, cols) = value.shape.matrix();
@@ -107,18 +83,10 @@ impl Operation for Fit {
 }
 
 /// Shortens an array that has an element for each padded line to its count.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Cut;
 
 impl Operation for Cut {
-    fn name(&self) -> &str {
-        "cut"
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         Ok(smallvec![inputs[0]])
     }
@@ -133,18 +101,10 @@ impl Operation for Cut {
 }
 
 /// Joins a padded matrix and its two counts, of which these are not known to be full. Only outputs read the result.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Count(pub [bool; 2]);
 
 impl Operation for Count {
-    fn name(&self) -> &str {
-        "count"
-    }
-
-    fn arity(&self) -> usize {
-        3
-    }
-
     fn sizing(&self, _: &[Spec]) -> Sizing {
         Sizing::LikeOperand(0)
     }

@@ -4,81 +4,59 @@ use smallvec::smallvec;
 
 use crate::data::{Array, Column, DType, Element, Kind, Order, Scalar, Spec, with_bits};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
 use crate::kernels::{self, ConcatArgs, IotaArgs, Move, TruncateArgs};
 use crate::launch::{Grid, Length, Lowering};
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::Keyed;
 
 impl Graph {
     /// A's elements, then B's. Keys must come from matrices of one shape.
     pub fn concat<T: Element>(
         &mut self,
-        a: impl Source<Data = Array<T>>,
-        b: impl Source<Data = Array<T>>,
+        a: impl IntoExpr<Data = Array<T>>,
+        b: impl IntoExpr<Data = Array<T>>,
     ) -> Result<Node<Array<T>>> {
-        self.apply(Op::concat(), &[a.feed(), b.feed()])
+        self.apply(Op::concat(), (a, b))
     }
 
     /// As [`concat`](Self::concat), with a tag for each element: false for A's, and true for B's.
     pub fn concat_tagged<T: Element>(
         &mut self,
-        a: impl Source<Data = Array<T>>,
-        b: impl Source<Data = Array<T>>,
+        a: impl IntoExpr<Data = Array<T>>,
+        b: impl IntoExpr<Data = Array<T>>,
     ) -> Result<Keyed<T, bool>> {
-        self.apply_pair(Op::concat_tagged(), &[a.feed(), b.feed()])
+        self.apply(Op::concat_tagged(), (a, b))
     }
 
     /// 0, 1, 2 and so on, one for each element of `like`.
-    pub fn iota<T: Element>(&mut self, like: impl Source<Data = Array<T>>) -> Result<Node<Array<u32>>> {
-        self.apply(Op::iota(), &[like.feed()])
+    pub fn iota<T: Element>(&mut self, like: impl IntoExpr<Data = Array<T>>) -> Result<Node<Array<u32>>> {
+        self.apply(Op::iota(), like)
     }
 
     /// The first `len` elements, or all if there are fewer. Nothing is copied, and `len` can be a scan's total.
     pub fn truncate<T: Element>(
         &mut self,
-        array: impl Source<Data = Array<T>>,
-        len: impl Source<Data = Scalar<u32>>,
+        array: impl IntoExpr<Data = Array<T>>,
+        len: impl IntoExpr<Data = Scalar<u32>>,
     ) -> Result<Node<Array<T>>> {
-        self.apply(Op::truncate(), &[array.feed(), len.feed()])
+        self.apply(Op::truncate(), (array, len))
     }
 }
 
-impl Op {
-    /// See [`Graph::concat`].
-    pub fn concat() -> Self {
-        Self::new(Concat { tagged: false })
-    }
-
-    /// See [`Graph::concat_tagged`].
-    pub fn concat_tagged() -> Self {
-        Self::new(Concat { tagged: true })
-    }
-
-    /// See [`Graph::iota`].
-    pub fn iota() -> Self {
-        Self::new(Iota)
-    }
-
-    /// See [`Graph::truncate`].
-    pub fn truncate() -> Self {
-        Self::new(Truncate)
-    }
+declare_ops! {
+    concat(), arity 2 => Concat { tagged: false };
+    concat_tagged(), arity 2 => Concat { tagged: true };
+    iota(), arity 1 => Iota;
+    truncate(), arity 2 => Truncate;
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Concat {
     tagged: bool,
 }
 
 impl Operation for Concat {
-    fn name(&self) -> &str {
-        if self.tagged { "concat_tagged" } else { "concat" }
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let (a, b) = (inputs[0], inputs[1]);
         a.expect_array()?;
@@ -115,18 +93,10 @@ impl Operation for Concat {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Iota;
 
 impl Operation for Iota {
-    fn name(&self) -> &str {
-        "iota"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_array()?;
         Ok(smallvec![Spec::array(DType::U32, inputs[0].capacity).with_order(Order::Unique)])
@@ -143,18 +113,10 @@ impl Operation for Iota {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Truncate;
 
 impl Operation for Truncate {
-    fn name(&self) -> &str {
-        "truncate"
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_array()?;
         inputs[1].expect(Kind::Scalar, DType::U32)?;

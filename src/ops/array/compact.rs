@@ -6,43 +6,37 @@ use super::mark::MarkNonzero;
 use crate::abi;
 use crate::data::{Array, Column, Element, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Sizing, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Sizing, Specs, Values, declare_ops};
 use crate::kernels::{self, CompactArgs, Compaction, Move, Room, by_type};
 use crate::launch::{DeviceValue, Grid, Length, Lowering};
-use crate::ops::support::{Counted, Piece, common_capacity, join_pieces, pick};
+use crate::ops::expression::IntoExpr;
+use crate::ops::support::{Counted, Piece, Threshold, common_capacity, join_pieces, pick};
 
 impl Graph {
     /// The flagged elements, in order.
     pub fn compact<T: Element>(
         &mut self,
-        array: impl Source<Data = Array<T>>,
-        flags: impl Source<Data = Array<bool>>,
+        array: impl IntoExpr<Data = Array<T>>,
+        flags: impl IntoExpr<Data = Array<bool>>,
     ) -> Result<Node<Array<T>>> {
-        self.apply(Op::compact(), &[array.feed(), flags.feed()])
+        self.apply(Op::compact(), (array, flags))
     }
 
     /// As [`compact`](Self::compact), given where each element goes. `positions` must be the exclusive
     /// [`scan`](Self::scan) of `flags`.
     pub fn compact_at<T: Element>(
         &mut self,
-        array: impl Source<Data = Array<T>>,
-        flags: impl Source<Data = Array<bool>>,
-        positions: impl Source<Data = Array<u32>>,
+        array: impl IntoExpr<Data = Array<T>>,
+        flags: impl IntoExpr<Data = Array<bool>>,
+        positions: impl IntoExpr<Data = Array<u32>>,
     ) -> Result<Node<Array<T>>> {
-        self.apply(Op::compact_at(), &[array.feed(), flags.feed(), positions.feed()])
+        self.apply(Op::compact_at(), (array, flags, positions))
     }
 }
 
-impl Op {
-    /// See [`Graph::compact`].
-    pub fn compact() -> Self {
-        Self::new(Compact(KeepBy::Flags))
-    }
-
-    /// See [`Graph::compact_at`].
-    pub fn compact_at() -> Self {
-        Self::new(Compact(KeepBy::FlagsAndPositions))
-    }
+declare_ops! {
+    compact(), arity 2 => Compact(KeepBy::Flags);
+    compact_at(), arity 3 => Compact(KeepBy::FlagsAndPositions);
 }
 
 /// Each of these also gives the grid for a kernel built on `compact`.
@@ -83,26 +77,18 @@ pub(crate) fn compact_on_cpu(source: &Value, flags: &Column) -> Result<Piece, Ca
 }
 
 /// What follows the array among a compaction's operands.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum KeepBy {
     Flags,
     FlagsAndPositions,
     /// Values, which flag their entries as `mark_nonzero` with this threshold would.
-    Values(f64),
+    Values(Threshold),
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Compact(pub KeepBy);
 
 impl Operation for Compact {
-    fn name(&self) -> &str {
-        if self.0 == KeepBy::FlagsAndPositions { "compact_at" } else { "compact" }
-    }
-
-    fn arity(&self) -> usize {
-        2 + usize::from(self.0 == KeepBy::FlagsAndPositions)
-    }
-
     fn sizing(&self, _: &[Spec]) -> Sizing {
         Sizing::Reservable
     }
@@ -120,7 +106,7 @@ impl Operation for Compact {
         let positions =
             node.inputs.get(2).map(|given| node.require_positions(given, Counted::Flags(criteria.values())));
         let (kernel, threshold) = match self.0 {
-            KeepBy::Values(threshold) => (by_type!(compact, criteria.spec.dtype), threshold),
+            KeepBy::Values(threshold) => (by_type!(compact, criteria.spec.dtype), threshold.get()),
             KeepBy::Flags | KeepBy::FlagsAndPositions => (kernels::compact::BOOL, 0.0),
         };
         let (mut compaction, grid) = Compaction::of(node, array);
@@ -129,7 +115,7 @@ impl Operation for Compact {
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        node.common_length(0..self.arity())?;
+        node.common_length(0..node.inputs.len())?;
         let flags = match self.0 {
             KeepBy::Values(threshold) => MarkNonzero { threshold }.flags_on_cpu(node.column(1)),
             _ => node.column(1).clone(),

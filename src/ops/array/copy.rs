@@ -26,21 +26,13 @@ impl Lowering<'_> {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Duplicate {
     /// Whether the copy of an input has room for just its entries.
     pub is_tight: bool,
 }
 
 impl Operation for Duplicate {
-    fn name(&self) -> &str {
-        if self.is_tight { "shrink" } else { "copy" }
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn needs_exact_sizes(&self) -> bool {
         self.is_tight
     }

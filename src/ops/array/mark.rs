@@ -5,15 +5,16 @@ use smallvec::smallvec;
 
 use crate::data::{Arithmetic, Array, Column, DType, Number, Order, SortKey, Spec, with_number};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
 use crate::kernels::{self, Keys, MarkNonzeroArgs, MarkRunsArgs};
 use crate::launch::{DeviceValue, Lowering};
-use crate::ops::support::{GRAIN, HostKeys, InGrains, check_threshold, common_capacity};
+use crate::ops::expression::IntoExpr;
+use crate::ops::support::{GRAIN, HostKeys, InGrains, Threshold, common_capacity};
 
 impl Graph {
     /// Flags the first key, and each that differs from the one before.
-    pub fn mark_unique<K: SortKey>(&mut self, keys: impl Source<Data = Array<K>>) -> Result<Node<Array<bool>>> {
-        self.apply(Op::mark_unique(), &[keys.feed()])
+    pub fn mark_unique<K: SortKey>(&mut self, keys: impl IntoExpr<Data = Array<K>>) -> Result<Node<Array<bool>>> {
+        self.apply(Op::mark_unique(), keys)
     }
 
     /// Flags the first entry of each run of equal keys that holds both tags.
@@ -22,57 +23,38 @@ impl Graph {
     /// [`concat_tagged`](Self::concat_tagged) leaves them.
     pub fn mark_intersections<K: SortKey>(
         &mut self,
-        keys: impl Source<Data = Array<K>>,
-        tags: impl Source<Data = Array<bool>>,
+        keys: impl IntoExpr<Data = Array<K>>,
+        tags: impl IntoExpr<Data = Array<bool>>,
     ) -> Result<Node<Array<bool>>> {
-        self.apply(Op::mark_intersections(), &[keys.feed(), tags.feed()])
+        self.apply(Op::mark_intersections(), (keys, tags))
     }
 
     /// Flags what [`prune`](Self::prune) keeps: NaN, and values whose magnitude is above `threshold`.
     pub fn mark_nonzero<T: Number>(
         &mut self,
-        values: impl Source<Data = Array<T>>,
+        values: impl IntoExpr<Data = Array<T>>,
         threshold: f64,
     ) -> Result<Node<Array<bool>>> {
-        self.apply(Op::mark_nonzero(threshold), &[values.feed()])
+        self.apply(Op::mark_nonzero(threshold), values)
     }
 }
 
-impl Op {
-    /// See [`Graph::mark_unique`].
-    pub fn mark_unique() -> Self {
-        Self::new(MarkRuns { intersections: false })
-    }
-
-    /// See [`Graph::mark_intersections`].
-    pub fn mark_intersections() -> Self {
-        Self::new(MarkRuns { intersections: true })
-    }
-
-    /// See [`Graph::mark_nonzero`].
-    pub fn mark_nonzero(threshold: f64) -> Self {
-        Self::new(MarkNonzero { threshold })
-    }
+declare_ops! {
+    mark_unique(), arity 1 => MarkRuns { intersections: false };
+    mark_intersections(), arity 2 => MarkRuns { intersections: true };
+    mark_nonzero(threshold: f64), arity 1 => MarkNonzero { threshold: Threshold::new(threshold) };
 }
 
 fn flags(len: usize, flag: &(dyn Fn(usize) -> bool + Sync)) -> Column {
     (0..len).into_par_iter().in_grains(GRAIN).map(flag).collect::<Vec<_>>().into()
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct MarkRuns {
     pub intersections: bool,
 }
 
 impl Operation for MarkRuns {
-    fn name(&self) -> &str {
-        if self.intersections { "mark_intersections" } else { "mark_unique" }
-    }
-
-    fn arity(&self) -> usize {
-        1 + usize::from(self.intersections)
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_keys()?;
         inputs[1..].iter().try_for_each(Spec::expect_flags)?;
@@ -91,7 +73,7 @@ impl Operation for MarkRuns {
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        let (keys, len) = (HostKeys::of(&node.inputs[0]), node.common_length(0..self.arity())?);
+        let (keys, len) = (HostKeys::of(&node.inputs[0]), node.common_length(0..node.inputs.len())?);
         if !self.intersections {
             return node.results([flags(len, &|i| keys.starts_run(i))]);
         }
@@ -101,39 +83,31 @@ impl Operation for MarkRuns {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct MarkNonzero {
-    pub threshold: f64,
+    pub threshold: Threshold,
 }
 
 impl MarkNonzero {
     pub(crate) fn flags_on_cpu(&self, values: &Column) -> Column {
         with_number!(values.dtype(), T => {
             let values = values.as_slice::<T>();
-            flags(values.len(), &|i| !values[i].within(self.threshold))
+            flags(values.len(), &|i| !values[i].within(self.threshold.get()))
         })
     }
 }
 
 impl Operation for MarkNonzero {
-    fn name(&self) -> &str {
-        "mark_nonzero"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_numbers()?;
-        check_threshold(self.threshold)?;
+        self.threshold.check()?;
         Ok(smallvec![Spec::array(DType::Bool, inputs[0].capacity)])
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let values = &node.inputs[0];
         let flags = node.allocate(values.len).values();
-        let (threshold, dtype) = (self.threshold, values.spec.dtype as u32);
+        let (threshold, dtype) = (self.threshold.get(), values.spec.dtype as u32);
         let args = MarkNonzeroArgs { values: values.values(), len: values.len, flags, threshold, dtype };
         node.launch(kernels::MARK_NONZERO, node.map_grid(values.spec.capacity), args);
     }

@@ -7,7 +7,7 @@ use super::sort::Sort;
 use crate::abi;
 use crate::data::{Array, DType, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Op, Operation, Specs, Values};
+use crate::graph::{CpuNode, Graph, Op, Operation, Specs, Values, declare_ops};
 use crate::kernels::{
     self, Candidates, Compaction, Keys, ListSelectedArgs, Ranked, SelectDigitArgs, TakeRankedArgs, by_width,
 };
@@ -37,28 +37,21 @@ impl Graph {
         array: impl IntoExpr<Data = Array<T>>,
         order: SortOrder,
     ) -> Result<Keyed<T, u32>> {
-        self.apply_pair_to_trees(Op::sort(order), &[array.into_tree()])
+        self.apply(Op::sort(order), array)
     }
 
     /// The first `k` of a descending [`sort`](Self::sort), or all if there are fewer. The others are not sorted.
     pub fn top_k<T: Numeric>(&mut self, array: impl IntoExpr<Data = Array<T>>, k: u32) -> Result<Keyed<T, u32>> {
-        self.apply_pair_to_trees(Op::top_k(k), &[array.into_tree()])
+        self.apply(Op::top_k(k), array)
     }
 }
 
-impl Op {
-    /// See [`Graph::sort`].
-    pub fn sort(order: SortOrder) -> Self {
-        Self::new(Rank { order, wanted: None })
-    }
-
-    /// See [`Graph::top_k`].
-    pub fn top_k(k: u32) -> Self {
-        Self::new(Rank { order: SortOrder::Descending, wanted: Some(k) })
-    }
+declare_ops! {
+    sort(order: SortOrder), arity 1 => Rank { order, wanted: None };
+    top_k(k: u32), arity 1 => Rank { order: SortOrder::Descending, wanted: Some(k) };
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Rank {
     order: SortOrder,
     wanted: Option<u32>,
@@ -114,14 +107,6 @@ impl Rank {
 }
 
 impl Operation for Rank {
-    fn name(&self) -> &str {
-        if self.wanted.is_some() { "top_k" } else { "sort" }
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_array()?;
         inputs[0].expect_numeric_values()?;

@@ -4,8 +4,9 @@ use smallvec::smallvec;
 
 use crate::data::{Kind, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Sizing, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Sizing, Specs, Values, declare_ops};
 use crate::launch::Lowering;
+use crate::ops::expression::IntoExpr;
 
 impl Graph {
     /// The same value, with room for about this many entries at first. The plan then follows what its runs need, and a
@@ -13,32 +14,21 @@ impl Graph {
     ///
     /// A selection, a product or a filter such as [`compact`](Self::compact) then writes straight to that room. Any other
     /// value is copied there, and only the ops after it are sized for less.
-    pub fn reserve<S: Source>(&mut self, value: S, entries: usize) -> Result<Node<S::Data>> {
-        self.apply(Op::reserve(entries), &[value.feed()])
+    pub fn reserve<S: IntoExpr>(&mut self, value: S, entries: usize) -> Result<Node<S::Data>> {
+        self.apply(Op::reserve(entries), value)
     }
 }
 
-impl Op {
-    /// See [`Graph::reserve`].
-    pub fn reserve(entries: usize) -> Self {
-        Self::new(Reserve { entries })
-    }
+declare_ops! {
+    reserve(entries: usize), arity 1 => Reserve { entries };
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Reserve {
     pub entries: usize,
 }
 
 impl Operation for Reserve {
-    fn name(&self) -> &str {
-        "reserve"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn sizing(&self, _: &[Spec]) -> Sizing {
         Sizing::Reserved(self.entries)
     }

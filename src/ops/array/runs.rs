@@ -7,32 +7,33 @@ use smallvec::smallvec;
 use crate::abi;
 use crate::data::{Array, Column, Number, Order, SortKey, Spec, with_number};
 use crate::error::{Cause, Fault, Result};
-use crate::graph::{CpuNode, Graph, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Op, Operation, Specs, Values, declare_ops};
 use crate::kernels::{Keys, RunsArgs, by_type};
 use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::{Binary, Counted, HostKeys, Keyed, Piece, Reduce, common_capacity, join_pieces, keyed_piece};
 
 impl Graph {
     /// One entry for each run of equal keys, with its values reduced. A key out of order fails the run.
     pub fn reduce_runs<K: SortKey, T: Number>(
         &mut self,
-        keys: impl Source<Data = Array<K>>,
-        values: impl Source<Data = Array<T>>,
+        keys: impl IntoExpr<Data = Array<K>>,
+        values: impl IntoExpr<Data = Array<T>>,
         reduce: Reduce,
     ) -> Result<Keyed<K, T>> {
-        self.apply_pair(Op::reduce_runs(reduce), &[keys.feed(), values.feed()])
+        self.apply(Op::reduce_runs(reduce), (keys, values))
     }
 
     /// As [`reduce_runs`](Self::reduce_runs), given where each run goes. `positions` must be the exclusive
     /// [`scan`](Self::scan) of [`mark_unique`](Self::mark_unique).
     pub fn reduce_runs_at<K: SortKey, T: Number>(
         &mut self,
-        keys: impl Source<Data = Array<K>>,
-        values: impl Source<Data = Array<T>>,
-        positions: impl Source<Data = Array<u32>>,
+        keys: impl IntoExpr<Data = Array<K>>,
+        values: impl IntoExpr<Data = Array<T>>,
+        positions: impl IntoExpr<Data = Array<u32>>,
         reduce: Reduce,
     ) -> Result<Keyed<K, T>> {
-        self.apply_pair(Op::reduce_runs_at(reduce), &[keys.feed(), values.feed(), positions.feed()])
+        self.apply(Op::reduce_runs_at(reduce), (keys, values, positions))
     }
 
     /// [`merge`](Self::merge) for two operands that are already in one sorted array, A's tagged false and B's true.
@@ -41,12 +42,12 @@ impl Graph {
     /// as sorting a [`concat_tagged`](Self::concat_tagged) leaves them.
     pub fn merge_runs<K: SortKey, T: Number>(
         &mut self,
-        keys: impl Source<Data = Array<K>>,
-        values: impl Source<Data = Array<T>>,
-        tags: impl Source<Data = Array<bool>>,
+        keys: impl IntoExpr<Data = Array<K>>,
+        values: impl IntoExpr<Data = Array<T>>,
+        tags: impl IntoExpr<Data = Array<bool>>,
         op: Binary,
     ) -> Result<Keyed<K, T>> {
-        self.apply_pair(Op::merge_runs(op), &[keys.feed(), values.feed(), tags.feed()])
+        self.apply(Op::merge_runs(op), (keys, values, tags))
     }
 
     /// As [`merge_runs`](Self::merge_runs), given where each run goes. `positions` must be the exclusive
@@ -54,40 +55,25 @@ impl Graph {
     /// [`mark_intersections`](Self::mark_intersections).
     pub fn merge_runs_at<K: SortKey, T: Number>(
         &mut self,
-        keys: impl Source<Data = Array<K>>,
-        values: impl Source<Data = Array<T>>,
-        tags: impl Source<Data = Array<bool>>,
-        positions: impl Source<Data = Array<u32>>,
+        keys: impl IntoExpr<Data = Array<K>>,
+        values: impl IntoExpr<Data = Array<T>>,
+        tags: impl IntoExpr<Data = Array<bool>>,
+        positions: impl IntoExpr<Data = Array<u32>>,
         op: Binary,
     ) -> Result<Keyed<K, T>> {
-        self.apply_pair(Op::merge_runs_at(op), &[keys.feed(), values.feed(), tags.feed(), positions.feed()])
+        self.apply(Op::merge_runs_at(op), (keys, values, tags, positions))
     }
 }
 
-impl Op {
-    /// See [`Graph::reduce_runs`].
-    pub fn reduce_runs(reduce: Reduce) -> Self {
-        Self::new(Runs { reduction: Reduction::Whole(reduce), positioned: false })
-    }
-
-    /// See [`Graph::reduce_runs_at`].
-    pub fn reduce_runs_at(reduce: Reduce) -> Self {
-        Self::new(Runs { reduction: Reduction::Whole(reduce), positioned: true })
-    }
-
-    /// See [`Graph::merge_runs`].
-    pub fn merge_runs(op: Binary) -> Self {
-        Self::new(Runs { reduction: Reduction::Tagged(op), positioned: false })
-    }
-
-    /// See [`Graph::merge_runs_at`].
-    pub fn merge_runs_at(op: Binary) -> Self {
-        Self::new(Runs { reduction: Reduction::Tagged(op), positioned: true })
-    }
+declare_ops! {
+    reduce_runs(reduce: Reduce), arity 2 => Runs { reduction: Reduction::Whole(reduce), positioned: false };
+    reduce_runs_at(reduce: Reduce), arity 3 => Runs { reduction: Reduction::Whole(reduce), positioned: true };
+    merge_runs(op: Binary), arity 3 => Runs { reduction: Reduction::Tagged(op), positioned: false };
+    merge_runs_at(op: Binary), arity 4 => Runs { reduction: Reduction::Tagged(op), positioned: true };
 }
 
 /// How a run's values become one.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Reduction {
     Whole(Reduce),
     /// Each tag's values are summed, and then the two sums combined.
@@ -195,7 +181,7 @@ pub(crate) struct SortedEntries {
 }
 
 /// Its operands are keys, values, tags if the reduction has them, and positions if it is `positioned`.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Runs {
     pub reduction: Reduction,
     pub positioned: bool,
@@ -208,15 +194,6 @@ impl Runs {
 }
 
 impl Operation for Runs {
-    fn name(&self) -> &str {
-        [["reduce_runs", "reduce_runs_at"], ["merge_runs", "merge_runs_at"]][usize::from(self.is_tagged())]
-            [usize::from(self.positioned)]
-    }
-
-    fn arity(&self) -> usize {
-        2 + usize::from(self.is_tagged()) + usize::from(self.positioned)
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let (keys, values, capacity) = (inputs[0], inputs[1], common_capacity(inputs));
         keys.expect_keys()?;
@@ -227,7 +204,7 @@ impl Operation for Runs {
             inputs[2].expect_flags()?;
         }
         if self.positioned {
-            inputs[self.arity() - 1].expect_indices()?;
+            inputs[inputs.len() - 1].expect_indices()?;
         }
         Ok(smallvec![keys.with_capacity(capacity).with_order(Order::Unique), Spec::array(values.dtype, capacity)])
     }
@@ -237,7 +214,7 @@ impl Operation for Runs {
         let (keys, tags) = (Keys::of(&inputs[0]), self.is_tagged().then(|| inputs[2].values()));
         node.require_order(&inputs[0], Order::Sorted, tags);
         let counted = Counted::Runs(keys, tags.filter(|_| self.reduction.is_intersection()));
-        let positions = self.positioned.then(|| node.require_positions(&inputs[self.arity() - 1], counted));
+        let positions = self.positioned.then(|| node.require_positions(&inputs[inputs.len() - 1], counted));
 
         let reduced_len = node.counted_length();
         let (reduced_keys, reduced_values) = (node.allocate(reduced_len), node.allocate(reduced_len));
@@ -246,13 +223,15 @@ impl Operation for Runs {
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        node.common_length(0..self.arity())?;
+        node.common_length(0..node.inputs.len())?;
         let (keys, tags) = (HostKeys::of(&node.inputs[0]), self.is_tagged().then(|| node.column(2).bytes()));
         node.require_order(0, Order::Sorted, tags)?;
         if self.positioned {
-            node.require_positions(self.arity() - 1, |i| match tags.filter(|_| self.reduction.is_intersection()) {
-                Some(tags) => keys.starts_intersection(tags, i),
-                None => keys.starts_run(i),
+            node.require_positions(node.inputs.len() - 1, |i| {
+                match tags.filter(|_| self.reduction.is_intersection()) {
+                    Some(tags) => keys.starts_intersection(tags, i),
+                    None => keys.starts_run(i),
+                }
             })?;
         }
         node.results(self.reduction.on_cpu(keys, node.column(1), tags.unwrap_or_default(), &node.output_specs[0])?)

@@ -10,9 +10,10 @@ use smallvec::smallvec;
 use crate::abi;
 use crate::data::{Array, Column, DType, Element, Kind, Order, Scalar, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
 use crate::kernels::{self, ScanArgs, by_width};
 use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::{GRAIN, InGrains};
 
 /// Whether an element's own value is part of its prefix sum.
@@ -45,19 +46,16 @@ type Scanned<S> = (Node<Array<S>>, Node<Scalar<S>>);
 
 impl Graph {
     /// The prefix sums and the total, which wrap on overflow.
-    pub fn scan<T: Summable>(&mut self, array: impl Source<Data = Array<T>>, scan: Scan) -> Result<Scanned<T::Sum>> {
-        self.apply_pair(Op::scan(scan), &[array.feed()])
+    pub fn scan<T: Summable>(&mut self, array: impl IntoExpr<Data = Array<T>>, scan: Scan) -> Result<Scanned<T::Sum>> {
+        self.apply(Op::scan(scan), array)
     }
 }
 
-impl Op {
-    /// See [`Graph::scan`].
-    pub fn scan(scan: Scan) -> Self {
-        Self::new(PrefixSum(scan))
-    }
+declare_ops! {
+    scan(scan: Scan), arity 1 => PrefixSum(scan);
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct PrefixSum(pub Scan);
 
 impl PrefixSum {
@@ -98,14 +96,6 @@ impl PrefixSum {
 }
 
 impl Operation for PrefixSum {
-    fn name(&self) -> &str {
-        "scan"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let array = inputs[0];
         let (dtype, order) = match (array.kind, array.dtype) {

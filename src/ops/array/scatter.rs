@@ -7,7 +7,7 @@ use super::sort::{Sort, sorted_order};
 use crate::abi;
 use crate::data::{Arithmetic, Array, Column, DType, Kind, Order, Spec, with_number};
 use crate::error::{Cause, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
 use crate::kernels::{self, Keys, Move, Room, ScatterElementsArgs};
 use crate::launch::{DeviceValue, Length, Lowering, ScalarArgument};
 use crate::ops::expression::{Function, IntoExpr, Pairs, Primitive};
@@ -33,18 +33,15 @@ impl Graph {
     where
         Array<T>: Pairs<V::Data>,
     {
-        self.apply_to_trees(Op::scatter(reduce), &[base.into_tree(), indices.into_tree(), values.into_tree()])
+        self.apply(Op::scatter(reduce), (base, indices, values))
     }
 }
 
-impl Op {
-    /// See [`Graph::scatter`].
-    pub fn scatter(reduce: Reduce) -> Self {
-        Self::new(Scatter(reduce))
-    }
+declare_ops! {
+    scatter(reduce: Reduce), arity 3 => Scatter(reduce);
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Scatter(Reduce);
 
 impl Scatter {
@@ -91,14 +88,6 @@ fn add_in_order_on_cpu(base: &Column, indices: &[u32], values: &Column) -> Colum
 }
 
 impl Operation for Scatter {
-    fn name(&self) -> &str {
-        "scatter"
-    }
-
-    fn arity(&self) -> usize {
-        3
-    }
-
     fn may_overwrite(&self, _: usize, port: usize) -> bool {
         port == 0
     }

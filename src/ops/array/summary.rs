@@ -6,36 +6,30 @@ use smallvec::smallvec;
 
 use crate::data::{Array, Column, DType, Element, Scalar, Spec};
 use crate::error::{Cause, Fault, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
 use crate::kernels::{self, HistogramArgs, MaxArgs, Move};
 use crate::launch::{Length, Lowering};
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::{GRAIN, InGrains, Ranking, check_below};
 
 impl Graph {
     /// The greatest of some integers or floats, or NaN if any is. −0 is less than 0. An empty array fails the run.
     pub fn reduce_max<T: Element + PartialOrd>(
         &mut self,
-        array: impl Source<Data = Array<T>>,
+        array: impl IntoExpr<Data = Array<T>>,
     ) -> Result<Node<Scalar<T>>> {
-        self.apply(Op::reduce_max(), &[array.feed()])
+        self.apply(Op::reduce_max(), array)
     }
 
     /// How often each number below `bins` occurs. Any other number fails the run.
-    pub fn histogram(&mut self, array: impl Source<Data = Array<u32>>, bins: u32) -> Result<Node<Array<u32>>> {
-        self.apply(Op::histogram(bins), &[array.feed()])
+    pub fn histogram(&mut self, array: impl IntoExpr<Data = Array<u32>>, bins: u32) -> Result<Node<Array<u32>>> {
+        self.apply(Op::histogram(bins), array)
     }
 }
 
-impl Op {
-    /// See [`Graph::reduce_max`].
-    pub fn reduce_max() -> Self {
-        Self::new(ReduceMax)
-    }
-
-    /// See [`Graph::histogram`].
-    pub fn histogram(bins: u32) -> Self {
-        Self::new(Histogram { bins })
-    }
+declare_ops! {
+    reduce_max(), arity 1 => ReduceMax;
+    histogram(bins: u32), arity 1 => Histogram { bins };
 }
 
 fn greatest<B: Pod + Into<u64> + Sync>(column: &Column) -> Option<Column> {
@@ -43,18 +37,10 @@ fn greatest<B: Pod + Into<u64> + Sync>(column: &Column) -> Option<Column> {
     Some(Column::from_bits(column.dtype(), vec![*elements.max_by_key(|&&bits| ranking.rank(bits.into()))?]))
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct ReduceMax;
 
 impl Operation for ReduceMax {
-    fn name(&self) -> &str {
-        "reduce_max"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_array()?;
         inputs[0].expect_numeric_values()?;
@@ -81,20 +67,12 @@ impl Operation for ReduceMax {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Histogram {
     bins: u32,
 }
 
 impl Operation for Histogram {
-    fn name(&self) -> &str {
-        "histogram"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_indices()?;
         Ok(smallvec![Spec::array(DType::U32, self.bins as usize)])

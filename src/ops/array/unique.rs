@@ -6,7 +6,7 @@ use smallvec::smallvec;
 use crate::abi;
 use crate::data::{Array, DType, Kind, MAX_ENTRIES, Spec};
 use crate::error::{Cause, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Sizing, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Sizing, Specs, Values, declare_ops};
 use crate::kernels::{self, Compaction, FirstSeenArgs, InsertKeysArgs, KeyTable, NumberKeysArgs};
 use crate::launch::{DeviceValue, Length, Lowering, Pointer};
 use crate::ops::expression::IntoExpr;
@@ -16,15 +16,12 @@ impl Graph {
     /// Each value once, in the order in which they first appear. Nothing is sorted.
     #[doc(alias("distinct", "dedup"))]
     pub fn unique(&mut self, array: impl IntoExpr<Data = Array<u32>>) -> Result<Node<Array<u32>>> {
-        self.apply_to_trees(Op::unique(), &[array.into_tree()])
+        self.apply(Op::unique(), array)
     }
 }
 
-impl Op {
-    /// See [`Graph::unique`].
-    pub fn unique() -> Self {
-        Self::new(Unique::OfArray)
-    }
+declare_ops! {
+    unique(), arity 1 => Unique::OfArray;
 }
 
 impl Lowering<'_> {
@@ -53,7 +50,7 @@ impl Lowering<'_> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Unique {
     OfArray,
     /// Of the columns of `Triplets`. Its second result is each entry's number among them.
@@ -70,14 +67,6 @@ impl Unique {
 }
 
 impl Operation for Unique {
-    fn name(&self) -> &str {
-        "unique"
-    }
-
-    fn arity(&self) -> usize {
-        1 + usize::from(*self == Self::AfterSeeds)
-    }
-
     fn sizing(&self, inputs: &[Spec]) -> Sizing {
         Sizing::Reserved(inputs.iter().map(|input| input.capacity).sum())
     }

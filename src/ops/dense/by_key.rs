@@ -4,18 +4,15 @@ use smallvec::smallvec;
 
 use crate::data::{Array, DType, Dense, Kind, Number, Order, SortKey, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Feed, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
 use crate::kernels::Keys;
 use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::{SortPairs, group_on_cpu, reduce_on_cpu};
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::{HostKeys, Join, Joined, Reduce, Segments, common_capacity, join_on_cpu, pick, scale_on_cpu};
 
 /// Keys, and a row for each.
 type KeyedRows<K, T> = (Node<Array<K>>, Node<Dense<T>>);
-
-fn ports(operands: &[(impl Source, impl Source)]) -> Vec<Feed> {
-    operands.iter().flat_map(|(keys, rows)| [keys.feed(), rows.feed()]).collect()
-}
 
 impl Graph {
     /// Each distinct key in ascending order, with its rows reduced element by element.
@@ -24,37 +21,33 @@ impl Graph {
     /// once however many operands hold its key. A [`scale`](Self::scale) of the rows by an input or a constant costs no pass of its own.
     pub fn reduce_by_key<K: SortKey, T: Number>(
         &mut self,
-        operands: &[(impl Source<Data = Array<K>>, impl Source<Data = Dense<T>>)],
+        operands: &[(impl IntoExpr<Data = Array<K>> + Clone, impl IntoExpr<Data = Dense<T>> + Clone)],
         reduce: Reduce,
     ) -> Result<KeyedRows<K, T>> {
-        self.apply_pair(Op::reduce_by_key(operands.len(), reduce), &ports(operands))
+        self.apply(Op::reduce_by_key(operands.len(), reduce), operands)
     }
 
     /// As [`reduce_by_key`](Self::reduce_by_key), and faster, for `u32` or `u64` keys below 2<sup>`bits`</sup>.
     /// A larger key fails the run, with its index in the whole list.
     pub fn reduce_by_key_on_bits<K: SortKey, T: Number>(
         &mut self,
-        operands: &[(impl Source<Data = Array<K>>, impl Source<Data = Dense<T>>)],
+        operands: &[(impl IntoExpr<Data = Array<K>> + Clone, impl IntoExpr<Data = Dense<T>> + Clone)],
         reduce: Reduce,
         bits: u32,
     ) -> Result<KeyedRows<K, T>> {
-        self.apply_pair(Op::reduce_by_key_on_bits(operands.len(), reduce, bits), &ports(operands))
+        self.apply(Op::reduce_by_key_on_bits(operands.len(), reduce, bits), operands)
     }
 }
 
-impl Op {
-    /// See [`Graph::reduce_by_key`]. Its ports are the keys and then the rows of each of its `operands` in turn.
-    pub fn reduce_by_key(operands: usize, reduce: Reduce) -> Self {
-        Self::new(ReduceByKey { operands, reduce, bits: None, scaled: false })
-    }
-
-    /// See [`Graph::reduce_by_key_on_bits`].
-    pub fn reduce_by_key_on_bits(operands: usize, reduce: Reduce, bits: u32) -> Self {
-        Self::new(ReduceByKey { operands, reduce, bits: Some(bits), scaled: false })
-    }
+declare_ops! {
+    /// Its ports are the keys and then the rows of each of its `operands` in turn.
+    reduce_by_key(operands: usize, reduce: Reduce), arity operands.saturating_mul(2) =>
+        ReduceByKey { operands, reduce, bits: None, scaled: false };
+    reduce_by_key_on_bits(operands: usize, reduce: Reduce, bits: u32), arity operands.saturating_mul(2) =>
+        ReduceByKey { operands, reduce, bits: Some(bits), scaled: false };
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ReduceByKey {
     operands: usize,
     reduce: Reduce,
@@ -80,14 +73,6 @@ impl ReduceByKey {
 }
 
 impl Operation for ReduceByKey {
-    fn name(&self) -> &str {
-        if self.bits.is_some() { "reduce_by_key_on_bits" } else { "reduce_by_key" }
-    }
-
-    fn arity(&self) -> usize {
-        self.operands.saturating_mul(2) | usize::from(self.scaled)
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let (inputs, _) = self.split(inputs);
         let &[keys, rows] = inputs.first_chunk().ok_or(Cause::MissingPort(0))?;

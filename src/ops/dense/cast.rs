@@ -4,9 +4,10 @@ use smallvec::smallvec;
 
 use crate::data::{DType, Data, Element, Encoding, Exact, Kind, Order, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Specs, Values, declare_ops};
 use crate::kernels::{self, CastArgs, Count, Sink};
 use crate::launch::{Lowering, ScalarArgument};
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::encoded_column;
 
 impl Graph {
@@ -20,19 +21,16 @@ impl Graph {
     /// | `bool` | whether it differs from zero | nothing |
     ///
     /// Complex values cast only to complex types, and [`Key`](crate::Key)s not at all.
-    pub fn cast<T: Element, S: Source>(&mut self, source: S) -> Result<Node<<S::Data as Data>::Of<T>>> {
-        self.apply(Op::cast(T::DTYPE), &[source.feed()])
+    pub fn cast<T: Element, S: IntoExpr>(&mut self, source: S) -> Result<Node<<S::Data as Data>::Of<T>>> {
+        self.apply(Op::cast(T::DTYPE), source)
     }
 }
 
-impl Op {
-    /// See [`Graph::cast`].
-    pub fn cast(dtype: DType) -> Self {
-        Self::new(Cast { to: dtype, wraps: false })
-    }
+declare_ops! {
+    cast(dtype: DType), arity 1 => Cast { to: dtype, wraps: false };
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Cast {
     pub to: DType,
     /// Whether an integer that does not fit keeps its low bits. Both types must then be integers.
@@ -46,14 +44,6 @@ impl Cast {
 }
 
 impl Operation for Cast {
-    fn name(&self) -> &str {
-        "cast"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         SAME_SHAPE
     }

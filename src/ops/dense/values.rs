@@ -3,9 +3,10 @@
 use crate::abi;
 use crate::data::{DType, Kind, Number, Scalar, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Specs, Values, declare_ops};
 use crate::kernels::{self, Change, ScaleArgs, UnaryArgs};
 use crate::launch::Lowering;
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::{Valued, revalued, scale_on_cpu};
 
 /// A function of one real float. Each is computed in `f64` and then rounded, and follows IEEE 754 at 0 and below.
@@ -28,46 +29,31 @@ impl Graph {
     /// Multiplies each stored value by `factor`. Next to a merge it costs no pass of its own.
     pub fn scale<T: Number, D: Valued<Element = T>>(
         &mut self,
-        operand: impl Source<Data = D>,
-        factor: impl Source<Data = Scalar<T>>,
+        operand: impl IntoExpr<Data = D>,
+        factor: impl IntoExpr<Data = Scalar<T>>,
     ) -> Result<Node<D>> {
-        self.apply(Op::scale(), &[operand.feed(), factor.feed()])
+        self.apply(Op::scale(), (operand, factor))
     }
 
     /// Applies `function` to each stored value, which must be an `f16`, `bf16`, `f32` or `f64`.
     pub fn map<D: Valued<Element: Number>>(
         &mut self,
-        operand: impl Source<Data = D>,
+        operand: impl IntoExpr<Data = D>,
         function: Unary,
     ) -> Result<Node<D>> {
-        self.apply(Op::map(function), &[operand.feed()])
+        self.apply(Op::map(function), operand)
     }
 }
 
-impl Op {
-    /// See [`Graph::scale`].
-    pub fn scale() -> Self {
-        Self::new(Scale)
-    }
-
-    /// See [`Graph::map`].
-    pub fn map(function: Unary) -> Self {
-        Self::new(Map(function))
-    }
+declare_ops! {
+    scale(), arity 2 => Scale;
+    map(function: Unary), arity 1 => Map(function);
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Scale;
 
 impl Operation for Scale {
-    fn name(&self) -> &str {
-        "scale"
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         SAME_SHAPE
     }
@@ -88,7 +74,7 @@ impl Operation for Scale {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Map(Unary);
 
 impl Map {
@@ -104,14 +90,6 @@ impl Map {
 }
 
 impl Operation for Map {
-    fn name(&self) -> &str {
-        "map"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         SAME_SHAPE
     }

@@ -9,10 +9,10 @@ use smallvec::{SmallVec, smallvec};
 use super::failures::{Failure, failures};
 use super::formula::{Draft, Work};
 use super::tree::{Leaf, UNPAIRED, What};
-use super::{Elementwise, Expr, Extent, IntoExpr, Size, Tree};
+use super::{Elementwise, Expr, Extent, IntoExpr, IntoTrees, Size, Tree};
 use crate::data::DType;
 use crate::error::{Cause, Result};
-use crate::graph::{Feed, Graph, Node, Op, Port, Ports, Recipe, Uncounted};
+use crate::graph::{Graph, Node, Op, Port, Ports, Recipe, Uncounted};
 
 impl Graph {
     /// Adds an [`Expr`] as one node. Neighbouring ones still share a kernel where they can.
@@ -20,22 +20,8 @@ impl Graph {
         self.port_of_tree(expr.into_tree()).map(Node::new)
     }
 
-    /// Adds an op whose operands are expressions, after a node for each that is more than a handle.
-    pub(crate) fn apply_to_trees<D>(&mut self, op: Op, operands: &[Tree]) -> Result<Node<D>> {
-        self.all_or_nothing(|graph| {
-            let ports = graph.ports_of(operands.iter().cloned())?;
-            graph.step_by(op, &ports).map(Node::new)
-        })
-    }
-
-    /// The same for an op that makes two values.
-    pub(crate) fn apply_pair_to_trees<D, E>(&mut self, op: Op, operands: &[Tree]) -> Result<(Node<D>, Node<E>)> {
-        let first = self.apply_to_trees(op, operands)?;
-        Ok((first, Node::new(first.0.sibling(1))))
-    }
-
-    pub(crate) fn ports_of(&mut self, trees: impl IntoIterator<Item = Tree>) -> Result<Ports> {
-        trees.into_iter().map(|tree| self.port_of_tree(tree)).collect()
+    pub(crate) fn ports_of(&mut self, trees: impl IntoTrees) -> Result<Ports> {
+        trees.into_trees().into_iter().map(|tree| self.port_of_tree(tree)).collect()
     }
 
     pub(crate) fn port_of_tree(&mut self, tree: Tree) -> Result<Port> {
@@ -43,10 +29,10 @@ impl Graph {
             What::Leaf(Leaf::Port(port)) if self.captured(port).graph == self.id() => {
                 self.check().map(|()| self.captured(port))
             }
-            What::Literal(literal) => self.port_for(Feed::Literal(literal)),
+            What::Literal(literal) => self.step_by(Op::literal(literal), &[]),
             _ => {
                 let (leaves, ports) = Leaves::of_handles(std::slice::from_ref(&tree));
-                self.step_by(Op::composite(Eval { tree, leaves }), &ports)
+                self.step_by(Eval { tree, leaves }.into_op(), &ports)
             }
         }
     }
@@ -60,7 +46,7 @@ impl Graph {
 impl Op {
     /// See [`Graph::eval`]. Its operands are the expression's [`Expr::port`]s.
     pub fn eval<D: Elementwise>(expr: Expr<D>) -> Self {
-        Self::composite(Eval { leaves: Leaves::numbered(std::slice::from_ref(&expr.0)), tree: expr.0 })
+        Eval { leaves: Leaves::numbered(std::slice::from_ref(&expr.0)), tree: expr.0 }.into_op()
     }
 }
 
@@ -97,27 +83,20 @@ impl Leaves {
         Self { arity: ports.values().max().map_or(0, |last| last.saturating_add(1)), ports }
     }
 
-    pub fn port(&self, leaf: Leaf) -> Result<usize, Cause> {
-        let mixed = || {
-            Cause::Invalid("a `Graph`'s methods take expressions of handles, and an `Op` those of `Expr::port`s".into())
-        };
-        self.ports.get(&leaf).copied().ok_or_else(mixed)
+    pub fn port(&self, leaf: Leaf) -> Result<usize, &'static str> {
+        const MIXED: &str = "a `Graph`'s methods take expressions of handles, and an `Op` those of `Expr::port`s";
+        self.ports.get(&leaf).copied().ok_or(MIXED)
     }
 }
 
-#[derive(Debug)]
 struct Eval {
     tree: Tree,
     leaves: Leaves,
 }
 
-impl Recipe for Eval {
-    fn name(&self) -> &str {
-        "eval"
-    }
-
-    fn arity(&self) -> usize {
-        self.leaves.arity
+impl Eval {
+    fn into_op(self) -> Op {
+        Op::new("eval", self.leaves.arity, Recipe::new(move |steps, operands| self.add_steps(steps, operands)))
     }
 
     /// Unoptimised, a level of the tree takes about 10 KB of stack, so a deep one gets a thread with enough.
@@ -139,9 +118,7 @@ impl Recipe for Eval {
             roomy.join().unwrap_or_else(|panic| resume_unwind(panic))
         })
     }
-}
 
-impl Eval {
     fn expand(&self, steps: &mut Graph, operands: &[Port], branches: &[Tree], failures: &[Failure]) -> Result<Ports> {
         let root = &self.tree;
         let mut expansion = Expansion { steps, values: FxHashMap::default(), extents: FxHashMap::default() };
@@ -152,7 +129,7 @@ impl Eval {
                 What::Mistake(mistake) => return Err(Cause::Invalid(mistake.into()).into()),
                 What::PerLine(_) => return Err(Cause::Invalid(UNPAIRED.into()).into()),
                 What::Leaf(leaf) => {
-                    let operand = operands[self.leaves.port(leaf)?];
+                    let operand = operands[self.leaves.port(leaf).map_err(|mistake| Cause::Invalid(mistake.into()))?];
                     expansion.steps.spec(operand).expect(branch.kind, branch.dtype)?;
                     expansion.values.insert(branch.clone(), Argument::Port(operand));
                 }

@@ -12,7 +12,7 @@ use crate::graph::{CpuNode, Operation, Specs, Values};
 use crate::launch::{Length, Lowering};
 use crate::ops::support::common_capacity;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Extent {
     /// Of this many arrays, or dense arrays, of one size.
     Common(usize),
@@ -21,14 +21,6 @@ pub(crate) enum Extent {
 }
 
 impl Operation for Extent {
-    fn name(&self) -> &str {
-        "extent"
-    }
-
-    fn arity(&self) -> usize {
-        if let Self::Common(arity) = *self { arity } else { 2 }
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         // One type for all, so that any extent can stand in for an array of its size.
         let first = Spec { dtype: DType::U8, ..inputs[0].with_order(Order::Unknown) };
@@ -57,7 +49,7 @@ impl Operation for Extent {
         let (first, spec) = (&node.inputs[0], node.output_specs[0]);
         match self {
             Self::Fitted(Axis::Cols) => node.require_length(1, spec.row_len())?,
-            _ => _ = node.common_length(0..self.arity())?,
+            _ => _ = node.common_length(0..node.inputs.len())?,
         }
         Ok(smallvec![Value::without_elements(spec.with_capacity(first.len()))])
     }

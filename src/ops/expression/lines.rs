@@ -16,7 +16,7 @@ use crate::ops::support::{GRAIN, InGrains, column_of_bits};
 const GROUP: usize = abi::LINE_GROUP as usize;
 
 /// Its operands are the total's two arguments, and their extent.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct LineTotals {
     pub total: Total,
     pub each: Axis,
@@ -30,14 +30,6 @@ impl LineTotals {
 }
 
 impl Operation for LineTotals {
-    fn name(&self) -> &str {
-        "line_totals"
-    }
-
-    fn arity(&self) -> usize {
-        3
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         Ok(smallvec![Spec::array(self.total.result_type(inputs[0].dtype), self.lines_and_members(&inputs[2]).0)])
     }

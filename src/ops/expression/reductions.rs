@@ -141,7 +141,7 @@ impl Reduced {
         let (dtype, operands) = (total.result_type(a.dtype), [a.clone(), b.clone(), Tree::extent_of(&[a, b])]);
         match self.each {
             None => Tree::new(What::Total(total), Kind::Scalar, dtype, operands),
-            Some(each) => Tree::array_from(Op::new(LineTotals { total, each }), dtype, operands),
+            Some(each) => Tree::array_from(Op::step(3, LineTotals { total, each }), dtype, operands),
         }
     }
 

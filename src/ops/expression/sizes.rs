@@ -10,7 +10,7 @@ use crate::graph::Ports;
 const NOT_KNOWN: &str = "a shape must be known before a run starts: make it of numbers and other matrices' \
     `row_count` and `col_count`, by `+`, `*`, `minimum`, `maximum`, and `-` or `/` with a number on the right";
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Term {
     Number(u32),
     Dimension(usize, Axis),
@@ -18,11 +18,11 @@ enum Term {
 }
 
 /// It never grows as the operands' shapes shrink.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct HostShape {
     pub arity: usize,
     /// Each after those that it reads, and which of them are the rows and the columns.
-    terms: Result<(Vec<Term>, [usize; 2]), Cause>,
+    terms: Result<(Vec<Term>, [usize; 2]), &'static str>,
 }
 
 impl HostShape {
@@ -40,7 +40,7 @@ impl HostShape {
         Self { arity: leaves.arity, terms: Self::terms_of(shape, leaves) }
     }
 
-    fn terms_of(shape: &[Tree; 2], leaves: &Leaves) -> Result<(Vec<Term>, [usize; 2]), Cause> {
+    fn terms_of(shape: &[Tree; 2], leaves: &Leaves) -> Result<(Vec<Term>, [usize; 2]), &'static str> {
         let mut scalars = Tree::branches(shape);
         scalars.retain(|tree| tree.is_scalar());
         let place = |tree: &Tree| scalars.iter().position(|scalar| scalar == tree).expect("a branch of the shape");
@@ -48,18 +48,18 @@ impl HostShape {
             (What::Literal(literal), _) => Ok(Term::Number(literal.bits() as u32)),
             (&What::Size(Size::Of(axis)), [matrix]) => match matrix.what {
                 What::Leaf(leaf) => Ok(Term::Dimension(leaves.port(leaf)?, axis)),
-                _ => Err(Cause::Invalid(NOT_KNOWN.into())),
+                _ => Err(NOT_KNOWN),
             },
             (&What::Apply(function), [a, b]) if is_monotone(function, b) => {
                 Ok(Term::Apply(function, place(a), place(b)))
             }
-            _ => Err(Cause::Invalid(NOT_KNOWN.into())),
+            _ => Err(NOT_KNOWN),
         };
         Ok((scalars.iter().map(term).collect::<Result<_, _>>()?, shape.each_ref().map(place)))
     }
 
     pub fn of(&self, operands: &[Spec]) -> Result<(u32, u32), Cause> {
-        let (terms, [rows, cols]) = self.terms.as_ref().map_err(Cause::clone)?;
+        let (terms, [rows, cols]) = self.terms.as_ref().map_err(|&mistake| Cause::Invalid(mistake.into()))?;
         let mut values = Vec::<u32>::with_capacity(terms.len());
         for &term in terms {
             let value = match term {

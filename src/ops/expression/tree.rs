@@ -27,7 +27,7 @@ pub(crate) enum Axis {
     Cols,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Size {
     /// An array's elements, or a matrix's entries.
     Len,

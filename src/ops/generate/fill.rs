@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use crate::data::{Array, Column, DType, Dense, Element, Kind, Scalar, Spec, with_bits};
 use crate::error::{Cause, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Specs, Values, declare_ops};
 use crate::kernels::{FillArgs, Move};
 use crate::launch::{Length, Lowering};
 use crate::ops::expression::{Function, IntoExpr, Tree};
@@ -14,8 +14,8 @@ impl Graph {
     /// An [`Array`](crate::Array) or a [`Dense`] with `value` at every position, as in
     /// `graph.fill::<Array<f32>>(&[100], value)`. An `Array`'s shape is its length alone.
     #[doc(alias("full", "zeros", "ones"))]
-    pub fn fill<D: Full>(&mut self, shape: &[u32], value: impl Source<Data = Scalar<D::Element>>) -> Result<Node<D>> {
-        self.apply(Op::fill::<D>(shape), &[value.feed()])
+    pub fn fill<D: Full>(&mut self, shape: &[u32], value: impl IntoExpr<Data = Scalar<D::Element>>) -> Result<Node<D>> {
+        self.apply(Op::fill::<D>(shape), value)
     }
 
     /// An array of `len` copies of `value`. A length above `most` fails the run. To match another array, or a matrix's
@@ -26,7 +26,7 @@ impl Graph {
         most: u32,
         value: impl IntoExpr<Data = Scalar<T>>,
     ) -> Result<Node<Array<T>>> {
-        self.apply_to_trees(Op::fill_to::<T>(most), &[len.into_tree(), value.into_tree()])
+        self.apply(Op::fill_to::<T>(most), (len, value))
     }
 
     /// A dense matrix with `value` on its diagonal, and zeros elsewhere. See also [`sparse_eye`](Self::sparse_eye).
@@ -34,31 +34,21 @@ impl Graph {
     pub fn eye<T: Element>(
         &mut self,
         shape: (u32, u32),
-        value: impl Source<Data = Scalar<T>>,
+        value: impl IntoExpr<Data = Scalar<T>>,
     ) -> Result<Node<Dense<T>>> {
-        self.apply(Op::eye::<T>(shape), &[value.feed()])
+        self.apply(Op::eye::<T>(shape), value)
     }
 }
 
-impl Op {
-    /// See [`Graph::fill`].
-    pub fn fill<D: Full>(shape: &[u32]) -> Self {
-        Self::new(Fill { result: Generated::new::<D>(shape), is_diagonal: false })
-    }
-
-    /// See [`Graph::fill_to`].
-    pub fn fill_to<T: Element>(most: u32) -> Self {
-        Self::composite(FillTo { most, fill: Self::fill::<Array<T>>(&[most]) })
-    }
-
-    /// See [`Graph::eye`].
-    pub fn eye<T: Element>((rows, cols): (u32, u32)) -> Self {
-        Self::new(Fill { result: Generated::new::<Dense<T>>(&[rows, cols]), is_diagonal: true })
-    }
+declare_ops! {
+    fill<D: Full>(shape: &[u32]), arity 1 => Fill { result: Generated::new::<D>(shape), is_diagonal: false };
+    fill_to<T: Element>(most: u32), arity 2 => Recipe::of(most, fill_to::<T>);
+    eye<T: Element>(shape: (u32, u32)), arity 1 =>
+        Fill { result: Generated::new::<Dense<T>>(&[shape.0, shape.1]), is_diagonal: true };
 }
 
 /// The type and shape that a generator was asked for, not yet checked.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Generated {
     kind: Kind,
     dtype: DType,
@@ -82,7 +72,7 @@ impl Generated {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Fill {
     result: Generated,
     is_diagonal: bool,
@@ -102,14 +92,6 @@ impl Fill {
 }
 
 impl Operation for Fill {
-    fn name(&self) -> &str {
-        if self.is_diagonal { "eye" } else { "fill" }
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect(Kind::Scalar, self.result.dtype)?;
         Ok(smallvec![self.result.spec()?])
@@ -133,28 +115,11 @@ impl Operation for Fill {
     }
 }
 
-#[derive(Debug)]
-struct FillTo {
-    most: u32,
-    fill: Op,
-}
-
-impl Recipe for FillTo {
-    fn name(&self) -> &str {
-        "fill_to"
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
-    fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-        steps.spec(operands[0]).expect(Kind::Scalar, DType::U32)?;
-        let len = steps.tree_of(operands[0]);
-        let most = Tree::constant(self.most);
-        let len =
-            steps.port_of_tree(len.out_of_range(&most.with(Function::Less, &len), Rule::Length, [&len, &most]))?;
-        let filled = steps.step_by(self.fill.clone(), &operands[1..])?;
-        Ok(smallvec![steps.step_by(Op::truncate(), &[filled, len])?])
-    }
+fn fill_to<T: Element>(most: u32, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    steps.spec(operands[0]).expect(Kind::Scalar, DType::U32)?;
+    let len = steps.tree_of(operands[0]);
+    let limit = Tree::constant(most);
+    let len = steps.port_of_tree(len.out_of_range(&limit.with(Function::Less, &len), Rule::Length, [&len, &limit]))?;
+    let filled = steps.step_by(Op::fill::<Array<T>>(&[most]), &operands[1..])?;
+    Ok(smallvec![steps.step_by(Op::truncate(), &[filled, len])?])
 }

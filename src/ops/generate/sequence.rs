@@ -6,9 +6,10 @@ use smallvec::smallvec;
 
 use crate::data::{Array, DType, Element, Encoding, Exact, Scalar, Spec};
 use crate::error::{Cause, Fault, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
 use crate::kernels::{self, Given, SequenceArgs};
 use crate::launch::{Length, Lowering};
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::{encoded_column, partition_point};
 
 impl Graph {
@@ -21,12 +22,12 @@ impl Graph {
     /// is not finite, or if a term does not fit `T`.
     pub fn arange<T: Element>(
         &mut self,
-        start: impl Source<Data = Scalar<impl Element>>,
-        stop: impl Source<Data = Scalar<impl Element>>,
-        step: impl Source<Data = Scalar<impl Element>>,
+        start: impl IntoExpr<Data = Scalar<impl Element>>,
+        stop: impl IntoExpr<Data = Scalar<impl Element>>,
+        step: impl IntoExpr<Data = Scalar<impl Element>>,
         capacity: usize,
     ) -> Result<Node<Array<T>>> {
-        self.apply(Op::arange::<T>(capacity), &[start.feed(), stop.feed(), step.feed()])
+        self.apply(Op::arange::<T>(capacity), (start, stop, step))
     }
 
     /// `len` evenly spaced terms, each [`cast`](Self::cast) to `T`. The first is `start`, and the last of two or more
@@ -36,27 +37,20 @@ impl Graph {
     /// are otherwise worked out in `f64`. The run fails if an operand is not finite, or if a term does not fit `T`.
     pub fn linspace<T: Element>(
         &mut self,
-        start: impl Source<Data = Scalar<impl Element>>,
-        stop: impl Source<Data = Scalar<impl Element>>,
+        start: impl IntoExpr<Data = Scalar<impl Element>>,
+        stop: impl IntoExpr<Data = Scalar<impl Element>>,
         len: usize,
     ) -> Result<Node<Array<T>>> {
-        self.apply(Op::linspace::<T>(len), &[start.feed(), stop.feed()])
+        self.apply(Op::linspace::<T>(len), (start, stop))
     }
 }
 
-impl Op {
-    /// See [`Graph::arange`].
-    pub fn arange<T: Element>(capacity: usize) -> Self {
-        Self::new(Sequence { dtype: T::DTYPE, capacity, has_step: true })
-    }
-
-    /// See [`Graph::linspace`].
-    pub fn linspace<T: Element>(len: usize) -> Self {
-        Self::new(Sequence { dtype: T::DTYPE, capacity: len, has_step: false })
-    }
+declare_ops! {
+    arange<T: Element>(capacity: usize), arity 3 => Sequence { dtype: T::DTYPE, capacity, has_step: true };
+    linspace<T: Element>(len: usize), arity 2 => Sequence { dtype: T::DTYPE, capacity: len, has_step: false };
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Sequence {
     dtype: DType,
     capacity: usize,
@@ -125,14 +119,6 @@ impl Sequence {
 }
 
 impl Operation for Sequence {
-    fn name(&self) -> &str {
-        if self.has_step { "arange" } else { "linspace" }
-    }
-
-    fn arity(&self) -> usize {
-        2 + usize::from(self.has_step)
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs.iter().try_for_each(Spec::expect_given)?;
         let result = Spec::array(self.dtype, self.capacity);
@@ -151,7 +137,7 @@ impl Operation for Sequence {
             is_exact: self.is_exact(operands.iter().map(|operand| &operand.spec)),
             start: Given::of(&operands[0]),
             stop: Given::of(&operands[1]),
-            step: Given::of(&operands[self.arity() - 1]),
+            step: Given::of(&operands[operands.len() - 1]),
         };
         node.launch(if self.has_step { kernels::ARANGE } else { kernels::LINSPACE }, grid, args);
     }

@@ -4,10 +4,12 @@ use smallvec::smallvec;
 
 use crate::data::{Bound, Coo, Kind, Number, Scalar, Sparse, Spec, with_number};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Uncounted, Values};
+use crate::graph::{
+    CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Uncounted, Values, declare_ops,
+};
 use crate::kernels::{self, SparseEyeArgs};
 use crate::launch::{Length, Lowering};
-use crate::ops::expression::{Axis, Function, Size};
+use crate::ops::expression::{Axis, Function, IntoExpr, Size};
 
 impl Graph {
     /// A matrix of the shape of `like`, with `value` at every position of its diagonal. No entry of `like` is read.
@@ -17,53 +19,32 @@ impl Graph {
     pub fn sparse_eye<T: Number>(
         &mut self,
         like: impl Source<Data: Sparse>,
-        value: impl Source<Data = Scalar<T>>,
+        value: impl IntoExpr<Data = Scalar<T>>,
     ) -> Result<Node<Coo<T>>> {
-        self.apply(Op::sparse_eye(), &[like.feed(), value.feed()])
+        self.apply(Op::sparse_eye(), (like, value))
     }
 }
 
-impl Op {
-    /// See [`Graph::sparse_eye`].
-    pub fn sparse_eye() -> Self {
-        Self::composite(SparseEye)
-    }
+declare_ops! {
+    sparse_eye(), arity 2 => Recipe::new(sparse_eye);
 }
-
-#[derive(Debug)]
-struct SparseEye;
 
 /// In a counted shape, the diagonal must stay out of the padding.
-impl Recipe for SparseEye {
-    fn name(&self) -> &str {
-        Operation::name(self)
+fn sparse_eye(steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    let like = steps.uncount(operands[0])?;
+    let mut eye = steps.step(SparseEye, &[like.value, operands[1]])?;
+    for count in like.counts.into_iter().flatten() {
+        let places = steps.tree_of(eye).coordinates(Axis::Rows);
+        let is_inside = steps.port_of_tree(places.with(Function::Less, &steps.tree_of(count).size(Size::Len)))?;
+        eye = steps.step_by(Op::filter(), &[eye, is_inside])?;
     }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
-    fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-        let like = steps.uncount(operands[0])?;
-        let mut eye = steps.step(Self, &[like.value, operands[1]])?;
-        for count in like.counts.into_iter().flatten() {
-            let places = steps.tree_of(eye).coordinates(Axis::Rows);
-            let is_inside = steps.port_of_tree(places.with(Function::Less, &steps.tree_of(count).size(Size::Len)))?;
-            eye = steps.step_by(Op::filter(), &[eye, is_inside])?;
-        }
-        Ok(smallvec![steps.recount(Uncounted { value: eye, ..like })?])
-    }
+    Ok(smallvec![steps.recount(Uncounted { value: eye, ..like })?])
 }
 
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct SparseEye;
+
 impl Operation for SparseEye {
-    fn name(&self) -> &str {
-        "sparse_eye"
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let (like, value) = (inputs[0], inputs[1]);
         like.expect_sparse()?;

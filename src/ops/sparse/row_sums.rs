@@ -1,13 +1,10 @@
 //! The sum of each row of a matrix.
 
-use std::sync::Arc;
-
 use smallvec::smallvec;
 
-use super::formats::convert::Convert;
 use crate::data::{Array, Kind, Number, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, Source, Specs, Values, declare_ops};
 use crate::launch::{Length, Lowering};
 use crate::ops::array::reduce_on_cpu;
 use crate::ops::support::{Reduce, Segments};
@@ -15,29 +12,18 @@ use crate::ops::support::{Reduce, Segments};
 impl Graph {
     /// Each row's values, summed as [`Reduce::Sum`] does. A row with no entry gives zero.
     pub fn row_sums<T: Number>(&mut self, matrix: impl Source<Data: Sparse<Element = T>>) -> Result<Node<Array<T>>> {
-        self.apply(Op::row_sums(), &[matrix.feed()])
+        self.apply(Op::row_sums(), matrix)
     }
 }
 
-impl Op {
-    /// See [`Graph::row_sums`].
-    pub fn row_sums() -> Self {
-        Self::new(RowSums)
-    }
+declare_ops! {
+    row_sums(), arity 1 => RowSums;
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct RowSums;
 
 impl Operation for RowSums {
-    fn name(&self) -> &str {
-        "row_sums"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         Some("rc->r")
     }
@@ -48,9 +34,9 @@ impl Operation for RowSums {
         Ok(smallvec![Spec::array(inputs[0].dtype, inputs[0].shape[0] as usize)])
     }
 
-    fn prerequisite(&self, inputs: &[Spec]) -> Option<Prerequisite> {
-        (inputs[0].kind != Kind::Csr)
-            .then(|| Prerequisite { operation: Arc::new(Convert::To(Kind::Csr)), first_port: 0 })
+    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        self.infer(inputs).ok()?;
+        Recipe::preparing(*self, (inputs[0].kind != Kind::Csr).then(|| (0, Op::to_csr())))
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {

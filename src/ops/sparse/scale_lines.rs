@@ -4,9 +4,10 @@ use super::formats::coalesce::Coalesce;
 use super::formats::offsets::expand_on_cpu;
 use crate::data::{Array, Kind, Number, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, Source, Specs, Values, declare_ops};
 use crate::kernels::{self, Change, ScaleLinesArgs};
 use crate::launch::Lowering;
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::{revalued, scale_on_cpu};
 
 impl Graph {
@@ -14,35 +15,28 @@ impl Graph {
     pub fn scale_rows<M: Sparse<Element: Number>>(
         &mut self,
         matrix: impl Source<Data = M>,
-        factors: impl Source<Data = Array<M::Element>>,
+        factors: impl IntoExpr<Data = Array<M::Element>>,
     ) -> Result<Node<M::Sorted>> {
-        self.apply(Op::scale_rows(), &[matrix.feed(), factors.feed()])
+        self.apply(Op::scale_rows(), (matrix, factors))
     }
 
     /// Multiplies column `j` by `factors[j]`. The run fails unless there is one factor for each column.
     pub fn scale_cols<M: Sparse<Element: Number>>(
         &mut self,
         matrix: impl Source<Data = M>,
-        factors: impl Source<Data = Array<M::Element>>,
+        factors: impl IntoExpr<Data = Array<M::Element>>,
     ) -> Result<Node<M::Sorted>> {
-        self.apply(Op::scale_cols(), &[matrix.feed(), factors.feed()])
+        self.apply(Op::scale_cols(), (matrix, factors))
     }
 }
 
-impl Op {
-    /// See [`Graph::scale_rows`].
-    pub fn scale_rows() -> Self {
-        Self::new(ScaleLines::Rows)
-    }
-
-    /// See [`Graph::scale_cols`].
-    pub fn scale_cols() -> Self {
-        Self::new(ScaleLines::Cols)
-    }
+declare_ops! {
+    scale_rows(), arity 2 => ScaleLines::Rows;
+    scale_cols(), arity 2 => ScaleLines::Cols;
 }
 
 /// Each variant is the index of its dimension in a shape.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum ScaleLines {
     Rows,
     Cols,
@@ -56,14 +50,6 @@ impl ScaleLines {
 }
 
 impl Operation for ScaleLines {
-    fn name(&self) -> &str {
-        ["scale_rows", "scale_cols"][*self as usize]
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         Some(if let Self::Rows = self { "rc,r->rc" } else { "rc,c->rc" })
     }
@@ -74,8 +60,8 @@ impl Operation for ScaleLines {
         inputs[1].expect(Kind::Array, inputs[0].dtype).map(|()| scaled)
     }
 
-    fn prerequisite(&self, inputs: &[Spec]) -> Option<Prerequisite> {
-        Coalesce::before(&inputs[..1])
+    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        Coalesce::before(*self, inputs)
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {

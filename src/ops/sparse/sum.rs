@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 use super::formats::coalesce::Coalesce;
 use crate::data::{Coo, Entries, Kind, Number, Spec, Triplets, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, SAME_SHAPE, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, SAME_SHAPE, Source, Specs, Values, declare_ops};
 use crate::launch::{DeviceValue, Length, Lowering, Pointer};
 use crate::ops::array::Sort;
 use crate::ops::support::{Join, Joined, Reduce, join_on_cpu};
@@ -16,7 +16,7 @@ impl Graph {
     /// A chain of [`add`](Self::add)s rounds at each step. This sums each position's values as [`Reduce::Sum`] does, in
     /// the order of the operands, and rounds once. [`Triplets`](crate::Triplets) are first coalesced.
     pub fn sum<T: Number>(&mut self, matrices: &[impl Source<Data: Entries<Element = T>>]) -> Result<Node<Coo<T>>> {
-        self.apply(Op::sum(matrices.len()), &Vec::from_iter(matrices.iter().map(|matrix| matrix.feed())))
+        self.apply(Op::sum(matrices.len()), matrices)
     }
 
     /// The entries of one or more matrices of one shape, end to end. Nothing is sorted or checked, so one
@@ -25,36 +25,23 @@ impl Graph {
         &mut self,
         matrices: &[impl Source<Data = M>],
     ) -> Result<Node<Triplets<M::Element>>> {
-        self.apply(Op::concat_entries(matrices.len()), &Vec::from_iter(matrices.iter().map(|matrix| matrix.feed())))
+        self.apply(Op::concat_entries(matrices.len()), matrices)
     }
 }
 
-impl Op {
-    /// See [`Graph::sum`]. It has a port for each of its `operands`.
-    pub fn sum(operands: usize) -> Self {
-        Self::new(Sum { operands })
-    }
-
-    /// See [`Graph::concat_entries`]. It has a port for each of its `operands`.
-    pub fn concat_entries(operands: usize) -> Self {
-        Self::new(ConcatEntries { operands })
-    }
+declare_ops! {
+    /// It has a port for each of its `operands`.
+    sum(operands: usize), arity operands => Sum { operands };
+    /// It has a port for each of its `operands`.
+    concat_entries(operands: usize), arity operands => ConcatEntries { operands };
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Sum {
     operands: usize,
 }
 
 impl Operation for Sum {
-    fn name(&self) -> &str {
-        "sum"
-    }
-
-    fn arity(&self) -> usize {
-        self.operands
-    }
-
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         SAME_SHAPE
     }
@@ -66,8 +53,8 @@ impl Operation for Sum {
         Ok(smallvec![triplets.with_kind(Kind::Coo).without_repeats()])
     }
 
-    fn prerequisite(&self, inputs: &[Spec]) -> Option<Prerequisite> {
-        Coalesce::before(inputs)
+    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        Coalesce::before(*self, inputs)
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
@@ -85,20 +72,12 @@ impl Operation for Sum {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct ConcatEntries {
     operands: usize,
 }
 
 impl Operation for ConcatEntries {
-    fn name(&self) -> &str {
-        "concat_entries"
-    }
-
-    fn arity(&self) -> usize {
-        self.operands
-    }
-
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         SAME_SHAPE
     }

@@ -97,8 +97,22 @@ pub(crate) fn common_capacity(arrays: &[Spec]) -> usize {
     arrays.iter().map(|spec| spec.capacity).min().unwrap_or(0)
 }
 
-pub(crate) fn check_threshold(threshold: f64) -> Result<(), Cause> {
-    if threshold.is_nan() { Err(Cause::Invalid("the threshold is NaN".into())) } else { Ok(()) }
+/// The magnitude up to which entries are dropped. It holds an `f64`'s bits, so that ops can derive `Eq` and `Hash`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Threshold(u64);
+
+impl Threshold {
+    pub fn new(threshold: f64) -> Self {
+        Self(threshold.to_bits())
+    }
+
+    pub fn get(self) -> f64 {
+        f64::from_bits(self.0)
+    }
+
+    pub fn check(self) -> Result<(), Cause> {
+        if self.get().is_nan() { Err(Cause::Invalid("the threshold is NaN".into())) } else { Ok(()) }
+    }
 }
 
 fn check_all(len: usize, cause_at: impl Fn(usize) -> Option<Cause> + Sync + Send) -> Result<(), Cause> {

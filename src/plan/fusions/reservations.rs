@@ -28,22 +28,15 @@ pub(super) fn maker_takes_the_guess(rewriter: &mut Rewriter<'_>, node: usize) ->
     }
 }
 
-/// An op whose first result has a reservation that starts at this many entries.
-#[derive(Debug)]
-struct Guessed {
-    operation: Arc<dyn Operation>,
+/// An op whose first result has a reservation that starts at this many entries. It is generic only because `PartialEq`
+/// cannot be derived for a field of type `Arc<dyn _>`.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Guessed<O: ?Sized> {
+    operation: Arc<O>,
     entries: usize,
 }
 
-impl Operation for Guessed {
-    fn name(&self) -> &str {
-        self.operation.name()
-    }
-
-    fn arity(&self) -> usize {
-        self.operation.arity()
-    }
-
+impl Operation for Guessed<dyn Operation> {
     fn sizing(&self, _: &[Spec]) -> Sizing {
         Sizing::Reserved(self.entries)
     }

@@ -8,46 +8,40 @@ use smallvec::smallvec;
 pub(crate) use self::device::{Pairs, Sort};
 use crate::data::{Array, DType, Element, Order, SortKey, Spec};
 use crate::error::{Cause, Result, Rule};
-use crate::graph::{CpuNode, Graph, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Op, Operation, Specs, Values, declare_ops};
 use crate::kernels::{Keys, MatrixShape};
 use crate::launch::{DeviceValue, Lowering, Pointer};
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::{GRAIN, HostKeys, InGrains, Keyed, check_limits, common_capacity, pick, sort_unstable};
 
 impl Graph {
     /// Sorts keys into ascending order, and moves each value with its key. Equal keys keep their order.
     pub fn sort_pairs<K: SortKey, T: Element>(
         &mut self,
-        keys: impl Source<Data = Array<K>>,
-        values: impl Source<Data = Array<T>>,
+        keys: impl IntoExpr<Data = Array<K>>,
+        values: impl IntoExpr<Data = Array<T>>,
     ) -> Result<Keyed<K, T>> {
-        self.apply_pair(Op::sort_pairs(), &[keys.feed(), values.feed()])
+        self.apply(Op::sort_pairs(), (keys, values))
     }
 
     /// As [`sort_pairs`](Self::sort_pairs), and faster, for `u32` or `u64` keys below 2<sup>`bits`</sup>.
     /// A larger key fails the run.
     pub fn sort_pairs_on_bits<K: SortKey, T: Element>(
         &mut self,
-        keys: impl Source<Data = Array<K>>,
-        values: impl Source<Data = Array<T>>,
+        keys: impl IntoExpr<Data = Array<K>>,
+        values: impl IntoExpr<Data = Array<T>>,
         bits: u32,
     ) -> Result<Keyed<K, T>> {
-        self.apply_pair(Op::sort_pairs_on_bits(bits), &[keys.feed(), values.feed()])
+        self.apply(Op::sort_pairs_on_bits(bits), (keys, values))
     }
 }
 
-impl Op {
-    /// See [`Graph::sort_pairs`].
-    pub fn sort_pairs() -> Self {
-        Self::new(SortPairs { bits: None })
-    }
-
-    /// See [`Graph::sort_pairs_on_bits`].
-    pub fn sort_pairs_on_bits(bits: u32) -> Self {
-        Self::new(SortPairs { bits: Some(bits) })
-    }
+declare_ops! {
+    sort_pairs(), arity 2 => SortPairs { bits: None };
+    sort_pairs_on_bits(bits: u32), arity 2 => SortPairs { bits: Some(bits) };
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct SortPairs {
     pub bits: Option<u32>,
 }
@@ -83,14 +77,6 @@ impl SortPairs {
 }
 
 impl Operation for SortPairs {
-    fn name(&self) -> &str {
-        if self.bits.is_some() { "sort_pairs_on_bits" } else { "sort_pairs" }
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let (keys, values, capacity) = (inputs[0], inputs[1], common_capacity(inputs));
         keys.expect_keys()?;

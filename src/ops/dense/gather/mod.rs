@@ -9,20 +9,21 @@ use self::addressing::Addressing;
 use crate::abi;
 use crate::data::{Array, Column, DType, Dense, Element, IndexType, Kind, Order, Spec, Value, with_bits};
 use crate::error::{Cause, Fault, Number, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
 use crate::kernels::{self, Divisor, GatherArgs, Indexed, Move, Walked, by_width};
 use crate::launch::{Grid, Length, Lowering, Pointer};
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::{Full, GRAIN, InGrains, check_limits, common_capacity};
 
 /// How a gather reads its source.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct GatherOptions {
     zero_fill: bool,
     view: Option<View>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct View {
     origin: u32,
     /// The size and the stride of each.
@@ -55,10 +56,10 @@ impl Graph {
     /// the first dimension, with the default options.
     pub fn gather<S: Full, I: Full<Element: IndexType>>(
         &mut self,
-        source: impl Source<Data = S>,
-        indices: impl Source<Data = I>,
+        source: impl IntoExpr<Data = S>,
+        indices: impl IntoExpr<Data = I>,
     ) -> Result<Node<I::Of<S::Element>>> {
-        self.apply(Op::gather(), &[source.feed(), indices.feed()])
+        self.apply(Op::gather(), (source, indices))
     }
 
     /// One element for each index, which replaces one of its own coordinates: along dimension 1,
@@ -68,12 +69,12 @@ impl Graph {
     /// dimension. The first index that is out of range fails the run, unless `options` say otherwise.
     pub fn gather_along<S: Full, I: Full<Element: IndexType>>(
         &mut self,
-        source: impl Source<Data = S>,
-        indices: impl Source<Data = I>,
+        source: impl IntoExpr<Data = S>,
+        indices: impl IntoExpr<Data = I>,
         dimension: usize,
         options: GatherOptions,
     ) -> Result<Node<I::Of<S::Element>>> {
-        self.apply(Op::gather_along(dimension, options), &[source.feed(), indices.feed()])
+        self.apply(Op::gather_along(dimension, options), (source, indices))
     }
 
     /// One slice for each tuple of `depth` indices into the source's first dimensions: at depth 2,
@@ -84,12 +85,12 @@ impl Graph {
     /// `options` say otherwise.
     pub fn gather_nd<S: Full>(
         &mut self,
-        source: impl Source<Data = S>,
-        tuples: impl Source<Data: Full<Element: IndexType>>,
+        source: impl IntoExpr<Data = S>,
+        tuples: impl IntoExpr<Data: Full<Element: IndexType>>,
         depth: usize,
         options: GatherOptions,
     ) -> Result<Node<Dense<S::Element>>> {
-        self.apply(Op::gather_nd(depth, options), &[source.feed(), tuples.feed()])
+        self.apply(Op::gather_nd(depth, options), (source, tuples))
     }
 
     /// `source[rows[i]][cols[i]]` for each `i`, from a source of two dimensions.
@@ -98,45 +99,36 @@ impl Graph {
     /// otherwise.
     pub fn gather_2d<S: Full, I: Element + IndexType>(
         &mut self,
-        source: impl Source<Data = S>,
-        rows: impl Source<Data = Array<I>>,
-        cols: impl Source<Data = Array<I>>,
+        source: impl IntoExpr<Data = S>,
+        rows: impl IntoExpr<Data = Array<I>>,
+        cols: impl IntoExpr<Data = Array<I>>,
         options: GatherOptions,
     ) -> Result<Node<Array<S::Element>>> {
-        self.apply(Op::gather_2d(options), &[source.feed(), rows.feed(), cols.feed()])
+        self.apply(Op::gather_2d(options), (source, rows, cols))
     }
+}
+
+declare_ops! {
+    gather(), arity 2 => Gather { indexing: Indexing::Along(0), options: GatherOptions::new() };
+    gather_nd(depth: usize, options: GatherOptions), arity 2 => Gather { indexing: Indexing::Tuples(depth), options };
+    gather_2d(options: GatherOptions), arity 3 => Gather { indexing: Indexing::RowsAndCols, options };
 }
 
 impl Op {
-    /// See [`Graph::gather`].
-    pub fn gather() -> Self {
-        Self::gather_along(0, GatherOptions::new())
-    }
-
     /// See [`Graph::gather_along`].
     pub fn gather_along(dimension: usize, options: GatherOptions) -> Self {
-        Self::new(Gather { indexing: Indexing::Along(dimension), options })
-    }
-
-    /// See [`Graph::gather_nd`].
-    pub fn gather_nd(depth: usize, options: GatherOptions) -> Self {
-        Self::new(Gather { indexing: Indexing::Tuples(depth), options })
-    }
-
-    /// See [`Graph::gather_2d`].
-    pub fn gather_2d(options: GatherOptions) -> Self {
-        Self::new(Gather { indexing: Indexing::RowsAndCols, options })
+        Self::new("gather", 2, Gather { indexing: Indexing::Along(dimension), options })
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Indexing {
     Along(usize),
     Tuples(usize),
     RowsAndCols,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Gather {
     indexing: Indexing,
     options: GatherOptions,
@@ -169,18 +161,6 @@ impl Gather {
 }
 
 impl Operation for Gather {
-    fn name(&self) -> &str {
-        match self.indexing {
-            Indexing::Along(_) => "gather",
-            Indexing::Tuples(_) => "gather_nd",
-            Indexing::RowsAndCols => "gather_2d",
-        }
-    }
-
-    fn arity(&self) -> usize {
-        if self.indexing == Indexing::RowsAndCols { 3 } else { 2 }
-    }
-
     fn needs_exact_sizes(&self) -> bool {
         !self.is_plain()
     }
@@ -251,7 +231,7 @@ impl Operation for Gather {
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        let (source, rows) = (&node.inputs[0], node.common_length(1..self.arity())?);
+        let (source, rows) = (&node.inputs[0], node.common_length(1..node.inputs.len())?);
         // Capacities shape the addressing, as they do the kernel's. Only the lengths are this run's.
         let indices = node.input_specs[1].with_capacity(node.output_specs[0].capacity);
         let mut addressing = self.addressing(&node.input_specs[0], &indices)?;

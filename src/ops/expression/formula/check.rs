@@ -2,7 +2,7 @@
 
 use crate::error::{Cause, Fault, Number, Rule};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Check {
     pub fault: Fault,
     /// For a fault that has a limit.

@@ -1,5 +1,7 @@
 //! A formula as instructions for `kernels/expression/formula.cu`, and their launch.
 
+use std::hash::{Hash, Hasher};
+
 use super::{Check, Formula, Phase, Term, Work};
 use crate::abi;
 use crate::data::DType;
@@ -22,6 +24,19 @@ pub(super) struct Code {
     instructions: [Vec<Instruction>; 3],
     slots: u32,
     cell_bytes: usize,
+}
+
+/// It is compiled from its formula's other fields, so it takes no part in comparing formulas.
+impl PartialEq for Code {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Code {}
+
+impl Hash for Code {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 fn pack(bytes: [u32; 4]) -> u32 {

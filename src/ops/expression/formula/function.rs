@@ -8,7 +8,7 @@ use crate::data::{DType, Encoding, Exact};
 use crate::ops::support::Ranking;
 
 /// None of them fails: an integer divided by zero is zero, and a conversion wraps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u32)]
 pub(crate) enum Function {
     Add = abi::FUNCTION_ADD,

@@ -22,7 +22,7 @@ use crate::graph::{CpuNode, Operation, Specs, Values};
 use crate::launch::Lowering;
 
 /// When a term is computed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Phase {
     /// Once, before the elements.
     First,
@@ -32,7 +32,7 @@ enum Phase {
 }
 
 /// A port comes first, and an array holds the numbers of earlier terms.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Work {
     Literal(u64),
     Operand(usize),
@@ -57,7 +57,7 @@ impl Work {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Term {
     work: Work,
     dtype: DType,
@@ -66,6 +66,7 @@ struct Term {
 
 /// If it has arrays, its first operand is their [`Extent`](super::Extent). An operand that no term reads only has to
 /// come first.
+#[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Formula {
     arity: usize,
     has_extent: bool,
@@ -105,14 +106,6 @@ impl fmt::Debug for Formula {
 }
 
 impl Operation for Formula {
-    fn name(&self) -> &str {
-        "eval"
-    }
-
-    fn arity(&self) -> usize {
-        self.arity
-    }
-
     /// A thread reads its elements of every array before it writes any.
     fn may_overwrite(&self, _: usize, port: usize) -> bool {
         !self.terms.iter().any(|term| matches!(term.work, Work::LookUp(array, _) if array == port))

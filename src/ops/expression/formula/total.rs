@@ -6,7 +6,7 @@ use crate::abi;
 use crate::data::DType;
 use crate::ops::support::Ranking;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u32)]
 pub(crate) enum Total {
     IntegerSum = abi::TOTAL_INTEGER_SUM,

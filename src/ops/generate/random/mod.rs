@@ -14,9 +14,10 @@ use super::fill::Generated;
 use crate::abi;
 use crate::data::{Class, Column, DType, Element, Encoding, Exact, Kind, Scalar, Spec};
 use crate::error::{Cause, Excess, Fault, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
 use crate::kernels::{self, Given, RandomArgs};
 use crate::launch::{Length, Lowering};
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::{Full, GRAIN, InGrains};
 
 impl Graph {
@@ -43,16 +44,16 @@ impl Graph {
     /// # }
     /// ```
     #[doc(alias = "uniform")]
-    pub fn rand<D: Full>(&mut self, shape: &[u32], seed: impl Source<Data = Scalar<u64>>) -> Result<Node<D>> {
-        self.apply(Op::rand::<D>(shape), &[seed.feed()])
+    pub fn rand<D: Full>(&mut self, shape: &[u32], seed: impl IntoExpr<Data = Scalar<u64>>) -> Result<Node<D>> {
+        self.apply(Op::rand::<D>(shape), seed)
     }
 
     /// As [`rand`](Self::rand), from the normal distribution of mean 0 and variance 1.
     ///
     /// The tails end at ±8.5 in `f64`, and at ±6.7 in `f32`. A narrower type has the `f32` rounded to nearest.
     #[doc(alias = "normal")]
-    pub fn randn<D: Full>(&mut self, shape: &[u32], seed: impl Source<Data = Scalar<u64>>) -> Result<Node<D>> {
-        self.apply(Op::randn::<D>(shape), &[seed.feed()])
+    pub fn randn<D: Full>(&mut self, shape: &[u32], seed: impl IntoExpr<Data = Scalar<u64>>) -> Result<Node<D>> {
+        self.apply(Op::randn::<D>(shape), seed)
     }
 
     /// As [`rand`](Self::rand), for integers or `bool`s from `low` up to but not including `high`, without bias.
@@ -63,57 +64,37 @@ impl Graph {
     pub fn randint<D: Full>(
         &mut self,
         shape: &[u32],
-        seed: impl Source<Data = Scalar<u64>>,
-        low: impl Source<Data = Scalar<impl Element>>,
-        high: impl Source<Data = Scalar<impl Element>>,
+        seed: impl IntoExpr<Data = Scalar<u64>>,
+        low: impl IntoExpr<Data = Scalar<impl Element>>,
+        high: impl IntoExpr<Data = Scalar<impl Element>>,
     ) -> Result<Node<D>> {
-        self.apply(Op::randint::<D>(shape), &[seed.feed(), low.feed(), high.feed()])
+        self.apply(Op::randint::<D>(shape), (seed, low, high))
     }
 }
 
-impl Op {
-    /// See [`Graph::rand`].
-    pub fn rand<D: Full>(shape: &[u32]) -> Self {
-        Self::new(Random { distribution: Distribution::Uniform, result: Generated::new::<D>(shape) })
-    }
-
-    /// See [`Graph::randn`].
-    pub fn randn<D: Full>(shape: &[u32]) -> Self {
-        Self::new(Random { distribution: Distribution::Normal, result: Generated::new::<D>(shape) })
-    }
-
-    /// See [`Graph::randint`].
-    pub fn randint<D: Full>(shape: &[u32]) -> Self {
-        Self::new(Random { distribution: Distribution::Integers, result: Generated::new::<D>(shape) })
-    }
+declare_ops! {
+    rand<D: Full>(shape: &[u32]), arity 1 =>
+        Random { distribution: Distribution::Uniform, result: Generated::new::<D>(shape) };
+    randn<D: Full>(shape: &[u32]), arity 1 =>
+        Random { distribution: Distribution::Normal, result: Generated::new::<D>(shape) };
+    randint<D: Full>(shape: &[u32]), arity 3 =>
+        Random { distribution: Distribution::Integers, result: Generated::new::<D>(shape) };
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Distribution {
     Uniform,
     Normal,
     Integers,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Random {
     distribution: Distribution,
     result: Generated,
 }
 
 impl Operation for Random {
-    fn name(&self) -> &str {
-        match self.distribution {
-            Distribution::Uniform => "rand",
-            Distribution::Normal => "randn",
-            Distribution::Integers => "randint",
-        }
-    }
-
-    fn arity(&self) -> usize {
-        if self.distribution == Distribution::Integers { 3 } else { 1 }
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect(Kind::Scalar, DType::U64)?;
         inputs[1..].iter().try_for_each(Spec::expect_given)?;

@@ -9,18 +9,10 @@ use crate::kernels::{self, CheckLinesArgs};
 use crate::launch::Lowering;
 
 /// Takes at least one offset, the indices and the width of a line, and gives the indices back.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct CheckLines;
 
 impl Operation for CheckLines {
-    fn name(&self) -> &str {
-        "from_arrays"
-    }
-
-    fn arity(&self) -> usize {
-        3
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         Ok(smallvec![inputs[1]])
     }

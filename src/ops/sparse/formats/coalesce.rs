@@ -1,13 +1,11 @@
 //! Turning triplets into a sorted matrix without repeats.
 
-use std::sync::Arc;
-
 use smallvec::smallvec;
 
-use super::as_numbers::AsNumbers;
+use super::as_numbers::as_numbers;
 use crate::data::{Coo, Entries, Kind, Number, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Recipe, SAME_SHAPE, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, SAME_SHAPE, Source, Specs, Values, declare_ops};
 use crate::kernels::Keys;
 use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::{Reduction, Sort, SortedEntries, sorted_order};
@@ -20,25 +18,24 @@ impl Graph {
         matrix: impl Source<Data: Entries<Element = T>>,
         reduce: Reduce,
     ) -> Result<Node<Coo<T>>> {
-        self.apply(Op::coalesce(reduce), &[matrix.feed()])
+        self.apply(Op::coalesce(reduce), matrix)
     }
 }
 
-impl Op {
-    /// See [`Graph::coalesce`].
-    pub fn coalesce(reduce: Reduce) -> Self {
-        Self::new(Coalesce(reduce))
-    }
+declare_ops! {
+    coalesce(reduce: Reduce), arity 1 => Coalesce(reduce);
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Coalesce(pub Reduce);
 
 impl Coalesce {
-    /// What an op needs in front of it if any of these, its first operands, is triplets.
-    pub(crate) fn before(operands: &[Spec]) -> Option<Prerequisite> {
-        let first_port = operands.iter().position(|operand| operand.kind == Kind::Triplets)?;
-        Some(Prerequisite { operation: Arc::new(Self(Reduce::Sum)), first_port })
+    /// `operation`, after a coalesce of each operand that is triplets. Operands that it refuses are left as they are,
+    /// so that its error describes what the user gave.
+    pub(crate) fn before(operation: impl Operation + Copy, inputs: &[Spec]) -> Option<Recipe> {
+        operation.infer(inputs).ok()?;
+        let triplets = (0..inputs.len()).filter(|&port| inputs[port].kind == Kind::Triplets);
+        Recipe::preparing(operation, triplets.map(|port| (port, Op::coalesce(Reduce::Sum))))
     }
 
     /// Writes the entries and the counted length of `coalesced`, whose rows must have room for whole keys. `sort` is
@@ -65,14 +62,6 @@ impl Coalesce {
 }
 
 impl Operation for Coalesce {
-    fn name(&self) -> &str {
-        "coalesce"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         SAME_SHAPE
     }
@@ -83,8 +72,8 @@ impl Operation for Coalesce {
         Ok(smallvec![inputs[0].with_kind(Kind::Coo)])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Arc<dyn Recipe>> {
-        AsNumbers::instead_of(Self(self.0), &inputs[0], 1).filter(|_| self.0 == Reduce::Sum)
+    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        as_numbers(*self, &inputs[0], 1).filter(|_| self.0 == Reduce::Sum)
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {

@@ -1,15 +1,15 @@
 //! Changing a sparse matrix's format, and transposing it.
 
-use std::sync::Arc;
-
 use smallvec::smallvec;
 
-use super::as_numbers::AsNumbers;
+use super::as_numbers::as_numbers;
 use super::coalesce::Coalesce;
 use super::offsets::{compress_on_cpu, expand_on_cpu};
 use crate::data::{Coo, Csc, Csr, Kind, Sparse, Spec, Triplets, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Recipe, SAME_SHAPE, Sizing, Source, Specs, Values};
+use crate::graph::{
+    CpuNode, Graph, Node, Op, Operation, Port, Recipe, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops,
+};
 use crate::kernels::{Keys, MatrixShape};
 use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::{Sort, sorted_order};
@@ -20,16 +20,11 @@ macro_rules! conversions {
         impl Graph {$(
             $(#[$doc])*
             pub fn $name<M: Sparse>(&mut self, matrix: impl Source<Data = M>) -> Result<Node<$format<M::Element>>> {
-                self.apply(Op::$name(), &[matrix.feed()])
+                self.apply(Op::$name(), matrix)
             }
         )*}
 
-        impl Op {$(
-            #[doc = concat!("See [`Graph::", stringify!($name), "`].")]
-            pub fn $name() -> Self {
-                Self::new(Convert::To(Kind::$format))
-            }
-        )*}
+        declare_ops! {$($name(), arity 1 => Convert::To(Kind::$format);)*}
     };
 }
 
@@ -50,29 +45,22 @@ impl Graph {
     ///
     /// It costs nothing for [`Triplets`], and a sort on one coordinate for the others.
     pub fn transpose<M: Sparse>(&mut self, matrix: impl Source<Data = M>) -> Result<Node<M>> {
-        self.apply(Op::transpose(), &[matrix.feed()])
+        self.apply(Op::transpose(), matrix)
     }
 
     /// The transpose as a [`Csr`], whose rows are the matrix's columns. It costs nothing for a [`Csc`], whose arrays it
     /// shares, and what [`to_csc`](Self::to_csc) does for the others.
     pub fn transpose_to_csr<M: Sparse>(&mut self, matrix: impl Source<Data = M>) -> Result<Node<Csr<M::Element>>> {
-        self.apply(Op::transpose_to_csr(), &[matrix.feed()])
+        self.apply(Op::transpose_to_csr(), matrix)
     }
 }
 
-impl Op {
-    /// See [`Graph::transpose`].
-    pub fn transpose() -> Self {
-        Self::new(Convert::Transpose)
-    }
-
-    /// See [`Graph::transpose_to_csr`].
-    pub fn transpose_to_csr() -> Self {
-        Self::new(Convert::TransposeToCsr)
-    }
+declare_ops! {
+    transpose(), arity 1 => Convert::Transpose;
+    transpose_to_csr(), arity 1 => Convert::TransposeToCsr;
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Convert {
     To(Kind),
     Transpose,
@@ -103,7 +91,7 @@ impl Graph {
 }
 
 /// What puts the entries in the result's order.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Reorder {
     Nothing,
     /// Entries that are sorted the other way round need only a stable sort by their new lines.
@@ -183,22 +171,6 @@ impl Convert {
 }
 
 impl Operation for Convert {
-    fn name(&self) -> &str {
-        match self {
-            Self::To(Kind::Triplets) => "to_triplets",
-            Self::To(Kind::Csr) => "to_csr",
-            Self::To(Kind::Csc) => "to_csc",
-            Self::To(_) | Self::Expand => "to_coo",
-            Self::Compress(..) => "compress",
-            Self::Transpose => "transpose",
-            Self::TransposeToCsr => "transpose_to_csr",
-        }
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn sizing(&self, _: &[Spec]) -> Sizing {
         if let Self::Compress(..) = self { Sizing::LikeOperand(0) } else { Sizing::WorstCase }
     }
@@ -225,8 +197,8 @@ impl Operation for Convert {
         }])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Arc<dyn Recipe>> {
-        (self.reorder(inputs[0].kind) == Reorder::Coalesce).then(|| AsNumbers::instead_of(*self, &inputs[0], 1))?
+    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        (self.reorder(inputs[0].kind) == Reorder::Coalesce).then(|| as_numbers(*self, &inputs[0], 1))?
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {

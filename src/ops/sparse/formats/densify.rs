@@ -6,38 +6,32 @@ use super::coalesce::Coalesce;
 use super::offsets::expand_on_cpu;
 use crate::data::{Bound, Column, Coo, Dense, Kind, Number, Sparse, Spec, with_bits};
 use crate::error::{Cause, Fault, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, Source, Specs, Values, declare_ops};
 use crate::kernels::{self, CollectArgs, Compaction, MarkNonzeroArgs, Move, ScatterArgs};
 use crate::launch::{Length, Lowering};
 use crate::ops::array::MarkNonzero;
-use crate::ops::support::{join_pieces, pick};
+use crate::ops::expression::IntoExpr;
+use crate::ops::support::{Threshold, join_pieces, pick};
 
 impl Graph {
     /// The matrix with a zero wherever it has no entry. [`Triplets`](crate::Triplets) are first
     /// [coalesced](Self::coalesce) by sum.
     pub fn to_dense<M: Sparse>(&mut self, matrix: impl Source<Data = M>) -> Result<Node<Dense<M::Element>>> {
-        self.apply(Op::to_dense(), &[matrix.feed()])
+        self.apply(Op::to_dense(), matrix)
     }
 
     /// The elements of a two-dimensional array that are not zero, NaN among them.
     ///
     /// A sparse matrix's shape is fixed before a run starts, so an array whose rows the run counts fails it, unless
     /// they fill its capacity.
-    pub fn to_sparse<T: Number>(&mut self, dense: impl Source<Data = Dense<T>>) -> Result<Node<Coo<T>>> {
-        self.apply(Op::to_sparse(), &[dense.feed()])
+    pub fn to_sparse<T: Number>(&mut self, dense: impl IntoExpr<Data = Dense<T>>) -> Result<Node<Coo<T>>> {
+        self.apply(Op::to_sparse(), dense)
     }
 }
 
-impl Op {
-    /// See [`Graph::to_dense`].
-    pub fn to_dense() -> Self {
-        Self::new(ToDense)
-    }
-
-    /// See [`Graph::to_sparse`].
-    pub fn to_sparse() -> Self {
-        Self::new(ToSparse)
-    }
+declare_ops! {
+    to_dense(), arity 1 => ToDense;
+    to_sparse(), arity 1 => ToSparse;
 }
 
 /// Which parts of an expanded matrix of this kind hold its rows and its columns.
@@ -45,18 +39,10 @@ fn coordinate_parts(kind: Kind) -> [usize; 2] {
     if kind == Kind::Csc { [1, 0] } else { [0, 1] }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct ToDense;
 
 impl Operation for ToDense {
-    fn name(&self) -> &str {
-        "to_dense"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         Some("rC->r")
     }
@@ -66,8 +52,8 @@ impl Operation for ToDense {
         Ok(smallvec![Spec::dense(inputs[0].dtype, &inputs[0].shape)?])
     }
 
-    fn prerequisite(&self, inputs: &[Spec]) -> Option<Prerequisite> {
-        Coalesce::before(inputs)
+    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        Coalesce::before(*self, inputs)
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
@@ -97,18 +83,10 @@ impl Operation for ToDense {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct ToSparse;
 
 impl Operation for ToSparse {
-    fn name(&self) -> &str {
-        "to_sparse"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let dense = inputs[0];
         dense.expect(Kind::Dense, dense.dtype)?;
@@ -144,7 +122,7 @@ impl Operation for ToSparse {
         if dense.len() != rows as usize {
             return Err(Fault::Unmatched.at(dense.len()));
         }
-        let flags = MarkNonzero { threshold: 0.0 }.flags_on_cpu(dense.values());
+        let flags = MarkNonzero { threshold: Threshold::new(0.0) }.flags_on_cpu(dense.values());
         let flags = flags.bytes();
         node.results(join_pieces(flags.len(), flags.len(), &|range| {
             let cells: Vec<_> = range.filter(|&cell| flags[cell] != 0).map(|cell| cell as u32).collect();

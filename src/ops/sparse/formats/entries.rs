@@ -1,13 +1,11 @@
 //! A matrix's entries and sizes, as expressions.
 
-use std::sync::Arc;
-
 use smallvec::smallvec;
 
 use super::convert::Convert;
 use crate::data::{Array, DType, Kind, Scalar, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Input, Node, Op, Operation, Port, Ports, Recipe, SAME_SHAPE, Span, Specs, Values};
+use crate::graph::{CpuNode, Input, Node, Op, Operation, Recipe, SAME_SHAPE, Span, Specs, Values};
 use crate::launch::Lowering;
 use crate::ops::expression::{Axis, Expr, HasTree, Size, Tree};
 use crate::ops::support::check_range;
@@ -73,29 +71,21 @@ impl Tree {
 
     pub(crate) fn coordinates(&self, axis: Axis) -> Self {
         let part = usize::from((axis == Axis::Cols) != (self.kind == Kind::Csc));
-        Self::array_from(Op::new(Coordinate { part }), DType::U32, [self.clone()])
+        Self::array_from(Op::step(1, Coordinate { part }), DType::U32, [self.clone()])
     }
 
     pub(crate) fn each_line(&self, axis: Axis) -> Self {
-        Self::array_from(Op::new(Span { axis: axis as usize }), DType::U32, [self.clone()]).indices()
+        Self::array_from(Op::step(1, Span { axis: axis as usize }), DType::U32, [self.clone()]).indices()
     }
 }
 
 /// Each entry's line, or its place in that.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Coordinate {
     part: usize,
 }
 
 impl Operation for Coordinate {
-    fn name(&self) -> &str {
-        "coordinate"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         SAME_SHAPE
     }
@@ -105,8 +95,14 @@ impl Operation for Coordinate {
         Ok(smallvec![Spec::array(DType::U32, inputs[0].capacity)])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Arc<dyn Recipe>> {
-        (self.part == 0 && inputs[0].is_compressed()).then(|| Arc::new(*self) as _)
+    /// A compressed matrix's lines come from its expansion, which other ops can share.
+    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        (self.part == 0 && inputs[0].is_compressed()).then(|| {
+            Recipe::of(*self, |coordinate, steps, operands| {
+                let expanded = steps.step(Convert::Expand, operands)?;
+                steps.push(Op::step(1, coordinate), &[expanded])
+            })
+        })
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
@@ -122,21 +118,5 @@ impl Operation for Coordinate {
             check_range(&node.inputs[0])?;
         }
         node.results([node.inputs[0].columns()[self.part].clone()])
-    }
-}
-
-/// A compressed matrix's lines come from its expansion, which other ops can share.
-impl Recipe for Coordinate {
-    fn name(&self) -> &str {
-        Operation::name(self)
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
-    fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-        let expanded = steps.step(Convert::Expand, operands)?;
-        Ok(smallvec![steps.step(*self, &[expanded])?])
     }
 }

@@ -4,10 +4,10 @@ use smallvec::smallvec;
 
 use crate::data::{Array, Bound, Column, Coo, DType, Data, Element, Kind, Scalar, Sparse, Spec, Triplets, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, SAME_SHAPE, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, SAME_SHAPE, Source, Specs, Values, declare_ops};
 use crate::kernels::Move;
 use crate::launch::{Length, Lowering};
-use crate::ops::expression::{Expr, HostShape, IntoExpr, IntoTree, Pairs, Tree};
+use crate::ops::expression::{Expr, HostShape, IntoExpr, IntoTrees, Pairs, Tree};
 use crate::ops::support::{check_range, common_capacity, pick};
 
 impl Graph {
@@ -24,20 +24,20 @@ impl Graph {
 
     fn empty_named(&mut self, name: &'static str, dtype: DType, shape: [Tree; 2]) -> Result<Port> {
         let (shape, operands) = HostShape::of_handles(&shape);
-        self.step(Empty { name, shape, dtype }, &operands)
+        self.step_by(Op::new(name, shape.arity, Empty { shape, dtype }), &operands)
     }
 
     /// Applies an op whose last operand is any matrix of the shape wanted. A bad shape's error bears `shape_name`.
     pub(crate) fn apply_with_shape<D>(
         &mut self,
         op: Op,
-        operands: &[Tree],
+        operands: impl IntoTrees,
         shape_name: &'static str,
         shape: [Tree; 2],
     ) -> Result<Node<D>> {
         self.all_or_nothing(|graph| {
             let like = graph.empty_named(shape_name, DType::Bool, shape)?;
-            graph.apply_to_trees(op, &[operands, &[graph.tree_of(like)]].concat())
+            graph.apply(op, (operands, graph.tree_of(like)))
         })
     }
 
@@ -63,8 +63,8 @@ impl Graph {
         values: impl IntoExpr<Data = Array<T>>,
         (height, width): (impl IntoExpr<Data = Scalar<u32>>, impl IntoExpr<Data = Scalar<u32>>),
     ) -> Result<Node<Triplets<T>>> {
-        let arrays = [rows.into_tree(), cols.into_tree(), values.into_tree()];
-        self.apply_with_shape(Op::triplets(), &arrays, "shape of triplets", [height.into_tree(), width.into_tree()])
+        let shape = [height.into_tree(), width.into_tree()];
+        self.apply_with_shape(Op::triplets(), (rows, cols, values), "shape of triplets", shape)
     }
 
     /// The matrix's entries with other values, as in `graph.with_values(m, m.values().exp())`: an array with one for
@@ -78,43 +78,31 @@ impl Graph {
     where
         Array<T>: Pairs<V::Data>,
     {
-        self.apply_to_trees(Op::with_values(), &[matrix.into_tree(), values.into_tree()])
+        self.apply(Op::with_values(), (matrix, values))
     }
+}
+
+declare_ops! {
+    /// Its ports are the rows, the columns, the values, and any matrix of the shape wanted.
+    triplets(), arity 4 => FromArrays;
+    with_values(), arity 2 => WithValues;
 }
 
 impl Op {
     /// See [`Graph::empty`]. Its operands are the shape's [`Expr::port`]s.
     pub fn empty<T: Element>((rows, cols): (Expr<Scalar<u32>>, Expr<Scalar<u32>>)) -> Self {
-        Self::new(Empty { name: "empty", shape: HostShape::numbered(&[rows.0, cols.0]), dtype: T::DTYPE })
-    }
-
-    /// See [`Graph::triplets`]. Its ports are the rows, the columns, the values, and any matrix of the shape wanted.
-    pub fn triplets() -> Self {
-        Self::new(FromArrays)
-    }
-
-    /// See [`Graph::with_values`].
-    pub fn with_values() -> Self {
-        Self::new(WithValues)
+        let shape = HostShape::numbered(&[rows.0, cols.0]);
+        Self::new("empty", shape.arity, Empty { shape, dtype: T::DTYPE })
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Empty {
-    name: &'static str,
     shape: HostShape,
     dtype: DType,
 }
 
 impl Operation for Empty {
-    fn name(&self) -> &str {
-        self.name
-    }
-
-    fn arity(&self) -> usize {
-        self.shape.arity
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         Spec::array(self.dtype, 0).expect_entry_values()?;
         Ok(smallvec![Spec::new(Kind::Coo, self.dtype, Bound::new(self.shape.of(inputs)?, 0))])
@@ -129,18 +117,10 @@ impl Operation for Empty {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct FromArrays;
 
 impl Operation for FromArrays {
-    fn name(&self) -> &str {
-        "triplets"
-    }
-
-    fn arity(&self) -> usize {
-        4
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[..2].iter().try_for_each(Spec::expect_indices)?;
         inputs[2].expect_entry_values()?;
@@ -166,18 +146,10 @@ impl Operation for FromArrays {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct WithValues;
 
 impl Operation for WithValues {
-    fn name(&self) -> &str {
-        "with_values"
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         SAME_SHAPE
     }

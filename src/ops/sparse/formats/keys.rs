@@ -5,71 +5,49 @@ use smallvec::smallvec;
 
 use crate::data::{Array, Column, Coo, DType, Element, Entries, Key, Kind, Order, Sparse, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values, declare_ops};
 use crate::kernels::{self, Keys, Move, PackArgs, UnpackArgs};
 use crate::launch::{DeviceValue, Lowering};
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::{GRAIN, InGrains, Keyed, check_range, common_capacity};
 
 impl Graph {
     /// Each entry's position as one [`Key`]. An entry out of range fails the run.
     pub fn keys(&mut self, matrix: impl Source<Data: Entries>) -> Result<Node<Array<Key>>> {
-        self.apply(Op::keys(), &[matrix.feed()])
+        self.apply(Op::keys(), matrix)
     }
 
     /// Each entry's value, in the order that they are stored in. Nothing is copied.
     pub fn values<M: Sparse>(&mut self, matrix: impl Source<Data = M>) -> Result<Node<Array<M::Element>>> {
-        self.apply(Op::values(), &[matrix.feed()])
+        self.apply(Op::values(), matrix)
     }
 
     /// Each key's row, and each key's column.
-    pub fn coordinates(&mut self, keys: impl Source<Data = Array<Key>>) -> Result<Keyed<u32, u32>> {
-        self.apply_pair(Op::coordinates(), &[keys.feed()])
+    pub fn coordinates(&mut self, keys: impl IntoExpr<Data = Array<Key>>) -> Result<Keyed<u32, u32>> {
+        self.apply(Op::coordinates(), keys)
     }
 
     /// The matrix with these keys and values. A key out of order or repeated fails the run.
     pub fn coo<T: Element>(
         &mut self,
-        keys: impl Source<Data = Array<Key>>,
-        values: impl Source<Data = Array<T>>,
+        keys: impl IntoExpr<Data = Array<Key>>,
+        values: impl IntoExpr<Data = Array<T>>,
     ) -> Result<Node<Coo<T>>> {
-        self.apply(Op::coo(), &[keys.feed(), values.feed()])
+        self.apply(Op::coo(), (keys, values))
     }
 }
 
-impl Op {
-    /// See [`Graph::keys`].
-    pub fn keys() -> Self {
-        Self::new(KeysOf)
-    }
-
-    /// See [`Graph::values`].
-    pub fn values() -> Self {
-        Self::new(ValuesOf)
-    }
-
-    /// See [`Graph::coordinates`].
-    pub fn coordinates() -> Self {
-        Self::new(Coordinates)
-    }
-
-    /// See [`Graph::coo`].
-    pub fn coo() -> Self {
-        Self::new(ToCoo)
-    }
+declare_ops! {
+    keys(), arity 1 => KeysOf;
+    values(), arity 1 => ValuesOf;
+    coordinates(), arity 1 => Coordinates;
+    coo(), arity 2 => ToCoo;
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct KeysOf;
 
 impl Operation for KeysOf {
-    fn name(&self) -> &str {
-        "keys"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let matrix = inputs[0];
         matrix.expect_entries()?;
@@ -95,18 +73,10 @@ impl Operation for KeysOf {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ValuesOf;
 
 impl Operation for ValuesOf {
-    fn name(&self) -> &str {
-        "values"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         SAME_SHAPE
     }
@@ -137,18 +107,10 @@ fn unpack_on_cpu(keys: &Value) -> [Column; 2] {
     [rows.into(), cols.into()]
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Coordinates;
 
 impl Operation for Coordinates {
-    fn name(&self) -> &str {
-        "coordinates"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect(Kind::Array, DType::Key)?;
         let indices = Spec::array(DType::U32, inputs[0].capacity);
@@ -166,18 +128,10 @@ impl Operation for Coordinates {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ToCoo;
 
 impl Operation for ToCoo {
-    fn name(&self) -> &str {
-        "coo"
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let (keys, values) = (inputs[0], inputs[1]);
         keys.expect(Kind::Array, DType::Key)?;

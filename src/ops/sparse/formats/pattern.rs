@@ -4,10 +4,11 @@ use smallvec::smallvec;
 
 use crate::data::{Array, Coo, DType, Entries, Kind, Number, Spec};
 use crate::error::{Cause, Fault, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values, declare_ops};
 use crate::kernels::{self, CheckEndsArgs, IotaArgs, Keys};
 use crate::launch::Lowering;
 use crate::ops::array::{Sort, group_on_cpu, reduce_on_cpu, sorted_order};
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::{HostKeys, Reduce, Segments, check_below, check_each, check_range, pick};
 
 /// Where each of a list of triplets goes in the coalesced matrix.
@@ -20,7 +21,7 @@ impl Graph {
     /// The array lists the triplets' indices by position. The matrix has an entry at each position, whose value says
     /// where that position's part of the array ends.
     pub fn analyse(&mut self, triplets: impl Source<Data: Entries>) -> Result<Pattern> {
-        self.apply_pair(Op::analyse(), &[triplets.feed()])
+        self.apply(Op::analyse(), triplets)
     }
 
     /// The bits that [`coalesce`](Self::coalesce) would give for the [analysed](Self::analyse) coordinates with these
@@ -29,38 +30,24 @@ impl Graph {
     /// The run fails unless there is one value for each triplet, and the pattern's two halves fit each other.
     pub fn assemble<T: Number>(
         &mut self,
-        pattern: (impl Source<Data = Coo<u32>>, impl Source<Data = Array<u32>>),
-        values: impl Source<Data = Array<T>>,
+        pattern: (impl Source<Data = Coo<u32>>, impl IntoExpr<Data = Array<u32>>),
+        values: impl IntoExpr<Data = Array<T>>,
         reduce: Reduce,
     ) -> Result<Node<Coo<T>>> {
-        self.apply(Op::assemble(reduce), &[pattern.0.feed(), pattern.1.feed(), values.feed()])
+        self.apply(Op::assemble(reduce), (pattern, values))
     }
 }
 
-impl Op {
-    /// See [`Graph::analyse`].
-    pub fn analyse() -> Self {
-        Self::new(Analyse)
-    }
-
-    /// See [`Graph::assemble`]. Its ports are the pattern's matrix, the pattern's array and the values.
-    pub fn assemble(reduce: Reduce) -> Self {
-        Self::new(Assemble(reduce))
-    }
+declare_ops! {
+    analyse(), arity 1 => Analyse;
+    /// Its ports are the pattern's matrix, the pattern's array and the values.
+    assemble(reduce: Reduce), arity 3 => Assemble(reduce);
 }
 
-#[derive(Debug)]
-pub(crate) struct Analyse;
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Analyse;
 
 impl Operation for Analyse {
-    fn name(&self) -> &str {
-        "analyse"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         SAME_SHAPE
     }
@@ -94,18 +81,10 @@ impl Operation for Analyse {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Assemble(Reduce);
 
 impl Operation for Assemble {
-    fn name(&self) -> &str {
-        "assemble"
-    }
-
-    fn arity(&self) -> usize {
-        3
-    }
-
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         SAME_SHAPE
     }

@@ -4,35 +4,24 @@ use smallvec::smallvec;
 
 use crate::data::{Coo, Element, Kind, Spec, Triplets, check_sorted};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values, declare_ops};
 use crate::launch::Lowering;
 
 impl Graph {
     /// The same entries as a [`Coo`], neither sorted nor copied. One out of range, out of order or repeated fails the run.
     pub fn sorted<T: Element>(&mut self, matrix: impl Source<Data = Triplets<T>>) -> Result<Node<Coo<T>>> {
-        self.apply(Op::sorted(), &[matrix.feed()])
+        self.apply(Op::sorted(), matrix)
     }
 }
 
-impl Op {
-    /// See [`Graph::sorted`].
-    pub fn sorted() -> Self {
-        Self::new(Sorted)
-    }
+declare_ops! {
+    sorted(), arity 1 => Sorted;
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Sorted;
 
 impl Operation for Sorted {
-    fn name(&self) -> &str {
-        "sorted"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         SAME_SHAPE
     }

@@ -7,7 +7,7 @@ use super::tiling::{Tiling, Tuning};
 use super::{Merge, lookup};
 use crate::data::{Array, Compressed, DType, Kind, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values, declare_ops};
 use crate::kernels::{self, Combiner, LineLengthsArgs, LineMergeArgs, LineOperand, LineOperands, Move};
 use crate::launch::{DeviceValue, Length, Lowering, Pointer};
 use crate::ops::sparse::formats::offsets::{compress_on_cpu, expand_on_cpu};
@@ -21,7 +21,7 @@ impl Graph {
         a: impl Source<Data = M>,
         b: impl Source<Data = M>,
     ) -> Result<Node<Array<u32>>> {
-        self.apply(Op::count_union(), &[a.feed(), b.feed()])
+        self.apply(Op::count_union(), (a, b))
     }
 
     /// As [`count_union`](Self::count_union), for the positions where both have an entry.
@@ -30,20 +30,13 @@ impl Graph {
         a: impl Source<Data = M>,
         b: impl Source<Data = M>,
     ) -> Result<Node<Array<u32>>> {
-        self.apply(Op::count_intersection(), &[a.feed(), b.feed()])
+        self.apply(Op::count_intersection(), (a, b))
     }
 }
 
-impl Op {
-    /// See [`Graph::count_union`].
-    pub fn count_union() -> Self {
-        Self::new(CountPattern(Binary::Add))
-    }
-
-    /// See [`Graph::count_intersection`].
-    pub fn count_intersection() -> Self {
-        Self::new(CountPattern(Binary::Mul))
-    }
+declare_ops! {
+    count_union(), arity 2 => CountPattern(Binary::Add);
+    count_intersection(), arity 2 => CountPattern(Binary::Mul);
 }
 
 fn check_operands(a: &Spec, b: &Spec) -> Result<(), Cause> {
@@ -109,18 +102,10 @@ impl CompressedMerge {
 }
 
 /// The length of each line of what this op would make.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct CountPattern(Binary);
 
 impl Operation for CountPattern {
-    fn name(&self) -> &str {
-        if self.0.is_intersection() { "count_intersection" } else { "count_union" }
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
     fn dimensions(&self, inputs: &[Spec]) -> Option<&'static str> {
         Some(if inputs[0].kind == Kind::Csc { "rc->c" } else { "rc->r" })
     }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::{Merge, Rule};
 use crate::data::{Number, Spec, Value, with_number};
 use crate::error::{Cause, Fault};
-use crate::ops::support::{Binary, HostKeys, Piece, join_pieces, keyed_piece, partition_point};
+use crate::ops::support::{Binary, HostKeys, Piece, Threshold, join_pieces, keyed_piece, partition_point};
 
 /// How many entries of each side come before `diagonal` in the merge, with no equal pair cut in two.
 fn split_at(a: HostKeys<'_>, b: HostKeys<'_>, diagonal: usize) -> (usize, usize) {
@@ -49,7 +49,7 @@ pub(super) fn merge(merge: &Merge, operands: &[Value], result: &Spec) -> Result<
                 Rule::Apply(op) => walk(op, a, Share::new(b, start.1..end.1, b_factor))?,
                 Rule::Mask { inside } => masked(a.keys, &a.values, b_keys, inside),
             };
-            let (keys, values) = pruned(keys, scaled(values.into(), factor).into_owned(), merge.prune);
+            let (keys, values) = pruned(keys, scaled(values.into(), factor).into_owned(), merge.prune.map(Threshold::get));
             let (keys, values) = match merge.mask(operands) {
                 Some((mask, inside)) => masked(keys, &values, HostKeys::of(mask), inside),
                 None => (keys, values),

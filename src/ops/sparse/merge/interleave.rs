@@ -12,18 +12,10 @@ use crate::ops::support::{HostKeys, pick};
 
 /// A stable merge that keeps every entry. Its operands are A's keys, B's keys, and the values of both, A's first.
 /// Only the optimiser makes one, from keys that are proved sorted.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Interleave;
 
 impl Operation for Interleave {
-    fn name(&self) -> &str {
-        "interleave"
-    }
-
-    fn arity(&self) -> usize {
-        3
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let (a, b, values) = (inputs[0], inputs[1], inputs[2]);
         a.expect_same_shape(&b)?;

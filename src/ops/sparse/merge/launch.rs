@@ -5,6 +5,7 @@ use super::{Merge, Rule, lookup};
 use crate::abi;
 use crate::kernels::{self, Combiner, KeyedOperands, Keys, Mask, MaskedMergeArgs, MergeArgs, Move, by_width};
 use crate::launch::{DeviceValue, Grid, Lowering};
+use crate::ops::support::Threshold;
 
 /// Cuts a merge of these keys into tiles that stage `value_bytes` for each entry. With `pairs`, equal keys make one.
 pub(super) fn partition(
@@ -35,7 +36,7 @@ impl Combiner {
             op,
             keep: merge.keep(),
             fused,
-            threshold: merge.prune.unwrap_or(0.0),
+            threshold: merge.prune.map_or(0.0, Threshold::get),
             a_factor: a_factor.unwrap_or_default(),
             b_factor: b_factor.unwrap_or_default(),
             result_factor: factor.unwrap_or_default(),

@@ -9,8 +9,6 @@ mod masks;
 mod tiling;
 mod unsorted;
 
-use std::sync::Arc;
-
 use smallvec::smallvec;
 
 pub(crate) use interleave::Interleave;
@@ -18,16 +16,14 @@ pub use masks::Keep;
 pub(crate) use unsorted::UnsortedMerge;
 
 use self::compressed::CompressedMerge;
-use super::formats::as_numbers::AsNumbers;
-use super::formats::coalesce::Coalesce;
-use super::formats::pattern::Analyse;
+use super::formats::as_numbers::as_numbers;
 use crate::abi;
 use crate::data::{Array, Kind, Number, Order, Scalar, SortKey, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Recipe, SAME_SHAPE, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, SAME_SHAPE, Source, Specs, Values, declare_ops};
 use crate::launch::Lowering;
-use crate::ops::array::{Reduction, Runs};
-use crate::ops::support::{Binary, Keyed, Reduce, common_capacity};
+use crate::ops::expression::IntoExpr;
+use crate::ops::support::{Binary, Keyed, Reduce, Threshold, common_capacity};
 
 macro_rules! elementwise {
     ($($(#[$doc:meta])* $name:ident = $op:ident $(of $class:ident)?;)*) => {
@@ -38,16 +34,11 @@ macro_rules! elementwise {
                 a: impl Source<Data: Sparse<Sorted = M>>,
                 b: impl Source<Data: Sparse<Sorted = M>>,
             ) -> Result<Node<M>> {
-                self.apply(Op::$name(), &[a.feed(), b.feed()])
+                self.apply(Op::$name(), (a, b))
             }
         )*}
 
-        impl Op {$(
-            #[doc = concat!("See [`Graph::", stringify!($name), "`].")]
-            pub fn $name() -> Self {
-                Self::elementwise(Binary::$op)
-            }
-        )*}
+        declare_ops! {$($name(), arity 2 => Merge::of_matrices(Binary::$op);)*}
     };
 }
 
@@ -83,7 +74,7 @@ impl Graph {
         b: impl Source<Data: Sparse<Sorted = M>>,
         op: Binary,
     ) -> Result<Node<M>> {
-        self.apply(Op::elementwise(op), &[a.feed(), b.feed()])
+        self.apply(Op::elementwise(op), (a, b))
     }
 
     /// αA + βB in one pass, with the bits of [`add`](Self::add) after a [`scale`](Self::scale) of each.
@@ -92,43 +83,39 @@ impl Graph {
         &mut self,
         a: impl Source<Data: Sparse<Sorted = M>>,
         b: impl Source<Data: Sparse<Sorted = M>>,
-        alpha: impl Source<Data = Scalar<M::Element>>,
-        beta: impl Source<Data = Scalar<M::Element>>,
+        alpha: impl IntoExpr<Data = Scalar<M::Element>>,
+        beta: impl IntoExpr<Data = Scalar<M::Element>>,
     ) -> Result<Node<M>> {
-        self.apply(Op::add_scaled(), &[a.feed(), b.feed(), alpha.feed(), beta.feed()])
+        self.apply(Op::add_scaled(), (a, b, alpha, beta))
     }
 
     /// Applies `op` to two sorted arrays of keys and values. The values of a repeated key are first summed, and a key
     /// out of order fails the run.
     pub fn merge<K: SortKey, T: Number>(
         &mut self,
-        a: (impl Source<Data = Array<K>>, impl Source<Data = Array<T>>),
-        b: (impl Source<Data = Array<K>>, impl Source<Data = Array<T>>),
+        a: (impl IntoExpr<Data = Array<K>>, impl IntoExpr<Data = Array<T>>),
+        b: (impl IntoExpr<Data = Array<K>>, impl IntoExpr<Data = Array<T>>),
         op: Binary,
     ) -> Result<Keyed<K, T>> {
-        self.apply_pair(Op::merge(op), &[a.0.feed(), a.1.feed(), b.0.feed(), b.1.feed()])
+        self.apply(Op::merge(op), (a, b))
     }
+}
+
+declare_ops! {
+    add_scaled(), arity 4 => Merge { scaled: [true, true, false], ..Merge::of_matrices(Binary::Add) };
+    /// Its ports are A's keys, A's values, B's keys and B's values.
+    merge(op: Binary), arity 4 => Merge { keyed: true, ..Merge::of_matrices(op) };
 }
 
 impl Op {
     /// See [`Graph::elementwise`].
     pub fn elementwise(op: Binary) -> Self {
-        Self::new(Merge::of_matrices(op))
-    }
-
-    /// See [`Graph::add_scaled`].
-    pub fn add_scaled() -> Self {
-        Self::new(Merge { scaled: [true, true, false], ..Merge::of_matrices(Binary::Add) })
-    }
-
-    /// See [`Graph::merge`]. Its ports are A's keys, A's values, B's keys and B's values.
-    pub fn merge(op: Binary) -> Self {
-        Self::new(Merge { keyed: true, ..Merge::of_matrices(op) })
+        Self::new(op.name(), 2, Merge::of_matrices(op))
     }
 }
 
 /// Which keys a merge keeps, and with what values.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Rule {
     Apply(Binary),
     /// A's entries whose keys B has, or else those whose keys B lacks. B's values are not read.
@@ -146,7 +133,7 @@ pub(crate) enum Factor {
 }
 
 /// Its operands are A, B, the factors that it has, and then its mask if it has one.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Merge {
     rule: Rule,
     /// Whether each operand is two arrays, rather than one matrix.
@@ -154,7 +141,7 @@ pub(crate) struct Merge {
     /// Whether it has each [`Factor`].
     scaled: [bool; 3],
     /// The threshold of a `prune` that was folded in.
-    prune: Option<f64>,
+    prune: Option<Threshold>,
     /// For a mask of the result that was folded in, whether it keeps the keys inside.
     mask: Option<bool>,
 }
@@ -181,7 +168,7 @@ impl Merge {
     }
 
     /// This merge with a prune after it, unless it has one.
-    pub fn pruned_at(self, threshold: f64) -> Option<Self> {
+    pub fn pruned_at(self, threshold: Threshold) -> Option<Self> {
         self.prune.is_none().then_some(Self { prune: Some(threshold), ..self })
     }
 
@@ -230,19 +217,6 @@ impl Merge {
 }
 
 impl Operation for Merge {
-    fn name(&self) -> &str {
-        match self.rule {
-            _ if self.keyed => "merge",
-            Rule::Apply(op) => op.name(),
-            Rule::Mask { inside: true } => "mask",
-            Rule::Mask { inside: false } => "mask_complement",
-        }
-    }
-
-    fn arity(&self) -> usize {
-        self.port_after(self.scaled.len()) + usize::from(self.mask.is_some())
-    }
-
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         SAME_SHAPE
     }
@@ -286,27 +260,26 @@ impl Operation for Merge {
         Ok(smallvec![a[0].with_kind(Kind::Coo).with_capacity(capacity).without_repeats()])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Arc<dyn Recipe>> {
-        let valued = match self.rule {
-            _ if self.arity() > 2 => return None,
-            Rule::Apply(Binary::Add | Binary::Replace) => 2,
-            Rule::Apply(_) => return None,
-            Rule::Mask { .. } => 1,
+    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        let by_numbers = match self.rule {
+            _ if inputs.len() > 2 => None,
+            Rule::Apply(Binary::Add | Binary::Replace) => as_numbers(*self, &inputs[0], 2),
+            Rule::Apply(_) => None,
+            Rule::Mask { .. } => as_numbers(*self, &inputs[0], 1),
         };
-        AsNumbers::instead_of(*self, &inputs[0], valued)
-    }
-
-    fn prerequisite(&self, inputs: &[Spec]) -> Option<Prerequisite> {
-        let [a, b] = self.sides(inputs);
+        // Operands that it refuses are left as they are, so that its error describes what the user gave.
+        if by_numbers.is_none() && self.infer(inputs).is_err() {
+            return None;
+        }
         let may_repeat = |keys: &Spec| matches!(keys.kind, Kind::Triplets | Kind::Array) && keys.order < Order::Unique;
-        let first_port = [a, b].iter().position(|side| may_repeat(&side[0]))? * a.len();
-        let operation: Arc<dyn Operation> = match self.rule {
-            _ if self.keyed => Arc::new(Runs { reduction: Reduction::Whole(Reduce::Sum), positioned: false }),
+        let remove_repeats = |port| match self.rule {
+            _ if self.keyed => Op::reduce_runs(Reduce::Sum),
             // A mask's values may be of a type that has no sum.
-            Rule::Mask { .. } if first_port > 0 => Arc::new(Analyse),
-            _ => Arc::new(Coalesce(Reduce::Sum)),
+            Rule::Mask { .. } if port > 0 => Op::analyse(),
+            _ => Op::coalesce(Reduce::Sum),
         };
-        Some(Prerequisite { operation, first_port })
+        let repeating = [0, self.port_after(0) / 2].into_iter().filter(|&port| may_repeat(&inputs[port]));
+        Recipe::preparing(*self, repeating.map(|port| (port, remove_repeats(port)))).or(by_numbers)
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {

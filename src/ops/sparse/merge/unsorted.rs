@@ -16,7 +16,7 @@ use crate::ops::support::Reduce;
 /// It is also what is added to the index of an entry of B that is out of range.
 const MOST_ENTRIES: usize = abi::UNSORTED_MERGE_ENTRIES as usize;
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct UnsortedMerge {
     merge: Merge,
     /// Of the nodes that would have coalesced A and B.
@@ -40,14 +40,6 @@ fn coalesced(inputs: &[Spec]) -> Vec<Spec> {
 }
 
 impl Operation for UnsortedMerge {
-    fn name(&self) -> &str {
-        self.merge.name()
-    }
-
-    fn arity(&self) -> usize {
-        self.merge.arity()
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         self.merge.infer(&coalesced(inputs))
     }

@@ -8,10 +8,10 @@ use super::semiring::{Semiring, by_ring};
 use crate::abi;
 use crate::data::{Column, Dense, Kind, Sparse, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values, declare_ops};
 use crate::kernels::{Rows, SpmmArgs, by_type};
 use crate::launch::{Grid, Length, Lowering};
-use crate::ops::expression::{Float, IntoExpr, IntoTree, Primitive};
+use crate::ops::expression::{Float, IntoExpr, Primitive};
 use crate::ops::sparse::formats::convert::{Convert, Reorder};
 use crate::ops::support::{InGrains, write_bits};
 
@@ -28,7 +28,7 @@ impl Graph {
         x: impl IntoExpr<Data = Dense<T>>,
         semiring: Semiring,
     ) -> Result<Node<Dense<T>>> {
-        self.apply_to_trees(Op::spmm(semiring), &[matrix.into_tree(), x.into_tree()])
+        self.apply(Op::spmm(semiring), (matrix, x))
     }
 
     /// The ordinary [`spmm`](Self::spmm), with each row's sums divided by its number of entries before they are rounded.
@@ -38,59 +38,36 @@ impl Graph {
         matrix: impl Source<Data: Sparse<Element = T>>,
         x: impl IntoExpr<Data = Dense<T>>,
     ) -> Result<Node<Dense<T>>> {
-        self.apply_to_trees(Op::spmm_mean(), &[matrix.into_tree(), x.into_tree()])
+        self.apply(Op::spmm_mean(), (matrix, x))
     }
 }
 
-impl Op {
-    /// See [`Graph::spmm`].
-    pub fn spmm(semiring: Semiring) -> Self {
-        Self::composite(Spmm { semiring, is_mean: false })
-    }
-
-    /// See [`Graph::spmm_mean`].
-    pub fn spmm_mean() -> Self {
-        Self::composite(Spmm { semiring: Semiring::PlusTimes, is_mean: true })
-    }
+declare_ops! {
+    spmm(semiring: Semiring), arity 2 => Spmm { semiring, is_mean: false }.into_recipe();
+    spmm_mean(), arity 2 => Spmm { semiring: Semiring::PlusTimes, is_mean: true }.into_recipe();
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Spmm {
     semiring: Semiring,
     is_mean: bool,
 }
 
-impl Recipe for Spmm {
-    fn name(&self) -> &str {
-        Operation::name(self)
+impl Spmm {
+    fn into_recipe(self) -> Recipe {
+        Recipe::of(self, Self::add_steps).with_dimensions("rc,c->r")
     }
 
-    fn arity(&self) -> usize {
-        2
-    }
-
-    fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
-        Some("rc,c->r")
-    }
-
-    fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    fn add_steps(self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
         let rows = match steps.spec(operands[0]).kind {
             Kind::Triplets => steps.step(Convert::Compress(Kind::Csr, Reorder::SortByLine), &operands[..1])?,
             _ => steps.as_csr(operands[0])?,
         };
-        Ok(smallvec![steps.step(*self, &[rows, operands[1]])?])
+        Ok(smallvec![steps.step(self, &[rows, operands[1]])?])
     }
 }
 
 impl Operation for Spmm {
-    fn name(&self) -> &str {
-        if self.is_mean { "spmm_mean" } else { "spmm" }
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let (matrix, x) = (inputs[0], inputs[1]);
         matrix.expect_primitive_values()?;

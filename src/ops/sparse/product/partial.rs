@@ -5,11 +5,11 @@ use smallvec::smallvec;
 use super::semiring::Semiring;
 use crate::data::{Array, Compressed, Csr, Kind};
 use crate::error::Result;
-use crate::graph::{Agree, Graph, Node, Op, Port, Ports, Recipe, Source};
+use crate::graph::{Agree, Graph, Node, Op, Port, Ports, Recipe, Source, declare_ops};
 use crate::ops::array::{Scan, Unique};
-use crate::ops::expression::{IntoExpr, IntoTree, Primitive, Tree};
+use crate::ops::expression::{IntoExpr, Primitive, Tree};
 use crate::ops::sparse::formats::convert::{Convert, Reorder};
-use crate::ops::sparse::select::renumber::Renumber;
+use crate::ops::sparse::select::renumber::renumber;
 use crate::ops::support::Keyed;
 
 impl Graph {
@@ -22,7 +22,7 @@ impl Graph {
         semiring: Semiring,
         mask: impl IntoExpr<Data = Array<bool>>,
     ) -> Result<Node<Array<T>>> {
-        self.apply_to_trees(Op::spmv_masked(semiring), &[matrix.into_tree(), x.into_tree(), mask.into_tree()])
+        self.apply(Op::spmv_masked(semiring), (matrix, x, mask))
     }
 
     /// The product with the sparse vector that has `values` at `indices`: A·x for a [`Csc`](crate::Csc), and xᵀ·A for a
@@ -37,78 +37,44 @@ impl Graph {
         values: impl IntoExpr<Data = Array<T>>,
         semiring: Semiring,
     ) -> Result<Keyed<u32, T>> {
-        self.apply_pair_to_trees(Op::spmspv(semiring), &[matrix.into_tree(), indices.into_tree(), values.into_tree()])
+        self.apply(Op::spmspv(semiring), (matrix, indices, values))
     }
 }
 
-impl Op {
-    /// See [`Graph::spmv_masked`].
-    pub fn spmv_masked(semiring: Semiring) -> Self {
-        Self::composite(Masked(semiring))
-    }
-
-    /// See [`Graph::spmspv`].
-    pub fn spmspv(semiring: Semiring) -> Self {
-        Self::composite(BySparseVector(semiring))
-    }
+declare_ops! {
+    spmv_masked(semiring: Semiring), arity 3 => Recipe::of(semiring, spmv_masked);
+    spmspv(semiring: Semiring), arity 3 => Recipe::of(semiring, spmspv);
 }
 
-#[derive(Debug)]
-struct Masked(Semiring);
+fn spmv_masked(semiring: Semiring, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    let (&[matrix, x, mask], spec) = (operands, steps.spec(operands[0])) else {
+        unreachable!("the ports were counted")
+    };
+    spec.expect_csr().and(spec.expect_primitive_values()).and(steps.spec(mask).expect_flags())?;
+    let rows = steps.uncount(matrix).and_then(|matrix| steps.count_of(matrix, 0))?;
+    let rows = steps.step(Agree(2), &[rows, mask])?;
+    let all = steps.port_of_tree(steps.tree_of(rows).indices())?;
+    let wanted = steps.step_by(Op::compact(), &[all, mask])?;
+    let selected = steps.step_by(Op::select_rows(), &[matrix, wanted])?;
+    let sums = steps.step_by(Op::spmv_over(semiring), &[selected, x])?;
 
-impl Recipe for Masked {
-    fn name(&self) -> &str {
-        "spmv_masked"
-    }
-
-    fn arity(&self) -> usize {
-        3
-    }
-
-    fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-        let (&[matrix, x, mask], spec) = (operands, steps.spec(operands[0])) else {
-            unreachable!("the ports were counted")
-        };
-        spec.expect_csr().and(spec.expect_primitive_values()).and(steps.spec(mask).expect_flags())?;
-        let rows = steps.uncount(matrix).and_then(|matrix| steps.count_of(matrix, 0))?;
-        let rows = steps.step(Agree(2), &[rows, mask])?;
-        let all = steps.port_of_tree(steps.tree_of(rows).indices())?;
-        let wanted = steps.step_by(Op::compact(), &[all, mask])?;
-        let selected = steps.step_by(Op::select_rows(), &[matrix, wanted])?;
-        let sums = steps.step_by(Op::spmv_over(self.0), &[selected, x])?;
-
-        let (places, ring) = (steps.step_by(Op::scan(Scan::Exclusive), &[mask])?, self.0.on(spec.dtype));
-        let [mask, sums, places] = [mask, sums, places].map(|port| steps.tree_of(port));
-        Ok(smallvec![
-            steps
-                .port_of_tree(mask.select(&sums.at(&places), &Tree::of_bits(spec.dtype, ring.finished(ring.zero()))))?
-        ])
-    }
+    let (places, ring) = (steps.step_by(Op::scan(Scan::Exclusive), &[mask])?, semiring.on(spec.dtype));
+    let [mask, sums, places] = [mask, sums, places].map(|port| steps.tree_of(port));
+    Ok(smallvec![
+        steps.port_of_tree(mask.select(&sums.at(&places), &Tree::of_bits(spec.dtype, ring.finished(ring.zero()))))?
+    ])
 }
 
-#[derive(Debug)]
-struct BySparseVector(Semiring);
-
-impl Recipe for BySparseVector {
-    fn name(&self) -> &str {
-        "spmspv"
-    }
-
-    fn arity(&self) -> usize {
-        3
-    }
-
-    fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-        let spec = steps.spec(operands[0]);
-        spec.expect_compressed()?;
-        let selected = steps
-            .step_by(if spec.kind == Kind::Csr { Op::select_rows() } else { Op::select_cols() }, &operands[..2])?;
-        let lines = steps.step(Convert::Expand, &[selected])?;
-        let renumbered = steps.step_by(Op::composite(Renumber(Unique::OfColumns)), &[lines])?;
-        let transposed = steps.step(Convert::Transpose, &[renumbered])?;
-        let grouped = steps.step(Convert::Compress(Kind::Csr, Reorder::SortByLine), &[transposed])?;
-        let sums = steps.step_by(Op::spmv_over(self.0), &[grouped, operands[2]])?;
-        let sorted = steps.step_by(Op::sort_pairs(), &[renumbered.sibling(1), sums])?;
-        Ok(smallvec![sorted, sorted.sibling(1)])
-    }
+fn spmspv(semiring: Semiring, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    let spec = steps.spec(operands[0]);
+    spec.expect_compressed()?;
+    let selected =
+        steps.step_by(if spec.kind == Kind::Csr { Op::select_rows() } else { Op::select_cols() }, &operands[..2])?;
+    let lines = steps.step(Convert::Expand, &[selected])?;
+    let renumbered = steps.step(Recipe::of(Unique::OfColumns, renumber), &[lines])?;
+    let transposed = steps.step(Convert::Transpose, &[renumbered])?;
+    let grouped = steps.step(Convert::Compress(Kind::Csr, Reorder::SortByLine), &[transposed])?;
+    let sums = steps.step_by(Op::spmv_over(semiring), &[grouped, operands[2]])?;
+    let sorted = steps.step_by(Op::sort_pairs(), &[renumbered.sibling(1), sums])?;
+    Ok(smallvec![sorted, sorted.sibling(1)])
 }

@@ -7,10 +7,10 @@ use super::semiring::{Semiring, by_ring};
 use crate::abi;
 use crate::data::{Dense, Kind, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values, declare_ops};
 use crate::kernels::SddmmArgs;
 use crate::launch::Lowering;
-use crate::ops::expression::{Axis, IntoExpr, IntoTree, Primitive};
+use crate::ops::expression::{Axis, IntoExpr, Primitive};
 use crate::ops::support::{GRAIN, InGrains, column_of_bits};
 
 const TEAM: usize = abi::SDDMM_TEAM as usize;
@@ -30,55 +30,28 @@ impl Graph {
         y: impl IntoExpr<Data = Dense<T>>,
         semiring: Semiring,
     ) -> Result<Node<M::Of<T>>> {
-        self.apply_to_trees(Op::sddmm(semiring), &[pattern.into_tree(), x.into_tree(), y.into_tree()])
+        self.apply(Op::sddmm(semiring), (pattern, x, y))
     }
 }
 
-impl Op {
-    /// See [`Graph::sddmm`].
-    pub fn sddmm(semiring: Semiring) -> Self {
-        Self::composite(Sddmm(semiring))
-    }
+declare_ops! {
+    sddmm(semiring: Semiring), arity 3 => Recipe::of(semiring, sddmm).with_dimensions("rc,r,c->rc");
+}
+
+fn sddmm(semiring: Semiring, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    steps.spec(operands[0]).expect_sparse()?;
+    let pattern = steps.tree_of(operands[0]);
+    let coordinates =
+        [steps.port_of_tree(pattern.coordinates(Axis::Rows))?, steps.port_of_tree(pattern.coordinates(Axis::Cols))?];
+    let values = steps.step(Sddmm(semiring), &[operands, &coordinates].concat())?;
+    Ok(smallvec![steps.step_by(Op::with_values(), &[operands[0], values])?])
 }
 
 /// As a step, it also takes each entry's row and column, and gives the values.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Sddmm(Semiring);
 
-impl Recipe for Sddmm {
-    fn name(&self) -> &str {
-        Operation::name(self)
-    }
-
-    fn arity(&self) -> usize {
-        3
-    }
-
-    fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
-        Some("rc,r,c->rc")
-    }
-
-    fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-        steps.spec(operands[0]).expect_sparse()?;
-        let pattern = steps.tree_of(operands[0]);
-        let coordinates = [
-            steps.port_of_tree(pattern.coordinates(Axis::Rows))?,
-            steps.port_of_tree(pattern.coordinates(Axis::Cols))?,
-        ];
-        let values = steps.step(*self, &[operands, &coordinates].concat())?;
-        Ok(smallvec![steps.step_by(Op::with_values(), &[operands[0], values])?])
-    }
-}
-
 impl Operation for Sddmm {
-    fn name(&self) -> &str {
-        "sddmm"
-    }
-
-    fn arity(&self) -> usize {
-        5
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let (x, y) = (inputs[1], inputs[2]);
         x.expect(Kind::Dense, x.dtype).and(x.expect_primitive_values()).and(y.expect(Kind::Dense, x.dtype))?;

@@ -7,10 +7,10 @@ use super::HostRows;
 use super::semiring::{Semiring, by_ring};
 use crate::data::{Array, Column, Csr, DType, Kind, Real, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values, declare_ops};
 use crate::kernels::{SpmvArgs, by_type};
 use crate::launch::{Length, Lowering};
-use crate::ops::expression::{IntoExpr, IntoTree, Primitive};
+use crate::ops::expression::{IntoExpr, Primitive};
 use crate::ops::support::{InGrains, Reduce, Segments, column_of_bits};
 
 impl Graph {
@@ -20,9 +20,9 @@ impl Graph {
     pub fn spmv<T: Real>(
         &mut self,
         matrix: impl Source<Data = Csr<T>>,
-        x: impl Source<Data = Array<T>>,
+        x: impl IntoExpr<Data = Array<T>>,
     ) -> Result<Node<Array<T>>> {
-        self.apply(Op::spmv(), &[matrix.feed(), x.feed()])
+        self.apply(Op::spmv(), (matrix, x))
     }
 
     /// As [`spmv`](Self::spmv), over any semiring and type. An empty row gives the semiring's sum of no terms.
@@ -33,23 +33,16 @@ impl Graph {
         x: impl IntoExpr<Data = Array<T>>,
         semiring: Semiring,
     ) -> Result<Node<Array<T>>> {
-        self.apply_to_trees(Op::spmv_over(semiring), &[matrix.into_tree(), x.into_tree()])
+        self.apply(Op::spmv_over(semiring), (matrix, x))
     }
 }
 
-impl Op {
-    /// See [`Graph::spmv`].
-    pub fn spmv() -> Self {
-        Self::new(Spmv { semiring: None, is_uniform: false })
-    }
-
-    /// See [`Graph::spmv_over`].
-    pub fn spmv_over(semiring: Semiring) -> Self {
-        Self::composite(Over(semiring))
-    }
+declare_ops! {
+    spmv(), arity 2 => Spmv { semiring: None, is_uniform: false };
+    spmv_over(semiring: Semiring), arity 2 => Recipe::of(semiring, spmv_over);
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Spmv {
     /// Without one, it takes only `f32` and `f64`.
     pub semiring: Option<Semiring>,
@@ -83,14 +76,6 @@ impl Spmv {
 }
 
 impl Operation for Spmv {
-    fn name(&self) -> &str {
-        if self.semiring.is_some() { "spmv_over" } else { "spmv" }
-    }
-
-    fn arity(&self) -> usize {
-        2 + usize::from(self.is_uniform)
-    }
-
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         Some("rc,c->r")
     }
@@ -139,27 +124,13 @@ impl Operation for Spmv {
 
 /// It makes the ordinary product of 16-bit floats in `f64`. Only its last step pads a counted shape, since an `x` that is
 /// padded cannot be read whole.
-#[derive(Debug)]
-struct Over(Semiring);
-
-impl Recipe for Over {
-    fn name(&self) -> &str {
-        "spmv_over"
+fn spmv_over(semiring: Semiring, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    let (spec, [matrix, x]) = (steps.spec(operands[0]), [0, 1].map(|port| steps.tree_of(operands[port])));
+    if semiring != Semiring::PlusTimes || !matches!(spec.dtype, DType::F16 | DType::BF16) {
+        return Ok(smallvec![steps.step(Spmv { semiring: Some(semiring), is_uniform: false }, operands)?]);
     }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
-    fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-        let (spec, [matrix, x]) = (steps.spec(operands[0]), [0, 1].map(|port| steps.tree_of(operands[port])));
-        if self.0 != Semiring::PlusTimes || !matches!(spec.dtype, DType::F16 | DType::BF16) {
-            return Ok(smallvec![steps.step(Spmv { semiring: Some(self.0), is_uniform: false }, operands)?]);
-        }
-        spec.expect_csr().and(steps.spec(operands[1]).expect(Kind::Array, spec.dtype))?;
-        let wide = steps
-            .apply_to_trees::<()>(Op::with_values(), &[matrix.clone(), matrix.entry_values().converted(DType::F64)])?;
-        let product = steps.apply_to_trees::<()>(Op::spmv(), &[steps.tree_of(wide.0), x.converted(DType::F64)])?;
-        Ok(smallvec![steps.port_of_tree(steps.tree_of(product.0).converted(spec.dtype))?])
-    }
+    spec.expect_csr().and(steps.spec(operands[1]).expect(Kind::Array, spec.dtype))?;
+    let wide = steps.apply(Op::with_values(), (matrix.clone(), matrix.entry_values().converted(DType::F64)))?;
+    let product = steps.apply(Op::spmv(), (steps.tree_of(wide), x.converted(DType::F64)))?;
+    Ok(smallvec![steps.port_of_tree(steps.tree_of(product).converted(spec.dtype))?])
 }

@@ -8,7 +8,7 @@ use smallvec::smallvec;
 
 use crate::data::{Coo, Element, Kind, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Sizing, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops};
 use crate::kernels::{self, BandArgs, Compaction};
 use crate::launch::Lowering;
 use crate::ops::array::compact_on_cpu;
@@ -24,34 +24,29 @@ impl Graph {
         matrix: impl Source<Data = Coo<T>>,
         diagonals: impl RangeBounds<i64>,
     ) -> Result<Node<Coo<T>>> {
-        self.apply(Op::band(diagonals), &[matrix.feed()])
+        self.apply(Op::band(diagonals), matrix)
     }
 }
 
-impl Op {
-    /// See [`Graph::band`].
-    pub fn band(diagonals: impl RangeBounds<i64>) -> Self {
+declare_ops! {
+    band(diagonals: impl RangeBounds<i64>), arity 1 => Band::new(diagonals);
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Band(RangeInclusive<i64>);
+
+impl Band {
+    fn new(diagonals: impl RangeBounds<i64>) -> Self {
         let included = |bound: std::ops::Bound<&i64>, inward, unbounded| match bound {
             Included(&diagonal) => diagonal,
             Excluded(diagonal) => diagonal.saturating_add(inward),
             Unbounded => unbounded,
         };
-        Self::new(Band(included(diagonals.start_bound(), 1, i64::MIN)..=included(diagonals.end_bound(), -1, i64::MAX)))
+        Self(included(diagonals.start_bound(), 1, i64::MIN)..=included(diagonals.end_bound(), -1, i64::MAX))
     }
 }
 
-#[derive(Debug)]
-struct Band(RangeInclusive<i64>);
-
 impl Operation for Band {
-    fn name(&self) -> &str {
-        "band"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn sizing(&self, _: &[Spec]) -> Sizing {
         Sizing::Reservable
     }

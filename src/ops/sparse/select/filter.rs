@@ -1,18 +1,16 @@
 //! Keeping the entries that meet a condition.
 
-use std::sync::Arc;
-
 use smallvec::smallvec;
 
 use crate::data::{Array, Sparse, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{
-    CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, SAME_SHAPE, Sizing, Source, Specs, Values,
+    CpuNode, Graph, Node, Op, Operation, Recipe, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops,
 };
 use crate::kernels::{self, CompactArgs, Compaction};
 use crate::launch::Lowering;
 use crate::ops::array::compact_on_cpu;
-use crate::ops::expression::{IntoExpr, IntoTree};
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::common_capacity;
 
 impl Graph {
@@ -23,29 +21,18 @@ impl Graph {
         matrix: impl Source<Data = M>,
         keep: impl IntoExpr<Data = Array<bool>>,
     ) -> Result<Node<M>> {
-        self.apply_to_trees(Op::filter(), &[matrix.into_tree(), keep.into_tree()])
+        self.apply(Op::filter(), (matrix, keep))
     }
 }
 
-impl Op {
-    /// See [`Graph::filter`].
-    pub fn filter() -> Self {
-        Self::new(Filter)
-    }
+declare_ops! {
+    filter(), arity 2 => Filter;
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Filter;
 
 impl Operation for Filter {
-    fn name(&self) -> &str {
-        "filter"
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
     fn sizing(&self, _: &[Spec]) -> Sizing {
         Sizing::Reservable
     }
@@ -60,8 +47,11 @@ impl Operation for Filter {
         Ok(smallvec![inputs[0].with_capacity(common_capacity(inputs))])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Arc<dyn Recipe>> {
-        inputs[0].is_compressed().then(|| Arc::new(Self) as _)
+    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        let by_entries = Recipe::new(|steps, operands| {
+            Ok(smallvec![steps.as_entries(operands[0], |steps, entries| steps.step(Self, &[entries, operands[1]]))?])
+        });
+        inputs[0].is_compressed().then_some(by_entries)
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
@@ -77,19 +67,5 @@ impl Operation for Filter {
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         node.common_length(0..2)?;
         node.results(compact_on_cpu(&node.inputs[0], node.column(1))?)
-    }
-}
-
-impl Recipe for Filter {
-    fn name(&self) -> &str {
-        Operation::name(self)
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
-    fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-        Ok(smallvec![steps.as_entries(operands[0], |steps, entries| steps.step(Self, &[entries, operands[1]]))?])
     }
 }

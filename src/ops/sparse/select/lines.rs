@@ -8,10 +8,12 @@ use super::measure::{ENTRIES, Measure};
 use crate::abi;
 use crate::data::{Array, Csc, Csr, DType, Element, Kind, Order, Scalar, Spec};
 use crate::error::{Cause, Fault, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Sizing, Source, Specs, Values};
+use crate::graph::{
+    CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Sizing, Source, Specs, Values, declare_ops,
+};
 use crate::kernels::{self, Chosen, CopyLinesArgs, CountedLines, LineRangeArgs, Move};
 use crate::launch::Lowering;
-use crate::ops::expression::{IntoExpr, IntoTree, Tree};
+use crate::ops::expression::{IntoExpr, IntoTrees};
 use crate::ops::support::pick;
 
 /// Which rows or columns to take: an [`Array`] of `u32` indices, or a range such as `10..20` or `first..first_after`.
@@ -20,22 +22,22 @@ use crate::ops::support::pick;
 #[expect(private_bounds, reason = "that seals it")]
 pub trait Selection: Selects {}
 
-pub(crate) trait Selects {
-    fn trees(self) -> Vec<Tree>;
+pub(crate) trait Selects: IntoTrees {
+    fn is_range(&self) -> bool;
 }
 
 impl<E: IntoExpr<Data = Array<u32>>> Selection for E {}
 impl<E: IntoExpr<Data = Scalar<u32>>> Selection for Range<E> {}
 
 impl<E: IntoExpr> Selects for E {
-    fn trees(self) -> Vec<Tree> {
-        vec![self.into_tree()]
+    fn is_range(&self) -> bool {
+        false
     }
 }
 
 impl<E: IntoExpr> Selects for Range<E> {
-    fn trees(self) -> Vec<Tree> {
-        vec![self.start.into_tree(), self.end.into_tree()]
+    fn is_range(&self) -> bool {
+        true
     }
 }
 
@@ -50,7 +52,7 @@ impl Graph {
         matrix: impl Source<Data = Csr<T>>,
         rows: impl Selection,
     ) -> Result<Node<Csr<T>>> {
-        self.select(Kind::Csr, matrix.into_tree(), rows.trees())
+        self.apply(if rows.is_range() { Op::select_row_range() } else { Op::select_rows() }, (matrix, rows))
     }
 
     /// As [`select_rows`](Self::select_rows), for columns.
@@ -59,77 +61,46 @@ impl Graph {
         matrix: impl Source<Data = Csc<T>>,
         cols: impl Selection,
     ) -> Result<Node<Csc<T>>> {
-        self.select(Kind::Csc, matrix.into_tree(), cols.trees())
-    }
-
-    fn select<M>(&mut self, kind: Kind, matrix: Tree, lines: Vec<Tree>) -> Result<Node<M>> {
-        self.apply_to_trees(Op::composite(Select { kind, by_range: lines.len() == 2 }), &[vec![matrix], lines].concat())
+        self.apply(if cols.is_range() { Op::select_col_range() } else { Op::select_cols() }, (matrix, cols))
     }
 }
 
-impl Op {
-    /// See [`Graph::select_rows`], with an array of indices.
-    pub fn select_rows() -> Self {
-        Self::composite(Select { kind: Kind::Csr, by_range: false })
-    }
+declare_ops! {
+    /// It takes an array of indices.
+    select_rows(), arity 2 => Recipe::of(Kind::Csr, select_lines);
+    /// It takes an array of indices.
+    select_cols(), arity 2 => Recipe::of(Kind::Csc, select_lines);
+}
 
+impl Op {
     /// See [`Graph::select_rows`], with a range. Its ports are the matrix, the start and the end.
     pub fn select_row_range() -> Self {
-        Self::composite(Select { kind: Kind::Csr, by_range: true })
-    }
-
-    /// See [`Graph::select_cols`], with an array of indices.
-    pub fn select_cols() -> Self {
-        Self::composite(Select { kind: Kind::Csc, by_range: false })
+        Self::new("select_rows", 3, Recipe::of(Kind::Csr, select_lines))
     }
 
     /// See [`Graph::select_cols`], with a range. Its ports are the matrix, the start and the end.
     pub fn select_col_range() -> Self {
-        Self::composite(Select { kind: Kind::Csc, by_range: true })
+        Self::new("select_cols", 3, Recipe::of(Kind::Csc, select_lines))
     }
 }
 
-#[derive(Debug)]
-struct Select {
-    kind: Kind,
-    by_range: bool,
-}
-
-impl Recipe for Select {
-    fn name(&self) -> &str {
-        if self.kind == Kind::Csr { "select_rows" } else { "select_cols" }
-    }
-
-    fn arity(&self) -> usize {
-        2 + usize::from(self.by_range)
-    }
-
-    fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-        let (spec, axis) = (steps.spec(operands[0]), usize::from(self.kind == Kind::Csc));
-        spec.expect(self.kind, spec.dtype)?;
-        let mut matrix = steps.uncount(operands[0])?;
-        let count = steps.count_of(matrix, axis)?;
-        let lines =
-            if self.by_range { steps.step(LineRange, &[operands[1], operands[2], count])? } else { operands[1] };
-        let measured = Measure::WHOLE.add(steps, matrix.value, lines, count)?;
-        (matrix.value, matrix.counts[axis]) = (steps.step(CopyLines, &measured)?, Some(lines));
-        Ok(smallvec![steps.recount(matrix)?])
-    }
+fn select_lines(kind: Kind, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    let (spec, axis) = (steps.spec(operands[0]), usize::from(kind == Kind::Csc));
+    spec.expect(kind, spec.dtype)?;
+    let mut matrix = steps.uncount(operands[0])?;
+    let count = steps.count_of(matrix, axis)?;
+    let lines =
+        if operands.len() == 3 { steps.step(LineRange, &[operands[1], operands[2], count])? } else { operands[1] };
+    let measured = Measure::WHOLE.add(steps, matrix.value, lines, count)?;
+    (matrix.value, matrix.counts[axis]) = (steps.step(CopyLines, &measured)?, Some(lines));
+    Ok(smallvec![steps.recount(matrix)?])
 }
 
 /// The indices from a start to an end, which must be below an array's length.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct LineRange;
 
 impl Operation for LineRange {
-    fn name(&self) -> &str {
-        "range"
-    }
-
-    fn arity(&self) -> usize {
-        3
-    }
-
     fn sizing(&self, _: &[Spec]) -> Sizing {
         Sizing::Reserved(4096)
     }
@@ -158,18 +129,10 @@ impl Operation for LineRange {
 }
 
 /// It follows a [`Measure`].
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct CopyLines;
 
 impl Operation for CopyLines {
-    fn name(&self) -> &str {
-        "copy_lines"
-    }
-
-    fn arity(&self) -> usize {
-        4
-    }
-
     fn sizing(&self, _: &[Spec]) -> Sizing {
         Sizing::LikeOperand(ENTRIES)
     }

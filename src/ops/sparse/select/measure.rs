@@ -14,7 +14,7 @@ use crate::ops::support::check_below;
 
 /// Its operands are a compressed matrix, the chosen lines, and an array as long as the matrix truly has lines. It gives
 /// an array without elements, as long as all those lines' entries, and their offsets.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Measure {
     /// The entries that a line gives, unless it is empty.
     pub least: u32,
@@ -55,14 +55,6 @@ impl CpuNode<'_> {
 }
 
 impl Operation for Measure {
-    fn name(&self) -> &str {
-        "measure"
-    }
-
-    fn arity(&self) -> usize {
-        3
-    }
-
     fn sizing(&self, inputs: &[Spec]) -> Sizing {
         const USUAL_LENGTH: u32 = 32;
         Sizing::Reserved((inputs[1].capacity * USUAL_LENGTH.clamp(self.least, self.most) as usize).max(4096))

@@ -5,11 +5,12 @@ use smallvec::smallvec;
 
 use crate::data::{Array, DType, Entries, Kind, Order, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values, declare_ops};
 use crate::kernels::{self, FindCutsArgs, FindPartsArgs, Keys, Move, SplitMatrix};
 use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::{Sort, sorted_order};
 use crate::ops::dense::lower_permutation;
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::{GRAIN, HostKeys, InGrains, check_range, partition_point, pick};
 
 impl Graph {
@@ -21,31 +22,20 @@ impl Graph {
     pub fn partition<M: Entries>(
         &mut self,
         matrix: impl Source<Data = M>,
-        splitters: impl Source<Data = Array<u64>>,
+        splitters: impl IntoExpr<Data = Array<u64>>,
     ) -> Result<(Node<M>, Node<Array<u32>>)> {
-        self.apply_pair(Op::partition(), &[matrix.feed(), splitters.feed()])
+        self.apply(Op::partition(), (matrix, splitters))
     }
 }
 
-impl Op {
-    /// See [`Graph::partition`].
-    pub fn partition() -> Self {
-        Self::new(Partition)
-    }
+declare_ops! {
+    partition(), arity 2 => Partition;
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Partition;
 
 impl Operation for Partition {
-    fn name(&self) -> &str {
-        "partition"
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_entries()?;
         inputs[1].expect(Kind::Array, DType::U64)?;

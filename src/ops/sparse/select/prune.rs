@@ -4,40 +4,29 @@ use smallvec::smallvec;
 
 use crate::data::{Coo, Kind, Number, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Sizing, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops};
 use crate::kernels::{CompactArgs, Compaction, by_type};
 use crate::launch::Lowering;
 use crate::ops::array::{MarkNonzero, compact_on_cpu};
-use crate::ops::support::check_threshold;
+use crate::ops::support::Threshold;
 
 impl Graph {
     /// Drops the entries whose magnitude is at most `threshold`. It keeps NaN. No op drops a zero unasked.
     pub fn prune<T: Number>(&mut self, matrix: impl Source<Data = Coo<T>>, threshold: f64) -> Result<Node<Coo<T>>> {
-        self.apply(Op::prune(threshold), &[matrix.feed()])
+        self.apply(Op::prune(threshold), matrix)
     }
 }
 
-impl Op {
-    /// See [`Graph::prune`].
-    pub fn prune(threshold: f64) -> Self {
-        Self::new(Prune { threshold })
-    }
+declare_ops! {
+    prune(threshold: f64), arity 1 => Prune { threshold: Threshold::new(threshold) };
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Prune {
-    pub threshold: f64,
+    pub threshold: Threshold,
 }
 
 impl Operation for Prune {
-    fn name(&self) -> &str {
-        "prune"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn sizing(&self, _: &[Spec]) -> Sizing {
         Sizing::Reservable
     }
@@ -49,14 +38,14 @@ impl Operation for Prune {
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect(Kind::Coo, inputs[0].dtype)?;
         inputs[0].expect_number_values()?;
-        check_threshold(self.threshold)?;
+        self.threshold.check()?;
         Ok(smallvec![inputs[0]])
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let matrix = &node.inputs[0];
         let (compaction, grid) = Compaction::of(node, matrix);
-        let args = CompactArgs { compaction, criteria: matrix.values(), threshold: self.threshold };
+        let args = CompactArgs { compaction, criteria: matrix.values(), threshold: self.threshold.get() };
         node.launch(by_type!(compact, matrix.spec.dtype), grid, args);
     }
 

@@ -4,10 +4,10 @@ use smallvec::smallvec;
 
 use crate::data::{Array, Kind, Sparse, Spec, Triplets};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values, declare_ops};
 use crate::launch::Lowering;
 use crate::ops::array::Unique;
-use crate::ops::expression::{IntoExpr, IntoTree};
+use crate::ops::expression::IntoExpr;
 use crate::ops::sparse::formats::convert::Convert;
 
 /// A matrix, and the vertex that each of its columns stands for.
@@ -22,54 +22,30 @@ impl Graph {
         matrix: impl Source<Data = M>,
         seeds: impl IntoExpr<Data = Array<u32>>,
     ) -> Result<Renumbered<M::Element>> {
-        self.apply_pair_to_trees(Op::renumber(), &[matrix.into_tree(), seeds.into_tree()])
+        self.apply(Op::renumber(), (matrix, seeds))
     }
 }
 
-impl Op {
-    /// See [`Graph::renumber`].
-    pub fn renumber() -> Self {
-        Self::composite(Renumber(Unique::AfterSeeds))
-    }
+declare_ops! {
+    renumber(), arity 2 => Recipe::of(Unique::AfterSeeds, renumber);
 }
 
-#[derive(Debug)]
-pub(crate) struct Renumber(pub Unique);
-
-impl Recipe for Renumber {
-    fn name(&self) -> &str {
-        "renumber"
+pub(crate) fn renumber(unique: Unique, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    let mut matrix = steps.uncount(operands[0])?;
+    if steps.spec(matrix.value).kind != Kind::Triplets {
+        matrix.value = steps.step(Convert::To(Kind::Triplets), &[matrix.value])?;
     }
-
-    fn arity(&self) -> usize {
-        self.0.arity()
-    }
-
-    fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-        let mut matrix = steps.uncount(operands[0])?;
-        if steps.spec(matrix.value).kind != Kind::Triplets {
-            matrix.value = steps.step(Convert::To(Kind::Triplets), &[matrix.value])?;
-        }
-        let vertices = steps.step(self.0, &[&[matrix.value], &operands[1..]].concat())?;
-        (matrix.value, matrix.counts[1]) =
-            (steps.step(WithColumns, &[matrix.value, vertices.sibling(1), vertices])?, Some(vertices));
-        Ok(smallvec![steps.recount(matrix)?, vertices])
-    }
+    let vertices = steps.step(unique, &[&[matrix.value], &operands[1..]].concat())?;
+    (matrix.value, matrix.counts[1]) =
+        (steps.step(WithColumns, &[matrix.value, vertices.sibling(1), vertices])?, Some(vertices));
+    Ok(smallvec![steps.recount(matrix)?, vertices])
 }
 
 /// Gives triplets other columns, which are known to be below its last operand's length.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct WithColumns;
 
 impl Operation for WithColumns {
-    fn name(&self) -> &str {
-        "with_columns"
-    }
-
-    fn arity(&self) -> usize {
-        3
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         Ok(smallvec![inputs[0].with_shape((inputs[0].shape[0], inputs[2].capacity as u32))])
     }

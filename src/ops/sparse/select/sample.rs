@@ -6,10 +6,12 @@ use super::measure::{ENTRIES, Measure};
 use crate::abi;
 use crate::data::{Array, Csr, DType, Element, Kind, Scalar, Spec, Triplets};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Sizing, Source, Specs, Values};
+use crate::graph::{
+    CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Sizing, Source, Specs, Values, declare_ops,
+};
 use crate::kernels::{self, Chosen, CountedLines, DrawEntriesArgs, Move};
 use crate::launch::Lowering;
-use crate::ops::expression::{IntoExpr, IntoTree};
+use crate::ops::expression::IntoExpr;
 use crate::ops::generate::{Philox, Replacement};
 use crate::ops::support::pick;
 
@@ -40,18 +42,13 @@ impl Graph {
         replacement: Replacement,
         seed: impl IntoExpr<Data = Scalar<u64>>,
     ) -> Result<Node<Triplets<T>>> {
-        self.apply_to_trees(
-            Op::sample_neighbours(draws, replacement),
-            &[matrix.into_tree(), rows.into_tree(), seed.into_tree()],
-        )
+        self.apply(Op::sample_neighbours(draws, replacement), (matrix, rows, seed))
     }
 }
 
-impl Op {
-    /// See [`Graph::sample_neighbours`].
-    pub fn sample_neighbours(draws: u32, replacement: Replacement) -> Self {
-        Self::composite(Draw { draws, replaces: replacement == Replacement::With })
-    }
+declare_ops! {
+    sample_neighbours(draws: u32, replacement: Replacement), arity 3 =>
+        Recipe::of(Draw { draws, replaces: replacement == Replacement::With }, Draw::add_steps);
 }
 
 fn below(limit: u32, bits: u64) -> u32 {
@@ -76,42 +73,26 @@ fn shuffled(place: u32, len: u32, [pivots, coins]: [u64; 2]) -> u32 {
 }
 
 /// As a step, it follows a [`Measure`] and then takes the seed. Its entries come row after row.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Draw {
     draws: u32,
     replaces: bool,
 }
 
-impl Recipe for Draw {
-    fn name(&self) -> &str {
-        "sample_neighbours"
-    }
-
-    fn arity(&self) -> usize {
-        3
-    }
-
-    fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+impl Draw {
+    fn add_steps(self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
         steps.spec(operands[0]).expect_csr()?;
         let mut matrix = steps.uncount(operands[0])?;
         let count = steps.count_of(matrix, 0)?;
         let measure = Measure { least: if self.replaces { self.draws } else { 0 }, most: self.draws };
         let measured = measure.add(steps, matrix.value, operands[1], count)?;
         (matrix.value, matrix.counts[0]) =
-            (steps.step(*self, &[&measured[..], &operands[2..]].concat())?, Some(operands[1]));
+            (steps.step(self, &[&measured[..], &operands[2..]].concat())?, Some(operands[1]));
         Ok(smallvec![steps.recount(matrix)?])
     }
 }
 
 impl Operation for Draw {
-    fn name(&self) -> &str {
-        "draw"
-    }
-
-    fn arity(&self) -> usize {
-        5
-    }
-
     fn sizing(&self, _: &[Spec]) -> Sizing {
         Sizing::LikeOperand(ENTRIES)
     }

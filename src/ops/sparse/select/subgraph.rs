@@ -9,13 +9,14 @@ use crate::data::{Array, Compressed, Kind, Spec};
 use crate::error::{Cause, Fault, Result};
 use crate::graph::{
     Agree, CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Sizing, Source, Specs, Uncounted, Values,
+    declare_ops,
 };
 use crate::kernels::{
     self, Chosen, Compaction, CountedLines, InducedEntries, KeepInducedArgs, Keys, Move, NumberEndsArgs,
 };
 use crate::launch::Lowering;
 use crate::ops::array::Sort;
-use crate::ops::expression::{IntoExpr, IntoTree};
+use crate::ops::expression::IntoExpr;
 use crate::ops::sparse::formats::convert::{Convert, Reorder};
 use crate::ops::support::pick;
 
@@ -30,55 +31,31 @@ impl Graph {
         matrix: impl Source<Data = M>,
         vertices: impl IntoExpr<Data = Array<u32>>,
     ) -> Result<Node<M>> {
-        self.apply_to_trees(Op::subgraph(), &[matrix.into_tree(), vertices.into_tree()])
+        self.apply(Op::subgraph(), (matrix, vertices))
     }
 }
 
-impl Op {
-    /// See [`Graph::subgraph`].
-    pub fn subgraph() -> Self {
-        Self::composite(Subgraph)
-    }
+declare_ops! {
+    subgraph(), arity 2 => Recipe::new(subgraph);
 }
 
-#[derive(Debug)]
-struct Subgraph;
-
-impl Recipe for Subgraph {
-    fn name(&self) -> &str {
-        "subgraph"
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
-    fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-        let (spec, vertices) = (steps.spec(operands[0]), operands[1]);
-        spec.expect_compressed()?;
-        let matrix = steps.uncount(operands[0])?;
-        let sides = [steps.count_of(matrix, 0)?, steps.count_of(matrix, 1)?];
-        let order = steps.step(Agree(2), &sides)?;
-        let measured = Measure::WHOLE.add(steps, matrix.value, vertices, order)?;
-        let entries = steps.step(Induce, &measured)?;
-        let value = steps.step(Convert::Compress(spec.kind, Reorder::Nothing), &[entries])?;
-        Ok(smallvec![steps.recount(Uncounted { value, counts: [Some(vertices); 2] })?])
-    }
+fn subgraph(steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    let (spec, vertices) = (steps.spec(operands[0]), operands[1]);
+    spec.expect_compressed()?;
+    let matrix = steps.uncount(operands[0])?;
+    let sides = [steps.count_of(matrix, 0)?, steps.count_of(matrix, 1)?];
+    let order = steps.step(Agree(2), &sides)?;
+    let measured = Measure::WHOLE.add(steps, matrix.value, vertices, order)?;
+    let entries = steps.step(Induce, &measured)?;
+    let value = steps.step(Convert::Compress(spec.kind, Reorder::Nothing), &[entries])?;
+    Ok(smallvec![steps.recount(Uncounted { value, counts: [Some(vertices); 2] })?])
 }
 
 /// It follows a [`Measure`], and gives sorted triplets whose rows are the lines.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Induce;
 
 impl Operation for Induce {
-    fn name(&self) -> &str {
-        "induce"
-    }
-
-    fn arity(&self) -> usize {
-        4
-    }
-
     fn sizing(&self, inputs: &[Spec]) -> Sizing {
         Sizing::Reserved(inputs[ENTRIES].capacity)
     }

@@ -4,9 +4,9 @@ use smallvec::smallvec;
 
 use crate::data::{DType, Kind, Scalar, Sparse};
 use crate::error::Result;
-use crate::graph::{Graph, Node, Op, Port, Ports, Recipe, Source};
+use crate::graph::{Graph, Node, Op, Port, Ports, Recipe, Source, declare_ops};
 use crate::ops::array::SortOrder;
-use crate::ops::expression::{Axis, Function, IntoExpr, IntoTree, Numeric, Tree};
+use crate::ops::expression::{Axis, Function, IntoExpr, Numeric, Tree};
 use crate::ops::support::Reduce;
 
 impl Graph {
@@ -18,46 +18,29 @@ impl Graph {
         matrix: impl Source<Data = M>,
         k: impl IntoExpr<Data = Scalar<u32>>,
     ) -> Result<Node<M>> {
-        self.apply_to_trees(Op::top_k_by_row(), &[matrix.into_tree(), k.into_tree()])
+        self.apply(Op::top_k_by_row(), (matrix, k))
     }
 }
 
-impl Op {
-    /// See [`Graph::top_k_by_row`].
-    pub fn top_k_by_row() -> Self {
-        Self::composite(TopKByRow)
-    }
+declare_ops! {
+    top_k_by_row(), arity 2 => Recipe::new(top_k_by_row);
 }
 
-#[derive(Debug)]
-struct TopKByRow;
+fn top_k_by_row(steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    let (spec, [matrix, k]) = (steps.spec(operands[0]), [0, 1].map(|port| steps.tree_of(operands[port])));
+    spec.expect_sparse().and(spec.expect_numeric_values())?;
+    steps.spec(operands[1]).expect(Kind::Scalar, DType::U32)?;
+    let mut sort = |op, operands: &[Tree]| {
+        steps.apply(op, operands).map(|(keys, order)| (steps.tree_of(keys), steps.tree_of(order)))
+    };
+    let (_, by_value) = sort(Op::sort(SortOrder::Descending), &[matrix.entry_values()])?;
+    let (rows, ranked) = sort(Op::sort_pairs(), &[matrix.coordinates(Axis::Rows).at(&by_value), by_value])?;
 
-impl Recipe for TopKByRow {
-    fn name(&self) -> &str {
-        "top_k_by_row"
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
-    fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-        let (spec, [matrix, k]) = (steps.spec(operands[0]), [0, 1].map(|port| steps.tree_of(operands[port])));
-        spec.expect_sparse().and(spec.expect_numeric_values())?;
-        steps.spec(operands[1]).expect(Kind::Scalar, DType::U32)?;
-        let mut sort = |op, operands: &[Tree]| {
-            let sorted = steps.apply_pair_to_trees::<(), ()>(op, operands);
-            sorted.map(|(keys, order)| (steps.tree_of(keys.0), steps.tree_of(order.0)))
-        };
-        let (_, by_value) = sort(Op::sort(SortOrder::Descending), &[matrix.entry_values()])?;
-        let (rows, ranked) = sort(Op::sort_pairs(), &[matrix.coordinates(Axis::Rows).at(&by_value), by_value])?;
-
-        // An entry is among the first k of its row unless the one k places before it is in that row too.
-        let places = rows.indices();
-        let earlier = rows.at(&places.with(Function::Max, &k).with(Function::Sub, &k));
-        let is_best = places.with(Function::Less, &k).with(Function::Or, &earlier.with(Function::Less, &rows));
-        let unmarked = ranked.filled_with(Tree::constant(false));
-        let keep = Tree::array_from(Op::scatter(Reduce::Last), DType::Bool, [unmarked, ranked, is_best]);
-        Ok(smallvec![steps.apply_to_trees::<()>(Op::filter(), &[matrix, keep])?.0])
-    }
+    // An entry is among the first k of its row unless the one k places before it is in that row too.
+    let places = rows.indices();
+    let earlier = rows.at(&places.with(Function::Max, &k).with(Function::Sub, &k));
+    let is_best = places.with(Function::Less, &k).with(Function::Or, &earlier.with(Function::Less, &rows));
+    let unmarked = ranked.filled_with(Tree::constant(false));
+    let keep = Tree::array_from(Op::scatter(Reduce::Last), DType::Bool, [unmarked, ranked, is_best]);
+    Ok(smallvec![steps.apply(Op::filter(), (matrix, keep))?])
 }

@@ -5,10 +5,10 @@ use smallvec::smallvec;
 
 use crate::data::{Array, Column, Kind, Scalar, Sparse, Spec, with_bits};
 use crate::error::{Cause, Excess, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Prerequisite, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, Source, Specs, Values, declare_ops};
 use crate::kernels::{self, MatrixShape, Move, ValuesAtArgs};
 use crate::launch::Lowering;
-use crate::ops::expression::{IntoExpr, IntoTree};
+use crate::ops::expression::IntoExpr;
 use crate::ops::sparse::formats::coalesce::Coalesce;
 use crate::ops::support::{GRAIN, InGrains, check_limits, common_capacity};
 
@@ -23,21 +23,15 @@ impl Graph {
         cols: impl IntoExpr<Data = Array<u32>>,
         absent: impl IntoExpr<Data = Scalar<M::Element>>,
     ) -> Result<Node<Array<M::Element>>> {
-        self.apply_to_trees(
-            Op::values_at(),
-            &[matrix.into_tree(), rows.into_tree(), cols.into_tree(), absent.into_tree()],
-        )
+        self.apply(Op::values_at(), (matrix, rows, cols, absent))
     }
 }
 
-impl Op {
-    /// See [`Graph::values_at`].
-    pub fn values_at() -> Self {
-        Self::new(ValuesAt)
-    }
+declare_ops! {
+    values_at(), arity 4 => ValuesAt;
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct ValuesAt;
 
 /// The ports of the wanted lines, and of the places in them.
@@ -46,14 +40,6 @@ fn ports(matrix: &Spec) -> [usize; 2] {
 }
 
 impl Operation for ValuesAt {
-    fn name(&self) -> &str {
-        "values_at"
-    }
-
-    fn arity(&self) -> usize {
-        4
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_sparse()?;
         inputs[1..3].iter().try_for_each(Spec::expect_indices)?;
@@ -61,8 +47,8 @@ impl Operation for ValuesAt {
         Ok(smallvec![Spec::array(inputs[0].dtype, common_capacity(&inputs[1..3]))])
     }
 
-    fn prerequisite(&self, inputs: &[Spec]) -> Option<Prerequisite> {
-        Coalesce::before(&inputs[..1])
+    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        Coalesce::before(*self, inputs)
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {

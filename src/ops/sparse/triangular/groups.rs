@@ -4,10 +4,11 @@ use smallvec::smallvec;
 
 use crate::data::{Array, DType, Order, Scalar, Spec};
 use crate::error::{Cause, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
 use crate::kernels::{self, Keys, LevelOffsetsArgs, LevelRowsArgs, MatrixShape};
 use crate::launch::{Length, Lowering};
 use crate::ops::array::Sort;
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::check_below;
 
 /// What [`Graph::group_by_level`] makes. Its fields are in the order of the op's output ports.
@@ -25,31 +26,20 @@ pub struct LevelGroups {
 impl Graph {
     /// Groups the rows by their [`levels`](Self::levels), or by any other labels. One that is not less than the
     /// number of rows fails the run.
-    pub fn group_by_level(&mut self, levels: impl Source<Data = Array<u32>>) -> Result<LevelGroups> {
-        let made = self.apply_all(Op::group_by_level(), &[levels.feed()])?;
-        Ok(LevelGroups { count: Node::new(made[0].0), offsets: Node::new(made[1].0), rows: Node::new(made[2].0) })
+    pub fn group_by_level(&mut self, levels: impl IntoExpr<Data = Array<u32>>) -> Result<LevelGroups> {
+        let (count, offsets, rows) = self.apply(Op::group_by_level(), levels)?;
+        Ok(LevelGroups { count, offsets, rows })
     }
 }
 
-impl Op {
-    /// See [`Graph::group_by_level`].
-    pub fn group_by_level() -> Self {
-        Self::new(GroupByLevel)
-    }
+declare_ops! {
+    group_by_level(), arity 1 => GroupByLevel;
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct GroupByLevel;
 
 impl Operation for GroupByLevel {
-    fn name(&self) -> &str {
-        "group_by_level"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_indices()?;
         let rows = Spec::array(DType::U32, inputs[0].capacity);

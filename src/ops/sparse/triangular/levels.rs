@@ -6,7 +6,7 @@ use super::{HostTriangle, Triangle, order_of};
 use crate::abi;
 use crate::data::{Array, Csr, DType, Element, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values, declare_ops};
 use crate::kernels::{self, DeviceTriangle, LevelsArgs};
 use crate::launch::{Length, Lowering};
 
@@ -20,29 +20,18 @@ impl Graph {
         matrix: impl Source<Data = Csr<T>>,
         triangle: Triangle,
     ) -> Result<Node<Array<u32>>> {
-        self.apply(Op::levels(triangle), &[matrix.feed()])
+        self.apply(Op::levels(triangle), matrix)
     }
 }
 
-impl Op {
-    /// See [`Graph::levels`].
-    pub fn levels(triangle: Triangle) -> Self {
-        Self::new(Levels(triangle))
-    }
+declare_ops! {
+    levels(triangle: Triangle), arity 1 => Levels(triangle);
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Levels(Triangle);
 
 impl Operation for Levels {
-    fn name(&self) -> &str {
-        "levels"
-    }
-
-    fn arity(&self) -> usize {
-        1
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         Ok(smallvec![Spec::array(DType::U32, order_of(&inputs[0])?)])
     }

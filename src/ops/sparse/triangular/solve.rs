@@ -6,9 +6,10 @@ use super::{HostTriangle, Triangle, order_of};
 use crate::abi;
 use crate::data::{Array, Column, Csr, DType, Kind, Real, Spec};
 use crate::error::{Cause, Fault, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values, declare_ops};
 use crate::kernels::{self, DeviceTriangle, InvertArgs, SolveArgs, by_type};
 use crate::launch::{Length, Lowering};
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::check_each;
 
 /// What a triangular solve divides each row by.
@@ -54,20 +55,17 @@ impl Graph {
     pub fn solve_triangular<T: Real>(
         &mut self,
         matrix: impl Source<Data = Csr<T>>,
-        order: impl Source<Data = Array<u32>>,
-        b: impl Source<Data = Array<T>>,
+        order: impl IntoExpr<Data = Array<u32>>,
+        b: impl IntoExpr<Data = Array<T>>,
         triangle: Triangle,
         diagonal: Diagonal,
     ) -> Result<Node<Array<T>>> {
-        self.apply(Op::solve_triangular(triangle, diagonal), &[matrix.feed(), order.feed(), b.feed()])
+        self.apply(Op::solve_triangular(triangle, diagonal), (matrix, order, b))
     }
 }
 
-impl Op {
-    /// See [`Graph::solve_triangular`].
-    pub fn solve_triangular(triangle: Triangle, diagonal: Diagonal) -> Self {
-        Self::new(Solve { triangle, diagonal })
-    }
+declare_ops! {
+    solve_triangular(triangle: Triangle, diagonal: Diagonal), arity 3 => Solve { triangle, diagonal };
 }
 
 /// The position of each row in `order`, which must be a permutation.
@@ -83,7 +81,7 @@ fn positions_in(order: &[u32]) -> Result<Vec<u32>, Cause> {
     Ok(positions)
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Solve {
     triangle: Triangle,
     diagonal: Diagonal,
@@ -119,14 +117,6 @@ impl Solve {
 }
 
 impl Operation for Solve {
-    fn name(&self) -> &str {
-        "solve_triangular"
-    }
-
-    fn arity(&self) -> usize {
-        3
-    }
-
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let (matrix, rows) = (inputs[0], order_of(&inputs[0])?);
         matrix.expect_real_values()?;

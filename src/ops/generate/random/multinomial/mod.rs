@@ -9,8 +9,9 @@ use smallvec::smallvec;
 use self::weights::{DeviceWeights, HostWeights};
 use crate::data::{DType, Kind, Scalar, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
 use crate::launch::{Length, Lowering};
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::Full;
 
 /// Whether a category that has been drawn can be drawn again.
@@ -34,37 +35,26 @@ impl Graph {
     #[doc(alias("categorical", "choice", "sample"))]
     pub fn multinomial<W: Full>(
         &mut self,
-        weights: impl Source<Data = W>,
-        seed: impl Source<Data = Scalar<u64>>,
+        weights: impl IntoExpr<Data = W>,
+        seed: impl IntoExpr<Data = Scalar<u64>>,
         draws: u32,
         replacement: Replacement,
     ) -> Result<Node<W::Of<u32>>> {
-        self.apply(Op::multinomial(draws, replacement), &[weights.feed(), seed.feed()])
+        self.apply(Op::multinomial(draws, replacement), (weights, seed))
     }
 }
 
-impl Op {
-    /// See [`Graph::multinomial`].
-    pub fn multinomial(draws: u32, replacement: Replacement) -> Self {
-        Self::new(Multinomial { draws, replacement })
-    }
+declare_ops! {
+    multinomial(draws: u32, replacement: Replacement), arity 2 => Multinomial { draws, replacement };
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct Multinomial {
     draws: u32,
     replacement: Replacement,
 }
 
 impl Operation for Multinomial {
-    fn name(&self) -> &str {
-        "multinomial"
-    }
-
-    fn arity(&self) -> usize {
-        2
-    }
-
     fn needs_exact_sizes(&self) -> bool {
         true
     }

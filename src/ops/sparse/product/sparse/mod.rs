@@ -11,7 +11,9 @@ use super::semiring::{Semiring, by_ring};
 use crate::abi;
 use crate::data::{Csr, DType, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Sizing, Source, Specs, Values};
+use crate::graph::{
+    CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Sizing, Source, Specs, Values, declare_ops,
+};
 use crate::kernels::{
     self, Backlog, ChunksArgs, Excluded, Factors, LineCounts, LongRowColsArgs, Rows, ShortRowsArgs, SumCountsArgs,
 };
@@ -31,7 +33,7 @@ impl Graph {
         b: impl Source<Data: Sparse<Element = T>>,
         semiring: Semiring,
     ) -> Result<Node<Csr<T>>> {
-        self.apply(Op::matmul(semiring), &[a.feed(), b.feed()])
+        self.apply(Op::matmul(semiring), (a, b))
     }
 
     /// The entries of [`matmul`](Self::matmul) inside or outside the pattern of `mask`. No others are summed or stored.
@@ -43,55 +45,38 @@ impl Graph {
         mask: impl Source<Data: Sparse>,
         keep: Keep,
     ) -> Result<Node<Csr<T>>> {
-        self.apply(Op::matmul_masked(semiring, keep), &[a.feed(), b.feed(), mask.feed()])
+        self.apply(Op::matmul_masked(semiring, keep), (a, b, mask))
     }
 }
 
-impl Op {
-    /// See [`Graph::matmul`].
-    pub fn matmul(semiring: Semiring) -> Self {
-        Self::composite(Matmul { semiring, keep: None })
-    }
-
-    /// See [`Graph::matmul_masked`].
-    pub fn matmul_masked(semiring: Semiring, keep: Keep) -> Self {
-        Self::composite(Matmul { semiring, keep: Some(keep) })
-    }
+declare_ops! {
+    matmul(semiring: Semiring), arity 2 => Matmul { semiring, keep: None }.into_recipe();
+    matmul_masked(semiring: Semiring, keep: Keep), arity 3 => Matmul { semiring, keep: Some(keep) }.into_recipe();
 }
 
 /// As a step, it takes only `Csr`s. Inside a mask it gives a value for each of the mask's entries, and whether that has
 /// any terms.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Matmul {
     semiring: Semiring,
     keep: Option<Keep>,
 }
 
-impl Recipe for Matmul {
-    fn name(&self) -> &str {
-        Operation::name(self)
+impl Matmul {
+    fn into_recipe(self) -> Recipe {
+        Recipe::of(self, Self::add_steps).with_dimensions("ik,kj,ij->ij")
     }
 
-    fn arity(&self) -> usize {
-        Operation::arity(self)
-    }
-
-    fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
-        Some("ik,kj,ij->ij")
-    }
-
-    fn add_steps(&self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    fn add_steps(self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
         let operands = operands.iter().map(|&matrix| steps.as_csr(matrix)).collect::<Result<Ports>>()?;
-        let product = steps.step(*self, &operands)?;
+        let product = steps.step(self, &operands)?;
         if self.keep != Some(Keep::Inside) {
             return Ok(smallvec![product]);
         }
         let everywhere = steps.step_by(Op::with_values(), &[operands[2], product])?;
         Ok(smallvec![steps.step_by(Op::filter(), &[everywhere, product.sibling(1)])?])
     }
-}
 
-impl Matmul {
     fn factors(self, node: &Lowering<'_>) -> Factors {
         let (a, b) = (&node.inputs[0], &node.inputs[1]);
         Factors {
@@ -164,14 +149,6 @@ impl Matmul {
 }
 
 impl Operation for Matmul {
-    fn name(&self) -> &str {
-        if self.keep.is_some() { "matmul_masked" } else { "matmul" }
-    }
-
-    fn arity(&self) -> usize {
-        2 + usize::from(self.keep.is_some())
-    }
-
     fn sizing(&self, inputs: &[Spec]) -> Sizing {
         if self.keep == Some(Keep::Inside) {
             Sizing::WorstCase
