@@ -10,6 +10,8 @@ use crate::data::{
     Triplets, Value, Wrapper,
 };
 use crate::error::{Cause, Error, Result};
+#[cfg(doc)]
+use crate::graph::Graph;
 use crate::graph::{Node, Op};
 use crate::ops::{Binary, CheckLines, Duplicate, Primitive, Reduce, Semiring};
 
