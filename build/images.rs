@@ -13,7 +13,7 @@ const PREBUILT: &str = "prebuilt";
 /// One line: the fingerprint of the sources, the toolkit's release and the targets.
 const RECORD: &str = "built-from.txt";
 
-/// What nvcc makes one image of.
+/// The source of one compiled image.
 pub struct Unit {
     pub source: Source,
     /// The assertions that Rust lays out the arguments as the kernels do.

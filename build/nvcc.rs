@@ -48,7 +48,7 @@ impl Compiler {
         let mut flags = vec!["-fatbin", "-Ikernels", "-std=c++17", "--fmad=false", "-Xfatbin=-compress-all"];
         // Some constants are declared for the host alone, which nvcc would report as unused.
         flags.push("-diag-suppress=177");
-        // The package has 10 MiB. Every driver from 12.4 on reads this mode.
+        // The package must stay under 10 MiB. Every driver from 12.4 on reads this mode.
         flags.extend((release >= (12, 8)).then_some("--compress-mode=size"));
         let archs = archs.as_deref().unwrap_or(DEFAULT_ARCHS).split(',').map(|arch| arch.trim().to_owned()).collect();
         Some(Self { nvcc, version, release, flags, archs, is_for_package })
@@ -86,7 +86,7 @@ impl Compiler {
         let checked = image.with_extension("checked.cu");
         write(&checked, &format!("#include \"{}\"\n{checks}", source.name));
         let intermediates = image.with_extension("kept");
-        // A build that was refused leaves its files there to be read.
+        // Remove any files that a rejected build left for inspection.
         _ = fs::remove_dir_all(&intermediates);
         fs::create_dir(&intermediates).expect("OUT_DIR is writable");
         let mut nvcc = Command::new(&self.nvcc);

@@ -32,8 +32,8 @@ pub fn find_nvcc(out: &Path) -> Option<(PathBuf, String)> {
 
 /// Has cargo run this script again once a program appears in one of these places.
 ///
-/// Told of a missing path, cargo would rebuild the crate every time. In a folder, it skips a link until that leads
-/// somewhere.
+/// If told to watch a missing path, cargo would rebuild the crate every time. So it watches a folder of symbolic links,
+/// where it ignores a link until the target exists.
 #[cfg(unix)]
 fn watch(places: &[PathBuf], links: &Path) -> std::io::Result<()> {
     let long_ago = filetime::FileTime::from_unix_time(1, 0);
@@ -42,7 +42,8 @@ fn watch(places: &[PathBuf], links: &Path) -> std::io::Result<()> {
     }
     fs::create_dir(links)?;
     for (number, place) in places.iter().enumerate() {
-        // An installer gives a file its old date, and only its folder today's. Other folders change for other reasons.
+        // An installer keeps a file's old timestamp, so watch its `bin` folder. Other folders change for unrelated
+        // reasons.
         let target = place.parent().filter(|folder| folder.ends_with("bin")).unwrap_or(place);
         let link = links.join(number.to_string());
         std::os::unix::fs::symlink(target, &link)?;

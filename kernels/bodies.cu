@@ -1,4 +1,4 @@
-// Entering and leaving the bodies of loops and branches. src/plan/nest/ describes the protocol.
+// Entering and leaving the bodies of loops and branches. src/plan/control_flow/ describes the protocol.
 #include "core/bits.cuh"
 #include "core/room.cuh"
 #include "core/tiles.cuh"
@@ -7,9 +7,9 @@ constexpr u32 BODY_THREADS = 128;
 constexpr u32 MOST_CARRIED = 24;
 // Each launch of a run has this long before its loops first ask whether to pause.
 constexpr u32 TIME_SLICE_NANOSECONDS = 3000000;
-// A look at host memory takes microseconds, so after that they ask only this often.
+// Reading host memory takes microseconds, so after the time slice loops poll only this often.
 constexpr u32 NANOSECONDS_A_LOOK = 500000;
-// It stands as the failure that comes first, so that the kernels of any further passes skip.
+// Stored in the failure word when a loop ends. It outranks every real failure, so the remaining unrolled passes skip.
 constexpr u64 LOOP_IS_OVER = ~0ull;
 
 // Whether a body runs next. In a graph that is a conditional node's handle, and on streams a word that the host reads.
@@ -23,7 +23,7 @@ struct Switch {
     }
 };
 
-// A scalar, or the length of a value whose elements are already in their place.
+// One word to copy between passes: a scalar, or the length of an array whose elements are already in place.
 struct Carried {
     Scalar from;
     Nullable<void> to;
@@ -31,7 +31,7 @@ struct Carried {
     u32 width;
 };
 
-// A thread for each. Any may be another's source, so all are read before a barrier and written after it.
+// One thread copies each item. An item may be another's source, so all are read before a barrier and written after it.
 struct Handoff {
     Carried items[MOST_CARRIED];
     u32 count;
@@ -45,13 +45,13 @@ struct Handoff {
     }
 };
 
-// What a loop counts. A branch has none of it.
+// A loop's pass count and convergence flag. Both are null for a branch.
 struct Progress {
     Nullable<u32> passes;
     Nullable<u8> converged;
 };
 
-// What the host learns of a body.
+// A body's failure word and the pass that failed, for the host to decode.
 struct BodyReport {
     u64 failure;
     u64 pass;
@@ -66,17 +66,17 @@ DEVICE u64 nanoseconds() {
     return now;
 }
 
-// How a body is found again after a pause.
+// Records which body paused, so that the next launch resumes that body.
 struct Bookmark {
-    Nullable<u64> paused_body;  // Its loop or branch has this word, which is zero unless one of its bodies has paused.
-    u64 body;                   // What that word is for this body.
-    Nullable<u64> next_look;    // The whole run has this one: when to ask about pausing next, or zero at first.
+    Nullable<u64> paused_body;  // One word for each loop or branch: the id of its paused body, or zero.
+    u64 body;                   // This body's id.
+    Nullable<u64> next_look;    // One word for the whole run: when to poll the host next. Zero at first.
 
     DEVICE void start_time_slice() const { *next_look = nanoseconds() + TIME_SLICE_NANOSECONDS; }
 };
 
 struct GateArgs {
-    Nullable<const BodyReport> ended;  // Of the body before it.
+    Nullable<const BodyReport> ended;  // The report of the body before this gate.
     Nullable<const Control> ended_control;
     Nullable<uint4> next;  // The control block and the states of the body after it, which start as zeros.
     usize packs;
@@ -88,7 +88,7 @@ struct GateArgs {
     Handoff handoff;
 };
 
-// Opens the body only if it is the one that paused, and leaves its state as it was. One thread calls it.
+// Resumes the body if it is the one that paused, without clearing its state. One thread calls this.
 DEVICE void reopen(const GateArgs& args, bool has_failed) {
     const bool was_paused = *args.bookmark.paused_body == args.bookmark.body;
     args.opens.set(was_paused && !has_failed);
@@ -99,11 +99,12 @@ DEVICE void reopen(const GateArgs& args, bool has_failed) {
     if (body->failure == LOOP_IS_OVER) body->failure = 0;
 }
 
-// It never skips, since the switch must be set either way.
+// Decides whether the next body runs, and propagates a failure of the previous one. A gate never skips, because the
+// switch must be set either way.
 DEVICE void pass_gate(const Step& step, const GateArgs& args) {
     const bool body_failed = args.ended && args.ended->failure, leads = blockIdx.x == 0 && threadIdx.x == 0;
     const bool has_failed = __syncthreads_or(threadIdx.x == 0 && step.follows_a_failure()) || body_failed;
-    // The excess is handed up here, since the host would wait for a longer report in every run.
+    // The excess goes up through the control blocks. Adding it to the report would slow every run, failed or not.
     if (body_failed && leads) step.fail(0, HALT_IN_BODY, args.ended_control->recorded_excess());
     if (!args.next) {
         if (leads && *args.bookmark.paused_body) atomicMax(&step.control->phases().paused, ~step.phase);
@@ -129,7 +130,7 @@ struct GuardArgs {
     Switch opens;
 };
 
-// A user's kernels cannot skip by themselves, so at a level with loops they run only if this opens for them.
+// A user's kernels cannot skip by themselves, so beside a loop they run only in the launch that this guard allows.
 DEVICE void pass_guard(const Step& step, const GuardArgs& args) { args.opens.set(step.is_due()); }
 
 // Mapped host words that say whether loops may go on.
@@ -150,20 +151,21 @@ struct EndPassArgs {
     Handoff handoff;
 };
 
-// A look that says to pause leaves `next_look` in the past, so that the run's other loops ask at once.
+// A poll that says to pause leaves `next_look` in the past, so that the run's other loops poll at once.
 DEVICE bool must_pause(const EndPassArgs& args, u64 next_look) {
     const u64 now = nanoseconds();
     if (now < next_look) return false;
     volatile u32* const looks_left = args.permit.looks_left;
     const u32 left = *looks_left, blockers = args.permit.blockers ? *static_cast<const volatile u32*>(args.permit.blockers) : 0;
     if (!left || blockers) return true;
-    // A long pass uses up the looks that fell within it.
+    // A long pass is charged for every poll interval that it spanned.
     *looks_left = left - u32(min(u64(left), 1 + (now - next_look) / NANOSECONDS_A_LOOK));
     *args.bookmark.next_look = now + NANOSECONDS_A_LOOK;
     return false;
 }
 
-// The last kernel of a body. In a loop, it leaves the control block as the next pass must find it.
+// The last kernel of a body. In a loop, it decides whether another pass runs, and resets the control block for that
+// pass.
 DEVICE void end(const Step& step, const EndPassArgs& args) {
     // An inner loop has paused, so this pass is not over.
     if (step.phase && __syncthreads_or(threadIdx.x == 0 && step.is_paused())) {
@@ -174,7 +176,7 @@ DEVICE void end(const Step& step, const EndPassArgs& args) {
     }
     const Control control = *step.control;
     const u64 next_look = *args.bookmark.next_look;
-    // Nothing waits for these loads until all are under way.
+    // Issue all the loads before using any, so that their latencies overlap.
     const u32 most = args.most.get<u32>(), until = args.until.get<u8>();
     const u32 passes = *(args.progress.passes ? args.progress.passes : &step.control->epoch) + 1;
     const bool converged = until, is_loop = args.progress.passes;

@@ -12,7 +12,7 @@ use crate::data::Shape;
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed. Only [`Error::DeviceFault`] and [`Error::ShutDown`] outlast the call.
+/// Why a call failed. Only [`Error::DeviceFault`] and [`Error::ShutDown`] affect later calls too.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -29,7 +29,7 @@ pub enum Error {
         /// In a loop's body, the pass of the innermost loop, counted from zero.
         pass: Option<u32>,
     },
-    /// A mistake that is no one node's, such as arrays that do not form the container asked for.
+    /// A mistake that belongs to no node, such as arrays that do not form the container asked for.
     #[error("{0}{advice}", advice = .0.advice_for_constructors())]
     Data(Cause),
     /// The work does not fit in the memory left. Drop results, or raise the limit, and try again.
@@ -40,7 +40,7 @@ pub enum Error {
         memory: Memory,
         /// What the work needs.
         needed: usize,
-        /// What finished runs could leave free for it.
+        /// What would be free if every run in flight ended.
         available: usize,
     },
     /// The executor is at a limit, and the caller asked not to wait.
@@ -82,7 +82,7 @@ impl Error {
         Self::Node { node, cause, operands: Operands::default(), pass: None }
     }
 
-    /// Names each operand's source and describes its value, if the cause lies in how they fit together.
+    /// Adds each operand's source and description to the message, if the cause is a mismatch between operands.
     pub(crate) fn fed_by(mut self, fed: impl IntoIterator<Item = (impl fmt::Display, String)>) -> Self {
         if let Self::Node { node, cause, operands, .. } = &mut self
             && cause.is_misfit()
@@ -352,7 +352,7 @@ impl Fault {
         Cause::Entry { index, fault: self, detail: Detail(None) }
     }
 
-    /// The same, for a fault that [has a limit](Self::has_limit).
+    /// As [`at`](Self::at), for a fault that [has a limit](Self::has_limit).
     pub(crate) fn with(self, index: usize, excess: Excess) -> Cause {
         Cause::Entry { index, fault: self, detail: Detail(Some(excess)) }
     }

@@ -9,7 +9,7 @@ DEVICE u64 load_bits(const void* elements, u64 i, u32 width) {
     return width == 2 ? static_cast<const u16*>(elements)[i] : static_cast<const u8*>(elements)[i];
 }
 
-// The same from a scalar, wherever it is. Taking the address of an argument would cost a trip to memory.
+// Loads from a `Scalar`, computed or inline. Taking the address of an inline one would cost a memory access.
 DEVICE u64 load_bits(const Scalar& scalar, u64 i, u32 width) {
     if (scalar.computed) return load_bits(scalar.computed, i, width);
     const u32 byte = i * width;

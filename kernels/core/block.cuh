@@ -44,7 +44,7 @@ struct Scanned {
     T total;
 };
 
-// Scans one value a warp, taken from its last lane. It holds a barrier, and needs another before its next call.
+// Scans one value per warp, taken from its last lane. Contains a barrier, and needs another before the next call.
 template <class T>
 DEVICE Scanned<T> scan_warps(T warp_total) {
     __shared__ T totals[WARP];
@@ -62,7 +62,7 @@ DEVICE Scanned<T> scan_block(T value) {
     return {warps.before + inclusive - value, warps.total};
 }
 
-// Whether this block is the last of `blocks` to get here, and so can read what the others wrote. It holds barriers.
+// Whether this block is the last of `blocks` to get here, and so can read what the others wrote. Contains barriers.
 DEVICE bool is_last_to_arrive(u32* arrivals, u32 blocks) {
     __syncthreads();
     u32 earlier = 0;
@@ -81,7 +81,7 @@ DEVICE u32 partition_point(u32 begin, u32 end, Predicate holds) {
     return begin;
 }
 
-// The same, in time that grows with the answer's distance from `begin`.
+// `partition_point` by galloping search, which is fast when the answer is near `begin`.
 template <class Predicate>
 DEVICE u32 gallop(u32 begin, u32 end, Predicate holds) {
     u64 stride = 1;
@@ -89,7 +89,7 @@ DEVICE u32 gallop(u32 begin, u32 end, Predicate holds) {
     return partition_point(begin, u32(min(u64(end), begin + stride - 1)), holds);
 }
 
-// The same, by LANES neighbouring lanes that pass equal arguments: fewer trips to memory, for more traffic.
+// `partition_point` by LANES adjacent lanes that pass equal arguments: fewer memory round trips, but more traffic.
 template <u32 LANES, class Predicate>
 DEVICE u32 group_partition_point(u32 begin, u32 end, Predicate holds) {
     const u32 member = lane_id() % LANES;
@@ -104,7 +104,7 @@ DEVICE u32 group_partition_point(u32 begin, u32 end, Predicate holds) {
     return begin;
 }
 
-// The same by a warp, whose first probes lie ever further to both sides of a guess. A good one saves several trips.
+// `partition_point` by a warp, whose first probes fan out exponentially from `guess`. A good guess saves round trips.
 template <class Predicate>
 DEVICE u32 warp_partition_point_near(u32 begin, u32 end, u32 guess, Predicate holds) {
     constexpr u32 HALF = WARP / 2;

@@ -33,7 +33,7 @@ struct WarpCopy {
     }
 
 private:
-    // Hopper copies in one instruction, which takes longer to get going than this many bytes do in a loop.
+    // Below this size a loop finishes before Hopper's bulk copy has started up.
     static constexpr u32 LEAST_BULK_BYTES = 4096;
 
     bool awaits_bulk = false;
@@ -43,7 +43,7 @@ private:
         return shared_address(barriers + threadIdx.x / 32);
     }
 
-    // Returns the bytes that it takes on.
+    // Returns how many of the bytes the bulk copy covers.
     DEVICE u32 start_in_bulk(void* to, const void* from, u32 bytes) {
 #if __CUDA_ARCH__ >= 900
         if (bytes < LEAST_BULK_BYTES) return 0;
@@ -62,8 +62,8 @@ private:
     }
 };
 
-// Has one warp start `bytes` on their way into the L2 cache, for a later block to read. With that, memory keeps
-// streaming while blocks search, compute and look back, and their own loads are short and even.
+// One warp prefetches `bytes` into L2 for a later block. That keeps the memory bus busy while blocks search, compute
+// and look back, and makes their own loads short and even.
 DEVICE void prefetch_for_later(const void* from, u32 bytes) {
     const u64 begin = (reinterpret_cast<u64>(from) + 15) / 16 * 16;
     const u64 end = (reinterpret_cast<u64>(from) + bytes) / 16 * 16;

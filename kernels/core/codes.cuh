@@ -65,6 +65,6 @@ constexpr u32 FAULT_REPEATED_VERTEX = 28;
 constexpr u32 FAULT_UNMET = 29;
 constexpr u32 FAULT_BAD_OFFSET = 30;
 
-// These end a run as a fault does, and are no fault of its data.
+// These codes stop a run as a fault does, but do not mean that an entry is bad.
 constexpr u32 HALT_NO_ROOM = 128;
 constexpr u32 HALT_IN_BODY = 129;

@@ -25,7 +25,7 @@ struct Exact {
         return is_float ? __longlong_as_double(bits) : is_negative ? f64(i64(bits)) : f64(bits);
     }
 
-    // An f64 that rounds to fewer bits as this value does: the bits that it has no room for leave a mark.
+    // An f64 that rounds to a narrower float as the exact value would: the low bits collapse into a sticky bit.
     DEVICE f64 sticky() const {
         if (is_float || (is_negative ? -bits : bits) >> 53 == 0) return nearest();
         return Exact{(bits & ~0xfffull) | u64((bits & 0xfff) != 0) << 11, false, is_negative}.nearest();
@@ -78,7 +78,8 @@ struct Encoding {
         if (isnan(value)) return {sign_bit - 1, true};
         if (isinf(value)) return {sign | (greatest + 1), has_infinity != 0};
         const i32 exponent = max((__double2hiint(value) >> 20 & 0x7ff) - 1023, least_exponent);
-        // Adding a number whose last bit is worth one unit rounds to whole units, and leaves their count in that end.
+        // Adding a power of two whose ulp is the target's ulp rounds the value, and leaves the count of ulps in the low
+        // bits.
         const u32 units = __double2loint(fabs(value) + power_of_two(min(exponent, 127) + 52 - i32(mantissa_bits)));
         const u32 code = (u32(exponent - least_exponent) << mantissa_bits) + units;
         return {sign | code, exponent <= 127 && code <= greatest};

@@ -3,8 +3,8 @@
 
 #include "core/step.cuh"
 
-// Loads what this kernel does not write, through the L1 cache. nvcc leaves the load where it is, whereas it may sink a
-// plain `*from` into the branch that uses the value, so that each load of a batch waits for the one before.
+// Loads data that this kernel does not write, through the L1 cache. nvcc leaves the load where it is, whereas it may
+// sink a plain `*from` into the branch that uses the value, so that each load of a batch waits for the one before.
 //
 // Use this in place of `__ldg`, whose data nothing may write during the kernel's whole life. A kernel that starts early
 // is already alive while the one before it writes its operands. The build refuses such loads.

@@ -9,7 +9,8 @@ struct Room {
 
     DEVICE bool holds(u64 entries) const { return !need || entries <= capacity; }
 
-    // One thread calls it. If the entries do not fit, later kernels skip, and the host runs the plan again.
+    // Records that `entries` are needed. If they do not fit, later kernels skip and the host reruns the plan with more
+    // room. One thread calls this.
     DEVICE bool claim(const Step& step, u64 entries) const {
         if (need) atomicMax(need, entries);
         if (!holds(entries)) step.fail(~0u, HALT_NO_ROOM);

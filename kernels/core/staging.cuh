@@ -1,4 +1,4 @@
-// Bringing global memory closer without holding it in registers.
+// Asynchronous copies to shared memory, and prefetches to L2. Neither holds the data in registers.
 #pragma once
 
 #include "core/step.cuh"
@@ -31,7 +31,7 @@ DEVICE void await_copies() {
 
 DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
-// Starts `count` elements on their way into the L2 cache, for a later phase of this block to read.
+// Prefetches `count` elements into L2, for a later phase of this block to read.
 DEVICE void prefetch(const void* elements, u32 count, u32 width) {
     for (u32 offset = threadIdx.x * 64; offset < count * width; offset += blockDim.x * 64) {
         prefetch(static_cast<const char*>(elements) + offset);

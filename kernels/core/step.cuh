@@ -3,7 +3,7 @@
 
 #include "core/excess.cuh"
 
-// Which kernels run in this launch, at a level that has loops. src/plan/phases.rs explains phases.
+// Tells which kernels run in this launch of a routine that has loops. src/plan/phases.rs explains phases.
 struct __align__(8) Phases {
     u32 done;    // The last phase that earlier launches ran.
     u32 paused;  // The complement of the first phase whose loop has paused in this launch, so that zero means none.
@@ -16,10 +16,10 @@ constexpr u32 PHASE_WORDS = 2;
 constexpr u32 PAUSED_WORD = 1;
 static_assert(sizeof(Phases) == PHASE_WORDS * sizeof(u32) && offsetof(Phases, paused) == PAUSED_WORD * sizeof(u32));
 
-// An instance's bookkeeping. All but `excess` and `epoch` is zero when a run starts, because the previous run's
-// publisher cleared it.
+// The header of a routine's device-side state. All but `excess` and `epoch` is zero when a run starts, because the
+// previous run's last block cleared it.
 struct Control {
-    // These two fill a sector of the cache, so that `failure` shares the next with the first lengths.
+    // These two fields fill one 32-byte cache sector, so that `failure` shares the next sector with the first lengths.
     Excess excess;  // Of `failure`, if that is a fault with a value and a limit.
     u64 lock;       // Held to write `excess`.
 
@@ -30,7 +30,7 @@ struct Control {
     // Lengths that kernels count, then the counters that ops asked for.
     DEVICE u32* words() { return reinterpret_cast<u32*>(this + 1); }
     DEVICE Excess recorded_excess() const { return {__ldcg(&excess.value), __ldcg(&excess.limit), __ldcg(&excess.codes)}; }
-    // Only a level with loops has them, as its first words.
+    // Only a routine with loops has phases. They are its first words.
     DEVICE Phases& phases() { return *reinterpret_cast<Phases*>(words()); }
 };
 
@@ -40,11 +40,11 @@ constexpr u32 FAILURE_ENTRY_SHIFT = 8;
 static_assert(sizeof(Control) == CONTROL_HEADER_BYTES);
 
 // Records a failure with its excess. A thread that raises the failure word writes its excess under the lock, unless the
-// word has been raised again by then. So the last to write is the one whose failure stands. It is out of line, to leave
-// its callers their registers.
+// word has been raised again by then. So the last writer is the thread whose failure is reported. Not inlined, to keep
+// the callers' register use low.
 inline __device__ __noinline__ void record_failure(Control* control, u64 failure, u64 value, u64 limit, u64 codes) {
     volatile Control* const shared = control;
-    // The lock is taken and given back within one turn of the loop, so no lane holds it while it waits for its warp.
+    // The lock is taken and released within one iteration, so no lane holds it while waiting for the rest of its warp.
     for (bool is_pending = atomicMax(&control->failure, failure) < failure; is_pending;) {
         if (atomicCAS(&control->lock, 0ull, 1ull) == 0) {
             __threadfence();
@@ -70,17 +70,17 @@ DEVICE void post(u64* mailbox, u64 word) {
 struct Step {
     Control* control;
     Nullable<u64> mailbox;  // Mapped host memory, for the kernels that nothing follows. Null in the others.
-    u32 order;              // Of this kernel's failures among all others.
-    Flag guarded;           // Whether it skips after an earlier failure, as one that reads what another wrote must.
-    u32 index;              // Among the run's launches.
-    u32 launches;           // In the run.
-    u32 last_blocks;        // In all the kernels that have a mailbox.
+    u32 order;              // Ranks this kernel's failures: the lowest order is reported.
+    Flag guarded;           // Skip after an earlier failure. Set if the kernel reads another's output.
+    u32 index;              // This launch's index in the run.
+    u32 launches;           // The number of launches in the run.
+    u32 last_blocks;        // The total blocks of the kernels that have a mailbox.
     u32 lengths;            // Control words to publish.
     u32 words;              // Control words to clear.
-    u32 phase;              // Zero at a level without loops.
+    u32 phase;              // Zero in a routine without loops.
 
-    // A graph may launch a kernel while the one before it still runs, which hides the launch. Every block must call this
-    // before it touches memory, and the next kernel may then be launched in turn.
+    // With programmatic dependent launch, a kernel starts while its predecessor still runs. Every block must call this
+    // before touching memory. It waits for the predecessor, and lets the successor start in the same way.
     static DEVICE void await_turn() {
 #if __CUDA_ARCH__ >= 900
         asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
@@ -94,7 +94,7 @@ struct Step {
 
     DEVICE void fail(u32 entry, u32 fault) const {
         const u64 failure = failure_word(entry, fault, 0);
-        // When every entry is bad, reading first spares nearly all the atomics.
+        // When every entry is bad, reading the word first avoids nearly all the atomics.
         if (failure > __ldcg(&control->failure)) atomicMax(&control->failure, failure);
     }
 
@@ -105,23 +105,23 @@ struct Step {
         if (failure > __ldcg(&control->failure)) record_failure(control, failure, excess.value, excess.limit, excess.codes);
     }
 
-    // A block that skips takes no ticket, so no other block waits for it. It is a barrier.
+    // A block that skips claims no tile, so no other block waits for it. Contains a barrier.
     DEVICE bool skipped() const { return guarded && __syncthreads_or(threadIdx.x == 0 && (follows_a_failure() | !is_due())); }
 
     // The load also brings the first lengths into L1.
     DEVICE bool follows_a_failure() const { return ~__ldca(&control->failure) >> FAILURE_ORDER_SHIFT < order; }
 
-    // Whether this launch is the one that runs the kernel.
+    // Whether this kernel runs in the current launch. A run that pauses has several launches.
     DEVICE bool is_due() const {
         if (!phase) return true;
         const Phases phases = control->phases();
         return !phases.has_run(phase) & !phases.must_wait(phase);
     }
 
-    // Whether a loop at this level has paused. All of them must have ended or paused.
+    // Whether a loop of this routine has paused. Call it only once all of them have ended or paused.
     DEVICE bool is_paused() const { return phase && __ldcg(&control->phases().paused); }
 
-    // Keeps the control block for the launch that resumes the level. One thread calls it.
+    // Keeps the control block for the launch that resumes the routine. One thread calls this.
     DEVICE void suspend() const {
         control->phases() = {~__ldcg(&control->phases().paused), 0};
         control->finished = 0;

@@ -50,7 +50,7 @@ struct Tile {
         announce(total, index == 0);
     }
 
-    // The sum over all earlier tiles. The whole block calls it, after `announce`; it holds a barrier.
+    // The sum over all earlier tiles. The whole block calls it, after `announce`; it contains a barrier.
     template <class T>
     DEVICE T look_back(T total) const {
         if (count > WARP && count <= TILE_FLAT_READS * blockDim.x) return sum_of_all_predecessors<T>();
@@ -124,7 +124,7 @@ DEVICE u32 tile_count(u64 entries, u32 tile_size) {
 }
 
 // Runs `work(tile)` on the whole block for one of `count` tiles, if any is left. The grid has a `block` for each tile
-// of the capacity. Tiles go by ticket, so one waits only on blocks that are already running.
+// of the capacity. Blocks take tiles from an atomic counter, so a block waits only on blocks that are already running.
 template <class Work>
 DEVICE void with_tile(const Step& step, const Tiles& tiles, u32 count, u32 block, Work work) {
     if (block >= count) return;

@@ -1,6 +1,6 @@
-//! The hand-over between a run and its future. It knows nothing of CUDA, so loom can check it.
+//! The slot through which a run's result reaches its future. It knows nothing of CUDA, so loom can check it.
 //!
-//! Three parties share a handover: the thread that launches the run, the future, and the reactor.
+//! Three parties share a slot: the thread that launches the run, the future, and the reactor.
 //!
 //! | Stage | Who owns the run | What ends the stage |
 //! |---|---|---|
@@ -24,12 +24,12 @@ enum Stage<F, T> {
 struct State<F, T> {
     stage: Stage<F, T>,
     waker: Option<Waker>,
-    /// The future is looking again and again, so the reactor need not.
+    /// Whether the future is busy-polling the run, so that the reactor need not.
     watched: bool,
     abandoned: bool,
 }
 
-/// Holds a run's flight `F` while a device works on it, and then its result `T`.
+/// Holds an active run `F` while the device works on it, and then the run's result `T`.
 pub(crate) struct Handover<F, T>(Mutex<State<F, T>>);
 
 impl<F, T> Handover<F, T> {
@@ -41,14 +41,14 @@ impl<F, T> Handover<F, T> {
         self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
     }
 
-    /// Parks the flight here. Returns whether the future is watching it.
+    /// Stores a run that has just been launched. Returns whether the future is watching it.
     pub fn launch(&self, flight: F) -> bool {
         let mut state = self.state();
         state.stage = Stage::Flying(flight);
         state.watched
     }
 
-    /// Takes the flight if `is_over(flight, watched)`. Of all who try, exactly one gets it.
+    /// Takes the run if `is_over(run, watched)`. Of all the threads that try, exactly one gets it.
     pub fn land(&self, is_over: impl FnOnce(&F, bool) -> bool) -> Option<F> {
         let mut state = self.state();
         if !matches!(&state.stage, Stage::Flying(flight) if is_over(flight, state.watched)) {
@@ -73,8 +73,8 @@ impl<F, T> Handover<F, T> {
         waker.into_iter().for_each(Waker::wake);
     }
 
-    /// Takes the result. Without one, the future keeps watching if it wants to and the run is flying; otherwise `waker`
-    /// is woken when there is one.
+    /// Takes the result if there is one. Otherwise the future keeps watching, if it wants to and the run is on the
+    /// device, or else sleeps until `waker` is woken.
     pub fn poll(&self, waker: &Waker, wants_to_watch: bool) -> Polled<T> {
         let mut state = self.state();
         let is_flying = match &mut state.stage {
@@ -89,7 +89,7 @@ impl<F, T> Handover<F, T> {
         Polled::Sleeping { left_flying: was_watched && is_flying }
     }
 
-    /// The future is gone. Returns whether it had been watching a flight, which the reactor must now look after.
+    /// Records that the future was dropped. Returns whether it was watching a run, which the reactor must now poll.
     pub fn abandon(&self) -> bool {
         let mut state = self.state();
         state.abandoned = true;
@@ -109,7 +109,7 @@ impl<F, T> Handover<F, T> {
 pub(crate) enum Polled<T> {
     Ready(T),
     Watching,
-    /// If `left_flying`, the reactor must now look after the flight.
+    /// With `needs_reactor`, the future has just stopped watching a launched run, so the reactor must poll that run.
     Sleeping {
         left_flying: bool,
     },

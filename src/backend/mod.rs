@@ -20,7 +20,7 @@ use crate::error::Result;
 use crate::launch::Target;
 use crate::plan::{Footprint, Lowered, Program, Terminal};
 
-/// One run.
+/// One run as a backend sees it: the program, its lowering for this run, and the inputs.
 pub(crate) struct Job {
     pub program: Arc<Program>,
     pub lowered: Arc<Lowered>,
@@ -28,11 +28,11 @@ pub(crate) struct Job {
     pub delivery: Delivery,
     pub urgent: bool,
     pub timed: bool,
-    /// Whether it was queued, so that the thread that starts it is busy with another run.
+    /// Whether the run was queued. If so, another run's thread starts it, and the CPU must not compute it there.
     pub has_waited: bool,
-    /// Absent unless it has loops.
+    /// `None` unless the program has loops.
     pub interrupts: Option<Interrupts>,
-    /// The most entries that each reservation was asked to hold, once an instance has finished it.
+    /// The most entries that each reservation had to hold. [`Instance::finish`] fills this in.
     pub reserved_needs: Vec<u64>,
 }
 
@@ -40,7 +40,7 @@ pub(crate) struct Job {
 #[derive(Default)]
 pub(crate) struct Signals {
     pub is_shut_down: AtomicBool,
-    /// Whether they should take turns with other runs.
+    /// Whether loops should pause to let other runs through.
     pub is_contended: AtomicBool,
 }
 
@@ -83,7 +83,7 @@ impl Job {
 /// Where a run's outputs go, apart from those that always go to the host.
 pub(crate) enum Delivery {
     Device,
-    /// To the host, reusing the vectors of any value that is given for an output.
+    /// To the host. Each pair is an output's index and a spare value, whose vectors that output reuses.
     Host(Vec<(usize, Value)>),
 }
 
@@ -94,25 +94,25 @@ pub(crate) struct Needs {
     pub pinned: usize,
 }
 
-/// A run's [`Needs`], reserved.
+/// A run's [`Needs`], charged to the budgets.
 pub(crate) struct Leases {
     pub device: Lease,
     pub pinned: Lease,
 }
 
-/// Whether the calling thread can be kept waiting.
+/// The kind of thread that makes a call. An async worker must not block, whereas the executor's own threads may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Caller {
     AsyncWorker,
     OwnThread,
 }
 
-/// How a start of a run ended, unless it failed.
+/// How one launch of a run ended, unless it failed.
 pub(crate) enum Outcome {
     Finished(Finished),
     /// A reservation was too small.
     NoRoom,
-    /// A loop has paused. Resuming it takes this many more pinned bytes, in place of those that it has given back.
+    /// A loop has paused. The run has released its staging memory, and needs this many pinned bytes back to resume.
     Paused {
         pinned: usize,
     },
@@ -128,7 +128,7 @@ pub(crate) struct Finished {
 /// When a routine's tasks ran. It is empty for a body that never did.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Times {
-    /// When each first started, counted from the run's start, and how long it took in all.
+    /// Each task's first start, counted from the run's start, and its total duration.
     pub tasks: Vec<(Duration, Duration)>,
     pub bodies: Vec<Times>,
 }
@@ -194,27 +194,27 @@ pub(crate) trait Device: Any + Send + Sync {
     fn trim(&self);
 }
 
-/// What one run of one program at a time needs to itself. A run calls `start`, then `is_done` until it is, then
-/// `finish`. If it has paused, it then calls `start` again or `abandon`. After a driver error the instance must be dropped, which blocks until the device has let go of it. The job
-/// must last until either, since it holds the inputs.
+/// The resources that one run of a program uses at a time. The executor calls `start`, polls `is_done`, and then calls
+/// `finish`. If the run paused, `start` or `abandon` follows. After a driver error the instance must be dropped, which
+/// blocks until the device is done with it. The job holds the inputs, so it must outlive `finish` or that drop.
 pub(crate) trait Instance: Send {
-    /// Starts or resumes the job in a workspace of this size. Returns false, having launched nothing, if that might keep an async
-    /// worker waiting. It can be called again after that, or after running out of memory.
+    /// Starts or resumes the job in a workspace of this size. Returns false, having launched nothing, if starting might
+    /// block an async worker. It can be called again after that, or after running out of memory.
     fn start(&mut self, job: &Job, workspace: Footprint, leases: &mut Leases, caller: Caller) -> Result<bool>;
 
-    /// A look at host memory, which takes nanoseconds.
+    /// Whether the launch has ended. This only reads host memory, so it takes nanoseconds.
     fn is_done(&self) -> bool;
 
-    /// Asks the driver, which is the only way that a fault comes to light.
+    /// Asks the driver whether the device has faulted. Nothing else reveals a fault.
     fn check(&self, job: &Job) -> Result<()>;
 
     /// Whether `finish` is too slow for an async worker.
     fn finish_blocks(&self, job: &Job) -> bool;
 
-    /// Is called about once a millisecond for a run that `start` left under way, to tell its loops whether to pause.
+    /// Tells the run's loops whether to pause. The reactor calls this about once a millisecond.
     fn tend(&self, job: &Job);
 
-    /// How a run that is done has ended. Outputs that are left on the device hold `owner`.
+    /// Collects the outcome of a launch that is done. Outputs that stay on the device keep `owner` alive.
     fn finish(&mut self, job: &mut Job, owner: Arc<dyn Owner>) -> Result<Outcome>;
 
     /// Forgets a paused run, and is ready for another.

@@ -7,10 +7,10 @@ use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::runtime::{Builder, Handle, Runtime};
 
-/// A kind of work. Each has a pool of its own, so that one kind cannot keep another waiting.
+/// The thread pools. Each kind of work has its own, so that one kind cannot keep another waiting.
 #[derive(Clone, Copy)]
 pub(crate) enum Task {
-    /// A step of a run in flight. A run takes one at a time, so a thread for each run is enough.
+    /// Blocking steps of runs in flight. A run takes one step at a time, so one thread per run is enough.
     Step,
     /// Compiling or lowering, which more threads than cores would not speed up.
     Planning,
@@ -23,11 +23,12 @@ pub(crate) struct Threads {
     compute_threads: usize,
     max_in_flight: usize,
     compute: Mutex<Option<Arc<ThreadPool>>>,
-    /// For each kind of task.
+    /// One runtime for each [`Pool`].
     blocking: Mutex<[Option<Runtime>; 3]>,
 }
 
-/// A runtime that is shutting down discards work. That would leave a run pending, or free memory that is in use.
+/// Runs the work on a new thread if a runtime discards it while shutting down. Losing the work would leave a run
+/// pending, or free memory that is in use.
 struct MustRun<W: FnOnce() + Send + 'static>(Option<W>);
 
 impl<W: FnOnce() + Send + 'static> MustRun<W> {
@@ -102,7 +103,7 @@ impl Threads {
 
     /// Blocks until every thread has ended. It must not be called from one of them.
     pub fn join(&self) {
-        // In this order, a compute pool that starts meanwhile cannot keep these runtimes' threads.
+        // Take the runtimes first, so that a compute pool that starts meanwhile cannot occupy their threads.
         let runtimes = std::mem::take(&mut *self.blocking.lock());
         drop(self.compute.lock().take());
         drop(runtimes);

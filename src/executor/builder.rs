@@ -142,9 +142,9 @@ impl Builder {
         Self { cached_plans, ..self }
     }
 
-    /// How long a run's future keeps looking for its end, yielding to other tasks between looks, before it sleeps until
-    /// it is woken. The default is 250 µs, and the only run in flight looks up to 40 times as long. Waking adds from
-    /// 10 µs to 150 µs, depending on how deeply the host's idle cores sleep.
+    /// How long a run's future busy-polls for the run's end, yielding to other tasks between polls, before it sleeps
+    /// until it is woken. The default is 250 µs, and the only run in flight is polled up to 40 times as long. Waking
+    /// adds from 10 µs to 150 µs, depending on how deeply the host's idle cores sleep.
     pub fn spin(self, spin: Duration) -> Self {
         Self { spin, ..self }
     }

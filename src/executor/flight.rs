@@ -9,15 +9,15 @@ use super::trace::Trace;
 use crate::backend::{Finished, Handover, Job};
 use crate::error::Result;
 
-/// The plan that uploads and downloads count as. Others are numbered from 1.
+/// The plan id of uploads and downloads. Other plans are numbered from 1.
 pub(super) const TRANSFERS: u64 = 0;
 
 pub(super) type RunHandover = Handover<Box<Flight>, Result<Finished>>;
 
-/// A paused run's place in the queue, for its future to withdraw it from. It is used under the engine's lock.
+/// A paused run's ticket, with which its future can withdraw it. Use it only under the engine's lock.
 pub(super) type PausedAt = Arc<parking_lot::Mutex<Option<Ticket>>>;
 
-/// Where a flight goes when the device has finished with it.
+/// Takes over a run once the device has finished it.
 pub(super) trait Destination: Send + Sync {
     /// Delivers the run's result, or the error with which the device failed it. It does not block.
     fn arrive(self: Arc<Self>, flight: Box<Flight>, outcome: Result<()>);
@@ -27,20 +27,20 @@ pub(super) trait Destination: Send + Sync {
 pub(super) struct Submission {
     pub job: Job,
     pub request: Request,
-    /// Holding it keeps the plan's instances.
+    /// The plan's registration, which also keeps the plan's instances alive.
     pub destination: Arc<dyn Destination>,
     pub handover: Arc<RunHandover>,
     pub trace: Trace,
     /// The open `queued` span, and when the wait began.
     pub waiting: Option<(Trace, Instant)>,
-    /// Present if it has reservations, and so may have to run again.
+    /// Present if the plan has reservations, so that the run may have to be repeated.
     pub sizing: Option<RunSizing>,
-    /// Its place in the queue, once it has one. It keeps that if it runs again.
+    /// The run's place in the queue, once it has one. A rerun keeps the same place.
     pub ticket: Option<Ticket>,
-    /// Whether it was submitted earlier and has been lowered since, so that a shutdown must wait for it.
+    /// Whether the run was accepted before another thread lowered it. A shutdown since then must not refuse it.
     pub was_deferred: bool,
     pub has_paused: bool,
-    /// Present if it has loops.
+    /// Present if the plan has loops.
     pub paused_at: Option<PausedAt>,
 }
 
@@ -50,8 +50,8 @@ impl Submission {
     }
 }
 
-/// A run that has been admitted. It owns all that the device may touch. The instance comes first, because dropping it
-/// waits for the device.
+/// An admitted run, which owns all that the device may touch. `grant` is declared first because dropping its instance
+/// waits for the device, and that must happen before the inputs are freed.
 pub(super) struct Flight {
     pub grant: Grant,
     pub submission: Submission,

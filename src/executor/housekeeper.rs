@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 
 use super::engine::Engine;
 
-/// A smaller workspace is not worth a cold start.
+/// Smaller workspaces are kept, since freeing them saves too little to be worth a cold start.
 const LEAST_WORKSPACE_TO_FREE: usize = 1 << 20;
 
-/// Runs until the other end of `closed` is dropped. It goes on looking after a release, since results that are dropped
-/// later go back to the cache.
+/// Runs until the other end of `closed` is dropped. It keeps checking after it has freed memory, because results that
+/// are dropped later refill the cache.
 pub(super) fn keep(engine: &Weak<Engine>, quiet_spell: Duration, closed: &Receiver<()>) {
     let between_looks = (quiet_spell / 4).max(Duration::from_millis(10));
     let (mut runs_ended, mut quiet_since) = (0, Instant::now());

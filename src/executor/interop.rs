@@ -38,8 +38,8 @@ impl Executor {
         self.array_of(buffer.len(), self.engine.cuda().and_then(|cuda| cuda.adopt(buffer, stream)))
     }
 
-    /// As [`adopt`](Self::adopt), for `len` elements of another library's tensor. `owner` is kept until the array and its
-    /// clones are gone and every run that reads them has landed, and may then be dropped on any thread.
+    /// As [`adopt`](Self::adopt), for `len` elements of another library's tensor. `owner` is kept until the array and
+    /// its clones are gone and every run that reads them has ended, and may then be dropped on any thread.
     ///
     /// # Safety
     /// `address` must be of device memory in this executor's context. From the end of the work now queued on `stream`

@@ -1,4 +1,4 @@
-//! The executors of this process that share a card. What one only keeps for later, another can have.
+//! The executors of this process that share a card. An executor that is short of memory frees the others' caches.
 
 use std::sync::{Arc, Weak};
 

@@ -30,7 +30,7 @@ impl Outputs {
     /// [`to_host`](crate::Run::to_host), ready to read.
     pub fn host<D: Data>(&self, output: Output<D>) -> Result<Host<D>> {
         let index = self.program.output_index(output.0)?;
-        // This holds on the CPU too, so that a program tested there does not first fail on a GPU.
+        // The CPU backend checks this too, so that a program tested there does not first fail on a GPU.
         if !self.finished.on_host && !self.program.work.outputs[index].on_host {
             let advice =
                 Cause::Invalid("it was left on the device; call `to_host` on the run, or on the result".into());

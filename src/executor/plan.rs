@@ -43,7 +43,7 @@ impl PlanOptions {
         Self { streams, ..self }
     }
 
-    /// Whether to drop nodes that no output needs, share equal ones and fuse neighbours. The default is to.
+    /// Whether to drop nodes that no output needs, share equal ones and fuse neighbours. The default is true.
     pub fn optimise(self, optimise: bool) -> Self {
         Self { optimise, ..self }
     }
@@ -85,7 +85,7 @@ impl Plan {
 
     /// Runs the plan for each item, which `bind` binds, and yields the outputs in the same order.
     ///
-    /// Up to eight runs are under way at once, so one's upload, another's kernels and a third's download overlap.
+    /// Up to eight runs are under way at once, so their uploads, kernels and downloads overlap.
     ///
     /// # Cancel safety
     /// Dropping the stream drops those runs. Dropping a call of `next` loses nothing.

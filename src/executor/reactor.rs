@@ -1,8 +1,8 @@
-//! The one thread that lands runs whose futures are asleep, dropped or forgotten, that tells loops when to pause, and that
-//! asks the driver about faults.
+//! The reactor is one thread that completes runs whose futures are asleep, dropped or forgotten. It also tells loops
+//! when to pause, and asks the driver about faults.
 //!
-//! It looks at unwatched runs without pause, since a host callback would cost more than a small merge. It looks at the
-//! rest once a tick, and ends soon after the last has landed, so it costs an idle executor nothing.
+//! A run is *watched* while its own future busy-polls it. The reactor busy-polls the unwatched runs, since a host
+//! callback would cost more than a small merge, and checks the others once a tick. It exits soon after the last run.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,11 +14,11 @@ use crate::backend::{Task, Threads};
 use crate::panics::contain;
 
 const TICK: Duration = Duration::from_millis(1);
-/// A run that has been flying this long is asked after at every tick. Asking ends its future's watch.
+/// Once a run has been on the device this long, every tick asks the driver about it. Its future then stops watching.
 const QUERY_AFTER: Duration = Duration::from_millis(10);
-/// Staying this many idle ticks spares a stream of runs the cost of waking a thread for each.
+/// The thread stays for this many idle ticks, so that a series of runs does not start a thread for each.
 const IDLE_TICKS: u32 = 10;
-/// After this long with no landing the runs are long ones, and a nap between looks is a small part of their time.
+/// If no run has started or ended for this long, the runs are long ones, so the reactor naps between polls.
 const EAGER: Duration = Duration::from_millis(10);
 const NAP: Duration = Duration::from_micros(50);
 
@@ -49,7 +49,7 @@ impl Reactor {
         }
     }
 
-    /// A run has stopped being watched.
+    /// Wakes the reactor, because a run is no longer watched.
     pub fn nudge(&self) {
         self.inbox.lock().is_nudged = true;
         self.nudged.notify_one();
@@ -105,7 +105,8 @@ impl Reactor {
         });
         let Some(flight) = landed else { return look };
 
-        // The driver can be slow to answer, so it is asked with the flight out of the handover, which a future may lock.
+        // The driver can be slow to answer, so ask with the run taken out of its slot, which the future may need to
+        // lock.
         let has_paused = flight.submission.has_paused;
         match if flight.is_done() {
             Ok(true)
@@ -119,7 +120,7 @@ impl Reactor {
     }
 }
 
-/// What the reactor has found of a run, in order of how soon it must look again.
+/// A run's state as the reactor last saw it, from least to most urgent to poll again.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Look {
     Gone,

@@ -132,7 +132,7 @@ impl Run {
         run
     }
 
-    /// Submits it to wait its turn. If lowering it would keep this thread long, another thread does both.
+    /// Submits the run, which may queue. If lowering would take long, another thread lowers and submits it.
     fn send_or_defer(&mut self, watched: bool) -> Result<Running> {
         let engine = self.plan.engine();
         if !self.plan.sizer.is_slow_for(self.inputs.iter().flatten(), &**engine) {
@@ -249,7 +249,8 @@ impl Future for Run {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         if self.running.is_none() {
             self.running = Some(self.send_or_defer(true)?);
-            // The CPU may have done it in place, and a loop of such runs must still let other tasks have the thread.
+            // The CPU backend may have finished the run inline. Yield, so that a loop of such runs starves no other
+            // task.
             if self.plan.engine().device.card().is_none() {
                 context.waker().wake_by_ref();
                 return Poll::Pending;

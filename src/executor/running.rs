@@ -17,10 +17,10 @@ use crate::backend::{Caller, Interrupts, Polled};
 use crate::error::{Error, Result};
 use crate::plan::Program;
 
-/// A watching future waits a few microseconds in each poll, since going round the runtime's queue can cost as much.
+/// A watching future spins a few microseconds in each poll, since a trip through the runtime's queue costs as much.
 const PAUSES: u32 = 128;
-/// The only run in flight is watched this many times as long. Otherwise the reactor would spend a core on it just the
-/// same, and then have to wake a worker that has gone into a deep sleep.
+/// A lone run is watched this many times longer than `spin`. Otherwise the reactor would spend a core on it anyway, and
+/// then have to wake a worker that has gone into a deep sleep.
 const LONE_SPINS: u32 = 40;
 
 /// A run that has been submitted. Dropping it is the same as dropping a [`Run`](crate::Run).
@@ -90,7 +90,7 @@ impl Future for Running {
             }
             Polled::Watching => context.waker().wake_by_ref(),
             Polled::Sleeping { left_flying: true } => run.engine.reactor.nudge(),
-            // One of the executor's threads is copying for it, and will be done sooner than this task could be woken.
+            // An executor thread is copying the run's data, and will finish sooner than this task could be woken.
             Polled::Sleeping { .. } if is_watching && run.is_alone_on_a_gpu() => {
                 (0..PAUSES).for_each(|_| std::hint::spin_loop());
                 context.waker().wake_by_ref();

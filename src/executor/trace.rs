@@ -1,4 +1,4 @@
-//! Spans and events that a subscriber can neither miss nor turn into a lost run.
+//! Tracing that survives a subscriber's panics, and that a scoped subscriber does not miss.
 //!
 //! While a process has one subscriber, tracing asks whichever thread first reaches a callsite whether it is wanted, and
 //! caches the answer. A thread outside a scoped subscriber would say "never" for everyone, so it must not get that far.
@@ -21,7 +21,7 @@ pub(super) fn emit(event: impl FnOnce()) {
     }
 }
 
-/// A span whose subscriber's panics go no further.
+/// A span that catches its subscriber's panics.
 #[derive(Default)]
 pub(super) struct Trace(Option<Span>);
 

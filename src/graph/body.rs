@@ -3,7 +3,7 @@
 use super::{Graph, Op, Port, Ports};
 use crate::error::Result;
 
-/// What a body has while it is being built.
+/// The graph around a body that is being built.
 #[derive(Debug)]
 pub(super) struct Enclosing {
     graph: Graph,
@@ -12,8 +12,8 @@ pub(super) struct Enclosing {
 }
 
 impl Graph {
-    /// Builds a body in this graph's place. `build` gets a parameter for each of `carried`, and returns the results.
-    /// Also returns the operands that the body's parameters stand for.
+    /// Builds a body, which replaces `self` while `build` runs. `build` gets a parameter for each of `carried`, and
+    /// returns the results. Returns the body, and the outer values that its parameters stand for.
     pub(crate) fn body(
         &mut self,
         carried: &[Port],
@@ -52,7 +52,7 @@ impl Graph {
         parameter
     }
 
-    /// Whether a graph was the body of a loop or a branch, in this graph or one around it.
+    /// Whether `body` is the id of a finished loop or branch body, in this graph or an enclosing one.
     pub(super) fn has_closed(&self, body: u64) -> bool {
         self.closed_bodies.contains(&body) || self.enclosing.iter().any(|outer| outer.graph.has_closed(body))
     }

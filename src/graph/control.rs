@@ -1,4 +1,4 @@
-//! The types that loops and branches take and give.
+//! Type inference for loops and branches.
 
 use petgraph::graph::NodeIndex;
 
@@ -7,7 +7,7 @@ use crate::abi;
 use crate::data::{DType, Kind, Order, Spec};
 use crate::error::Cause;
 
-/// Each level compiles and lowers all the levels within it again.
+/// Nesting is limited because each level compiles and lowers all the levels within it again.
 const MOST_DEPTH: usize = 8;
 
 impl Graph {
@@ -15,13 +15,13 @@ impl Graph {
         self.dag.node_indices().filter(move |&node| has_role(self.dag[node].role()))
     }
 
-    /// What a body takes.
+    /// The specs of a body's inputs.
     pub(crate) fn parameters(&self) -> Vec<Spec> {
         let nodes = self.nodes_playing(|role| matches!(role, Role::Input(..) | Role::Parameter(_)));
         nodes.map(|node| self.specs(node)[0]).collect()
     }
 
-    /// What a body gives.
+    /// The specs of a body's outputs.
     fn results(&self) -> Specs {
         self.nodes_playing(|role| matches!(role, Role::Output { .. })).map(|node| self.specs(node)[0]).collect()
     }
@@ -56,7 +56,7 @@ pub(crate) fn handed_on(values: &[Spec], successors: &[Spec]) -> Result<Specs, C
     Ok(values.iter().map(|value| value.with_order(Order::Unknown)).collect())
 }
 
-/// What a branch gives, if its bodies give these.
+/// The specs of a branch's results, given those of its two bodies.
 pub(crate) fn either_of(if_true: &[Spec], if_false: &[Spec]) -> Result<Specs, Cause> {
     if if_true.len() != if_false.len() {
         return Err(Cause::Invalid("the bodies of a branch need equally many outputs".into()));

@@ -6,7 +6,7 @@ use crate::kernels::{self, CheckLengthsArgs};
 use crate::launch::{DeviceValue, Grid, Length, Lowering};
 
 impl Lowering<'_> {
-    /// The length of arrays that must be equally long, checked on the device unless it is plain that they are.
+    /// The length of arrays that must be equally long, checked on the device unless the host can tell.
     pub(crate) fn common_length(&mut self, arrays: &[DeviceValue]) -> Length {
         let first = arrays[0].len;
         for other in arrays.iter().filter(|other| other.len != first) {

@@ -66,7 +66,7 @@ impl Edge {
 pub struct Graph {
     id: u64,
     dag: Dag,
-    /// What each node makes. An output's is what it receives.
+    /// The specs of each node's results. An output node has the spec of its operand.
     specs: Vec<Specs>,
     inputs: FxHashMap<String, NodeIndex>,
     outputs: FxHashMap<String, NodeIndex>,
@@ -202,7 +202,7 @@ impl Graph {
         Ok((0..self.specs(node).len()).map(|index| self.port(node, index)).collect())
     }
 
-    /// Adds whatever `build` does, or on an error nothing. It must add no input or output.
+    /// Runs `build`, and removes the nodes that it added if it fails. `build` must add no input or output.
     pub(crate) fn all_or_nothing<T>(&mut self, build: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let nodes = self.dag.node_count();
         build(self).inspect_err(|_| {
@@ -227,7 +227,7 @@ impl Graph {
         })
     }
 
-    /// Validates one node whose operands are already valid, and returns what it makes.
+    /// Validates one node whose operands are already valid, and returns its results' specs.
     fn admit(&mut self, node: NodeIndex, op: &Op, operands: &[Port]) -> Result<Specs> {
         let at_node = |cause| Error::at(op.label(node), cause);
         if node.index() >= MAX_NODES {

@@ -22,14 +22,15 @@ pub(crate) type Values = SmallVec<[Value; 2]>;
 /// Where the capacity of an op's first result comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Sizing {
-    /// It is what `infer` says.
+    /// The capacity is what `infer` returns.
     WorstCase,
-    /// The same, unless the user reserves another.
+    /// As `WorstCase`, unless the user calls `reserve` on the result.
     Reservable,
-    /// It is what `infer` says, which is the capacity of the operand at this port.
+    /// `infer` returns the capacity of the operand at this port.
     LikeOperand(usize),
-    /// It is a reservation, which starts at this guess and stays within what `infer` says. Kernels claim their `room`,
-    /// and CPU code that needs more gives [`Cause::TooLarge`] or a longer result.
+    /// The capacity is learned: it starts at this guess, and never exceeds what `infer` returns. Kernels must claim
+    /// their entries from a `Room`. CPU code reports an overflow by [`Cause::TooLarge`] or by returning a longer
+    /// result.
     Reserved(usize),
 }
 
@@ -48,17 +49,17 @@ pub(crate) trait Operation: DynEq + Debug + Send + Sync {
     /// Gives the same bits as the kernels, and the same first bad entry.
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause>;
 
-    /// For an op that does the work of several nodes, the error of the one that this failure belongs to.
+    /// Maps a fused op's failure to the error of the original node.
     fn error_of_part(&self, _cause: &Cause) -> Option<Error> {
         None
     }
 
-    /// Whether its CPU code is this crate's, so that its time follows its sizes and it never blocks.
+    /// False for a user's op. A built-in op's CPU code never blocks, and its time is predictable from its sizes.
     fn is_built_in(&self) -> bool {
         true
     }
 
-    /// Whether it takes an input's capacity for its length. Otherwise runs of nearby sizes are lowered alike.
+    /// Whether the op assumes that an input's capacity equals its length. Its plan then skips size rounding.
     fn needs_exact_sizes(&self) -> bool {
         false
     }
@@ -67,7 +68,7 @@ pub(crate) trait Operation: DynEq + Debug + Send + Sync {
         Sizing::WorstCase
     }
 
-    /// How it treats a matrix of counted shape, as `graph/counted/` describes. With `None` it refuses one.
+    /// How the op's dimensions relate, in the notation of `graph/counted/`. With `None` it refuses a counted shape.
     fn dimensions(&self, _inputs: &[Spec]) -> Option<&'static str> {
         None
     }
@@ -77,7 +78,7 @@ pub(crate) trait Operation: DynEq + Debug + Send + Sync {
         false
     }
 
-    /// Steps to take its place, if its kernels cannot take these operands as they are.
+    /// The steps that replace this op, if its kernels cannot take these operands as they are.
     fn recipe(&self, _inputs: &[Spec]) -> Option<Recipe> {
         None
     }
@@ -127,7 +128,7 @@ impl dyn Operation {
         Ok(specs)
     }
 
-    /// Infers again for other sizes. The rest of the graph was built on `declared`, and a user's op may stray from it.
+    /// Infers again for other sizes, and checks that the types are still `declared`. A user's op might change them.
     pub fn infer_again(&self, inputs: &[Spec], declared: &[DType], reservation: Option<usize>) -> Result<Specs, Cause> {
         let specs = self.infer_within(inputs, reservation)?;
         let found = || specs.iter().map(|spec| spec.dtype);
@@ -141,7 +142,7 @@ impl dyn Operation {
 
 type AddSteps = dyn Fn(&mut Graph, &[Port]) -> Result<Ports> + Send + Sync;
 
-/// One node to the user, and several steps to the plan.
+/// An op that is one node in the user's graph, and is replaced by several simpler steps when compiled.
 #[derive(Clone)]
 pub(crate) struct Recipe {
     pub(super) add_steps: Arc<AddSteps>,
@@ -149,13 +150,13 @@ pub(crate) struct Recipe {
     pub(super) dimensions: Option<&'static str>,
 }
 
-/// A node that holds graphs. Their inputs stand for its operands, in order, and conditions come after those.
+/// A loop or a branch. Its operands are its bodies' inputs, in order, and then its conditions.
 #[derive(Debug)]
 pub(crate) enum Control {
-    /// Its body's outputs are the next values of its first inputs, and then whether to stop. Its last operands are the
-    /// most passes, and whether to make none.
+    /// The body outputs the next values of its first inputs, and then whether to stop. The conditions are the limit on
+    /// passes, and a flag that skips the loop.
     Repeat(Box<Graph>),
-    /// For when its last operand is true, and for when it is false.
+    /// The bodies for a true and for a false condition.
     Branch(Box<[Graph; 2]>),
 }
 
@@ -173,7 +174,7 @@ impl CpuNode<'_> {
         self.inputs[port].values()
     }
 
-    /// Deals `columns` out to the results, each taking as many as it has parts.
+    /// Builds the results from `columns`, of which each result takes as many as it has parts.
     pub fn results(&self, columns: impl IntoIterator<Item = Column>) -> Result<Values, Cause> {
         let mut columns = columns.into_iter();
         let result = |spec: &Spec| Value::from_columns(*spec, columns.by_ref().take(spec.parts().len()));
@@ -337,7 +338,7 @@ impl Op {
         }
     }
 
-    /// The steps that take its place, for these operands.
+    /// The steps that replace this op for these operands, if any do.
     pub(crate) fn expansion(&self, inputs: &[Spec]) -> Result<Option<Recipe>, Cause> {
         Ok(self.padded(inputs)?.or_else(|| match &self.role {
             Role::Compute(operation) => operation.recipe(inputs),

@@ -14,7 +14,7 @@ impl Recipe {
         Self { add_steps: Arc::new(add_steps), dimensions: None }
     }
 
-    /// The same for steps that depend on settings.
+    /// As [`new`](Self::new), for steps that depend on settings.
     pub fn of<S: Copy + Send + Sync + 'static>(
         settings: S,
         add_steps: fn(S, &mut Graph, &[Port]) -> Result<Ports>,
@@ -22,8 +22,8 @@ impl Recipe {
         Self::new(move |steps, operands| add_steps(settings, steps, operands))
     }
 
-    /// `operation` with some ops in front of it, or `None` if there are none. Each reads the operands from its port on,
-    /// and its results replace them.
+    /// `operation` preceded by `ops`, or `None` if `ops` is empty. Each op is paired with the port of the first operand
+    /// that it reads, and its results replace the operands that it reads.
     pub fn preparing(operation: impl Operation + Copy, ops: impl IntoIterator<Item = (usize, Op)>) -> Option<Self> {
         let mut ops = Vec::from_iter(ops);
         ops.iter_mut().for_each(|(_, op)| op.prepares_operand = true);
@@ -44,7 +44,7 @@ impl Recipe {
         Self { dimensions: Some(dimensions), ..self }
     }
 
-    /// Its steps as a graph, whose first nodes stand for the operands, and its results in that graph.
+    /// Builds the steps as a graph whose first nodes stand for the operands. Also returns the results in that graph.
     pub fn expand(&self, operands: &[Spec]) -> Result<(Graph, Ports), Cause> {
         let mut steps = Graph::new();
         let parameters = Ports::from_iter(operands.iter().map(|&spec| steps.parameter(spec)));

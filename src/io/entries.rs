@@ -4,7 +4,7 @@ use super::error::{Error, Result};
 use crate::data::{Element, Triplets, Value};
 
 /// Makes room for `more` items. The capacity doubles, but stops at what the file claims to hold, so that an honest file
-/// leaves none spare and a false one gains nothing.
+/// leaves none spare and a false claim allocates nothing extra.
 pub(super) fn reserve<T>(items: &mut Vec<T>, more: usize, claimed: usize) -> Result<()> {
     let (len, needed) = (items.len(), items.len() + more);
     if needed <= items.capacity() {

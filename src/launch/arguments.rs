@@ -35,7 +35,7 @@ pub(crate) enum Buffer {
 pub(crate) struct Pointer {
     pub buffer: Buffer,
     pub offset: usize,
-    /// How many bodies it has been passed into, from the level that `buffer` belongs to.
+    /// How many bodies deep the pointer has been passed, from the routine that owns `buffer`.
     pub depth: u8,
 }
 
@@ -57,7 +57,7 @@ impl Pointer {
     }
 }
 
-/// As an argument, a kernel's `Length`.
+/// A value's length. It is passed to a kernel as the struct `Length`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Length {
     Known(usize),
@@ -72,7 +72,7 @@ impl Default for Length {
 }
 
 impl Length {
-    /// Where to write it, if a kernel is to.
+    /// The device word that holds the length, if a kernel counts it.
     pub fn word(self) -> Option<Pointer> {
         match self {
             Self::Known(_) => None,
@@ -117,7 +117,7 @@ impl From<Length> for ScalarArgument {
     }
 }
 
-/// A hole in the arguments.
+/// A place in the arguments that each run fills in.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Patch {
     Address(Pointer),
@@ -132,7 +132,7 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    /// The arguments of a kernel of ours. They start with room for its `Step`, which the plan writes last.
+    /// The arguments of a built-in kernel. They start with space for its `Step`, which the plan writes last.
     pub fn after_step<A: Argument>(argument: &A) -> Self {
         const STEP_BYTES: usize = abi::STEP_BYTES as usize;
         const STEP_HOLES: usize = 2;

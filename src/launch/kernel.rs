@@ -74,13 +74,13 @@ pub(crate) struct Launch {
     pub kernel: Kernel,
     pub grid: Grid,
     pub arguments: Arguments,
-    /// Whether it shares the previous launch's place in the order of failures, and so runs even if that one failed.
+    /// Whether this launch has the same failure order as the previous one, and so runs even if that one failed.
     pub continues: bool,
-    /// How many more places in that order it takes, for checks that count as coming after its first.
+    /// How many further failure orders the kernel uses, one for each check after its first.
     pub later_checks: usize,
-    /// The body that runs after it, for as long as kernels say so. It counts among the bodies of the launch's level.
+    /// For a gate, the index of the body that it controls, among the bodies of the same routine.
     pub opens: Option<usize>,
-    /// The conditional on which the rest of its task's launches run.
+    /// For a guard, the conditional node that holds the rest of its task's launches.
     pub guards: Option<usize>,
 }
 

@@ -28,7 +28,7 @@ impl DeviceValue {
         Self::new(self.spec, self.parts.iter().copied().map(&change), len)
     }
 
-    /// What it turned out to be, in a run whose lengths `len_of` reads.
+    /// The value's final spec after a run. `len_of` reads that run's lengths.
     pub fn outcome(&self, len_of: impl Fn(Length) -> usize) -> Spec {
         let spec = self.spec.with_capacity(len_of(self.len));
         self.counts.as_deref().map_or(spec, |counts| spec.with_shape(counts.map(|count| len_of(count) as u32).into()))
@@ -49,7 +49,7 @@ impl DeviceValue {
         if let Length::Known(len) = self.len { self.spec.with_capacity(len) } else { self.spec }
     }
 
-    /// The buffers of ops that it lies in.
+    /// The [`Buffer::Made`] buffers of this routine that hold the value.
     pub fn made_buffers(&self) -> impl Iterator<Item = usize> {
         let own = self.parts.iter().filter(|part| part.depth == 0);
         own.filter_map(|part| if let Buffer::Made(buffer) = part.buffer { Some(buffer) } else { None })
@@ -67,7 +67,7 @@ pub(crate) struct Demands {
     pub reports: Reports,
 }
 
-/// Memory that an array may be made in, if it fits.
+/// Existing memory that an array result is written to, if it fits. Loops use this to update values in place.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Destination {
     pub elements: Pointer,
@@ -84,10 +84,10 @@ pub(crate) struct Lowering<'a> {
     pub output_specs: &'a [Spec],
     /// Where to report what the first result needs, if its capacity is a reservation.
     pub need: Option<Pointer>,
-    /// For each result, unless there are none.
+    /// An optional destination for each result. The slice may be empty.
     pub destinations: &'a [Option<Destination>],
     pub demands: &'a mut Demands,
-    /// The node's scratch buffer. One for each result follows it.
+    /// The index of the node's scratch buffer. The results' buffers have the next indices.
     scratch: usize,
     outputs: SmallVec<[DeviceValue; 2]>,
     launches: Vec<Launch>,
@@ -144,7 +144,7 @@ impl<'a> Lowering<'a> {
         Buffer::Made(buffer).into()
     }
 
-    /// Makes the next result of an operand's positions and length, and new memory for its values.
+    /// Adds the next result, which shares the positions and length of `like` and has new memory for its values.
     pub fn allocate_values(&mut self, like: &DeviceValue) -> DeviceValue {
         let spec = self.next_spec();
         let values = self.result_part(spec.elements() * spec.dtype.size());
@@ -152,7 +152,7 @@ impl<'a> Lowering<'a> {
         self.alias(positions.chain([values]), like.len)
     }
 
-    /// Makes the next result of parts that operands already have.
+    /// Adds the next result, made of existing memory.
     pub fn alias(&mut self, parts: impl IntoIterator<Item = Pointer>, len: Length) -> DeviceValue {
         let result = DeviceValue::new(self.next_spec(), parts, len);
         self.outputs.push(result.clone());
@@ -182,7 +182,7 @@ impl<'a> Lowering<'a> {
         Pointer::from(Buffer::Made(self.scratch)).plus(offset)
     }
 
-    /// The same for a whole value, with its parts one after another.
+    /// Scratch memory for a whole value, with its parts one after another.
     pub fn scratch_value(&mut self, spec: Spec, len: Length) -> DeviceValue {
         let (starts, bytes) = spec.packed();
         let memory = self.scratch(bytes);
@@ -208,7 +208,7 @@ impl<'a> Lowering<'a> {
         self.push(Launch::new(kernel, grid, argument))
     }
 
-    /// The same for a launch that is already described, as a user's is.
+    /// As [`launch`](Self::launch), for a launch that is already built, such as a user's.
     pub fn push(&mut self, launch: Launch) -> &mut Launch {
         self.launches.push(launch);
         self.launches.last_mut().expect("one was just pushed")

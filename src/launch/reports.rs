@@ -19,20 +19,21 @@ pub(crate) struct Reservation {
 }
 
 impl Reservation {
-    /// The least capacity that a plan learns for such a value. Small needs vary the most, and cost the least to allow for.
+    /// The smallest capacity that a plan learns for such a value. Small needs vary the most, and are cheap to cover.
     pub fn least_for(value: &Spec) -> usize {
         const ELEMENTS: usize = 4096;
         ELEMENTS.div_ceil(value.row_len().max(1))
     }
 }
 
-/// One for a whole lowering. Every lowering of a plan meets the reservations and the bodies in the same order.
+/// The report words of one lowering, shared by the program and its bodies. Every lowering of a plan visits the
+/// reservations and bodies in the same order, so an index identifies each.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Reports {
     pub wanted: Capacities,
     pub reservations: Vec<Reservation>,
     pub words: usize,
-    /// One for each body, and for each custom op beside a loop.
+    /// The number of conditional nodes: one for each body, and one for each custom op beside a loop.
     pub conditionals: usize,
     next_look: Option<Pointer>,
 }
@@ -42,24 +43,24 @@ impl Reports {
         Self { wanted, ..Self::default() }
     }
 
-    /// Returns its number.
+    /// Adds a conditional node, and returns its index.
     pub fn add_conditional(&mut self) -> usize {
         self.conditionals += 1;
         self.conditionals - 1
     }
 
-    /// The word in which all the run's loops keep the time of their next look at the host.
+    /// The word in which all the run's loops keep the time of their next poll of the host.
     pub fn next_look(&mut self) -> Pointer {
         let word = self.next_look.unwrap_or_else(|| self.take_words(1));
         *self.next_look.insert(word)
     }
 
-    /// The capacity that the reservation after this many more is to have.
+    /// The wanted capacity of an upcoming reservation: the next one if `skipped` is zero.
     pub fn wanted_after(&self, skipped: usize) -> Option<usize> {
         self.wanted.get(self.reservations.len() + skipped).copied()
     }
 
-    /// Returns where its need goes.
+    /// Adds a reservation, and returns the word in which kernels report the entries that it must hold.
     pub fn reserve(&mut self, label: &str, value: &Spec) -> Pointer {
         let (capacity, least, need) = (value.capacity, Reservation::least_for(value), self.take_words(1));
         self.reservations.push(Reservation { label: label.into(), capacity, least, need });

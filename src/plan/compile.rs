@@ -20,7 +20,7 @@ pub(super) struct Compiler {
 }
 
 impl Compiler {
-    /// Also gives its draft at the flow's bounds.
+    /// Compiles the outermost graph. Also returns its partial lowering at the inputs' bounds.
     pub fn whole(self, mut flow: Flow) -> Result<(Routine, Draft)> {
         fusions::copy_small_host_outputs(&mut flow)?;
         self.rewrite(&mut flow);
@@ -60,7 +60,7 @@ impl Compiler {
                 self.rewrite(&mut flow);
                 let (once, rest) = flow.clone().split_invariant();
                 let (prelude, draft) = self.routine(once)?;
-                // Entering a body takes microseconds, which only a kernel saved on each pass is worth.
+                // Entering a preheader takes microseconds, which pays only if it takes a kernel out of the loop.
                 let prelude = draft.launches.iter().any(|launches| !launches.is_empty()).then(|| Arc::new(prelude));
                 let (body, draft) = self.routine(if prelude.is_some() { rest } else { flow })?;
                 Ok(Nest::repeat(prelude, body, &draft))
@@ -68,7 +68,7 @@ impl Compiler {
         }
     }
 
-    /// The work of these nodes, in this order, and its inputs' bounds.
+    /// Turns these nodes into tasks, in this order. Also returns the inputs' bounds.
     fn tasks(self, mut flow: Flow, order: &[usize]) -> Result<(Tasks, Vec<Spec>)> {
         let (mut inputs, mut tasks, mut bounds) = (Vec::new(), Vec::new(), Vec::new());
         let (mut first_values, mut values) = (vec![0; flow.nodes.len()], 0);

@@ -17,7 +17,7 @@ pub(super) struct Wire {
     pub port: usize,
 }
 
-/// The user's node that a node answers for.
+/// The node of the user's graph that a node came from, and that its errors name.
 #[derive(Clone, Debug)]
 pub(super) struct Origin {
     pub label: String,
@@ -38,7 +38,7 @@ pub(super) struct FlowNode {
     pub shown_operands: Option<Vec<Wire>>,
 }
 
-/// Their inputs stand for the node's operands, as in a [`Control`](crate::graph::Control).
+/// The bodies of a loop or branch. Their inputs stand for its operands, as in a [`Control`](crate::graph::Control).
 #[derive(Clone, Debug)]
 pub(super) enum Bodies {
     Repeat(Flow),
@@ -50,7 +50,7 @@ impl FlowNode {
         Self { origin, operation, bodies: None, operands, specs, constant: None, shown_operands: None }
     }
 
-    /// An input of a body. They all have one index, so they keep the order in which they were added.
+    /// An input of a body. All such inputs have origin index 0, so sorting keeps them in the order they were added.
     pub fn parameter(label: String, spec: Spec) -> Self {
         Self::new(Origin { label, index: NodeIndex::new(0) }, None, Vec::new(), Specs::from_elem(spec, 1))
     }
@@ -72,7 +72,7 @@ pub(super) type Wires = SmallVec<[Wire; 2]>;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Flow {
     pub nodes: Vec<FlowNode>,
-    /// The nodes that take part. Inputs always do.
+    /// Whether each node is still needed. Inputs always are.
     pub live: Vec<bool>,
     pub outputs: Vec<FlowOutput>,
 }
@@ -109,7 +109,7 @@ impl Flow {
         Some((operation.downcast_ref()?, &node.operands))
     }
 
-    /// The same for the node behind a wire, if the wire is its result `port`.
+    /// As `node_as`, for the node that makes `wire`, provided that `wire` is its result number `port`.
     pub fn made_by<O: Operation>(&self, wire: Wire, port: usize) -> Option<(&O, &[Wire])> {
         self.node_as(wire.node).filter(|_| wire.port == port)
     }
@@ -119,7 +119,7 @@ impl Flow {
         self.in_order_but(|_| false)
     }
 
-    /// The same, with each node that `is_eager` straight after the last of its operands.
+    /// As `in_order`, but each node that `is_eager` comes straight after the last of its operands.
     pub fn in_order_but(&self, is_eager: impl Fn(usize) -> bool) -> Vec<usize> {
         let live = self.nodes.iter().enumerate().filter(|&(node, _)| self.live[node]);
         let edges = live.flat_map(|(to, node)| node.operands.iter().map(move |wire| (wire.node, to)));

@@ -1,4 +1,4 @@
-//! From a user's graph to a flow: each recipe's steps in its place, and each body as a flow of its own.
+//! Flattens a user's graph: each recipe is replaced by its steps, and each body becomes a flat graph of its own.
 
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
@@ -8,11 +8,11 @@ use crate::data::{Order, Spec};
 use crate::error::{Cause, Error, Result};
 use crate::graph::{Control, Graph, Op, Port, Role, Specs, either_of, handed_on};
 
-/// What a graph is to the flow that takes it in.
+/// The role of the graph that is being imported.
 #[derive(Clone, Copy)]
 enum Scope<'a> {
     Whole,
-    /// Its nodes all answer for this one.
+    /// The steps of this node's recipe. Their errors all name this node.
     StepsOf(&'a Origin),
     BodyOf(&'a Origin),
 }
@@ -112,8 +112,8 @@ impl Flow {
         Ok(self.push(FlowNode { bodies: Some(bodies.into()), ..FlowNode::new(origin, None, operands, specs) }))
     }
 
-    /// Imports a body here, where it can see how its operands were made, and then cuts it out. Also returns the wires
-    /// that its inputs stand for: the carried ones, and then all else that it reads.
+    /// Imports a body into this graph, where it can see how its operands were made, and then cuts it out again. Also
+    /// returns the wires that the body's inputs stand for: the carried values, and then all else that it reads.
     fn import_body(
         &mut self,
         origin: &Origin,

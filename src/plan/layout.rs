@@ -7,7 +7,7 @@ use smallvec::smallvec;
 
 use super::{Few, Schedule};
 
-/// Who touches a buffer, and how large it is at the plan's bounds.
+/// The tasks that use a buffer, and its size at the plan's bounds.
 #[derive(Clone, Debug)]
 pub(super) struct Lifetime {
     pub maker: usize,
@@ -17,19 +17,19 @@ pub(super) struct Lifetime {
     pub bytes: usize,
 }
 
-/// Who needs a buffer once its maker is done. Later variants overrule earlier ones.
+/// What reads a buffer, which decides where it is stored. If several variants apply, the last one wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Fate {
-    /// Only this run's tasks.
+    /// Only tasks read it, so it can live in the arena.
     Arena,
-    /// Only outputs that go to the host.
+    /// Only host outputs read it, so it can live in host memory.
     Host,
-    /// Any other output, tasks as well as an output, or a loop's later passes.
+    /// It needs its own device allocation: it is a device output, or an output that tasks or later passes also read.
     Device,
 }
 
-/// Buffers take turns in regions. The sharing is fixed, and each run sizes the regions for its own buffers, so the
-/// arena follows the inputs' lengths and not their bounds.
+/// Divides the arena into regions, each of which holds one buffer after another. The assignment is fixed, but each run
+/// sizes the regions for its own buffers, so the arena follows the inputs' lengths and not their bounds.
 #[derive(Debug)]
 pub(super) struct Layout {
     fates: Vec<Fate>,
@@ -46,11 +46,11 @@ struct Tenancy {
     buffer: usize,
 }
 
-/// The tenancies that one stream has seen end. A task on another stream may have taken the region since.
+/// The regions that are free as seen from one stream. A task on another stream may have taken one since.
 #[derive(Clone, Default)]
 struct Vacancies {
     ended: BTreeSet<Tenancy>,
-    /// Those that it will see end, each with the turn at which it does.
+    /// Tenancies that will end, each with the schedule position from which this stream may reuse the region.
     coming: BinaryHeap<Reverse<(usize, Tenancy)>>,
 }
 
@@ -70,7 +70,7 @@ impl Vacancies {
         loop {
             let first_from = |size| self.ended.range(least_of(size)..).next();
             let smaller = self.ended.range(..least_of(bytes)).next_back().and_then(|last| first_from(last.size));
-            // A small buffer in a large region would keep it from the next large one.
+            // Skip a much larger region, which the next large buffer could use.
             let larger = first_from(bytes).filter(|larger| larger.size / 4 <= bytes);
             let closest =
                 *smaller.into_iter().chain(larger).min_by_key(|free| (free.size.abs_diff(bytes), free.region))?;
@@ -83,8 +83,8 @@ impl Vacancies {
 }
 
 impl Layout {
-    /// A buffer takes over a region only if every use of the one there happens before it is made. Coming earlier in
-    /// some topological order is not enough, since another stream may still be reading.
+    /// A buffer takes over a region only if every use of the previous buffer happens before the new one is made. Coming
+    /// earlier in some topological order is not enough, since another stream may still be reading.
     pub fn new(buffers: &[Lifetime], schedule: &Schedule) -> Self {
         let maker = |buffer: usize| &schedule.assignments[buffers[buffer].maker];
         let mut placing: Vec<_> = (0..buffers.len()).filter(|&buffer| buffers[buffer].fate == Fate::Arena).collect();

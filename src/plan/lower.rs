@@ -73,7 +73,7 @@ impl Tasks {
 }
 
 impl Task {
-    /// Each operand comes with its length, if that is known.
+    /// The error for a failure of this task. Each operand comes with its length, if that is known.
     pub fn error(&self, cause: Cause, operands: impl Iterator<Item = (Spec, Option<usize>)>) -> Error {
         let fed = self.sources.iter().zip(operands).map(|((name, dtype), (spec, len))| {
             let spec = spec.with_dtype(*dtype);

@@ -46,11 +46,11 @@ pub(crate) enum Storage {
     Arena {
         offset: usize,
     },
-    /// In the run's allocation of this index, which outputs keep.
+    /// In the allocation at this index of [`Lowered::results`], which outlives the run.
     Result(usize),
 }
 
-/// Memory that outputs keep.
+/// An allocation that outputs own after the run.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Allocation {
     pub bytes: usize,
@@ -64,9 +64,9 @@ pub(crate) struct Lowered {
     /// Each task's launches, whose arguments start with a `Step` unless the kernel is a user's. A body has two more
     /// lists, which follow all its tasks: the copies that hand its results on, and its last kernel.
     pub launches: Vec<Vec<Launch>>,
-    /// With those of its bodies.
+    /// The number of launches, including those in bodies.
     pub launch_count: usize,
-    /// Those of each task in turn.
+    /// The bodies of all the tasks, in task order.
     pub bodies: Vec<LoweredBody>,
     pub storage: Few<Storage>,
     pub results: Few<Allocation>,
@@ -76,7 +76,7 @@ pub(crate) struct Lowered {
     pub reports: Reports,
     /// How many of the run's reservations come before each task's.
     pub reservations_before: Few<usize>,
-    /// The task that each order of failure belongs to.
+    /// Maps a failure's order, as a kernel records it, to the task that failed.
     pub(super) task_of_order: Few<usize>,
 }
 
@@ -85,14 +85,14 @@ pub(crate) struct Lowered {
 pub(crate) struct LoweredBody {
     pub routine: Arc<Routine>,
     pub lowered: Lowered,
-    /// Among all the run's conditionals.
+    /// The index of the body's conditional node, among all those of the run.
     pub number: usize,
-    /// Its `BodyReport`.
+    /// Where the body's `BodyReport` goes.
     pub(super) report: Pointer,
-    /// Its control block, as its task sees it.
+    /// The body's control block, as the enclosing routine addresses it.
     pub(super) start: Pointer,
     pub(super) fails_in_a_pass: bool,
-    /// Whether passes that are launched after the loop's last one do nothing.
+    /// Whether passes launched after the loop's end do nothing, so that the loop can be unrolled.
     pub can_overshoot: bool,
 }
 
@@ -106,7 +106,7 @@ impl Lowered {
         self.results.iter().map(|result| result.bytes).sum()
     }
 
-    /// Those of its own sparse matrices, and then of its bodies'.
+    /// The shapes of this routine's sparse matrices, and then of its bodies'.
     pub(super) fn matrix_shapes(&self) -> Vec<Shape> {
         let own = self.values.iter().filter(|value| value.spec.expect_sparse().is_ok()).map(|value| value.spec.shape);
         own.chain(self.bodies.iter().flat_map(|body| body.lowered.matrix_shapes())).collect()
@@ -161,19 +161,18 @@ pub(super) fn as_inputs(inputs: impl Iterator<Item = (Spec, usize)>) -> impl Ite
     })
 }
 
-/// How a level's kernels come to an end.
+/// What follows a routine's last kernels.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Ending {
-    /// A whole program's last kernels publish it.
+    /// Nothing follows a whole program, so its last kernels write to the mailbox.
     Published,
     /// A gate follows a body.
     Gated,
-    /// The same, but more passes may be launched than the loop makes. Every kernel then skips, as after a failure that
-    /// comes before all others.
+    /// As `Gated`, for a body that may be unrolled. In passes after the loop's end, every kernel skips.
     Overshot,
 }
 
-/// What the ops asked for, before the schedule and the layout have their say.
+/// The launches and buffer sizes that the ops asked for, before the buffers have offsets or the kernels a `Step`.
 pub(super) struct Draft {
     pub values: Vec<DeviceValue>,
     pub launches: Vec<Vec<Launch>>,
@@ -208,7 +207,7 @@ impl Draft {
         for output in &work.outputs {
             for buffer in buffers_of(output.value) {
                 let Lifetime { fate, users, maker, .. } = &mut lifetimes[buffer];
-                // A loop works on its results in every pass, which should not be over the bus.
+                // A loop touches its carried arrays in every pass, so they must not live in host memory.
                 let is_carried = work.tasks[*maker].is_loop() && self.values[output.value].spec.kind != Kind::Scalar;
                 let is_for_host = output.on_host && users.len() == 1 && !is_carried;
                 *fate = (*fate).max(if is_for_host { Fate::Host } else { Fate::Device });

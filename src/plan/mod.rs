@@ -82,7 +82,7 @@ impl Task {
         self.is_loop() || self.bodies().iter().any(|body| body.work.has_loops)
     }
 
-    /// Whether it launches a user's kernels, which know nothing of steps.
+    /// Whether the task launches a user's kernels, which take no `Step` and so cannot skip.
     pub fn is_custom(&self) -> bool {
         self.operation().is_some_and(|operation| !operation.is_built_in())
     }
@@ -96,11 +96,11 @@ impl Task {
 #[derive(Debug)]
 pub(crate) struct Tasks {
     pub inputs: Vec<Terminal>,
-    /// Each comes after its operands, and otherwise in the order of the graph's nodes. Of two failures, the earlier
-    /// task's is reported.
+    /// Each task comes after its operands, and otherwise in the order of the graph's nodes. If two tasks fail, the
+    /// earlier one's error is reported.
     pub tasks: Vec<Task>,
     pub outputs: Vec<Terminal>,
-    /// At any depth.
+    /// Whether any task is a loop, or contains one at any depth.
     pub has_loops: bool,
 }
 
@@ -123,9 +123,9 @@ pub(crate) struct Program {
     needs_exact_sizes: bool,
     /// Its own streams, and those of its bodies.
     pub streams_in_all: usize,
-    /// Roughly the most times that lowering it lowers a task.
+    /// A rough bound on the cost of lowering the program, in tasks lowered.
     pub lowering_effort: usize,
-    /// Whether some matrix is padded to a reservation's capacity, so that every run pays for all of its room.
+    /// Whether some matrix is padded to a reservation's capacity, so that every run pays for that whole capacity.
     pub pads_to_reservations: bool,
     /// The program at its inputs' bounds, with each reservation at its first guess.
     pub at_bounds: Arc<Lowered>,
@@ -142,10 +142,10 @@ impl Deref for Program {
 /// Kernels write a result for the host straight to its memory up to this size. Larger ones are quicker to copy afterwards.
 const MOST_WRITTEN_TO_HOST: usize = 256 << 10;
 
-/// A list with an item for each task or value. A run of new sizes makes several, and a small plan need not allocate them.
+/// A list with an item per task or value. Each lowering makes several, and this keeps a small plan's off the heap.
 type Few<T> = smallvec::SmallVec<[T; 8]>;
 
-/// Eight classes for each power of two, and more where a step would take megabytes.
+/// Rounds up to one of eight sizes per power of two, or more finely where that would waste megabytes.
 fn size_class(len: usize) -> usize {
     len.next_multiple_of(((1 << len.max(1).ilog2()) / 8).clamp(1, 1 << 17))
 }
@@ -205,8 +205,8 @@ impl Program {
         self.lower_with(inputs.iter().map(|&input| (input, input.capacity)), wanted)
     }
 
-    /// The same, with each capacity rounded up to its size class. Runs within a class have the same grids and offsets, so
-    /// only the launches that are given an input's length differ.
+    /// As `lower`, with each capacity rounded up to its size class. Runs within a class have the same grids and
+    /// offsets, so only the launches that are given an input's length differ.
     pub fn lower_in_class(&self, inputs: &[Spec], wanted: &[usize]) -> Result<Lowered> {
         if self.needs_exact_sizes {
             return self.lower(inputs, wanted);
@@ -234,7 +234,7 @@ impl Routine {
 }
 
 impl Tasks {
-    /// Whether this holds of any op, in any body.
+    /// Whether `holds` is true of any op, including those in bodies.
     pub fn has_op(&self, holds: fn(&dyn Operation) -> bool) -> bool {
         let in_bodies = |task: &Task| task.bodies().iter().any(|body| body.work.has_op(holds));
         self.tasks.iter().any(|task| task.operation().map_or_else(|| in_bodies(task), holds))

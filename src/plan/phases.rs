@@ -1,13 +1,13 @@
-//! Which of a level's kernels run in each launch of a run whose loops pause.
+//! Which of a routine's kernels run in each launch of a run whose loops pause.
 //!
 //! A paused run is resumed by launching all its kernels again, and each must run in exactly one launch. So the tasks
-//! that hold loops are numbered from 1, in the order of the schedule, and they end in that order too. A task's *phase* is
-//! one more than the last of them that it waits for. If loop `n` is the first to pause, the launch runs the phases up to
-//! `n`. The next launch skips those, goes back into the loops that paused, and carries on from there.
+//! that hold loops are numbered from 1, in the order of the schedule, and they end in that order too. A task's *phase*
+//! is one more than the highest such number that it waits for. If loop `n` is the first to pause, the launch runs the
+//! phases up to `n`. The next launch skips those, goes back into the loops that paused, and carries on from there.
 
 use super::{Schedule, Tasks};
 
-/// It is empty for a level without loops.
+/// The phases of a routine's tasks. Empty for a routine without loops.
 #[derive(Debug, Default)]
 pub(crate) struct Phases {
     /// Each task's phase.

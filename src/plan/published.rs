@@ -13,14 +13,14 @@ pub(crate) enum Halt {
     NoRoom,
 }
 
-/// A run's lowering, and what gives each word that it published.
+/// A run's lowering, and a function that reads each word of its mailbox.
 pub(crate) struct Published<'a, W> {
     pub lowered: &'a Lowered,
     pub word: W,
 }
 
 impl<W: Fn(usize) -> u32> Published<'_, W> {
-    /// `None` for one that a body counted.
+    /// `None` for a length counted inside a body, since those are not published.
     fn try_len(&self, len: Length) -> Option<usize> {
         match len {
             Length::Known(len) => Some(len),
@@ -44,7 +44,7 @@ impl<W: Fn(usize) -> u32> Published<'_, W> {
         self.lowered.reports.reservations.iter().map(|reservation| self.report(reservation.need)).collect()
     }
 
-    /// Whether a loop has paused. A failure beside it may not be the run's first, so that has to wait.
+    /// Whether a loop has paused. Check this before any failure: the loop may yet fail in a way that outranks it.
     pub fn is_paused(&self, work: &Tasks) -> bool {
         work.has_loops && (self.word)(abi::PAUSED_WORD as usize) != 0
     }

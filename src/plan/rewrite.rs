@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::flow::{Flow, FlowNode, Wire};
 use crate::graph::Operation;
 
-/// Looks at one node, and may return other wires for its results.
+/// A rewrite rule. If it matches the node, it returns the wires that replace the node's results.
 pub(super) type Fusion = fn(&mut Rewriter<'_>, usize) -> Option<Vec<Wire>>;
 
 /// What a fusion sees and can do.
@@ -23,7 +23,7 @@ impl Rewriter<'_> {
         self.readers.get(&wire) == Some(&1)
     }
 
-    /// Adds a node that answers for the same node of the user's as `like` does, and returns its results.
+    /// Adds a node with the same origin as node `like`, and returns its results.
     pub fn add(&mut self, like: usize, operation: impl Operation, operands: &[Wire]) -> Option<Vec<Wire>> {
         let node = self.flow.add(self.flow.nodes[like].origin.clone(), Arc::new(operation), operands.into()).ok()?;
         Some(self.flow.results_of(node).collect())

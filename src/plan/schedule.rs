@@ -1,6 +1,6 @@
 //! Maps tasks onto streams, with only the events that nothing else implies.
 
-/// No GPU runs more kernels at once. Compiling takes time and memory for each task on each stream.
+/// No GPU runs more kernels than this at once, and compiling costs time and memory in tasks × streams.
 const MOST_STREAMS: usize = 128;
 
 /// One task's stream and events in a [`Schedule`].
@@ -11,7 +11,7 @@ pub(crate) struct Assignment {
     pub previous: Option<usize>,
     /// Tasks on other streams whose events it waits for.
     pub waits: Vec<usize>,
-    /// How many tasks are issued before it, on any stream.
+    /// The task's index in [`Schedule::order`].
     pub turn: u32,
 }
 
@@ -36,8 +36,8 @@ struct StreamEnd {
     free_at: u64,
 }
 
-/// For each task and each stream, the turn before which all of that stream's tasks end before it starts. A stream runs
-/// in order, so this vector clock says all that a set of those tasks would.
+/// A vector clock for each task: for each stream, the position below which that stream's tasks all end before the task
+/// starts. A stream runs in order, so one number per stream describes all the task's predecessors.
 struct Clocks {
     streams: usize,
     turns: Vec<u32>,
@@ -62,7 +62,7 @@ impl Clocks {
     }
 }
 
-/// For each task and each stream, the turn of the first task there that starts after it has ended.
+/// For each task and each stream, the position of that stream's first task to start after the task has ended.
 pub(super) struct Followers {
     streams: usize,
     turns: Vec<u32>,
@@ -71,7 +71,7 @@ pub(super) struct Followers {
 impl Followers {
     const NONE: u32 = u32::MAX;
 
-    /// The turn from which a stream's tasks all start after each of `tasks` has ended, if that ever comes.
+    /// The position from which the stream's tasks all start after every one of `tasks` has ended, if there is one.
     pub fn first_after(&self, tasks: &[usize], stream: usize) -> Option<usize> {
         let turn = tasks.iter().map(|task| self.turns[task * self.streams + stream]).max()?;
         (turn != Self::NONE).then_some(turn as usize)
@@ -81,9 +81,9 @@ impl Followers {
 /// How well a stream suits a task, from best to worst.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Fit {
-    /// Following the parent there saves an event.
+    /// The stream's last task is a parent, so following it saves an event.
     EndsWithParent,
-    /// It holds nothing that the task would not wait for anyway.
+    /// The stream has no work that the task would not wait for anyway.
     Free,
     BusyUntil(u64),
 }

@@ -1,5 +1,5 @@
-//! Each kernel's place in a run: its order among failures, whether it skips after one, and whether it publishes the
-//! run's end. `kernels/core/step.cuh` is the other half.
+//! Fills in each kernel's `Step`: how its failures rank, whether it skips after an earlier failure, and whether it
+//! publishes the run's end. `kernels/core/step.cuh` is the other half.
 
 use smallvec::smallvec;
 
@@ -12,7 +12,7 @@ use crate::launch::{Argument, Buffer, Grid, Kernel, Launch};
 /// Each block of a publishing kernel pays for a fence. Beyond this many, one more launch is cheaper.
 const MOST_PUBLISHING_BLOCKS: u32 = 1024;
 
-/// These tell whether a body runs, so they look for failures themselves.
+/// These kernels must always set a condition, so they check for failures themselves.
 const NEVER_SKIPPED: [Kernel; 3] = [kernels::GATE.untyped(), kernels::GUARD.untyped(), kernels::END_PASS.untyped()];
 
 fn publish() -> Launch {
@@ -32,7 +32,7 @@ impl Draft {
     }
 
     /// Writes the `Step` that starts each launch's arguments, and returns the task behind each order of failure. The
-    /// control block has this many words to publish, and in all.
+    /// control block has `control_words` words, of which the first `published` go to the mailbox.
     pub fn add_steps(
         &mut self,
         routine: &Routine,
@@ -42,7 +42,7 @@ impl Draft {
         let is_last = if ending != Ending::Published {
             smallvec![false; self.launches.len()]
         } else if routine.work.has_loops && routine.work.tasks.iter().any(Task::is_custom) {
-            // Every launch must be published, so that cannot be left to a task behind a guard.
+            // Every launch of the graph must publish its end, so a task that a guard may skip cannot do that.
             self.launches.push(vec![publish()]);
             (0..self.launches.len()).map(|list| list == routine.work.tasks.len()).collect()
         } else {
@@ -61,7 +61,7 @@ impl Draft {
         let (mut task_of_order, mut index) = (Few::with_capacity(launch_count as usize), 0);
         let is_overshot = ending == Ending::Overshot;
         task_of_order.extend(is_overshot.then_some(usize::MAX));
-        // Whether a kernel has had a hand in each value, and so may have failed to make it.
+        // Whether each value depends on a kernel, and so may be invalid after a failure.
         let mut computed: Few<_> = smallvec![false; self.values.len()];
         for (number, launches) in self.launches.iter_mut().enumerate() {
             let (task, count) = (routine.work.tasks.get(number), launches.len());

@@ -4,7 +4,7 @@ use sysinfo::System;
 
 use crate::error::{Error, Memory, Result};
 
-/// A smaller run is not worth two system calls.
+/// `check_room` costs two system calls, so smaller runs skip it.
 const LEAST_PROBED_BYTES: usize = 64 << 20;
 
 /// What the machine has available, within any limit of the container. It is `None` where the system does not say.

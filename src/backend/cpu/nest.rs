@@ -10,7 +10,7 @@ fn scalar<T: Element>(value: &Value) -> T {
     value.values().as_slice()[0]
 }
 
-/// Takes the times of each pass of each of a level's bodies.
+/// Receives a body's index and its task times, once for each pass.
 type Note<'a> = &'a (dyn Fn(usize, Times) + Sync);
 
 impl Runner<'_> {
@@ -25,7 +25,7 @@ impl Runner<'_> {
         Ok(outputs)
     }
 
-    /// Runs this task of this level.
+    /// Runs the loop or branch that is task number `task` of `lowered`.
     pub(super) async fn run_nest(
         &self,
         nest: &Nest,

@@ -1,4 +1,4 @@
-//! One pass over a routine's tasks.
+//! Running a routine's tasks once on the CPU, in an order that its schedule allows.
 
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
@@ -19,12 +19,12 @@ use crate::launch::Reports;
 use crate::panics::catch_panic;
 use crate::plan::{Halt, Lowered, Nest, Routine, Work};
 
-/// Work within these takes about as long as two changes of thread would.
+/// A routine within these limits takes about as long as two thread switches, so it runs on the calling thread.
 const MOST_SMALL_BYTES: usize = 128 << 10;
 const MOST_SMALL_TASKS: usize = 32;
 const TIME_SLICE: Duration = Duration::from_nanos(abi::TIME_SLICE_NANOSECONDS as u64);
 
-/// A program or a body.
+/// The routine of a program or of a body, with its lowering for this run.
 #[derive(Clone, Copy)]
 pub(super) struct Level<'a> {
     pub routine: &'a Routine,
@@ -32,7 +32,7 @@ pub(super) struct Level<'a> {
 }
 
 impl Level<'_> {
-    /// Whether it is best done on the thread that has it.
+    /// Whether the routine is small enough to run on the calling thread.
     pub fn is_small(&self) -> bool {
         let (tasks, lowered) = (&self.routine.work.tasks, self.lowered);
         let value_bytes = || lowered.values.iter().map(|value| value.spec.packed_bytes()).sum::<usize>();
@@ -42,7 +42,7 @@ impl Level<'_> {
     }
 }
 
-/// What all the levels of one run share.
+/// The state that a run's program and all its bodies share.
 pub(super) struct Runner<'a> {
     reports: &'a Reports,
     interrupts: Option<Interrupts>,
@@ -59,7 +59,7 @@ impl<'a> Runner<'a> {
         Self { reports, interrupts, threads, started, resumed: Mutex::new(started), needs }
     }
 
-    /// Gives up the thread if the run is asked to, and has had its time slice.
+    /// Yields if the run has been asked to pause and has used up its time slice.
     pub async fn pause_if_asked(&self) {
         if self.interrupts.as_ref().is_some_and(Interrupts::wants_pause) && self.resumed.lock().elapsed() >= TIME_SLICE
         {
@@ -72,7 +72,7 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Notes what a reservation needs, and halts the run if that is more than it has.
+    /// Records the entries that a reservation must hold, and halts the run if they exceed its capacity.
     pub fn claim(&self, reservation: usize, entries: u64) -> Result<(), Halt> {
         self.needs[reservation].fetch_max(entries, Relaxed);
         let capacity = self.reports.reservations[reservation].capacity;
@@ -83,7 +83,7 @@ impl<'a> Runner<'a> {
         self.needs.into_iter().map(AtomicU64::into_inner).collect()
     }
 
-    /// Gives the level's outputs. A loop stays off the compute threads, where it would keep other runs waiting.
+    /// Returns the routine's outputs. A loop is driven outside the compute pool, where it would block other runs.
     pub async fn run(&self, level: Level<'_>, inputs: &[Value]) -> Result<(Vec<Value>, Times), Halt> {
         let (progress, order) = (Progress::new(self, level, inputs), &level.routine.schedule.order);
         if level.is_small() {
@@ -117,10 +117,10 @@ struct State {
     times: Times,
 }
 
-/// What a task must do for those that directly follow it in the schedule.
+/// A task's edges in the schedule.
 struct Links {
     followers: Vec<usize>,
-    /// How many tasks it is itself still waiting for.
+    /// How many of the task's predecessors have yet to finish.
     unmet: AtomicUsize,
 }
 
@@ -175,7 +175,7 @@ impl<'a> Progress<'a> {
         self.complete(task, start, self.operands(task).map(|operands| self.compute(task, operation, &operands)));
     }
 
-    /// It is boxed, since it runs the levels within it in turn.
+    /// The future is boxed because nested bodies make it recursive.
     fn run_nest<'s>(&'s self, task: usize, nest: &'s Nest) -> BoxFuture<'s, ()> {
         Box::pin(async move {
             let start = self.runner.started.elapsed();
@@ -186,7 +186,7 @@ impl<'a> Progress<'a> {
         })
     }
 
-    /// There is no outcome if an earlier task has halted.
+    /// `outcome` is `None` if the task was skipped because an earlier one halted.
     fn complete(&self, task: usize, start: Duration, outcome: Option<Result<Values, Halt>>) {
         let tasks = &self.level.routine.work.tasks;
         let mut state = self.state.lock();

@@ -23,18 +23,18 @@ fn pinned(address: u64) -> *mut u8 {
 
 /// One run's uploads and results on the device. Its job holds the inputs that were there already.
 pub(super) struct Binding {
-    /// Each input's parts, as far as the last that is uploaded. The others have none here.
+    /// The uploaded parts, by input index. Inputs that need no upload have an empty entry or none.
     uploaded: Vec<SmallVec<[DevicePart; 3]>>,
     results: SmallVec<[Arc<Block>; 2]>,
     staging: Option<Staging>,
-    /// Where the only output is fetched to.
+    /// The pinned destination of the only output, on [`HostPath::Fetched`].
     fetched: Option<Block>,
-    /// Of no bytes. It only names the device's ledger.
+    /// An empty lease, kept to take further leases from the device's ledger.
     ledger: Lease,
 }
 
 impl Binding {
-    /// Finds memory for the job, unless that would keep an async worker waiting. It starts nothing on the device.
+    /// Allocates the job's memory, or returns `None` if that would block an async worker. Launches nothing.
     pub fn allocate(
         cuda: &Cuda,
         job: &Job,
@@ -83,7 +83,7 @@ impl Binding {
         self.staging.take().filter(|_| job.downloads().next().is_some()).map(|staging| staging.size())
     }
 
-    /// Takes them again. It blocks.
+    /// Allocates the staging blocks again, for a run that resumes. Blocks.
     pub fn restore_staging(&mut self, cuda: &Cuda, size: StagingSize, lease: &mut Lease) -> Result<()> {
         let taken = (0..size.blocks).filter_map(|_| cuda.pinned.take(size.block_bytes, Caller::OwnThread).transpose());
         let mut blocks = taken.collect::<Result<Vec<_>>>()?;
@@ -108,7 +108,7 @@ impl Binding {
         Ok(())
     }
 
-    /// The copies that fetch the only output, unless it comes another way.
+    /// The copies for the fetch kernel, or `None` unless the run is on [`HostPath::Fetched`].
     pub fn fetches(&self, job: &Job) -> Option<[Fetched; 3]> {
         let (block, value) = (self.fetched.as_ref()?, job.output_values().next()?);
         let Length::Known(len) = value.len else { unreachable!("no kernel counts anything") };
@@ -138,13 +138,13 @@ impl Binding {
         self.staging.is_some() && job.downloads().next().is_some()
     }
 
-    /// An output that turned out as `spec`, left on the device.
+    /// Wraps an output as a device-resident value. `spec` has its final size.
     pub fn resident(&self, job: &Job, value: &DeviceValue, spec: Spec, owner: Arc<dyn Owner>) -> Value {
         let parts = value.parts.iter().map(|&pointer| self.part(job, pointer)).collect();
         Value::new(spec, Contents::Device(Resident { parts, owner }))
     }
 
-    /// The same, in a block of its own size if the budget has room for one. It blocks.
+    /// Copies a resident output to a block that just fits it, if the budget has room. Blocks.
     pub fn copied_out(&self, cuda: &Cuda, resident: Value, stream: &Stream) -> Result<Value> {
         let (spec, Some(Resident { parts, owner })) = (*resident.spec(), resident.resident()) else {
             return Ok(resident);
@@ -168,7 +168,7 @@ impl Binding {
         Ok(Value::new(spec, Contents::Device(Resident { parts: copies, owner: owner.clone() })))
     }
 
-    /// An output that turned out as `spec`, copied to the host. The run must be done.
+    /// Copies an output to the host. `spec` has its final size, and the run must be done.
     pub fn download(
         &mut self,
         job: &Job,

@@ -12,19 +12,19 @@ use crate::error::{Error, Result};
 
 /// Whether an error has left the context unusable. `ask_context` makes a harmless call on it.
 fn is_fault(answer: Answer, ask_context: impl FnOnce() -> Answer) -> bool {
-    // cuda.h says so of these.
+    // cuda.h documents these errors as sticky.
     let is_fatal = |Answer(code)| matches!(code, 226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911);
-    // An uncorrectable memory error, a destroyed context and an unknown error may or may not last.
+    // An uncorrectable memory error, a destroyed context and an unknown error may or may not be sticky.
     let may_last = |Answer(code)| matches!(code, 214 | 709 | 999);
     is_fatal(answer) || (may_last(answer) && Some(ask_context()).is_some_and(|next| is_fatal(next) || may_last(next)))
 }
 
-/// Turns the driver's answer to `call` into ours.
+/// Converts the driver's return code for `call` into a `Result`.
 pub(super) fn check(call: &str, answer: Answer) -> Result<()> {
     if answer == CUresult::CUDA_SUCCESS {
         return Ok(());
     }
-    // The code goes back as the number that it came as.
+    // Pass the code as a plain number, since cudarc's enum may not have it.
     let binding: unsafe fn(Answer, *mut *const c_char) -> CUresult = |_, _| unreachable!("only its type");
     let (mut text, mut name) = (null(), null());
     // SAFETY: the driver points each at a static C string, or leaves it null.
@@ -40,7 +40,7 @@ pub(super) fn check(call: &str, answer: Answer) -> Result<()> {
     Err(if is_fault { Error::DeviceFault(message) } else { Error::Driver(message) })
 }
 
-/// Whether [`check`] made this error of the driver's running out of memory for its own needs.
+/// Whether [`check`] made this error because the driver ran out of memory for its own objects.
 pub(super) fn is_out_of_memory(error: &Error) -> bool {
     matches!(error, Error::Driver(message) if message.ends_with("(CUDA_ERROR_OUT_OF_MEMORY)"))
 }
@@ -56,7 +56,7 @@ macro_rules! call {
 }
 pub(super) use call;
 
-/// Keeps a context current on this thread, as nearly every call needs. Dropping it gives the thread its own back.
+/// Keeps a context current on this thread, as nearly every call needs. Dropping it restores the previous one.
 #[must_use]
 pub(super) struct Current {
     displaced: Option<sys::CUcontext>,
@@ -166,7 +166,7 @@ impl Event {
 
     /// Both must be timed, and have happened.
     pub fn since(&self, earlier: &Self) -> Result<Duration> {
-        // Every driver has this name, though CUDA 13's bindings do not.
+        // Every driver exports this symbol, though CUDA 13's bindings omit it.
         let binding: unsafe fn(*mut f32, sys::CUevent, sys::CUevent) -> CUresult =
             |_, _, _| unreachable!("only its type");
         let mut milliseconds = 0f32;

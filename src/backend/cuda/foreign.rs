@@ -14,7 +14,7 @@ use crate::backend::Task;
 use crate::data::{DeviceMemory, Element, Owner, Value};
 use crate::error::{Cause, Result};
 
-/// The work that was queued on a stream of the application's at one moment.
+/// An event on one of the application's streams, which marks the work queued there so far.
 pub(crate) struct Fence {
     gpu: Arc<Gpu>,
     event: Event,
@@ -74,7 +74,7 @@ impl Cuda {
         Err(Cause::Invalid(objection.into()).into())
     }
 
-    /// The slice as a run's memory, which may be read once the fence has passed.
+    /// Takes over the slice as device memory, which runs may read once the fence has passed.
     pub fn adopt<T: Element>(
         &self,
         slice: CudaSlice<T>,
@@ -93,7 +93,7 @@ impl Cuda {
         self.adopt_ptr(address, slice, stream)
     }
 
-    /// The same for memory that lasts as long as `owner` does.
+    /// As `adopt`, for memory that lasts as long as `owner` does.
     pub fn adopt_ptr(
         &self,
         address: u64,

@@ -25,7 +25,7 @@ use crate::launch::{Image, Kernel, Target};
 const OLDEST_DRIVER: i32 = 12040;
 const OLDEST_CARD: (i32, i32) = (8, 0);
 
-/// The way out of every failure to start.
+/// Advice that ends every start-up error.
 const OR_CPU: &str = "or choose `Backend::Cpu`";
 const INSTALL_DRIVER: &str = "install NVIDIA's driver, 550 or later";
 const CHECK_DRIVER: &str = "see that `nvidia-smi` works, which after a driver's update takes a restart";
@@ -35,7 +35,7 @@ pub(super) struct Function {
     /// Where each parameter starts in the arguments.
     offsets: SmallVec<[usize; 2]>,
     bytes: usize,
-    /// Whether it was compiled for Hopper or later, where a kernel of ours waits for the one before it by itself.
+    /// Whether it was compiled for Hopper or later, where our kernels support programmatic dependent launch.
     pub can_start_early: bool,
 }
 
@@ -139,7 +139,8 @@ fn refusal<T>(cause: &str, remedy: &str) -> Result<T> {
     Err(Error::Unavailable(format!("{cause}; {remedy}, {OR_CPU}")))
 }
 
-/// A context's handle, and the application's hold on it if it is theirs. Ours is a primary context, retained for good.
+/// A context's handle, with a reference that keeps it alive if the application made it. Otherwise it is a primary
+/// context that is never released.
 struct Context {
     handle: sys::CUcontext,
     _application: Option<Arc<CudaContext>>,
@@ -244,7 +245,7 @@ impl Gpu {
         Ok(gpu)
     }
 
-    /// Looks at the functions of one of our images, which it loads into the current context if need be.
+    /// Calls `look` with the functions of a built-in image, first loading the image into the current context if needed.
     fn with_module<T>(&self, index: usize, look: impl FnOnce(&Functions) -> T) -> Result<T> {
         Ok(look(match &mut *self.modules[index].lock() {
             Some(functions) => functions,

@@ -1,5 +1,5 @@
-//! Instances and memory that nothing needs any more. Freeing them waits for the device, so a thread of its own does it,
-//! and never the one that dropped them.
+//! Drops instances and memory on a background thread. Freeing them waits for the device, which must not block the
+//! thread that let go of them.
 
 use std::collections::VecDeque;
 use std::ffi::c_int;
@@ -10,10 +10,10 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::panics::contain;
 
-/// The sweeper stays this long, which spares a stream of drops a thread for each.
+/// The worker lingers this long when idle, so that a series of drops does not start a thread for each.
 const LINGER: Duration = Duration::from_millis(10);
 
-/// Read while anything is being freed, and taken for good when the process exits.
+/// Read-locked while anything is being freed, and write-locked for good when the process exits.
 static EXIT: RwLock<()> = RwLock::new(());
 
 /// The driver shuts down as the process exits, and no thread may be freeing its memory then. Exit handlers run in the
@@ -33,7 +33,7 @@ fn stop_at_exit() {
 pub(super) struct Graveyard {
     state: Mutex<State>,
     arrived: Condvar,
-    /// Held by a sweep, so that a second one returns only once the memory is really free.
+    /// Held while draining, so that a second caller returns only once the memory is really free.
     sweeping: Mutex<()>,
 }
 
@@ -52,13 +52,13 @@ impl Graveyard {
         if !state.has_sweeper {
             stop_at_exit();
             let graveyard = self.clone();
-            // Without a thread, the garbage waits for the next burial or sweep.
+            // If no thread starts, the garbage waits for the next `push` or `drain`.
             let sweeper = std::thread::Builder::new().name("sparsedag".into()).spawn(move || graveyard.keep_sweeping());
             state.has_sweeper = sweeper.is_ok();
         }
     }
 
-    /// Blocks until all that was buried is freed.
+    /// Blocks until everything that was pushed has been dropped.
     pub fn sweep(&self) {
         let _sweeping = self.sweeping.lock();
         for garbage in std::iter::from_fn(|| self.state.lock().buried.pop_front()) {

@@ -42,7 +42,7 @@ impl Job {
         })
     }
 
-    /// The other outputs that go to the host.
+    /// The outputs that must be copied to the host, because kernels do not write them there.
     pub(super) fn downloads(&self) -> impl Iterator<Item = &DeviceValue> {
         let outputs = self.program.work.outputs.iter().filter(|output| self.goes_to_host(output));
         outputs.map(|output| &self.lowered.values[output.value]).filter(|value| !self.is_written_to_host(value))
@@ -61,7 +61,7 @@ impl Job {
 }
 
 impl HostPath {
-    /// The path, and what the run needs with it.
+    /// Chooses the job's path, and returns it with the memory that the run then needs.
     pub fn of(job: &Job, pinned_budget: usize) -> (Self, Needs) {
         let uploads: usize = job.uploads().map(|(_, value)| block_size(value.spec().packed_bytes())).sum();
         let [results, written] = [false, true].map(|is_for_host| {

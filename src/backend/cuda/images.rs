@@ -50,8 +50,8 @@ impl Kernels {
         })
     }
 
-    /// Native code is all loaded at once, since a later load can wait for running work. Compiling all the PTX takes
-    /// too long, so then only the smallest image is, to show that the driver accepts them.
+    /// The images to load at start-up. With native code that is all of them, since a later load can wait for running
+    /// work. Compiling all the PTX takes too long, so with PTX only the smallest image is loaded, as a check.
     pub fn loaded_at_start(&self, card: Version, ptx_forced: bool) -> Range<usize> {
         let all = 0..self.images.len();
         let smallest = all.clone().min_by_key(|&index| self.images[index].bytes().len());

@@ -1,4 +1,4 @@
-//! What one run at a time of one program has to itself on a GPU: a workspace, a mailbox and a graph.
+//! A GPU instance: the workspace, mailbox and CUDA graph that one run of a program uses at a time.
 
 use std::cell::OnceCell;
 use std::sync::Arc;
@@ -25,17 +25,17 @@ use crate::kernels::{self, FetchArgs};
 use crate::launch::{DeviceValue, Grid, Launch};
 use crate::plan::{Footprint, Halt, Published};
 
-/// An async worker makes no more launches or patches than this for one run: about 100 µs of them.
+/// An async worker makes no more launches or patches than this for one run: about 100 µs of work.
 const MOST_INLINE_LAUNCHES: usize = 128;
 const POISON: u8 = 0xa5;
 
-/// Whether a result fills so little of so large a block that a copy is worth some tens of microseconds.
+/// Whether a result uses so little of a large block that freeing the block is worth a copy of tens of microseconds.
 fn is_worth_copying_out(value: &DeviceValue, outcome: impl FnOnce() -> Spec) -> bool {
     let held = value.spec.packed_bytes();
     held >= 4 << 20 && outcome().packed_bytes() < held / 8
 }
 
-/// Whether a kernel tells the mailbox of the job's end.
+/// Whether the job launches a kernel, and so will write to the mailbox when it ends.
 fn publishes(job: &Job, path: HostPath) -> bool {
     job.lowered.launch_count > 0 || matches!(path, HostPath::Fetched(_))
 }
@@ -44,7 +44,7 @@ pub(super) struct CudaInstance {
     cuda: Arc<Cuda>,
     /// The stream of the run under way.
     stream: Option<Stream>,
-    /// Where an ordinary stream and an urgent one wait for the next run.
+    /// The normal-priority and the high-priority stream, between runs.
     parked: [Parking; 2],
     urgent: bool,
     graph: Option<LaunchGraph>,
@@ -60,7 +60,7 @@ pub(super) struct CudaInstance {
 }
 
 struct Pause {
-    /// What the run gave back, and needs again to download its outputs.
+    /// The staging memory that the run released on pausing, and needs again to download its outputs.
     staging: Option<StagingSize>,
 }
 
@@ -91,13 +91,13 @@ impl CudaInstance {
         self.slow.get_or_init(|| self.cuda.gpu.traffic.mark_slow());
     }
 
-    /// Lets go of what only a run under way needs.
+    /// Releases the run's memory and its stream.
     fn end_run(&mut self) {
         self.binding = None;
         self.end_launch();
     }
 
-    /// Lets go of what a paused run does not need.
+    /// Releases the stream, which a paused run does not need.
     fn end_launch(&mut self) {
         self.slow.take();
         if let Some(stream) = self.stream.take() {
@@ -121,7 +121,7 @@ impl CudaInstance {
         self.mailbox.as_ref().is_some_and(|mailbox| mailbox.block.bytes >= Mailbox::bytes_for(job))
     }
 
-    /// Makes whatever this job needs that earlier ones did not. It blocks.
+    /// Creates the mailbox, workspace and graph or streams, unless those of earlier runs will do. Blocks.
     fn prepare(&mut self, job: &Job, path: HostPath, footprint: Footprint) -> Result<()> {
         if publishes(job, path) && !self.has_mailbox(job) {
             let block = self.cuda.pinned.take(Mailbox::bytes_for(job), Caller::OwnThread)?;
@@ -148,7 +148,7 @@ impl CudaInstance {
         Ok(())
     }
 
-    /// A graph or a stream that does not fit is as an allocation that does not: the run can start again once memory is freed.
+    /// Reports the driver's lack of memory for a graph or stream as `OutOfMemory`, so that the run can be retried.
     fn while_preparing(&self, job: &Job, error: Error) -> Error {
         match is_out_of_memory(&error).then(|| self.cuda.gpu.free_bytes()) {
             Some(Ok(available)) => {
@@ -281,7 +281,7 @@ impl Instance for CudaInstance {
         } else {
             self.mark_slow();
             if !self.is_prepared(job, footprint) {
-                // The last run's publisher may still be clearing the control block.
+                // The previous run's last block may still be clearing the control block.
                 self.settle()?;
                 self.prepare(job, path, footprint).map_err(|error| self.while_preparing(job, error))?;
                 self.urgent = job.urgent;
@@ -323,7 +323,8 @@ impl Instance for CudaInstance {
     fn check(&self, job: &Job) -> Result<()> {
         let _current = self.cuda.gpu.enter()?;
         if job.program.work.has_loops {
-            // If this blocks, the loops' permit runs out, and their pause lets the blocking call end.
+            // If another thread's driver call blocks this one, the permit expires, the loops pause, and that call can
+            // end.
             self.cuda.gpu.traffic.pass_driver_lock()?;
         }
         if self.stream().is_idle()? && !self.is_done() {

@@ -48,15 +48,15 @@ impl Node {
     }
 }
 
-/// The nodes of a program or of a body. Each list of launches has a chain of as many nodes as it needs at the plan's
-/// bounds, and a smaller run has no use for the spare ones.
+/// The graph nodes of one routine. Each list of launches has a chain with as many nodes as the plan's bounds need, so a
+/// smaller run leaves some nodes spare.
 #[derive(Default)]
 struct Level {
     chains: Vec<Vec<Node>>,
-    /// Each has the nodes of one pass or of several.
+    /// For each body, the nodes of each unrolled pass.
     bodies: Vec<Vec<Level>>,
-    /// A body's kernels may start early. A disabled node need not wait for the one before it, so there spare ones idle
-    /// instead.
+    /// In a body, spare nodes launch an empty kernel and are not disabled. Kernels there start early and wait only for
+    /// their predecessor, and a disabled node would break that chain of waits.
     is_body: bool,
 }
 
@@ -73,7 +73,7 @@ pub(super) struct LaunchGraph {
 // SAFETY: any one thread at a time may use a graph, and every use takes `&mut self`.
 unsafe impl Send for LaunchGraph {}
 
-/// The node's addresses are still null: `launch` patches it or sets it aside before it can run.
+/// The node's addresses are still null: `launch` patches or disables it before it can run.
 fn add_kernel(gpu: &Gpu, graph: sys::CUgraph, launch: &Launch) -> Result<Node> {
     let (function, arguments) = (gpu.function(launch.kernel)?, launch.arguments.bytes.clone());
     let node =
@@ -124,8 +124,8 @@ fn add_conditional(
 
 pub(super) const MOST_PASSES_A_TURN: usize = 4;
 
-/// The passes that one turn of a WHILE node makes. A turn costs about as much as four small kernels, and those of the
-/// passes that a loop does not need still have to skip.
+/// How many passes one iteration of a WHILE node makes. An iteration costs about as much as four small kernels. Passes
+/// beyond the loop's end are still launched and have to skip, so only small bodies are unrolled.
 fn passes_a_turn(body: &LoweredBody) -> usize {
     const MOST_LAUNCHES: usize = 24;
     const MOST_BLOCKS: u64 = 8192;
@@ -145,7 +145,7 @@ struct Builder<'a> {
     conditionals: &'a mut [u64],
     is_body: bool,
     kernels: FxHashSet<sys::CUgraphNode>,
-    /// What the next level follows.
+    /// The last nodes added so far, on which the next unrolled pass depends.
     ends: Vec<sys::CUgraphNode>,
 }
 
@@ -154,7 +154,8 @@ impl<'a> Builder<'a> {
         Self { gpu, graph, conditionals, is_body, kernels: FxHashSet::default(), ends: Vec::new() }
     }
 
-    /// Adds nodes that fit both lowerings, and all that `outgrown` did.
+    /// Adds a routine's nodes: enough for this run, for the plan's bounds, and for every run that `outgrown` could
+    /// hold.
     fn add_level(
         &mut self,
         Routine { work, schedule, phases, .. }: &Routine,
@@ -165,7 +166,7 @@ impl<'a> Builder<'a> {
             (Level { is_body: self.is_body, ..Level::default() }, schedule.order.len(), now.launches.len());
         level.chains.resize_with(lists, Vec::new);
         level.bodies.resize_with(now.bodies.len(), Vec::new);
-        // What must finish for each list to be over. One that launches nothing passes on what it follows.
+        // The last nodes of each list. A list that launches nothing takes those of its predecessors.
         let mut ends: Vec<Vec<sys::CUgraphNode>> = vec![Vec::new(); lists];
         for list in schedule.order.iter().copied().chain(tasks..lists) {
             let earlier = match schedule.assignments.get(list) {
@@ -294,7 +295,7 @@ impl Level {
 }
 
 impl LaunchGraph {
-    /// A graph that fits the job, and all that `outgrown` did.
+    /// Builds a graph that can hold the job, and every run that the `outgrown` graph could.
     pub fn new(gpu: &Gpu, job: &Job, outgrown: Option<&Self>) -> Result<Self> {
         let (conditionals, nodes) = (vec![0; job.lowered.reports.conditionals], Level::default());
         let mut graph = Self { source: null_mut(), executable: null_mut(), nodes, conditionals, arguments: Vec::new() };
@@ -314,7 +315,7 @@ impl LaunchGraph {
     }
 
     /// # Safety
-    /// The job must fit, and `addresses` stay valid until it has landed.
+    /// The job must fit, and `addresses` stay valid until the device has finished it.
     pub unsafe fn launch(&mut self, gpu: &Gpu, addresses: Addresses<'_>, stream: &Stream) -> Result<()> {
         let graph = InGraph { conditionals: &self.conditionals, blockers: gpu.traffic.blockers_address() };
         let addresses = Addresses { graph: Some(graph), ..addresses };

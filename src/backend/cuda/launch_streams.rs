@@ -46,7 +46,7 @@ pub(super) struct LaunchStreams {
     /// The event before each task, if they are timed.
     starts: Vec<Event>,
     bodies: Vec<LaunchStreams>,
-    /// For each of those, its passes since this level was last launched.
+    /// For each body, the total times of its passes since this routine was last launched.
     body_times: Vec<Times>,
 }
 
@@ -80,7 +80,7 @@ impl LaunchStreams {
     /// It blocks while any body runs, since the host must learn whether there is another pass.
     ///
     /// # Safety
-    /// `addresses` must stay valid until the job has landed.
+    /// `addresses` must stay valid until the device has finished the job.
     pub unsafe fn launch(
         &mut self,
         gpu: &Gpu,
@@ -184,25 +184,25 @@ impl LaunchStreams {
     }
 }
 
-/// What every level of one run is launched with.
+/// What a run's program and all its bodies are launched with.
 #[derive(Clone, Copy)]
 struct Run<'a> {
     gpu: &'a Gpu,
     addresses: Addresses<'a>,
     activity: &'a Activity,
-    /// The event that times count from, once the outermost level has recorded it.
+    /// The event that times count from, once the outermost routine has recorded it.
     start: Option<&'a Event>,
 }
 
 impl Run<'_> {
-    /// Waits for the last kernel on `stream`, and gives what it set its switch to.
+    /// Waits for the last kernel on `stream`, and returns whether that kernel chose to run the body.
     fn verdict(&self, stream: &Stream) -> Result<bool> {
         stream.synchronize().map(|()| self.addresses.mailbox.verdict().load(Relaxed) != 0)
     }
 }
 
 impl Drop for LaunchStreams {
-    /// A launch that failed half way leaves branches that never joined.
+    /// A launch that failed half way leaves side streams that never joined the main one, so wait for them here.
     fn drop(&mut self) {
         self.branches.iter().for_each(|(stream, _)| _ = stream.synchronize());
     }

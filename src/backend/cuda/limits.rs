@@ -6,7 +6,7 @@ use super::driver::call;
 use crate::error::{Error, Result};
 use crate::launch::Target;
 
-/// `multiprocessors,shared KiB a block,shared KiB a multiprocessor`: a smaller card, for a large one to behave as.
+/// Makes a large card act as a smaller one: `multiprocessors,shared KiB per block,shared KiB per multiprocessor`.
 const PRETEND: &str = "SPARSEDAG_CARD_LIMITS";
 
 pub(super) fn target_of(device: CUdevice) -> Result<Target> {

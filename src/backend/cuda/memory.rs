@@ -15,7 +15,7 @@ use crate::backend::Caller;
 use crate::data::{DeviceMemory, Lease};
 use crate::error::{Error, Memory, Result};
 
-/// Sixteen classes for each power of two: close enough that little is wasted, and few enough that blocks are reused.
+/// Rounds up to one of sixteen sizes per power of two: little is wasted, and blocks are still often reused.
 pub(super) fn block_size(bytes: usize) -> usize {
     let step = (1 << bytes.max(1).ilog2()) / 16;
     bytes.max(1).next_multiple_of(step.max(abi::ALIGNMENT as usize))
@@ -24,14 +24,14 @@ pub(super) fn block_size(bytes: usize) -> usize {
 pub(super) struct BlockCache {
     gpu: Arc<Gpu>,
     memory: Memory,
-    /// What blocks in use and idle ones may add up to. Admission bounds the former.
+    /// The limit on blocks in use plus idle blocks. Admission keeps those in use within it.
     budget: usize,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    /// By size class: when it was last returned to, and its idle blocks.
+    /// For each block size: when a block was last returned, and the idle blocks.
     idle: BTreeMap<usize, (u64, Vec<u64>)>,
     returns: u64,
     idle_bytes: usize,
@@ -62,7 +62,7 @@ impl BlockCache {
         self.state.lock().idle_bytes
     }
 
-    /// A block of at least `bytes`. For an async worker there is none unless one is idle, as the driver may block.
+    /// A block of at least `bytes`. An async worker gets `None` unless one is cached, since allocating may block.
     pub fn take(self: &Arc<Self>, bytes: usize, caller: Caller) -> Result<Option<Block>> {
         let bytes = block_size(bytes);
         let block = |address| Block { cache: self.clone(), address, bytes, lease: None };

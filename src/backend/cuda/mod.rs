@@ -1,7 +1,7 @@
 //! Runs a program on a GPU. Every call into the driver, and every `unsafe` block, is below this module.
 //!
-//! The executor keeps a run's inputs, leases and instance until the run has landed. That is what keeps every address in
-//! a launch valid for as long as a kernel can use it.
+//! The executor keeps a run's inputs, leases and instance until the device has finished the run. That is what keeps
+//! every address in a launch valid for as long as a kernel can use it.
 #![allow(unsafe_code)]
 
 mod binding;

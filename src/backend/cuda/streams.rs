@@ -1,9 +1,9 @@
 //! The streams that runs are launched on. Each costs device memory that the driver never gives back, so instances
 //! share a few.
 //!
-//! An instance parks its stream between runs and usually finds it still there. Once there are enough streams, one that
-//! has none takes another's. Only an idle stream is taken, so an instance that has lost its stream has no work left on
-//! the device.
+//! An instance parks its stream between runs and usually finds it still there. Once there are enough streams, an
+//! instance that has none takes another instance's. Only an idle stream is taken, so an instance that has lost its
+//! stream has no work left on the device.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
@@ -24,7 +24,7 @@ pub(super) type Parking = Arc<Mutex<Option<Stream>>>;
 /// The streams of one priority.
 pub(super) struct SharedStreams {
     urgent: bool,
-    /// The parking of each instance that has a stream. The one that has had it longest is first.
+    /// The parking place of each instance that has a stream, in the order in which they got their streams.
     holders: Mutex<VecDeque<Weak<Mutex<Option<Stream>>>>>,
 }
 
@@ -37,7 +37,7 @@ impl SharedStreams {
         self.holders.lock().iter().filter(|holder| holder.strong_count() > 0).count()
     }
 
-    /// A stream for the instance that parks at `parking`. For an async worker there is none if one must be made.
+    /// A stream for the instance that parks at `parking`. An async worker gets `None` if a stream must be created.
     pub fn take(&self, parking: &Parking, traffic: &Traffic, caller: Caller) -> Result<Option<Stream>> {
         if let Some(own) = parking.lock().take() {
             return Ok(Some(own));

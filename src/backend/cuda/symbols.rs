@@ -9,13 +9,13 @@ use std::sync::LazyLock;
 use cudarc::driver::sys::CUresult;
 use libloading::Library;
 
-/// The name without a version is the toolkit's stub as often as it is the driver.
+/// The name has a version because plain `libcuda.so` is often the toolkit's stub.
 pub(super) const LIBRARY_NAME: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
 // SAFETY: this is NVIDIA's driver, and it is never unloaded.
 static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| unsafe { Library::new(LIBRARY_NAME) }.ok());
 
-/// What the driver answers to a call.
+/// A driver call's return code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
 pub(super) struct Answer(pub u32);

@@ -1,4 +1,4 @@
-//! What a card's loops must make way for, whichever executor they belong to.
+//! Tracks the work for which a card's loops must pause, across all executors.
 //!
 //! A running loop holds up other work in two ways. Some driver calls wait for all running work, and keep every other
 //! thread from launching meanwhile: freeing memory, loading a module, destroying a graph, and at times making a stream or
@@ -22,7 +22,8 @@ pub(super) const LONG_LOOPS: usize = 4;
 const LONGEST_HOLD: Duration = Duration::from_millis(6);
 
 pub(super) struct Traffic {
-    /// Threads in blocking calls. Loops read it themselves, as the call may hold up any thread that would tell them.
+    /// The number of threads in blocking driver calls. Kernels read this mapped word directly, because such a call may
+    /// also block the thread that would otherwise tell them to pause.
     blockers: &'static AtomicU32,
     /// Runs and waits that are taking long, and so may be queued behind a loop.
     slow: &'static AtomicU32,
@@ -31,7 +32,7 @@ pub(super) struct Traffic {
     pub is_shared: AtomicBool,
 }
 
-/// One of those that a counter counts, until it is dropped.
+/// Adds one to a counter until it is dropped.
 #[must_use]
 pub(super) struct Counted(&'static AtomicU32);
 
@@ -62,7 +63,7 @@ impl Traffic {
         Ok(Self { blockers, slow, hold_ends: Mutex::new(Instant::now()), is_shared: AtomicBool::new(false) })
     }
 
-    /// Has every loop pause, around calls that may wait for all running work.
+    /// Makes every loop pause while the guard lives. Hold it around calls that may wait for all running work.
     pub fn pause_loops(&self) -> Counted {
         Counted::new(self.blockers)
     }
@@ -71,7 +72,7 @@ impl Traffic {
         self.blockers.load(Relaxed) > 0
     }
 
-    /// The address at which kernels read whether there are any.
+    /// The device address of the `blockers` count.
     pub fn blockers_address(&self) -> u64 {
         self.blockers.as_ptr().addr() as u64
     }
@@ -90,8 +91,8 @@ impl Traffic {
         }
     }
 
-    /// Returns at once, unless some thread is in a blocking call. That may be the application's, of which nothing else
-    /// tells. The context must be current.
+    /// Makes a trivial driver call, which blocks only while another thread is in a blocking call. Nothing else reveals
+    /// such a call by the application. The context must be current.
     pub fn pass_driver_lock(&self) -> Result<()> {
         // SAFETY: the driver writes only to the temporary.
         unsafe { call!(cuCtxGetLimit(&mut 0, sys::CUlimit::CU_LIMIT_STACK_SIZE)) }
@@ -102,7 +103,7 @@ impl Traffic {
         Counted::new(self.slow)
     }
 
-    /// For a caller that is marked as slow itself.
+    /// Whether any work besides the caller's is slow. The caller must itself be marked slow.
     pub fn has_other_slow_work(&self) -> bool {
         self.slow.load(Relaxed) > 1
     }

@@ -20,7 +20,7 @@ pub(super) const LEAST_STAGING_BYTES: usize = 4 << 10;
 const MOST_COPIERS: usize = 8;
 /// Below this, a chunk's calls to the driver take longer than its copy.
 const LEAST_CHUNK_BYTES: usize = 256 << 10;
-/// Below this, waking a copier and its turns at the driver's lock take longer than its share.
+/// Below this size per copier, waking its thread and contending for the driver's lock cost more than they save.
 const LEAST_COPIER_BYTES: usize = 600 << 10;
 
 /// The pinned blocks for a transfer.
@@ -67,7 +67,8 @@ impl Copier {
     unsafe fn upload<'a>(&mut self, chunks: impl Iterator<Item = Upload<'a>>, stream: &Stream) -> Result<()> {
         for (turn, (chunk, to)) in chunks.enumerate() {
             let (piece, copied) = self.piece(turn);
-            // The last copy needs no event, and a small transfer has only that for each copier.
+            // Record each copy's event one chunk late. The last copy needs none, so a small transfer records none at
+            // all.
             if turn > 0 {
                 stream.record(self.piece(turn - 1).1)?;
             }
@@ -103,7 +104,7 @@ impl Copier {
     }
 }
 
-/// It serves one upload, and then one download.
+/// The copiers of one run, which serve its upload and then its download.
 pub(super) struct Staging {
     copiers: Vec<Copier>,
     gpu: Arc<Gpu>,
@@ -126,7 +127,7 @@ impl Staging {
         bytes.div_ceil(bytes.div_ceil(most).max(1)).max(1).next_multiple_of(64)
     }
 
-    /// Has the copiers take chunks until none is left. The calling thread is one, and works while the others wake.
+    /// Shares the chunks among the copiers. The calling thread is one of them, and starts while the others wake.
     fn share<Chunk: Send>(
         &mut self,
         chunks: Vec<Chunk>,

@@ -17,7 +17,8 @@ const EXCESS_WORDS: usize = abi::EXCESS_WORDS as usize;
 pub(super) struct Workspace {
     pub block: Block,
     pub footprint: Footprint,
-    /// Launches since the control block and states were cleared, each of which has used up a tag.
+    /// Launches since the control block and look-back states were cleared, each of which used up a tag. `None` means
+    /// that they must be cleared before the next run.
     pub launches: Option<usize>,
 }
 
@@ -58,7 +59,7 @@ impl Mailbox {
         &self.all_words()[self.expected + 1]
     }
 
-    /// The value and the limit of a failure that has been published, if it is one that has them.
+    /// The offending value and its limit, for a published failure that has them.
     pub fn excess(&self) -> Option<Excess> {
         Excess::decode(std::array::from_fn(|word| self.all_words()[self.expected + LOOP_WORDS + word].load(Relaxed)))
     }
@@ -118,7 +119,7 @@ impl Addresses<'_> {
         Some(start + pointer.offset as u64)
     }
 
-    /// Makes `filled` the arguments with their holes filled in.
+    /// Copies the arguments to `filled`, with this run's addresses and host scalars patched in.
     pub fn fill_in(&self, arguments: &Arguments, filled: &mut Vec<u8>) {
         filled.clone_from(&arguments.bytes);
         for &(at, patch @ (Patch::Address(pointer) | Patch::Scalar(pointer))) in &arguments.patches {

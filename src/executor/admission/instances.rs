@@ -13,12 +13,12 @@ pub(in crate::executor) struct SizedInstance {
     pub instance: Box<dyn Instance>,
     pub footprint: Footprint,
     pub(super) workspace: Lease,
-    /// What the driver takes for it.
+    /// The driver's own memory for the instance's graph or streams.
     pub(super) overhead: Lease,
 }
 
 impl SizedInstance {
-    /// Gives back its share of the budgets.
+    /// Unwraps the instance, which releases its leases.
     pub fn into_instance(self) -> Box<dyn Instance> {
         self.instance
     }
@@ -26,10 +26,10 @@ impl SizedInstance {
 
 #[derive(Default)]
 struct PlanInstances {
-    /// With the time at which each became idle, the latest last.
+    /// The idle instances, oldest first, each with the time at which it became idle.
     idle: VecDeque<(u64, SizedInstance)>,
     busy: usize,
-    /// What fits every run since the plan last had to give up memory.
+    /// A footprint that fits every run since the plan last had to give up memory.
     largest: Footprint,
     era: u64,
 }
@@ -37,14 +37,14 @@ struct PlanInstances {
 #[derive(Default)]
 pub(super) struct Instances {
     plans: FxHashMap<u64, PlanInstances>,
-    /// When some instances became idle, and their plans, the earliest last. Only eviction fills it and drops what is
-    /// stale, so that other runs hold the lock no longer for it.
+    /// A snapshot of the idle instances as (idle since, plan), oldest last. Only eviction refills it and skips its
+    /// stale entries, so that maintaining it adds nothing to other runs' time under the lock.
     eviction_order: Vec<(u64, u64)>,
     idle: usize,
-    /// Runs that have ended, which serves as the time.
+    /// The number of runs that have ended, used as a logical clock.
     pub clock: u64,
     pub busy: usize,
-    /// The workspaces of the idle ones.
+    /// The total workspace bytes of the idle instances.
     pub idle_bytes: usize,
 }
 
@@ -57,8 +57,8 @@ impl Instances {
         self.plans.get(&plan).map_or(0, |instances| instances.busy)
     }
 
-    /// Starts a run. Gives the plan's warmest idle instance, if any, and a footprint that fits all its recent runs: if
-    /// each workspace grew only for the runs that it met, memory would creep up for hours.
+    /// Starts a run. Returns the plan's most recently used idle instance, if any, and a footprint that fits all its
+    /// recent runs. If each workspace grew only for the runs that it served, memory would creep up for hours.
     pub fn check_out(&mut self, plan: u64, footprint: Footprint, era: u64) -> (Option<SizedInstance>, Footprint) {
         let instances = self.plans.entry(plan).or_default();
         instances.busy += 1;
@@ -69,7 +69,7 @@ impl Instances {
         (idle.map(|idle| self.take_idle(idle)), largest)
     }
 
-    /// A plan's longest idle instances, for as long as they are larger than its recent runs need.
+    /// Evicts a plan's idle instances, oldest first, until it meets one that is no larger than recent runs need.
     pub fn evict_oversized(&mut self, plan: u64) -> Vec<Box<dyn Instance>> {
         let instances = self.plans.get_mut(&plan).expect("a run of it is starting");
         let oversized =
@@ -89,13 +89,14 @@ impl Instances {
             self.idle_bytes += instance.workspace.bytes();
             instances.idle.push_back((self.clock, instance));
         } else {
-            // Its size may be what the device refused.
+            // The device may have refused a workspace of this size, so do not ask for it again.
             instances.largest = Footprint::default();
         }
     }
 
-    /// The instance that has been idle longest. A plan that is still in use keeps its size of workspace unless memory is
-    /// short: many small plans displace instances all the time, and each new size would add blocks to the cache.
+    /// Evicts the instance that has been idle longest. A plan that is still in use keeps its workspace size unless
+    /// memory is short: many small plans displace instances all the time, and each new size would add blocks to the
+    /// cache.
     pub fn evict_oldest(&mut self, is_short_of_memory: bool) -> Option<Box<dyn Instance>> {
         let plan = self.plan_idle_longest()?;
         let instances = self.plans.get_mut(&plan)?;
@@ -105,7 +106,7 @@ impl Instances {
         instances.idle.pop_front().map(|idle| self.take_idle(idle).instance)
     }
 
-    /// The idle instances with a workspace of at least this many bytes.
+    /// Evicts the idle instances with a workspace of at least this many bytes.
     pub fn evict_from_size(&mut self, bytes: usize) -> Vec<Box<dyn Instance>> {
         let mut evicted = Vec::new();
         for instances in self.plans.values_mut() {

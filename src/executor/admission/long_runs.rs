@@ -1,4 +1,4 @@
-//! Runs that have paused at least once. They may never end, so no other run may wait behind them for long.
+//! Long runs are those that have paused at least once. They may never end, so no other run may queue behind them.
 
 use rustc_hash::FxHashMap;
 
@@ -11,7 +11,7 @@ pub(in crate::executor) const INSTANCE_POOL_BYTES: usize = 1 << 30;
 pub(super) struct LongRuns {
     by_plan: FxHashMap<u64, usize>,
     pub len: usize,
-    /// Those that are not in flight at the moment.
+    /// How many of the long runs are paused now.
     pub paused: usize,
     /// How many have ended so far.
     pub ended: u64,
@@ -39,10 +39,10 @@ impl LongRuns {
         self.device_bytes -= run.device_bytes;
     }
 
-    /// Whether a new run with loops, which takes this many device bytes, must wait for one of these to end.
+    /// Whether a new run with loops, which takes this many device bytes, must wait for a long run to end.
     ///
-    /// Each pause lets another run start, so a queue of long runs would otherwise all start and take all the memory. The
-    /// test is whether as many runs of its own size would be too much, so small runs get through where large ones wait.
+    /// Each pause lets another run start, so a queue of long runs would otherwise all start and take all the memory.
+    /// The test counts each long run as if it had the new run's size, so small runs get through where large ones wait.
     pub fn crowd_out(&self, request: &Request, bytes: usize, limits: &Limits) -> bool {
         let of_plan = self.of_plan(request.plan);
         let fills_plan = of_plan >= request.instances.most() && bytes.saturating_mul(of_plan) > INSTANCE_POOL_BYTES;

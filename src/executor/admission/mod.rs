@@ -1,5 +1,5 @@
-//! Who runs next. A run gets its instance, its device bytes and its pinned bytes together or not at all, and it waits
-//! only for what runs in flight will give back, so nothing can deadlock. All of this is bookkeeping under one lock.
+//! Admission control. A run gets its instance, its device bytes and its pinned bytes together or not at all, and waits
+//! only for what runs in flight will release, so nothing can deadlock. All of this is bookkeeping under one lock.
 //!
 //! A loop may never end, so loops pause while any run waits. A paused run gives back its place in flight, keeps its
 //! memory, and queues for another turn. A run that does not fit beside the paused ones is *set aside*: it leaves the
@@ -29,21 +29,21 @@ use crate::data::Ledger;
 use crate::error::{Error, Memory, Result};
 use crate::plan::Footprint;
 
-/// Paused runs queue as if they were all of this plan, which is full while the device has its share of long loops.
+/// The pseudo-plan under which paused runs queue. It counts as full while the device runs its limit of long loops.
 const PAUSED: u64 = u64::MAX;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Limits {
     pub in_flight: usize,
     pub budget: Needs,
-    /// What the driver may take for instances before idle ones are given up.
+    /// The limit on the driver's own memory for instances. Beyond it, idle instances are evicted.
     pub overhead: usize,
 }
 
 /// The most instances that a plan may have in use.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum InstanceLimit {
-    /// As the user has set it.
+    /// A limit that the user set, which counts every run.
     Strict(usize),
     /// A default, which does not count the runs that have paused.
     ShortRuns(usize),
@@ -63,24 +63,25 @@ pub(super) struct Request {
     pub instances: InstanceLimit,
     pub priority: Priority,
     pub has_loops: bool,
-    /// Whether it could ask for less. It is then refused, where another would wait for long runs.
+    /// Whether the run could do with smaller reservations. If long runs hold the memory, such a run is refused, so that
+    /// it can ask for less, whereas any other waits.
     pub has_headroom: bool,
     pub footprint: Footprint,
     pub needs: Needs,
-    /// What the driver takes for an instance that runs it.
+    /// The driver's own memory for an instance that runs this request.
     pub overhead: usize,
-    /// It rises when the plan's reservations shrink, and its workspaces then start again from this run's.
+    /// Increases whenever the plan's reservations shrink. The plan's workspace size then restarts from this run's.
     pub era: u64,
 }
 
-/// All that a run needs.
+/// The resources that an admitted run holds.
 pub(super) struct Grant {
     pub sized: SizedInstance,
     pub leases: Leases,
-    /// Whether it goes ahead of others on the device.
+    /// Whether the run gets a high-priority stream.
     pub urgent: bool,
     pub receipt: Receipt,
-    /// Idle instances that made room for it. Drop them outside the lock, before it starts.
+    /// Idle instances evicted to make room. Drop them outside the lock, before the run starts.
     pub evicted: Vec<Box<dyn Instance>>,
 }
 
@@ -104,7 +105,7 @@ enum Stage {
 pub(super) struct Waiting<W> {
     pub run: W,
     request: Request,
-    /// What it has kept, if it is paused.
+    /// The resources that the run still holds, if it is paused.
     pub held: Option<Box<Grant>>,
 }
 
@@ -189,13 +190,13 @@ impl<W> Admission<W> {
         ticket
     }
 
-    /// Takes a run out, if it is still waiting. If it holds a grant, that must then be released.
+    /// Removes a run if it is still waiting. The caller must release any grant that it holds.
     pub fn withdraw(&mut self, ticket: Ticket) -> Option<Waiting<W>> {
         self.may_recall = self.set_aside.len() > 0;
         self.queue.remove(ticket).or_else(|| self.set_aside.remove(ticket))
     }
 
-    /// The next waiting run, if it can now start or resume, or is refused.
+    /// Dequeues the next run that can be decided now, with its grant or the reason for refusing it.
     pub fn next(&mut self) -> Option<(W, Result<Grant>)> {
         loop {
             self.recall();
@@ -287,14 +288,14 @@ impl<W> Admission<W> {
         self.queue.insert(ticket, self.is_full(&waiting.request), waiting);
     }
 
-    /// A long run of this plan has paused or ended.
+    /// Lets waiting runs be considered again, after a long run of this plan has paused or ended.
     fn note_room(&mut self, plan: u64) {
         self.queue.set_full(plan, false);
         self.queue.set_full(PAUSED, false);
         self.may_recall = true;
     }
 
-    /// Puts one run that was set aside back in the queue: one that fits now, or that may since a long run has ended.
+    /// Requeues one set-aside run: one that fits now, or that may fit because a long run has ended.
     fn recall(&mut self) {
         if !self.may_recall {
             return;
@@ -317,7 +318,7 @@ impl<W> Admission<W> {
         }
     }
 
-    /// What keeps a run from starting until some long run ends. A new run has no ticket.
+    /// Why a run must wait for a long run to end, if it must. `ticket` is `None` for a run that has not queued.
     fn obstacle(&self, request: &Request, ticket: Option<Ticket>) -> Option<Obstacle> {
         if self.long_runs.len == 0 {
             return None;
@@ -341,12 +342,12 @@ impl<W> Admission<W> {
         self.device.allocation_size(footprint.bytes()) + request.needs.device
     }
 
-    /// What would be free once every idle instance had gone.
+    /// The device bytes that would be free if every idle instance were evicted.
     fn room(&self) -> usize {
         self.limits.budget.device.saturating_sub(self.ledgers.device.in_use() - self.idle_bytes())
     }
 
-    /// What would be free if every run in flight ended and every idle instance went.
+    /// The device budget less the results that users hold: what would be free with no runs and no idle instances.
     pub fn unheld_bytes(&self) -> usize {
         let held = self.ledgers.device.in_use().saturating_sub(self.flying_bytes + self.idle_bytes());
         self.limits.budget.device.saturating_sub(held)

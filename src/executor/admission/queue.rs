@@ -39,11 +39,11 @@ impl Ticket {
 
 /// One plan's waiting runs.
 struct PlanQueue<W> {
-    /// For each priority, with their tickets' numbers.
+    /// One queue for each priority, of (ticket number, run).
     runs: [VecDeque<(u64, W)>; 2],
-    /// All of the plan's instances are busy. Its runs then hold up no other plan's.
+    /// Whether all the plan's instances are busy. Its runs are then passed over, so they block no other plan's.
     is_full: bool,
-    /// High runs that have started while its first normal one was next in line.
+    /// High-priority runs that have started while this plan's first normal run was next in line.
     overtakings: u32,
 }
 
@@ -56,7 +56,7 @@ impl<W> PlanQueue<W> {
 
 pub(super) struct Queue<W> {
     plans: FxHashMap<u64, PlanQueue<W>>,
-    /// For each priority, the plans that have a head, by its number.
+    /// For each priority, the first run of each plan that can start one, as a map from ticket number to plan.
     heads: [BTreeMap<u64, u64>; 2],
     issued: u64,
     len: usize,
@@ -71,7 +71,7 @@ impl<W> Queue<W> {
         self.len
     }
 
-    /// A place behind all that have been given so far.
+    /// Issues a ticket that comes after all earlier ones.
     pub fn issue(&mut self, plan: u64, priority: Priority) -> Ticket {
         self.issued += 1;
         Ticket { plan, priority, number: self.issued }
@@ -116,7 +116,7 @@ impl<W> Queue<W> {
         self.change(plan, |queue| queue.is_full = is_full);
     }
 
-    /// The most deserving run whose plan has an instance to spare.
+    /// The run that is next by priority and arrival, among plans that have an instance to spare.
     pub fn first(&self) -> Option<(Ticket, &W)> {
         let high = self.head(Priority::High).filter(|_| !self.is_normal_overdue());
         let ticket = high.or_else(|| self.head(Priority::Normal))?;
@@ -128,7 +128,7 @@ impl<W> Queue<W> {
         self.head(Priority::High).is_some() || self.head(priority).is_some() || self.is_normal_overdue()
     }
 
-    /// A run starts, from the queue or not.
+    /// Updates the count of overtakings when a run starts, whether or not it was queued.
     pub fn note_start(&mut self, plan: u64, priority: Priority) {
         match (priority, self.head(Priority::Normal)) {
             (Priority::High, Some(overtaken)) => self.change(overtaken.plan, |queue| queue.overtakings += 1),
@@ -145,7 +145,7 @@ impl<W> Queue<W> {
         self.head(Priority::Normal).is_some_and(|head| self.plans[&head.plan].overtakings >= MOST_OVERTAKINGS)
     }
 
-    /// Changes a plan's queue, if it has one, and keeps the heads true.
+    /// Changes a plan's queue, if it has one, and keeps `heads` up to date.
     fn change<T>(&mut self, plan: u64, change: impl FnOnce(&mut PlanQueue<W>) -> T) -> Option<T> {
         let queue = self.plans.get_mut(&plan)?;
         let (old, result) = (queue.heads(), change(queue));

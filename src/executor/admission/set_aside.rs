@@ -16,7 +16,7 @@ pub(super) enum Obstacle {
 struct Entry<W> {
     ticket: Ticket,
     waiting: Waiting<W>,
-    /// How many long runs had ended by then.
+    /// How many long runs had ended when this run was set aside.
     long_runs_ended: u64,
 }
 

@@ -1,5 +1,5 @@
-//! Which runs go ahead on the device itself. A GPU gives urgent work every multiprocessor for as long as there is any,
-//! so an unbroken flood of high runs would starve a normal one that has already started.
+//! Decides which runs get a high-priority stream. A GPU gives such streams every multiprocessor while they have work,
+//! so an unbroken flood of high-priority runs would starve a normal one that has already started.
 
 use super::queue::Priority;
 
@@ -8,14 +8,14 @@ pub(super) const MOST_URGENT_IN_A_ROW: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Urgency {
-    /// For each priority.
+    /// The runs in flight of each priority.
     in_flight: [usize; 2],
     /// High runs that have started since normal ones last had the device.
     in_a_row: usize,
 }
 
 impl Urgency {
-    /// Whether the run that is starting is urgent.
+    /// Counts a run that is starting, and returns whether it gets a high-priority stream.
     pub fn start(&mut self, priority: Priority) -> bool {
         if self.in_flight.contains(&0) {
             self.in_a_row = 0;

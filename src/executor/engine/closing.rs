@@ -22,8 +22,8 @@ impl Engine {
         }
     }
 
-    /// Whether a run that was accepted may go back in the queue. Under the lock, a future that is being dropped either
-    /// has abandoned the run or will find it there.
+    /// Checks that an accepted run may go back in the queue. The caller holds the lock, so a future that is being
+    /// dropped has either abandoned the run already or will find it in the queue.
     pub(super) fn check_wanted(&self, state: &State, run: &Submission) -> Result<()> {
         match &state.closed {
             Some(fault @ Error::DeviceFault(_)) => Err(fault.clone()),
@@ -32,7 +32,7 @@ impl Engine {
         }
     }
 
-    /// Refuses later runs, but no transfer.
+    /// Refuses later runs. Uploads and downloads are still accepted.
     pub fn shut_down(self: &Arc<Self>, cancels_queued: bool) {
         self.signals.is_shut_down.fetch_or(cancels_queued, Relaxed);
         self.close(&Error::ShutDown, |run| cancels_queued && !run.is_transfer());

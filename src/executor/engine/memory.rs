@@ -9,7 +9,7 @@ use crate::executor::neighbours::Neighbour;
 use crate::executor::sizing::Budget;
 
 impl Engine {
-    /// Starts `keep`, which must end when its channel does: when the engine is closed or dropped.
+    /// Starts the idle trimmer. `keep` must return when its channel closes, as the engine is closed or dropped.
     pub fn employ_housekeeper(&self, keep: impl FnOnce(mpsc::Receiver<()>) + Send + 'static) {
         let (sender, receiver) = mpsc::channel();
         self.state.lock().housekeeper = Some(sender);

@@ -29,7 +29,7 @@ struct State {
     closed: Option<Error>,
     /// Runs that have been submitted, and are being lowered on another thread.
     deferred: usize,
-    /// Dropping it ends the housekeeper.
+    /// Dropping this sender stops the idle trimmer.
     housekeeper: Option<mpsc::Sender<()>>,
 }
 
@@ -37,7 +37,7 @@ pub(super) struct Engine {
     pub device: Arc<dyn Device>,
     pub identity: Arc<Program>,
     pub spin: Duration,
-    /// Every run writes to these and to `state`, and every poll reads the fields around them.
+    /// Padded, as `state` is: every run writes to both, and every poll reads the neighbouring fields.
     pub counters: CachePadded<Counters>,
     pub reactor: Arc<Reactor>,
     pub signals: Arc<Signals>,
@@ -50,7 +50,7 @@ pub(super) struct Engine {
     freeing: Mutex<()>,
 }
 
-/// A plan's standing with its engine, which keeps the plan's instances for as long as this lasts.
+/// Registers a plan with its engine, which keeps the plan's instances until this is dropped.
 pub(super) struct Registration {
     pub engine: Arc<Engine>,
     pub plan: u64,
@@ -86,7 +86,7 @@ impl Engine {
         })
     }
 
-    /// Starts a run or queues it, and returns any ticket that it has. One that is refused comes back with the reason.
+    /// Starts or queues a run, and returns its ticket if it has one. A refused run is returned with the reason.
     pub fn submit(
         self: &Arc<Self>,
         mut run: Submission,
@@ -115,7 +115,7 @@ impl Engine {
         }
     }
 
-    /// The lock was let go while a subscriber heard of the wait, so anything may have changed since.
+    /// Checks everything again, because `submit` released the lock to open the `queued` span.
     fn enqueue(self: &Arc<Self>, mut run: Submission) -> Result<Option<Ticket>, Box<(Submission, Error)>> {
         let mut state = self.state.lock();
         if let Err(error) = self.check_open(&state, &run) {
@@ -147,7 +147,7 @@ impl Engine {
         });
     }
 
-    /// Ends a run that has been abandoned, if it is waiting in the place that `ticket` gives under the lock.
+    /// Ends an abandoned run if it is still waiting. `ticket` is called under the lock, since pausing changes it.
     pub fn withdraw(self: &Arc<Self>, ticket: impl FnOnce() -> Option<Ticket>) {
         let mut state = self.state.lock();
         let Some(Waiting { run, held, .. }) = ticket().and_then(|ticket| state.admission.withdraw(ticket)) else {
@@ -160,7 +160,7 @@ impl Engine {
         }
     }
 
-    /// Lets go of the lock, and starts or fails every waiting run whose turn has come.
+    /// Releases the lock, and starts or fails every waiting run that admission can now decide.
     fn start_waiting(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
         let decided: SmallVec<[_; 1]> = std::iter::from_fn(|| state.admission.next()).collect();
         state.deferred += decided.iter().filter(|(run, outcome)| outcome.is_err() && run.request.has_headroom).count();
@@ -225,7 +225,8 @@ impl Engine {
         }
     }
 
-    /// A lone run that ends in copies would come back to a thread of ours, so the one that started it waits a little.
+    /// How long the starting thread spins for the run to end. A lone run whose outputs need blocking copies would have
+    /// to return to one of the executor's threads anyway, so waiting here saves a thread switch.
     fn pauses_for(&self, flight: &Flight) -> u32 {
         const PAUSES: u32 = 4096;
         if flight.grant.sized.instance.finish_blocks(&flight.submission.job) && self.has_lone_run() {
@@ -240,7 +241,7 @@ impl Engine {
         evicted.clear();
         let mut start = || sized.instance.start(&submission.job, sized.footprint, leases, caller);
         match (start(), self.device.card()) {
-            // The budget counted on memory that an executor on this card may only be keeping for later.
+            // The budget counted on memory that an executor on this card may be holding only as a cache.
             (Err(Error::OutOfMemory { .. }), Some(card)) => {
                 neighbours::on(card).iter().for_each(|neighbour| neighbour.trim());
                 start()
@@ -263,7 +264,7 @@ impl Engine {
             }
             Ok(Outcome::NoRoom) => self.spawn(|engine| engine.run_with_more(*flight)),
             Ok(Outcome::Paused { pinned }) => self.pause(*flight, pinned),
-            // Bad data leaves the instance as good as new.
+            // Bad data does not harm the instance, so it is reused.
             Err(error @ Error::Node { .. }) => self.retire(*flight, Err(error), true),
             Err(error) => self.abort(flight, error),
         }
@@ -294,7 +295,7 @@ impl Engine {
             trace.record_error(error);
             sizing.iter().for_each(|sizing| sizing.record_failure(error));
         }
-        // Memory goes back before admission looks again, and the instance before the future wakes and runs again.
+        // Free the memory before admitting other runs, and return the instance before the future can submit again.
         let result = is_wanted.then_some(result);
         contain(|| drop((job, leases, trace)));
         let mut state = self.state.lock();
@@ -313,7 +314,7 @@ impl Engine {
         self.threads.spawn(Task::Step, move || work(&engine));
     }
 
-    /// Starts `work` where it may block.
+    /// Runs `work` on a thread that may block, and returns a future of its result.
     pub fn unblock<T: Send + 'static, W: FnOnce() -> T + Send + 'static>(
         &self,
         task: Task,
@@ -356,7 +357,7 @@ impl Engine {
 
 impl Destination for Registration {
     fn arrive(self: Arc<Self>, flight: Box<Flight>, outcome: Result<()>) {
-        // Whoever is woken next may drop the plan, and expect its instances to go.
+        // The task that is woken next may drop the plan, and expect its instances to be freed.
         let engine = self.engine.clone();
         drop(self);
         match outcome {

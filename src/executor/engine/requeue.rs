@@ -12,7 +12,7 @@ use crate::executor::flight::{Flight, Submission};
 use crate::executor::sizing::{Budget, RunSizing};
 
 impl Engine {
-    /// For a run that was short of room.
+    /// Requeues a run that overflowed a reservation, with larger reservations.
     pub(super) fn run_with_more(self: &Arc<Self>, mut flight: Flight) {
         match self.resize(&mut flight.submission, RunSizing::enlarge) {
             Ok(()) => self.run_again(flight, true),
@@ -20,7 +20,7 @@ impl Engine {
         }
     }
 
-    /// For a run with headroom, whose memory the device has refused.
+    /// Requeues a run without its headroom, after the device has refused its memory.
     pub(super) fn run_with_less(self: &Arc<Self>, mut flight: Flight) {
         match self.resize(&mut flight.submission, RunSizing::reduce) {
             Ok(()) => self.run_again(flight, false),
@@ -28,7 +28,7 @@ impl Engine {
         }
     }
 
-    /// For a run with headroom, which admission has refused.
+    /// Requeues a run without its headroom, after admission has refused it.
     pub(super) fn wait_with_less(self: &Arc<Self>, mut run: Submission) {
         let resized = self.resize(&mut run, RunSizing::reduce);
         let mut state = self.state.lock();
@@ -53,7 +53,7 @@ impl Engine {
         Ok(())
     }
 
-    /// Gives back what the run was granted, and queues it in its old place. Its inputs are immutable, so that is safe.
+    /// Releases the run's grant, and queues it under its old ticket. Inputs are immutable, so nothing needs undoing.
     fn run_again(self: &Arc<Self>, flight: Flight, keep_instance: bool) {
         let (run, job) = (&flight.submission, &flight.submission.job);
         let ticket = run.ticket.expect("a run with reservations has a ticket");
@@ -79,7 +79,7 @@ impl Engine {
         self.start_waiting(state);
     }
 
-    /// Gives back the place in flight of a run whose loops have paused, and queues it for another turn.
+    /// Stops counting a paused run as in flight, and queues it to resume.
     pub(super) fn pause(self: &Arc<Self>, flight: Flight, pinned_to_resume: usize) {
         let span = flight.submission.trace.child(|parent| tracing::debug_span!(parent: parent, "paused"));
         let mut state = self.state.lock();

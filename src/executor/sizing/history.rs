@@ -8,24 +8,24 @@ use crate::launch::Capacities;
 use crate::plan::Program;
 
 const REMEMBERED_RUNS: usize = 64;
-/// Where every run pays for all its room, a need of more than this many times the median is not provided for. Such a run
-/// goes twice, which costs it little.
+/// If matrices are padded to a reservation, every run pays for its whole capacity. Needs above this multiple of the
+/// median are then ignored: rerunning a rare large run is cheaper than slowing all the others.
 const MOST_OVER_MEDIAN: u64 = 4;
 
 #[derive(Default)]
 pub(super) struct History {
     runs: VecDeque<Vec<u64>>,
     pub capacities: Capacities,
-    /// How often a capacity has fallen, after which workspaces should too.
+    /// How many times a capacity has shrunk. Workspaces shrink too when this changes.
     pub shrinkings: u64,
 }
 
-/// Room for `most`, and for more the further that the needs have been apart: an eighth at least, and at most as much again.
+/// `most` plus headroom, which grows with the spread of the needs: at least an eighth of `most`, and at most `most`.
 pub(super) fn with_headroom(least: u64, most: u64) -> u64 {
     most + (2 * (most - least)).clamp(most / 8, most)
 }
 
-/// The lower one, of an even number.
+/// For an even count, the lower of the two middle values.
 fn median(needs: impl Iterator<Item = u64>) -> u64 {
     let mut needs = SmallVec::<[_; REMEMBERED_RUNS]>::from_iter(needs);
     let middle = (needs.len() - 1) / 2;
@@ -37,7 +37,7 @@ impl History {
         *self = Self { shrinkings: self.shrinkings + 1, ..Self::default() };
     }
 
-    /// Holds these capacities until a run succeeds, so that runs which are all cut short still warm the plan.
+    /// Raises the capacities until some run succeeds, so that the plan warms up even if every run is cancelled.
     pub fn raise_to(&mut self, capacities: &[usize]) {
         self.capacities.resize(capacities.len(), 0);
         self.capacities.iter_mut().zip(capacities).for_each(|(held, &raised)| *held = raised.max(*held));

@@ -20,21 +20,21 @@ use crate::plan::{Lowered, Program};
 pub(super) trait Budget {
     fn device_bytes(&self) -> usize;
 
-    /// What is left of those beside the results that users hold.
+    /// The device budget less the results that users hold.
     fn unheld_bytes(&self) -> usize;
 
-    /// What a run takes of them.
+    /// The device bytes that this job would take.
     fn bytes_for(&self, job: &Job) -> usize;
 
-    /// How often it has been trimmed, which resets every reservation.
+    /// How many times the executor has been trimmed. Each trim resets every reservation.
     fn trims(&self) -> u64;
 }
 
 pub(super) struct Sizer {
     program: Arc<Program>,
-    /// Runs often repeat their sizes, and then need no lowering.
+    /// The latest lowering. Runs often repeat their sizes, and can then reuse it.
     latest: Mutex<Arc<Lowered>>,
-    /// With the trims that it has taken note of.
+    /// The history, with the count of trims when it was last read.
     history: Mutex<(u64, History)>,
 }
 
@@ -43,7 +43,7 @@ pub(super) struct Fitted {
     pub lowered: Arc<Lowered>,
     /// See [`Request::era`](super::admission::Request::era).
     pub era: u64,
-    /// Any lowering that this replaces, which is best dropped once the device is busy.
+    /// The cached lowering that this one replaced. Drop it after the launch, to keep the freeing off the critical path.
     pub replaced: Option<Arc<Lowered>>,
 }
 
@@ -89,7 +89,7 @@ impl Sizer {
             }?);
             (lowered.clone(), Some(std::mem::replace(&mut *self.latest.lock(), lowered)))
         };
-        // What other runs needed must not make this one fail. From the first guesses, it takes only its own.
+        // Capacities learned from other runs must not make this one fail, so fall back to the first guesses.
         let lowered = if is_too_large(&lowered, budget) { self.lower(&specs, &[], budget)?.into() } else { lowered };
         Ok(Fitted { lowered, era, replaced })
     }
@@ -107,7 +107,7 @@ impl Sizer {
 
     fn lower(&self, inputs: &[Spec], wanted: &[usize], budget: &dyn Budget) -> Result<Lowered> {
         let lowered = self.program.lower_in_class(inputs, wanted)?;
-        // A run that needs much of the budget must not wait, or fail, for room that it does not use.
+        // A large run gets exact sizes, so that rounding never makes it wait or fail.
         if lowered.bytes() > budget.device_bytes() / 8 { self.program.lower(inputs, wanted) } else { Ok(lowered) }
     }
 }

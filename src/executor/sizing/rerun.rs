@@ -1,4 +1,4 @@
-//! New reservations for a run that was short of room, or that asked for more than it could have.
+//! Resizing a run's reservations: up after one overflowed, or down after the run's memory was refused.
 
 use std::sync::Arc;
 
@@ -12,15 +12,15 @@ use crate::plan::Lowered;
 
 /// Guessing at the reservations that a run has not reached may multiply its memory by this much at most.
 const MOST_GUESSED_GROWTH: usize = 4;
-/// Below this, a generous guess harms nobody.
+/// Guesses may always grow a run to this size, whatever the multiple.
 const LEAST_LIMITED_BYTES: usize = 256 << 20;
 
 /// What one run has learned of its own needs.
 pub(in crate::executor) struct RunSizing {
     sizer: Arc<Sizer>,
-    /// The capacities that it is known to need. There are none until it has been short of room.
+    /// The capacities that the run is known to need. Empty until a reservation has overflowed.
     needed: Capacities,
-    /// The fewest bytes that it has been refused.
+    /// The smallest request of this run that has been refused.
     refused_bytes: usize,
 }
 
@@ -33,7 +33,7 @@ struct Shortage<'a> {
 }
 
 impl Shortage<'_> {
-    /// Each shortage in a body starts the run again from its first pass, so there a capacity doubles.
+    /// The needs plus headroom. An overflow in a body restarts the loop from its first pass, so capacities then double.
     fn with_headroom(&self, has_bodies: bool) -> Vec<u64> {
         let roomy = |(reservation, &need): (&Reservation, &u64)| {
             with_headroom(if has_bodies { 0 } else { need }, need).max(reservation.least as u64)
@@ -41,7 +41,7 @@ impl Shortage<'_> {
         self.reservations.iter().zip(self.needs).map(roomy).collect()
     }
 
-    /// Reservations that the run never reached are likely to grow as the short one did.
+    /// Scales the reservations that the run never reached by as much as the one that overflowed must grow.
     fn with_guesses(&self, mut entries: Vec<u64>) -> Vec<u64> {
         let growth = self.needs[self.first] as f64 / self.reservations[self.first].capacity.max(1) as f64;
         for index in (self.first + 1..entries.len()).filter(|&index| self.needs[index] == 0) {
@@ -50,14 +50,14 @@ impl Shortage<'_> {
         entries
     }
 
-    /// An eighth of headroom, then an eighth of that, and so on.
+    /// Ever smaller candidates: the needs plus 1/8, plus 1/64, and so on.
     fn with_less_headroom(&self) -> impl Iterator<Item = Vec<u64>> {
         let parts = std::iter::successors(Some(8), |parts| Some(parts * 8));
         let parts = parts.take_while(|&parts| parts <= self.needs[self.first]);
         parts.map(|parts| self.needs.iter().map(|need| need + need / parts).collect())
     }
 
-    /// No capacity shrinks.
+    /// Capacities for these entry counts, none below its current value.
     fn capacities(&self, entries: &[u64]) -> Capacities {
         let capacity =
             |(&entries, held): (&u64, &Reservation)| (entries.min(MAX_ENTRIES as u64) as usize).max(held.capacity);
@@ -75,14 +75,14 @@ impl RunSizing {
         self.sizer.history.lock().1.record(std::mem::take(&mut job.reserved_needs), &self.sizer.program);
     }
 
-    /// A run that could not fit must not leave its plan with the room that it had grown to.
+    /// After a run that cannot fit, undoes the growth that it caused in the plan's reservations.
     pub fn record_failure(&self, error: &Error) {
         if matches!(error, Error::OutOfMemory { .. }) || matches!(error.cause(), Some(Cause::TooLarge(_))) {
             self.sizer.history.lock().1.undo_raises(&self.sizer.program);
         }
     }
 
-    /// Gives a run that was short of room a lowering in which it gets further, with as much headroom as it can afford.
+    /// Lowers a run again after an overflow, with larger reservations and as much headroom as the budget allows.
     pub fn enlarge(&mut self, job: &mut Job, budget: &dyn Budget) -> Result<()> {
         let (outgrown, needs) = (job.lowered.clone(), job.reserved_needs.clone());
         let reservations = &outgrown.reports.reservations;
@@ -104,7 +104,8 @@ impl RunSizing {
             lowered.map(|lowered| job.lowered = lowered).is_ok() && budget.bytes_for(job) <= most_bytes
         };
 
-        // A warm plan starts from its first guesses if what it has learned barely fits. The run now gets all of that.
+        // A run starts from the first guesses if the learned capacities barely fit. Try all the recent needs at once
+        // now.
         let remembered = self.sizer.history.lock().1.most_needed().filter(|_| outgrown.reports.wanted.is_empty());
         let covers_the_needs = |most: &Vec<u64>| most.iter().zip(&needs).all(|(most, need)| most >= need);
         if remembered.filter(covers_the_needs).is_some_and(|most| fits(&most, free_bytes)) {
@@ -124,7 +125,7 @@ impl RunSizing {
         Ok(())
     }
 
-    /// Whether the run has other room than it is known to need.
+    /// Whether the run's reservations differ from what it is known to need.
     pub fn has_headroom(&self, job: &Job) -> bool {
         job.lowered.reports.wanted != self.needed
     }

@@ -8,7 +8,7 @@ use crate::io::error::{Error, Quoted, Result};
 pub(super) struct Attributes {
     chosen: Option<EdgeColumn>,
     has_weight: bool,
-    /// About the first other number that might be the weight. It stands unless some edge has a `weight`.
+    /// The error for the first other number that might be the weight. It is reported unless some edge has a `weight`.
     doubt: Option<Error>,
 }
 
@@ -45,7 +45,7 @@ impl Attributes {
     }
 }
 
-/// Parts `text` at the first `mark` outside strings and brackets, or at its end. Gives `None` if one is left open.
+/// Splits `text` at the first `mark` outside strings and brackets, or at its end. Gives `None` if one is left open.
 fn up_to(mark: u8, text: &[u8]) -> Option<(&[u8], &[u8])> {
     let (mut depth, mut quote) = (0u32, None);
     let mut bytes = text.iter().enumerate();

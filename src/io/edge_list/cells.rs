@@ -1,16 +1,16 @@
-//! Parting a line into cells.
+//! Splitting a line into cells.
 
 use smallvec::SmallVec;
 
 use super::content::{is_failed_formula, is_letter_or_digit, is_number, starts_as_attributes};
 use crate::io::error::{Error, Result};
 
-/// Without their quotes and the blanks around them.
+/// A line's cells, without their quotes and surrounding blanks.
 pub(super) type Cells<'a> = SmallVec<[&'a [u8]; 8]>;
 
 /// More than a spreadsheet has.
 const MAX_CELLS: usize = 1 << 14;
-/// Keeps the search for a comment linear in a cell that is full of its marks.
+/// Keeps the search for a comment linear in a cell that is full of `#` or `%`.
 const MAX_COMMENTED_BYTES: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +25,7 @@ fn is_blank(byte: u8) -> bool {
     byte.is_ascii_whitespace()
 }
 
-/// A spreadsheet's failed formula is no comment: skipping it would lose an edge.
+/// A spreadsheet error such as `#N/A` is not a comment: skipping its line would lose an edge.
 pub(super) fn is_comment(line: &[u8]) -> bool {
     let line = line.trim_ascii_start();
     matches!(line, [b'#' | b'%', ..]) && !is_failed_formula(line)
@@ -41,7 +41,7 @@ pub(super) fn could_be_edge(comment: &[u8], separator: Separator) -> bool {
     }
 }
 
-/// The place after the last cell that is not empty.
+/// The number of cells, ignoring empty ones at the end.
 pub(super) fn filled(cells: &[&[u8]]) -> usize {
     cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
 }
@@ -54,7 +54,7 @@ pub(super) fn in_use(cells: &[&[u8]]) -> impl Iterator<Item = usize> {
 impl Separator {
     pub const TAB: Self = Self::Mark(b'\t');
 
-    /// Whatever follows the line's first word. Later commas may be decimal ones, or part of a label.
+    /// The separator that follows the line's first word. Later commas may be decimal ones, or part of a label.
     pub fn of(line: &[u8]) -> Self {
         let line = line.trim_ascii_start();
         let rest = quoted(line).map_or(line, |(_, rest)| rest);
@@ -65,7 +65,7 @@ impl Separator {
         }
     }
 
-    /// For a line of names, which may hold spaces: of the marks outside quotes, the one least likely to be in a name.
+    /// The separator for a line of names, which may hold spaces: the unquoted mark least likely to be part of a name.
     pub fn of_text(line: &[u8]) -> Self {
         let is_tail = |at: usize| starts_as_attributes(&line[at..]) || line[at..].starts_with(b" # ");
         let line = line[..(0..line.len()).find(|&at| is_tail(at)).unwrap_or(line.len())].trim_ascii();
@@ -78,7 +78,7 @@ impl Separator {
         b"\t;,|".iter().find(|&mark| has(mark)).map_or(Self::Blanks, |&mark| Self::Mark(mark))
     }
 
-    /// Whether this could be what parts `line`.
+    /// Whether this could be the separator of `line`.
     pub fn is_in(self, line: &[u8]) -> bool {
         match self {
             Self::Blanks => matches!(Self::of_text(line), Self::Blanks | Self::TAB),

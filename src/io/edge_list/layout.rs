@@ -18,7 +18,7 @@ pub(super) enum Weight {
 }
 
 pub(super) struct Layout<'a> {
-    /// `None` if each line starts with two numbers, and so shows its own.
+    /// `None` if each line starts with two numbers, and so shows its own separator.
     separator: Option<Separator>,
     pub header: Header<'a>,
     /// The header, unless it is a comment.
@@ -134,7 +134,7 @@ impl<'a> Layout<'a> {
     }
 }
 
-/// Names and labels may hold spaces and other marks, so lines that have them must all be parted in one way.
+/// Names and labels may hold spaces and other marks, so lines that have them must all use one separator.
 fn separator_of(above: Option<&Line>, first: &Line) -> Option<Separator> {
     let of_header = above.filter(|line| in_use(&line.cells()).count() >= 2).map(|line| Separator::of_text(&line.text));
     match of_header.filter(|separator| separator.is_in(&first.text)) {
@@ -144,7 +144,7 @@ fn separator_of(above: Option<&Line>, first: &Line) -> Option<Separator> {
     }
 }
 
-/// A header's names, parted as the edges are. Between tabs, they may have spaces.
+/// A header's names, split as the edges are. Between tabs, they may have spaces.
 fn names_in(line: &Line, of_edges: Separator) -> Cells<'_> {
     let own = line.cells();
     let is_tabbed = of_edges == Separator::Blanks && Separator::of_text(&line.text) == Separator::TAB;
@@ -154,7 +154,7 @@ fn names_in(line: &Line, of_edges: Separator) -> Cells<'_> {
     of_edges.split(&line.text).unwrap_or_default()
 }
 
-/// A title has one cell or, where spaces part the cells, more words than there are columns.
+/// A title has one cell or, where spaces separate the cells, more words than there are columns.
 fn is_title(line: &Line, of_edges: Separator, first_edge: &Cells) -> bool {
     let header = Header(names_in(line, of_edges));
     let has_spare_words = Separator::of_text(&line.text) == Separator::Blanks && header.0.len() > first_edge.len();

@@ -4,10 +4,10 @@ use std::fmt;
 
 use crate::io::error::Quoted;
 
-/// The advice wherever it is open which column holds the weights, or whether any does.
+/// The advice in errors where it is unclear which column holds the weights, or whether any does.
 pub(super) const CHOOSE_WEIGHTS: &str = "choose with `EdgeOptions::weight_column`, or `EdgeOptions::ignore_weights`";
 
-/// What an edge list does not say of itself.
+/// Options for what an edge list leaves ambiguous.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct EdgeOptions {
@@ -65,10 +65,10 @@ impl EdgeOptions {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Ids {
-    /// As they stand.
+    /// Each id is the index itself.
     #[default]
     FromZero,
-    /// Less one, as for KONECT's files. An id of 0 is an error.
+    /// Each id minus one, as KONECT's files need. An id of 0 is an error.
     FromOne,
     /// By their place among the ids that occur, in ascending order. They may have up to 64 bits. If the first edge has
     /// a name for an id, they are all [`Named`](Self::Named).

@@ -24,7 +24,7 @@ impl Line {
         append(&mut text, line).map(|()| Self { text, number })
     }
 
-    /// Its cells, taken on its own. A title need not have any.
+    /// The line's cells, with the separator guessed from this line alone. A title may have none.
     pub fn cells(&self) -> Cells<'_> {
         Separator::of_text(&self.text).split(&self.text).unwrap_or_default()
     }
@@ -71,7 +71,7 @@ impl Line {
         !next.has_data() && ours.iter().take(2).any(|a| theirs.iter().take(2).any(|b| is_alike(a, b)))
     }
 
-    /// Why a line that may be a header or an edge is taken for neither.
+    /// The error for a line that could be either a header or an edge.
     pub fn doubt(&self) -> Error {
         let cause = format!("it is open whether {} is a header or an edge", Quoted(&self.text));
         Error::malformed(cause).advising("say which with `EdgeOptions::header`").at_line(self.number)
@@ -201,7 +201,7 @@ fn known_header(lines: &[Line], options: &EdgeOptions) -> Option<usize> {
             return true;
         }
         let is_above_numbers = next.is_some_and(|next| next.has_numeric_ids(options));
-        // A title such as "Flights from Rome to Oslo" is not parted as the lines below it are.
+        // A title such as "Flights from Rome to Oslo" is not split as the lines below it are.
         let separator = Separator::of_text(&line.text);
         let fits = is_above_numbers || next.is_none_or(|next| separator.is_in(&next.text));
         match header.certainty().filter(|_| fits) {

@@ -27,16 +27,16 @@ pub struct Edges<T> {
     pub matrix: Triplets<T>,
     /// With [`Ids::Renumbered`], the id that each row has in the file, if those are numbers.
     pub ids: Option<Vec<u64>>,
-    /// The same if they are names, as they always are with [`Ids::Named`].
+    /// The name that each row has in the file, if the ids are names, as they always are with [`Ids::Named`].
     pub names: Option<Vec<String>>,
 }
 
 impl Reader {
     /// Reads an edge list, plain or gzipped, to its end. The stream needs no buffering.
     ///
-    /// A line has two ids and perhaps a weight, which is otherwise 1. Spaces, tabs, commas, semicolons or bars part the
-    /// cells, and `#` and `%` start comments. A column is used only if its name in a header or the file's form settles
-    /// what it is. Where that is open, the error says so, and names the option that settles it.
+    /// A line has two ids and perhaps a weight, which is otherwise 1. Spaces, tabs, commas, semicolons or bars separate
+    /// the cells, and `#` and `%` start comments. A column is used only if its name in a header or the file's form
+    /// settles what it is. Where that is ambiguous, the error says so, and names the option that settles it.
     ///
     /// ```
     /// use sparsedag::io::{EdgeOptions, Ids, Reader};
@@ -183,7 +183,7 @@ impl<'a> Parser<'a> {
         Ok(self.vertices)
     }
 
-    /// Among names, a header looks like an edge. But an edge's names tend to come again, and a header's do not.
+    /// Among names, a header looks like an edge. But an edge's names tend to recur, and a header's do not.
     fn doubtful_line<'p>(&self, preamble: &'p Preamble, options: &EdgeOptions) -> Option<&'p Line> {
         let Self { layout, vertices, .. } = self;
         if layout.header_line.is_some() {

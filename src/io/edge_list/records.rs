@@ -23,7 +23,7 @@ fn has_odd_quotes(line: &[u8]) -> bool {
     memchr::memchr_iter(b'"', line).count() % 2 == 1
 }
 
-/// A quote that is never closed is left for whoever parts the cells to refuse.
+/// An unclosed quote is left for the cell splitter to refuse.
 #[cold]
 fn close_quote(lines: &mut Lines, record: &mut Vec<u8>) -> Result<()> {
     while record.len() <= MAX_LINE_BYTES

@@ -27,7 +27,7 @@ pub(super) struct Survey {
     /// `None` for a column that is used, or known not to matter.
     tallies: Vec<Option<Tally>>,
     is_needed: bool,
-    /// Only their place says that the first two columns are the ids.
+    /// Whether the first two columns were taken for the ids by position alone.
     ends_are_assumed: bool,
     weight_is_open: bool,
     has_names: bool,

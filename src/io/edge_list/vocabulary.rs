@@ -111,7 +111,7 @@ pub(super) fn opposite_columns(names: &[&[u8]]) -> Vec<([usize; 2], Certainty)> 
             (_, Some(last)) if VERTICES.contains(&last.as_str()) => Certainty::Vertices,
             _ => Certainty::Opposites,
         };
-        // Two of a side are enough to show that the choice is open.
+        // Two candidates for either end are enough to show that the choice is ambiguous.
         for &source in sources.iter().take(2) {
             let targets = targets.iter().take(2).filter(|&&target| target != source);
             pairs.extend(targets.map(|&target| ([source, target], certainty)));

@@ -10,7 +10,7 @@ use crate::io::text::Text;
 pub(super) struct Weights {
     has_point: bool,
     has_decimal_comma: bool,
-    /// About the first weight such as `1,250`. It stands unless another shows that commas are decimal.
+    /// The error for the first weight such as `1,250`. It is reported unless another shows that commas are decimal.
     doubt: Option<Error>,
 }
 

@@ -18,8 +18,8 @@ pub(super) fn parse<T: Text>(header: &Header, mut words: Words) -> Result<(u32, 
     Ok((row, col, value(words, header.banner.field)?))
 }
 
-/// What [`parse`] would make of the first line of `text`, and that line's length, if it is as programs write them:
-/// plain indices and a value, one space or tab apart. That takes one pass over the bytes instead of three.
+/// A one-pass fast path for [`parse`], for lines as programs write them: plain indices and a value, one space or tab
+/// apart. Returns the entry on the first line of `text`, and that line's length.
 #[inline]
 pub(super) fn parse_plain<T: Text>(header: &Header, text: &[u8]) -> Option<((u32, u32, T), usize)> {
     if header.banner.format != Format::Coordinate || !header.banner.has_columns() {

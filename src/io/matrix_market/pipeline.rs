@@ -1,8 +1,8 @@
 //! Jobs that are made in order, done on several threads, and finished in order.
 //!
 //! The threads are not rayon's: its global pool is the application's, and a stream can be read only by the thread that
-//! has it. So the caller makes the jobs, and joins in the rest only while it is far enough ahead. Whichever thread is
-//! free finishes the job whose turn has come, so making and finishing overlap.
+//! has it. So the caller makes the jobs, and helps with the other stages only while it is far enough ahead. Whichever
+//! thread is free finishes the job whose turn has come, so making and finishing overlap.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::num::NonZero;
@@ -12,12 +12,12 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::io::error::{Error, Result};
 
-/// So few are done sooner than threads are started.
+/// The caller does this many jobs alone, since they take less time than starting threads.
 const JOBS_ALONE: usize = 2;
-/// Enough to last while the caller does one itself.
+/// Enough queued jobs per helper to keep it busy while the caller does a job itself.
 const JOBS_A_HELPER: usize = 6;
 
-/// Goes on until `make`, which may be given a finished job to reuse, has no more. The error is the earliest job's.
+/// Runs until `make` has no more jobs. `make` may be given a finished job to reuse. Returns the earliest job's error.
 pub(super) fn run<Job: Send>(
     mut most_threads: Option<usize>,
     mut make: impl FnMut(Option<Job>) -> Result<Option<Job>>,
@@ -132,7 +132,7 @@ impl<'a, Job> Pipeline<'a, Job> {
     }
 }
 
-/// Sends every thread home when one leaves, even by a panic.
+/// Stops every thread when one exits, even by a panic.
 struct Closing<'p, 'a, Job>(&'p Pipeline<'a, Job>);
 
 impl<Job> Drop for Closing<'_, '_, Job> {

@@ -43,7 +43,7 @@ pub(in crate::io) fn read_first(
     if io::copy(&mut source.take(spare), &mut io::sink()).map_err(Error::damaged_or_io)? < spare {
         return Err(Error::damaged_or_io(io::ErrorKind::UnexpectedEof.into()));
     }
-    // This is also what has an archive compare its checksum.
+    // Reading to the end also makes an archive verify its checksum.
     match source.take(1).read_to_end(&mut Vec::new()).map_err(Error::damaged_or_io)? {
         0 => Ok(column),
         _ => Err(Error::malformed(format!("there is more data than the {} elements of its shape", header.len()))),

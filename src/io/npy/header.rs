@@ -40,7 +40,7 @@ pub(in crate::io) fn write_header(out: &mut dyn Write, numpy_name: &str, shape: 
     WriteOptions::new_header_only().dtype(dtype).shape(shape).writer(out).write_header_only().map(drop)
 }
 
-/// The bytes that a reader may yet take. Claims are held against it, so a refusal comes before the work.
+/// The bytes that a reader may still consume. Declared sizes are checked against it before any data is read.
 pub(in crate::io) struct Budget {
     max_bytes: u64,
     spent: u64,
@@ -149,7 +149,7 @@ fn blank_long_suffixes(header: &mut [u8]) {
     }
 }
 
-/// Keeps from npyz the nesting that would exhaust its stack, and the sizes whose product would overflow.
+/// Rejects headers that npyz cannot take: nesting that would exhaust its stack, or sizes whose product overflows.
 fn check_plain(header: &[u8]) -> Result<()> {
     let brackets = Vec::from_iter(header.iter().copied().filter(|byte| b"{[()]}".contains(byte)));
     if brackets != b"{()}" {

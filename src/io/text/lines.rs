@@ -55,7 +55,7 @@ impl Read for Unzipped<'_> {
 pub(in crate::io) struct Lines<'a> {
     source: Box<dyn Read + 'a>,
     exhausted: bool,
-    /// Met while reading ahead. It is reported after the lines before it.
+    /// An error met while reading ahead. It is reported after the lines before it.
     failure: Option<Error>,
     buffer: Vec<u8>,
     /// Where the next line starts in `buffer`.

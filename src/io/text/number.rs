@@ -109,8 +109,8 @@ fn cannot_hold(dtype: DType, word: &[u8]) -> Error {
 
 /// Rounds `text`, whose nearest f32 is `near`, to a narrower type.
 ///
-/// Rounding twice goes wrong only if the first lands on a tie of the second. Ties are even, so the odd neighbour on
-/// the text's side rounds as the text would.
+/// Double rounding errs only if `near` is exactly halfway between two values of `T`. Such an f32 has an even mantissa,
+/// so its odd neighbour on the side of `text` rounds as `text` would.
 fn round_once<T: PartialEq>(near: f32, text: &str, narrow: impl Fn(f32) -> T) -> T {
     let (below, above) = (narrow(near.next_down()), narrow(near.next_up()));
     let tie = near.is_finite() && near.to_bits() & 1 == 0 && below != above;

@@ -1,5 +1,5 @@
-//! The capacities and lengths of a loop's carried values. They are found by trying: the body is lowered on an assumption,
-//! and again if its results do not fit that.
+//! Finds the capacities and lengths of a loop's carried values by fixed-point iteration: the body is lowered on an
+//! assumption, and lowered again on a wider one if its results do not fit.
 
 use rustc_hash::FxHashMap;
 
@@ -11,7 +11,7 @@ use crate::plan::Routine;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Assumed {
     pub spec: Spec,
-    /// Its length, while every pass keeps that.
+    /// The value's length, if the host knows it and no pass changes it.
     pub known: Option<usize>,
     is_widened: bool,
 }
@@ -32,7 +32,7 @@ impl Assumed {
         }
     }
 
-    /// The same start, with all that an earlier try learned.
+    /// This initial assumption, widened by what an earlier lowering of the same loop found.
     fn informed_by(self, earlier: Self, reservation: Option<usize>) -> Self {
         let informed = Self { known: earlier.known.and(self.known), ..self };
         let still_holds = earlier.is_widened && earlier.known.is_some() == informed.known.is_some();
@@ -49,13 +49,13 @@ impl Assumed {
     }
 }
 
-/// What each loop last assumed, within one lowering. An inner loop is lowered again for each try of the loops around it.
-/// It starts from what it had learned, so the tries add up over the levels and do not multiply.
+/// Each loop's latest assumptions, within one lowering. An inner loop is lowered again for each attempt of the loops
+/// around it. Starting from its last result makes the attempts of nested loops add up, where they would multiply.
 #[derive(Default)]
 pub(in crate::plan) struct Assumptions(FxHashMap<*const Routine, Vec<Assumed>>);
 
 impl Assumptions {
-    /// The first try for the loop of this body. `reservations` has the capacity that the plan has learned for each value.
+    /// The first assumptions for this body's loop. `reservations` has each carried value's learned capacity.
     pub(super) fn recall(
         &self,
         body: &Routine,

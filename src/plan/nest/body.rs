@@ -1,4 +1,4 @@
-//! One body on its way into its task's scratch space, with the kernels on either side of it.
+//! Places a lowered body in its task's scratch space, and adds the kernels that enter and leave it.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use crate::launch::{
 use crate::plan::lowered::{Draft, Ending, Lowered, LoweredBody, Storage};
 use crate::plan::{Routine, Task};
 
-/// A value that a body hands on, and the place that it goes to.
+/// A result of a body, and the memory that it must be copied to.
 pub(super) struct Transfer<'a> {
     pub from: &'a DeviceValue,
     pub to: &'a DeviceValue,
@@ -26,7 +26,7 @@ fn is_one_word(value: &DeviceValue) -> bool {
     value.spec.kind == Kind::Scalar && value.spec.dtype.size() <= size_of::<u64>()
 }
 
-/// Copies the elements of these values, and returns what one thread each is left to do.
+/// Launches the copies of these values' elements. Returns the scalar and length copies, for a gate or `end_pass`.
 pub(super) fn hand_on(node: &mut Lowering<'_>, transfers: &[Transfer<'_>]) -> Handoff {
     let mut handoff = Handoff::default();
     let is_overwritten = |own: usize, from: &DeviceValue| {
@@ -36,7 +36,7 @@ pub(super) fn hand_on(node: &mut Lowering<'_>, transfers: &[Transfer<'_>]) -> Ha
         };
         !is_one_word(from) && from.parts.iter().enumerate().any(is_place)
     };
-    // Values that change places go by way of scratch space.
+    // A source that another copy overwrites, as in a swap, is saved to scratch space first.
     let sources = Vec::from_iter(transfers.iter().enumerate().map(|(index, &Transfer { from, .. })| {
         if !is_overwritten(index, from) {
             return from.clone();
@@ -85,7 +85,7 @@ pub(super) struct Body {
 }
 
 impl Body {
-    /// `inputs` and `destinations` are as the enclosing level sees them.
+    /// `inputs` and `destinations` are as the enclosing routine sees them.
     pub fn lower(
         routine: &Arc<Routine>,
         inputs: &[DeviceValue],
@@ -103,8 +103,9 @@ impl Body {
         self.routine.work.outputs.iter().map(|output| self.draft.values[output.value].clone()).collect()
     }
 
-    /// Adds the kernels that hand its first results on to `places`, and places it in the node's scratch space. With
-    /// `again` it is a loop's. It marks `paused_body` if it pauses. Returns it with all its results, as the node sees them.
+    /// Adds the kernels that copy the body's first results to `places`, and moves the body into the node's scratch
+    /// space. `again` is the repeat condition of a loop's body. A body that pauses writes its id to `paused_body`.
+    /// Returns the body and all its results, as the enclosing routine addresses them.
     pub fn place(
         mut self,
         node: &mut Lowering<'_>,
@@ -146,7 +147,7 @@ impl Body {
         self.draft
             .launches
             .extend([copies, vec![Launch::new(kernels::END_PASS, Grid::new(1, abi::BODY_THREADS), end)]]);
-        // Neither a user's kernel nor a gate skips.
+        // Unrolling needs every kernel to skip after the loop's end, which a user's kernel or a gate cannot do.
         let skips = |task: &Task| task.operation().is_some_and(|operation| operation.is_built_in());
         let can_overshoot = again.is_some() && self.routine.work.tasks.iter().all(skips);
         let mut lowered =
@@ -213,7 +214,7 @@ pub(in crate::plan) fn guard(launches: &mut Vec<Launch>, reports: &mut Reports) 
     launches.insert(0, Launch { guards: Some(number), ..guard });
 }
 
-/// Launches a gate ahead of each of these bodies, and one after the last. They become the level's next `bodies`.
+/// Launches a gate ahead of each of these bodies, and one after the last. The bodies are appended to `bodies`.
 pub(super) fn launch_gates(
     node: &mut Lowering<'_>,
     opened: Vec<(LoweredBody, Terms)>,
@@ -236,7 +237,7 @@ pub(super) fn launch_gates(
     node.launch(kernels::GATE, Grid::new(1, abi::BODY_THREADS), GateArgs { handoff: Handoff::default(), ..args });
 }
 
-/// Gives the node's next result new memory, and a counted length unless `known` is one.
+/// Gives the node's next result new memory, and a counted length unless the length is `known`.
 pub(super) fn allocate(node: &mut Lowering<'_>, known: Option<usize>) -> DeviceValue {
     let len = known.map_or_else(|| node.counted_length(), Length::Known);
     node.allocate(len)

@@ -1,6 +1,6 @@
-//! Taking out of a loop's body what does not depend on the pass.
+//! Loop-invariant code motion: moves what does not depend on the pass into a preheader, which runs once.
 //!
-//! It is done with and without rewrites, and runs only if the first pass would, so it fails no run that would succeed.
+//! Unoptimised plans do this too. The preheader runs only if the first pass would, so it causes no new failures.
 
 use rustc_hash::FxHashMap;
 
@@ -9,15 +9,15 @@ use crate::plan::fusions::is_free_to_repeat;
 use crate::plan::rewrite::mark_live;
 
 impl Flow {
-    /// What to run once, and what to run on each pass. Both have this body's inputs, and the second then has one for
-    /// each output of the first.
+    /// Splits this body into the preheader and the rest. Both have the body's inputs, and the rest has one more input
+    /// for each output of the preheader.
     pub fn split_invariant(mut self) -> (Self, Self) {
         mark_live(&mut self);
         let (order, carried) = (self.in_order(), self.outputs.len() - 1);
         let mut stays = vec![false; self.nodes.len()];
         for &index in &order {
             let node = &self.nodes[index];
-            // A user's kernel may count its own launches.
+            // A user's kernel may have side effects, so it stays in the loop.
             let is_movable = node.operation.as_ref().map_or(node.is_input(), |operation| operation.is_built_in());
             stays[index] = index < carried || !is_movable || node.operands.iter().any(|wire| stays[wire.node]);
         }

@@ -19,7 +19,7 @@ pub(in crate::plan) struct Site<'a> {
     pub operands: &'a [DeviceValue],
     pub target: Target,
     pub assumptions: &'a mut Assumptions,
-    /// Those of the task's level so far.
+    /// The bodies of the enclosing routine's earlier tasks, to which this task adds its own.
     pub bodies: &'a mut Vec<LoweredBody>,
 }
 

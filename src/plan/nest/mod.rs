@@ -1,12 +1,12 @@
 //! Loops and branches: tasks that hold routines of their own. `kernels/bodies.cu` is the other half.
 //!
 //! A body is lowered as a whole program is, and then moved into its task's scratch space, so it has its own control
-//! block, states and arena. A *gate* ahead of it zeroes the first two and decides whether it runs. Its last kernel hands
-//! its results on, makes the control block ready for another pass, and decides whether there is one. It reports any
-//! failure to the host, and the next gate then fails the level above.
+//! block, look-back states and arena. A *gate* kernel ahead of the body zeroes the first two and decides whether the
+//! body runs. Its last kernel, `end_pass`, copies the results out, resets the control block, and decides whether to
+//! repeat. `end_pass` reports any failure to the host, and the next gate then fails the enclosing routine.
 //!
-//! A loop pauses by ending after a pass, with its state in place and a bookmark set. Each body around it then ends in the
-//! middle of its own pass, and sets a bookmark too. In the next launch the gates open only the bodies that have one.
+//! A loop pauses by ending after a pass, with its state in place and a bookmark set. Each body around it then ends in
+//! the middle of its own pass, and sets a bookmark too. In the next launch the gates open only the bookmarked bodies.
 
 mod assumed;
 mod body;
@@ -25,17 +25,17 @@ use crate::launch::{Buffer, DeviceValue};
 
 #[derive(Debug)]
 pub(crate) enum Nest {
-    /// Its operands are the body's inputs, the most passes, and whether to make none.
+    /// The operands are the body's inputs, the limit on passes, and a flag that skips the loop.
     Repeat {
-        /// What runs ahead of the first pass. It has the same inputs, and its outputs are the body's further ones.
+        /// The loop-invariant tasks, which run once. Their outputs are extra inputs of the body.
         prelude: Option<Arc<Routine>>,
         body: Arc<Routine>,
-        /// For each carried value, whether the next can be written over it.
+        /// For each carried value, whether a pass can update it in place.
         in_place: Vec<bool>,
         /// How many carried values are not scalars.
         arrays: usize,
     },
-    /// Its operands are each body's inputs, and the condition.
+    /// The operands are each body's inputs, and then the condition.
     Branch([Arc<Routine>; 2]),
 }
 
@@ -47,13 +47,13 @@ impl Nest {
         Self::Repeat { prelude, in_place, arrays, body: Arc::new(body) }
     }
 
-    /// Roughly the most times that lowering it lowers a task. Each revised assumption lowers a loop's body again.
+    /// A rough bound on the cost of lowering, in tasks lowered. Each revised assumption lowers a loop's body again.
     pub(super) fn lowering_effort(&self) -> usize {
         let (once, revisions) = self.tasks_and_revisions();
         once * (1 + revisions)
     }
 
-    /// Both count those of inner loops too. A copy of a carried array counts as a task.
+    /// Counts the tasks and the likely revisions, inner loops included. Copying a carried array counts as a task.
     fn tasks_and_revisions(&self) -> (usize, usize) {
         let arrays = if let Self::Repeat { arrays, .. } = self { *arrays } else { 0 };
         let inner = self.bodies().into_iter().flat_map(|body| &body.work.tasks);
@@ -63,7 +63,7 @@ impl Nest {
         })
     }
 
-    /// In the order in which they run.
+    /// The preheader and the body of a loop, or the two bodies of a branch.
     pub fn bodies(&self) -> Vec<&Arc<Routine>> {
         match self {
             Self::Repeat { prelude, body, .. } => prelude.iter().chain([body]).collect(),
@@ -72,7 +72,7 @@ impl Nest {
     }
 }
 
-/// Whether all that reads a carried array is over by the time that its successor is written.
+/// Whether a carried array can be updated in place: every read of the old value must end before the new is written.
 fn can_overwrite(work: &Tasks, draft: &Draft, carried: usize) -> bool {
     let holds_old = |value: usize| {
         let DeviceValue { parts, .. } = &draft.values[value];
