@@ -20,7 +20,8 @@ fn module_of(page: &Path) -> String {
 }
 
 fn page(path: &Path) -> String {
-    let (text, folder) = (fs::read_to_string(path).unwrap_or_default(), path.parent().unwrap_or(path));
+    let text = fs::read_to_string(path).unwrap_or_default();
+    let folder = path.parent().unwrap_or(path);
     // Every other piece is code.
     let pieces = text.split("```").enumerate().map(|(index, piece)| match index % 2 {
         0 => relinked(piece, folder),

@@ -169,8 +169,8 @@ impl Builder {
 
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let thread_count = self.cpu_threads.unwrap_or(if wants_gpu { cores.min(8) } else { cores });
-        let (threads, activity) =
-            (Arc::new(Threads::new(thread_count, self.max_in_flight)), Arc::<Activity>::default());
+        let threads = Arc::new(Threads::new(thread_count, self.max_in_flight));
+        let activity = Arc::<Activity>::default();
         let device = match (self.max_device_bytes, &gpu) {
             (Some(bytes), _) => bytes,
             (None, Some(gpu)) => {

@@ -135,7 +135,8 @@ impl Executor {
     /// The shutdown goes on even if the future is dropped, or never polled.
     pub fn shutdown(&self, queued: Shutdown) -> impl Future<Output = ()> + Send + use<> {
         self.engine.shut_down(queued == Shutdown::Cancel);
-        let (engine, (done, finished)) = (self.engine.clone(), futures::channel::oneshot::channel());
+        let engine = self.engine.clone();
+        let (done, finished) = futures::channel::oneshot::channel();
         // Not one of the executor's threads, since it joins those.
         std::thread::spawn(move || {
             engine.wind_down();

@@ -113,7 +113,9 @@ impl Plan {
         if options.streams == 0 || options.instances == Some(0) {
             return Err(Error::Setting("a plan needs at least one stream and one instance"));
         }
-        let (id, device, nodes) = (PLANS.fetch_add(1, Relaxed), &engine.device, graph.dag().node_count());
+        let id = PLANS.fetch_add(1, Relaxed);
+        let device = &engine.device;
+        let nodes = graph.dag().node_count();
         let span = Trace::new(|| tracing::debug_span!("compile", plan = id, device = device.name(), nodes));
         let program = span.in_scope(|| Program::compile(graph, device.target(), options.streams, options.optimise))?;
         if program.work.outputs.is_empty() {

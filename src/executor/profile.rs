@@ -27,7 +27,8 @@ pub struct Profile(Vec<Span>);
 
 impl Profile {
     pub(super) fn new(routine: &Routine, times: &Times) -> Self {
-        let (tasks, mut bodies) = (&routine.work.tasks, times.bodies.iter());
+        let tasks = &routine.work.tasks;
+        let mut bodies = times.bodies.iter();
         let of_tasks =
             Vec::from_iter(tasks.iter().map(|task| Vec::from_iter(task.bodies().into_iter().zip(&mut bodies))));
         let spans = routine.schedule.order.iter().flat_map(|&task| {

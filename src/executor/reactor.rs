@@ -60,7 +60,8 @@ impl Reactor {
         let (mut last_tick, mut last_progress, mut idle_ticks) = (Instant::now(), Instant::now(), 0);
         loop {
             let mut inbox = self.inbox.lock();
-            let (old, now) = (runs.len(), Instant::now());
+            let old = runs.len();
+            let now = Instant::now();
             runs.append(&mut inbox.runs);
             inbox.is_nudged = false;
             idle_ticks = if runs.is_empty() { idle_ticks + 1 } else { 0 };
@@ -71,7 +72,8 @@ impl Reactor {
             drop(inbox);
 
             let is_tick = now - last_tick >= TICK;
-            let (seen, mut keenest) = (runs.len(), Look::Gone);
+            let seen = runs.len();
+            let mut keenest = Look::Gone;
             runs.retain(|run| {
                 let look = contain(|| Self::look_at(run, is_tick)).unwrap_or(Look::Gone);
                 keenest = keenest.max(look);

@@ -138,7 +138,8 @@ impl Run {
         if !self.plan.sizer.is_slow_for(self.inputs.iter().flatten(), &**engine) {
             return self.send(true, watched);
         }
-        let (engine, (sender, receiver)) = (engine.clone(), oneshot::channel());
+        let engine = engine.clone();
+        let (sender, receiver) = oneshot::channel();
         let mut run = std::mem::replace(self, Self::new(self.plan.clone()));
         run.is_deferred = true;
         let submit = move || {
@@ -154,14 +155,17 @@ impl Run {
 
     fn send(&mut self, may_wait: bool, watched: bool) -> Result<Running> {
         let sent = self.submission(watched).and_then(|(submission, _replaced)| {
-            let (engine, handover) = (self.plan.engine().clone(), submission.handover.clone());
+            let engine = self.plan.engine().clone();
+            let handover = submission.handover.clone();
             let loops = submission.job.interrupts.clone().zip(submission.paused_at.clone());
             let ticket = engine.submit(submission, may_wait).map_err(|refused| {
                 let (submission, error) = *refused;
                 self.delivery = submission.job.delivery;
                 error
             })?;
-            let (program, plan, since) = (self.plan.program.clone(), self.plan.id(), Instant::now());
+            let program = self.plan.program.clone();
+            let plan = self.plan.id();
+            let since = Instant::now();
             Ok(Running(Stage::Tracked(Tracked {
                 engine,
                 program,
@@ -225,7 +229,8 @@ impl Run {
             overhead: device.instance_bytes(&job),
             era,
         };
-        let (destination, handover) = (plan.registration.clone(), Arc::new(Handover::new(watched)));
+        let destination = plan.registration.clone();
+        let handover = Arc::new(Handover::new(watched));
         let submission = Submission {
             job,
             request,

@@ -52,7 +52,8 @@ impl Graph {
 }
 
 fn check_ports(dag: &Dag, node: NodeIndex) -> Result<(), Cause> {
-    let (arity, mut fed) = (dag[node].arity, BTreeSet::new());
+    let arity = dag[node].arity;
+    let mut fed = BTreeSet::new();
     for edge in dag.edges_directed(node, petgraph::Incoming) {
         let port = edge.weight().to;
         if port >= arity {

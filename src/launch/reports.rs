@@ -62,7 +62,9 @@ impl Reports {
 
     /// Adds a reservation, and returns the word in which kernels report the entries that it must hold.
     pub fn reserve(&mut self, label: &str, value: &Spec) -> Pointer {
-        let (capacity, least, need) = (value.capacity, Reservation::least_for(value), self.take_words(1));
+        let capacity = value.capacity;
+        let least = Reservation::least_for(value);
+        let need = self.take_words(1);
         self.reservations.push(Reservation { label: label.into(), capacity, least, need });
         need
     }

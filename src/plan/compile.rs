@@ -71,11 +71,13 @@ impl Compiler {
     /// Turns these nodes into tasks, in this order. Also returns the inputs' bounds.
     fn tasks(self, mut flow: Flow, order: &[usize]) -> Result<(Tasks, Vec<Spec>)> {
         let (mut inputs, mut tasks, mut bounds) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut first_values, mut values) = (vec![0; flow.nodes.len()], 0);
+        let mut first_values = vec![0; flow.nodes.len()];
+        let mut values = 0;
         for &index in order {
             let nest = flow.nodes[index].bodies.take().map(|bodies| self.nest(*bodies)).transpose()?;
             let node = &flow.nodes[index];
-            let (label, outputs) = (node.origin.label.clone(), values..values + node.specs.len());
+            let label = node.origin.label.clone();
+            let outputs = values..values + node.specs.len();
             (first_values[index], values) = (outputs.start, outputs.end);
             if let Some(work) = node.operation.clone().map(Work::Op).or(nest.map(Work::Nest)) {
                 let inputs = node.operands.iter().map(|wire| first_values[wire.node] + wire.port).collect();

@@ -31,7 +31,8 @@ impl Flow {
     /// Returns the results of each of the graph's nodes.
     fn import(&mut self, graph: &Graph, parameters: &[Wire], scope: Scope<'_>) -> Result<Vec<Wires>> {
         graph.check()?;
-        let (mut imported, mut parameters) = (vec![Wires::new(); graph.dag().node_count()], parameters.iter());
+        let mut imported = vec![Wires::new(); graph.dag().node_count()];
+        let mut parameters = parameters.iter();
         for index in graph.in_order() {
             let (op, specs) = (&graph.dag()[index], graph.specs(index));
             let operands = Vec::from_iter(graph.operands(index).iter().map(|port| wire_of(port, &imported)));
@@ -121,7 +122,8 @@ impl Flow {
         given: &[Wire],
         carried: usize,
     ) -> Result<(Self, Vec<Wire>)> {
-        let (first, mut parameters) = (self.nodes.len(), given.to_vec());
+        let first = self.nodes.len();
+        let mut parameters = given.to_vec();
         for (index, parameter) in parameters[..carried].iter_mut().enumerate() {
             let spec = self.spec(*parameter).with_order(Order::Unknown);
             *parameter = self.push(FlowNode::parameter(format!("carried value {index}"), spec))[0];

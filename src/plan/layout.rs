@@ -90,10 +90,13 @@ impl Layout {
         let mut placing: Vec<_> = (0..buffers.len()).filter(|&buffer| buffers[buffer].fate == Fate::Arena).collect();
         placing.sort_by_key(|&buffer| (maker(buffer).turn, Reverse(buffers[buffer].bytes)));
 
-        let (followers, mut regions, mut tenancies) = (schedule.followers(), vec![None; buffers.len()], Vec::new());
+        let followers = schedule.followers();
+        let mut regions = vec![None; buffers.len()];
+        let mut tenancies = Vec::new();
         let mut vacancies = vec![Vacancies::default(); schedule.streams];
         for buffer in placing {
-            let (Lifetime { users, bytes, .. }, own) = (&buffers[buffer], &mut vacancies[maker(buffer).stream]);
+            let Lifetime { users, bytes, .. } = &buffers[buffer];
+            let own = &mut vacancies[maker(buffer).stream];
             own.advance_to(maker(buffer).turn as usize, &tenancies);
             let region = own.take_closest(*bytes, &tenancies).unwrap_or_else(|| {
                 tenancies.push(Tenancy { region: tenancies.len(), size: 0, buffer });

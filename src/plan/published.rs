@@ -71,7 +71,8 @@ impl<W: Fn(usize) -> u32> Published<'_, W> {
                 })
             }
             _ => {
-                let (task, is_outermost) = (work.tasks.get(task()?)?, std::ptr::eq(level, self.lowered));
+                let task = work.tasks.get(task()?)?;
+                let is_outermost = std::ptr::eq(level, self.lowered);
                 let len_of = |len: Length| if is_outermost { self.try_len(len) } else { len.known() };
                 let operands = task.inputs.iter().map(|&value| &level.values[value]);
                 let fault = Fault::from_code(code)?;

@@ -58,13 +58,15 @@ impl Draft {
         }
 
         let launch_count = self.launches.iter().map(Vec::len).sum::<usize>() as u32;
-        let (mut task_of_order, mut index) = (Few::with_capacity(launch_count as usize), 0);
+        let mut task_of_order = Few::with_capacity(launch_count as usize);
+        let mut index = 0;
         let is_overshot = ending == Ending::Overshot;
         task_of_order.extend(is_overshot.then_some(usize::MAX));
         // Whether each value depends on a kernel, and so may be invalid after a failure.
         let mut computed: Few<_> = smallvec![false; self.values.len()];
         for (number, launches) in self.launches.iter_mut().enumerate() {
-            let (task, count) = (routine.work.tasks.get(number), launches.len());
+            let task = routine.work.tasks.get(number);
+            let count = launches.len();
             let mut guarded = task.is_none_or(|task| task.inputs.iter().any(|&value| computed[value]));
             computed[task.map_or(0..0, |task| task.outputs.clone())].fill(guarded || count > 0);
             for (position, launch) in launches.iter_mut().enumerate() {

@@ -45,7 +45,9 @@ impl Runner<'_> {
         };
 
         let (&body, prelude) = bodies.split_last().expect("a loop has a body");
-        let (carried, mut inputs, mut passes) = (body.1.routine.work.outputs.len() - 1, inputs.to_vec(), 0);
+        let carried = body.1.routine.work.outputs.len() - 1;
+        let mut inputs = inputs.to_vec();
+        let mut passes = 0;
         while !converged && passes < most {
             self.pause_if_asked().await;
             let in_pass =

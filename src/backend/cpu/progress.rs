@@ -85,7 +85,8 @@ impl<'a> Runner<'a> {
 
     /// Returns the routine's outputs. A loop is driven outside the compute pool, where it would block other runs.
     pub async fn run(&self, level: Level<'_>, inputs: &[Value]) -> Result<(Vec<Value>, Times), Halt> {
-        let (progress, order) = (Progress::new(self, level, inputs), &level.routine.schedule.order);
+        let progress = Progress::new(self, level, inputs);
+        let order = &level.routine.schedule.order;
         if level.is_small() {
             on_this_thread(|| order.iter().for_each(|&task| progress.run(task)));
         } else if level.lowered.bodies.is_empty() {
@@ -131,8 +132,8 @@ impl<'a> Progress<'a> {
         let operands = work.tasks.iter().flat_map(|task| &task.inputs);
         operands.chain(work.outputs.iter().map(|output| &output.value)).for_each(|&value| readers_left[value] += 1);
         let values = (0..readers_left.len()).map(|value| inputs.get(value).cloned()).collect();
-        let (tasks, bodies) =
-            (vec![Default::default(); work.tasks.len()], vec![Times::default(); level.lowered.bodies.len()]);
+        let tasks = vec![Default::default(); work.tasks.len()];
+        let bodies = vec![Times::default(); level.lowered.bodies.len()];
         Self {
             runner,
             level,

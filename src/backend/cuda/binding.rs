@@ -112,7 +112,8 @@ impl Binding {
     pub fn fetches(&self, job: &Job) -> Option<[Fetched; 3]> {
         let (block, value) = (self.fetched.as_ref()?, job.output_values().next()?);
         let Length::Known(len) = value.len else { unreachable!("no kernel counts anything") };
-        let (spec, mut fetches) = (value.spec.with_capacity(len), [Fetched::default(); 3]);
+        let spec = value.spec.with_capacity(len);
+        let mut fetches = [Fetched::default(); 3];
         for (index, ((dtype, count), start)) in spec.parts().into_iter().zip(spec.packed().0).enumerate() {
             let (from, to) = (self.part(job, value.parts[index]).address(), block.address + start as u64);
             fetches[index] = Fetched { from, to, bytes: (count * dtype.size()) as u32 };

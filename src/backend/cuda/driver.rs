@@ -99,7 +99,8 @@ unsafe impl Sync for Stream {}
 impl Stream {
     pub fn new(urgent: bool) -> Result<Self> {
         // The driver clamps a priority to the range that the device has.
-        let (mut stream, priority) = (null_mut(), if urgent { -100 } else { 0 });
+        let mut stream = null_mut();
+        let priority = if urgent { -100 } else { 0 };
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the driver writes only to `stream`.
         unsafe { call!(cuStreamCreateWithPriority(&mut stream, flags, priority)) }?;

@@ -234,7 +234,8 @@ impl Gpu {
                 "install nvcc, set NVCC to its path and rebuild, or use the package that scripts/package makes";
             return refusal("sparsedag was built without nvcc, so it has no kernels", remedy);
         }
-        let (modules, target) = (KERNELS.images.iter().map(|_| Mutex::default()).collect(), target_of(device)?);
+        let modules = KERNELS.images.iter().map(|_| Mutex::default()).collect();
+        let target = target_of(device)?;
         let (graveyard, users_modules, by_kernel) = Default::default();
         let traffic = Traffic::new()?;
         let gpu = Self { context, device, name, target, traffic, graveyard, modules, users_modules, by_kernel };

@@ -74,7 +74,8 @@ impl HostPath {
         }
 
         let pinned_budget = pinned_budget.saturating_sub(written).max(LEAST_STAGING_BYTES);
-        let (to_host, most_mapped) = (job.delivers_to_host(), MOST_MAPPED_BYTES.min(pinned_budget));
+        let to_host = job.delivers_to_host();
+        let most_mapped = MOST_MAPPED_BYTES.min(pinned_budget);
         let downloads = job.downloads().map(|value| value.spec.packed_bytes()).sum();
         let only_downloads = uploads + results + job.lowered.launch_count == 0 && job.output_values().count() == 1;
         if only_downloads && block_size(downloads) <= most_mapped {

@@ -270,7 +270,8 @@ impl CudaInstance {
 impl Instance for CudaInstance {
     fn start(&mut self, job: &Job, footprint: Footprint, leases: &mut Leases, caller: Caller) -> Result<bool> {
         let _current = self.cuda.gpu.enter()?;
-        let (launch_count, (path, _)) = (job.lowered.launch_count, HostPath::of(job, self.cuda.settings.budget.pinned));
+        let launch_count = job.lowered.launch_count;
+        let (path, _) = HostPath::of(job, self.cuda.settings.budget.pinned);
         if caller == Caller::AsyncWorker {
             let is_slow = launch_count > MOST_INLINE_LAUNCHES || (job.lowered.has_bodies() && !self.cuda.as_graph(job));
             // A launch would wait for the blocking call.
@@ -365,7 +366,8 @@ impl Instance for CudaInstance {
             self.end_run();
             return if let Halt::Failed(error) = halt { Err(error) } else { Ok(Outcome::NoRoom) };
         }
-        let (mut times, current) = (None, self.finish_blocks(job).then(|| self.cuda.gpu.enter()).transpose()?);
+        let mut times = None;
+        let current = self.finish_blocks(job).then(|| self.cuda.gpu.enter()).transpose()?;
         if current.is_some() {
             self.mark_slow();
             self.settle()?;
@@ -409,7 +411,8 @@ impl Drop for CudaInstance {
     fn drop(&mut self) {
         let _paused = self.cuda.gpu.traffic.pause_loops();
         // This fails only after a fault, and then no kernel is left running.
-        let (_current, _) = (self.cuda.gpu.enter(), self.settle());
+        let _current = self.cuda.gpu.enter();
+        let _ = self.settle();
         (self.direct, self.graph, self.binding, self.stream) = (None, None, None, None);
         self.parked.iter().for_each(|parking| *parking.lock() = None);
     }

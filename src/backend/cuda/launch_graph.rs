@@ -75,7 +75,8 @@ unsafe impl Send for LaunchGraph {}
 
 /// The node's addresses are still null: `launch` patches or disables it before it can run.
 fn add_kernel(gpu: &Gpu, graph: sys::CUgraph, launch: &Launch) -> Result<Node> {
-    let (function, arguments) = (gpu.function(launch.kernel)?, launch.arguments.bytes.clone());
+    let function = gpu.function(launch.kernel)?;
+    let arguments = launch.arguments.bytes.clone();
     let node =
         Node { handle: null_mut(), kernel: launch.kernel, function, grid: launch.grid, arguments, enabled: true };
     let mut handle = null_mut();
@@ -129,8 +130,8 @@ pub(super) const MOST_PASSES_A_TURN: usize = 4;
 fn passes_a_turn(body: &LoweredBody) -> usize {
     const MOST_LAUNCHES: usize = 24;
     const MOST_BLOCKS: u64 = 8192;
-    let (launches, blocks) =
-        (body.lowered.launch_count, body.lowered.launches.iter().flatten().map(|launch| launch.grid.blocks));
+    let launches = body.lowered.launch_count;
+    let blocks = body.lowered.launches.iter().flatten().map(|launch| launch.grid.blocks);
     if body.can_overshoot && launches <= MOST_LAUNCHES && blocks.map(u64::from).sum::<u64>() <= MOST_BLOCKS {
         MOST_PASSES_A_TURN
     } else {
@@ -162,8 +163,9 @@ impl<'a> Builder<'a> {
         [now, at_bounds]: [&Lowered; 2],
         outgrown: Option<&Level>,
     ) -> Result<Level> {
-        let (mut level, tasks, lists) =
-            (Level { is_body: self.is_body, ..Level::default() }, schedule.order.len(), now.launches.len());
+        let mut level = Level { is_body: self.is_body, ..Level::default() };
+        let tasks = schedule.order.len();
+        let lists = now.launches.len();
         level.chains.resize_with(lists, Vec::new);
         level.bodies.resize_with(now.bodies.len(), Vec::new);
         // The last nodes of each list. A list that launches nothing takes those of its predecessors.
@@ -177,7 +179,9 @@ impl<'a> Builder<'a> {
             let mut after = Vec::from_iter(earlier.into_iter().flat_map(|earlier| ends[earlier].clone()));
             after.sort_unstable();
             after.dedup();
-            let (own, most, spare) = (&now.launches[list], &at_bounds.launches[list], idle());
+            let own = &now.launches[list];
+            let most = &at_bounds.launches[list];
+            let spare = idle();
             let len = outgrown.map_or(0, |outgrown| outgrown.chains[list].len()).max(own.len()).max(most.len());
             let is_ours = !work.tasks.get(list).is_some_and(Task::is_custom);
             let mut launches = own.iter().chain(most.iter().skip(own.len())).chain(std::iter::repeat(&spare)).take(len);
@@ -192,7 +196,8 @@ impl<'a> Builder<'a> {
                     after = vec![self.add_guarded(number, after[0], &mut launches, &mut level.chains[list])?];
                 }
                 if let Some(index) = launch.opens {
-                    let (body, outgrown) = (&now.bodies[index], outgrown.map(|outgrown| &outgrown.bodies[index][0]));
+                    let body = &now.bodies[index];
+                    let outgrown = outgrown.map(|outgrown| &outgrown.bodies[index][0]);
                     let (node, inner) = add_conditional(
                         self.graph,
                         CU_GRAPH_COND_TYPE_WHILE,
@@ -233,8 +238,8 @@ impl<'a> Builder<'a> {
     }
 
     fn add_launch(&mut self, launch: &Launch, after: &[sys::CUgraphNode], is_ours: bool) -> Result<Node> {
-        let (node, after) =
-            (add_kernel(self.gpu, self.graph, launch)?, if after.is_empty() { &self.ends } else { after });
+        let node = add_kernel(self.gpu, self.graph, launch)?;
+        let after = if after.is_empty() { &self.ends } else { after };
         let follows_a_kernel = matches!(after, [only] if self.kernels.contains(only));
         let is_early = self.is_body && is_ours && follows_a_kernel && node.function.can_start_early;
         after.iter().try_for_each(|&earlier| add_edge(self.graph, [earlier, node.handle], is_early))?;
@@ -301,7 +306,8 @@ impl LaunchGraph {
         let mut graph = Self { source: null_mut(), executable: null_mut(), nodes, conditionals, arguments: Vec::new() };
         // SAFETY: the driver writes only to the handle.
         unsafe { call!(cuGraphCreate(&mut graph.source, 0)) }?;
-        let (lowerings, outgrown) = ([&*job.lowered, &job.program.at_bounds], outgrown.map(|outgrown| &outgrown.nodes));
+        let lowerings = [&*job.lowered, &job.program.at_bounds];
+        let outgrown = outgrown.map(|outgrown| &outgrown.nodes);
         let mut builder = Builder::new(gpu, graph.source, &mut graph.conditionals, false);
         graph.nodes = builder.add_level(&job.program, lowerings, outgrown)?;
         // SAFETY: the source is live, and the driver writes only to the handle.

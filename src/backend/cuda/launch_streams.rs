@@ -14,7 +14,8 @@ use crate::plan::{Lowered, LoweredBody, Schedule};
 /// # Safety
 /// The addresses in `arguments` must stay valid until the kernel has ended.
 pub(super) unsafe fn launch_on(stream: &Stream, gpu: &Gpu, launch: &Launch, arguments: &[u8]) -> Result<()> {
-    let (function, Grid { blocks, threads, shared_bytes }) = (gpu.function(launch.kernel)?, launch.grid);
+    let function = gpu.function(launch.kernel)?;
+    let Grid { blocks, threads, shared_bytes } = launch.grid;
     let mut parameters = function.parameters(launch.kernel, arguments)?;
     let parameters = parameters.as_mut_ptr();
     // SAFETY: the driver copies the parameters, and the caller vouches for the addresses in them.
@@ -114,7 +115,8 @@ impl LaunchStreams {
         self.body_times = vec![Times::default(); self.bodies.len()];
         run.activity.kernel_launches.fetch_add(lowered.launches.iter().map(|list| list.len() as u64).sum(), Relaxed);
 
-        let (run, mut arguments) = (Run { start: run.start.or(Some(&self.fork)), ..run }, Vec::new());
+        let run = Run { start: run.start.or(Some(&self.fork)), ..run };
+        let mut arguments = Vec::new();
         let mut issue = |list: usize, stream: &Stream| {
             for launch in &lowered.launches[list] {
                 run.addresses.fill_in(&launch.arguments, &mut arguments);

@@ -377,7 +377,8 @@ impl<W> Admission<W> {
     }
 
     fn grant(&mut self, request: &Request) -> Grant {
-        let (&Request { plan, priority, has_loops, needs, .. }, room) = (request, self.room());
+        let &Request { plan, priority, has_loops, needs, .. } = request;
+        let room = self.room();
         let (idle, roomy) = self.instances.check_out(plan, request.footprint, request.era);
         let mut evicted = if request.era > 0 { self.instances.evict_oversized(plan) } else { Vec::new() };
         // A run that may join the long ones must not hold much more than it needs.

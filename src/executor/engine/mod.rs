@@ -281,7 +281,8 @@ impl Engine {
     fn retire(self: &Arc<Self>, flight: Flight, result: Result<Finished>, keep_instance: bool) {
         let Flight { grant: Grant { sized, leases, receipt, .. }, submission, .. } = flight;
         // An instance that is not kept must be dropped here, which waits for the device, before the job frees its inputs.
-        let (sized, is_transfer) = (keep_instance.then_some(sized), submission.is_transfer());
+        let sized = keep_instance.then_some(sized);
+        let is_transfer = submission.is_transfer();
         let Submission { job, destination, handover, trace, sizing, .. } = submission;
         let is_wanted = !handover.is_abandoned();
         let counter = match (&result, is_wanted) {

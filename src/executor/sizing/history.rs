@@ -73,7 +73,8 @@ impl History {
             let (least, most) = needs
                 .filter(|&need| need <= limit)
                 .fold((u64::MAX, 0), |(least, most), need| (least.min(need), most.max(need)));
-            let (wanted, held) = (with_headroom(least, most).max(reservations[index].least as u64), *capacity as u64);
+            let wanted = with_headroom(least, most).max(reservations[index].least as u64);
+            let held = *capacity as u64;
             // A capacity that is near enough stays, since each new one means a new lowering and new blocks.
             if held < most.midpoint(wanted) || held > wanted + wanted / 4 {
                 self.shrinkings += u64::from(held > wanted);

@@ -76,7 +76,8 @@ impl Sizer {
     }
 
     pub fn size(&self, inputs: &[Value], budget: &dyn Budget) -> Result<Fitted> {
-        let (specs, (wanted, era)) = (specs_of(inputs), self.learned(budget));
+        let specs = specs_of(inputs);
+        let (wanted, era) = self.learned(budget);
         let latest = self.latest.lock().clone();
         let (lowered, replaced) = if latest.is_for(&specs, &wanted) {
             (latest, None)

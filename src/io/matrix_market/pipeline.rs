@@ -26,7 +26,9 @@ pub(super) fn run<Job: Send>(
 ) -> Result<()> {
     let pipeline = Pipeline::new(&work, &mut finish);
     let end = thread::scope(|scope| {
-        let (_closing, mut helpers, mut made) = (Closing(&pipeline), 0, 0);
+        let _closing = Closing(&pipeline);
+        let mut helpers = 0;
+        let mut made = 0;
         let end = loop {
             let mut jobs = pipeline.help_until(made - usize::min(made, JOBS_A_HELPER * helpers));
             if jobs.closed {

@@ -26,7 +26,8 @@ pub fn write_parts<M: Sparse<Element: Number>>(
     len: u64,
     parts: impl IntoIterator<Item = Host<M>>,
 ) -> Result<()> {
-    let (path, parts) = (path.as_ref(), &mut parts.into_iter().map(|part| part.into_inner().into_value()));
+    let path = path.as_ref();
+    let parts = &mut parts.into_iter().map(|part| part.into_inner().into_value());
     write_text(path, |out| print(out, Whole { dtype: M::Element::DTYPE, shape, len, parts }))
 }
 

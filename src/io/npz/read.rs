@@ -69,7 +69,8 @@ fn read_value(reader: &Reader, source: &mut dyn Source, kind: Kind, dtype: DType
         check_len(len, reader.max_entries)?;
         Ok((read_first(source, &header, len, dtype, budget)?, header.len()))
     })?;
-    let (spec, len) = (Spec::new(stored, dtype, Bound::new(shape, values.len())), values.len() as u64);
+    let spec = Spec::new(stored, dtype, Bound::new(shape, values.len()));
+    let len = values.len() as u64;
 
     let [rows, cols] = if let Some((offsets, _)) = offsets {
         check_offsets(&spec, offsets.as_slice()).map_err(|cause| Error::malformed(cause).within("indptr"))?;

@@ -118,7 +118,8 @@ impl Body {
         let report = reports.take_words(abi::BODY_REPORT_WORDS as usize);
         let bookmark = bookmark(reports, paused_body, number);
 
-        let (results, buffers) = (self.results(), self.draft.demands.buffers.len());
+        let results = self.results();
+        let buffers = self.draft.demands.buffers.len();
         let inner = Vec::from_iter(places.iter().map(|(place, _)| place.moved(Pointer::passed_in)));
         let transfers = Vec::from_iter(results.iter().zip(&inner).zip(places).map(|((from, to), &(_, need))| {
             Transfer { from, to, room: Room { need, capacity: to.spec.capacity as u32 } }

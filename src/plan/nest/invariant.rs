@@ -13,7 +13,8 @@ impl Flow {
     /// for each output of the preheader.
     pub fn split_invariant(mut self) -> (Self, Self) {
         mark_live(&mut self);
-        let (order, carried) = (self.in_order(), self.outputs.len() - 1);
+        let order = self.in_order();
+        let carried = self.outputs.len() - 1;
         let mut stays = vec![false; self.nodes.len()];
         for &index in &order {
             let node = &self.nodes[index];
@@ -29,7 +30,8 @@ impl Flow {
             }
         }
 
-        let (mut once, mut parameters) = (Self { outputs: Vec::new(), ..self.clone() }, FxHashMap::default());
+        let mut once = Self { outputs: Vec::new(), ..self.clone() };
+        let mut parameters = FxHashMap::default();
         let mut passed_on = |wire: Wire, body: &mut Self| {
             if stays[wire.node] || body.nodes[wire.node].is_input() {
                 return wire;

@@ -80,7 +80,8 @@ fn can_overwrite(work: &Tasks, draft: &Draft, carried: usize) -> bool {
     };
     let next = work.outputs[carried].value;
     let Some(maker) = work.maker(next) else { return false };
-    let (task, mut is_ancestor) = (&work.tasks[maker], vec![false; work.tasks.len()]);
+    let task = &work.tasks[maker];
+    let mut is_ancestor = vec![false; work.tasks.len()];
     let Work::Op(operation) = &task.work else { return false };
     for index in (0..=maker).rev() {
         if index == maker || is_ancestor[index] {
