@@ -8,7 +8,7 @@ constexpr u32 MOST_CARRIED = 24;
 // Each launch of a run has this long before its loops first ask whether to pause.
 constexpr u32 TIME_SLICE_NANOSECONDS = 3000000;
 // Reading host memory takes microseconds, so after the time slice loops poll only this often.
-constexpr u32 NANOSECONDS_A_LOOK = 500000;
+constexpr u32 POLL_INTERVAL_NANOSECONDS = 500000;
 // Stored in the failure word when a loop ends. It outranks every real failure, so the remaining unrolled passes skip.
 constexpr u64 LOOP_IS_OVER = ~0ull;
 
@@ -70,14 +70,14 @@ DEVICE u64 nanoseconds() {
 struct Bookmark {
     Nullable<u64> paused_body;  // One word for each loop or branch: the id of its paused body, or zero.
     u64 body;                   // This body's id.
-    Nullable<u64> next_look;    // One word for the whole run: when to poll the host next. Zero at first.
+    Nullable<u64> next_poll;    // One word for the whole run: when to poll the host next. Zero at first.
 
-    DEVICE void start_time_slice() const { *next_look = nanoseconds() + TIME_SLICE_NANOSECONDS; }
+    DEVICE void start_time_slice() const { *next_poll = nanoseconds() + TIME_SLICE_NANOSECONDS; }
 };
 
 struct GateArgs {
     Nullable<const BodyReport> ended;  // The report of the body before this gate.
-    Nullable<const Control> ended_control;
+    Nullable<const ControlBlock> ended_control;
     Nullable<uint4> next;  // The control block and the states of the body after it, which start as zeros.
     usize packs;
     Switch opens;
@@ -95,7 +95,7 @@ DEVICE void reopen(const GateArgs& args, bool has_failed) {
     if (!was_paused) return;
     *args.bookmark.paused_body = 0;
     args.bookmark.start_time_slice();
-    Control* const body = reinterpret_cast<Control*>(args.next);
+    ControlBlock* const body = reinterpret_cast<ControlBlock*>(args.next);
     if (body->failure == LOOP_IS_OVER) body->failure = 0;
 }
 
@@ -116,7 +116,7 @@ DEVICE void pass_gate(const Step& step, const GateArgs& args) {
     }
     const bool is_wanted = args.condition.get<bool>() == args.opens_if && args.most.get<u32>() > 0;
     if (leads) args.opens.set(is_wanted && !has_failed);
-    if (blockIdx.x == 0 && threadIdx.x == BODY_THREADS - 1 && !*args.bookmark.next_look) args.bookmark.start_time_slice();
+    if (blockIdx.x == 0 && threadIdx.x == BODY_THREADS - 1 && !*args.bookmark.next_poll) args.bookmark.start_time_slice();
     // Blocks may disagree on whether another stream has failed, so that plays no part here.
     for (u64 i = blockIdx.x * BODY_THREADS + threadIdx.x; is_wanted && i < args.packs; i += gridDim.x * BODY_THREADS) {
         args.next[i] = {};
@@ -135,7 +135,7 @@ DEVICE void pass_guard(const Step& step, const GuardArgs& args) { args.opens.set
 
 // Mapped host words that say whether loops may go on.
 struct Permit {
-    u32* looks_left;               // The host tops it up, or sets it to zero. It also runs out if the host is stuck.
+    u32* polls_left;               // The host tops it up, or sets it to zero. It also runs out if the host is stuck.
     Nullable<const u32> blockers;  // Threads in driver calls that wait for all running work.
 };
 
@@ -151,16 +151,17 @@ struct EndPassArgs {
     Handoff handoff;
 };
 
-// A poll that says to pause leaves `next_look` in the past, so that the run's other loops poll at once.
-DEVICE bool must_pause(const EndPassArgs& args, u64 next_look) {
+// A poll that says to pause leaves `next_poll` in the past, so that the run's other loops poll at once.
+DEVICE bool must_pause(const EndPassArgs& args, u64 next_poll) {
     const u64 now = nanoseconds();
-    if (now < next_look) return false;
-    volatile u32* const looks_left = args.permit.looks_left;
-    const u32 left = *looks_left, blockers = args.permit.blockers ? *static_cast<const volatile u32*>(args.permit.blockers) : 0;
+    if (now < next_poll) return false;
+    volatile u32* const polls_left = args.permit.polls_left;
+    const u32 left = *polls_left;
+    const u32 blockers = args.permit.blockers ? *static_cast<const volatile u32*>(args.permit.blockers) : 0;
     if (!left || blockers) return true;
     // A long pass is charged for every poll interval that it spanned.
-    *looks_left = left - u32(min(u64(left), 1 + (now - next_look) / NANOSECONDS_A_LOOK));
-    *args.bookmark.next_look = now + NANOSECONDS_A_LOOK;
+    *polls_left = left - u32(min(u64(left), 1 + (now - next_poll) / POLL_INTERVAL_NANOSECONDS));
+    *args.bookmark.next_poll = now + POLL_INTERVAL_NANOSECONDS;
     return false;
 }
 
@@ -174,8 +175,8 @@ DEVICE void end(const Step& step, const EndPassArgs& args) {
         *args.bookmark.paused_body = args.bookmark.body;
         return step.suspend();
     }
-    const Control control = *step.control;
-    const u64 next_look = *args.bookmark.next_look;
+    const ControlBlock control = *step.control;
+    const u64 next_poll = *args.bookmark.next_poll;
     // Issue all the loads before using any, so that their latencies overlap.
     const u32 most = args.most.get<u32>(), until = args.until.get<u8>();
     const u32 passes = *(args.progress.passes ? args.progress.passes : &step.control->epoch) + 1;
@@ -187,7 +188,7 @@ DEVICE void end(const Step& step, const EndPassArgs& args) {
     if (control.failure == LOOP_IS_OVER) return;
     if (threadIdx.x == 0) {
         const bool goes_on = is_loop && !converged && passes < most && !fails;
-        const bool pauses = goes_on && must_pause(args, next_look);
+        const bool pauses = goes_on && must_pause(args, next_poll);
         args.again.set(goes_on && !pauses);
         if (pauses) *args.bookmark.paused_body = args.bookmark.body;
         if (fails) *args.report = {__ldcg(&step.control->failure), is_loop ? passes - 1 : 0};

@@ -18,7 +18,7 @@ static_assert(sizeof(Phases) == PHASE_WORDS * sizeof(u32) && offsetof(Phases, pa
 
 // The header of a routine's device-side state. All but `excess` and `epoch` is zero when a run starts, because the
 // previous run's last block cleared it.
-struct Control {
+struct ControlBlock {
     // These two fields fill one 32-byte cache sector, so that `failure` shares the next sector with the first lengths.
     Excess excess;  // Of `failure`, if that is a fault with a value and a limit.
     u64 lock;       // Held to write `excess`.
@@ -37,13 +37,14 @@ struct Control {
 constexpr u32 CONTROL_HEADER_BYTES = 48;
 constexpr u32 FAILURE_ORDER_SHIFT = 40;
 constexpr u32 FAILURE_ENTRY_SHIFT = 8;
-static_assert(sizeof(Control) == CONTROL_HEADER_BYTES);
+static_assert(sizeof(ControlBlock) == CONTROL_HEADER_BYTES);
 
 // Records a failure with its excess. A thread that raises the failure word writes its excess under the lock, unless the
 // word has been raised again by then. So the last writer is the thread whose failure is reported. Not inlined, to keep
 // the callers' register use low.
-inline __device__ __noinline__ void record_failure(Control* control, u64 failure, u64 value, u64 limit, u64 codes) {
-    volatile Control* const shared = control;
+inline __device__ __noinline__ void record_failure(
+    ControlBlock* control, u64 failure, u64 value, u64 limit, u64 codes) {
+    volatile ControlBlock* const shared = control;
     // The lock is taken and released within one iteration, so no lane holds it while waiting for the rest of its warp.
     for (bool is_pending = atomicMax(&control->failure, failure) < failure; is_pending;) {
         if (atomicCAS(&control->lock, 0ull, 1ull) == 0) {
@@ -68,7 +69,7 @@ DEVICE void post(u64* mailbox, u64 word) {
 
 // The first argument of every kernel: its place in the run.
 struct Step {
-    Control* control;
+    ControlBlock* control;
     Nullable<u64> mailbox;  // Mapped host memory, for the kernels that nothing follows. Null in the others.
     u32 order;              // Ranks this kernel's failures: the lowest order is reported.
     Flag guarded;           // Skip after an earlier failure. Set if the kernel reads another's output.

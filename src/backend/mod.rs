@@ -1,8 +1,8 @@
 //! Running a program: on a GPU as a graph or on streams, or on the CPU. No backend knows any op.
 
+mod completion_slot;
 pub(crate) mod cpu;
 pub(crate) mod cuda;
-mod handover;
 mod threads;
 
 use std::any::Any;
@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
-pub(crate) use handover::{Handover, Polled};
-pub(crate) use threads::{Task, Threads};
+pub(crate) use completion_slot::{CompletionSlot, Polled};
+pub(crate) use threads::{Pool, Threads};
 
 use crate::data::{Lease, Owner, Value};
 use crate::error::Result;
@@ -155,7 +155,7 @@ pub(crate) struct Activity {
 
 /// What a device keeps for later runs.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Reserves {
+pub(crate) struct Retained {
     /// Blocks that are free.
     pub cached: Needs,
     /// What the driver takes for the streams that instances share.
@@ -185,7 +185,7 @@ pub(crate) trait Device: Any + Send + Sync {
     /// An instance that allocates nothing until it first starts.
     fn instance(self: Arc<Self>) -> Box<dyn Instance>;
 
-    fn reserves(&self) -> Reserves;
+    fn retained(&self) -> Retained;
 
     /// Has idle instances freed, without blocking.
     fn discard(&self, instances: Vec<Box<dyn Instance>>);
@@ -212,7 +212,7 @@ pub(crate) trait Instance: Send {
     fn finish_blocks(&self, job: &Job) -> bool;
 
     /// Tells the run's loops whether to pause. The reactor calls this about once a millisecond.
-    fn tend(&self, job: &Job);
+    fn update_permit(&self, job: &Job);
 
     /// Collects the outcome of a launch that is done. Outputs that stay on the device keep `owner` alive.
     fn finish(&mut self, job: &mut Job, owner: Arc<dyn Owner>) -> Result<Outcome>;

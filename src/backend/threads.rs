@@ -9,7 +9,7 @@ use tokio::runtime::{Builder, Handle, Runtime};
 
 /// The thread pools. Each kind of work has its own, so that one kind cannot keep another waiting.
 #[derive(Clone, Copy)]
-pub(crate) enum Task {
+pub(crate) enum Pool {
     /// Blocking steps of runs in flight. A run takes one step at a time, so one thread per run is enough.
     Step,
     /// Compiling or lowering, which more threads than cores would not speed up.
@@ -52,31 +52,31 @@ impl Threads {
         self.compute_threads
     }
 
-    fn handle(&self, task: Task) -> Handle {
+    fn handle(&self, pool: Pool) -> Handle {
         const UNLIMITED: usize = 1 << 16;
-        let most = match task {
-            Task::Step => self.max_in_flight.min(UNLIMITED),
-            Task::Planning => self.compute_threads,
-            Task::Waiting => UNLIMITED,
+        let most = match pool {
+            Pool::Step => self.max_in_flight.min(UNLIMITED),
+            Pool::Planning => self.compute_threads,
+            Pool::Waiting => UNLIMITED,
         };
         let start = || {
             let mut builder = Builder::new_current_thread();
             builder.thread_name("sparsedag").max_blocking_threads(most).thread_keep_alive(Duration::from_secs(5));
             builder.build().expect("a runtime without drivers needs nothing from the system")
         };
-        self.blocking.lock()[task as usize].get_or_insert_with(start).handle().clone()
+        self.blocking.lock()[pool as usize].get_or_insert_with(start).handle().clone()
     }
 
     /// Runs `work` on a thread that may block, even if the threads are being joined or dropped.
-    pub fn spawn(&self, task: Task, work: impl FnOnce() + Send + 'static) {
+    pub fn spawn(&self, pool: Pool, work: impl FnOnce() + Send + 'static) {
         let work = MustRun(Some(work));
-        self.handle(task).spawn_blocking(move || work.run());
+        self.handle(pool).spawn_blocking(move || work.run());
     }
 
     fn compute_pool(&self) -> Arc<ThreadPool> {
         let start = || {
             let builder = ThreadPoolBuilder::new().num_threads(self.compute_threads).spawn_handler(|thread| {
-                self.spawn(Task::Waiting, || thread.run());
+                self.spawn(Pool::Waiting, || thread.run());
                 Ok(())
             });
             Arc::new(builder.build().expect("the handler cannot fail"))
@@ -120,7 +120,7 @@ impl Drop for Threads {
 mod tests {
     use std::sync::mpsc;
 
-    use super::{Task, Threads};
+    use super::{Pool, Threads};
 
     #[test]
     fn work_runs_even_as_the_threads_end() {
@@ -131,7 +131,7 @@ mod tests {
                 scope.spawn(|| threads.join());
                 threads.compute(|| ());
             });
-            threads.spawn(Task::Step, move || done.send(()).unwrap());
+            threads.spawn(Pool::Step, move || done.send(()).unwrap());
         }
         drop(done);
         assert_eq!(reports.iter().count(), 100);

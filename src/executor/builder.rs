@@ -10,7 +10,7 @@ use super::Executor;
 use super::admission::Limits;
 use super::engine::Engine;
 use super::helpers::PlanCache;
-use super::{housekeeper, neighbours, trace};
+use super::{idle_trimmer, neighbours, trace};
 use crate::backend::cpu::{self, Cpu};
 use crate::backend::cuda::{Cuda, Gpu, Settings};
 use crate::backend::{Activity, Device, Needs, Threads};
@@ -195,7 +195,7 @@ impl Builder {
         if let Some(card) = engine.device.card() {
             let weak = Arc::downgrade(&engine);
             neighbours::join(card, weak.clone());
-            engine.employ_housekeeper(move |closed| housekeeper::keep(&weak, self.release_after, &closed));
+            engine.start_idle_trimmer(move |closed| idle_trimmer::keep(&weak, self.release_after, &closed));
         }
         Ok(Executor { engine, cache: Arc::new(PlanCache::new(cached_plans)) })
     }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use super::active_run::TRANSFERS;
 use super::admission::InstanceLimit;
 use super::engine::{Engine, Registration};
-use super::flight::TRANSFERS;
 use super::sizing::{Fitted, Sizer};
 use crate::data::Value;
 use crate::error::{Cause, Error, Result};

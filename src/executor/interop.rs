@@ -8,7 +8,7 @@ use smallvec::smallvec;
 
 use super::Executor;
 use super::engine::Engine;
-use crate::backend::Task;
+use crate::backend::Pool;
 use crate::backend::cuda::{Cuda, Fence, Lent};
 use crate::data::{Array, Contents, DeviceMemory, DevicePart, Element, Resident, Spec, Value, Wrapper};
 use crate::error::{Error, Result};
@@ -63,7 +63,7 @@ impl Executor {
     ) -> impl Future<Output = Result<Array<T>>> + Send + use<T> {
         let (spec, owner) = (Spec::array(T::DTYPE, len), self.engine.clone());
         let adopted = adopted.map(|(memory, fence)| {
-            self.engine.unblock(Task::Waiting, move || {
+            self.engine.unblock(Pool::Waiting, move || {
                 fence.wait()?;
                 spec.check_as_input()?;
                 let resident = Resident { parts: smallvec![DevicePart { memory, offset: 0 }], owner };

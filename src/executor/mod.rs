@@ -1,12 +1,12 @@
 //! Admission, the plan cache, run futures and completion.
 
+mod active_run;
 mod admission;
 mod builder;
 mod compiled;
 mod engine;
-mod flight;
 mod helpers;
-mod housekeeper;
+mod idle_trimmer;
 mod interop;
 mod neighbours;
 mod outputs;
@@ -36,7 +36,7 @@ pub use stats::Stats;
 use self::engine::Engine;
 use self::helpers::PlanCache;
 use self::neighbours::Neighbour;
-use crate::backend::Task;
+use crate::backend::Pool;
 use crate::backend::cuda::Gpu;
 use crate::error::Result;
 use crate::graph::Graph;
@@ -109,7 +109,7 @@ impl Executor {
             return Plan::compile(&self.engine, graph, options);
         }
         let (engine, graph) = (self.engine.clone(), graph.snapshot());
-        self.engine.unblock(Task::Planning, move || Plan::compile(&engine, &graph, options)).await?
+        self.engine.unblock(Pool::Planning, move || Plan::compile(&engine, &graph, options)).await?
     }
 
     /// A snapshot of the counters and gauges.
@@ -124,7 +124,7 @@ impl Executor {
     pub async fn trim(&self) {
         let engine = self.engine.clone();
         engine.reset_reservations();
-        let _ = self.engine.unblock(Task::Waiting, move || engine.trim()).await;
+        let _ = self.engine.unblock(Pool::Waiting, move || engine.trim()).await;
     }
 
     /// Refuses new runs at once. The future resolves when no run is left, idle memory is freed, and the executor's

@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use futures::{Stream, StreamExt};
 
+use super::active_run::TRANSFERS;
 use super::admission::{INSTANCE_POOL_BYTES, InstanceLimit};
 use super::compiled::Compiled;
 use super::engine::Engine;
-use super::flight::TRANSFERS;
 use super::outputs::Outputs;
 use super::run::Run;
 use super::trace::Trace;

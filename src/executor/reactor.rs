@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::flight::RunHandover;
-use crate::backend::{Task, Threads};
+use super::active_run::RunSlot;
+use crate::backend::{Pool, Threads};
 use crate::panics::contain;
 
 const TICK: Duration = Duration::from_millis(1);
@@ -30,20 +30,20 @@ pub(super) struct Reactor {
 
 #[derive(Default)]
 struct Inbox {
-    runs: Vec<Arc<RunHandover>>,
+    runs: Vec<Arc<RunSlot>>,
     is_running: bool,
     is_nudged: bool,
 }
 
 impl Reactor {
-    pub fn look_after(self: &Arc<Self>, run: Arc<RunHandover>, watched: bool, threads: &Threads) {
+    pub fn look_after(self: &Arc<Self>, run: Arc<RunSlot>, watched: bool, threads: &Threads) {
         let mut inbox = self.inbox.lock();
         inbox.runs.push(run);
         let was_running = std::mem::replace(&mut inbox.is_running, true);
         drop(inbox);
         if !was_running {
             let reactor = self.clone();
-            threads.spawn(Task::Waiting, move || reactor.run());
+            threads.spawn(Pool::Waiting, move || reactor.run());
         } else if !watched {
             self.nudge();
         }
@@ -95,28 +95,28 @@ impl Reactor {
         }
     }
 
-    fn look_at(run: &RunHandover, is_tick: bool) -> Look {
+    fn look_at(run: &RunSlot, is_tick: bool) -> Look {
         let mut look = Look::Gone;
-        let landed = run.land(|flight, watched| {
-            look = Look::of(flight.submission.has_paused, watched);
-            if is_tick && flight.started.elapsed() >= TICK {
-                flight.grant.sized.instance.tend(&flight.submission.job);
+        let taken = run.take_if(|active, watched| {
+            look = Look::of(active.submission.has_paused, watched);
+            if is_tick && active.started.elapsed() >= TICK {
+                active.grant.sized.instance.update_permit(&active.submission.job);
             }
-            let is_done = (is_tick || !watched) && flight.is_done();
-            is_done || (is_tick && flight.started.elapsed() > QUERY_AFTER)
+            let is_done = (is_tick || !watched) && active.is_done();
+            is_done || (is_tick && active.started.elapsed() > QUERY_AFTER)
         });
-        let Some(flight) = landed else { return look };
+        let Some(active) = taken else { return look };
 
         // The driver can be slow to answer, so ask with the run taken out of its slot, which the future may need to
         // lock.
-        let has_paused = flight.submission.has_paused;
-        match if flight.is_done() {
+        let has_paused = active.submission.has_paused;
+        match if active.is_done() {
             Ok(true)
         } else {
-            flight.grant.sized.instance.check(&flight.submission.job).map(|()| false)
+            active.grant.sized.instance.check(&active.submission.job).map(|()| false)
         } {
-            Ok(false) => return Look::of(has_paused, run.launch(flight)),
-            outcome => flight.arrive(outcome.map(drop)),
+            Ok(false) => return Look::of(has_paused, run.launch(active)),
+            outcome => active.complete(outcome.map(drop)),
         }
         Look::Gone
     }

@@ -10,14 +10,14 @@ use std::time::Instant;
 use futures::channel::oneshot;
 use smallvec::SmallVec;
 
+use super::active_run::Submission;
 use super::admission::{Priority, Request};
 use super::compiled::Compiled;
-use super::flight::Submission;
 use super::outputs::Outputs;
-use super::running::{Running, Stage, Tracked};
+use super::running::{FutureState, Running, Tracked};
 use super::sizing::{Fitted, RunSizing};
 use super::trace::Trace;
-use crate::backend::{Delivery, Handover, Interrupts, Job};
+use crate::backend::{CompletionSlot, Delivery, Interrupts, Job};
 use crate::data::{Data, Host, Value};
 use crate::error::{Cause, Error, Result};
 use crate::graph::{Input, Output};
@@ -150,13 +150,13 @@ impl Run {
             }
         };
         engine.defer(submit).inspect_err(|_| _ = engine.counters.refused.fetch_add(1, Relaxed))?;
-        Ok(Running(Stage::Deferred(receiver)))
+        Ok(Running(FutureState::Deferred(receiver)))
     }
 
     fn send(&mut self, may_wait: bool, watched: bool) -> Result<Running> {
         let sent = self.submission(watched).and_then(|(submission, _replaced)| {
             let engine = self.plan.engine().clone();
-            let handover = submission.handover.clone();
+            let slot = submission.slot.clone();
             let loops = submission.job.interrupts.clone().zip(submission.paused_at.clone());
             let ticket = engine.submit(submission, may_wait).map_err(|refused| {
                 let (submission, error) = *refused;
@@ -166,11 +166,11 @@ impl Run {
             let program = self.plan.program.clone();
             let plan = self.plan.id();
             let since = Instant::now();
-            Ok(Running(Stage::Tracked(Tracked {
+            Ok(Running(FutureState::Tracked(Tracked {
                 engine,
                 program,
                 plan,
-                handover,
+                slot,
                 ticket,
                 loops,
                 since,
@@ -191,7 +191,7 @@ impl Run {
         for (value, input) in self.inputs.iter().zip(&plan.program.work.inputs) {
             inputs.push(value.clone().ok_or_else(|| Error::at(&input.name, Cause::Unbound))?);
         }
-        let Fitted { lowered, era, replaced } = plan.lower(&inputs)?;
+        let Fitted { lowered, generation, replaced } = plan.lower(&inputs)?;
 
         let trace = Trace::new(|| {
             tracing::debug_span!(
@@ -227,15 +227,15 @@ impl Run {
             footprint: job.lowered.footprint,
             needs: device.needs(&job),
             overhead: device.instance_bytes(&job),
-            era,
+            generation,
         };
-        let destination = plan.registration.clone();
-        let handover = Arc::new(Handover::new(watched));
+        let handler = plan.registration.clone();
+        let slot = Arc::new(CompletionSlot::new(watched));
         let submission = Submission {
             job,
             request,
-            destination,
-            handover,
+            handler,
+            slot,
             trace,
             waiting: None,
             sizing: plan.sizer.has_reservations().then(|| RunSizing::new(plan.sizer.clone())),

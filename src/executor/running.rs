@@ -9,9 +9,9 @@ use std::time::Instant;
 
 use futures::channel::oneshot;
 
+use super::active_run::{PausedAt, RunSlot};
 use super::admission::Ticket;
 use super::engine::Engine;
-use super::flight::{PausedAt, RunHandover};
 use super::outputs::Outputs;
 use crate::backend::{Caller, Interrupts, Polled};
 use crate::error::{Error, Result};
@@ -25,9 +25,9 @@ const LONE_SPINS: u32 = 40;
 
 /// A run that has been submitted. Dropping it is the same as dropping a [`Run`](crate::Run).
 #[must_use = "dropping it cancels the run"]
-pub struct Running(pub(super) Stage);
+pub struct Running(pub(super) FutureState);
 
-pub(super) enum Stage {
+pub(super) enum FutureState {
     Refused(Error),
     /// Another thread is lowering it, and will then submit it.
     Deferred(oneshot::Receiver<Running>),
@@ -38,7 +38,7 @@ pub(super) struct Tracked {
     pub engine: Arc<Engine>,
     pub program: Arc<Program>,
     pub plan: u64,
-    pub handover: Arc<RunHandover>,
+    pub slot: Arc<RunSlot>,
     /// Its place in the queue, if it had to wait or may have to run again.
     pub ticket: Option<Ticket>,
     /// How to stop its loops, if it has any.
@@ -60,7 +60,7 @@ impl Tracked {
 
 impl Running {
     pub(super) fn failed(error: Error) -> Self {
-        Self(Stage::Refused(error))
+        Self(FutureState::Refused(error))
     }
 }
 
@@ -70,32 +70,32 @@ impl Future for Running {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let run = loop {
             match &mut self.0 {
-                Stage::Refused(error) => return Poll::Ready(Err(error.clone())),
-                Stage::Deferred(submitted) => {
+                FutureState::Refused(error) => return Poll::Ready(Err(error.clone())),
+                FutureState::Deferred(submitted) => {
                     let lost = |_| Self::failed(Error::Internal("lowering the run panicked".into()));
                     *self = std::task::ready!(Pin::new(submitted).poll(context)).unwrap_or_else(lost);
                 }
-                Stage::Tracked(run) => break run,
+                FutureState::Tracked(run) => break run,
             }
         };
         let is_watching = run.is_worth_watching();
-        if let Some(flight) = run.handover.land(|flight, _| flight.is_done_within(if is_watching { PAUSES } else { 0 }))
+        if let Some(active) = run.slot.take_if(|active, _| active.is_done_within(if is_watching { PAUSES } else { 0 }))
         {
-            run.engine.finish(flight, Caller::AsyncWorker);
+            run.engine.finish(active, Caller::AsyncWorker);
         }
-        match run.handover.poll(context.waker(), is_watching) {
+        match run.slot.poll(context.waker(), is_watching) {
             Polled::Ready(finished) => {
                 run.is_over = true;
                 return Poll::Ready(finished.map(|finished| Outputs::new(run.program.clone(), finished)));
             }
             Polled::Watching => context.waker().wake_by_ref(),
-            Polled::Sleeping { left_flying: true } => run.engine.reactor.nudge(),
+            Polled::Sleeping { needs_reactor: true } => run.engine.reactor.nudge(),
             // An executor thread is copying the run's data, and will finish sooner than this task could be woken.
             Polled::Sleeping { .. } if is_watching && run.is_alone_on_a_gpu() => {
                 (0..PAUSES).for_each(|_| std::hint::spin_loop());
                 context.waker().wake_by_ref();
             }
-            Polled::Sleeping { left_flying: false } => {}
+            Polled::Sleeping { needs_reactor: false } => {}
         }
         Poll::Pending
     }
@@ -106,7 +106,7 @@ impl Drop for Tracked {
         if self.is_over {
             return;
         }
-        if self.handover.abandon() {
+        if self.slot.abandon() {
             self.engine.reactor.nudge();
         }
         if let Some((interrupts, paused_at)) = &self.loops {
@@ -123,9 +123,9 @@ impl fmt::Debug for Running {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut shown = f.debug_struct("Running");
         match &self.0 {
-            Stage::Refused(error) => shown.field("error", error),
-            Stage::Deferred(_) => &mut shown,
-            Stage::Tracked(run) => shown.field("plan", &run.plan),
+            FutureState::Refused(error) => shown.field("error", error),
+            FutureState::Deferred(_) => &mut shown,
+            FutureState::Tracked(run) => shown.field("plan", &run.plan),
         }
         .finish_non_exhaustive()
     }

@@ -35,7 +35,7 @@ pub(crate) struct Reports {
     pub words: usize,
     /// The number of conditional nodes: one for each body, and one for each custom op beside a loop.
     pub conditionals: usize,
-    next_look: Option<Pointer>,
+    next_poll: Option<Pointer>,
 }
 
 impl Reports {
@@ -50,9 +50,9 @@ impl Reports {
     }
 
     /// The word in which all the run's loops keep the time of their next poll of the host.
-    pub fn next_look(&mut self) -> Pointer {
-        let word = self.next_look.unwrap_or_else(|| self.take_words(1));
-        *self.next_look.insert(word)
+    pub fn next_poll(&mut self) -> Pointer {
+        let word = self.next_poll.unwrap_or_else(|| self.take_words(1));
+        *self.next_poll.insert(word)
     }
 
     /// The wanted capacity of an upcoming reservation: the next one if `skipped` is zero.

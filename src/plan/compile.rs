@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use super::control_flow::{Assumptions, ControlFlow};
 use super::flow::{Bodies, Flow, FlowOutput, Wire};
 use super::layout::Layout;
-use super::lowered::{Draft, as_inputs};
-use super::nest::{Assumptions, Nest};
+use super::lowered::{PartialLowering, as_inputs};
 use super::phases::Phases;
-use super::{Routine, Schedule, Task, Tasks, Terminal, Work, fusions, rewrite};
+use super::{Routine, Schedule, Task, TaskKind, Tasks, Terminal, fusions, rewrite};
 use crate::data::Spec;
 use crate::error::Result;
 use crate::launch::{Reports, Target};
@@ -21,7 +21,7 @@ pub(super) struct Compiler {
 
 impl Compiler {
     /// Compiles the outermost graph. Also returns its partial lowering at the inputs' bounds.
-    pub fn whole(self, mut flow: Flow) -> Result<(Routine, Draft)> {
+    pub fn whole(self, mut flow: Flow) -> Result<(Routine, PartialLowering)> {
         fusions::copy_small_host_outputs(&mut flow)?;
         self.rewrite(&mut flow);
         if self.optimise && flow.has_fixed_bounds() {
@@ -36,34 +36,35 @@ impl Compiler {
         }
     }
 
-    fn routine(self, mut flow: Flow) -> Result<(Routine, Draft)> {
+    fn routine(self, mut flow: Flow) -> Result<(Routine, PartialLowering)> {
         let order = if self.optimise { fusions::join_formulas(&mut flow)? } else { flow.in_order() };
         let (work, bounds) = self.tasks(flow, &order)?;
         let inputs = as_inputs(bounds.iter().map(|&bound| (bound, bound.capacity)));
-        let draft = work.lower(inputs, (self.target, &mut Assumptions::default()), Reports::default(), &[])?;
-        let schedule = Schedule::new(&work.parents(), &draft.costs(&work), self.streams);
-        let layout = Layout::new(&draft.lifetimes(&work), &schedule);
+        let partial = work.lower(inputs, (self.target, &mut Assumptions::default()), Reports::default(), &[])?;
+        let schedule = Schedule::new(&work.parents(), &partial.costs(&work), self.streams);
+        let layout = Layout::new(&partial.lifetimes(&work), &schedule);
         let phases = Phases::new(&work, &schedule);
-        Ok((Routine { work, schedule, phases, layout }, draft))
+        Ok((Routine { work, schedule, phases, layout }, partial))
     }
 
-    fn nest(self, bodies: Bodies) -> Result<Nest> {
+    fn control_flow(self, bodies: Bodies) -> Result<ControlFlow> {
         match bodies {
             Bodies::Branch(flows) => {
                 let [if_true, if_false] = flows.map(|mut flow| {
                     self.rewrite(&mut flow);
                     self.routine(flow).map(|(routine, _)| Arc::new(routine))
                 });
-                Ok(Nest::Branch([if_true?, if_false?]))
+                Ok(ControlFlow::Branch([if_true?, if_false?]))
             }
             Bodies::Repeat(mut flow) => {
                 self.rewrite(&mut flow);
                 let (once, rest) = flow.clone().split_invariant();
-                let (prelude, draft) = self.routine(once)?;
+                let (preheader, partial) = self.routine(once)?;
                 // Entering a preheader takes microseconds, which pays only if it takes a kernel out of the loop.
-                let prelude = draft.launches.iter().any(|launches| !launches.is_empty()).then(|| Arc::new(prelude));
-                let (body, draft) = self.routine(if prelude.is_some() { rest } else { flow })?;
-                Ok(Nest::repeat(prelude, body, &draft))
+                let preheader =
+                    partial.launches.iter().any(|launches| !launches.is_empty()).then(|| Arc::new(preheader));
+                let (body, partial) = self.routine(if preheader.is_some() { rest } else { flow })?;
+                Ok(ControlFlow::repeat(preheader, body, &partial))
             }
         }
     }
@@ -74,17 +75,17 @@ impl Compiler {
         let mut first_values = vec![0; flow.nodes.len()];
         let mut values = 0;
         for &index in order {
-            let nest = flow.nodes[index].bodies.take().map(|bodies| self.nest(*bodies)).transpose()?;
+            let control = flow.nodes[index].bodies.take().map(|bodies| self.control_flow(*bodies)).transpose()?;
             let node = &flow.nodes[index];
             let label = node.origin.label.clone();
             let outputs = values..values + node.specs.len();
             (first_values[index], values) = (outputs.start, outputs.end);
-            if let Some(work) = node.operation.clone().map(Work::Op).or(nest.map(Work::Nest)) {
+            if let Some(kind) = node.operation.clone().map(TaskKind::Op).or(control.map(TaskKind::ControlFlow)) {
                 let inputs = node.operands.iter().map(|wire| first_values[wire.node] + wire.port).collect();
                 let output_types = node.specs.iter().map(|spec| spec.dtype).collect();
                 let shown = |wire: &Wire| (flow.nodes[wire.node].origin.label.clone(), flow.spec(*wire).dtype);
                 let sources = node.shown_operands.as_ref().unwrap_or(&node.operands).iter().map(shown).collect();
-                tasks.push(Task { label, work, inputs, sources, outputs, output_types });
+                tasks.push(Task { label, kind, inputs, sources, outputs, output_types });
             } else {
                 let (constant, value) = (node.constant.clone(), outputs.start);
                 inputs.push(Terminal { name: label, node: node.origin.index, value, constant, on_host: false });

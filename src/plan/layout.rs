@@ -55,8 +55,8 @@ struct Vacancies {
 }
 
 impl Vacancies {
-    fn advance_to(&mut self, turn: usize, latest: &[Tenancy]) {
-        while let Some(&Reverse((_, tenancy))) = self.coming.peek().filter(|Reverse((ends, _))| *ends <= turn) {
+    fn advance_to(&mut self, position: usize, latest: &[Tenancy]) {
+        while let Some(&Reverse((_, tenancy))) = self.coming.peek().filter(|Reverse((ends, _))| *ends <= position) {
             self.coming.pop();
             if latest[tenancy.region] == tenancy {
                 self.ended.insert(tenancy);
@@ -88,7 +88,7 @@ impl Layout {
     pub fn new(buffers: &[Lifetime], schedule: &Schedule) -> Self {
         let maker = |buffer: usize| &schedule.assignments[buffers[buffer].maker];
         let mut placing: Vec<_> = (0..buffers.len()).filter(|&buffer| buffers[buffer].fate == Fate::Arena).collect();
-        placing.sort_by_key(|&buffer| (maker(buffer).turn, Reverse(buffers[buffer].bytes)));
+        placing.sort_by_key(|&buffer| (maker(buffer).position, Reverse(buffers[buffer].bytes)));
 
         let followers = schedule.followers();
         let mut regions = vec![None; buffers.len()];
@@ -97,7 +97,7 @@ impl Layout {
         for buffer in placing {
             let Lifetime { users, bytes, .. } = &buffers[buffer];
             let own = &mut vacancies[maker(buffer).stream];
-            own.advance_to(maker(buffer).turn as usize, &tenancies);
+            own.advance_to(maker(buffer).position as usize, &tenancies);
             let region = own.take_closest(*bytes, &tenancies).unwrap_or_else(|| {
                 tenancies.push(Tenancy { region: tenancies.len(), size: 0, buffer });
                 tenancies.len() - 1
@@ -106,7 +106,7 @@ impl Layout {
             regions[buffer] = Some(region);
             for (stream, vacancies) in vacancies.iter_mut().enumerate() {
                 let ends = followers.first_after(users, stream);
-                vacancies.coming.extend(ends.map(|turn| Reverse((turn, tenancies[region]))));
+                vacancies.coming.extend(ends.map(|position| Reverse((position, tenancies[region]))));
             }
         }
         Self { fates: buffers.iter().map(|buffer| buffer.fate).collect(), regions, region_count: tenancies.len() }

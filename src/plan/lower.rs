@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::lowered::Draft;
-use super::nest::{Assumptions, Site, guard};
-use super::{Few, Task, Tasks, Work};
+use super::control_flow::{Assumptions, Site, guard};
+use super::lowered::PartialLowering;
+use super::{Few, Task, TaskKind, Tasks};
 use crate::abi;
 use crate::data::Spec;
 use crate::error::{Cause, Error, Result};
@@ -20,9 +20,9 @@ impl Tasks {
         (target, assumptions): (Target, &mut Assumptions),
         reports: Reports,
         destinations: &[Option<Destination>],
-    ) -> Result<Draft> {
+    ) -> Result<PartialLowering> {
         let (task_count, value_count) = (self.tasks.len(), self.tasks.last().map_or(0, |task| task.outputs.end));
-        let mut draft = Draft {
+        let mut partial = PartialLowering {
             values: Vec::with_capacity(value_count),
             launches: Vec::with_capacity(task_count),
             bodies: Vec::new(),
@@ -35,40 +35,40 @@ impl Tasks {
             makers: Few::with_capacity(task_count + value_count),
             reservations_before: Few::with_capacity(task_count),
         };
-        draft.values.extend(inputs);
+        partial.values.extend(inputs);
         let destination_of = |value: usize| {
             self.outputs.iter().zip(destinations).find_map(|(output, to)| to.filter(|_| output.value == value))
         };
         for (index, task) in self.tasks.iter().enumerate() {
-            let operands: SmallVec<[_; 4]> = task.inputs.iter().map(|&value| draft.values[value].clone()).collect();
-            draft.reservations_before.push(draft.demands.reports.reservations.len());
-            let (results, mut launches) = match &task.work {
-                Work::Op(operation) => {
+            let operands: SmallVec<[_; 4]> = task.inputs.iter().map(|&value| partial.values[value].clone()).collect();
+            partial.reservations_before.push(partial.demands.reports.reservations.len());
+            let (results, mut launches) = match &task.kind {
+                TaskKind::Op(operation) => {
                     let own =
                         Vec::from_iter(task.outputs.clone().filter(|_| !destinations.is_empty()).map(destination_of));
                     let sizes = operands.iter().map(|operand| (operand.spec, Some(operand.tightest().capacity)));
-                    task.lower(&**operation, (&operands, &own), target, &mut draft.demands)
+                    task.lower(&**operation, (&operands, &own), target, &mut partial.demands)
                         .map_err(|cause| task.error(cause, sizes))?
                 }
-                Work::Nest(nest) => {
+                TaskKind::ControlFlow(control) => {
                     let site = Site {
                         label: &task.label,
                         operands: &operands,
                         target,
                         assumptions,
-                        bodies: &mut draft.bodies,
+                        bodies: &mut partial.bodies,
                     };
-                    nest.lower(site, &mut draft.demands)?
+                    control.lower(site, &mut partial.demands)?
                 }
             };
             if self.has_loops && task.is_custom() {
-                guard(&mut launches, &mut draft.demands.reports);
+                guard(&mut launches, &mut partial.demands.reports);
             }
-            draft.values.extend(results);
-            draft.launches.push(launches);
-            draft.makers.resize(draft.demands.buffers.len(), index);
+            partial.values.extend(results);
+            partial.launches.push(launches);
+            partial.makers.resize(partial.demands.buffers.len(), index);
         }
-        Ok(draft)
+        Ok(partial)
     }
 }
 

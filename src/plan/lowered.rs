@@ -173,7 +173,7 @@ pub(super) enum Ending {
 }
 
 /// The launches and buffer sizes that the ops asked for, before the buffers have offsets or the kernels a `Step`.
-pub(super) struct Draft {
+pub(super) struct PartialLowering {
     pub values: Vec<DeviceValue>,
     pub launches: Vec<Vec<Launch>>,
     pub bodies: Vec<LoweredBody>,
@@ -183,7 +183,7 @@ pub(super) struct Draft {
     pub reservations_before: Few<usize>,
 }
 
-impl Draft {
+impl PartialLowering {
     /// Each task's time, roughly, in nanoseconds: a few microseconds a launch, and a pass over its data in each.
     pub fn costs(&self, work: &Tasks) -> Vec<u64> {
         let cost = |(task, launches): (&Task, &Vec<Launch>)| {

@@ -1,6 +1,7 @@
 //! From a graph to something that can run: rewrite, schedule, lay out memory, lower. All of it is pure functions.
 
 mod compile;
+mod control_flow;
 mod describe;
 mod flow;
 mod fusions;
@@ -8,7 +9,6 @@ mod import;
 mod layout;
 mod lower;
 mod lowered;
-mod nest;
 mod phases;
 #[cfg(test)]
 mod properties;
@@ -24,12 +24,12 @@ use petgraph::graph::NodeIndex;
 use smallvec::SmallVec;
 
 use self::compile::Compiler;
+use self::control_flow::Assumptions;
+pub(crate) use self::control_flow::ControlFlow;
 use self::flow::Flow;
 use self::layout::Layout;
 use self::lowered::as_inputs;
 pub(crate) use self::lowered::{Footprint, Lowered, LoweredBody, Storage};
-use self::nest::Assumptions;
-pub(crate) use self::nest::Nest;
 use self::phases::Phases;
 pub(crate) use self::published::{Halt, Published};
 pub(crate) use self::schedule::Schedule;
@@ -54,7 +54,7 @@ pub(crate) struct Terminal {
 #[derive(Debug)]
 pub(crate) struct Task {
     pub label: String,
-    pub work: Work,
+    pub kind: TaskKind,
     pub inputs: Vec<usize>,
     /// What errors call each operand, and its type.
     sources: Vec<(String, DType)>,
@@ -63,18 +63,18 @@ pub(crate) struct Task {
 }
 
 #[derive(Debug)]
-pub(crate) enum Work {
+pub(crate) enum TaskKind {
     Op(Arc<dyn Operation>),
-    Nest(Nest),
+    ControlFlow(ControlFlow),
 }
 
 impl Task {
     pub fn operation(&self) -> Option<&dyn Operation> {
-        if let Work::Op(operation) = &self.work { Some(&**operation) } else { None }
+        if let TaskKind::Op(operation) = &self.kind { Some(&**operation) } else { None }
     }
 
     fn is_loop(&self) -> bool {
-        matches!(self.work, Work::Nest(Nest::Repeat { .. }))
+        matches!(self.kind, TaskKind::ControlFlow(ControlFlow::Repeat { .. }))
     }
 
     /// Whether it is a loop or has one inside, and so may pause.
@@ -88,7 +88,7 @@ impl Task {
     }
 
     pub fn bodies(&self) -> Vec<&Arc<Routine>> {
-        if let Work::Nest(nest) = &self.work { nest.bodies() } else { Vec::new() }
+        if let TaskKind::ControlFlow(control) = &self.kind { control.bodies() } else { Vec::new() }
     }
 }
 
@@ -152,8 +152,8 @@ fn size_class(len: usize) -> usize {
 
 impl Program {
     pub fn compile(graph: &Graph, target: Target, streams: usize, optimise: bool) -> Result<Self> {
-        let (routine, draft) = Compiler { target, streams, optimise }.whole(Flow::of(graph)?)?;
-        let at_bounds = Arc::new(draft.finish(&routine, lowered::Ending::Published));
+        let (routine, partial) = Compiler { target, streams, optimise }.whole(Flow::of(graph)?)?;
+        let at_bounds = Arc::new(partial.finish(&routine, lowered::Ending::Published));
         let needs_exact_sizes = routine.work.tasks.is_empty() || routine.work.has_op(|op| op.needs_exact_sizes());
         let mut program = Self {
             graph: graph.id(),
@@ -221,8 +221,8 @@ impl Program {
 
     fn lower_with(&self, inputs: impl Iterator<Item = (Spec, usize)>, wanted: &[usize]) -> Result<Lowered> {
         let reports = Reports::new(wanted.into());
-        let draft = self.work.lower(as_inputs(inputs), (self.target, &mut Assumptions::default()), reports, &[])?;
-        Ok(draft.finish(self, lowered::Ending::Published))
+        let partial = self.work.lower(as_inputs(inputs), (self.target, &mut Assumptions::default()), reports, &[])?;
+        Ok(partial.finish(self, lowered::Ending::Published))
     }
 }
 
@@ -241,7 +241,10 @@ impl Tasks {
     }
 
     fn lowering_effort(&self) -> usize {
-        self.tasks.iter().map(|task| if let Work::Nest(nest) = &task.work { nest.lowering_effort() } else { 1 }).sum()
+        self.tasks
+            .iter()
+            .map(|task| if let TaskKind::ControlFlow(control) = &task.kind { control.lowering_effort() } else { 1 })
+            .sum()
     }
 
     /// The task that makes a value, unless it is an input.

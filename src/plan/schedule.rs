@@ -12,7 +12,7 @@ pub(crate) struct Assignment {
     /// Tasks on other streams whose events it waits for.
     pub waits: Vec<usize>,
     /// The task's index in [`Schedule::order`].
-    pub turn: u32,
+    pub position: u32,
 }
 
 impl Assignment {
@@ -40,32 +40,32 @@ struct StreamEnd {
 /// starts. A stream runs in order, so one number per stream describes all the task's predecessors.
 struct Clocks {
     streams: usize,
-    turns: Vec<u32>,
+    positions: Vec<u32>,
 }
 
 impl Clocks {
     fn precedes(&self, earlier: &Assignment, task: usize) -> bool {
-        earlier.turn < self.turns[task * self.streams + earlier.stream]
+        earlier.position < self.positions[task * self.streams + earlier.stream]
     }
 
     /// Puts `task` after all that precedes `other`.
     fn inherit(&mut self, task: usize, other: usize) {
         for stream in 0..self.streams {
             let (own, inherited) = (task * self.streams + stream, other * self.streams + stream);
-            self.turns[own] = self.turns[own].max(self.turns[inherited]);
+            self.positions[own] = self.positions[own].max(self.positions[inherited]);
         }
     }
 
     fn put_after(&mut self, task: usize, earlier: &Assignment) {
-        let turn = &mut self.turns[task * self.streams + earlier.stream];
-        *turn = (earlier.turn + 1).max(*turn);
+        let position = &mut self.positions[task * self.streams + earlier.stream];
+        *position = (earlier.position + 1).max(*position);
     }
 }
 
 /// For each task and each stream, the position of that stream's first task to start after the task has ended.
 pub(super) struct Followers {
     streams: usize,
-    turns: Vec<u32>,
+    positions: Vec<u32>,
 }
 
 impl Followers {
@@ -73,14 +73,14 @@ impl Followers {
 
     /// The position from which the stream's tasks all start after every one of `tasks` has ended, if there is one.
     pub fn first_after(&self, tasks: &[usize], stream: usize) -> Option<usize> {
-        let turn = tasks.iter().map(|task| self.turns[task * self.streams + stream]).max()?;
-        (turn != Self::NONE).then_some(turn as usize)
+        let position = tasks.iter().map(|task| self.positions[task * self.streams + stream]).max()?;
+        (position != Self::NONE).then_some(position as usize)
     }
 }
 
 /// How well a stream suits a task, from best to worst.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
+enum StreamFit {
     /// The stream's last task is a parent, so following it saves an event.
     EndsWithParent,
     /// The stream has no work that the task would not wait for anyway.
@@ -104,21 +104,21 @@ impl Schedule {
         let mut assignments = vec![Assignment::default(); parents.len()];
         let mut streams: Vec<StreamEnd> = Vec::new();
         let most_streams = most_streams.min(MOST_STREAMS);
-        let mut clocks = Clocks { streams: most_streams, turns: vec![0; parents.len() * most_streams] };
-        for (turn, &task) in (0..).zip(&order) {
+        let mut clocks = Clocks { streams: most_streams, positions: vec![0; parents.len() * most_streams] };
+        for (position, &task) in (0..).zip(&order) {
             parents[task].iter().for_each(|&parent| clocks.inherit(task, parent));
             let mut direct = parents[task].clone();
             direct.retain(|&parent| !clocks.precedes(&assignments[parent], task));
             direct.iter().for_each(|&parent| clocks.put_after(task, &assignments[parent]));
 
             let fit = |stream: &StreamEnd| match stream.last {
-                Some(last) if direct.contains(&last) => Fit::EndsWithParent,
+                Some(last) if direct.contains(&last) => StreamFit::EndsWithParent,
                 Some(last) if stream.free_at > 0 && !clocks.precedes(&assignments[last], task) => {
-                    Fit::BusyUntil(stream.free_at)
+                    StreamFit::BusyUntil(stream.free_at)
                 }
-                _ => Fit::Free,
+                _ => StreamFit::Free,
             };
-            if streams.len() < most_streams && streams.iter().all(|stream| fit(stream) > Fit::Free) {
+            if streams.len() < most_streams && streams.iter().all(|stream| fit(stream) > StreamFit::Free) {
                 streams.push(StreamEnd::default());
             }
             let stream = (0..streams.len()).min_by_key(|&stream| fit(&streams[stream])).expect("there is a stream");
@@ -136,7 +136,7 @@ impl Schedule {
             }
             ends[task] = ready_at(task, &ends).max(free_at) + costs[task];
             streams[stream] = StreamEnd { last: Some(task), free_at: ends[task] };
-            assignments[task] = Assignment { stream, previous, waits, turn };
+            assignments[task] = Assignment { stream, previous, waits, position };
         }
         Self { order, assignments, streams: streams.len().max(1) }
     }
@@ -150,17 +150,20 @@ impl Schedule {
 
     pub(super) fn followers(&self) -> Followers {
         let streams = self.streams;
-        let mut turns = vec![Followers::NONE; self.order.len() * streams];
+        let mut positions = vec![Followers::NONE; self.order.len() * streams];
         for &task in self.order.iter().rev() {
             let assignment = &self.assignments[task];
             for earlier in assignment.follows() {
                 for stream in 0..streams {
-                    let first =
-                        if stream == assignment.stream { assignment.turn } else { turns[task * streams + stream] };
-                    turns[earlier * streams + stream] = first.min(turns[earlier * streams + stream]);
+                    let first = if stream == assignment.stream {
+                        assignment.position
+                    } else {
+                        positions[task * streams + stream]
+                    };
+                    positions[earlier * streams + stream] = first.min(positions[earlier * streams + stream]);
                 }
             }
         }
-        Followers { streams, turns }
+        Followers { streams, positions }
     }
 }

@@ -3,7 +3,7 @@
 
 use smallvec::smallvec;
 
-use super::lowered::{Draft, Ending};
+use super::lowered::{Ending, PartialLowering};
 use super::{Few, Routine, Schedule, Task};
 use crate::abi;
 use crate::kernels::{self, Step};
@@ -19,7 +19,7 @@ fn publish() -> Launch {
     Launch::new(kernels::PUBLISH, Grid::new(1, abi::PUBLISH_THREADS), ())
 }
 
-impl Draft {
+impl PartialLowering {
     /// Whether each task launches kernels that no other kernel follows.
     fn ends_the_run(&self, schedule: &Schedule) -> Few<bool> {
         let mut followed: Few<_> = smallvec![false; self.launches.len()];

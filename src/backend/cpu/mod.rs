@@ -1,18 +1,18 @@
 //! Runs a program's schedule on a pool of threads, or a tiny one in place.
 
+mod control_flow;
+mod execution;
 mod memory;
-mod nest;
-mod progress;
 
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use futures::future::BoxFuture;
 
+use self::execution::{LoweredRoutine, Runner};
 use self::memory::check_room;
 pub(crate) use self::memory::free_bytes;
-use self::progress::{Level, Runner};
-use super::{Caller, Device, Finished, Instance, Job, Leases, Needs, Outcome, Reserves, Threads, Times};
+use super::{Caller, Device, Finished, Instance, Job, Leases, Needs, Outcome, Retained, Threads, Times};
 use crate::data::{Lease, Owner, Value};
 use crate::error::Result;
 use crate::launch::Target;
@@ -56,8 +56,8 @@ impl Device for Cpu {
         Box::new(CpuInstance { cpu: self, paused: None, outcome: None, needs: Vec::new() })
     }
 
-    fn reserves(&self) -> Reserves {
-        Reserves::default()
+    fn retained(&self) -> Retained {
+        Retained::default()
     }
 
     fn discard(&self, _: Vec<Box<dyn Instance>>) {}
@@ -73,7 +73,7 @@ fn coroutine(job: &Job, threads: Arc<Threads>) -> Coroutine {
     let (inputs, interrupts) = (job.inputs.clone(), job.interrupts.clone());
     Box::pin(async move {
         let runner = Runner::new(&lowered.reports, interrupts, &threads);
-        let outcome = runner.run(Level { routine: &program, lowered: &lowered }, &inputs).await;
+        let outcome = runner.run(LoweredRoutine { routine: &program, lowered: &lowered }, &inputs).await;
         (outcome, runner.into_needs())
     })
 }
@@ -96,7 +96,7 @@ fn leased(job: &Job, outputs: Vec<Value>, lease: &mut Lease) -> impl Iterator<It
 
 impl Instance for CpuInstance {
     fn start(&mut self, job: &Job, _: Footprint, leases: &mut Leases, caller: Caller) -> Result<bool> {
-        let level = Level { routine: &job.program, lowered: &job.lowered };
+        let level = LoweredRoutine { routine: &job.program, lowered: &job.lowered };
         let is_tiny = level.is_small() && job.lowered.reports.words == 0 && !job.has_waited;
         if !is_tiny && caller == Caller::AsyncWorker {
             return Ok(false);
@@ -130,7 +130,7 @@ impl Instance for CpuInstance {
         false
     }
 
-    fn tend(&self, _: &Job) {}
+    fn update_permit(&self, _: &Job) {}
 
     fn finish(&mut self, job: &mut Job, _: Arc<dyn Owner>) -> Result<Outcome> {
         job.reserved_needs = std::mem::take(&mut self.needs);

@@ -10,7 +10,7 @@ use cudarc::driver::{CudaSlice, CudaStream, DevicePtr};
 
 use super::driver::{Current, Event, call};
 use super::{Cuda, Gpu};
-use crate::backend::Task;
+use crate::backend::Pool;
 use crate::data::{DeviceMemory, Element, Owner, Value};
 use crate::error::{Cause, Result};
 
@@ -111,7 +111,7 @@ impl Cuda {
     /// Keeps `value` until `stream` has done the work that is queued on it now. It does not wait.
     pub fn keep_for(&self, stream: &CudaStream, value: Value) {
         match Fence::after(&self.gpu, stream) {
-            Ok(fence) => self.threads.spawn(Task::Waiting, move || _ = (fence.wait(), value)),
+            Ok(fence) => self.threads.spawn(Pool::Waiting, move || _ = (fence.wait(), value)),
             // With no way to tell when the stream is done, the memory can never be reused.
             Err(_) => std::mem::forget(value),
         }

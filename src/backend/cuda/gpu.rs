@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::driver::{Current, call, check};
-use super::graveyard::Graveyard;
+use super::drop_queue::DropQueue;
 use super::images::{self, KERNELS};
 use super::limits::target_of;
 use super::symbols::{LIBRARY_NAME, ask, has_library};
@@ -92,7 +92,7 @@ pub(crate) struct Gpu {
     pub(super) name: String,
     pub(super) target: Target,
     pub(super) traffic: Traffic,
-    graveyard: Arc<Graveyard>,
+    drop_queue: Arc<DropQueue>,
     /// The functions of each of our images, once it is loaded.
     modules: Vec<Mutex<Option<Functions>>>,
     users_modules: Mutex<FxHashMap<Image, Functions>>,
@@ -236,9 +236,9 @@ impl Gpu {
         }
         let modules = KERNELS.images.iter().map(|_| Mutex::default()).collect();
         let target = target_of(device)?;
-        let (graveyard, users_modules, by_kernel) = Default::default();
+        let (drop_queue, users_modules, by_kernel) = Default::default();
         let traffic = Traffic::new()?;
-        let gpu = Self { context, device, name, target, traffic, graveyard, modules, users_modules, by_kernel };
+        let gpu = Self { context, device, name, target, traffic, drop_queue, modules, users_modules, by_kernel };
         for index in KERNELS.loaded_at_start(card, images::is_ptx_forced()) {
             let prefix = format!("the kernels do not load on {}: ", gpu.name);
             gpu.with_module(index, |_| ()).map_err(unavailable(&prefix, &KERNELS.remedy(card, driver)))?;
@@ -269,12 +269,12 @@ impl Gpu {
 
     /// Drops something that holds this device's memory, on another thread and with the loops paused.
     pub(super) fn discard(&self, garbage: impl Send + 'static) {
-        self.graveyard.bury((garbage, self.traffic.pause_loops()));
+        self.drop_queue.push((garbage, self.traffic.pause_loops()));
     }
 
     /// Blocks until all that was discarded is freed.
     pub fn free_discarded(&self) {
-        self.graveyard.sweep();
+        self.drop_queue.drain();
     }
 
     pub fn free_bytes(&self) -> Result<usize> {

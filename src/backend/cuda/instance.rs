@@ -338,7 +338,7 @@ impl Instance for CudaInstance {
         (self.finish_blocks || self.copies_out(job)) && !self.is_paused(job)
     }
 
-    fn tend(&self, job: &Job) {
+    fn update_permit(&self, job: &Job) {
         self.mark_slow();
         let (Some(mailbox), traffic) = (&self.mailbox, &self.cuda.gpu.traffic) else { return };
         if job.wants_pause() || traffic.has_other_slow_work() {

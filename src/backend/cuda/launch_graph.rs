@@ -51,10 +51,10 @@ impl Node {
 /// The graph nodes of one routine. Each list of launches has a chain with as many nodes as the plan's bounds need, so a
 /// smaller run leaves some nodes spare.
 #[derive(Default)]
-struct Level {
+struct RoutineNodes {
     chains: Vec<Vec<Node>>,
     /// For each body, the nodes of each unrolled pass.
-    bodies: Vec<Vec<Level>>,
+    bodies: Vec<Vec<RoutineNodes>>,
     /// In a body, spare nodes launch an empty kernel and are not disabled. Kernels there start early and wait only for
     /// their predecessor, and a disabled node would break that chain of waits.
     is_body: bool,
@@ -64,7 +64,7 @@ pub(super) struct LaunchGraph {
     /// Nodes can be patched only while the graph that they came from lasts.
     source: sys::CUgraph,
     executable: sys::CUgraphExec,
-    nodes: Level,
+    nodes: RoutineNodes,
     /// The handle of each conditional node.
     conditionals: Vec<u64>,
     arguments: Vec<u8>,
@@ -123,17 +123,17 @@ fn add_conditional(
     }
 }
 
-pub(super) const MOST_PASSES_A_TURN: usize = 4;
+pub(super) const UNROLLED_PASSES: usize = 4;
 
 /// How many passes one iteration of a WHILE node makes. An iteration costs about as much as four small kernels. Passes
 /// beyond the loop's end are still launched and have to skip, so only small bodies are unrolled.
-fn passes_a_turn(body: &LoweredBody) -> usize {
+fn unroll_factor(body: &LoweredBody) -> usize {
     const MOST_LAUNCHES: usize = 24;
     const MOST_BLOCKS: u64 = 8192;
     let launches = body.lowered.launch_count;
     let blocks = body.lowered.launches.iter().flatten().map(|launch| launch.grid.blocks);
     if body.can_overshoot && launches <= MOST_LAUNCHES && blocks.map(u64::from).sum::<u64>() <= MOST_BLOCKS {
-        MOST_PASSES_A_TURN
+        UNROLLED_PASSES
     } else {
         1
     }
@@ -157,17 +157,17 @@ impl<'a> Builder<'a> {
 
     /// Adds a routine's nodes: enough for this run, for the plan's bounds, and for every run that `outgrown` could
     /// hold.
-    fn add_level(
+    fn add_routine(
         &mut self,
         Routine { work, schedule, phases, .. }: &Routine,
         [now, at_bounds]: [&Lowered; 2],
-        outgrown: Option<&Level>,
-    ) -> Result<Level> {
-        let mut level = Level { is_body: self.is_body, ..Level::default() };
+        outgrown: Option<&RoutineNodes>,
+    ) -> Result<RoutineNodes> {
+        let mut nodes = RoutineNodes { is_body: self.is_body, ..RoutineNodes::default() };
         let tasks = schedule.order.len();
         let lists = now.launches.len();
-        level.chains.resize_with(lists, Vec::new);
-        level.bodies.resize_with(now.bodies.len(), Vec::new);
+        nodes.chains.resize_with(lists, Vec::new);
+        nodes.bodies.resize_with(now.bodies.len(), Vec::new);
         // The last nodes of each list. A list that launches nothing takes those of its predecessors.
         let mut ends: Vec<Vec<sys::CUgraphNode>> = vec![Vec::new(); lists];
         for list in schedule.order.iter().copied().chain(tasks..lists) {
@@ -186,14 +186,14 @@ impl<'a> Builder<'a> {
             let is_ours = !work.tasks.get(list).is_some_and(Task::is_custom);
             let mut launches = own.iter().chain(most.iter().skip(own.len())).chain(std::iter::repeat(&spare)).take(len);
             while let Some(launch) = launches.next() {
-                if level.chains[list].len() + 1 == len {
+                if nodes.chains[list].len() + 1 == len {
                     after.extend(phases.ends_after(list).into_iter().flat_map(|earlier| &ends[earlier]));
                 }
                 let node = self.add_launch(launch, &after, is_ours)?;
                 after = vec![node.handle];
-                level.chains[list].push(node);
+                nodes.chains[list].push(node);
                 if let Some(number) = launch.guards {
-                    after = vec![self.add_guarded(number, after[0], &mut launches, &mut level.chains[list])?];
+                    after = vec![self.add_guarded(number, after[0], &mut launches, &mut nodes.chains[list])?];
                 }
                 if let Some(index) = launch.opens {
                     let body = &now.bodies[index];
@@ -208,14 +208,14 @@ impl<'a> Builder<'a> {
                     let largest = &at_bounds.bodies[index];
                     let lowerings = [&body.lowered, &largest.lowered];
                     let passes =
-                        (0..passes_a_turn(largest)).map(|_| inner.add_level(&body.routine, lowerings, outgrown));
-                    (after, level.bodies[index]) = (vec![node], passes.collect::<Result<_>>()?);
+                        (0..unroll_factor(largest)).map(|_| inner.add_routine(&body.routine, lowerings, outgrown));
+                    (after, nodes.bodies[index]) = (vec![node], passes.collect::<Result<_>>()?);
                 }
             }
             ends[list] = after;
         }
         self.ends = ends.pop().unwrap_or_default();
-        Ok(level)
+        Ok(nodes)
     }
 
     /// Adds an IF node after `guard`, with these launches inside it, and returns that node.
@@ -248,7 +248,7 @@ impl<'a> Builder<'a> {
     }
 }
 
-impl Level {
+impl RoutineNodes {
     fn fits(&self, lowered: &Lowered) -> bool {
         self.chains.iter().zip(&lowered.launches).all(|(chain, launches)| launches.len() <= chain.len())
             && self.bodies.iter().zip(&lowered.bodies).all(|(passes, body)| passes[0].fits(&body.lowered))
@@ -293,8 +293,8 @@ impl Level {
         let bodies = self.bodies.iter_mut().zip(&lowered.bodies);
         let mut bodies = bodies.flat_map(|(passes, body)| passes.iter_mut().map(move |pass| (pass, body)));
         // SAFETY: a body's nodes belong to the same source.
-        bodies.try_for_each(|(level, body)| unsafe {
-            level.patch((gpu, executable), &body.lowered, addresses, arguments)
+        bodies.try_for_each(|(nodes, body)| unsafe {
+            nodes.patch((gpu, executable), &body.lowered, addresses, arguments)
         })
     }
 }
@@ -302,14 +302,14 @@ impl Level {
 impl LaunchGraph {
     /// Builds a graph that can hold the job, and every run that the `outgrown` graph could.
     pub fn new(gpu: &Gpu, job: &Job, outgrown: Option<&Self>) -> Result<Self> {
-        let (conditionals, nodes) = (vec![0; job.lowered.reports.conditionals], Level::default());
+        let (conditionals, nodes) = (vec![0; job.lowered.reports.conditionals], RoutineNodes::default());
         let mut graph = Self { source: null_mut(), executable: null_mut(), nodes, conditionals, arguments: Vec::new() };
         // SAFETY: the driver writes only to the handle.
         unsafe { call!(cuGraphCreate(&mut graph.source, 0)) }?;
         let lowerings = [&*job.lowered, &job.program.at_bounds];
         let outgrown = outgrown.map(|outgrown| &outgrown.nodes);
         let mut builder = Builder::new(gpu, graph.source, &mut graph.conditionals, false);
-        graph.nodes = builder.add_level(&job.program, lowerings, outgrown)?;
+        graph.nodes = builder.add_routine(&job.program, lowerings, outgrown)?;
         // SAFETY: the source is live, and the driver writes only to the handle.
         unsafe { call!(cuGraphInstantiateWithFlags(&mut graph.executable, graph.source, 0)) }?;
         Ok(graph)

@@ -92,9 +92,9 @@ impl LaunchStreams {
         let job = addresses.job;
         // SAFETY: the caller vouches for the addresses.
         unsafe {
-            self.launch_level(
+            self.launch_routine(
                 (&job.program.schedule, &job.lowered),
-                Run { gpu, addresses, activity, start: None },
+                LaunchContext { gpu, addresses, activity, start: None },
                 main,
             )
         }
@@ -102,10 +102,10 @@ impl LaunchStreams {
 
     /// # Safety
     /// As for `launch`.
-    unsafe fn launch_level(
+    unsafe fn launch_routine(
         &mut self,
         (schedule, lowered): (&Schedule, &Lowered),
-        run: Run<'_>,
+        run: LaunchContext<'_>,
         main: &Stream,
     ) -> Result<()> {
         if self.is_timed() || !self.branches.is_empty() {
@@ -115,7 +115,7 @@ impl LaunchStreams {
         self.body_times = vec![Times::default(); self.bodies.len()];
         run.activity.kernel_launches.fetch_add(lowered.launches.iter().map(|list| list.len() as u64).sum(), Relaxed);
 
-        let run = Run { start: run.start.or(Some(&self.fork)), ..run };
+        let run = LaunchContext { start: run.start.or(Some(&self.fork)), ..run };
         let mut arguments = Vec::new();
         let mut issue = |list: usize, stream: &Stream| {
             for launch in &lowered.launches[list] {
@@ -157,14 +157,20 @@ impl LaunchStreams {
     ///
     /// # Safety
     /// As for `launch`.
-    unsafe fn repeat(&mut self, body: &LoweredBody, run: Run<'_>, stream: &Stream, times: &mut Times) -> Result<()> {
+    unsafe fn repeat(
+        &mut self,
+        body: &LoweredBody,
+        run: LaunchContext<'_>,
+        stream: &Stream,
+        times: &mut Times,
+    ) -> Result<()> {
         let Addresses { job, mailbox, .. } = run.addresses;
         let mut runs = run.verdict(stream)?;
         while runs {
             // A profile's events cover one launch, so a profiled run pauses only to end.
             mailbox.permit_loops(!if job.timed { job.is_cancelled() } else { job.wants_pause() });
             // SAFETY: the caller vouches for the addresses.
-            unsafe { self.launch_level((&body.routine.schedule, &body.lowered), run, stream) }?;
+            unsafe { self.launch_routine((&body.routine.schedule, &body.lowered), run, stream) }?;
             runs = run.verdict(stream)?;
             if let Some(start) = run.start.filter(|_| job.timed) {
                 times.add(self.times_since(start)?);
@@ -188,7 +194,7 @@ impl LaunchStreams {
 
 /// What a run's program and all its bodies are launched with.
 #[derive(Clone, Copy)]
-struct Run<'a> {
+struct LaunchContext<'a> {
     gpu: &'a Gpu,
     addresses: Addresses<'a>,
     activity: &'a Activity,
@@ -196,7 +202,7 @@ struct Run<'a> {
     start: Option<&'a Event>,
 }
 
-impl Run<'_> {
+impl LaunchContext<'_> {
     /// Waits for the last kernel on `stream`, and returns whether that kernel chose to run the body.
     fn verdict(&self, stream: &Stream) -> Result<bool> {
         stream.synchronize().map(|()| self.addresses.mailbox.verdict().load(Relaxed) != 0)

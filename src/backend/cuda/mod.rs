@@ -6,9 +6,9 @@
 
 mod binding;
 mod driver;
+mod drop_queue;
 mod foreign;
 mod gpu;
-mod graveyard;
 mod host_path;
 mod images;
 mod instance;
@@ -31,7 +31,7 @@ pub(crate) use gpu::Gpu;
 use self::host_path::HostPath;
 use self::memory::{BlockCache, block_size};
 use self::streams::SharedStreams;
-use super::{Activity, Device, Instance, Job, Needs, Reserves, Threads};
+use super::{Activity, Device, Instance, Job, Needs, Retained, Threads};
 use crate::error::Memory;
 use crate::launch::Target;
 
@@ -93,7 +93,7 @@ impl Device for Cuda {
     fn instance_bytes(&self, job: &Job) -> usize {
         let (lowered, branches) = (&job.program.at_bounds, job.program.streams_in_all);
         let in_bodies: usize = lowered.bodies.iter().map(|body| body.lowered.launch_count).sum();
-        let nodes = lowered.launch_count + (launch_graph::MOST_PASSES_A_TURN - 1) * in_bodies;
+        let nodes = lowered.launch_count + (launch_graph::UNROLLED_PASSES - 1) * in_bodies;
         let graph = branches * GRAPH_BRANCH_BYTES + nodes * GRAPH_NODE_BYTES;
         let streams = if self.as_graph(job) { 0 } else { (branches - 1) * STREAM_BYTES };
         streams + if self.settings.as_graph && nodes > 0 { graph } else { 0 }
@@ -107,8 +107,8 @@ impl Device for Cuda {
         Box::new(instance::CudaInstance::new(self))
     }
 
-    fn reserves(&self) -> Reserves {
-        Reserves {
+    fn retained(&self) -> Retained {
+        Retained {
             cached: Needs { device: self.device.cached_bytes(), pinned: self.pinned.cached_bytes() },
             stream_bytes: self.streams.iter().map(SharedStreams::len).sum::<usize>() * STREAM_BYTES,
         }

@@ -47,8 +47,8 @@ impl Mailbox {
     /// Tells the run's loops to pause, or lets them go on for at least 100 ms. Unless this is called again by then, they
     /// pause by themselves.
     pub fn permit_loops(&self, may_go_on: bool) {
-        const LOOKS: u64 = 100_000_000 / abi::NANOSECONDS_A_LOOK as u64;
-        self.permit().store(if may_go_on { LOOKS } else { 0 }, Relaxed);
+        const POLLS: u64 = 100_000_000 / abi::POLL_INTERVAL_NANOSECONDS as u64;
+        self.permit().store(if may_go_on { POLLS } else { 0 }, Relaxed);
     }
 
     fn permit(&self) -> &AtomicU64 {

@@ -31,7 +31,7 @@ struct PlanInstances {
     busy: usize,
     /// A footprint that fits every run since the plan last had to give up memory.
     largest: Footprint,
-    era: u64,
+    generation: u64,
 }
 
 #[derive(Default)]
@@ -59,11 +59,17 @@ impl Instances {
 
     /// Starts a run. Returns the plan's most recently used idle instance, if any, and a footprint that fits all its
     /// recent runs. If each workspace grew only for the runs that it served, memory would creep up for hours.
-    pub fn check_out(&mut self, plan: u64, footprint: Footprint, era: u64) -> (Option<SizedInstance>, Footprint) {
+    pub fn check_out(
+        &mut self,
+        plan: u64,
+        footprint: Footprint,
+        generation: u64,
+    ) -> (Option<SizedInstance>, Footprint) {
         let instances = self.plans.entry(plan).or_default();
         instances.busy += 1;
-        instances.largest = if era > instances.era { footprint } else { instances.largest.max(footprint) };
-        instances.era = instances.era.max(era);
+        instances.largest =
+            if generation > instances.generation { footprint } else { instances.largest.max(footprint) };
+        instances.generation = instances.generation.max(generation);
         let (idle, largest) = (instances.idle.pop_back(), instances.largest);
         self.busy += 1;
         (idle.map(|idle| self.take_idle(idle)), largest)

@@ -71,7 +71,7 @@ pub(super) struct Request {
     /// The driver's own memory for an instance that runs this request.
     pub overhead: usize,
     /// Increases whenever the plan's reservations shrink. The plan's workspace size then restarts from this run's.
-    pub era: u64,
+    pub generation: u64,
 }
 
 /// The resources that an admitted run holds.
@@ -91,11 +91,11 @@ pub(super) struct Receipt {
     priority: Priority,
     device_bytes: usize,
     has_loops: bool,
-    stage: Stage,
+    state: RunState,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Stage {
+enum RunState {
     Started,
     Paused,
     Resumed,
@@ -131,7 +131,7 @@ pub(super) struct Admission<W> {
     /// Whether anything has changed that could let a run that was set aside return.
     may_recall: bool,
     /// The device bytes of the runs that are in flight or paused.
-    flying_bytes: usize,
+    admitted_bytes: usize,
 }
 
 impl<W> Admission<W> {
@@ -148,7 +148,7 @@ impl<W> Admission<W> {
             with_loops: 0,
             set_aside: SetAside::new(),
             may_recall: false,
-            flying_bytes: 0,
+            admitted_bytes: 0,
         }
     }
 
@@ -170,7 +170,7 @@ impl<W> Admission<W> {
     /// Queues a run that has paused behind all others. It will need this many more pinned bytes to resume.
     pub fn pause(&mut self, mut grant: Grant, request: Request, pinned: usize, run: W) -> Ticket {
         let receipt = &mut grant.receipt;
-        if std::mem::replace(&mut receipt.stage, Stage::Paused) == Stage::Started {
+        if std::mem::replace(&mut receipt.state, RunState::Paused) == RunState::Started {
             self.long_runs.add(receipt);
             self.urgency.end(receipt.priority);
         }
@@ -232,14 +232,14 @@ impl<W> Admission<W> {
 
     /// Ends a run. Its instance comes back unless it is no longer fit for use.
     pub fn release(&mut self, receipt: Receipt, instance: Option<SizedInstance>) {
-        self.flying_bytes -= receipt.device_bytes;
+        self.admitted_bytes -= receipt.device_bytes;
         self.with_loops -= usize::from(receipt.has_loops);
         self.instances.check_in(receipt.plan, instance);
-        if receipt.stage == Stage::Started {
+        if receipt.state == RunState::Started {
             self.queue.set_full(receipt.plan, false);
             return self.urgency.end(receipt.priority);
         }
-        self.long_runs.paused -= usize::from(receipt.stage == Stage::Paused);
+        self.long_runs.paused -= usize::from(receipt.state == RunState::Paused);
         self.long_runs.remove(&receipt);
         self.note_room(receipt.plan);
     }
@@ -349,7 +349,7 @@ impl<W> Admission<W> {
 
     /// The device budget less the results that users hold: what would be free with no runs and no idle instances.
     pub fn unheld_bytes(&self) -> usize {
-        let held = self.ledgers.device.in_use().saturating_sub(self.flying_bytes + self.idle_bytes());
+        let held = self.ledgers.device.in_use().saturating_sub(self.admitted_bytes + self.idle_bytes());
         self.limits.budget.device.saturating_sub(held)
     }
 
@@ -369,7 +369,7 @@ impl<W> Admission<W> {
     fn resume(&mut self, mut grant: Grant, request: &Request) -> Grant {
         grant.leases.pinned.resize(grant.leases.pinned.bytes() + request.needs.pinned);
         grant.urgent = false;
-        grant.receipt.stage = Stage::Resumed;
+        grant.receipt.state = RunState::Resumed;
         self.long_runs.paused -= 1;
         self.queue.note_start(PAUSED, request.priority);
         self.queue.set_full(PAUSED, self.is_full(request));
@@ -379,8 +379,8 @@ impl<W> Admission<W> {
     fn grant(&mut self, request: &Request) -> Grant {
         let &Request { plan, priority, has_loops, needs, .. } = request;
         let room = self.room();
-        let (idle, roomy) = self.instances.check_out(plan, request.footprint, request.era);
-        let mut evicted = if request.era > 0 { self.instances.evict_oversized(plan) } else { Vec::new() };
+        let (idle, roomy) = self.instances.check_out(plan, request.footprint, request.generation);
+        let mut evicted = if request.generation > 0 { self.instances.evict_oversized(plan) } else { Vec::new() };
         // A run that may join the long ones must not hold much more than it needs.
         let most =
             if has_loops && self.long_runs.len > 0 { room.min(INSTANCE_POOL_BYTES / self.long_runs.len) } else { room };
@@ -402,11 +402,11 @@ impl<W> Admission<W> {
         let is_over = || is_short() || overheads.in_use() > self.limits.overhead;
         evicted.extend(std::iter::from_fn(|| is_over().then(|| self.instances.evict_oldest(is_short()))?));
 
-        self.flying_bytes += device_bytes;
+        self.admitted_bytes += device_bytes;
         self.with_loops += usize::from(has_loops);
         self.queue.note_start(plan, priority);
         self.queue.set_full(plan, self.is_full(request));
-        let receipt = Receipt { plan, priority, device_bytes, has_loops, stage: Stage::Started };
+        let receipt = Receipt { plan, priority, device_bytes, has_loops, state: RunState::Started };
         Grant { sized, leases, urgent: self.urgency.start(priority), receipt, evicted }
     }
 }

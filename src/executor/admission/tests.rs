@@ -28,7 +28,7 @@ fn request(plan: u64, priority: Priority) -> Request {
         footprint: Footprint::default(),
         needs: Needs::default(),
         overhead: 0,
-        era: 0,
+        generation: 0,
     }
 }
 
@@ -82,13 +82,13 @@ fn high_runs_that_never_queue_cannot_starve_a_normal_one() {
     // The normal run waits for a place in flight, and then for its own plan's only instance.
     for (limits, instances) in [(Limits { in_flight: 1, ..ROOMY }, ShortRuns(1000)), (ROOMY, ShortRuns(1))] {
         let (mut admission, high) = (admission(limits), Request { instances, ..request(1, Priority::High) });
-        let mut flying = admission.admit(high);
+        let mut running = admission.admit(high);
         admission.wait(Request { priority: Priority::Normal, ..high }, 7);
         for _ in 0..MOST_OVERTAKINGS {
-            admission.end(flying);
-            flying = admission.admit(high);
+            admission.end(running);
+            running = admission.admit(high);
         }
-        admission.end(flying);
+        admission.end(running);
         assert!(admission.try_admit(&high).unwrap().is_none());
         assert_eq!(admission.run_queue(), [7]);
     }
@@ -115,23 +115,23 @@ fn an_unbroken_flood_loses_its_urgency_until_a_normal_run_ends() {
 #[test]
 fn a_plan_with_no_free_instance_holds_up_no_other() {
     let (mut admission, single) = (admission(ROOMY), Request { instances: Strict(1), ..request(1, Priority::High) });
-    let flying = admission.admit(single);
+    let running = admission.admit(single);
     admission.wait(single, 0);
     admission.wait(request(2, Priority::Normal), 1);
     assert_eq!(admission.run_queue(), [1]);
-    admission.end(flying);
+    admission.end(running);
     assert_eq!(admission.run_queue(), [0]);
 }
 
 #[test]
 fn a_small_run_does_not_pass_one_that_waits_for_memory() {
     let mut admission = admission(ROOMY);
-    let flying = admission.admit(with_workspace(1, 600));
+    let running = admission.admit(with_workspace(1, 600));
     let ticket = admission.wait(with_workspace(2, 600), 0);
     assert!(admission.try_admit(&with_workspace(3, 1)).unwrap().is_none());
     assert_eq!([(); 2].map(|()| admission.withdraw(ticket).map(|waiting| waiting.run)), [Some(0), None]);
     assert_eq!(admission.run(with_workspace(3, 1)), 0);
-    admission.end(flying);
+    admission.end(running);
 }
 
 #[test]
@@ -268,7 +268,7 @@ proptest! {
         steps in prop::collection::vec((1..5u64, any::<bool>(), 0..500usize, 0..500usize, 0..3usize, any::<bool>()), 0..60)
     ) {
         let mut admission = admission(Limits { in_flight: 3, ..ROOMY });
-        let (mut flying, mut ended, mut requests) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut running, mut ended, mut requests) = (Vec::new(), Vec::new(), Vec::new());
         let count = steps.len();
         // The steps after the last run only end those in flight.
         for (name, step) in steps.into_iter().map(Some).chain(vec![None; count]).enumerate() {
@@ -279,14 +279,14 @@ proptest! {
                 admission.wait(requests[name], name);
             }
             while let Some((name, grant)) = admission.next() {
-                flying.push((name, grant.unwrap()));
+                running.push((name, grant.unwrap()));
             }
-            prop_assert!(flying.len() <= 3 && (1..5).all(|plan| admission.instances.busy_with(plan) <= 2));
+            prop_assert!(running.len() <= 3 && (1..5).all(|plan| admission.instances.busy_with(plan) <= 2));
             prop_assert!(admission.ledgers.device.in_use() <= 1000 && admission.ledgers.pinned.in_use() <= 1000);
-            prop_assert!(!flying.is_empty() || admission.waiting() == 0);
+            prop_assert!(!running.is_empty() || admission.waiting() == 0);
             let (leaving, pauses) = step.map_or((0, false), |step| (step.4, step.5));
-            if leaving < flying.len() {
-                let (name, mut grant) = flying.remove(leaving);
+            if leaving < running.len() {
+                let (name, mut grant) = running.remove(leaving);
                 if pauses {
                     let staging = grant.leases.pinned.split(grant.leases.pinned.bytes() / 2).bytes();
                     admission.pause(grant, requests[name], staging, name);

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Engine, State};
 use crate::error::{Error, Result};
+use crate::executor::active_run::{ActiveRun, Submission};
 use crate::executor::admission::Waiting;
-use crate::executor::flight::{Flight, Submission};
 use crate::executor::neighbours::Neighbour;
 use crate::executor::trace;
 
@@ -27,7 +27,7 @@ impl Engine {
     pub(super) fn check_wanted(&self, state: &State, run: &Submission) -> Result<()> {
         match &state.closed {
             Some(fault @ Error::DeviceFault(_)) => Err(fault.clone()),
-            _ if run.handover.is_abandoned() || self.signals.is_shut_down.load(Relaxed) => Err(Error::ShutDown),
+            _ if run.slot.is_abandoned() || self.signals.is_shut_down.load(Relaxed) => Err(Error::ShutDown),
             _ => Ok(()),
         }
     }
@@ -45,13 +45,13 @@ impl Engine {
         if !matches!(state.closed, Some(Error::DeviceFault(_))) {
             state.closed = Some(error.clone());
         }
-        state.housekeeper = None;
+        state.idle_trimmer = None;
         let cancelled = state.admission.drain(is_cancelled);
         self.start_waiting(state);
         trace::emit(|| tracing::info!(device = self.device.name(), reason = %error, "executor closed"));
         for Waiting { run, held, .. } in cancelled {
             match held {
-                Some(grant) => self.fail_paused(*Flight::new(*grant, run), error.clone()),
+                Some(grant) => self.fail_paused(*ActiveRun::new(*grant, run), error.clone()),
                 None => self.fail_waiting(run, error.clone()),
             }
         }

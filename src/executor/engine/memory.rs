@@ -4,16 +4,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 
 use super::Engine;
-use crate::backend::{Job, Task};
+use crate::backend::{Job, Pool};
 use crate::executor::neighbours::Neighbour;
-use crate::executor::sizing::Budget;
+use crate::executor::sizing::MemoryBudget;
 
 impl Engine {
     /// Starts the idle trimmer. `keep` must return when its channel closes, as the engine is closed or dropped.
-    pub fn employ_housekeeper(&self, keep: impl FnOnce(mpsc::Receiver<()>) + Send + 'static) {
+    pub fn start_idle_trimmer(&self, keep: impl FnOnce(mpsc::Receiver<()>) + Send + 'static) {
         let (sender, receiver) = mpsc::channel();
-        self.state.lock().housekeeper = Some(sender);
-        self.threads.spawn(Task::Waiting, || keep(receiver));
+        self.state.lock().idle_trimmer = Some(sender);
+        self.threads.spawn(Pool::Waiting, || keep(receiver));
     }
 
     /// Frees cached memory, and the idle instances with a workspace of at least this many bytes. It blocks.
@@ -31,7 +31,7 @@ impl Engine {
 
 impl Neighbour for Engine {
     fn spare_bytes(&self) -> usize {
-        self.device.reserves().cached.device + self.state.lock().admission.idle_bytes()
+        self.device.retained().cached.device + self.state.lock().admission.idle_bytes()
     }
 
     fn trim(&self) {
@@ -39,7 +39,7 @@ impl Neighbour for Engine {
     }
 }
 
-impl Budget for Engine {
+impl MemoryBudget for Engine {
     fn device_bytes(&self) -> usize {
         self.limits.budget.device
     }

@@ -13,12 +13,12 @@ use crossbeam_utils::CachePadded;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use smallvec::SmallVec;
 
+use super::active_run::{ActiveRun, CompletionHandler, Submission, TRANSFERS};
 use super::admission::{Admission, Grant, Limits, Ticket, Waiting};
-use super::flight::{Destination, Flight, Submission, TRANSFERS};
 use super::neighbours;
 use super::reactor::Reactor;
 use super::stats::{Counters, Stats};
-use crate::backend::{Activity, Caller, Device, Finished, Outcome, Signals, Task, Threads};
+use crate::backend::{Activity, Caller, Device, Finished, Outcome, Pool, Signals, Threads};
 use crate::error::{Error, Result};
 use crate::panics::{catch_panic, contain};
 use crate::plan::Program;
@@ -30,7 +30,7 @@ struct State {
     /// Runs that have been submitted, and are being lowered on another thread.
     deferred: usize,
     /// Dropping this sender stops the idle trimmer.
-    housekeeper: Option<mpsc::Sender<()>>,
+    idle_trimmer: Option<mpsc::Sender<()>>,
 }
 
 pub(super) struct Engine {
@@ -80,7 +80,7 @@ impl Engine {
             trims: AtomicU64::new(0),
             threads,
             limits,
-            state: Mutex::new(State { admission, closed: None, deferred: 0, housekeeper: None }).into(),
+            state: Mutex::new(State { admission, closed: None, deferred: 0, idle_trimmer: None }).into(),
             emptied: Condvar::new(),
             freeing: Mutex::new(()),
         })
@@ -102,7 +102,7 @@ impl Engine {
         match admitted {
             Ok(Some(grant)) => {
                 let ticket = run.ticket;
-                self.start(Flight::new(grant, run), Caller::AsyncWorker);
+                self.start(ActiveRun::new(grant, run), Caller::AsyncWorker);
                 Ok(ticket)
             }
             Ok(None) if may_wait => {
@@ -140,7 +140,7 @@ impl Engine {
     /// Lowers a run that has been counted as deferred. `work` must leave it queued, started or ended.
     fn spawn_deferred(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) + Send + 'static) {
         let engine = self.clone();
-        self.threads.spawn(Task::Planning, move || {
+        self.threads.spawn(Pool::Planning, move || {
             contain(|| work(&engine));
             engine.state.lock().deferred -= 1;
             engine.emptied.notify_all();
@@ -156,7 +156,7 @@ impl Engine {
         self.counters.cancelled.fetch_add(u64::from(held.is_none() && !run.is_transfer()), Relaxed);
         self.start_waiting(state);
         if let Some(grant) = held {
-            self.fail_paused(*Flight::new(*grant, run), Error::ShutDown);
+            self.fail_paused(*ActiveRun::new(*grant, run), Error::ShutDown);
         }
     }
 
@@ -173,7 +173,7 @@ impl Engine {
             let waited = submission.waiting.take().map_or(Duration::ZERO, |(_, since)| since.elapsed());
             self.counters.queued_nanos.fetch_add(waited.as_nanos() as u64, Relaxed);
             match outcome {
-                Ok(grant) => self.start(Flight::new(grant, submission), Caller::AsyncWorker),
+                Ok(grant) => self.start(ActiveRun::new(grant, submission), Caller::AsyncWorker),
                 Err(_) if submission.request.has_headroom => {
                     self.spawn_deferred(|engine| engine.wait_with_less(submission))
                 }
@@ -191,15 +191,15 @@ impl Engine {
     }
 
     fn fail_waiting(&self, submission: Submission, error: Error) {
-        let counter = if submission.handover.is_abandoned() { &self.counters.cancelled } else { &self.counters.failed };
+        let counter = if submission.slot.is_abandoned() { &self.counters.cancelled } else { &self.counters.failed };
         counter.fetch_add(u64::from(!submission.is_transfer()), Relaxed);
         submission.sizing.iter().for_each(|sizing| sizing.record_failure(&error));
-        contain(|| submission.handover.complete(Err(error)));
+        contain(|| submission.slot.complete(Err(error)));
         contain(|| drop(submission));
     }
 
-    fn start(self: &Arc<Self>, mut flight: Box<Flight>, caller: Caller) {
-        let Flight { grant, submission, .. } = &mut *flight;
+    fn start(self: &Arc<Self>, mut active: Box<ActiveRun>, caller: Caller) {
+        let ActiveRun { grant, submission, .. } = &mut *active;
         let started = if caller == Caller::AsyncWorker && !grant.evicted.is_empty() {
             Ok(false)
         } else {
@@ -207,29 +207,29 @@ impl Engine {
             span.in_scope(|| guarded(|| self.start_on_device(grant, submission, caller)))
         };
         match started {
-            Ok(false) => self.spawn(|engine| engine.start(flight, Caller::OwnThread)),
-            Ok(true) if caller == Caller::OwnThread && flight.is_done_within(self.pauses_for(&flight)) => {
-                self.finish(flight, caller)
+            Ok(false) => self.spawn(|engine| engine.start(active, Caller::OwnThread)),
+            Ok(true) if caller == Caller::OwnThread && active.is_done_within(self.pauses_for(&active)) => {
+                self.finish(active, caller)
             }
             Ok(true) => {
-                let handover = flight.submission.handover.clone();
-                let watched = handover.launch(flight);
-                self.reactor.look_after(handover, watched, &self.threads);
+                let slot = active.submission.slot.clone();
+                let watched = slot.launch(active);
+                self.reactor.look_after(slot, watched, &self.threads);
             }
             Err(Error::OutOfMemory { .. })
-                if flight.submission.request.has_headroom && !flight.submission.has_paused =>
+                if active.submission.request.has_headroom && !active.submission.has_paused =>
             {
-                self.spawn(|engine| engine.run_with_less(*flight))
+                self.spawn(|engine| engine.run_with_less(*active))
             }
-            Err(error) => self.abort(flight, error),
+            Err(error) => self.abort(active, error),
         }
     }
 
     /// How long the starting thread spins for the run to end. A lone run whose outputs need blocking copies would have
     /// to return to one of the executor's threads anyway, so waiting here saves a thread switch.
-    fn pauses_for(&self, flight: &Flight) -> u32 {
+    fn pauses_for(&self, active: &ActiveRun) -> u32 {
         const PAUSES: u32 = 4096;
-        if flight.grant.sized.instance.finish_blocks(&flight.submission.job) && self.has_lone_run() {
+        if active.grant.sized.instance.finish_blocks(&active.submission.job) && self.has_lone_run() {
             PAUSES
         } else {
             0
@@ -251,40 +251,40 @@ impl Engine {
     }
 
     /// Delivers a run that the device has finished.
-    pub fn finish(self: &Arc<Self>, mut flight: Box<Flight>, caller: Caller) {
-        let Flight { grant: Grant { sized, .. }, submission, .. } = &mut *flight;
+    pub fn finish(self: &Arc<Self>, mut active: Box<ActiveRun>, caller: Caller) {
+        let ActiveRun { grant: Grant { sized, .. }, submission, .. } = &mut *active;
         if caller == Caller::AsyncWorker && sized.instance.finish_blocks(&submission.job) {
-            return self.spawn(|engine| engine.finish(flight, Caller::OwnThread));
+            return self.spawn(|engine| engine.finish(active, Caller::OwnThread));
         }
         let span = submission.trace.child(|run| tracing::debug_span!(parent: run, "complete"));
         match span.in_scope(|| guarded(|| sized.instance.finish(&mut submission.job, self.clone()))) {
             Ok(Outcome::Finished(finished)) => {
                 submission.sizing.iter().for_each(|sizing| sizing.record(&mut submission.job));
-                self.retire(*flight, Ok(finished), true);
+                self.retire(*active, Ok(finished), true);
             }
-            Ok(Outcome::NoRoom) => self.spawn(|engine| engine.run_with_more(*flight)),
-            Ok(Outcome::Paused { pinned }) => self.pause(*flight, pinned),
+            Ok(Outcome::NoRoom) => self.spawn(|engine| engine.run_with_more(*active)),
+            Ok(Outcome::Paused { pinned }) => self.pause(*active, pinned),
             // Bad data does not harm the instance, so it is reused.
-            Err(error @ Error::Node { .. }) => self.retire(*flight, Err(error), true),
-            Err(error) => self.abort(flight, error),
+            Err(error @ Error::Node { .. }) => self.retire(*active, Err(error), true),
+            Err(error) => self.abort(active, error),
         }
     }
 
     /// Fails a run whose instance can no longer be trusted.
-    fn abort(self: &Arc<Self>, flight: Box<Flight>, error: Error) {
+    fn abort(self: &Arc<Self>, active: Box<ActiveRun>, error: Error) {
         if matches!(error, Error::DeviceFault(_)) {
             self.close(&error, |_| true);
         }
-        self.spawn(|engine| engine.retire(*flight, Err(error), false));
+        self.spawn(|engine| engine.retire(*active, Err(error), false));
     }
 
-    fn retire(self: &Arc<Self>, flight: Flight, result: Result<Finished>, keep_instance: bool) {
-        let Flight { grant: Grant { sized, leases, receipt, .. }, submission, .. } = flight;
+    fn retire(self: &Arc<Self>, active: ActiveRun, result: Result<Finished>, keep_instance: bool) {
+        let ActiveRun { grant: Grant { sized, leases, receipt, .. }, submission, .. } = active;
         // An instance that is not kept must be dropped here, which waits for the device, before the job frees its inputs.
         let sized = keep_instance.then_some(sized);
         let is_transfer = submission.is_transfer();
-        let Submission { job, destination, handover, trace, sizing, .. } = submission;
-        let is_wanted = !handover.is_abandoned();
+        let Submission { job, handler, slot, trace, sizing, .. } = submission;
+        let is_wanted = !slot.is_abandoned();
         let counter = match (&result, is_wanted) {
             _ if is_transfer => &self.counters.transfers,
             (_, false) => &self.counters.cancelled,
@@ -303,8 +303,8 @@ impl Engine {
         state.admission.release(receipt, sized);
         let has_waiting = self.signals.is_contended.load(Relaxed) || state.closed.is_some();
         drop(state);
-        drop(destination);
-        contain(|| result.into_iter().for_each(|result| handover.complete(result)));
+        drop(handler);
+        contain(|| result.into_iter().for_each(|result| slot.complete(result)));
         if has_waiting {
             self.start_waiting(self.state.lock());
         }
@@ -312,17 +312,17 @@ impl Engine {
 
     fn spawn(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) + Send + 'static) {
         let engine = self.clone();
-        self.threads.spawn(Task::Step, move || work(&engine));
+        self.threads.spawn(Pool::Step, move || work(&engine));
     }
 
     /// Runs `work` on a thread that may block, and returns a future of its result.
     pub fn unblock<T: Send + 'static, W: FnOnce() -> T + Send + 'static>(
         &self,
-        task: Task,
+        pool: Pool,
         work: W,
     ) -> impl Future<Output = Result<T>> + use<T, W> {
         let (sender, receiver) = futures::channel::oneshot::channel();
-        self.threads.spawn(task, move || _ = sender.send(guarded(|| Ok(work()))));
+        self.threads.spawn(pool, move || _ = sender.send(guarded(|| Ok(work()))));
         async { receiver.await.unwrap_or(Err(Error::ShutDown)) }
     }
 
@@ -337,7 +337,7 @@ impl Engine {
     }
 
     pub fn stats(&self) -> Stats {
-        let reserves = self.device.reserves();
+        let retained = self.device.retained();
         let State { admission, closed, deferred, .. } = &*self.state.lock();
         Stats {
             in_flight: admission.in_flight(),
@@ -346,24 +346,24 @@ impl Engine {
             instances: admission.instances(),
             device_bytes: admission.ledgers.device.in_use(),
             idle_workspace_bytes: admission.idle_bytes(),
-            instance_bytes: admission.ledgers.overhead.in_use() + reserves.stream_bytes,
+            instance_bytes: admission.ledgers.overhead.in_use() + retained.stream_bytes,
             pinned_bytes: admission.ledgers.pinned.in_use(),
-            cached_device_bytes: reserves.cached.device,
-            cached_pinned_bytes: reserves.cached.pinned,
+            cached_device_bytes: retained.cached.device,
+            cached_pinned_bytes: retained.cached.pinned,
             faulted: matches!(closed, Some(Error::DeviceFault(_))),
             ..self.counters.snapshot()
         }
     }
 }
 
-impl Destination for Registration {
-    fn arrive(self: Arc<Self>, flight: Box<Flight>, outcome: Result<()>) {
+impl CompletionHandler for Registration {
+    fn complete(self: Arc<Self>, active: Box<ActiveRun>, outcome: Result<()>) {
         // The task that is woken next may drop the plan, and expect its instances to be freed.
         let engine = self.engine.clone();
         drop(self);
         match outcome {
-            Ok(()) => engine.finish(flight, Caller::AsyncWorker),
-            Err(error) => engine.abort(flight, error),
+            Ok(()) => engine.finish(active, Caller::AsyncWorker),
+            Err(error) => engine.abort(active, error),
         }
     }
 }

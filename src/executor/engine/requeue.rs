@@ -7,24 +7,24 @@ use std::time::Instant;
 use super::{Engine, guarded};
 use crate::backend::Job;
 use crate::error::{Error, Result};
+use crate::executor::active_run::{ActiveRun, Submission};
 use crate::executor::admission::Grant;
-use crate::executor::flight::{Flight, Submission};
-use crate::executor::sizing::{Budget, RunSizing};
+use crate::executor::sizing::{MemoryBudget, RunSizing};
 
 impl Engine {
     /// Requeues a run that overflowed a reservation, with larger reservations.
-    pub(super) fn run_with_more(self: &Arc<Self>, mut flight: Flight) {
-        match self.resize(&mut flight.submission, RunSizing::enlarge) {
-            Ok(()) => self.run_again(flight, true),
-            Err(error) => self.retire(flight, Err(error), true),
+    pub(super) fn run_with_more(self: &Arc<Self>, mut active: ActiveRun) {
+        match self.resize(&mut active.submission, RunSizing::enlarge) {
+            Ok(()) => self.run_again(active, true),
+            Err(error) => self.retire(active, Err(error), true),
         }
     }
 
     /// Requeues a run without its headroom, after the device has refused its memory.
-    pub(super) fn run_with_less(self: &Arc<Self>, mut flight: Flight) {
-        match self.resize(&mut flight.submission, RunSizing::reduce) {
-            Ok(()) => self.run_again(flight, false),
-            Err(error) => self.retire(flight, Err(error), false),
+    pub(super) fn run_with_less(self: &Arc<Self>, mut active: ActiveRun) {
+        match self.resize(&mut active.submission, RunSizing::reduce) {
+            Ok(()) => self.run_again(active, false),
+            Err(error) => self.retire(active, Err(error), false),
         }
     }
 
@@ -43,7 +43,7 @@ impl Engine {
     fn resize(
         &self,
         run: &mut Submission,
-        change: fn(&mut RunSizing, &mut Job, &dyn Budget) -> Result<()>,
+        change: fn(&mut RunSizing, &mut Job, &dyn MemoryBudget) -> Result<()>,
     ) -> Result<()> {
         let sizing = run.sizing.as_mut().expect("only a run with reservations is resized");
         guarded(|| change(sizing, &mut run.job, self))?;
@@ -54,16 +54,16 @@ impl Engine {
     }
 
     /// Releases the run's grant, and queues it under its old ticket. Inputs are immutable, so nothing needs undoing.
-    fn run_again(self: &Arc<Self>, flight: Flight, keep_instance: bool) {
-        let (run, job) = (&flight.submission, &flight.submission.job);
+    fn run_again(self: &Arc<Self>, active: ActiveRun, keep_instance: bool) {
+        let (run, job) = (&active.submission, &active.submission.job);
         let ticket = run.ticket.expect("a run with reservations has a ticket");
         let span = run.trace.child(|parent| tracing::debug_span!(parent: parent, "rerun", bytes = job.lowered.bytes()));
         let mut state = self.state.lock();
         if let Err(error) = self.check_wanted(&state, run) {
             drop((state, span));
-            return self.retire(flight, Err(error), keep_instance);
+            return self.retire(active, Err(error), keep_instance);
         }
-        let Flight { grant: Grant { sized, leases, receipt, .. }, submission: mut run, .. } = flight;
+        let ActiveRun { grant: Grant { sized, leases, receipt, .. }, submission: mut run, .. } = active;
         drop(leases);
         run.waiting = Some((span, Instant::now()));
         run.job.has_waited = true;
@@ -80,14 +80,14 @@ impl Engine {
     }
 
     /// Stops counting a paused run as in flight, and queues it to resume.
-    pub(super) fn pause(self: &Arc<Self>, flight: Flight, pinned_to_resume: usize) {
-        let span = flight.submission.trace.child(|parent| tracing::debug_span!(parent: parent, "paused"));
+    pub(super) fn pause(self: &Arc<Self>, active: ActiveRun, pinned_to_resume: usize) {
+        let span = active.submission.trace.child(|parent| tracing::debug_span!(parent: parent, "paused"));
         let mut state = self.state.lock();
-        if let Err(error) = self.check_wanted(&state, &flight.submission) {
+        if let Err(error) = self.check_wanted(&state, &active.submission) {
             drop((state, span));
-            return self.fail_paused(flight, error);
+            return self.fail_paused(active, error);
         }
-        let Flight { grant, submission: mut run, .. } = flight;
+        let ActiveRun { grant, submission: mut run, .. } = active;
         run.waiting = Some((span, Instant::now()));
         run.has_paused = true;
         self.counters.pauses.fetch_add(1, Relaxed);
@@ -96,8 +96,8 @@ impl Engine {
         self.start_waiting(state);
     }
 
-    pub(super) fn fail_paused(self: &Arc<Self>, mut flight: Flight, error: Error) {
-        flight.grant.sized.instance.abandon();
-        self.retire(flight, Err(error), true);
+    pub(super) fn fail_paused(self: &Arc<Self>, mut active: ActiveRun, error: Error) {
+        active.grant.sized.instance.abandon();
+        self.retire(active, Err(error), true);
     }
 }

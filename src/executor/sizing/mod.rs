@@ -17,7 +17,7 @@ use crate::launch::Capacities;
 use crate::plan::{Lowered, Program};
 
 /// What limits a run's memory.
-pub(super) trait Budget {
+pub(super) trait MemoryBudget {
     fn device_bytes(&self) -> usize;
 
     /// The device budget less the results that users hold.
@@ -41,8 +41,8 @@ pub(super) struct Sizer {
 /// A run's lowering.
 pub(super) struct Fitted {
     pub lowered: Arc<Lowered>,
-    /// See [`Request::era`](super::admission::Request::era).
-    pub era: u64,
+    /// See [`Request::generation`](super::admission::Request::era).
+    pub generation: u64,
     /// The cached lowering that this one replaced. Drop it after the launch, to keep the freeing off the critical path.
     pub replaced: Option<Arc<Lowered>>,
 }
@@ -52,7 +52,7 @@ fn specs_of<'a>(inputs: impl IntoIterator<Item = &'a Value>) -> SmallVec<[Spec; 
 }
 
 /// Whether learned capacities would make a run take nearly all the memory that is left.
-fn is_too_large(lowered: &Lowered, budget: &dyn Budget) -> bool {
+fn is_too_large(lowered: &Lowered, budget: &dyn MemoryBudget) -> bool {
     !lowered.reports.wanted.is_empty() && lowered.bytes() > budget.unheld_bytes() / 8 * 7
 }
 
@@ -66,7 +66,7 @@ impl Sizer {
     }
 
     /// Whether `size` would take too long for an async worker: over a few hundred microseconds.
-    pub fn is_slow_for<'a>(&self, inputs: impl Iterator<Item = &'a Value>, budget: &dyn Budget) -> bool {
+    pub fn is_slow_for<'a>(&self, inputs: impl Iterator<Item = &'a Value>, budget: &dyn MemoryBudget) -> bool {
         const MOST_INLINE_EFFORT: usize = 200;
         if self.program.lowering_effort <= MOST_INLINE_EFFORT {
             return false;
@@ -75,9 +75,9 @@ impl Sizer {
         !latest.is_for(&specs_of(inputs), &self.learned(budget).0) || is_too_large(&latest, budget)
     }
 
-    pub fn size(&self, inputs: &[Value], budget: &dyn Budget) -> Result<Fitted> {
+    pub fn size(&self, inputs: &[Value], budget: &dyn MemoryBudget) -> Result<Fitted> {
         let specs = specs_of(inputs);
-        let (wanted, era) = self.learned(budget);
+        let (wanted, generation) = self.learned(budget);
         let latest = self.latest.lock().clone();
         let (lowered, replaced) = if latest.is_for(&specs, &wanted) {
             (latest, None)
@@ -92,10 +92,10 @@ impl Sizer {
         };
         // Capacities learned from other runs must not make this one fail, so fall back to the first guesses.
         let lowered = if is_too_large(&lowered, budget) { self.lower(&specs, &[], budget)?.into() } else { lowered };
-        Ok(Fitted { lowered, era, replaced })
+        Ok(Fitted { lowered, generation, replaced })
     }
 
-    fn learned(&self, budget: &dyn Budget) -> (Capacities, u64) {
+    fn learned(&self, budget: &dyn MemoryBudget) -> (Capacities, u64) {
         if !self.has_reservations() {
             return Default::default();
         }
@@ -106,7 +106,7 @@ impl Sizer {
         (history.capacities.clone(), history.shrinkings)
     }
 
-    fn lower(&self, inputs: &[Spec], wanted: &[usize], budget: &dyn Budget) -> Result<Lowered> {
+    fn lower(&self, inputs: &[Spec], wanted: &[usize], budget: &dyn MemoryBudget) -> Result<Lowered> {
         let lowered = self.program.lower_in_class(inputs, wanted)?;
         // A large run gets exact sizes, so that rounding never makes it wait or fail.
         if lowered.bytes() > budget.device_bytes() / 8 { self.program.lower(inputs, wanted) } else { Ok(lowered) }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::history::with_headroom;
-use super::{Budget, Sizer, specs_of};
+use super::{MemoryBudget, Sizer, specs_of};
 use crate::backend::Job;
 use crate::data::MAX_ENTRIES;
 use crate::error::{Cause, Error, Result};
@@ -83,7 +83,7 @@ impl RunSizing {
     }
 
     /// Lowers a run again after an overflow, with larger reservations and as much headroom as the budget allows.
-    pub fn enlarge(&mut self, job: &mut Job, budget: &dyn Budget) -> Result<()> {
+    pub fn enlarge(&mut self, job: &mut Job, budget: &dyn MemoryBudget) -> Result<()> {
         let (outgrown, needs) = (job.lowered.clone(), job.reserved_needs.clone());
         let reservations = &outgrown.reports.reservations;
         let first = (0..needs.len()).find(|&index| needs[index] > reservations[index].capacity as u64);
@@ -131,14 +131,14 @@ impl RunSizing {
     }
 
     /// Takes the headroom from a run whose memory has been refused.
-    pub fn reduce(&mut self, job: &mut Job, budget: &dyn Budget) -> Result<()> {
+    pub fn reduce(&mut self, job: &mut Job, budget: &dyn MemoryBudget) -> Result<()> {
         self.refused_bytes = budget.bytes_for(job).clamp(1, self.refused_bytes);
         self.sizer.history.lock().1.undo_raises(&self.sizer.program);
         job.lowered = self.lower(job, &self.needed, budget)?;
         Ok(())
     }
 
-    fn lower(&self, job: &Job, wanted: &[usize], budget: &dyn Budget) -> Result<Arc<Lowered>> {
+    fn lower(&self, job: &Job, wanted: &[usize], budget: &dyn MemoryBudget) -> Result<Arc<Lowered>> {
         self.sizer.lower(&specs_of(&job.inputs), wanted, budget).map(Arc::new)
     }
 }

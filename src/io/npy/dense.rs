@@ -6,7 +6,7 @@ use std::path::Path;
 use bytemuck::Pod;
 
 use super::elements::{read_elements, write_elements};
-use super::header::{Budget, Header, check_len, numpy_type, write_header};
+use super::header::{ByteLimit, Header, check_len, numpy_type, write_header};
 use crate::data::{Column, DType, Dense, Element, Host, Spec, Value, Wrapper, with_bits};
 use crate::io::destination;
 use crate::io::entries::reserve;
@@ -32,7 +32,7 @@ fn read_value(reader: &Reader, source: &mut dyn Read, dtype: DType) -> Result<Va
     if reader.part.count > 1 {
         return Err(Error::io(io::Error::new(io::ErrorKind::Unsupported, "only a sparse matrix can be read in parts")));
     }
-    let mut budget = Budget::of(reader);
+    let mut budget = ByteLimit::of(reader);
     let header = Header::read(source, &mut budget)?;
     check_len(header.len(), reader.max_entries)?;
     let sizes: Option<Vec<u32>> = header.shape.iter().map(|&size| size.try_into().ok()).collect();

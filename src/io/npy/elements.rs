@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 
 use bytemuck::{Pod, cast_slice_mut};
 
-use super::header::{Budget, Header, fill};
+use super::header::{ByteLimit, Header, fill};
 use crate::data::{Class, Column, DType, Encoding, Exact, with_bits};
 use crate::io::entries::reserve;
 use crate::io::error::{Error, Result};
@@ -19,7 +19,7 @@ pub(in crate::io) fn read_elements(
     source: &mut dyn Read,
     header: &Header,
     dtype: DType,
-    budget: &mut Budget,
+    budget: &mut ByteLimit,
 ) -> Result<Column> {
     read_first(source, header, header.len(), dtype, budget)
 }
@@ -30,7 +30,7 @@ pub(in crate::io) fn read_first(
     header: &Header,
     count: u64,
     dtype: DType,
-    budget: &mut Budget,
+    budget: &mut ByteLimit,
 ) -> Result<Column> {
     let stored = header.dtype()?;
     if dtype == DType::Key {

@@ -41,12 +41,12 @@ pub(in crate::io) fn write_header(out: &mut dyn Write, numpy_name: &str, shape: 
 }
 
 /// The bytes that a reader may still consume. Declared sizes are checked against it before any data is read.
-pub(in crate::io) struct Budget {
+pub(in crate::io) struct ByteLimit {
     max_bytes: u64,
     spent: u64,
 }
 
-impl Budget {
+impl ByteLimit {
     pub fn of(reader: &Reader) -> Self {
         Self { max_bytes: reader.max_bytes, spent: 0 }
     }
@@ -79,7 +79,7 @@ pub(in crate::io) struct Header {
 }
 
 impl Header {
-    pub fn read(source: &mut dyn Read, budget: &mut Budget) -> Result<Self> {
+    pub fn read(source: &mut dyn Read, budget: &mut ByteLimit) -> Result<Self> {
         let mut bytes = vec![0; MAGIC.len() + 2];
         fill(source, &mut bytes)?;
         if !bytes.starts_with(MAGIC) {

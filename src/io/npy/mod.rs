@@ -6,4 +6,4 @@ mod header;
 
 pub use dense::write_npy;
 pub(super) use elements::{read_elements, read_first, write_elements};
-pub(super) use header::{Budget, Header, check_len, numpy_type, write_header};
+pub(super) use header::{ByteLimit, Header, check_len, numpy_type, write_header};

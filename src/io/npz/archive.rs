@@ -7,7 +7,7 @@ use zip::result::ZipError;
 
 use crate::data::{Column, DType};
 use crate::io::error::{Error, ErrorKind, Result};
-use crate::io::npy::{Budget, Header, read_first};
+use crate::io::npy::{ByteLimit, Header, read_first};
 
 pub(super) trait Source: Read + Seek {}
 
@@ -15,7 +15,7 @@ impl<S: Read + Seek> Source for S {}
 
 pub(super) struct Archive<'a> {
     zip: ZipArchive<&'a mut dyn Source>,
-    budget: Budget,
+    budget: ByteLimit,
 }
 
 fn refusal(error: ZipError) -> Error {
@@ -27,7 +27,7 @@ fn refusal(error: ZipError) -> Error {
 }
 
 impl<'a> Archive<'a> {
-    pub fn open(source: &'a mut dyn Source, budget: Budget) -> Result<Self> {
+    pub fn open(source: &'a mut dyn Source, budget: ByteLimit) -> Result<Self> {
         Ok(Self { zip: ZipArchive::new(source).map_err(refusal)?, budget })
     }
 
@@ -39,7 +39,7 @@ impl<'a> Archive<'a> {
     pub fn with<T>(
         &mut self,
         name: &str,
-        read: impl FnOnce(Header, &mut dyn Read, &mut Budget) -> Result<T>,
+        read: impl FnOnce(Header, &mut dyn Read, &mut ByteLimit) -> Result<T>,
     ) -> Result<T> {
         let outcome = self.zip.by_name(&format!("{name}.npy")).map_err(refusal).and_then(|mut file| {
             let header = Header::read(&mut file, &mut self.budget)?;

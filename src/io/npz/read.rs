@@ -12,7 +12,7 @@ use crate::data::{
 use crate::error::{Cause, Fault};
 use crate::io::entries::{check_range, reserve};
 use crate::io::error::{Error, ErrorKind, Quoted, Result};
-use crate::io::npy::{Budget, check_len, read_elements, read_first};
+use crate::io::npy::{ByteLimit, check_len, read_elements, read_first};
 use crate::io::reader::{Part, Reader, from_file};
 
 impl Reader {
@@ -49,7 +49,7 @@ impl Reader {
 }
 
 fn read_value(reader: &Reader, source: &mut dyn Source, kind: Kind, dtype: DType) -> Result<Value> {
-    let mut archive = Archive::open(source, Budget::of(reader))?;
+    let mut archive = Archive::open(source, ByteLimit::of(reader))?;
     let (stored, (shape, rank)) = (read_format(&mut archive)?, read_shape(&mut archive)?);
     // SciPy's vector is one row, and ours is one column.
     let stored = if (stored, rank) == (Kind::Csr, 1) { Kind::Csc } else { stored };

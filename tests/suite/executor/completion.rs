@@ -1,8 +1,8 @@
 //! The hand-over between a run and its future, in every interleaving that loom can find.
 
-#[path = "../../../src/backend/handover.rs"]
+#[path = "../../../src/backend/completion_slot.rs"]
 #[allow(dead_code, reason = "the models use a part")]
-mod handover;
+mod completion_slot;
 
 use std::future::poll_fn;
 use std::task::{Poll, Waker};
@@ -11,23 +11,23 @@ use loom::sync::atomic::{AtomicBool, Ordering};
 use loom::sync::{self, Arc};
 use loom::thread;
 
-use self::handover::{Handover, Polled};
+use self::completion_slot::{CompletionSlot, Polled};
 
 /// The flight and the result are both one `Arc`, so loom fails any model that leaks either.
 type Token = Arc<()>;
 
-fn retire(handover: &Handover<Token, Token>, device_done: &AtomicBool) -> bool {
-    handover.land(|_, _| device_done.load(Ordering::Acquire)).map(|flight| handover.complete(flight)).is_some()
+fn retire(slot: &CompletionSlot<Token, Token>, device_done: &AtomicBool) -> bool {
+    slot.take_if(|_, _| device_done.load(Ordering::Acquire)).map(|active| slot.complete(active)).is_some()
 }
 
-/// One thread launches, plays the device, and then the reactor. It returns whether it was the one to land.
-fn launch(handover: &Arc<Handover<Token, Token>>, token: Token) -> (Arc<AtomicBool>, thread::JoinHandle<bool>) {
+/// One thread launches, plays the device, and then the reactor. It returns whether it was the one to take the run.
+fn launch(slot: &Arc<CompletionSlot<Token, Token>>, token: Token) -> (Arc<AtomicBool>, thread::JoinHandle<bool>) {
     let device_done = Arc::new(AtomicBool::new(false));
-    let (handover, done) = (handover.clone(), device_done.clone());
+    let (slot, done) = (slot.clone(), device_done.clone());
     let reactor = thread::spawn(move || {
-        handover.launch(token);
+        slot.launch(token);
         done.store(true, Ordering::Release);
-        retire(&handover, &done)
+        retire(&slot, &done)
     });
     (device_done, reactor)
 }
@@ -35,29 +35,29 @@ fn launch(handover: &Arc<Handover<Token, Token>>, token: Token) -> (Arc<AtomicBo
 #[test]
 fn exactly_one_party_lands_and_no_wake_up_is_lost() {
     loom::model(|| {
-        let handover = Arc::new(Handover::new(true));
-        let (device_done, reactor) = launch(&handover, Token::default());
-        let (mut landed_here, mut looks) = (false, 0);
+        let slot = Arc::new(CompletionSlot::new(true));
+        let (device_done, reactor) = launch(&slot, Token::default());
+        let (mut taken_here, mut looks) = (false, 0);
         loom::future::block_on(poll_fn(|context| {
-            landed_here |= retire(&handover, &device_done);
+            taken_here |= retire(&slot, &device_done);
             looks += 1;
-            match handover.poll(context.waker(), looks < 3) {
+            match slot.poll(context.waker(), looks < 3) {
                 Polled::Ready(result) => return Poll::Ready(result),
                 Polled::Watching => context.waker().wake_by_ref(),
                 Polled::Sleeping { .. } => {}
             }
             Poll::Pending
         }));
-        assert_ne!(landed_here, reactor.join().unwrap());
+        assert_ne!(taken_here, reactor.join().unwrap());
     });
 }
 
 #[test]
 fn a_dropped_future_frees_the_run_once_the_device_is_done_and_no_sooner() {
     loom::model(|| {
-        let (handover, token) = (Arc::new(Handover::new(true)), Token::default());
-        let (device_done, reactor) = launch(&handover, token.clone());
-        handover.abandon();
+        let (slot, token) = (Arc::new(CompletionSlot::new(true)), Token::default());
+        let (device_done, reactor) = launch(&slot, token.clone());
+        slot.abandon();
         assert!(Arc::strong_count(&token) == 2 || device_done.load(Ordering::Acquire));
         assert!(reactor.join().unwrap());
         assert_eq!(Arc::strong_count(&token), 1);
@@ -65,23 +65,23 @@ fn a_dropped_future_frees_the_run_once_the_device_is_done_and_no_sooner() {
 }
 
 /// The reactor passes over a flight that is watched. So when the future stops watching, either it must say that it left
-/// one flying, or the launcher must hear that nobody is watching.
+/// one on the device, or the launcher must hear that nobody is watching.
 #[test]
 fn the_reactor_hears_of_every_flight_that_is_not_watched() {
-    let fall_asleep = |handover: &Handover<Token, Token>| {
-        matches!(handover.poll(Waker::noop(), false), Polled::Sleeping { left_flying: true })
+    let fall_asleep = |slot: &CompletionSlot<Token, Token>| {
+        matches!(slot.poll(Waker::noop(), false), Polled::Sleeping { needs_reactor: true })
     };
-    for stop_watching in [fall_asleep, Handover::abandon] {
+    for stop_watching in [fall_asleep, CompletionSlot::abandon] {
         loom::model(move || {
-            let handover = Arc::new(Handover::new(true));
+            let slot = Arc::new(CompletionSlot::new(true));
             let launcher = thread::spawn({
-                let handover = handover.clone();
-                move || !handover.launch(Token::default())
+                let slot = slot.clone();
+                move || !slot.launch(Token::default())
             });
-            handover.poll(Waker::noop(), true);
-            let told_by_future = stop_watching(&handover);
+            slot.poll(Waker::noop(), true);
+            let told_by_future = stop_watching(&slot);
             assert_ne!(told_by_future, launcher.join().unwrap());
-            assert!(handover.land(|_, watched| !watched).is_some());
+            assert!(slot.take_if(|_, watched| !watched).is_some());
         });
     }
 }

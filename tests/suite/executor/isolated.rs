@@ -75,7 +75,7 @@ async fn threads_stay_within_the_cores_and_the_runs_in_flight(rig: Rig) {
             executor_threads()
         };
         let counts = join_all((0..256).map(|_| tokio::spawn(task(counter.clone())))).await;
-        // Three threads compute, one has compiled, one is the reactor, and on a GPU each executor has a housekeeper.
+        // Three threads compute, one has compiled, one is the reactor, and on a GPU each executor has an idle trimmer.
         let most = counts.into_iter().map(Result::unwrap).max().unwrap();
         assert!(most <= 8 + 3 + 5, "there were {most} threads");
     })

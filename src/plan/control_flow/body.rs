@@ -12,7 +12,7 @@ use crate::kernels::{
 use crate::launch::{
     Buffer, Destination, DeviceValue, Grid, Launch, Length, Lowering, Patch, Pointer, Reports, ScalarArgument, Target,
 };
-use crate::plan::lowered::{Draft, Ending, Lowered, LoweredBody, Storage};
+use crate::plan::lowered::{Ending, Lowered, LoweredBody, PartialLowering, Storage};
 use crate::plan::{Routine, Task};
 
 /// A result of a body, and the memory that it must be copied to.
@@ -80,7 +80,7 @@ pub(super) fn passed_in(argument: ScalarArgument) -> ScalarArgument {
 /// A body whose tasks are lowered.
 pub(super) struct Body {
     routine: Arc<Routine>,
-    draft: Draft,
+    partial: PartialLowering,
     target: Target,
 }
 
@@ -94,13 +94,13 @@ impl Body {
         reports: &mut Reports,
     ) -> Result<Self> {
         let inputs = inputs.iter().map(|input| input.moved(Pointer::passed_in));
-        let mut draft = routine.work.lower(inputs, (target, assumptions), reports.clone(), destinations)?;
-        *reports = std::mem::take(&mut draft.demands.reports);
-        Ok(Self { routine: routine.clone(), draft, target })
+        let mut partial = routine.work.lower(inputs, (target, assumptions), reports.clone(), destinations)?;
+        *reports = std::mem::take(&mut partial.demands.reports);
+        Ok(Self { routine: routine.clone(), partial, target })
     }
 
     pub fn results(&self) -> Vec<DeviceValue> {
-        self.routine.work.outputs.iter().map(|output| self.draft.values[output.value].clone()).collect()
+        self.routine.work.outputs.iter().map(|output| self.partial.values[output.value].clone()).collect()
     }
 
     /// Adds the kernels that copy the body's first results to `places`, and moves the body into the node's scratch
@@ -119,15 +119,15 @@ impl Body {
         let bookmark = bookmark(reports, paused_body, number);
 
         let results = self.results();
-        let buffers = self.draft.demands.buffers.len();
+        let buffers = self.partial.demands.buffers.len();
         let inner = Vec::from_iter(places.iter().map(|(place, _)| place.moved(Pointer::passed_in)));
         let transfers = Vec::from_iter(results.iter().zip(&inner).zip(places).map(|((from, to), &(_, need))| {
             Transfer { from, to, room: Room { need, capacity: to.spec.capacity as u32 } }
         }));
-        let mut tail = Lowering::new(self.target, &[], &[] as &[Spec], &mut self.draft.demands);
+        let mut tail = Lowering::new(self.target, &[], &[] as &[Spec], &mut self.partial.demands);
         let handoff = hand_on(&mut tail, &transfers);
         let (_, copies) = tail.finish().expect("it has no results");
-        let tail_bytes = self.draft.demands.buffers.split_off(buffers)[0];
+        let tail_bytes = self.partial.demands.buffers.split_off(buffers)[0];
 
         let progress = again.map_or_else(Progress::default, |terms| terms.progress);
         let end = EndPassArgs {
@@ -140,19 +140,19 @@ impl Body {
             },
             report,
             bookmark,
-            permit: Permit { looks_left: Buffer::Permit.into(), blockers: Some(Buffer::Blockers.into()) },
+            permit: Permit { polls_left: Buffer::Permit.into(), blockers: Some(Buffer::Blockers.into()) },
             states: Buffer::States.into(),
-            state_count: self.draft.demands.state_bytes / abi::TILE_STATE_BYTES as usize,
+            state_count: self.partial.demands.state_bytes / abi::TILE_STATE_BYTES as usize,
             handoff,
         };
-        self.draft
+        self.partial
             .launches
             .extend([copies, vec![Launch::new(kernels::END_PASS, Grid::new(1, abi::BODY_THREADS), end)]]);
         // Unrolling needs every kernel to skip after the loop's end, which a user's kernel or a gate cannot do.
         let skips = |task: &Task| task.operation().is_some_and(|operation| operation.is_built_in());
         let can_overshoot = again.is_some() && self.routine.work.tasks.iter().all(skips);
         let mut lowered =
-            self.draft.finish(&self.routine, if can_overshoot { Ending::Overshot } else { Ending::Gated });
+            self.partial.finish(&self.routine, if can_overshoot { Ending::Overshot } else { Ending::Gated });
 
         let (footprint, counters) = (lowered.footprint, lowered.counters_offset());
         let (start, tail_scratch) = (node.scratch(footprint.bytes()), node.scratch(tail_bytes));
@@ -201,7 +201,7 @@ fn switch(conditional: usize) -> Switch {
 }
 
 fn bookmark(reports: &mut Reports, paused_body: Pointer, number: usize) -> Bookmark {
-    Bookmark { paused_body: Some(paused_body), body: number as u64 + 1, next_look: Some(reports.next_look()) }
+    Bookmark { paused_body: Some(paused_body), body: number as u64 + 1, next_poll: Some(reports.next_poll()) }
 }
 
 /// Puts a custom op's launches behind a guard, which keeps them from running twice in a run that pauses.

@@ -30,50 +30,50 @@ fn stop_at_exit() {
 }
 
 #[derive(Default)]
-pub(super) struct Graveyard {
+pub(super) struct DropQueue {
     state: Mutex<State>,
     arrived: Condvar,
     /// Held while draining, so that a second caller returns only once the memory is really free.
-    sweeping: Mutex<()>,
+    draining: Mutex<()>,
 }
 
 #[derive(Default)]
 struct State {
-    buried: VecDeque<Box<dyn Send>>,
-    has_sweeper: bool,
+    pending: VecDeque<Box<dyn Send>>,
+    has_worker: bool,
 }
 
-impl Graveyard {
+impl DropQueue {
     /// Has `garbage` dropped on another thread.
-    pub fn bury(self: &Arc<Self>, garbage: impl Send + 'static) {
+    pub fn push(self: &Arc<Self>, garbage: impl Send + 'static) {
         let mut state = self.state.lock();
-        state.buried.push_back(Box::new(garbage));
+        state.pending.push_back(Box::new(garbage));
         self.arrived.notify_one();
-        if !state.has_sweeper {
+        if !state.has_worker {
             stop_at_exit();
-            let graveyard = self.clone();
+            let drop_queue = self.clone();
             // If no thread starts, the garbage waits for the next `push` or `drain`.
-            let sweeper = std::thread::Builder::new().name("sparsedag".into()).spawn(move || graveyard.keep_sweeping());
-            state.has_sweeper = sweeper.is_ok();
+            let worker = std::thread::Builder::new().name("sparsedag".into()).spawn(move || drop_queue.keep_draining());
+            state.has_worker = worker.is_ok();
         }
     }
 
     /// Blocks until everything that was pushed has been dropped.
-    pub fn sweep(&self) {
-        let _sweeping = self.sweeping.lock();
-        for garbage in std::iter::from_fn(|| self.state.lock().buried.pop_front()) {
+    pub fn drain(&self) {
+        let _draining = self.draining.lock();
+        for garbage in std::iter::from_fn(|| self.state.lock().pending.pop_front()) {
             let _before_exit = EXIT.read();
             contain(|| drop(garbage));
         }
     }
 
-    fn keep_sweeping(&self) {
+    fn keep_draining(&self) {
         loop {
-            self.sweep();
+            self.drain();
             let mut state = self.state.lock();
-            self.arrived.wait_while_for(&mut state, |state| state.buried.is_empty(), LINGER);
-            if state.buried.is_empty() {
-                state.has_sweeper = false;
+            self.arrived.wait_while_for(&mut state, |state| state.pending.is_empty(), LINGER);
+            if state.pending.is_empty() {
+                state.has_worker = false;
                 return;
             }
         }
@@ -97,13 +97,13 @@ mod tests {
     }
 
     #[test]
-    fn garbage_is_freed_on_another_thread_and_a_sweep_waits_for_it() {
-        let (graveyard, (reporter, freed_on)) = (Arc::new(Graveyard::default()), channel());
-        graveyard.bury(Reporter(reporter.clone()));
+    fn garbage_is_freed_on_another_thread_and_drain_waits_for_it() {
+        let (drop_queue, (reporter, freed_on)) = (Arc::new(DropQueue::default()), channel());
+        drop_queue.push(Reporter(reporter.clone()));
         assert_ne!(freed_on.recv().unwrap(), thread::current().id());
 
-        (0..100).for_each(|_| graveyard.bury(Reporter(reporter.clone())));
-        graveyard.sweep();
+        (0..100).for_each(|_| drop_queue.push(Reporter(reporter.clone())));
+        drop_queue.drain();
         assert_eq!(freed_on.try_iter().count(), 100);
     }
 }

@@ -6,21 +6,21 @@ use std::time::Instant;
 use super::admission::{Grant, Request, Ticket};
 use super::sizing::RunSizing;
 use super::trace::Trace;
-use crate::backend::{Finished, Handover, Job};
+use crate::backend::{CompletionSlot, Finished, Job};
 use crate::error::Result;
 
 /// The plan id of uploads and downloads. Other plans are numbered from 1.
 pub(super) const TRANSFERS: u64 = 0;
 
-pub(super) type RunHandover = Handover<Box<Flight>, Result<Finished>>;
+pub(super) type RunSlot = CompletionSlot<Box<ActiveRun>, Result<Finished>>;
 
 /// A paused run's ticket, with which its future can withdraw it. Use it only under the engine's lock.
 pub(super) type PausedAt = Arc<parking_lot::Mutex<Option<Ticket>>>;
 
 /// Takes over a run once the device has finished it.
-pub(super) trait Destination: Send + Sync {
+pub(super) trait CompletionHandler: Send + Sync {
     /// Delivers the run's result, or the error with which the device failed it. It does not block.
-    fn arrive(self: Arc<Self>, flight: Box<Flight>, outcome: Result<()>);
+    fn complete(self: Arc<Self>, active: Box<ActiveRun>, outcome: Result<()>);
 }
 
 /// A run that has been submitted.
@@ -28,8 +28,8 @@ pub(super) struct Submission {
     pub job: Job,
     pub request: Request,
     /// The plan's registration, which also keeps the plan's instances alive.
-    pub destination: Arc<dyn Destination>,
-    pub handover: Arc<RunHandover>,
+    pub handler: Arc<dyn CompletionHandler>,
+    pub slot: Arc<RunSlot>,
     pub trace: Trace,
     /// The open `queued` span, and when the wait began.
     pub waiting: Option<(Trace, Instant)>,
@@ -52,13 +52,13 @@ impl Submission {
 
 /// An admitted run, which owns all that the device may touch. `grant` is declared first because dropping its instance
 /// waits for the device, and that must happen before the inputs are freed.
-pub(super) struct Flight {
+pub(super) struct ActiveRun {
     pub grant: Grant,
     pub submission: Submission,
     pub started: Instant,
 }
 
-impl Flight {
+impl ActiveRun {
     pub fn new(grant: Grant, mut submission: Submission) -> Box<Self> {
         submission.job.urgent = grant.urgent;
         Box::new(Self { grant, submission, started: Instant::now() })
@@ -73,7 +73,7 @@ impl Flight {
         self.is_done() || (0..pauses).inspect(|_| std::hint::spin_loop()).any(|_| self.is_done())
     }
 
-    pub fn arrive(self: Box<Self>, outcome: Result<()>) {
-        self.submission.destination.clone().arrive(self, outcome);
+    pub fn complete(self: Box<Self>, outcome: Result<()>) {
+        self.submission.handler.clone().complete(self, outcome);
     }
 }

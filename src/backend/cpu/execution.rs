@@ -17,7 +17,7 @@ use crate::error::Cause;
 use crate::graph::{CpuNode, Operation, Sizing, Values, on_this_thread};
 use crate::launch::Reports;
 use crate::panics::catch_panic;
-use crate::plan::{Halt, Lowered, Nest, Routine, Work};
+use crate::plan::{ControlFlow, Halt, Lowered, Routine, TaskKind};
 
 /// A routine within these limits takes about as long as two thread switches, so it runs on the calling thread.
 const MOST_SMALL_BYTES: usize = 128 << 10;
@@ -26,12 +26,12 @@ const TIME_SLICE: Duration = Duration::from_nanos(abi::TIME_SLICE_NANOSECONDS as
 
 /// The routine of a program or of a body, with its lowering for this run.
 #[derive(Clone, Copy)]
-pub(super) struct Level<'a> {
+pub(super) struct LoweredRoutine<'a> {
     pub routine: &'a Routine,
     pub lowered: &'a Lowered,
 }
 
-impl Level<'_> {
+impl LoweredRoutine<'_> {
     /// Whether the routine is small enough to run on the calling thread.
     pub fn is_small(&self) -> bool {
         let (tasks, lowered) = (&self.routine.work.tasks, self.lowered);
@@ -84,28 +84,28 @@ impl<'a> Runner<'a> {
     }
 
     /// Returns the routine's outputs. A loop is driven outside the compute pool, where it would block other runs.
-    pub async fn run(&self, level: Level<'_>, inputs: &[Value]) -> Result<(Vec<Value>, Times), Halt> {
-        let progress = Progress::new(self, level, inputs);
+    pub async fn run(&self, level: LoweredRoutine<'_>, inputs: &[Value]) -> Result<(Vec<Value>, Times), Halt> {
+        let execution = Execution::new(self, level, inputs);
         let order = &level.routine.schedule.order;
         if level.is_small() {
-            on_this_thread(|| order.iter().for_each(|&task| progress.run(task)));
+            on_this_thread(|| order.iter().for_each(|&task| execution.run(task)));
         } else if level.lowered.bodies.is_empty() {
-            self.threads.compute(|| progress.run_in_pool());
+            self.threads.compute(|| execution.run_in_pool());
         } else {
             for &task in order {
-                match &level.routine.work.tasks[task].work {
-                    Work::Op(_) => self.threads.compute(|| progress.run(task)),
-                    Work::Nest(nest) => progress.run_nest(task, nest).await,
+                match &level.routine.work.tasks[task].kind {
+                    TaskKind::Op(_) => self.threads.compute(|| execution.run(task)),
+                    TaskKind::ControlFlow(control) => execution.run_control_flow(task, control).await,
                 }
             }
         }
-        progress.finish()
+        execution.finish()
     }
 }
 
-struct Progress<'a> {
+struct Execution<'a> {
     runner: &'a Runner<'a>,
-    level: Level<'a>,
+    level: LoweredRoutine<'a>,
     state: Mutex<State>,
 }
 
@@ -125,8 +125,8 @@ struct Links {
     unmet: AtomicUsize,
 }
 
-impl<'a> Progress<'a> {
-    fn new(runner: &'a Runner<'a>, level: Level<'a>, inputs: &[Value]) -> Self {
+impl<'a> Execution<'a> {
+    fn new(runner: &'a Runner<'a>, level: LoweredRoutine<'a>, inputs: &[Value]) -> Self {
         let work = &level.routine.work;
         let mut readers_left = vec![0; level.lowered.values.len()];
         let operands = work.tasks.iter().flat_map(|task| &task.inputs);
@@ -172,17 +172,18 @@ impl<'a> Progress<'a> {
 
     fn run(&self, task: usize) {
         let start = self.runner.started.elapsed();
-        let operation = self.level.routine.work.tasks[task].operation().expect("a nest goes to `run_nest`");
+        let operation =
+            self.level.routine.work.tasks[task].operation().expect("control flow goes to `run_control_flow`");
         self.complete(task, start, self.operands(task).map(|operands| self.compute(task, operation, &operands)));
     }
 
     /// The future is boxed because nested bodies make it recursive.
-    fn run_nest<'s>(&'s self, task: usize, nest: &'s Nest) -> BoxFuture<'s, ()> {
+    fn run_control_flow<'s>(&'s self, task: usize, control: &'s ControlFlow) -> BoxFuture<'s, ()> {
         Box::pin(async move {
             let start = self.runner.started.elapsed();
             let Some(operands) = self.operands(task) else { return self.complete(task, start, None) };
             let note = |body: usize, pass| self.state.lock().times.bodies[body].add(pass);
-            let outcome = self.runner.run_nest(nest, (self.level.lowered, task), &operands, &note).await;
+            let outcome = self.runner.run_control_flow(control, (self.level.lowered, task), &operands, &note).await;
             self.complete(task, start, Some(outcome));
         })
     }

@@ -18,17 +18,17 @@ use std::sync::Arc;
 pub(super) use self::assumed::Assumptions;
 pub(super) use self::body::guard;
 pub(super) use self::lower::Site;
-use super::lowered::Draft;
-use super::{Routine, Tasks, Work};
+use super::lowered::PartialLowering;
+use super::{Routine, TaskKind, Tasks};
 use crate::data::Kind;
 use crate::launch::{Buffer, DeviceValue};
 
 #[derive(Debug)]
-pub(crate) enum Nest {
+pub(crate) enum ControlFlow {
     /// The operands are the body's inputs, the limit on passes, and a flag that skips the loop.
     Repeat {
         /// The loop-invariant tasks, which run once. Their outputs are extra inputs of the body.
-        prelude: Option<Arc<Routine>>,
+        preheader: Option<Arc<Routine>>,
         body: Arc<Routine>,
         /// For each carried value, whether a pass can update it in place.
         in_place: Vec<bool>,
@@ -39,12 +39,12 @@ pub(crate) enum Nest {
     Branch([Arc<Routine>; 2]),
 }
 
-impl Nest {
-    pub(super) fn repeat(prelude: Option<Arc<Routine>>, body: Routine, draft: &Draft) -> Self {
+impl ControlFlow {
+    pub(super) fn repeat(preheader: Option<Arc<Routine>>, body: Routine, partial: &PartialLowering) -> Self {
         let carried = body.work.outputs.len() - 1;
-        let in_place = (0..carried).map(|carried| can_overwrite(&body.work, draft, carried)).collect();
-        let arrays = draft.values[..carried].iter().filter(|value| value.spec.kind != Kind::Scalar).count();
-        Self::Repeat { prelude, in_place, arrays, body: Arc::new(body) }
+        let in_place = (0..carried).map(|carried| can_overwrite(&body.work, partial, carried)).collect();
+        let arrays = partial.values[..carried].iter().filter(|value| value.spec.kind != Kind::Scalar).count();
+        Self::Repeat { preheader, in_place, arrays, body: Arc::new(body) }
     }
 
     /// A rough bound on the cost of lowering, in tasks lowered. Each revised assumption lowers a loop's body again.
@@ -58,7 +58,8 @@ impl Nest {
         let arrays = if let Self::Repeat { arrays, .. } = self { *arrays } else { 0 };
         let inner = self.bodies().into_iter().flat_map(|body| &body.work.tasks);
         inner.fold((1 + arrays, arrays), |(tasks, revisions), task| {
-            let inner = if let Work::Nest(nest) = &task.work { nest.tasks_and_revisions() } else { (1, 0) };
+            let inner =
+                if let TaskKind::ControlFlow(control) = &task.kind { control.tasks_and_revisions() } else { (1, 0) };
             (tasks + inner.0, revisions + inner.1)
         })
     }
@@ -66,23 +67,23 @@ impl Nest {
     /// The preheader and the body of a loop, or the two bodies of a branch.
     pub fn bodies(&self) -> Vec<&Arc<Routine>> {
         match self {
-            Self::Repeat { prelude, body, .. } => prelude.iter().chain([body]).collect(),
+            Self::Repeat { preheader, body, .. } => preheader.iter().chain([body]).collect(),
             Self::Branch(bodies) => bodies.iter().collect(),
         }
     }
 }
 
 /// Whether a carried array can be updated in place: every read of the old value must end before the new is written.
-fn can_overwrite(work: &Tasks, draft: &Draft, carried: usize) -> bool {
+fn can_overwrite(work: &Tasks, partial: &PartialLowering, carried: usize) -> bool {
     let holds_old = |value: usize| {
-        let DeviceValue { parts, .. } = &draft.values[value];
+        let DeviceValue { parts, .. } = &partial.values[value];
         parts.iter().any(|part| matches!(part.buffer, Buffer::Input { input, .. } if input == carried))
     };
     let next = work.outputs[carried].value;
     let Some(maker) = work.maker(next) else { return false };
     let task = &work.tasks[maker];
     let mut is_ancestor = vec![false; work.tasks.len()];
-    let Work::Op(operation) = &task.work else { return false };
+    let TaskKind::Op(operation) = &task.kind else { return false };
     for index in (0..=maker).rev() {
         if index == maker || is_ancestor[index] {
             work.tasks[index]
@@ -100,7 +101,7 @@ fn can_overwrite(work: &Tasks, draft: &Draft, carried: usize) -> bool {
         .iter()
         .enumerate()
         .flat_map(|(reader, task)| (0..).zip(&task.inputs).map(move |read| (reader, read)));
-    matches!(draft.values[next].spec.kind, Kind::Array | Kind::Dense)
+    matches!(partial.values[next].spec.kind, Kind::Array | Kind::Dense)
         && readings.all(|(reader, (port, &value))| !holds_old(value) || is_safe(reader, port))
         && !work.outputs.iter().any(|output| holds_old(output.value))
         && work.outputs[..carried].iter().all(|output| output.value != next)

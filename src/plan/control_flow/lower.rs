@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Nest;
+use super::ControlFlow;
 use super::assumed::{Assumed, Assumptions};
 use super::body::{Body, Terms, Transfer, allocate, hand_on, launch_gates};
 use crate::data::{DType, Spec};
@@ -23,17 +23,19 @@ pub(in crate::plan) struct Site<'a> {
     pub bodies: &'a mut Vec<LoweredBody>,
 }
 
-impl Nest {
+impl ControlFlow {
     pub(in crate::plan) fn lower(&self, site: Site<'_>, demands: &mut Demands) -> Result<LoweredNode> {
         match self {
-            Self::Repeat { prelude, body, in_place, .. } => lower_loop(prelude.as_ref(), body, in_place, site, demands),
+            Self::Repeat { preheader, body, in_place, .. } => {
+                lower_loop(preheader.as_ref(), body, in_place, site, demands)
+            }
             Self::Branch(bodies) => lower_branch(bodies, site, demands),
         }
     }
 }
 
 fn lower_loop(
-    prelude: Option<&Arc<Routine>>,
+    preheader: Option<&Arc<Routine>>,
     routine: &Arc<Routine>,
     in_place: &[bool],
     Site { label, operands, target, assumptions, bodies }: Site<'_>,
@@ -65,8 +67,8 @@ fn lower_loop(
 
         let mut given = Vec::from_iter(places.iter().map(|(place, _)| place).chain(&inputs[carried..]).cloned());
         let mut opened = Vec::new();
-        if let Some(prelude) = prelude {
-            let once = Body::lower(prelude, &given, &[], (target, assumptions), &mut node.demands.reports)
+        if let Some(preheader) = preheader {
+            let once = Body::lower(preheader, &given, &[], (target, assumptions), &mut node.demands.reports)
                 .map_err(|error| error.in_pass(0))?;
             let (once, results) = once.place(&mut node, &[], None, paused_body);
             opened.push((LoweredBody { fails_in_a_pass: true, ..once }, terms));
