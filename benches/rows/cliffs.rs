@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 use sparsedag::{
-    Array, Bound, Coo, Csc, Csr, Data, Diagonal, Executor, Graph, Host, Input, Node, Reduce, Result, Run, Triangle,
-    Triplets,
+    Array, Bound, Coo, Csc, Csr, Data, Diagonal, Executor, Graph, Host, Input, Keep, Node, Reduce, Result, Run,
+    Triangle, Triplets,
 };
 
 use crate::common::workloads;
@@ -154,8 +154,8 @@ impl Sweep<'_> {
 
         self.time("add", 2 * n, (a, b), |graph, (a, b)| graph.add(a, b)).await;
         self.time("mul", shared, (a, b), |graph, (a, b)| graph.mul(a, b)).await;
-        self.time("mask", shared, (a, b), |graph, (a, b)| graph.mask(a, b)).await;
-        self.time("mask-complement", n - shared, (a, b), |graph, (a, b)| graph.mask_complement(a, b)).await;
+        self.time("mask", shared, (a, b), |graph, (a, b)| graph.masked(a, b, Keep::Inside)).await;
+        self.time("mask-complement", n - shared, (a, b), |graph, (a, b)| graph.masked(a, b, Keep::Outside)).await;
         self.time("sum", 3 * n, (a, b), |graph, (a, b)| graph.sum(&[a, b, a])).await;
         self.time("csr-add", 2 * n, (csr_a, csr_b), |graph, (a, b)| graph.add(a, b)).await;
         self.time("csr-mul", shared, (csr_a, csr_b), |graph, (a, b)| graph.mul(a, b)).await;

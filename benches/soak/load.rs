@@ -120,7 +120,7 @@ async fn varying(executor: &Executor, work: Work, most_rows: u32, rng: &mut Smal
         }
         Work::Accumulate => {
             let selected = select(&mut graph);
-            let selected = graph.resize(selected, (most_rows, ORDER)).unwrap();
+            let selected = graph.with_shape(selected, (most_rows, ORDER)).unwrap();
             let accumulated = graph.repeat(selected, u32::MAX, |body, sum| {
                 let next = body.add(sum, selected)?;
                 Ok(Pass::new(next).until(next.values().cast::<f64>().sum().ge(goal.unwrap())))

@@ -1,6 +1,6 @@
 //! The plan: base = prune(decay × base + additions), without the deletions.
 
-use sparsedag::{Bound, Coo, Executor, Graph, Input, Output, Plan, Result, Scalar, Triplets};
+use sparsedag::{Bound, Coo, Executor, Graph, Input, Keep, Output, Plan, Result, Scalar, Triplets};
 
 /// Changes to a graph, in any order and with repeats.
 pub struct Update {
@@ -28,7 +28,7 @@ impl Updater {
         // These four fuse into one pass over the base. It is a `Coo`, so only the batch is sorted.
         let decayed = graph.scale(base, decay)?;
         let grown = graph.add(decayed, additions)?;
-        let remaining = graph.mask_complement(grown, deletions)?;
+        let remaining = graph.masked(grown, deletions, Keep::Outside)?;
         let updated = graph.prune(remaining, threshold)?;
         let updated = graph.output("updated", updated)?;
         Ok(Self { plan: executor.compile(&graph).await?, base, decay, additions, deletions, updated })

@@ -1,5 +1,6 @@
 // Checks what no earlier op has proved, ahead of a kernel that relies on it.
 #include "core/elements.cuh"
+#include "core/room.cuh"
 #include "support/marks.cuh"
 
 // Fails each entry for which `fault_of` is not zero. `excess_of` is for faults that have a limit.
@@ -38,18 +39,18 @@ DEVICE void order(const Step& step, const CheckOrderArgs& args) {
 
 struct CheckEntriesArgs {
     const u32 *rows, *cols;
-    Length len;
-    u32 row_count, col_count;
+    Length len, row_count, col_count;
     Flag any_order;
 };
 
 DEVICE void entries(const Step& step, const CheckEntriesArgs& args) {
+    const u32 row_count = args.row_count.get(), col_count = args.col_count.get();
     const auto position = [&](u32 i) { return u64(args.rows[i]) << 32 | args.cols[i]; };
     check_each(step, args.len.get(), [&](u32 i) -> u32 {
         const u64 previous = position(i - (i > 0)), own = position(i);
-        if (own >> 32 >= args.row_count || u32(own) >= args.col_count) return FAULT_OUT_OF_RANGE;
+        if (own >> 32 >= row_count || u32(own) >= col_count) return FAULT_OUT_OF_RANGE;
         return args.any_order || i == 0 || previous < own ? 0 : previous > own ? FAULT_UNSORTED : FAULT_DUPLICATE;
-    }, [&](u32 i) { return MatrixShape{args.row_count, args.col_count}.excess_of(args.rows[i], args.cols[i]); });
+    }, [&](u32 i) { return MatrixShape{row_count, col_count}.excess_of(args.rows[i], args.cols[i]); });
 }
 
 struct CheckPositionsArgs {
@@ -72,6 +73,18 @@ DEVICE void positions(const Step& step, const CheckPositionsArgs& args) {
         [&](u32 i) { return excess(RULE_EQUAL, args.positions[i], expected(i)); });
 }
 
+struct ClaimLengthArgs {
+    Scalar wanted;
+    u32* out_len;
+    Room room;
+};
+
+DEVICE void claim(const Step& step, const ClaimLengthArgs& args) {
+    const u32 len = args.wanted.get<u32>();
+    if (threadIdx.x == 0 && args.room.claim(step, len)) *args.out_len = len;
+}
+
+KERNEL(claim_length, ClaimLengthArgs, 32, 1, claim)
 KERNEL(check_lengths, CheckLengthsArgs, 32, 1, lengths)
 MAP_KERNEL(check_order, CheckOrderArgs, order)
 MAP_KERNEL(check_entries, CheckEntriesArgs, entries)

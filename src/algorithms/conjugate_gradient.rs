@@ -102,8 +102,7 @@ pub fn conjugate_gradient<T: Real>(
 /// The diagonal, with 1 in place of what is not positive.
 fn positive_diagonal<T: Real>(graph: &mut Graph, a: Node<Csr<T>>) -> Result<Vector<T>> {
     let [zero, one] = [0.0, 1.0].map(|number| Expr::new(number).cast::<T>());
-    let on_diagonal = graph.with_values(a, a.rows().eq(a.cols()).select(a.values(), &zero))?;
-    let diagonal = graph.row_sums(on_diagonal)?;
+    let diagonal = graph.diagonal(a)?;
     graph.eval(diagonal.gt(zero).select(diagonal, one))
 }
 

@@ -12,7 +12,7 @@ pub fn count_triangles(graph: &mut Graph, edges: impl Source<Data: Sparse>) -> R
     let both = graph.with_values(both, 1i64)?;
 
     // With each edge pointing to its end of higher degree, a triangle is met once, and no row is long.
-    let degrees = graph.row_sums(both)?;
+    let degrees = graph.row_lengths(both)?;
     let (from, to) = (degrees.at(both.rows()), degrees.at(both.cols()));
     let upward = graph.filter(both, from.lt(&to) | (from.eq(&to) & both.rows().lt(both.cols())))?;
     let closed = graph.matmul_masked(upward, upward, Semiring::PlusPair, upward, Keep::Inside)?;

@@ -2,11 +2,11 @@
 //!
 //! The two formats mirror each other, so the code speaks of *lines*: the rows of a [`Csr`], the columns of a [`Csc`].
 
-use std::cmp::Ordering;
 use std::iter::repeat_n;
 
+use super::matrix::check_next;
 use super::{Bound, Element, Host, Kind, Sparse, Spec, Triplets, Value, Wrapper, container};
-use crate::error::{Cause, Fault, Number, Result, Rule};
+use crate::error::{Cause, Excess, Fault, Number, Result, Rule};
 
 container! {
     /// A sparse matrix compressed by rows. Within a row the columns are in range, ascend and never repeat.
@@ -93,6 +93,25 @@ impl<T: Element> Arrays<T> {
         Self::new(kind, shape, offsets, indices, values)
     }
 
+    fn from_entries(
+        kind: Kind,
+        shape: (u32, u32),
+        entries: impl Iterator<Item = (u32, u32, T)>,
+    ) -> Result<Self, Cause> {
+        let mut previous = None;
+        let (mut lines, mut indices, mut values) = (Vec::new(), Vec::new(), Vec::new());
+        for (entry, (row, col, value)) in entries.enumerate() {
+            let (line, index) = if kind == Kind::Csc { (col, row) } else { (row, col) };
+            check_next(entry, Excess::of_position((row, col), shape), &mut previous, (line, index))?;
+            lines.push(line);
+            indices.push(index);
+            values.push(value);
+        }
+        let line_count = if kind == Kind::Csc { shape.1 } else { shape.0 };
+        let offsets = (0..=line_count).map(|line| lines.partition_point(|&other| other < line) as u32).collect();
+        Self::new(kind, shape, offsets, indices, values)
+    }
+
     fn into_sorted(self) -> Result<Value, Cause> {
         check_lines(self.spec.line_rules().1, self.spec.lines().1, &self.offsets, &self.indices)?;
         Ok(Value::from_columns(self.spec, [self.offsets.into(), self.indices.into(), self.values.into()]))
@@ -115,12 +134,7 @@ pub(crate) fn check_lines(rule: Rule, width: u32, offsets: &[u32], indices: &[u3
     for ends in offsets.windows(2) {
         let mut previous = None;
         for (entry, &index) in (ends[0] as usize..).zip(&indices[ends[0] as usize..ends[1] as usize]) {
-            match previous.cmp(&Some(index)) {
-                _ if index >= width => return Err(Fault::OutOfRange.with(entry, rule.broken_by(index, width))),
-                Ordering::Less => previous = Some(index),
-                Ordering::Equal => return Err(Fault::Duplicate.at(entry)),
-                Ordering::Greater => return Err(Fault::Unsorted.at(entry)),
-            }
+            check_next(entry, rule.unless_below(index, width as usize), &mut previous, index)?;
         }
     }
     Ok(())
@@ -170,6 +184,12 @@ macro_rules! compressed_matrix {
                 values: Vec<T>,
             ) -> Result<Self> {
                 Ok(Self::wrap(Arrays::narrowed(Self::KIND, shape, offsets, indices, values)?.into_sorted()?))
+            }
+
+            #[doc = concat!("Collects `(row, column, value)` entries, which must be sorted by ", $line, " and then ", $index, ".")]
+            /// It fails at the first that is out of range, out of order or repeated.
+            pub fn from_entries(shape: (u32, u32), entries: impl IntoIterator<Item = (u32, u32, T)>) -> Result<Self> {
+                Ok(Self::wrap(Arrays::from_entries(Self::KIND, shape, entries.into_iter())?.into_sorted()?))
             }
 
             /// A matrix with no entries.

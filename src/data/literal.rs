@@ -16,6 +16,10 @@ impl Literal {
         Self { dtype: T::DTYPE, words }
     }
 
+    pub fn zero(dtype: DType) -> Self {
+        Self { dtype, words: [0; 2] }
+    }
+
     /// The element of at most eight bytes that has the low end of these bits.
     pub fn of_bits(dtype: DType, bits: u64) -> Self {
         Self { dtype, words: [bits & u64::MAX >> (64 - 8 * dtype.size()), 0] }

@@ -35,6 +35,13 @@ pub trait Sparse: Data {
 )]
 pub trait Entries: Sparse<Sorted = Coo<<Self as Data>::Element>> {}
 
+impl Spec {
+    /// The same matrix in the format of [`Sparse::Sorted`].
+    pub(crate) fn sorted(self) -> Self {
+        if self.kind == Kind::Triplets { self.with_kind(Kind::Coo) } else { self }
+    }
+}
+
 /// The type and size of a matrix whose rows, columns and values have these lengths, which must agree.
 pub(super) fn coordinate_spec<T: Element>(
     kind: Kind,
@@ -71,17 +78,27 @@ impl Value {
 /// Fails at the first position that is out of range, out of order or repeated.
 pub(crate) fn check_sorted(shape: (u32, u32), rows: &[u32], cols: &[u32]) -> Result<(), Cause> {
     let mut previous = None;
-    for (index, position) in rows.iter().zip(cols).enumerate() {
-        if let Some(excess) = Excess::of_position((*position.0, *position.1), shape) {
-            return Err(Fault::OutOfRange.with(index, excess));
-        }
-        match previous.cmp(&Some(position)) {
-            Ordering::Less => previous = Some(position),
-            Ordering::Equal => return Err(Fault::Duplicate.at(index)),
-            Ordering::Greater => return Err(Fault::Unsorted.at(index)),
-        }
+    let mut positions = rows.iter().zip(cols).enumerate();
+    positions.try_for_each(|(entry, (&row, &col))| {
+        check_next(entry, Excess::of_position((row, col), shape), &mut previous, (row, col))
+    })
+}
+
+/// Checks one entry of a sorted matrix: it must not be out of range, and its key must be above the `previous` one.
+pub(super) fn check_next<K: Ord + Copy>(
+    entry: usize,
+    out_of_range: Option<Excess>,
+    previous: &mut Option<K>,
+    key: K,
+) -> Result<(), Cause> {
+    if let Some(excess) = out_of_range {
+        return Err(Fault::OutOfRange.with(entry, excess));
     }
-    Ok(())
+    match previous.replace(key).cmp(&Some(key)) {
+        Ordering::Less => Ok(()),
+        Ordering::Equal => Err(Fault::Duplicate.at(entry)),
+        Ordering::Greater => Err(Fault::Unsorted.at(entry)),
+    }
 }
 
 impl<T: Element> Triplets<T> {

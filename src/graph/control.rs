@@ -49,7 +49,9 @@ pub(crate) fn handed_on(values: &[Spec], successors: &[Spec]) -> Result<Specs, C
         return Err(Cause::Invalid(format!("a body can return at most {} values", abi::MOST_CARRIED)));
     }
     if values.iter().chain(successors).any(Spec::has_counted_shape) {
-        return Err(Cause::Invalid("a body cannot return a matrix whose shape only a run knows; `resize` it".into()));
+        return Err(Cause::Invalid(
+            "a body cannot return a matrix whose shape only a run knows; give it one by `with_shape`".into(),
+        ));
     }
     let types = |(value, successor): (&Spec, &Spec)| successor.expect(value.kind, value.dtype);
     values.iter().zip(successors).try_for_each(types)?;

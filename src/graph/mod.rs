@@ -22,7 +22,7 @@ use rustc_hash::FxHashMap;
 
 use body::Enclosing;
 pub(crate) use control::{either_of, handed_on};
-pub(crate) use counted::{Agree, Fit, SAME_SHAPE, Span, Uncounted};
+pub(crate) use counted::{Agree, Cut, Fit, SAME_SHAPE, Span, Uncounted};
 pub(crate) use dot::quoted;
 pub(crate) use handle::{Feed, Port};
 pub use handle::{Input, Node, Output, Source};

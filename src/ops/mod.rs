@@ -27,5 +27,5 @@ pub(crate) use sparse::{
     CheckLines, Coalesce, Convert, Draw, Factor, Interleave, KeysOf, Merge, Prune, Reorder, Spmv, ToCoo, UnsortedMerge,
     ValuesOf, WithColumns, WithValues,
 };
-pub use sparse::{Diagonal, Keep, LevelGroups, Selection, Semiring, Triangle};
+pub use sparse::{Diagonal, IntoShape, Keep, LevelGroups, Selection, Semiring, Triangle};
 pub use support::{Binary, Full, Reduce, Valued};

@@ -100,7 +100,7 @@ fn mismatched_operands_name_the_node() {
     );
     assert_eq!(
         with_a(Op::input::<Array<f32>>("a", Bound::array(9))),
-        misfit("expected Triplets or Coo, found Array<f32>", "Array<f32>")
+        misfit("expected Triplets, Coo, Csr or Csc, found Array<f32>", "Array<f32>")
     );
     assert_eq!(
         with_a(Op::input::<Coo<f32>>("a", Bound::new((3, 4), 9))),

@@ -4,7 +4,7 @@ use rand::Rng;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use sparsedag::half::bf16;
-use sparsedag::{Array, Binary, Coo, Dense, Graph, Key, Node, PlanOptions, Reduce, Result, Scan};
+use sparsedag::{Array, Binary, Coo, Dense, Graph, Keep, Key, Node, PlanOptions, Reduce, Result, Scan};
 
 use crate::pipeline::by_hand::long_pipeline;
 use crate::support::model::{self, OPS, REDUCERS};
@@ -45,8 +45,8 @@ fn grow_around_a_merge(sketch: &mut Sketch, rng: &mut SmallRng, pool: &mut Vec<N
         for _ in 0..rng.random_range(0..4) {
             let (matrix, factor) = (pool[pool.len() - 1], sketch.scalar(rng.random_range(-2.0..2.0)));
             pool.push(match rng.random_range(0..8) {
-                0 => sketch.mask(matrix, pool[0]),
-                1 => sketch.mask_complement(matrix, pool[1]),
+                0 => sketch.masked(matrix, pool[0], Keep::Inside),
+                1 => sketch.masked(matrix, pool[1], Keep::Outside),
                 2 | 3 => sketch.prune(matrix, 0.5),
                 _ => sketch.scale(matrix, factor),
             }?);
@@ -56,8 +56,8 @@ fn grow_around_a_merge(sketch: &mut Sketch, rng: &mut SmallRng, pool: &mut Vec<N
     let (a, b) = (adjusted(sketch, rng, None)?, adjusted(sketch, rng, None)?);
     let [alpha, beta] = [0.3, -1.7].map(|factor| sketch.scalar(factor));
     let merged = match rng.random_range(0..9) {
-        0 => sketch.mask(a, b),
-        1 => sketch.mask_complement(a, b),
+        0 => sketch.masked(a, b, Keep::Inside),
+        1 => sketch.masked(a, b, Keep::Outside),
         2 => sketch.add_scaled(a, b, alpha, beta),
         3 => sketch.min(a, b),
         4 => sketch.max(a, b),

@@ -25,6 +25,16 @@ DEVICE void scatter(const Step&, const ScatterArgs& args) {
     args.values.typed([&](auto values, auto cells) { scatter_as(args, values, cells); });
 }
 
+struct CountCellsArgs {
+    Length rows;
+    u32* cells;
+    u32 col_count;
+};
+
+DEVICE void multiply_sides(const Step&, const CountCellsArgs& args) {
+    if (threadIdx.x == 0) *args.cells = args.rows.get() * args.col_count;
+}
+
 struct CollectArgs {
     Compaction compaction;  // Of the values.
     const u8* flags;
@@ -39,4 +49,5 @@ DEVICE void collect(const Step& step, const CollectArgs& args) {
 }
 
 MAP_KERNEL(scatter_entries, ScatterArgs, scatter)
+KERNEL(count_cells, CountCellsArgs, 32, 1, multiply_sides)
 COMPACT_KERNEL(collect_entries, CollectArgs, collect)

@@ -6,8 +6,8 @@ pub(super) use self::call::PlanCache;
 pub use self::call::{Call, Operands};
 use super::Executor;
 use crate::data::{
-    Array, Bound, Compressed, Coo, Csc, Csr, Data, Dense, Element, Entries, Kind, Number, Real, Scalar, Sparse, Spec,
-    Triplets, Value, Wrapper,
+    Array, Bound, Compressed, Coo, Csc, Csr, Data, Dense, Element, Kind, Number, Scalar, Sparse, Spec, Triplets, Value,
+    Wrapper,
 };
 use crate::error::{Cause, Error, Result};
 #[cfg(doc)]
@@ -18,7 +18,7 @@ use crate::ops::{Binary, CheckLines, Duplicate, Primitive, Reduce, Semiring};
 macro_rules! elementwise {
     ($($name:ident $(of $class:ident)?),*) => {$(
         #[doc = concat!("[`Graph::", stringify!($name), "`] in one call. See [`call`](Self::call).")]
-        pub fn $name<M: Sparse$(<Element: $class>)?, A: Sparse<Sorted = M>, B: Sparse<Sorted = M>>(
+        pub fn $name<M: Sparse$(<Element: $class>)?, A: Sparse<Sorted = M>, B: Sparse<Element = M::Element>>(
             &self,
             a: &A,
             b: &B,
@@ -43,7 +43,7 @@ impl Executor {
     conversions!(to_csr -> Csr<M::Element>, to_csc -> Csc<M::Element>);
 
     /// [`Graph::elementwise`] in one call. See [`call`](Self::call).
-    pub fn elementwise<M: Sparse<Element: Number>, A: Sparse<Sorted = M>, B: Sparse<Sorted = M>>(
+    pub fn elementwise<M: Sparse<Element: Number>, A: Sparse<Sorted = M>, B: Sparse<Element = M::Element>>(
         &self,
         a: &A,
         b: &B,
@@ -53,12 +53,12 @@ impl Executor {
     }
 
     /// [`Graph::coalesce`] in one call. See [`call`](Self::call).
-    pub fn coalesce<T: Number, M: Entries<Element = T>>(&self, matrix: &M, reduce: Reduce) -> Call<Coo<T>> {
+    pub fn coalesce<M: Sparse<Element: Number>>(&self, matrix: &M, reduce: Reduce) -> Call<M::Sorted> {
         self.call_with(matrix, reduce, |graph, matrix, reduce| graph.coalesce(matrix, reduce))
     }
 
     /// [`Graph::prune`] in one call. See [`call`](Self::call).
-    pub fn prune<T: Number>(&self, matrix: &Coo<T>, threshold: f64) -> Call<Coo<T>> {
+    pub fn prune<M: Sparse<Element: Number>>(&self, matrix: &M, threshold: f64) -> Call<M::Sorted> {
         self.call_with(matrix, threshold.to_bits(), |graph, matrix, bits| graph.prune(matrix, f64::from_bits(bits)))
     }
 
@@ -116,7 +116,7 @@ impl Executor {
     }
 
     /// [`Graph::spmv`] in one call. See [`call`](Self::call).
-    pub fn spmv<T: Real>(&self, matrix: &Csr<T>, x: &Array<T>) -> Call<Array<T>> {
+    pub fn spmv<T: Primitive, M: Sparse<Element = T>>(&self, matrix: &M, x: &Array<T>) -> Call<Array<T>> {
         self.call((matrix, x), |graph, (matrix, x)| graph.spmv(matrix, x))
     }
 

@@ -1,9 +1,14 @@
 //! Matrices whose shape only the device knows, such as the rows that a counted array selects.
 //!
-//! Such a matrix is a padded one, whose extra rows and columns are empty, with an array as long as each of its true
-//! dimensions. Ops run on the padded matrix, and say only how their dimensions relate, as in `"rc,c->r"` for `spmv`:
-//! two letters for a matrix, and one for the length of an array. The last word of a side stands for any further
-//! values, a word that does not suit its value is ignored, and a capital is a dimension that the host must know.
+//! Such a *counted* shape is held as a matrix that is padded with empty rows and columns to a shape that the host knows,
+//! and a *count* for each true dimension: an array that is as long as that dimension, and whose elements are not read.
+//!
+//! Ops run on the padded matrix. Each only says how its dimensions relate, in a notation like einsum's, such as
+//! `"rc,c->r"` for `spmv`:
+//! - A matrix has two letters, and an array one, for its length. Dimensions with the same letter must be equal.
+//! - The last word of a side also applies to any further operands or results.
+//! - A word with the wrong number of letters for its value is ignored.
+//! - A capital letter is a dimension that must not be counted.
 
 mod steps;
 
@@ -18,8 +23,7 @@ use crate::error::{Cause, Result};
 pub(crate) const SAME_SHAPE: Option<&str> = Some("rc->rc");
 
 fn refusal() -> Cause {
-    let advice =
-        "only a run knows this matrix's shape, which this op cannot wait for; `resize` it to a known one first";
+    let advice = "only a run knows this matrix's shape, and this op needs it sooner; give it one by `with_shape`";
     Cause::Invalid(advice.into())
 }
 
@@ -50,18 +54,23 @@ impl Graph {
         matrix.counts[axis].map_or_else(|| self.step(Span { axis }, &[matrix.value]), Ok)
     }
 
-    /// Each dimension that is counted must be as large as its count's capacity.
+    /// Both of those.
+    pub(crate) fn counts_of(&mut self, matrix: Uncounted) -> Result<[Port; 2]> {
+        Ok([self.count_of(matrix, 0)?, self.count_of(matrix, 1)?])
+    }
+
+    /// The reverse of `uncount`. In each counted dimension, the padded size must equal the count's capacity.
     pub(crate) fn recount(&mut self, matrix: Uncounted) -> Result<Port> {
         if matrix.counts == [None; 2] {
             return Ok(matrix.value);
         }
-        let operands = [matrix.value, self.count_of(matrix, 0)?, self.count_of(matrix, 1)?];
-        self.step(Count(matrix.counts.map(|count| count.is_some())), &operands)
+        let [rows, cols] = self.counts_of(matrix)?;
+        self.step(Count(matrix.counts.map(|count| count.is_some())), &[matrix.value, rows, cols])
     }
 }
 
 impl Op {
-    /// What takes its place if an operand has a counted shape.
+    /// The recipe that runs this op on padded matrices, if an operand has a counted shape.
     pub(crate) fn padded(&self, inputs: &[Spec]) -> Result<Option<Recipe>, Cause> {
         let dimensions = match self.role() {
             _ if !inputs.iter().any(Spec::has_counted_shape) => None,
@@ -87,21 +96,27 @@ fn letters<'a>(side: &'a str, place: usize, spec: &Spec) -> &'a [u8] {
     if suits { word } else { &[] }
 }
 
-/// Pads a dimension that these operands share to one size, and returns the array that counts it.
-fn align(steps: &mut Graph, operands: &mut [Uncounted], places: &[(usize, usize)]) -> Result<Port> {
-    let mut count_at = |&(port, axis): &(usize, usize)| match steps.spec(operands[port].value).kind {
-        Kind::Array | Kind::Dense => Ok(operands[port].value),
-        _ => steps.count_of(operands[port], axis),
-    };
-    let counts = places.iter().map(&mut count_at).collect::<Result<Ports>>()?;
-    if let [only] = counts[..] {
-        return Ok(only);
-    }
-    let count = steps.step(Agree(counts.len()), &counts)?;
+/// Checks that a dimension is equal in the operands that share it, and pads them all to one size. `places` has each one's
+/// port and axis. Returns the dimension's count, or `None` if a matrix of known shape fixes it.
+fn align(steps: &mut Graph, operands: &mut [Uncounted], places: &[(usize, usize)]) -> Result<Option<Port>> {
+    let (mut counts, mut known) = (Ports::new(), None);
     for &(port, axis) in places {
-        operands[port].value = steps.step(Fit { axis }, &[operands[port].value, count])?;
+        let operand = operands[port];
+        let is_array = matches!(steps.spec(operand.value).kind, Kind::Array | Kind::Dense);
+        let count = if is_array { operand.value } else { steps.count_of(operand, axis)? };
+        if !is_array && operand.counts[axis].is_none() {
+            known = Some(count);
+        }
+        counts.push(count);
     }
-    Ok(count)
+    if let [only] = counts[..] {
+        return Ok(Some(only));
+    }
+    let agreed = steps.step(Agree(counts.len()), &counts)?;
+    for &(port, axis) in places {
+        operands[port].value = steps.step(Fit { axis }, &[operands[port].value, known.unwrap_or(agreed), agreed])?;
+    }
+    Ok(known.is_none().then_some(agreed))
 }
 
 /// Runs `op` on padded operands, and gives its results their counts.
@@ -122,7 +137,7 @@ fn pad(op: &Op, dimensions: &str, steps: &mut Graph, operands: &[Port]) -> Resul
         }
     }
 
-    let count_of = |letter: u8| counts.iter().find(|count| count.0 == letter).map(|count| count.1);
+    let count_of = |letter: u8| counts.iter().find(|count| count.0 == letter).and_then(|count| count.1);
     let padded = Ports::from_iter(operands.iter().map(|operand| operand.value));
     let results = steps.push(op.clone(), &padded)?.into_iter().enumerate();
     let counted = |(place, value)| match *letters(made, place, &steps.spec(value)) {

@@ -32,7 +32,7 @@ impl Operation for Span {
     }
 }
 
-/// An array without elements, as long as each of this many must be.
+/// Checks that this many arrays are equally long, and gives an array without elements of that length.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Agree(pub usize);
 
@@ -52,8 +52,10 @@ impl Operation for Agree {
     }
 }
 
-/// Gives a matrix's dimension, or an array's length, the capacity of the count that it agrees with. An array's padding
-/// has no memory, so an op may read only the elements that a matrix's entries name.
+/// Sets a matrix's dimension, or an array's length, to the capacity of the second operand. A third operand is the
+/// [`Agree`] that makes this safe, if the second is not, and is there only to run first.
+///
+/// An array's padding has no memory, so an op may read only the elements that a matrix's entries name.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Fit {
     pub axis: usize,
@@ -100,7 +102,7 @@ impl Operation for Cut {
     }
 }
 
-/// Joins a padded matrix and its two counts, of which these are not known to be full. Only outputs read the result.
+/// Joins a padded matrix and its two counts. The flags say which dimensions are counted. Only outputs read the result.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Count(pub [bool; 2]);
 

@@ -51,7 +51,7 @@ impl Op {
 }
 
 /// Which of an op's input ports each leaf of its expressions stands for.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Leaves {
     ports: FxHashMap<Leaf, usize>,
     pub arity: usize,
@@ -81,6 +81,11 @@ impl Leaves {
             Self::of(trees).filter_map(|leaf| if let Leaf::Numbered(port) = leaf { Some((leaf, port)) } else { None });
         let ports = FxHashMap::from_iter(numbered);
         Self { arity: ports.values().max().map_or(0, |last| last.saturating_add(1)), ports }
+    }
+
+    /// The `eval` of one of the expressions.
+    pub fn eval(&self, tree: &Tree) -> Op {
+        Eval { tree: tree.clone(), leaves: self.clone() }.into_op()
     }
 
     pub fn port(&self, leaf: Leaf) -> Result<usize, &'static str> {

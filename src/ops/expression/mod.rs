@@ -21,6 +21,6 @@ pub(crate) use formula::{Binding, Draft, Formula, Function, float_bits, float_in
 pub use operands::State;
 pub(crate) use operands::{FromParts, IntoTrees, for_each_tuple};
 pub use reductions::Lines;
-pub(crate) use sizes::HostShape;
+pub(crate) use sizes::{HostSize, Side};
 pub(crate) use tree::{Axis, Size, Tree};
 pub use types::{Elementwise, Float, Numeric, Pairs, Primitive};

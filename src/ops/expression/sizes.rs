@@ -1,14 +1,11 @@
-//! A matrix's shape as an expression that the host can work out before a run starts.
+//! A matrix's shape as two expressions, which the host works out before a run starts if it can.
 
 use super::evaluate::Leaves;
 use super::tree::What;
 use super::{Axis, Function, Size, Tree};
 use crate::data::Spec;
 use crate::error::Cause;
-use crate::graph::Ports;
-
-const NOT_KNOWN: &str = "a shape must be known before a run starts: make it of numbers and other matrices' \
-    `row_count` and `col_count`, by `+`, `*`, `minimum`, `maximum`, and `-` or `/` with a number on the right";
+use crate::graph::{Op, Ports};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Term {
@@ -17,51 +14,65 @@ enum Term {
     Apply(Function, usize, usize),
 }
 
-/// It never grows as the operands' shapes shrink.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub(crate) struct HostShape {
-    pub arity: usize,
-    /// Each after those that it reads, and which of them are the rows and the columns.
-    terms: Result<(Vec<Term>, [usize; 2]), &'static str>,
+/// The number of rows or of columns, in terms of an op's operands.
+pub(crate) struct Side {
+    /// Computes it in a run.
+    pub eval: Op,
+    pub on_host: Option<HostSize>,
 }
 
-impl HostShape {
+impl Side {
     /// Also returns the op's operands.
-    pub fn of_handles(shape: &[Tree; 2]) -> (Self, Ports) {
+    pub fn of_handles(shape: &[Tree; 2]) -> ([Self; 2], Ports) {
         let (leaves, operands) = Leaves::of_handles(shape);
-        (Self::new(shape, &leaves), operands)
+        (Self::both(shape, &leaves), operands)
     }
 
-    pub fn numbered(shape: &[Tree; 2]) -> Self {
-        Self::new(shape, &Leaves::numbered(shape))
+    pub fn numbered(shape: &[Tree; 2]) -> [Self; 2] {
+        Self::both(shape, &Leaves::numbered(shape))
     }
 
-    fn new(shape: &[Tree; 2], leaves: &Leaves) -> Self {
-        Self { arity: leaves.arity, terms: Self::terms_of(shape, leaves) }
+    fn both(shape: &[Tree; 2], leaves: &Leaves) -> [Self; 2] {
+        shape.each_ref().map(|side| Self { eval: leaves.eval(side), on_host: HostSize::new(side, leaves) })
     }
+}
 
-    fn terms_of(shape: &[Tree; 2], leaves: &Leaves) -> Result<(Vec<Term>, [usize; 2]), &'static str> {
-        let mut scalars = Tree::branches(shape);
+/// A size made of numbers and matrices' dimensions, which never grows as those shrink. Each term follows those it reads.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct HostSize(Vec<Term>);
+
+impl HostSize {
+    fn new(size: &Tree, leaves: &Leaves) -> Option<Self> {
+        let mut scalars = Tree::branches(std::slice::from_ref(size));
         scalars.retain(|tree| tree.is_scalar());
-        let place = |tree: &Tree| scalars.iter().position(|scalar| scalar == tree).expect("a branch of the shape");
+        let place = |tree: &Tree| scalars.iter().position(|scalar| scalar == tree);
         let term = |tree: &Tree| match (&tree.what, &tree.children[..]) {
-            (What::Literal(literal), _) => Ok(Term::Number(literal.bits() as u32)),
+            (What::Literal(literal), _) => Some(Term::Number(literal.bits() as u32)),
             (&What::Size(Size::Of(axis)), [matrix]) => match matrix.what {
-                What::Leaf(leaf) => Ok(Term::Dimension(leaves.port(leaf)?, axis)),
-                _ => Err(NOT_KNOWN),
+                What::Leaf(leaf) => Some(Term::Dimension(leaves.port(leaf).ok()?, axis)),
+                _ => None,
             },
             (&What::Apply(function), [a, b]) if is_monotone(function, b) => {
-                Ok(Term::Apply(function, place(a), place(b)))
+                Some(Term::Apply(function, place(a)?, place(b)?))
             }
-            _ => Err(NOT_KNOWN),
+            _ => None,
         };
-        Ok((scalars.iter().map(term).collect::<Result<_, _>>()?, shape.each_ref().map(place)))
+        scalars.iter().map(term).collect::<Option<_>>().map(Self)
     }
 
-    pub fn of(&self, operands: &[Spec]) -> Result<(u32, u32), Cause> {
-        let (terms, [rows, cols]) = self.terms.as_ref().map_err(|&mistake| Cause::Invalid(mistake.into()))?;
-        let mut values = Vec::<u32>::with_capacity(terms.len());
-        for &term in terms {
+    /// The port and the axis, if it is just one matrix's dimension.
+    pub fn as_dimension(&self) -> Option<(usize, Axis)> {
+        if let [Term::Dimension(port, axis)] = self.0[..] { Some((port, axis)) } else { None }
+    }
+
+    /// Whether none of the dimensions that it reads is counted.
+    pub fn is_known(&self, operands: &[Spec]) -> bool {
+        !self.0.iter().any(|&term| matches!(term, Term::Dimension(port, axis) if operands[port].counted[axis as usize]))
+    }
+
+    pub fn of(&self, operands: &[Spec]) -> Result<u32, Cause> {
+        let mut values = Vec::<u32>::with_capacity(self.0.len());
+        for &term in &self.0 {
             let value = match term {
                 Term::Number(number) => Some(number),
                 Term::Dimension(port, axis) => {
@@ -76,7 +87,7 @@ impl HostShape {
             };
             values.push(value.ok_or_else(|| Cause::Invalid("its shape is below 0 or above 4294967295".into()))?);
         }
-        Ok((values[*rows], values[*cols]))
+        Ok(values[values.len() - 1])
     }
 }
 

@@ -3,7 +3,6 @@
 mod fill;
 mod random;
 mod sequence;
-mod sparse_eye;
 
 pub(crate) use random::Philox;
 pub use random::Replacement;

@@ -2,6 +2,7 @@
 
 use smallvec::smallvec;
 
+use super::formats::convert::Convert;
 use crate::data::{Array, Kind, Number, Sparse, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, Source, Specs, Values, declare_ops};
@@ -36,7 +37,7 @@ impl Operation for RowSums {
 
     fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
         self.infer(inputs).ok()?;
-        Recipe::preparing(*self, (inputs[0].kind != Kind::Csr).then(|| (0, Op::to_csr())))
+        Convert::before(*self, inputs, Kind::Csr)
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {

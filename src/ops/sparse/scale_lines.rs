@@ -56,7 +56,7 @@ impl Operation for ScaleLines {
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_sparse()?;
-        let scaled = revalued(if inputs[0].is_compressed() { inputs[0] } else { inputs[0].with_kind(Kind::Coo) })?;
+        let scaled = revalued(inputs[0].sorted())?;
         inputs[1].expect(Kind::Array, inputs[0].dtype).map(|()| scaled)
     }
 

@@ -3,9 +3,12 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::formats::coalesce::Coalesce;
-use crate::data::{Coo, Entries, Kind, Number, Spec, Triplets, Value};
+use super::formats::convert::Convert;
+use crate::data::{Kind, Number, Sparse, Spec, Triplets, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, SAME_SHAPE, Source, Specs, Values, declare_ops};
+use crate::graph::{
+    CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, SAME_SHAPE, Source, Specs, Values, declare_ops,
+};
 use crate::launch::{DeviceValue, Length, Lowering, Pointer};
 use crate::ops::array::Sort;
 use crate::ops::support::{Join, Joined, Reduce, join_on_cpu};
@@ -15,13 +18,13 @@ impl Graph {
     ///
     /// A chain of [`add`](Self::add)s rounds at each step. This sums each position's values as [`Reduce::Sum`] does, in
     /// the order of the operands, and rounds once. [`Triplets`](crate::Triplets) are first coalesced.
-    pub fn sum<T: Number>(&mut self, matrices: &[impl Source<Data: Entries<Element = T>>]) -> Result<Node<Coo<T>>> {
+    pub fn sum<M: Sparse<Element: Number>>(&mut self, matrices: &[impl Source<Data = M>]) -> Result<Node<M::Sorted>> {
         self.apply(Op::sum(matrices.len()), matrices)
     }
 
     /// The entries of one or more matrices of one shape, end to end. Nothing is sorted or checked, so one
-    /// [`coalesce`](Self::coalesce) afterwards does for all of them.
-    pub fn concat_entries<M: Entries>(
+    /// [`coalesce`](Self::coalesce) afterwards is enough for all of them.
+    pub fn concat_entries<M: Sparse>(
         &mut self,
         matrices: &[impl Source<Data = M>],
     ) -> Result<Node<Triplets<M::Element>>> {
@@ -41,6 +44,19 @@ struct Sum {
     operands: usize,
 }
 
+impl Sum {
+    /// Its steps if any operand is compressed. The result has the first operand's format.
+    fn of_entries(self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+        let format = steps.spec(operands[0]).kind;
+        let sum = steps.as_entries(operands[0], |steps, first| {
+            let others = operands[1..].iter().map(|&other| steps.entries_beside(format, other));
+            let terms = [Ok(first)].into_iter().chain(others).collect::<Result<Ports>>()?;
+            steps.step(self, &terms)
+        });
+        Ok(smallvec![sum?])
+    }
+}
+
 impl Operation for Sum {
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         SAME_SHAPE
@@ -54,6 +70,9 @@ impl Operation for Sum {
     }
 
     fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        if self.infer(inputs).is_ok() && inputs.iter().any(Spec::is_compressed) {
+            return Some(Recipe::of(*self, Self::of_entries));
+        }
         Coalesce::before(*self, inputs)
     }
 
@@ -72,7 +91,7 @@ impl Operation for Sum {
     }
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct ConcatEntries {
     operands: usize,
 }
@@ -84,6 +103,10 @@ impl Operation for ConcatEntries {
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         Ok(smallvec![joined_spec(inputs)?])
+    }
+
+    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        Convert::before(*self, inputs, Kind::Triplets)
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
@@ -103,7 +126,7 @@ impl Operation for ConcatEntries {
 fn joined_spec(matrices: &[Spec]) -> Result<Spec, Cause> {
     let first = matrices.first().ok_or(Cause::MissingPort(0))?;
     for matrix in matrices {
-        matrix.expect_entries()?;
+        matrix.expect_sparse()?;
         matrix.expect(matrix.kind, first.dtype)?;
         first.expect_same_shape(matrix)?;
     }

@@ -8,7 +8,7 @@ use crate::data::{DType, Kind, Order, Spec, Value};
 use crate::error::{Cause, Excess, Fault, Rule};
 use crate::graph::CpuNode;
 use crate::kernels::{self, CheckEntriesArgs, CheckOrderArgs, CheckPositionsArgs, Keys};
-use crate::launch::{DeviceValue, Lowering, Pointer};
+use crate::launch::{DeviceValue, Length, Lowering, Pointer};
 
 impl Spec {
     fn require(&self, holds: bool, expected: &str) -> Result<(), Cause> {
@@ -149,10 +149,27 @@ pub(crate) enum Counted {
     Runs(Keys, Option<Pointer>),
 }
 
+fn known_shape(matrix: &DeviceValue) -> [Length; 2] {
+    [0, 1].map(|axis| Length::Known(matrix.spec.shape[axis] as usize))
+}
+
 impl Lowering<'_> {
-    /// Checks that a matrix's entries lie within its shape, and unless `any_order`, that they make a `Coo`.
-    pub(crate) fn require_entries(&mut self, DeviceValue { spec, parts, len, .. }: &DeviceValue, any_order: bool) {
-        let (row_count, col_count) = spec.shape.matrix();
+    /// Checks that a matrix's entries lie within its shape. Only triplets can lie outside, so others cost nothing.
+    pub(crate) fn require_in_range(&mut self, matrix: &DeviceValue) {
+        if matrix.spec.kind == Kind::Triplets {
+            self.require_entries(matrix, known_shape(matrix), true);
+        }
+    }
+
+    /// Checks that triplets are in range, sorted and without repeats.
+    pub(crate) fn require_sorted(&mut self, matrix: &DeviceValue) {
+        self.require_entries(matrix, known_shape(matrix), false);
+    }
+
+    /// Checks that a list of entries lies within `shape`, and unless `any_order`, that it is sorted without repeats.
+    pub(crate) fn require_entries(&mut self, entries: &DeviceValue, shape: [Length; 2], any_order: bool) {
+        let DeviceValue { spec, parts, len, .. } = entries;
+        let [row_count, col_count] = shape;
         let args = CheckEntriesArgs { rows: parts[0], cols: parts[1], len: *len, row_count, col_count, any_order };
         self.launch(kernels::CHECK_ENTRIES, self.map_grid(spec.capacity), args);
     }
@@ -177,6 +194,10 @@ impl Lowering<'_> {
 }
 
 impl CpuNode<'_> {
+    pub(crate) fn require_in_range(&self, port: usize) -> Result<(), Cause> {
+        if self.input_specs[port].kind == Kind::Triplets { check_range(&self.inputs[port]) } else { Ok(()) }
+    }
+
     pub(crate) fn require_order(&self, port: usize, order: Order, tags: Option<&[u8]>) -> Result<(), Cause> {
         if self.input_specs[port].order >= order && tags.is_none() {
             return Ok(());

@@ -269,7 +269,10 @@ async fn a_body_that_cannot_run_is_refused_by_compile(rig: Rig) {
         };
         let [] = Op::output("result").connect(dag, &[result]);
         let refusal = rig.compile(&Graph::from_dag(dag.clone()).unwrap()).await.unwrap_err();
-        assert!(refusal.to_string().ends_with("whose shape only a run knows; `resize` it"), "{refusal}");
+        assert!(
+            refusal.to_string().ends_with("whose shape only a run knows; give it one by `with_shape`"),
+            "{refusal}"
+        );
     }
 }
 

@@ -3,7 +3,7 @@
 use smallvec::smallvec;
 
 use super::as_numbers::as_numbers;
-use crate::data::{Coo, Entries, Kind, Number, Spec, Value};
+use crate::data::{Kind, Number, Sparse, Spec, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, SAME_SHAPE, Source, Specs, Values, declare_ops};
 use crate::kernels::Keys;
@@ -13,11 +13,13 @@ use crate::ops::support::{HostKeys, Piece, Reduce, check_range, pick};
 
 impl Graph {
     /// Sorts the entries, and reduces those at one position to one. An entry out of range fails the run.
-    pub fn coalesce<T: Number>(
+    ///
+    /// [`Triplets`](crate::Triplets) give a [`Coo`](crate::Coo). The other formats have no repeats, and stay as they are.
+    pub fn coalesce<M: Sparse<Element: Number>>(
         &mut self,
-        matrix: impl Source<Data: Entries<Element = T>>,
+        matrix: impl Source<Data = M>,
         reduce: Reduce,
-    ) -> Result<Node<Coo<T>>> {
+    ) -> Result<Node<M::Sorted>> {
         self.apply(Op::coalesce(reduce), matrix)
     }
 }
@@ -67,9 +69,9 @@ impl Operation for Coalesce {
     }
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
-        inputs[0].expect_entries()?;
+        inputs[0].expect_sparse()?;
         self.0.check(&inputs[0])?;
-        Ok(smallvec![inputs[0].with_kind(Kind::Coo)])
+        Ok(smallvec![inputs[0].sorted()])
     }
 
     fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
@@ -78,7 +80,7 @@ impl Operation for Coalesce {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let matrix = &node.inputs[0];
-        if matrix.spec.kind == Kind::Coo {
+        if matrix.spec.kind != Kind::Triplets {
             node.alias(matrix.parts.clone(), matrix.len);
             return;
         }
@@ -89,7 +91,7 @@ impl Operation for Coalesce {
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let matrix = &node.inputs[0];
-        if matrix.spec().kind == Kind::Coo {
+        if matrix.spec().kind != Kind::Triplets {
             return Ok(smallvec![matrix.clone()]);
         }
         node.results(self.on_cpu(matrix)?)

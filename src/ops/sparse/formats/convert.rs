@@ -67,13 +67,18 @@ pub(crate) enum Convert {
     TransposeToCsr,
     /// From a sorted matrix to the `Coo` that [`Spec::expanded`] describes.
     Expand,
-    /// And back to this format, from entries whose rows are its lines. Repeats are kept, which only a product's own
-    /// steps can take.
+    /// The reverse: to this format, from entries whose rows are its lines. Repeats are not summed, so only a product
+    /// may read a result that has any.
     Compress(Kind, Reorder),
 }
 
 impl Graph {
-    /// Adds the steps that `change` does for a `Coo` or `Triplets`, to a matrix in any format. It gets a `Csc`'s transpose.
+    pub(crate) fn as_csr(&mut self, matrix: Port) -> Result<Port> {
+        if self.spec(matrix).kind == Kind::Csr { Ok(matrix) } else { self.step(Convert::To(Kind::Csr), &[matrix]) }
+    }
+
+    /// Applies `change`, which takes a `Coo` or `Triplets`, to a matrix in any format. A compressed matrix is expanded
+    /// for it and then compressed again, so `change` sees the transpose of a `Csc`.
     pub(crate) fn as_entries(
         &mut self,
         matrix: Port,
@@ -88,6 +93,20 @@ impl Graph {
         let changed = change(self, expanded)?;
         self.step(Convert::Compress(spec.kind, Reorder::Nothing), &[changed])
     }
+
+    /// The entries of a second operand, for use inside [`as_entries`](Self::as_entries) of a matrix in `format`. They
+    /// are transposed if that matrix's are.
+    pub(crate) fn entries_beside(&mut self, format: Kind, other: Port) -> Result<Port> {
+        let conversions: &[_] = match (format == Kind::Csc, self.spec(other).kind) {
+            (true, Kind::Csc) | (false, Kind::Csr) => &[Convert::Expand],
+            (false, Kind::Csc) => &[Convert::To(Kind::Coo)],
+            (false, _) => &[],
+            // Transposing unchecked triplets would swap the row and the column in a range error.
+            (true, Kind::Triplets) => &[Convert::To(Kind::Csc), Convert::Expand],
+            (true, _) => &[Convert::To(Kind::Triplets), Convert::Transpose],
+        };
+        conversions.iter().try_fold(other, |matrix, &conversion| self.step(conversion, &[matrix]))
+    }
 }
 
 /// What puts the entries in the result's order.
@@ -100,6 +119,27 @@ pub(crate) enum Reorder {
 }
 
 impl Convert {
+    /// `operation`, after converting to `format` those of its first operands that need it. A `Coo` and `Triplets` have
+    /// the same layout, so neither is converted to the other.
+    pub(crate) fn before(operation: impl Operation + Copy, matrices: &[Spec], format: Kind) -> Option<Recipe> {
+        matrices.iter().try_for_each(Spec::expect_sparse).ok()?;
+        let differs = |matrix: Spec| {
+            matrix.kind != format && (matrix.is_compressed() || matrix.with_kind(format).is_compressed())
+        };
+        let ports = (0..matrices.len()).filter(|&port| differs(matrices[port]));
+        Recipe::preparing(operation, ports.map(|port| (port, Op::step(1, Self::To(format)))))
+    }
+
+    /// `operation` inside [`Graph::as_entries`], if `matrix`, its first operand, is compressed.
+    pub(crate) fn around(operation: impl Operation + Clone, matrix: &Spec) -> Option<Recipe> {
+        let recipe = Recipe::new(move |steps, operands| {
+            let apply =
+                |steps: &mut Graph, entries| steps.step(operation.clone(), &[&[entries], &operands[1..]].concat());
+            Ok(smallvec![steps.as_entries(operands[0], apply)?])
+        });
+        matrix.is_compressed().then_some(recipe)
+    }
+
     /// Whether the operand's indices are the result's lines.
     fn flips(self, from: Kind) -> bool {
         match self {

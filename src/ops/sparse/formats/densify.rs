@@ -5,10 +5,12 @@ use smallvec::smallvec;
 use super::coalesce::Coalesce;
 use super::offsets::expand_on_cpu;
 use crate::data::{Bound, Column, Coo, Dense, Kind, Number, Sparse, Spec, with_bits};
-use crate::error::{Cause, Fault, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, Source, Specs, Values, declare_ops};
-use crate::kernels::{self, CollectArgs, Compaction, MarkNonzeroArgs, Move, ScatterArgs};
-use crate::launch::{Length, Lowering};
+use crate::error::{Cause, Result};
+use crate::graph::{
+    Agree, CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Uncounted, Values, declare_ops,
+};
+use crate::kernels::{self, CollectArgs, Compaction, CountCellsArgs, MarkNonzeroArgs, Move, ScatterArgs};
+use crate::launch::{Grid, Length, Lowering};
 use crate::ops::array::MarkNonzero;
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::{Threshold, join_pieces, pick};
@@ -22,8 +24,8 @@ impl Graph {
 
     /// The elements of a two-dimensional array that are not zero, NaN among them.
     ///
-    /// A sparse matrix's shape is fixed before a run starts, so an array whose rows the run counts fails it, unless
-    /// they fill its capacity.
+    /// A run may decide how many rows the array has, so the result's number of rows is counted: see
+    /// [`with_shape`](Self::with_shape).
     pub fn to_sparse<T: Number>(&mut self, dense: impl IntoExpr<Data = Dense<T>>) -> Result<Node<Coo<T>>> {
         self.apply(Op::to_sparse(), dense)
     }
@@ -31,7 +33,7 @@ impl Graph {
 
 declare_ops! {
     to_dense(), arity 1 => ToDense;
-    to_sparse(), arity 1 => ToSparse;
+    to_sparse(), arity 1 => Recipe::new(to_sparse);
 }
 
 /// Which parts of an expanded matrix of this kind hold its rows and its columns.
@@ -83,6 +85,13 @@ impl Operation for ToDense {
     }
 }
 
+fn to_sparse(steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    let value = steps.step(ToSparse, operands)?;
+    let rows = steps.step(Agree(1), operands)?;
+    Ok(smallvec![steps.recount(Uncounted { value, counts: [Some(rows), None] })?])
+}
+
+/// Its result is padded to as many rows as the array has capacity for.
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct ToSparse;
 
@@ -97,14 +106,19 @@ impl Operation for ToSparse {
         Ok(smallvec![Spec::new(Kind::Coo, dense.dtype, Bound::new((rows, cols), dense.elements()))])
     }
 
-    fn needs_exact_sizes(&self) -> bool {
-        true
-    }
-
     fn lower(&self, node: &mut Lowering<'_>) {
         let (dense, cells) = (&node.inputs[0], node.output_specs[0].capacity);
-        node.require_length(dense, dense.spec.capacity);
-        let (flags, all) = (node.scratch(cells), Length::Known(cells));
+        let col_count = dense.spec.shape[0];
+        let all = match dense.len {
+            Length::Known(rows) => Length::Known(rows * col_count as usize),
+            rows => {
+                let all = node.counted_length();
+                let args = CountCellsArgs { rows, cells: all.counted_word(), col_count };
+                node.launch(kernels::COUNT_CELLS, Grid::new(1, 32), args);
+                all
+            }
+        };
+        let flags = node.scratch(cells);
         let dtype = dense.spec.dtype as u32;
         let args = MarkNonzeroArgs { values: dense.values(), len: all, flags, threshold: 0.0, dtype };
         node.launch(kernels::MARK_NONZERO, node.map_grid(cells), args);
@@ -113,15 +127,12 @@ impl Operation for ToSparse {
         let matrix = node.allocate(len);
         let (mut compaction, grid) = Compaction::counting(node, all, cells, len);
         compaction.arrays[0] = Move::values(dense, &matrix);
-        let (rows, cols, col_count) = (matrix.parts[0], matrix.parts[1], dense.spec.shape[0]);
+        let (rows, cols) = (matrix.parts[0], matrix.parts[1]);
         node.launch(kernels::COLLECT_ENTRIES, grid, CollectArgs { compaction, flags, rows, cols, col_count });
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        let (dense, (rows, cols)) = (&node.inputs[0], node.output_specs[0].shape.matrix());
-        if dense.len() != rows as usize {
-            return Err(Fault::Unmatched.at(dense.len()));
-        }
+        let (dense, cols) = (&node.inputs[0], node.output_specs[0].shape[1]);
         let flags = MarkNonzero { threshold: Threshold::new(0.0) }.flags_on_cpu(dense.values());
         let flags = flags.bytes();
         node.results(join_pieces(flags.len(), flags.len(), &|range| {

@@ -8,7 +8,6 @@ use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Input, Node, Op, Operation, Recipe, SAME_SHAPE, Span, Specs, Values};
 use crate::launch::Lowering;
 use crate::ops::expression::{Axis, Expr, HasTree, Size, Tree};
-use crate::ops::support::check_range;
 
 macro_rules! methods {
     ($($receiver:ident),*) => {$(
@@ -79,7 +78,7 @@ impl Tree {
     }
 }
 
-/// Each entry's line, or its place in that.
+/// Each entry's line (part 0), or its index within the line (part 1).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Coordinate {
     part: usize,
@@ -108,15 +107,11 @@ impl Operation for Coordinate {
     fn lower(&self, node: &mut Lowering<'_>) {
         let matrix = &node.inputs[0];
         node.alias([matrix.parts[self.part]], matrix.len);
-        if matrix.spec.kind == Kind::Triplets {
-            node.require_entries(matrix, true);
-        }
+        node.require_in_range(matrix);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        if node.input_specs[0].kind == Kind::Triplets {
-            check_range(&node.inputs[0])?;
-        }
+        node.require_in_range(0)?;
         node.results([node.inputs[0].columns()[self.part].clone()])
     }
 }

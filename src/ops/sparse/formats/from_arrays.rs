@@ -2,47 +2,19 @@
 
 use smallvec::smallvec;
 
-use crate::data::{Array, Bound, Column, Coo, DType, Data, Element, Kind, Scalar, Sparse, Spec, Triplets, Value};
+use super::shape::IntoShape;
+use crate::data::{Array, Bound, Data, Element, Kind, Sparse, Spec, Triplets};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, SAME_SHAPE, Source, Specs, Values, declare_ops};
+use crate::graph::{
+    CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, SAME_SHAPE, Source, Specs, Values, declare_ops,
+};
 use crate::kernels::Move;
-use crate::launch::{Length, Lowering};
-use crate::ops::expression::{Expr, HostShape, IntoExpr, IntoTrees, Pairs, Tree};
-use crate::ops::support::{check_range, common_capacity, pick};
+use crate::launch::Lowering;
+use crate::ops::expression::{IntoExpr, Pairs};
+use crate::ops::support::{common_capacity, pick};
 
 impl Graph {
-    /// A matrix with no entries.
-    ///
-    /// Its shape must be known before a run starts: each side is a number, or is made of other matrices' `row_count`
-    /// and `col_count` by `+`, `*`, `minimum`, `maximum`, and `-` or `/` with a number on the right.
-    pub fn empty<T: Element>(
-        &mut self,
-        (rows, cols): (impl IntoExpr<Data = Scalar<u32>>, impl IntoExpr<Data = Scalar<u32>>),
-    ) -> Result<Node<Coo<T>>> {
-        self.empty_named("empty", T::DTYPE, [rows.into_tree(), cols.into_tree()]).map(Node::new)
-    }
-
-    fn empty_named(&mut self, name: &'static str, dtype: DType, shape: [Tree; 2]) -> Result<Port> {
-        let (shape, operands) = HostShape::of_handles(&shape);
-        self.step_by(Op::new(name, shape.arity, Empty { shape, dtype }), &operands)
-    }
-
-    /// Applies an op whose last operand is any matrix of the shape wanted. A bad shape's error bears `shape_name`.
-    pub(crate) fn apply_with_shape<D>(
-        &mut self,
-        op: Op,
-        operands: impl IntoTrees,
-        shape_name: &'static str,
-        shape: [Tree; 2],
-    ) -> Result<Node<D>> {
-        self.all_or_nothing(|graph| {
-            let like = graph.empty_named(shape_name, DType::Bool, shape)?;
-            graph.apply(op, (operands, graph.tree_of(like)))
-        })
-    }
-
-    /// The matrix with these entries, which are not copied. Its shape is given as for [`empty`](Self::empty). An entry
-    /// outside it fails the run.
+    /// The matrix with these entries, which are not copied. An entry outside the shape fails the run.
     ///
     /// ```
     /// # use sparsedag::{Bound, Csr, Graph};
@@ -61,10 +33,9 @@ impl Graph {
         rows: impl IntoExpr<Data = Array<u32>>,
         cols: impl IntoExpr<Data = Array<u32>>,
         values: impl IntoExpr<Data = Array<T>>,
-        (height, width): (impl IntoExpr<Data = Scalar<u32>>, impl IntoExpr<Data = Scalar<u32>>),
+        shape: impl IntoShape,
     ) -> Result<Node<Triplets<T>>> {
-        let shape = [height.into_tree(), width.into_tree()];
-        self.apply_with_shape(Op::triplets(), (rows, cols, values), "shape of triplets", shape)
+        self.apply_shaped(Op::triplets(), shape, |like| (rows, cols, values, like))
     }
 
     /// The matrix's entries with other values, as in `graph.with_values(m, m.values().exp())`: an array with one for
@@ -84,65 +55,34 @@ impl Graph {
 
 declare_ops! {
     /// Its ports are the rows, the columns, the values, and any matrix of the shape wanted.
-    triplets(), arity 4 => FromArrays;
+    triplets(), arity 4 => Recipe::new(triplets);
     with_values(), arity 2 => WithValues;
 }
 
-impl Op {
-    /// See [`Graph::empty`]. Its operands are the shape's [`Expr::port`]s.
-    pub fn empty<T: Element>((rows, cols): (Expr<Scalar<u32>>, Expr<Scalar<u32>>)) -> Self {
-        let shape = HostShape::numbered(&[rows.0, cols.0]);
-        Self::new("empty", shape.arity, Empty { shape, dtype: T::DTYPE })
-    }
+fn triplets(steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    let entries = steps.step(FromArrays(Kind::Triplets), &operands[..3])?;
+    Ok(smallvec![steps.step_by(Op::with_shape(), &[entries, operands[3]])?])
 }
 
+/// Joins rows, columns and values, without checking them. The result has the greatest shape, until it is given another.
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Empty {
-    shape: HostShape,
-    dtype: DType,
-}
-
-impl Operation for Empty {
-    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
-        Spec::array(self.dtype, 0).expect_entry_values()?;
-        Ok(smallvec![Spec::new(Kind::Coo, self.dtype, Bound::new(self.shape.of(inputs)?, 0))])
-    }
-
-    fn lower(&self, node: &mut Lowering<'_>) {
-        node.allocate(Length::Known(0));
-    }
-
-    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        node.results([DType::U32, DType::U32, self.dtype].map(|dtype| Column::blank(dtype, 0, None)))
-    }
-}
-
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct FromArrays;
+pub(super) struct FromArrays(pub Kind);
 
 impl Operation for FromArrays {
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[..2].iter().try_for_each(Spec::expect_indices)?;
         inputs[2].expect_entry_values()?;
-        inputs[3].expect_sparse()?;
-        Ok(smallvec![Spec::new(
-            Kind::Triplets,
-            inputs[2].dtype,
-            Bound::new(inputs[3].shape.matrix(), common_capacity(&inputs[..3]))
-        )])
+        Ok(smallvec![Spec::new(self.0, inputs[2].dtype, Bound::new((u32::MAX, u32::MAX), common_capacity(inputs)))])
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
-        let arrays = &node.inputs[..3];
-        let len = node.common_length(arrays);
-        let matrix = node.alias(arrays.iter().map(|array| array.values()), len);
-        node.require_entries(&matrix, true);
+        let len = node.common_length(node.inputs);
+        node.alias(node.inputs.iter().map(|array| array.values()), len);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         node.common_length(0..3)?;
-        let matrix = Value::from_columns(node.output_specs[0], (0..3).map(|port| node.column(port).clone()));
-        check_range(&matrix).map(|()| smallvec![matrix])
+        node.results((0..3).map(|port| node.column(port).clone()))
     }
 }
 

@@ -3,17 +3,18 @@
 use rayon::prelude::*;
 use smallvec::smallvec;
 
-use crate::data::{Array, Column, Coo, DType, Element, Entries, Key, Kind, Order, Sparse, Spec, Value};
+use super::convert::Convert;
+use crate::data::{Array, Column, Coo, DType, Element, Key, Kind, Order, Sparse, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values, declare_ops};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, SAME_SHAPE, Source, Specs, Values, declare_ops};
 use crate::kernels::{self, Keys, Move, PackArgs, UnpackArgs};
 use crate::launch::{DeviceValue, Lowering};
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::{GRAIN, InGrains, Keyed, check_range, common_capacity};
 
 impl Graph {
-    /// Each entry's position as one [`Key`]. An entry out of range fails the run.
-    pub fn keys(&mut self, matrix: impl Source<Data: Entries>) -> Result<Node<Array<Key>>> {
+    /// Each entry's position as one [`Key`], in the order that they are stored in. An entry out of range fails the run.
+    pub fn keys(&mut self, matrix: impl Source<Data: Sparse>) -> Result<Node<Array<Key>>> {
         self.apply(Op::keys(), matrix)
     }
 
@@ -44,15 +45,20 @@ declare_ops! {
     coo(), arity 2 => ToCoo;
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct KeysOf;
 
 impl Operation for KeysOf {
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let matrix = inputs[0];
-        matrix.expect_entries()?;
+        matrix.expect_sparse()?;
         let order = if matrix.kind == Kind::Coo { Order::Unique } else { Order::Unknown };
         Ok(smallvec![Spec { kind: Kind::Array, dtype: DType::Key, order, ..matrix }])
+    }
+
+    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        // Making a `Coo` of a `Csc` would reorder its entries.
+        Convert::before(*self, inputs, if inputs[0].kind == Kind::Csc { Kind::Triplets } else { Kind::Coo })
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use crate::abi;
 use crate::data::{Column, Kind, Spec, Value};
-use crate::kernels::{self, RankArgs};
+use crate::kernels::{self, LineLengthsArgs, RankArgs};
 use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
 use crate::ops::support::{GRAIN, InGrains};
 
@@ -33,7 +33,18 @@ impl Lowering<'_> {
         self.rank(count, args);
     }
 
-    /// Within one wave, a thread for each integer makes the searches shorter.
+    /// Makes the node's only result: the length of each line that these offsets describe.
+    pub(crate) fn line_lengths(&mut self, offsets: Pointer) {
+        let lines = self.output_specs[0].capacity;
+        let lengths = self.allocate(Length::Known(lines)).values();
+        self.launch(
+            kernels::LINE_LENGTHS,
+            self.map_grid(lines),
+            LineLengthsArgs { offsets, lengths, lines: lines as u32 },
+        );
+    }
+
+    /// If the device can run a thread for each integer at once, that is quicker than giving each thread several.
     fn rank(&mut self, integers: usize, args: RankArgs) {
         let threads = abi::RANK_THREADS as usize;
         let is_few = integers <= self.target.multiprocessors * abi::RANK_BLOCKS_PER_SM as usize * threads;

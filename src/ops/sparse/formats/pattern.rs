@@ -2,9 +2,10 @@
 
 use smallvec::smallvec;
 
-use crate::data::{Array, Coo, DType, Entries, Kind, Number, Spec};
+use super::convert::Convert;
+use crate::data::{Array, Coo, DType, Kind, Number, Sparse, Spec};
 use crate::error::{Cause, Fault, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values, declare_ops};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, SAME_SHAPE, Source, Specs, Values, declare_ops};
 use crate::kernels::{self, CheckEndsArgs, IotaArgs, Keys};
 use crate::launch::Lowering;
 use crate::ops::array::{Sort, group_on_cpu, reduce_on_cpu, sorted_order};
@@ -20,7 +21,7 @@ impl Graph {
     ///
     /// The array lists the triplets' indices by position. The matrix has an entry at each position, whose value says
     /// where that position's part of the array ends.
-    pub fn analyse(&mut self, triplets: impl Source<Data: Entries>) -> Result<Pattern> {
+    pub fn analyse(&mut self, triplets: impl Source<Data: Sparse>) -> Result<Pattern> {
         self.apply(Op::analyse(), triplets)
     }
 
@@ -44,7 +45,7 @@ declare_ops! {
     assemble(reduce: Reduce), arity 3 => Assemble(reduce);
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Analyse;
 
 impl Operation for Analyse {
@@ -54,11 +55,15 @@ impl Operation for Analyse {
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let triplets = inputs[0];
-        triplets.expect_entries()?;
+        triplets.expect_sparse()?;
         Ok(smallvec![
             Spec { kind: Kind::Coo, dtype: DType::U32, ..triplets },
             Spec::array(DType::U32, triplets.capacity)
         ])
+    }
+
+    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        Convert::before(*self, inputs, Kind::Triplets)
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {

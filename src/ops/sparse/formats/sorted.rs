@@ -34,7 +34,7 @@ impl Operation for Sorted {
     fn lower(&self, node: &mut Lowering<'_>) {
         let matrix = &node.inputs[0];
         node.alias(matrix.parts.clone(), matrix.len);
-        node.require_entries(matrix, false);
+        node.require_sorted(matrix);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

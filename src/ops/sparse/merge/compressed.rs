@@ -5,30 +5,31 @@ use smallvec::smallvec;
 
 use super::tiling::{Tiling, Tuning};
 use super::{Merge, lookup};
-use crate::data::{Array, Compressed, DType, Kind, Spec, Value};
+use crate::data::{Array, DType, Kind, Sparse, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values, declare_ops};
-use crate::kernels::{self, Combiner, LineLengthsArgs, LineMergeArgs, LineOperand, LineOperands, Move};
-use crate::launch::{DeviceValue, Length, Lowering, Pointer};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, Source, Specs, Values, declare_ops};
+use crate::kernels::{self, Combiner, LineMergeArgs, LineOperand, LineOperands, Move};
+use crate::launch::{DeviceValue, Lowering, Pointer};
+use crate::ops::sparse::formats::convert::Convert;
 use crate::ops::sparse::formats::offsets::{compress_on_cpu, expand_on_cpu};
 use crate::ops::support::{Binary, InGrains};
 
 impl Graph {
-    /// For each row of two [`Csr`](crate::Csr)s, or each column of two [`Csc`](crate::Csc)s, the number of positions
-    /// where either has an entry. No value is read.
-    pub fn count_union<M: Compressed>(
+    /// For each row, the number of positions where either matrix has an entry. If A is a [`Csc`](crate::Csc), it counts
+    /// each column instead. No value is read.
+    pub fn count_union<M: Sparse>(
         &mut self,
         a: impl Source<Data = M>,
-        b: impl Source<Data = M>,
+        b: impl Source<Data: Sparse<Element = M::Element>>,
     ) -> Result<Node<Array<u32>>> {
         self.apply(Op::count_union(), (a, b))
     }
 
     /// As [`count_union`](Self::count_union), for the positions where both have an entry.
-    pub fn count_intersection<M: Compressed>(
+    pub fn count_intersection<M: Sparse>(
         &mut self,
         a: impl Source<Data = M>,
-        b: impl Source<Data = M>,
+        b: impl Source<Data: Sparse<Element = M::Element>>,
     ) -> Result<Node<Array<u32>>> {
         self.apply(Op::count_intersection(), (a, b))
     }
@@ -40,9 +41,7 @@ declare_ops! {
 }
 
 fn check_operands(a: &Spec, b: &Spec) -> Result<(), Cause> {
-    if !a.is_compressed() {
-        return Err(a.mismatch("Csr or Csc"));
-    }
+    a.expect_sparse()?;
     b.expect(a.kind, a.dtype)?;
     a.expect_same_shape(b)
 }
@@ -102,7 +101,7 @@ impl CompressedMerge {
 }
 
 /// The length of each line of what this op would make.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct CountPattern(Binary);
 
 impl Operation for CountPattern {
@@ -115,13 +114,15 @@ impl Operation for CountPattern {
         Ok(smallvec![Spec::array(DType::U32, inputs[0].lines().0 as usize)])
     }
 
+    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        Convert::before(*self, inputs, if inputs[0].kind == Kind::Csc { Kind::Csc } else { Kind::Csr })
+    }
+
     fn lower(&self, node: &mut Lowering<'_>) {
-        let lines = node.output_specs[0].capacity;
-        let (offsets, counts) = (node.scratch((lines + 1) * size_of::<u32>()), node.allocate(Length::Known(lines)));
+        let offsets = node.scratch((node.output_specs[0].capacity + 1) * size_of::<u32>());
         // These offsets may wrap around, which leaves their differences right.
         launch(node, &Merge::of_matrices(self.0), offsets, None);
-        let args = LineLengthsArgs { offsets, lengths: counts.values(), lines: lines as u32 };
-        node.launch(kernels::LINE_LENGTHS, node.map_grid(lines), args);
+        node.line_lengths(offsets);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

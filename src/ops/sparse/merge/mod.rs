@@ -17,6 +17,7 @@ pub(crate) use unsorted::UnsortedMerge;
 
 use self::compressed::CompressedMerge;
 use super::formats::as_numbers::as_numbers;
+use super::formats::convert::Convert;
 use crate::abi;
 use crate::data::{Array, Kind, Number, Order, Scalar, SortKey, Sparse, Spec};
 use crate::error::{Cause, Result};
@@ -32,7 +33,7 @@ macro_rules! elementwise {
             pub fn $name<M: Sparse$(<Element: $class>)?>(
                 &mut self,
                 a: impl Source<Data: Sparse<Sorted = M>>,
-                b: impl Source<Data: Sparse<Sorted = M>>,
+                b: impl Source<Data: Sparse<Element = M::Element>>,
             ) -> Result<Node<M>> {
                 self.apply(Op::$name(), (a, b))
             }
@@ -66,12 +67,12 @@ elementwise! {
 impl Graph {
     /// Applies `op` to two matrices of one shape. Zeros in the result stay stored.
     ///
-    /// Two [`Coo`](crate::Coo), two [`Csr`](crate::Csr) or two [`Csc`](crate::Csc) operands merge in one pass, into the
-    /// same format. [`Triplets`](crate::Triplets) can stand for a `Coo`: they are [coalesced](Self::coalesce) by sum.
+    /// The result has A's format, and B is converted to that if it has another. Operands of one format merge in one
+    /// pass. [`Triplets`](crate::Triplets) count as a [`Coo`](crate::Coo): they are [coalesced](Self::coalesce) by sum.
     pub fn elementwise<M: Sparse<Element: Number>>(
         &mut self,
         a: impl Source<Data: Sparse<Sorted = M>>,
-        b: impl Source<Data: Sparse<Sorted = M>>,
+        b: impl Source<Data: Sparse<Element = M::Element>>,
         op: Binary,
     ) -> Result<Node<M>> {
         self.apply(Op::elementwise(op), (a, b))
@@ -82,7 +83,7 @@ impl Graph {
     pub fn add_scaled<M: Sparse<Element: Number>>(
         &mut self,
         a: impl Source<Data: Sparse<Sorted = M>>,
-        b: impl Source<Data: Sparse<Sorted = M>>,
+        b: impl Source<Data: Sparse<Element = M::Element>>,
         alpha: impl IntoExpr<Data = Scalar<M::Element>>,
         beta: impl IntoExpr<Data = Scalar<M::Element>>,
     ) -> Result<Node<M>> {
@@ -232,7 +233,7 @@ impl Operation for Merge {
             b[0].expect(Kind::Array, a[0].dtype)?;
             [values, b_values].iter().try_for_each(Spec::expect_array)?;
         } else {
-            [values, b_values].iter().try_for_each(Spec::expect_entries)?;
+            [values, b_values].iter().try_for_each(Spec::expect_sparse)?;
         }
         values.expect_number_values()?;
         if let Rule::Apply(op) = self.rule {
@@ -261,6 +262,9 @@ impl Operation for Merge {
     }
 
     fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        if let Some(converting) = Convert::before(*self, &inputs[..2], inputs[0].sorted().kind) {
+            return Some(converting);
+        }
         let by_numbers = match self.rule {
             _ if inputs.len() > 2 => None,
             Rule::Apply(Binary::Add | Binary::Replace) => as_numbers(*self, &inputs[0], 2),

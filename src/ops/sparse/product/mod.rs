@@ -9,12 +9,9 @@ pub(super) mod vector;
 
 use std::ops::Range;
 
-use crate::data::{Kind, Value};
-use crate::error::Result;
-use crate::graph::{Graph, Port};
+use crate::data::Value;
 use crate::kernels::Rows;
 use crate::launch::DeviceValue;
-use crate::ops::sparse::formats::convert::Convert;
 use crate::ops::support::GRAIN;
 
 impl Rows {
@@ -46,11 +43,5 @@ impl<'a> HostRows<'a> {
     /// The fewest rows worth a thread, if each entry is this much work.
     fn grain(self, work: usize) -> usize {
         (GRAIN * self.offsets.len() / ((self.offsets.len() + self.cols.len()) * work.max(1))).max(1)
-    }
-}
-
-impl Graph {
-    fn as_csr(&mut self, matrix: Port) -> Result<Port> {
-        if self.spec(matrix).kind == Kind::Csr { Ok(matrix) } else { self.step(Convert::To(Kind::Csr), &[matrix]) }
     }
 }

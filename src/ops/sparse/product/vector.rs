@@ -5,7 +5,7 @@ use smallvec::smallvec;
 
 use super::HostRows;
 use super::semiring::{Semiring, by_ring};
-use crate::data::{Array, Column, Csr, DType, Kind, Real, Spec};
+use crate::data::{Array, Column, DType, Kind, Real, Sparse, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values, declare_ops};
 use crate::kernels::{SpmvArgs, by_type};
@@ -14,22 +14,23 @@ use crate::ops::expression::{IntoExpr, Primitive};
 use crate::ops::support::{InGrains, Reduce, Segments, column_of_bits};
 
 impl Graph {
-    /// The product of a matrix and `x`, which must have an element for each column.
+    /// The product of a matrix and `x`, which must have an element for each column. Any format but
+    /// [`Csr`](crate::Csr) is first [converted](Self::to_csr).
     ///
-    /// Each row's products are taken in `f64` and added as [`Reduce::Sum`] adds, so every backend gives the same bits.
-    pub fn spmv<T: Real>(
+    /// Products of floats are taken in `f64` and added as [`Reduce::Sum`] adds, so every backend gives the same bits.
+    pub fn spmv<T: Primitive>(
         &mut self,
-        matrix: impl Source<Data = Csr<T>>,
+        matrix: impl Source<Data: Sparse<Element = T>>,
         x: impl IntoExpr<Data = Array<T>>,
     ) -> Result<Node<Array<T>>> {
         self.apply(Op::spmv(), (matrix, x))
     }
 
-    /// As [`spmv`](Self::spmv), over any semiring and type. An empty row gives the semiring's sum of no terms.
+    /// As [`spmv`](Self::spmv), over any semiring. An empty row gives the semiring's sum of no terms.
     #[doc(alias = "mxv")]
     pub fn spmv_over<T: Primitive>(
         &mut self,
-        matrix: impl Source<Data = Csr<T>>,
+        matrix: impl Source<Data: Sparse<Element = T>>,
         x: impl IntoExpr<Data = Array<T>>,
         semiring: Semiring,
     ) -> Result<Node<Array<T>>> {
@@ -38,14 +39,13 @@ impl Graph {
 }
 
 declare_ops! {
-    spmv(), arity 2 => Spmv { semiring: None, is_uniform: false };
+    spmv(), arity 2 => Recipe::of(Semiring::PlusTimes, spmv_over);
     spmv_over(semiring: Semiring), arity 2 => Recipe::of(semiring, spmv_over);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Spmv {
-    /// Without one, it takes only `f32` and `f64`.
-    pub semiring: Option<Semiring>,
+    pub semiring: Semiring,
     /// Whether a third operand is the value of every entry, and the matrix's own are not read.
     pub is_uniform: bool,
 }
@@ -55,7 +55,7 @@ impl Spmv {
         if self.is_uniform { 2 } else { 0 }
     }
 
-    /// Which of its operand's values an entry has.
+    /// The index of an entry's value in the operand at `value_port`.
     fn value_of(self, entry: usize) -> usize {
         if self.is_uniform { 0 } else { entry }
     }
@@ -82,15 +82,14 @@ impl Operation for Spmv {
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         let (matrix, values) = (inputs[0], inputs[self.value_port()]);
-        matrix.expect_csr()?;
-        if self.semiring.is_some() { values.expect_primitive_values() } else { values.expect_real_values() }?;
+        values.expect_primitive_values()?;
         inputs[1].expect(Kind::Array, values.dtype)?;
         Ok(smallvec![Spec::array(values.dtype, matrix.shape[0] as usize)])
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let (matrix, x) = (&node.inputs[0], &node.inputs[1]);
-        let (ring, (rows, cols)) = (self.semiring.unwrap_or_default().on(x.spec.dtype), matrix.spec.shape.matrix());
+        let (ring, (rows, cols)) = (self.semiring.on(x.spec.dtype), matrix.spec.shape.matrix());
         node.require_length(x, cols as usize);
 
         let y = node.allocate(Length::Known(rows as usize)).values();
@@ -108,7 +107,7 @@ impl Operation for Spmv {
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         node.require_length(1, node.inputs[0].spec().shape[1] as usize)?;
         let (matrix, values, x) = (HostRows::of(&node.inputs[0]), node.column(self.value_port()), node.column(1));
-        let ring = self.semiring.unwrap_or_default().on(x.dtype());
+        let ring = self.semiring.on(x.dtype());
         let term = |i| ring.times(ring.load(values, self.value_of(i)), ring.load(x, matrix.cols[i] as usize));
         node.results([match ring.plain_type() {
             Some(DType::F32) => self.of_reals::<f32>(node),
@@ -122,14 +121,16 @@ impl Operation for Spmv {
     }
 }
 
-/// It makes the ordinary product of 16-bit floats in `f64`. Only its last step pads a counted shape, since an `x` that is
-/// padded cannot be read whole.
+/// The ordinary product of 16-bit floats is taken in `f64`. They are widened before a counted shape is padded, since
+/// widening would read the padding of `x`, which has no memory.
 fn spmv_over(semiring: Semiring, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-    let (spec, [matrix, x]) = (steps.spec(operands[0]), [0, 1].map(|port| steps.tree_of(operands[port])));
+    let operands = [steps.as_csr(operands[0])?, operands[1]];
+    let spec = steps.spec(operands[0]);
     if semiring != Semiring::PlusTimes || !matches!(spec.dtype, DType::F16 | DType::BF16) {
-        return Ok(smallvec![steps.step(Spmv { semiring: Some(semiring), is_uniform: false }, operands)?]);
+        return Ok(smallvec![steps.step(Spmv { semiring, is_uniform: false }, &operands)?]);
     }
-    spec.expect_csr().and(steps.spec(operands[1]).expect(Kind::Array, spec.dtype))?;
+    steps.spec(operands[1]).expect(Kind::Array, spec.dtype)?;
+    let [matrix, x] = operands.map(|operand| steps.tree_of(operand));
     let wide = steps.apply(Op::with_values(), (matrix.clone(), matrix.entry_values().converted(DType::F64)))?;
     let product = steps.apply(Op::spmv(), (steps.tree_of(wide), x.converted(DType::F64)))?;
     Ok(smallvec![steps.port_of_tree(steps.tree_of(product).converted(spec.dtype))?])

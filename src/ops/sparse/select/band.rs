@@ -6,24 +6,27 @@ use std::ops::{RangeBounds, RangeInclusive};
 use rayon::prelude::*;
 use smallvec::smallvec;
 
-use crate::data::{Coo, Element, Kind, Spec};
+use crate::data::{Kind, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops};
+use crate::graph::{
+    CpuNode, Graph, Node, Op, Operation, Recipe, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops,
+};
 use crate::kernels::{self, BandArgs, Compaction};
 use crate::launch::Lowering;
 use crate::ops::array::compact_on_cpu;
+use crate::ops::sparse::formats::convert::Convert;
 use crate::ops::support::{GRAIN, InGrains};
 
 impl Graph {
-    /// The entries whose column minus row lies in `diagonals`.
+    /// The entries whose column minus row lies in `diagonals`, in the same format.
     ///
     /// `..=0` is the lower triangle, `1..` the strictly upper one, `0..=0` the diagonal and `-1..=1` the tridiagonal.
-    #[doc(alias("tril", "triu", "triangle", "diagonal"))]
-    pub fn band<T: Element>(
+    #[doc(alias("tril", "triu", "triangle"))]
+    pub fn band<M: Sparse>(
         &mut self,
-        matrix: impl Source<Data = Coo<T>>,
+        matrix: impl Source<Data = M>,
         diagonals: impl RangeBounds<i64>,
-    ) -> Result<Node<Coo<T>>> {
+    ) -> Result<Node<M>> {
         self.apply(Op::band(diagonals), matrix)
     }
 }
@@ -32,7 +35,7 @@ declare_ops! {
     band(diagonals: impl RangeBounds<i64>), arity 1 => Band::new(diagonals);
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Band(RangeInclusive<i64>);
 
 impl Band {
@@ -56,12 +59,19 @@ impl Operation for Band {
     }
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
-        inputs[0].expect(Kind::Coo, inputs[0].dtype)?;
+        inputs[0].expect_sparse()?;
         Ok(smallvec![inputs[0]])
+    }
+
+    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        // A `Csc` is expanded to its transpose, whose diagonals have the opposite signs.
+        let mirrored = Self(self.0.end().saturating_neg()..=self.0.start().saturating_neg());
+        Convert::around(if inputs[0].kind == Kind::Csc { mirrored } else { self.clone() }, &inputs[0])
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let (matrix, (least, greatest)) = (&node.inputs[0], self.0.clone().into_inner());
+        node.require_in_range(matrix);
         let (compaction, grid) = Compaction::of(node, matrix);
         let args = BandArgs { compaction, rows: matrix.parts[0], cols: matrix.parts[1], least, greatest };
         node.launch(kernels::BAND, grid, args);
@@ -69,6 +79,7 @@ impl Operation for Band {
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let matrix = &node.inputs[0];
+        node.require_in_range(0)?;
         let (rows, cols): (&[u32], &[u32]) = (matrix.columns()[0].as_slice(), matrix.columns()[1].as_slice());
         let is_kept = |i: usize| self.0.contains(&(i64::from(cols[i]) - i64::from(rows[i])));
         let flags: Vec<_> = (0..rows.len()).into_par_iter().in_grains(GRAIN).map(is_kept).collect();

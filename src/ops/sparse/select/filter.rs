@@ -11,6 +11,7 @@ use crate::kernels::{self, CompactArgs, Compaction};
 use crate::launch::Lowering;
 use crate::ops::array::compact_on_cpu;
 use crate::ops::expression::IntoExpr;
+use crate::ops::sparse::formats::convert::Convert;
 use crate::ops::support::common_capacity;
 
 impl Graph {
@@ -29,7 +30,7 @@ declare_ops! {
     filter(), arity 2 => Filter;
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Filter;
 
 impl Operation for Filter {
@@ -48,10 +49,7 @@ impl Operation for Filter {
     }
 
     fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
-        let by_entries = Recipe::new(|steps, operands| {
-            Ok(smallvec![steps.as_entries(operands[0], |steps, entries| steps.step(Self, &[entries, operands[1]]))?])
-        });
-        inputs[0].is_compressed().then_some(by_entries)
+        Convert::around(Self, &inputs[0])
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {

@@ -45,7 +45,7 @@ impl Graph {
     /// A matrix with a row for each of these, in any order and with any repeats. One out of range fails the run.
     ///
     /// It costs what those rows hold, however large the matrix. The result's size is a reservation, and its number of
-    /// rows is counted: see [`reserve`](Self::reserve) and [`resize`](Self::resize).
+    /// rows is counted: see [`reserve`](Self::reserve) and [`with_shape`](Self::with_shape).
     #[doc(alias("index_select", "extract", "slice"))]
     pub fn select_rows<T: Element>(
         &mut self,

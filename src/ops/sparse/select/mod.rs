@@ -7,7 +7,6 @@ mod measure;
 pub(super) mod partition;
 pub(super) mod prune;
 pub(super) mod renumber;
-mod resize;
 pub(super) mod sample;
 mod subgraph;
 mod top_k;

@@ -5,7 +5,7 @@ use smallvec::smallvec;
 
 use crate::data::{Array, DType, Entries, Kind, Order, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values, declare_ops};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values, declare_ops};
 use crate::kernels::{self, FindCutsArgs, FindPartsArgs, Keys, Move, SplitMatrix};
 use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::{Sort, sorted_order};
@@ -36,6 +36,10 @@ declare_ops! {
 struct Partition;
 
 impl Operation for Partition {
+    fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
+        SAME_SHAPE
+    }
+
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_entries()?;
         inputs[1].expect(Kind::Array, DType::U64)?;

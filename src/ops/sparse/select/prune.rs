@@ -2,17 +2,26 @@
 
 use smallvec::smallvec;
 
-use crate::data::{Coo, Kind, Number, Spec};
+use crate::data::{Number, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops};
+use crate::graph::{
+    CpuNode, Graph, Node, Op, Operation, Recipe, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops,
+};
 use crate::kernels::{CompactArgs, Compaction, by_type};
 use crate::launch::Lowering;
 use crate::ops::array::{MarkNonzero, compact_on_cpu};
+use crate::ops::sparse::formats::coalesce::Coalesce;
+use crate::ops::sparse::formats::convert::Convert;
 use crate::ops::support::Threshold;
 
 impl Graph {
-    /// Drops the entries whose magnitude is at most `threshold`. It keeps NaN. No op drops a zero unasked.
-    pub fn prune<T: Number>(&mut self, matrix: impl Source<Data = Coo<T>>, threshold: f64) -> Result<Node<Coo<T>>> {
+    /// Drops the entries whose magnitude is at most `threshold`. It keeps NaN. [`Triplets`](crate::Triplets) are first
+    /// [coalesced](Self::coalesce) by sum.
+    pub fn prune<M: Sparse<Element: Number>>(
+        &mut self,
+        matrix: impl Source<Data = M>,
+        threshold: f64,
+    ) -> Result<Node<M::Sorted>> {
         self.apply(Op::prune(threshold), matrix)
     }
 }
@@ -21,7 +30,7 @@ declare_ops! {
     prune(threshold: f64), arity 1 => Prune { threshold: Threshold::new(threshold) };
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Prune {
     pub threshold: Threshold,
 }
@@ -36,10 +45,14 @@ impl Operation for Prune {
     }
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
-        inputs[0].expect(Kind::Coo, inputs[0].dtype)?;
+        inputs[0].expect_sparse()?;
         inputs[0].expect_number_values()?;
         self.threshold.check()?;
         Ok(smallvec![inputs[0]])
+    }
+
+    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        Convert::around(*self, &inputs[0]).or_else(|| Coalesce::before(*self, inputs))
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {

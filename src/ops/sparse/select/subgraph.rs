@@ -43,7 +43,7 @@ fn subgraph(steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
     let (spec, vertices) = (steps.spec(operands[0]), operands[1]);
     spec.expect_compressed()?;
     let matrix = steps.uncount(operands[0])?;
-    let sides = [steps.count_of(matrix, 0)?, steps.count_of(matrix, 1)?];
+    let sides = steps.counts_of(matrix)?;
     let order = steps.step(Agree(2), &sides)?;
     let measured = Measure::WHOLE.add(steps, matrix.value, vertices, order)?;
     let entries = steps.step(Induce, &measured)?;

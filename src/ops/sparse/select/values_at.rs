@@ -5,7 +5,7 @@ use smallvec::smallvec;
 
 use crate::data::{Array, Column, Kind, Scalar, Sparse, Spec, with_bits};
 use crate::error::{Cause, Excess, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, Source, Specs, Values, declare_ops};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values, declare_ops};
 use crate::kernels::{self, MatrixShape, Move, ValuesAtArgs};
 use crate::launch::Lowering;
 use crate::ops::expression::IntoExpr;
@@ -28,13 +28,24 @@ impl Graph {
 }
 
 declare_ops! {
-    values_at(), arity 4 => ValuesAt;
+    values_at(), arity 4 => Recipe::new(values_at);
+}
+
+fn values_at(steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    let &[matrix, mut rows, cols, absent] = operands else { unreachable!("the ports were counted") };
+    if steps.spec(matrix).has_counted_shape() {
+        // The lookup would accept a position in the padding, so `triplets` checks them against the true shape first.
+        let checked = steps.step_by(Op::triplets(), &[rows, cols, rows, matrix])?;
+        rows = steps.step_by(Op::values(), &[checked])?;
+    }
+    let padded = steps.uncount(matrix)?.value;
+    Ok(smallvec![steps.step(ValuesAt, &[padded, rows, cols, absent])?])
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct ValuesAt;
 
-/// The ports of the wanted lines, and of the places in them.
+/// The ports of the wanted lines, and of the indices within them.
 fn ports(matrix: &Spec) -> [usize; 2] {
     if matrix.kind == Kind::Csc { [2, 1] } else { [1, 2] }
 }

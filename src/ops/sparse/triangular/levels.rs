@@ -4,22 +4,20 @@ use smallvec::smallvec;
 
 use super::{HostTriangle, Triangle, order_of};
 use crate::abi;
-use crate::data::{Array, Csr, DType, Element, Spec};
+use crate::data::{Array, DType, Kind, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values, declare_ops};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, Source, Specs, Values, declare_ops};
 use crate::kernels::{self, DeviceTriangle, LevelsArgs};
 use crate::launch::{Length, Lowering};
+use crate::ops::sparse::formats::convert::Convert;
 
 impl Graph {
     /// The level of each row of a square matrix: one more than the highest level among the rows that it depends on,
     /// or 0 if there are none. Rows of one level can be solved together.
     ///
-    /// A row depends on the column of each entry that it stores in `triangle`, whatever the value.
-    pub fn levels<T: Element>(
-        &mut self,
-        matrix: impl Source<Data = Csr<T>>,
-        triangle: Triangle,
-    ) -> Result<Node<Array<u32>>> {
+    /// A row depends on the column of each entry that it stores in `triangle`, whatever the value. Any format but
+    /// [`Csr`](crate::Csr) is first [converted](Self::to_csr).
+    pub fn levels(&mut self, matrix: impl Source<Data: Sparse>, triangle: Triangle) -> Result<Node<Array<u32>>> {
         self.apply(Op::levels(triangle), matrix)
     }
 }
@@ -28,12 +26,20 @@ declare_ops! {
     levels(triangle: Triangle), arity 1 => Levels(triangle);
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Levels(Triangle);
 
 impl Operation for Levels {
+    fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
+        Some("nn->n")
+    }
+
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         Ok(smallvec![Spec::array(DType::U32, order_of(&inputs[0])?)])
+    }
+
+    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        Convert::before(*self, inputs, Kind::Csr)
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {

@@ -24,9 +24,9 @@ pub enum Triangle {
     Upper,
 }
 
-/// Checks for a square `Csr`, and gives its number of rows.
+/// Checks for a square matrix, and gives its number of rows.
 fn order_of(matrix: &Spec) -> Result<usize, Cause> {
-    matrix.expect_csr()?;
+    matrix.expect_sparse()?;
     match matrix.shape.matrix() {
         (rows, cols) if rows == cols => Ok(rows as usize),
         _ => Err(Cause::Invalid(format!("the matrix is {}, not square", matrix.shape))),

@@ -4,12 +4,14 @@ use smallvec::smallvec;
 
 use super::{HostTriangle, Triangle, order_of};
 use crate::abi;
-use crate::data::{Array, Column, Csr, DType, Kind, Real, Spec};
+use crate::data::{Array, Column, DType, Kind, Real, Sparse, Spec};
 use crate::error::{Cause, Fault, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Source, Specs, Values, declare_ops};
+use crate::graph::{
+    Agree, CpuNode, Cut, Fit, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values, declare_ops,
+};
 use crate::kernels::{self, DeviceTriangle, InvertArgs, SolveArgs, by_type};
 use crate::launch::{Length, Lowering};
-use crate::ops::expression::IntoExpr;
+use crate::ops::expression::{Axis, Function, IntoExpr, Size, Tree};
 use crate::ops::support::check_each;
 
 /// What a triangular solve divides each row by.
@@ -22,7 +24,8 @@ pub enum Diagonal {
 }
 
 impl Graph {
-    /// The `x` for which one triangle of a square matrix, with its diagonal, times `x` is `b`.
+    /// The `x` for which one triangle of a square matrix, with its diagonal, times `x` is `b`. Any format but
+    /// [`Csr`](crate::Csr) is first [converted](Self::to_csr).
     ///
     /// `order` is the analysis: every row once, each after those that it depends on. The fastest is the `rows` of
     /// [`group_by_level`](Self::group_by_level), which can be kept for any matrix of the same pattern. Each run checks
@@ -54,7 +57,7 @@ impl Graph {
     /// ```
     pub fn solve_triangular<T: Real>(
         &mut self,
-        matrix: impl Source<Data = Csr<T>>,
+        matrix: impl Source<Data: Sparse<Element = T>>,
         order: impl IntoExpr<Data = Array<u32>>,
         b: impl IntoExpr<Data = Array<T>>,
         triangle: Triangle,
@@ -65,7 +68,8 @@ impl Graph {
 }
 
 declare_ops! {
-    solve_triangular(triangle: Triangle, diagonal: Diagonal), arity 3 => Solve { triangle, diagonal };
+    solve_triangular(triangle: Triangle, diagonal: Diagonal), arity 3 =>
+        Recipe::of(Solve { triangle, diagonal }, Solve::add_steps);
 }
 
 /// The position of each row in `order`, which must be a permutation.
@@ -81,13 +85,47 @@ fn positions_in(order: &[u32]) -> Result<Vec<u32>, Cause> {
     Ok(positions)
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Solve {
     triangle: Triangle,
     diagonal: Diagonal,
 }
 
 impl Solve {
+    fn add_steps(self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+        let operands = [steps.as_csr(operands[0])?, operands[1], operands[2]];
+        let is_counted = steps.spec(operands[0]).has_counted_shape();
+        Ok(smallvec![if is_counted { self.solve_padded(steps, operands) } else { steps.step(self, &operands) }?])
+    }
+
+    /// Solves a system of counted shape. Each row of its padding becomes the equation 1 · x = 0, and is solved last.
+    fn solve_padded(self, steps: &mut Graph, [matrix, order, b]: [Port; 3]) -> Result<Port> {
+        let spec = steps.spec(matrix);
+        spec.expect_real_values()?;
+        steps.spec(order).expect_indices()?;
+        steps.spec(b).expect(Kind::Array, spec.dtype)?;
+        let matrix = steps.uncount(matrix)?;
+        let [height, width] = steps.counts_of(matrix)?;
+        let count = steps.step(Agree(4), &[height, width, order, b])?;
+        let square = (0..2).try_fold(matrix.value, |matrix, axis| steps.step(Fit { axis }, &[matrix, count]))?;
+
+        let [square, order, b] = [square, order, b].map(|port| steps.tree_of(port));
+        let [zero, one] = [0.0, 1.0].map(|number| Tree::constant::<f64>(number).converted(spec.dtype));
+        let rows = square.each_line(Axis::Rows);
+        let len = steps.tree_of(count).size(Size::Len);
+        let is_padding = len.with(Function::AtMost, &rows);
+        let listed = order.at(&rows);
+        let listed = listed.out_of_range(&len.with(Function::AtMost, &listed), Rule::Row, [&listed, &len]);
+        let order = is_padding.select(&rows, &listed);
+        let b = is_padding.select(&zero, &b.at(&rows));
+
+        let eye = steps.apply(Op::sparse_eye(), (square.clone(), one))?;
+        let pivots = steps.apply(Op::filter(), (steps.tree_of(eye), is_padding))?;
+        let padded = steps.apply(Op::add(), (square, steps.tree_of(pivots)))?;
+        let x = steps.apply(Op::step(3, self), (steps.tree_of(padded), order, b))?;
+        steps.step(Cut, &[x, count])
+    }
+
     /// One thread gains nothing from the order, so it is only checked.
     fn on_cpu<T: Real>(&self, node: &CpuNode<'_>) -> Result<Column, Cause> {
         let triangle = HostTriangle::new(&node.inputs[0], self.triangle);

@@ -1,6 +1,6 @@
 //! Operators, casts, look-ups and lines, and how many kernels they take.
 
-use sparsedag::{Array, Bound, Cause, Coo, Dag, Dense, Expr, Fault, Graph, Input, Node, Op, Scalar};
+use sparsedag::{Array, Bound, Cause, Coo, Csr, Dag, Dense, Expr, Fault, Graph, Input, Node, Op, Scalar};
 
 use crate::support::numeric::Naive;
 use crate::support::{Rig, assert_fault, assert_same, edge_sizes};
@@ -170,7 +170,7 @@ async fn a_long_expression_spills_into_more_kernels(rig: Rig) {
 
 async fn a_conjugate_gradient_step_is_four_kernels(rig: Rig) {
     let mut graph = Graph::new();
-    let a = graph.input("a", Bound::new((32, 32), 32));
+    let a = graph.input::<Csr<f64>>("a", Bound::new((32, 32), 32));
     let [x, r, p] = ["x", "r", "p"].map(|name| graph.input::<Array<f64>>(name, Bound::array(32)));
     let (squares, ap) = (graph.input::<Scalar<f64>>("squares", Bound::SCALAR), graph.spmv(a, p).unwrap());
     let alpha = squares / p.dot(ap);

@@ -6,7 +6,7 @@ use std::ops::RangeBounds;
 
 use sparsedag::half::f16;
 use sparsedag::num_complex::Complex32;
-use sparsedag::{Binary, Bound, Cause, Coo, Graph, Node, Reduce, Scalar, Triplets};
+use sparsedag::{Binary, Bound, Cause, Coo, Graph, Keep, Node, Reduce, Scalar, Triplets};
 
 use crate::support::model::{self, Sample};
 use crate::support::{Rig, assert_cause, assert_same, coo, entries, rng, triplets};
@@ -98,8 +98,10 @@ async fn a_mask_and_its_complement_share_out_the_entries(rig: Rig) {
 
         let matrix = sketch.sorted(&coo(SHAPE, &input));
         let (sorted, unsorted) = (sketch.sorted(&coo(SHAPE, &sorted)), sketch.unsorted(&triplets(SHAPE, &unsorted)));
-        let (inside, outside) =
-            (sketch.mask(matrix, sorted).unwrap(), sketch.mask_complement(matrix, unsorted).unwrap());
+        let (inside, outside) = (
+            sketch.masked(matrix, sorted, Keep::Inside).unwrap(),
+            sketch.masked(matrix, unsorted, Keep::Outside).unwrap(),
+        );
         let (inside, outside) = (sketch.output("inside", inside).unwrap(), sketch.output("outside", outside).unwrap());
         let outputs = sketch.run().await.unwrap();
         let expected: (Vec<_>, Vec<_>) = input.iter().partition(|&&(row, col, _)| positions.contains(&(row, col)));
@@ -160,7 +162,7 @@ async fn check_folded_mask(rig: &Rig, cells: u32, [a, b, mask]: [u32; 3], inside
         sketch.sorted(&Coo::from_entries(shape, entries).unwrap())
     });
     let sum = sketch.add(a_input, b_input).unwrap();
-    let masked = if inside { sketch.mask(sum, mask_input) } else { sketch.mask_complement(sum, mask_input) };
+    let masked = sketch.masked(sum, mask_input, if inside { Keep::Inside } else { Keep::Outside });
     let pruned = sketch.prune(masked.unwrap(), 1.0).unwrap();
     sketch.output("pruned", pruned).unwrap();
     assert_eq!(rig.compile(&sketch).await.unwrap().summary().nodes, 1);

@@ -59,7 +59,7 @@ fn arrays_are_read_as_rows_or_as_columns() {
 }
 
 #[test]
-fn a_graph_of_ops_merges_like_formats_only() {
+fn a_graph_of_ops_merges_into_the_first_format() {
     let bound = Bound::new((2, 2), 4);
     let (csr, csc, coo) =
         (Op::input::<Csr<f32>>, Op::input::<Csc<f32>>, Op::input::<Coo<f32>> as fn(&str, Bound) -> Op);
@@ -72,25 +72,13 @@ fn a_graph_of_ops_merges_like_formats_only() {
         Graph::from_dag(dag).map_err(|error| error.to_string())
     };
     sum(csc("a", bound), csc("b", bound)).unwrap().find_output::<Csc<f32>>("sum").unwrap();
-    for (a, b, complaint, [first, second]) in [
-        (csr("a", bound), csc("b", bound), "expected Csr<f32>, found Csc<f32>", ["Csr<f32> 2×2", "Csc<f32> 2×2"]),
-        (csr("a", bound), coo("b", bound), "expected Csr<f32>, found Coo<f32>", ["Csr<f32> 2×2", "Coo<f32> 2×2"]),
-        (
-            coo("a", bound),
-            csr("b", bound),
-            "expected Triplets or Coo, found Csr<f32>",
-            ["Coo<f32> 2×2", "Csr<f32> 2×2"],
-        ),
-        (
-            csc("a", bound),
-            csc("b", Bound::new((2, 3), 4)),
-            "shapes 2×2 and 2×3 differ",
-            ["Csc<f32> 2×2", "Csc<f32> 2×3"],
-        ),
-    ] {
-        let operands = format!("port 0 is a, {first} ≤ 4; port 1 is b, {second} ≤ 4");
-        assert_eq!(sum(a, b).unwrap_err(), format!("node add#2: {complaint} ({operands})"));
-    }
+    sum(csr("a", bound), csc("b", bound)).unwrap().find_output::<Csr<f32>>("sum").unwrap();
+    sum(csr("a", bound), coo("b", bound)).unwrap().find_output::<Csr<f32>>("sum").unwrap();
+    sum(coo("a", bound), csr("b", bound)).unwrap().find_output::<Coo<f32>>("sum").unwrap();
+    assert_eq!(
+        sum(csc("a", bound), csc("b", Bound::new((2, 3), 4))).unwrap_err(),
+        "node add#2: shapes 2×2 and 2×3 differ (port 0 is a, Csc<f32> 2×2 ≤ 4; port 1 is b, Csc<f32> 2×3 ≤ 4)"
+    );
 }
 
 async fn an_empty_product_overwrites_the_offsets_of_a_full_one(rig: Rig) {

@@ -1,14 +1,18 @@
 //! A matrix's entries as expressions, and matrices made of arrays.
 
 use rand::Rng;
-use sparsedag::{Coo, Csc, Csr, Fault, Keep, Triplets};
+use sparsedag::num_complex::Complex64;
+use sparsedag::{Array, Binary, Cause, Coo, Csc, Csr, Fault, Keep, Reduce, Scalar, Triplets};
 
-use crate::support::formats::{Format, by_row, sketched};
+use crate::support::formats::{Format, by_row, sketched, transposed};
 use crate::support::model::{self, Entries};
 use crate::support::{Rig, assert_fault, assert_same, coo, csr, rng, triplets};
 
 on_every_backend!(
     every_format_is_mapped_filtered_and_resized,
+    every_format_is_banded_pruned_and_summed,
+    any_format_merges_with_any_other,
+    every_format_has_a_diagonal_row_lengths_and_a_product,
     any_format_masks_any_other,
     values_are_looked_up_in_every_format,
     rows_have_extremes,
@@ -59,6 +63,127 @@ async fn every_format_is_mapped_filtered_and_resized(rig: Rig) {
     check_changes::<Coo<f32>>(&rig).await;
     check_changes::<Csr<f32>>(&rig).await;
     check_changes::<Csc<f32>>(&rig).await;
+}
+
+async fn every_format_is_banded_pruned_and_summed(rig: Rig) {
+    async fn check<M: Format<Element = f32, Sorted: Format>>(rig: &Rig, len: usize) {
+        let input = sample(9, len);
+        let matrix = M::of(SHAPE, &input);
+        let band = sketched(rig, [&matrix], |graph, [m]| graph.band(m, -3..20)).await;
+        assert_eq!(band, (SHAPE, kept(&input, |row, col, _| col + 3 >= row && col < row + 20)));
+        let upper = sketched(rig, [&matrix], |graph, [m]| graph.band(m, 1..)).await;
+        assert_eq!(upper.1, kept(&input, |row, col, _| col > row));
+        let pruned = rig.prune(&matrix, 0.5).await.unwrap().fetch().await;
+        assert_eq!(pruned, (SHAPE, kept(&input, |_, _, value| value.abs() > 0.5)));
+        assert_eq!(rig.coalesce(&matrix, Reduce::Max).await.unwrap().fetch().await, (SHAPE, input.clone()));
+
+        let other = sample(10, len / 2);
+        let (operands, sum) = ([&matrix, &M::of(SHAPE, &other)], model::elementwise(Binary::Add, &input, &other));
+        assert_eq!(sketched(rig, operands, |graph, both| graph.sum(&both)).await.1, sum);
+        let joined =
+            sketched(rig, operands, |graph, both| graph.concat_entries(&both).and_then(|all| graph.to_coo(all)));
+        assert_eq!(joined.await.1, sum);
+
+        // Keys and an analysis follow the order of the stored values.
+        let by_keys = sketched(rig, [&matrix], |graph, [m]| {
+            let (rows, cols) = graph.keys(m).and_then(|keys| graph.coordinates(keys))?;
+            graph.triplets(rows, cols, m.values(), m)
+        });
+        assert_eq!(by_keys.await, (SHAPE, input.clone()));
+        let assembled = sketched(rig, [&matrix], |graph, [m]| {
+            graph.analyse(m).and_then(|pattern| graph.assemble(pattern, m.values(), Reduce::Sum))
+        });
+        assert_eq!(assembled.await, (SHAPE, input));
+    }
+    for len in [0, 7000] {
+        check::<Triplets<f32>>(&rig, len).await;
+        check::<Coo<f32>>(&rig, len).await;
+        check::<Csr<f32>>(&rig, len).await;
+        check::<Csc<f32>>(&rig, len).await;
+    }
+    let outside = triplets((2, 2), &[(0, 0, 1), (0, 2, 1)]);
+    assert_fault(rig.call(&outside, |graph, m| graph.band(m, ..=0)).await, "band", Fault::OutOfRange, 1);
+}
+
+async fn any_format_merges_with_any_other(rig: Rig) {
+    async fn check<A: Format<Element = f32, Sorted: Format>, B: Format<Element = f32>>(rig: &Rig) {
+        for len in [3000, 40] {
+            let (left, right) = (sample(11, len), sample(12, 2000));
+            let (a, b) = (A::of(SHAPE, &left), B::of(SHAPE, &right));
+            let difference = model::elementwise(Binary::Sub, &left, &right);
+            assert_eq!(rig.sub(&a, &b).await.unwrap().fetch().await, (SHAPE, difference.clone()));
+
+            let counts = rig.call((&a, &b), |graph, (a, b)| graph.count_union(a, b)).await.unwrap();
+            let by_column = std::any::type_name::<A>().contains("Csc");
+            let expected =
+                if by_column { lengths(SHAPE.1, &transposed(&difference)) } else { lengths(SHAPE.0, &difference) };
+            assert_eq!(counts.to_host().await.unwrap().into_vec(), expected);
+        }
+    }
+    async fn with_each<A: Format<Element = f32, Sorted: Format>>(rig: &Rig) {
+        check::<A, Triplets<f32>>(rig).await;
+        check::<A, Csr<f32>>(rig).await;
+        check::<A, Csc<f32>>(rig).await;
+        let input = sample(13, 3000);
+        let matrix = A::of(SHAPE, &input);
+        let shifted =
+            sketched(rig, [&matrix], |graph, [a]| graph.sparse_eye(a, 2f32).and_then(|eye| graph.add(a, eye)));
+        let eye = Vec::from_iter((0..SHAPE.0).map(|i| (i, i, 2.)));
+        assert_eq!(shifted.await.1, model::elementwise(Binary::Add, &input, &eye));
+    }
+    with_each::<Triplets<f32>>(&rig).await;
+    with_each::<Coo<f32>>(&rig).await;
+    with_each::<Csr<f32>>(&rig).await;
+    with_each::<Csc<f32>>(&rig).await;
+}
+
+fn lengths<T>(rows: u32, entries: &[(u32, u32, T)]) -> Vec<u32> {
+    (0..rows).map(|row| entries.iter().filter(|entry| entry.0 == row).count() as u32).collect()
+}
+
+async fn every_format_has_a_diagonal_row_lengths_and_a_product(rig: Rig) {
+    async fn check<M: Format<Element = i64>>(rig: &Rig, shape: (u32, u32), len: usize) {
+        let input = model::random_sorted::<i64>(&mut rng(14), shape, len);
+        let (matrix, mut sketch) = (M::of(shape, &input), rig.sketch());
+        let m = sketch.given(&matrix, matrix.tight_bound());
+        let diagonal = sketch.diagonal(m).and_then(|diagonal| sketch.output("diagonal", diagonal)).unwrap();
+        let counts = sketch.row_lengths(m).and_then(|counts| sketch.output("lengths", counts)).unwrap();
+        let outputs = sketch.run().await.unwrap();
+        let stored = |i| input.iter().find(|entry| (entry.0, entry.1) == (i, i)).map_or(0, |entry| entry.2);
+        assert_eq!(outputs.host(diagonal).unwrap().into_vec(), Vec::from_iter((0..shape.0.min(shape.1)).map(stored)));
+        assert_eq!(outputs.host(counts).unwrap().into_vec(), lengths(shape.0, &input));
+
+        let mut expected = vec![0i64; shape.0 as usize];
+        for &(row, col, value) in &input {
+            expected[row as usize] = expected[row as usize].wrapping_add(value.wrapping_mul(col.into()));
+        }
+        let product = rig.spmv(&matrix, &Array::new((0..shape.1.into()).collect()).unwrap()).await.unwrap();
+        assert_eq!(product.to_host().await.unwrap().into_vec(), expected);
+    }
+    for (shape, len) in [((70, 150), 5000), ((90, 17), 800), ((3, 0), 0)] {
+        check::<Triplets<i64>>(&rig, shape, len).await;
+        check::<Coo<i64>>(&rig, shape, len).await;
+        check::<Csr<i64>>(&rig, shape, len).await;
+        check::<Csc<i64>>(&rig, shape, len).await;
+    }
+
+    let mut sketch = rig.sketch();
+    let repeats = sketch.unsorted(&triplets((2, 2), &[(1, 1, Complex64::I); 2]));
+    let pairs = (sketch.row_lengths(repeats).unwrap(), sketch.diagonal(repeats).unwrap());
+    assert_eq!(sketch.eval_pairs(pairs).await.unwrap(), [(0, Complex64::ZERO), (2, 2. * Complex64::I)]);
+}
+
+#[test]
+fn compressed_matrices_are_made_of_sorted_entries() {
+    let input = sample(15, 500);
+    let by_column = transposed(&input).into_iter().map(|(col, row, value)| (row, col, value));
+    assert_eq!(Csc::from_entries(SHAPE, by_column).unwrap().as_host(), Csc::of(SHAPE, &input).as_host());
+    assert_eq!(Csr::from_entries(SHAPE, input.clone()).unwrap().as_host(), Csr::of(SHAPE, &input).as_host());
+
+    let refusal = |second| Csc::from_entries((2, 3), [(1, 1, 0), second]).unwrap_err();
+    assert_eq!(refusal((1, 0, 0)).cause(), Some(&Fault::Unsorted.at(1)));
+    assert_eq!(refusal((1, 1, 0)).cause(), Some(&Fault::Duplicate.at(1)));
+    assert_eq!(refusal((0, 3, 0)).to_string(), "entry 1 is out of range: the column is 3, but must be below 3");
 }
 
 async fn check_mask<M: Format<Element = f32, Sorted: Format>, K: Format<Element = bool>>(rig: &Rig) {
@@ -156,11 +281,9 @@ async fn bad_arrays_make_no_matrix(rig: Rig) {
 
     let mut sketch = rig.sketch();
     let rows = sketch.array(&[0u32]);
-    let refused = sketch.triplets(rows, rows, rows, (rows.max(), 3)).unwrap_err();
-    assert!(
-        refused.to_string().starts_with("node shape of triplets#1: a shape must be known before a run starts"),
-        "{refused}"
-    );
+    let foreign = rig.sketch().scalar(3u32);
+    let refused = sketch.triplets(rows, rows, rows, (foreign, 3)).unwrap_err();
+    assert_eq!((refused.node(), refused.cause()), (Some("shape of triplets#1"), Some(&Cause::ForeignHandle)));
     assert_eq!(sketch.dag().node_count(), 1);
 
     let outside = sketch.unsorted(&triplets((2, 2), &[(0, 0, 1), (0, 2, 1)]));
@@ -170,7 +293,7 @@ async fn bad_arrays_make_no_matrix(rig: Rig) {
 async fn an_upsert_replaces_and_inserts(rig: Rig) {
     async fn check<M: Format<Element = f32, Sorted = M>>(rig: &Rig) {
         let (old, new) = (sample(6, 5000), sample(7, 3000));
-        let expected = model::coalesce(&[&old[..], &new].concat(), sparsedag::Reduce::Last);
+        let expected = model::coalesce(&[&old[..], &new].concat(), Reduce::Last);
         let (_, found) =
             sketched(rig, [&M::of(SHAPE, &old), &M::of(SHAPE, &new)], |graph, [a, b]| graph.upsert(a, b)).await;
         assert_same(&found, &expected, std::any::type_name::<M>());
@@ -206,8 +329,11 @@ async fn rows_keep_their_greatest_entries(rig: Rig) {
             row.sort_by(|a, b| b.2.total_cmp(&a.2));
             row.into_iter().take(k as usize)
         });
+        let best = by_row(best.collect());
         let found = sketched(rig, [&matrix], |graph, [matrix]| graph.top_k_by_row(matrix, k)).await;
-        assert_same(&found.1, &by_row(best.collect()), k);
+        assert_same(&found.1, &best, k);
+        let found = rig.call((&matrix, &Scalar::new(k)), |graph, (matrix, k)| graph.top_k_by_row(matrix, k));
+        assert_same(&found.await.unwrap().fetch().await.1, &best, k);
     }
     for (len, k) in [(0, 2), (300, 0), (300, 3), (7000, 1), (7000, 20), (300, u32::MAX)] {
         let values = [1., -2., f32::NAN, 1., 5., f32::NEG_INFINITY, 0.5].into_iter().cycle();

@@ -1,6 +1,6 @@
 //! Merges in which a small operand searches a large one.
 
-use sparsedag::{Binary, Coo, Csc, Csr, Fault, Sparse};
+use sparsedag::{Binary, Coo, Csc, Csr, Fault, Keep, Sparse};
 
 use crate::support::formats::Format;
 use crate::support::model::{self, Entries, Sample};
@@ -43,7 +43,7 @@ async fn a_small_mask_leads_any_merge(rig: Rig) {
         let mut sketch = rig.sketch();
         let [left, right, pattern] = [&a, &b, &mask].map(|entries| sketch.sorted(&coo(SHAPE, entries)));
         let merged = op.map_or(left.into(), |op| sketch.elementwise(left, right, op).unwrap());
-        let masked = sketch.mask(merged, pattern).unwrap();
+        let masked = sketch.masked(merged, pattern, Keep::Inside).unwrap();
         let pruned = sketch.prune(masked, 0.1).unwrap();
         let mut expected = model::prune(op.map_or(a.clone(), |op| model::elementwise(op, &a, &b)), 0.1);
         expected.retain(is_in_mask);
@@ -52,7 +52,7 @@ async fn a_small_mask_leads_any_merge(rig: Rig) {
 
     let mut sketch = rig.sketch();
     let [small, large] = [&mask, &a].map(|entries| sketch.sorted(&coo(SHAPE, entries)));
-    let outside = sketch.mask_complement(small, large).unwrap();
+    let outside = sketch.masked(small, large, Keep::Outside).unwrap();
     let is_absent = |entry: &(u32, u32, f64)| a.binary_search_by_key(&(entry.0, entry.1), |at| (at.0, at.1)).is_err();
     let expected = Vec::from_iter(mask.iter().copied().filter(is_absent));
     assert_same(&sketch.eval_entries(outside).await.unwrap(), &expected, "a complement");

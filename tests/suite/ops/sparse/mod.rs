@@ -15,6 +15,7 @@ mod products;
 mod sampling;
 mod segments;
 mod selections;
+mod shapes;
 mod spmv;
 mod triangular;
 mod unsorted;

@@ -21,7 +21,7 @@ async fn check<T: Element>(rig: &Rig, a: T, b: T, sum: T) {
     assert_eq!(sketched(rig, compressed, |graph, [a, b]| graph.upsert(a, b)).await.1, right);
     assert_eq!(sketched(rig, compressed, |graph, [a, b]| graph.masked(b, a, Keep::Outside)).await.1, right[..1]);
     assert_eq!(
-        sketched(rig, [&list, &triplets(shape, &left)], |graph, [a, b]| graph.mask(a, b)).await.1,
+        sketched(rig, [&list, &triplets(shape, &left)], |graph, [a, b]| graph.masked(a, b, Keep::Inside)).await.1,
         [(1, 2, sum)]
     );
 

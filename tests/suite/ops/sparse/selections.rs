@@ -188,7 +188,7 @@ async fn ops_go_by_a_counted_shape(rig: Rig) {
 
     let refusal =
         with_selection(&rig, |sketch, m, _| sketch.transpose(m).and_then(|m| sketch.to_dense(m))).await.unwrap_err();
-    assert!(refusal.to_string().ends_with("`resize` it to a known one first"), "{refusal}");
+    assert!(refusal.to_string().ends_with("give it one by `with_shape`"), "{refusal}");
 }
 
 async fn distinct_values_come_as_first_seen(rig: Rig) {

@@ -1,0 +1,55 @@
+//! The number of entries in each row of a matrix.
+
+use smallvec::smallvec;
+
+use crate::data::{Array, DType, Kind, Sparse, Spec};
+use crate::error::{Cause, Result};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, Source, Specs, Values, declare_ops};
+use crate::launch::Lowering;
+use crate::ops::expression::{Axis, Tree};
+use crate::ops::support::Reduce;
+
+impl Graph {
+    /// The number of entries that each row stores. Zeros count, and so does each repeat in [`Triplets`](crate::Triplets).
+    #[doc(alias("degrees", "getnnz"))]
+    pub fn row_lengths(&mut self, matrix: impl Source<Data: Sparse>) -> Result<Node<Array<u32>>> {
+        self.apply(Op::row_lengths(), matrix)
+    }
+}
+
+declare_ops! {
+    row_lengths(), arity 1 => RowLengths;
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct RowLengths;
+
+impl Operation for RowLengths {
+    fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
+        Some("rc->r")
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect_sparse()?;
+        Ok(smallvec![Spec::array(DType::U32, inputs[0].shape[0] as usize)])
+    }
+
+    /// Without row offsets, it counts the entries one by one.
+    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+        let counting = Recipe::new(|steps, operands| {
+            let matrix = steps.tree_of(operands[0]);
+            let zeros = matrix.each_line(Axis::Rows).filled_with(Tree::constant(0u32));
+            Ok(smallvec![steps.apply(Op::scatter(Reduce::Sum), (zeros, matrix.coordinates(Axis::Rows), 1u32))?])
+        });
+        (inputs[0].kind != Kind::Csr).then_some(counting)
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        node.line_lengths(node.inputs[0].parts[0]);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let offsets = node.inputs[0].columns()[0].as_slice::<u32>();
+        node.results([Vec::from_iter(offsets.windows(2).map(|ends| ends[1] - ends[0])).into()])
+    }
+}
