@@ -186,7 +186,7 @@ macro_rules! compressed_matrix {
                 Ok(Self::wrap(Arrays::narrowed(Self::KIND, shape, offsets, indices, values)?.into_sorted()?))
             }
 
-            #[doc = concat!("Collects `(row, column, value)` entries, which must be sorted by ", $line, " and then ", $index, ".")]
+            #[doc = concat!("Collects `(row, column, value)` entries, sorted by ", $line, " and then ", $index, ".")]
             /// It fails at the first that is out of range, out of order or repeated.
             pub fn from_entries(shape: (u32, u32), entries: impl IntoIterator<Item = (u32, u32, T)>) -> Result<Self> {
                 Ok(Self::wrap(Arrays::from_entries(Self::KIND, shape, entries.into_iter())?.into_sorted()?))

@@ -15,7 +15,7 @@ type Matrix = Node<Csr<f64>>;
 type Vector = Node<Array<f64>>;
 
 fn smooth(graph: &mut Graph, a: Matrix, b: Vector, x: Vector) -> Result<Vector> {
-    let diagonal = graph.values_at(a, a.each_row(), a.each_row(), 0.0)?;
+    let diagonal = graph.diagonal(a)?;
     let swept = graph.repeat(x, 2, |body, x| Ok(Pass::new(x + 2.0 / 3.0 * (b - body.spmv(a, x)?) / diagonal)))?;
     Ok(swept.state)
 }

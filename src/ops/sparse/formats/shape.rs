@@ -1,4 +1,4 @@
-//! The shape that an op is given. Ops take it as an operand: an empty matrix of that shape.
+//! The shape that an op is given. Ops take it as an operand: any matrix of that shape.
 
 use smallvec::smallvec;
 
@@ -20,8 +20,13 @@ use crate::ops::expression::{Axis, Expr, HostSize, IntoExpr, IntoTrees, Side, Si
 #[expect(private_bounds, reason = "that seals it")]
 pub trait IntoShape: IntoSides {}
 
-pub(crate) trait IntoSides {
+pub(crate) trait IntoSides: Sized {
     fn into_sides(self) -> [Tree; 2];
+
+    /// A matrix of this shape. If one must be made, `name` is what its errors call it.
+    fn into_matrix(self, graph: &mut Graph, name: String) -> Result<Tree> {
+        graph.empty_named(name, DType::Bool, self).map(|empty| graph.tree_of(empty))
+    }
 }
 
 impl<R: IntoExpr<Data = Scalar<u32>>, C: IntoExpr<Data = Scalar<u32>>> IntoShape for (R, C) {}
@@ -37,6 +42,10 @@ impl<S: Source> IntoSides for S {
     fn into_sides(self) -> [Tree; 2] {
         [Axis::Rows, Axis::Cols].map(|axis| Expr::new(self).0.size(Size::Of(axis)))
     }
+
+    fn into_matrix(self, _: &mut Graph, _: String) -> Result<Tree> {
+        Ok(Expr::new(self).0)
+    }
 }
 
 impl Graph {
@@ -45,12 +54,12 @@ impl Graph {
         self.empty_named("empty".into(), T::DTYPE, shape).map(Node::new)
     }
 
-    fn empty_named(&mut self, name: String, dtype: DType, shape: impl IntoShape) -> Result<Port> {
+    fn empty_named(&mut self, name: String, dtype: DType, shape: impl IntoSides) -> Result<Port> {
         let (sides, operands) = Side::of_handles(&shape.into_sides());
         self.step_by(empty_op(name, dtype, sides), &operands)
     }
 
-    /// Adds an op that takes a shape. `operands` is given an empty matrix of that shape, and returns all the operands.
+    /// Adds an op that takes a shape. `operands` is given a matrix of that shape, and returns all the operands.
     pub(crate) fn apply_shaped<D, O: IntoTrees>(
         &mut self,
         op: Op,
@@ -58,8 +67,8 @@ impl Graph {
         operands: impl FnOnce(Tree) -> O,
     ) -> Result<Node<D>> {
         self.all_or_nothing(|graph| {
-            let like = graph.empty_named(format!("shape of {}", op.name()), DType::Bool, shape)?;
-            graph.apply(op, operands(graph.tree_of(like)))
+            let like = shape.into_matrix(graph, format!("shape of {}", op.name()))?;
+            graph.apply(op, operands(like))
         })
     }
 }
