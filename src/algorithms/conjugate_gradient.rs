@@ -118,7 +118,8 @@ struct Step<T> {
     next: Recurrence<T>,
     /// The estimated residual's sum of squares, which starts at 1.
     squares: Node<Scalar<f64>>,
-    /// False if the matrix has proved not to be positive definite, or a number was not finite. No step is then taken.
+    /// False if the matrix has proved not to be positive definite, or a number was NaN. No step is then taken. An
+    /// infinite step shows in the true residual.
     is_sound: Flag,
 }
 
@@ -142,7 +143,7 @@ impl<T: Real> Method<T> {
         let zero = Expr::new(0.0).cast::<T>();
         let product = graph.spmv(self.system.a, direction)?;
         let length = graph.eval(alignment / direction.dot(product))?;
-        let is_sound = graph.eval(length.gt(&zero) & length.lt(Expr::new(f64::INFINITY).cast::<T>()))?;
+        let is_sound = graph.eval(length.gt(&zero))?;
         let length = graph.eval(is_sound.select(length, zero))?;
         let r = graph.eval(r - length * product)?;
         let next_alignment = graph.eval(r.dot(self.preconditioned(r)))?;
@@ -169,7 +170,7 @@ impl<T: Real> Method<T> {
         let is_solved = self.system.accepts(from.size);
         let descent = graph.repeat_unless(is_solved, start, most_passes, |body, (recurrence, least, _)| {
             let Step { next, squares, is_sound } = self.step(body, recurrence)?;
-            Ok(Pass::new((next, least.minimum(squares), least)).until(!(squares.gt(squared_goal) & is_sound)))
+            Ok(Pass::new((next, least.minimum(squares), least)).until(is_sound.select(squares, 0.0).le(squared_goal)))
         })?;
 
         let ((correction, ..), _, least_before_last) = descent.state;

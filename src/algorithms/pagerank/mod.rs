@@ -6,9 +6,6 @@ use self::links::Links;
 use super::{Solved, vertices};
 use crate::{Array, Expr, Graph, IntoExpr, Node, Pass, Real, Result, Scalar, Source, Sparse};
 
-/// A change above this is not rounding. It can still fail to fall, at a damping of 1.
-const MOST_ROUNDING: f64 = 1e-3;
-
 /// Settings for [`pagerank`]. Each but `weighted` can be a literal, or a value that every run gives.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -87,26 +84,26 @@ pub fn pagerank<T: Real>(graph: &mut Graph, edges: impl Source<Data: Sparse>, se
     let share = graph.eval(links.out_weights.eq(&zero).select(&zero, damping / &links.out_weights))?;
     // An even restart is one number for all vertices, which saves each pass from reading an array.
     let even_share = graph.eval(&one / vertices.len().cast::<T>())?;
+    let unit = if restart.is_some() { one } else { Expr::new(even_share) };
+    let followed = graph.eval(share.eq(&zero).select(&zero, damping * &unit))?;
+    let tolerance = graph.eval(tolerance.cast::<T>())?;
 
     // A pass also works out what the next one spreads, since it has the ranks at hand. Whatever follows no edge
     // restarts, which keeps the sum at 1. Rounding could make that less than nothing.
-    let spread = |rank: &Expr<Array<T>>| {
-        let restarting = (&one - damping * share.eq(&zero).select(&zero, rank).sum()).maximum(&zero);
-        (rank * share, if restart.is_some() { restarting } else { restarting * even_share })
-    };
+    let spread = |rank: &Expr<Array<T>>| (rank * share, (&unit - rank.dot(followed)).maximum(&zero));
     // Either start reads `vertices`, so that the matrix is always checked to be square.
     let start = restart.map_or_else(|| vertices.fill(even_share), |restart| vertices.fill(&zero) + restart);
-    let start = (&start, spread(&start), f64::INFINITY, &zero);
+    let start = (&start, spread(&start), Expr::new(f64::INFINITY).cast::<T>(), &zero);
     let ranked =
         graph.repeat(start, most_passes, |body, (rank, (along_each_edge, restarting), last_change, lag)| {
             let arriving = links.follow(body, along_each_edge)?;
             let offered = restart.map_or_else(|| arriving + restarting, |restart| arriving + restarting * restart);
             let difference = &offered - rank;
             let next = Expr::new(body.eval(offered - lag * &difference)?);
-            let change = difference.l1_norm().cast::<f64>();
-            // In exact arithmetic the change falls on every pass. If it does not, rounding has caught the ranks in a cycle.
+            let change = difference.l1_norm();
+            // A change that does not fall means that the ranks are caught in a cycle, by rounding or at a damping of 1.
             // From then on they move only half way, which damps the cycle and has the same fixed point.
-            let is_cycling = change.ge(last_change) & change.lt(MOST_ROUNDING);
+            let is_cycling = change.ge(last_change);
             Ok(Pass::new((&next, spread(&next), &change, is_cycling.select(&half, lag))).until(change.lt(tolerance)))
         })?;
     Ok(ranked.with_state(ranked.state.0))

@@ -16,11 +16,22 @@ pub(super) struct LongRuns {
     /// How many have ended so far.
     pub ended: u64,
     pub device_bytes: usize,
+    /// How many times any has paused, which serves as the clock for deadlines.
+    pauses: u64,
 }
 
 impl LongRuns {
     pub fn of_plan(&self, plan: u64) -> usize {
         if self.len == 0 { 0 } else { self.by_plan.get(&plan).copied().unwrap_or(0) }
+    }
+
+    /// Counts a pause of this run, and gives the deadline of its next turn. An old run waits for all the others to have
+    /// one. A young run waits for a fraction of that, so a solve of some milliseconds is not slowed by endless loops.
+    pub fn next_deadline(&mut self, run: &mut Receipt) -> u64 {
+        const OLD_AGE: u64 = 64;
+        self.pauses += 1;
+        run.pauses += 1;
+        self.pauses + self.len as u64 * run.pauses.min(OLD_AGE) / OLD_AGE
     }
 
     pub fn add(&mut self, run: &Receipt) {

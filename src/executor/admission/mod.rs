@@ -92,6 +92,7 @@ pub(super) struct Receipt {
     device_bytes: usize,
     has_loops: bool,
     state: RunState,
+    pauses: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -167,7 +168,7 @@ impl<W> Admission<W> {
         self.insert(ticket, Waiting { run, request, held: None });
     }
 
-    /// Queues a run that has paused behind all others. It will need this many more pinned bytes to resume.
+    /// Queues a run that has paused, for another turn. It will need this many more pinned bytes to resume.
     pub fn pause(&mut self, mut grant: Grant, request: Request, pinned: usize, run: W) -> Ticket {
         let receipt = &mut grant.receipt;
         if std::mem::replace(&mut receipt.state, RunState::Paused) == RunState::Started {
@@ -176,6 +177,7 @@ impl<W> Admission<W> {
         }
         self.long_runs.paused += 1;
         self.note_room(receipt.plan);
+        let deadline = self.long_runs.next_deadline(receipt);
         let needs = Needs { device: 0, pinned };
         let request = Request {
             plan: PAUSED,
@@ -185,7 +187,7 @@ impl<W> Admission<W> {
             needs,
             ..request
         };
-        let ticket = self.ticket_for(&request);
+        let ticket = self.ticket_for(&request).with_deadline(deadline);
         self.insert(ticket, Waiting { run, request, held: Some(Box::new(grant)) });
         ticket
     }
@@ -406,7 +408,7 @@ impl<W> Admission<W> {
         self.with_loops += usize::from(has_loops);
         self.queue.note_start(plan, priority);
         self.queue.set_full(plan, self.is_full(request));
-        let receipt = Receipt { plan, priority, device_bytes, has_loops, state: RunState::Started };
+        let receipt = Receipt { plan, priority, device_bytes, has_loops, state: RunState::Started, pauses: 0 };
         Grant { sized, leases, urgent: self.urgency.start(priority), receipt, evicted }
     }
 }

@@ -24,10 +24,20 @@ pub enum Priority {
 pub(in crate::executor) struct Ticket {
     plan: u64,
     priority: Priority,
+    /// Orders one plan's runs ahead of `number`. It is zero for all but paused runs.
+    deadline: u64,
     number: u64,
 }
 
 impl Ticket {
+    pub(super) fn with_deadline(self, deadline: u64) -> Self {
+        Self { deadline, ..self }
+    }
+
+    fn order(self) -> (u64, u64) {
+        (self.deadline, self.number)
+    }
+
     pub(super) fn plan(self) -> u64 {
         self.plan
     }
@@ -39,8 +49,8 @@ impl Ticket {
 
 /// One plan's waiting runs.
 struct PlanQueue<W> {
-    /// One queue for each priority, of (ticket number, run).
-    runs: [VecDeque<(u64, W)>; 2],
+    /// One queue for each priority.
+    runs: [VecDeque<(Ticket, W)>; 2],
     /// Whether all the plan's instances are busy. Its runs are then passed over, so they block no other plan's.
     is_full: bool,
     /// High-priority runs that have started while this plan's first normal run was next in line.
@@ -50,7 +60,7 @@ struct PlanQueue<W> {
 impl<W> PlanQueue<W> {
     /// The first run of each priority, unless none can start.
     fn heads(&self) -> [Option<u64>; 2] {
-        self.runs.each_ref().map(|runs| runs.front().filter(|_| !self.is_full).map(|(number, _)| *number))
+        self.runs.each_ref().map(|runs| runs.front().filter(|_| !self.is_full).map(|(ticket, _)| ticket.number))
     }
 }
 
@@ -74,23 +84,23 @@ impl<W> Queue<W> {
     /// Issues a ticket that comes after all earlier ones.
     pub fn issue(&mut self, plan: u64, priority: Priority) -> Ticket {
         self.issued += 1;
-        Ticket { plan, priority, number: self.issued }
+        Ticket { plan, priority, deadline: 0, number: self.issued }
     }
 
-    pub fn insert(&mut self, Ticket { plan, priority, number }: Ticket, is_full: bool, run: W) {
+    pub fn insert(&mut self, ticket @ Ticket { plan, priority, .. }: Ticket, is_full: bool, run: W) {
         self.len += 1;
         self.plans.entry(plan).or_insert_with(|| PlanQueue { runs: Default::default(), is_full, overtakings: 0 });
         self.change(plan, |queue| {
             let runs = &mut queue.runs[priority as usize];
-            runs.insert(runs.partition_point(|(other, _)| *other < number), (number, run));
+            runs.insert(runs.partition_point(|(other, _)| other.order() < ticket.order()), (ticket, run));
         });
     }
 
     /// Takes a run out, if it is still here.
-    pub fn remove(&mut self, Ticket { plan, priority, number }: Ticket) -> Option<W> {
+    pub fn remove(&mut self, ticket @ Ticket { plan, priority, .. }: Ticket) -> Option<W> {
         let (_, run) = self.change(plan, |queue| {
             let runs = &mut queue.runs[priority as usize];
-            runs.remove(runs.binary_search_by_key(&number, |(number, _)| *number).ok()?)
+            runs.remove(runs.binary_search_by_key(&ticket.order(), |(other, _)| other.order()).ok()?)
         })??;
         self.len -= 1;
         Some(run)
@@ -119,8 +129,7 @@ impl<W> Queue<W> {
     /// The run that is next by priority and arrival, among plans that have an instance to spare.
     pub fn first(&self) -> Option<(Ticket, &W)> {
         let high = self.head(Priority::High).filter(|_| !self.is_normal_overdue());
-        let ticket = high.or_else(|| self.head(Priority::Normal))?;
-        Some((ticket, &self.plans[&ticket.plan].runs[ticket.priority as usize][0].1))
+        high.or_else(|| self.head(Priority::Normal)).map(|(ticket, run)| (*ticket, run))
     }
 
     /// Whether a new run of this priority would have to let another start first.
@@ -130,19 +139,20 @@ impl<W> Queue<W> {
 
     /// Updates the count of overtakings when a run starts, whether or not it was queued.
     pub fn note_start(&mut self, plan: u64, priority: Priority) {
-        match (priority, self.head(Priority::Normal)) {
-            (Priority::High, Some(overtaken)) => self.change(overtaken.plan, |queue| queue.overtakings += 1),
+        match (priority, self.head(Priority::Normal).map(|(ticket, _)| ticket.plan)) {
+            (Priority::High, Some(overtaken)) => self.change(overtaken, |queue| queue.overtakings += 1),
             (Priority::High, None) => None,
             (Priority::Normal, _) => self.change(plan, |queue| queue.overtakings = 0),
         };
     }
 
-    fn head(&self, priority: Priority) -> Option<Ticket> {
-        self.heads[priority as usize].first_key_value().map(|(&number, &plan)| Ticket { plan, priority, number })
+    fn head(&self, priority: Priority) -> Option<&(Ticket, W)> {
+        let (_, plan) = self.heads[priority as usize].first_key_value()?;
+        self.plans[plan].runs[priority as usize].front()
     }
 
     fn is_normal_overdue(&self) -> bool {
-        self.head(Priority::Normal).is_some_and(|head| self.plans[&head.plan].overtakings >= MOST_OVERTAKINGS)
+        self.head(Priority::Normal).is_some_and(|(head, _)| self.plans[&head.plan].overtakings >= MOST_OVERTAKINGS)
     }
 
     /// Changes a plan's queue, if it has one, and keeps `heads` up to date.

@@ -204,6 +204,22 @@ fn paused_runs_take_turns_and_leave_the_other_places_free() {
 }
 
 #[test]
+fn a_young_run_gets_its_turns_ahead_of_old_ones() {
+    let (mut admission, long) = (admission(ROOMY), looping(request(1, Priority::Normal)));
+    let take_turn = |admission: &mut Admission<usize>| {
+        let (name, grant) = admission.next().unwrap();
+        admission.pause(grant.unwrap(), long, 0, name);
+        name
+    };
+    (0..100).for_each(|name| _ = admission.wait(long, name));
+    (0..10_000).for_each(|_| _ = take_turn(&mut admission));
+    admission.wait(long, 100);
+    let turns = Vec::from_iter((0..400).map(|_| take_turn(&mut admission)));
+    assert!(turns.iter().filter(|&&name| name == 100).count() >= 10, "{turns:?}");
+    assert!((0..100).all(|old| turns.contains(&old)));
+}
+
+#[test]
 fn a_run_that_does_not_fit_beside_a_paused_one_is_set_aside_until_that_ends() {
     let (mut admission, long) = (admission(ROOMY), looping(with_workspace(1, 600)));
     let grant = admission.admit(long);

@@ -100,7 +100,7 @@ async fn short_runs_end_beside_many_endless_loops(rig: Rig) {
         let _running = counter.endless(loops);
         for priority in [Priority::High, Priority::Normal] {
             count(&counter, (2, 2), priority).await;
-            count(&counter, (2, 1000), priority).await;
+            count(&counter, (1, if rig.launches_graphs() { 3000 } else { 100 }), priority).await;
             add(&rig).await;
             add(&other).await;
         }
