@@ -60,7 +60,7 @@ mod plan;
 
 /// The types that an [`Expr`] can hold and pair. Only generic code has to name them.
 pub mod expression {
-    pub use crate::ops::{Elementwise, Float, Lines, Numeric, Pairs, Primitive};
+    pub use crate::ops::{Bitwise, Elementwise, Float, Integer, Lines, Numeric, Pairs, Primitive};
 }
 
 /// The constants that the kernels declare.
@@ -103,7 +103,7 @@ pub use executor::{
 };
 pub use graph::{Dag, Edge, Graph, Input, MAX_NODES, Node, Op, Outlet, Output, Source};
 pub use ops::{
-    Binary, Diagonal, Expr, Full, GatherOptions, IntoExpr, Keep, LevelGroups, Pass, Reduce, Repeated, Replacement,
-    Scan, Selection, Semiring, SortOrder, State, Summable, Triangle, Unary, Valued, custom,
+    Binary, Diagonal, Dimensions, Expr, Full, GatherOptions, IntoExpr, Keep, LevelGroups, Pass, Reduce, Repeated,
+    Replacement, Scan, Selection, Semiring, SortOrder, State, Summable, Triangle, Unary, Valued, custom,
 };
 pub use {cudarc, half, num_complex, petgraph};

@@ -42,7 +42,7 @@ async fn gather(session: &mut Session, id: &str, work: Gather) {
     session.record(id, time(run).await);
 }
 
-type Generator = fn(&mut Graph, &[u32], Input<Scalar<u64>>) -> Result<Node<Array<f32>>>;
+type Generator = fn(&mut Graph, u32, Input<Scalar<u64>>) -> Result<Node<Array<f32>>>;
 
 /// A new seed for each run.
 fn seeds() -> impl FnMut() -> Scalar<u64> {
@@ -61,7 +61,7 @@ fn average(terms: impl ExactSizeIterator<Item = f32>) -> f64 {
 async fn generate(session: &mut Session, id: &str, generator: Generator, (mean, variance): (f32, f32)) {
     let (mut graph, len) = (Graph::new(), count("1e8"));
     let seed = graph.input("seed", Bound::SCALAR);
-    let draws = generator(&mut graph, &[len as u32], seed).unwrap();
+    let draws = generator(&mut graph, len as u32, seed).unwrap();
     let draws = graph.output("draws", draws).unwrap();
     let plan = session.executor.compile(&graph).await.unwrap();
 

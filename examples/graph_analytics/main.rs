@@ -92,7 +92,7 @@ fn add_algorithm(graph: &mut Graph, edges: Input<Triplets<f64>>, arguments: &Arg
         }
         (Algorithm::Triangles, _) => {
             let count = count_triangles(graph, edges)?;
-            Ok((graph.fill_to(1, 1, count.cast::<f64>())?, graph.constant(1), graph.constant(true)))
+            Ok((graph.fill(1, count.cast::<f64>())?, graph.constant(1), graph.constant(true)))
         }
     }
 }

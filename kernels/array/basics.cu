@@ -1,5 +1,6 @@
 // Joining, numbering and shortening arrays.
 #include "core/elements.cuh"
+#include "core/room.cuh"
 
 struct ConcatArgs {
     Move a;
@@ -32,10 +33,12 @@ struct TruncateArgs {
     Scalar wanted;
     Length len;
     u32* out_len;
+    Room room;
 };
 
-DEVICE void shorten(const Step&, const TruncateArgs& args) {
-    if (threadIdx.x == 0) *args.out_len = min(args.wanted.get<u32>(), args.len.get());
+DEVICE void shorten(const Step& step, const TruncateArgs& args) {
+    const u32 len = min(args.wanted.get<u32>(), args.len.get());
+    if (threadIdx.x == 0) *args.out_len = args.room.claim(step, len) ? len : 0;
 }
 
 MAP_KERNEL(concat, ConcatArgs, join)

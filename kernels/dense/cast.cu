@@ -1,4 +1,4 @@
-// Checked conversion between element types.
+// The conversions that formulas lack: to and from 8-bit floats and complex types, and between wrapping integers.
 #include "core/encoding.cuh"
 
 struct CastArgs {

@@ -1,13 +1,8 @@
-// Changes each value alone, and leaves positions as they are.
+// Scales every value, and leaves positions as they are.
 #include "core/elements.cuh"
 #include "core/number.cuh"
 #include "core/pack.cuh"
 #include "support/valued.cuh"
-
-constexpr u32 UNARY_ABS = 0;
-constexpr u32 UNARY_SQRT = 1;
-constexpr u32 UNARY_RECIPROCAL = 2;
-constexpr u32 UNARY_RECIPROCAL_SQRT = 3;
 
 struct ScaleArgs {
     Change values;
@@ -29,34 +24,4 @@ DEVICE void scale_all(const Step&, const ScaleArgs& args) {
     });
 }
 
-struct UnaryArgs {
-    Change values;
-    u32 function;
-};
-
-// In f64, and from correctly rounded steps, because the CPU has no twin of the GPU's approximations.
-__device__ __noinline__ f64 evaluate(u32 function, f64 x) {
-    if (function == UNARY_ABS) return fabs(x);
-    if (function != UNARY_RECIPROCAL) x = sqrt(x);
-    return function == UNARY_SQRT ? x : 1 / x;
-}
-
-template <class T, class Compute>
-DEVICE void apply_to(const UnaryArgs& args) {
-    T* to = static_cast<T*>(args.values.to);
-    map_elements(
-        args.values.count(), [&](u64 i) { return static_cast<const T*>(args.values.from)[i]; },
-        [&](u64 i, T value) { to[i] = T(Compute(evaluate(args.function, Compute(value)))); });
-}
-
-DEVICE void apply(const Step&, const UnaryArgs& args) {
-    switch (args.values.dtype) {
-        case DTYPE_F16: return apply_to<f16, f32>(args);
-        case DTYPE_BF16: return apply_to<bf16, f32>(args);
-        case DTYPE_F32: return apply_to<f32, f32>(args);
-        case DTYPE_F64: return apply_to<f64, f64>(args);
-    }
-}
-
 MAP_KERNEL(scale, ScaleArgs, scale_all)
-MAP_KERNEL(unary, UnaryArgs, apply)

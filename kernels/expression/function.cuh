@@ -1,6 +1,6 @@
 // One operator on one element of any primitive type. src/ops/expression/formula/function.rs is its twin.
 //
-// An element is the low bits of a word, whose other bits mean nothing. No function fails: a formula checks apart.
+// An element is the low bits of a word, whose other bits mean nothing. No function fails: checks are separate.
 #pragma once
 
 #include "expression/elementary.cuh"
@@ -27,6 +27,8 @@ constexpr u32 FUNCTION_EXP = 17;
 constexpr u32 FUNCTION_LOG = 18;
 constexpr u32 FUNCTION_TANH = 19;
 constexpr u32 FUNCTION_POW = 20;
+constexpr u32 FUNCTION_SHL = 21;
+constexpr u32 FUNCTION_SHR = 22;
 
 DEVICE bool is_float(u32 dtype) { return dtype >= DTYPE_F16; }
 
@@ -80,6 +82,9 @@ DEVICE f64 of_floats(u32 function, f64 a, f64 b) {
 
 DEVICE u64 of_integers(u32 function, u64 a, u64 b, bool is_signed) {
     if (function <= FUNCTION_MUL) return function == FUNCTION_ADD ? a + b : function == FUNCTION_SUB ? a - b : a * b;
+    // A negative count is sign-extended, so it too shifts every bit out.
+    if (function == FUNCTION_SHL) return b < 64 ? a << b : 0;
+    if (function == FUNCTION_SHR) return is_signed ? u64(i64(a) >> (b < 64 ? b : 63)) : b < 64 ? a >> b : 0;
     if (b == 0) return 0;
     const bool a_flips = is_signed && i64(a) < 0, b_flips = is_signed && i64(b) < 0;
     const u64 magnitude = (a_flips ? -a : a) / (b_flips ? -b : b), quotient = a_flips != b_flips ? -magnitude : magnitude;

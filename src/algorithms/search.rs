@@ -20,7 +20,7 @@ fn start<T: Primitive>(
     source: impl IntoExpr<Data = Scalar<u32>>,
     [near, far]: [Expr<Scalar<T>>; 2],
 ) -> Result<(Node<Array<T>>, Vertices)> {
-    let frontier = graph.fill_to(1, 1, source)?;
+    let frontier = graph.fill::<Array<u32>>(1, source)?;
     let distances = graph.scatter(vertices.fill(far), frontier, near, Reduce::Last)?;
     Ok((graph.named("source vertex", distances)?, frontier))
 }

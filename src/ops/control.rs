@@ -4,34 +4,46 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::expression::{FromParts, IntoExpr, State, Tree};
+use super::expression::{IntoExpr, Nested, State, Tree};
 use crate::data::Scalar;
-use crate::error::Result;
-use crate::graph::{Control, Graph, Node, Op, Role};
+use crate::error::{Cause, Error, Fault, Result};
+use crate::graph::{Control, Graph, Node, Op, Ports, Role};
 
 /// What one pass of a loop ends with.
 #[must_use]
 pub struct Pass<N> {
     next: Vec<Tree>,
+    /// Of each `Vec` among those values.
+    lengths: Vec<usize>,
     until: Tree,
+    required: Vec<Tree>,
     nodes: PhantomData<fn() -> N>,
 }
 
 impl<N> Pass<N> {
     /// The values for the next pass, which must have the types and shapes of this one's. Lengths may change.
     pub fn new(next: impl State<Nodes = N>) -> Self {
-        Self { next: next.into_trees(), until: Tree::constant(false), nodes: PhantomData }
+        let (lengths, next) = next.flatten();
+        Self { next, lengths, until: Tree::constant(false), required: Vec::new(), nodes: PhantomData }
     }
 
     /// Ends the loop with this pass, if `converged` holds.
     pub fn until(self, converged: impl IntoExpr<Data = Scalar<bool>>) -> Self {
         Self { until: converged.into_tree(), ..self }
     }
+
+    /// Fails the run with [`Unmet`](Fault::Unmet) in the first pass for which `holds` is false, even if no value depends
+    /// on it. The error names the [pass](Error::pass).
+    #[doc(alias("assert", "check"))]
+    pub fn require(mut self, holds: impl IntoExpr<Data = Scalar<bool>>) -> Self {
+        self.required.push(holds.into_tree());
+        self
+    }
 }
 
 impl<N> fmt::Debug for Pass<N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Pass").field("next", &self.next).field("until", &self.until).finish()
+        f.debug_struct("Pass").field("next", &self.next).field("until", &self.until).finish_non_exhaustive()
     }
 }
 
@@ -87,17 +99,21 @@ impl Graph {
         most: impl IntoExpr<Data = Scalar<u32>>,
         pass: impl FnOnce(&mut Self, S::Nodes) -> Result<Pass<S::Nodes>>,
     ) -> Result<Repeated<S::Nodes>> {
+        let (lengths, start) = start.flatten();
         let results = self.all_or_nothing(|graph| {
             let start = graph.ports_of(start)?;
             let conditions = graph.ports_of((most, done))?;
             let (body, operands) = graph.body(&start, |body, carried| {
-                let Pass { next, until, .. } = pass(body, FromParts::take(&mut carried.iter().copied()))?;
-                body.ports_of((&next[..], until))
+                let pass = pass(body, Nested::unflatten(&mut lengths.iter(), &mut carried.iter()))?;
+                expect_lengths("repeat", &lengths, &pass.lengths)?;
+                // Every pass computes `until`, so the checks go there.
+                let check = |until: Tree, holds: &Tree| until.failing(&holds.inverted(), Fault::Unmet);
+                body.ports_of((pass.next, pass.required.iter().fold(pass.until, check)))
             })?;
             graph.push(Op::repeat(body), &[operands, conditions].concat())
         })?;
-        let results = &mut results.into_iter();
-        Ok(Repeated { state: FromParts::take(results), passes: Node::take(results), converged: Node::take(results) })
+        let (state, passes, converged) = Nested::unflatten(&mut lengths.iter(), &mut results.iter());
+        Ok(Repeated { state, passes, converged })
     }
 
     /// Runs one of two bodies, and gives its values. The other does no work, so no value fails it, though its
@@ -110,16 +126,37 @@ impl Graph {
         if_true: impl FnOnce(&mut Self) -> Result<A>,
         if_false: impl FnOnce(&mut Self) -> Result<B>,
     ) -> Result<A::Nodes> {
-        let results = self.all_or_nothing(|graph| {
+        self.all_or_nothing(|graph| {
             let condition = graph.ports_of(condition)?;
-            let (first, first_operands) =
-                graph.body(&[], |body, _| if_true(body).and_then(|made| body.ports_of(made)))?;
-            let (second, second_operands) =
-                graph.body(&[], |body, _| if_false(body).and_then(|made| body.ports_of(made)))?;
-            graph.push(Op::branch(first, second), &[first_operands, second_operands, condition].concat())
-        })?;
-        Ok(FromParts::take(&mut results.into_iter()))
+            let (first, first_operands, lengths) = graph.branch_body(if_true)?;
+            let (second, second_operands, second_lengths) = graph.branch_body(if_false)?;
+            expect_lengths("branch", &lengths, &second_lengths)?;
+            let results =
+                graph.push(Op::branch(first, second), &[first_operands, second_operands, condition].concat())?;
+            Ok(Nested::unflatten(&mut lengths.iter(), &mut results.iter()))
+        })
     }
+
+    /// One body of a branch, its operands, and the length of each `Vec` that it returns.
+    fn branch_body<S: State>(
+        &mut self,
+        build: impl FnOnce(&mut Self) -> Result<S>,
+    ) -> Result<(Self, Ports, Vec<usize>)> {
+        let mut lengths = Vec::new();
+        let (body, operands) = self.body(&[], |body, _| {
+            let results = build(body)?;
+            results.add_lengths(&mut lengths);
+            body.ports_of(results)
+        })?;
+        Ok((body, operands, lengths))
+    }
+}
+
+fn expect_lengths(op: &str, expected: &[usize], found: &[usize]) -> Result<()> {
+    let Some((expected, found)) = expected.iter().zip(found).find(|(expected, found)| expected != found) else {
+        return Ok(());
+    };
+    Err(Error::at(op, Cause::Invalid(format!("a body returns a `Vec` of {found} values in place of {expected}"))))
 }
 
 impl Op {

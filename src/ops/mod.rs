@@ -16,16 +16,16 @@ mod support;
 pub(crate) use array::{
     Compact, Concat, Duplicate, Iota, KeepBy, MarkNonzero, MarkRuns, PrefixSum, Reduction, Reserve, Runs, SortPairs,
 };
-pub use array::{Scan, SortOrder, Summable};
+pub use array::{Dimensions, Scan, SortOrder, Summable};
 pub use control::{Pass, Repeated};
+pub use dense::GatherOptions;
 pub(crate) use dense::{Cast, Gather, ReduceByKey, Scale};
-pub use dense::{GatherOptions, Unary};
 pub(crate) use expression::{Binding, Draft, Extent, Formula, FromParts, for_each_tuple};
-pub use expression::{Elementwise, Expr, Float, IntoExpr, Lines, Numeric, Pairs, Primitive, State};
+pub use expression::{Bitwise, Elementwise, Expr, Float, Integer, IntoExpr, Lines, Numeric, Pairs, Primitive, State};
 pub use generate::Replacement;
 pub(crate) use sparse::{
     CheckLines, Coalesce, Convert, Draw, Factor, Interleave, KeysOf, Merge, Prune, Reorder, Spmv, ToCoo, UnsortedMerge,
     ValuesOf, WithColumns, WithValues,
 };
-pub use sparse::{Diagonal, Keep, LevelGroups, Selection, Semiring, Triangle};
+pub use sparse::{Diagonal, Keep, LevelGroups, Selection, Semiring, Triangle, Unary};
 pub use support::{Binary, Full, Reduce, Valued};

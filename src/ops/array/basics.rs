@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use crate::data::{Array, Column, DType, Element, Kind, Order, Scalar, Spec, with_bits};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
-use crate::kernels::{self, ConcatArgs, IotaArgs, Move, TruncateArgs};
+use crate::kernels::{self, ConcatArgs, IotaArgs, Move, Room, TruncateArgs};
 use crate::launch::{Grid, Length, Lowering};
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::Keyed;
@@ -29,7 +29,7 @@ impl Graph {
         self.apply(Op::concat_tagged(), (a, b))
     }
 
-    /// 0, 1, 2 and so on, one for each element of `like`.
+    /// [`like.indices()`](crate::Expr::indices) as a node: 0, 1, 2 and so on, one for each element.
     pub fn iota<T: Element>(&mut self, like: impl IntoExpr<Data = Array<T>>) -> Result<Node<Array<u32>>> {
         self.apply(Op::iota(), like)
     }
@@ -126,7 +126,12 @@ impl Operation for Truncate {
     fn lower(&self, node: &mut Lowering<'_>) {
         let (array, wanted, len) = (&node.inputs[0], &node.inputs[1], node.counted_length());
         node.alias([array.values()], len);
-        let args = TruncateArgs { wanted: wanted.scalar(), len: array.len, out_len: len.counted_word() };
+        let args = TruncateArgs {
+            wanted: wanted.scalar(),
+            len: array.len,
+            out_len: len.counted_word(),
+            room: Room::default(),
+        };
         node.launch(kernels::TRUNCATE_LENGTH, Grid::new(1, 32), args);
     }
 

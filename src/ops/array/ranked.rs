@@ -3,9 +3,10 @@
 use rayon::prelude::*;
 use smallvec::smallvec;
 
+use super::Dimensions;
 use super::sort::Sort;
 use crate::abi;
-use crate::data::{Array, DType, Spec};
+use crate::data::{Array, DType, Scalar, Spec, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Op, Operation, Specs, Values, declare_ops};
 use crate::kernels::{
@@ -41,16 +42,35 @@ impl Graph {
     }
 
     /// The first `k` of a descending [`sort`](Self::sort), or all if there are fewer. The others are not sorted.
-    pub fn top_k<T: Numeric>(&mut self, array: impl IntoExpr<Data = Array<T>>, k: u32) -> Result<Keyed<T, u32>> {
-        self.apply(Op::top_k(k), array)
+    ///
+    /// A literal `k` bounds the results' capacity. For one that the run gives, the plan learns a reservation.
+    pub fn top_k<T: Numeric>(
+        &mut self,
+        array: impl IntoExpr<Data = Array<T>>,
+        k: impl IntoExpr<Data = Scalar<u32>>,
+    ) -> Result<Keyed<T, u32>> {
+        self.apply_sized(Op::top_k_of, k, array)
     }
 }
 
 declare_ops! {
     sort(order: SortOrder), arity 1 => Rank { order, wanted: None };
-    top_k(k: u32), arity 1 => Rank { order: SortOrder::Descending, wanted: Some(k) };
 }
 
+impl Op {
+    /// See [`Graph::top_k`]. `k` is a literal, or `Expr::port(1)` for a second operand.
+    pub fn top_k(k: impl IntoExpr<Data = Scalar<u32>>) -> Self {
+        Self::top_k_of(k)
+    }
+
+    fn top_k_of(k: impl Dimensions) -> Self {
+        let rank =
+            |k: Option<Vec<u32>>| Rank { order: SortOrder::Descending, wanted: Some(k.map_or(u32::MAX, |k| k[0])) };
+        Self::sized("top_k", 1, k, rank)
+    }
+}
+
+/// A sort, or with `wanted` a top-k. The length of a second operand, if there is one, is the run's own k.
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Rank {
     order: SortOrder,
@@ -58,8 +78,9 @@ struct Rank {
 }
 
 impl Rank {
-    fn wanted(&self) -> u32 {
-        self.wanted.unwrap_or(u32::MAX)
+    /// How many elements to find.
+    fn wanted(&self, k: Option<&Spec>) -> u32 {
+        k.map(|k| k.capacity as u32).or(self.wanted).unwrap_or(u32::MAX)
     }
 
     fn flips(&self, dtype: DType) -> u64 {
@@ -67,7 +88,7 @@ impl Rank {
     }
 
     /// Lists at most `room` elements, among which are all that are wanted, and returns their count.
-    fn select(&self, node: &mut Lowering<'_>, candidates: Candidates, room: usize) -> Length {
+    fn select(&self, node: &mut Lowering<'_>, candidates: Candidates, wanted: u32, room: usize) -> Length {
         let (array, capacity) = (candidates.array, node.inputs[0].spec.capacity);
         let selection = node.counters(abi::SELECT_STATE_WORDS as usize);
         let tile = (abi::SELECT_THREADS * abi::SELECT_PACKS * abi::PACK_BYTES / array.width) as usize;
@@ -79,7 +100,7 @@ impl Rank {
                 let shift = (end + 1).saturating_sub(abi::SELECT_DIGIT_BITS).max(bits.start);
                 let digit = u64::MAX << shift & !chosen[usize::from(of_index)];
                 let (chosen_key, chosen_index) = (chosen[0], chosen[1] as u32);
-                let (wanted, room) = (self.wanted().max(1), room as u32);
+                let (wanted, room) = (wanted.max(1), room as u32);
                 let args = SelectDigitArgs {
                     array,
                     selection,
@@ -110,13 +131,14 @@ impl Operation for Rank {
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_array()?;
         inputs[0].expect_numeric_values()?;
-        let capacity = inputs[0].capacity.min(self.wanted() as usize);
+        let capacity = inputs[0].capacity.min(self.wanted(inputs.get(1)) as usize);
         Ok(smallvec![Spec::array(inputs[0].dtype, capacity), Spec::array(DType::U32, capacity)])
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
         const INDEX: usize = size_of::<u32>();
-        let (operand, wanted) = (&node.inputs[0], self.wanted());
+        let (operand, k) = (&node.inputs[0], node.inputs.get(1));
+        let wanted = self.wanted(k.map(|k| &k.spec));
         let (dtype, width) = (operand.spec.dtype, operand.spec.dtype.size() as u32);
         let array = Ranked {
             elements: operand.values(),
@@ -130,18 +152,20 @@ impl Operation for Rank {
         let candidates =
             Candidates { array, keys: node.scratch(room * key_bytes), indices: node.scratch(room * INDEX) };
         let count = if room < operand.spec.capacity {
-            self.select(node, candidates, room)
+            self.select(node, candidates, wanted, room)
         } else {
             node.launch(kernels::LIST_CANDIDATES, node.map_grid(room), candidates);
             operand.len
         };
 
-        let len = match operand.len {
-            Length::Known(len) => Length::Known(len.min(wanted as usize)),
-            len if self.wanted.is_none() => len,
+        let len = match (k, operand.len) {
+            (Some(k), _) => k.len,
+            (None, Length::Known(len)) => Length::Known(len.min(wanted as usize)),
+            (None, len) if self.wanted.is_none() => len,
             _ => node.counted_length(),
         };
-        let out_len = self.wanted.and(len.word());
+        // The last kernel writes the length, unless it is an operand's.
+        let out_len = len.word().filter(|_| self.wanted.is_some() && k.is_none());
         let (out, indices) = (node.allocate(len), node.allocate(len).values());
         let sort = Sort::of_words(candidates.keys, (candidates.indices, INDEX), count, room, 8 * width);
         let order = if self.wanted.is_some() { node.scratch(room * INDEX) } else { indices };
@@ -159,7 +183,7 @@ impl Operation for Rank {
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        let (elements, wanted) = (node.column(0), self.wanted() as usize);
+        let (elements, wanted) = (node.column(0), self.wanted(node.inputs.get(1).map(Value::spec)) as usize);
         let (ranking, flips) = (Ranking::of(elements.dtype()), self.flips(elements.dtype()));
         let keyed = bits_of(elements).into_par_iter().enumerate().in_grains(GRAIN);
         let mut keyed: Vec<_> = keyed.map(|(index, bits)| (ranking.sorting_rank(bits) ^ flips, index as u32)).collect();

@@ -1,19 +1,17 @@
 //! The maximum and the histogram of an array.
 
-use bytemuck::Pod;
-use rayon::prelude::*;
 use smallvec::smallvec;
 
-use crate::data::{Array, Column, DType, Element, Scalar, Spec};
-use crate::error::{Cause, Fault, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
-use crate::kernels::{self, HistogramArgs, MaxArgs, Move};
+use crate::data::{Array, DType, Element, Scalar, Spec};
+use crate::error::{Cause, Result, Rule};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Specs, Values, declare_ops};
+use crate::kernels::{self, HistogramArgs};
 use crate::launch::{Length, Lowering};
-use crate::ops::expression::IntoExpr;
-use crate::ops::support::{GRAIN, InGrains, Ranking, check_below};
+use crate::ops::expression::{IntoExpr, Reduced};
+use crate::ops::support::check_below;
 
 impl Graph {
-    /// The greatest of some integers or floats, or NaN if any is. −0 is less than 0. An empty array fails the run.
+    /// [`array.max()`](crate::Expr::max) as a node. An empty array fails the run.
     pub fn reduce_max<T: Element + PartialOrd>(
         &mut self,
         array: impl IntoExpr<Data = Array<T>>,
@@ -28,43 +26,14 @@ impl Graph {
 }
 
 declare_ops! {
-    reduce_max(), arity 1 => ReduceMax;
+    reduce_max(), arity 1 => Recipe::new(reduce_max);
     histogram(bins: u32), arity 1 => Histogram { bins };
 }
 
-fn greatest<B: Pod + Into<u64> + Sync>(column: &Column) -> Option<Column> {
-    let (elements, ranking) = (column.bits::<B>().par_iter().in_grains(GRAIN), Ranking::of(column.dtype()));
-    Some(Column::from_bits(column.dtype(), vec![*elements.max_by_key(|&&bits| ranking.rank(bits.into()))?]))
-}
-
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct ReduceMax;
-
-impl Operation for ReduceMax {
-    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
-        inputs[0].expect_array()?;
-        inputs[0].expect_numeric_values()?;
-        Ok(smallvec![Spec::scalar(inputs[0].dtype)])
-    }
-
-    fn lower(&self, node: &mut Lowering<'_>) {
-        let array = &node.inputs[0];
-        let dtype = array.spec.dtype as u32;
-        let elements = Move::values(array, &node.allocate(Length::Known(1)));
-        let (greatest, finished, grid) = (node.counters(2), node.counters(1), node.map_grid(array.spec.capacity));
-        node.launch(kernels::REDUCE_MAX, grid, MaxArgs { elements, len: array.len, dtype, greatest, finished });
-    }
-
-    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        let array = node.column(0);
-        let greatest = match array.dtype().size() {
-            1 => greatest::<u8>(array),
-            2 => greatest::<u16>(array),
-            4 => greatest::<u32>(array),
-            _ => greatest::<u64>(array),
-        };
-        node.results([greatest.ok_or(Fault::Empty.at(0))?])
-    }
+fn reduce_max(steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    steps.spec(operands[0]).expect_array()?;
+    steps.spec(operands[0]).expect_numeric_values()?;
+    steps.ports_of(Reduced::whole(steps.tree_of(operands[0])).max())
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]

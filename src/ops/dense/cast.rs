@@ -1,34 +1,13 @@
-//! Checked conversion between element types.
+//! The conversions that expressions lack: to and from 8-bit floats and complex types, and between wrapping integers.
 
 use smallvec::smallvec;
 
-use crate::data::{DType, Data, Element, Encoding, Exact, Kind, Order, Spec};
+use crate::data::{DType, Encoding, Exact, Kind, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Specs, Values, declare_ops};
+use crate::graph::{CpuNode, Operation, SAME_SHAPE, Specs, Values};
 use crate::kernels::{self, CastArgs, Count, Sink};
 use crate::launch::{Lowering, ScalarArgument};
-use crate::ops::expression::IntoExpr;
 use crate::ops::support::encoded_column;
-
-impl Graph {
-    /// The same container with values of type `T`, as in `graph.cast::<i32, _>(indices)`.
-    ///
-    /// | To | Result | Fails the run |
-    /// |---|---|---|
-    /// | an integer | the value, without its fraction | NaN, or a value out of range |
-    /// | a float | the nearest value, rounded once | a finite value that overflows, or an infinity as [`E4M3`](crate::E4M3) |
-    /// | a complex type | each part as a float | the same |
-    /// | `bool` | whether it differs from zero | nothing |
-    ///
-    /// Complex values cast only to complex types, and [`Key`](crate::Key)s not at all.
-    pub fn cast<T: Element, S: IntoExpr>(&mut self, source: S) -> Result<Node<<S::Data as Data>::Of<T>>> {
-        self.apply(Op::cast(T::DTYPE), source)
-    }
-}
-
-declare_ops! {
-    cast(dtype: DType), arity 1 => Cast { to: dtype, wraps: false };
-}
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Cast {
@@ -53,8 +32,7 @@ impl Operation for Cast {
         if from == DType::Key || to == DType::Key || (from.is_complex() && !to.is_complex()) {
             return Err(Cause::Invalid(format!("{from} cannot be cast to {to}")));
         }
-        let order = if from.is_integer() && to.is_integer() && !self.wraps { inputs[0].order } else { Order::Unknown };
-        Ok(smallvec![Spec { dtype: to, order, ..inputs[0] }])
+        Ok(smallvec![inputs[0].with_dtype(to)])
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {

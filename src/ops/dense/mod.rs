@@ -3,6 +3,7 @@
 mod by_key;
 mod cast;
 mod gather;
+mod reshape;
 mod values;
 
 pub(crate) use by_key::ReduceByKey;
@@ -10,4 +11,3 @@ pub(crate) use cast::Cast;
 pub use gather::GatherOptions;
 pub(crate) use gather::{Gather, lower_permutation};
 pub(crate) use values::Scale;
-pub use values::Unary;

@@ -72,10 +72,16 @@ macro_rules! methods {
                 Expr::of(self.tree().failing(&holds.into_tree().inverted(), Fault::Unmet))
             }
 
-            /// As a `T`. To a float it rounds once, perhaps to infinity, and to `bool` it is true unless zero. To an
-            /// integer it drops the fraction, and NaN or a value out of range fails the run.
+            /// As a `T`. To a float it rounds once, to an integer it drops the fraction, and to `bool` it is true unless
+            /// zero. A value that does not fit fails the run: one beyond an integer's range, NaN as an integer, or a
+            /// finite one that a float would hold as infinity.
             pub fn cast<T: Primitive>(&self) -> Expr<D::Of<T>> {
                 Expr::of(self.tree().cast(T::DTYPE))
+            }
+
+            /// The nearest float of type `T`. Unlike [`cast`](Self::cast) it never fails, and overflows to infinity.
+            pub fn round_to<T: Float>(&self) -> Expr<D::Of<T>> {
+                Expr::of(self.tree().converted(T::DTYPE))
             }
         }
 
@@ -109,6 +115,11 @@ macro_rules! methods {
             binary_functions! {
                 /// This to the power of `other`, with the special cases of IEEE 754.
                 pow = Pow;
+            }
+
+            /// Whether it is neither infinite nor NaN.
+            pub fn is_finite(&self) -> Expr<Flags<D>> {
+                Expr::of(self.tree().is_finite())
             }
         }
 

@@ -1,6 +1,7 @@
 //! Passing handles, literals and expressions to an op, and taking its results, alone or in tuples.
 
 use std::ops::Range;
+use std::slice::Iter;
 
 use super::tree::{Leaf, What};
 use super::{IntoExpr, Tree};
@@ -42,22 +43,46 @@ impl Graph {
 }
 
 /// What a loop carries, or a branch or a [`call`](crate::Executor::call) gives: an [`IntoExpr`], such as a handle of any
-/// container, or a tuple of up to eight `State`s. A loop or a branch can hold 24 values in all.
+/// container, or a tuple of up to eight `State`s. A loop or a branch also takes a `Vec` of them, and 24 values in all.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be carried by a loop, or returned by a branch or a call",
-    note = "use a handle, an `Expr` or a literal, or a tuple of those"
+    note = "use a handle, an `Expr` or a literal, or a tuple or a `Vec` of those"
 )]
 #[expect(private_bounds, reason = "that seals it")]
 pub trait State: IntoTrees {
     /// The same, with a [`Node`] in each place.
-    type Nodes: State<Nodes = Self::Nodes> + Copy + FromParts<Port>;
+    type Nodes: State<Nodes = Self::Nodes> + Clone + Nested;
     /// The same, with a container in each place.
-    type Containers: FromParts<Value>;
+    type Containers;
 }
 
 impl<E: IntoExpr> State for E {
     type Nodes = Node<E::Data>;
     type Containers = E::Data;
+}
+
+impl<S: State> State for Vec<S> {
+    type Nodes = Vec<S::Nodes>;
+    type Containers = Vec<S::Containers>;
+}
+
+/// Nodes in tuples and `Vec`s.
+pub(crate) trait Nested {
+    /// Undoes [`IntoTrees::flatten`], with a port for each tree.
+    fn unflatten(lengths: &mut Iter<'_, usize>, ports: &mut Iter<'_, Port>) -> Self;
+}
+
+impl<D> Nested for Node<D> {
+    fn unflatten(_: &mut Iter<'_, usize>, ports: &mut Iter<'_, Port>) -> Self {
+        Self::take(&mut ports.copied())
+    }
+}
+
+impl<N: Nested> Nested for Vec<N> {
+    fn unflatten(lengths: &mut Iter<'_, usize>, ports: &mut Iter<'_, Port>) -> Self {
+        let len = *lengths.next().expect("there is a length for each `Vec`");
+        (0..len).map(|_| N::unflatten(lengths, ports)).collect()
+    }
 }
 
 /// Any number of operands.
@@ -68,6 +93,26 @@ pub(crate) trait IntoTrees: Sized {
         let mut trees = Vec::new();
         self.add_to(&mut trees);
         trees
+    }
+
+    fn add_lengths(&self, _lengths: &mut Vec<usize>) {}
+
+    /// The length of each `Vec` in it, and its trees.
+    fn flatten(self) -> (Vec<usize>, Vec<Tree>) {
+        let mut lengths = Vec::new();
+        self.add_lengths(&mut lengths);
+        (lengths, self.into_trees())
+    }
+}
+
+impl<E: IntoTrees> IntoTrees for Vec<E> {
+    fn add_to(self, trees: &mut Vec<Tree>) {
+        self.into_iter().for_each(|operand| operand.add_to(trees));
+    }
+
+    fn add_lengths(&self, lengths: &mut Vec<usize>) {
+        lengths.push(self.len());
+        self.iter().for_each(|operand| operand.add_lengths(lengths));
     }
 }
 
@@ -148,6 +193,16 @@ macro_rules! tuple {
         impl<$($name: IntoTrees),*> IntoTrees for ($($name,)*) {
             fn add_to(self, trees: &mut Vec<Tree>) {
                 $(self.$field.add_to(trees);)*
+            }
+
+            fn add_lengths(&self, lengths: &mut Vec<usize>) {
+                $(self.$field.add_lengths(lengths);)*
+            }
+        }
+
+        impl<$($name: Nested),*> Nested for ($($name,)*) {
+            fn unflatten(lengths: &mut Iter<'_, usize>, ports: &mut Iter<'_, Port>) -> Self {
+                ($($name::unflatten(lengths, ports),)*)
             }
         }
 

@@ -1,19 +1,21 @@
 //! Rust's operators on handles, expressions and literals.
 
-use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Sub};
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Sub};
 
 use half::{bf16, f16};
 
 use super::expr::IntoTree;
-use super::{Elementwise, Expr, Function, IntoExpr, Numeric, Pairs};
+use super::{Bitwise, Elementwise, Expr, Function, Integer, IntoExpr, Numeric, Pairs};
 use crate::data::Data;
 use crate::graph::{Input, Node};
 
 macro_rules! operators {
     ($($operand:ty),*) => {$(
         operators!(@binary $operand, [Element: Numeric], Add add Add, Sub sub Sub, Mul mul Mul, Div div Div, Rem rem Rem);
-        operators!(@binary $operand, [Element = bool], BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor);
-        operators!(@literals $operand, u8, u16, u32, u64, i8, i16, i32, i64, f16, bf16, f32, f64);
+        operators!(@binary $operand, [Element: Bitwise], BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor);
+        operators!(@binary $operand, [Element: Integer], Shl shl Shl, Shr shr Shr);
+        operators!(@integers $operand, u8, u16, u32, u64, i8, i16, i32, i64);
+        operators!(@numbers $operand, f16, bf16, f32, f64);
 
         impl<D: Elementwise<Element: Numeric>> Neg for $operand {
             type Output = Expr<D>;
@@ -23,7 +25,7 @@ macro_rules! operators {
             }
         }
 
-        impl<D: Elementwise<Element = bool>> Not for $operand {
+        impl<D: Elementwise<Element: Bitwise>> Not for $operand {
             type Output = Expr<D>;
 
             fn not(self) -> Expr<D> {
@@ -43,16 +45,20 @@ macro_rules! operators {
             }
         }
     };
-    (@literals $operand:ty, $($literal:ty),*) => {
-        $(operators!(@left $operand, $literal, Add add, Sub sub, Mul mul, Div div, Rem rem);)*
+    (@integers $operand:ty, $($literal:ty),*) => {
+        operators!(@numbers $operand, $($literal),*);
+        $(operators!(@left $operand, $literal, BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor, Shl shl Shl, Shr shr Shr);)*
     };
-    (@left $operand:ty, $literal:ty, $($name:ident $method:ident),*) => {$(
+    (@numbers $operand:ty, $($literal:ty),*) => {
+        $(operators!(@left $operand, $literal, Add add Add, Sub sub Sub, Mul mul Mul, Div div Div, Rem rem Rem);)*
+    };
+    (@left $operand:ty, $literal:ty, $($name:ident $method:ident $function:ident),*) => {$(
         #[doc(hidden)]
         impl<D: Elementwise<Element = $literal>> $name<$operand> for $literal {
             type Output = Expr<D>;
 
             fn $method(self, right: $operand) -> Expr<D> {
-                Expr::of(self.into_tree().operator(Function::$name, &right.into_tree()))
+                Expr::of(self.into_tree().operator(Function::$function, &right.into_tree()))
             }
         }
     )*};

@@ -110,7 +110,7 @@ by_line!(Input, Node, Expr);
 
 /// Elements to reduce: all to one value, or each of their lines to one.
 #[derive(Clone, Debug)]
-pub(super) struct Reduced {
+pub(crate) struct Reduced {
     elements: Tree,
     each: Option<Axis>,
 }
@@ -173,7 +173,7 @@ impl Reduced {
         plain.with(Function::Equal, &Tree::constant(f64::INFINITY)).select(&shrunk, &unless_large)
     }
 
-    /// Of no elements, it means nothing unless they are unsigned.
+    /// Unchecked: of no elements it is 0 for unsigned types, and otherwise meaningless.
     pub fn greatest(&self) -> Tree {
         self.total(Total::Greatest, None)
     }
@@ -200,7 +200,7 @@ impl Reduced {
         self.unless_empty(self.least())
     }
 
-    fn max(&self) -> Tree {
+    pub fn max(&self) -> Tree {
         self.unless_empty(self.greatest())
     }
 

@@ -16,7 +16,7 @@ use crate::error::{Fault, Rule};
 use crate::graph::{Op, Port};
 use crate::ops::support::Ranking;
 
-/// Of the user's operators, each of which may be several branches deep. It bounds the stack that expanding takes.
+/// How deeply the user's operators may nest, which bounds the stack that expanding an expression takes.
 const MOST_NESTING: u32 = 400;
 const TOO_DEEP: &str = "it is nested over 400 deep; `eval` a part of it first";
 pub(super) const UNPAIRED: &str = "`per_row` and `per_col` must be paired with a `Dense`, which gives them their shape";
@@ -51,7 +51,7 @@ pub(super) enum Leaf {
     Numbered(usize),
 }
 
-/// What a branch is. Each names its children.
+/// What a branch computes. Each variant's comment lists its children.
 #[derive(Clone)]
 pub(super) enum What {
     Leaf(Leaf),
@@ -157,7 +157,7 @@ impl Tree {
         Self::new(What::Op(op), Kind::Array, dtype, operands)
     }
 
-    pub(super) fn literal_bits(&self) -> Option<u64> {
+    pub fn literal_bits(&self) -> Option<u64> {
         if let What::Literal(literal) = self.what { Some(literal.bits()) } else { None }
     }
 
@@ -191,7 +191,8 @@ impl Tree {
         children.iter().filter(|child| !child.is_scalar())
     }
 
-    /// Makes a branch of these arguments, once those that go by line have met a `Dense`. Until then the branch waits too.
+    /// Makes a branch of these arguments. A `per_row` or `per_col` argument takes its shape from a `Dense` among them. If
+    /// there is none, the result is itself `per_row` or `per_col`.
     fn paired(arguments: &[&Self], make: &dyn Fn(Kind, &[Self]) -> Self) -> Self {
         let axis_of = |tree: &Self| if let What::PerLine(axis) = tree.what { Some(axis) } else { None };
         let whole = arguments.iter().find(|tree| !tree.is_scalar() && axis_of(tree).is_none());
@@ -270,8 +271,8 @@ impl Tree {
         if divides { result.failing(&right.is_zero(), Fault::DivisionByZero) } else { result }
     }
 
-    pub(super) fn inverted(&self) -> Self {
-        self.flipping(1)
+    pub fn inverted(&self) -> Self {
+        self.flipping(Ranking::of(self.dtype).all_bits)
     }
 
     /// See [`Ranking::mirrored`].
@@ -283,7 +284,7 @@ impl Tree {
         if self.dtype.is_float() { self.mirrored() } else { Self::of_bits(self.dtype, 0).with(Function::Sub, self) }
     }
 
-    pub(super) fn magnitude(&self) -> Self {
+    pub fn magnitude(&self) -> Self {
         match Ranking::of(self.dtype).sign {
             0 => self.clone(),
             sign if self.dtype.is_float() => self.with(Function::And, &Self::of_bits(self.dtype, sign - 1)),
@@ -291,9 +292,37 @@ impl Tree {
         }
     }
 
-    pub(super) fn cast(&self, dtype: DType) -> Self {
-        let Class::Integer { least, greatest } = Encoding::of(dtype).class else { return self.converted(dtype) };
-        let fits = if self.dtype.is_float() {
+    pub(super) fn is_finite(&self) -> Self {
+        if !self.dtype.is_float() {
+            return Self::constant(true);
+        }
+        self.magnitude().with(Function::Less, &Self::of_bits(self.dtype, Ranking::of(self.dtype).infinity))
+    }
+
+    /// Converts to `dtype`, and fails where a value does not fit in it.
+    pub fn cast(&self, dtype: DType) -> Self {
+        let misfits = match Encoding::of(dtype).class {
+            Class::Integer { least, greatest } => self.is_within(least, greatest).inverted(),
+            _ => self.overflows(dtype),
+        };
+        self.converted(dtype).out_of_range(&misfits, Rule::Type, [self, &Self::constant(dtype as u32)])
+    }
+
+    /// Where a finite value would become infinite as a `dtype`.
+    fn overflows(&self, dtype: DType) -> Self {
+        let becomes_infinite = |value: &Self| value.converted(dtype).is_finite().inverted();
+        let ranking = Ranking::of(self.dtype);
+        let greatest_finite = if self.dtype.is_float() { ranking.infinity - 1 } else { ranking.greatest() };
+        // A type whose greatest value fits needs no check.
+        if becomes_infinite(&Self::of_bits(self.dtype, greatest_finite)).literal_bits() == Some(0) {
+            return Self::constant(false);
+        }
+        self.is_finite().with(Function::And, &becomes_infinite(self))
+    }
+
+    /// Where a value, without its fraction, lies in this range of integers.
+    fn is_within(&self, least: i64, greatest: u64) -> Self {
+        if self.dtype.is_float() {
             let (wide, bound) = (self.converted(DType::F64), Self::constant::<f64>);
             // The f64 just below −2⁶³ is further off than 1.
             let below = if least == i64::MIN { (least as f64).next_down() } else { least as f64 - 1.0 };
@@ -302,15 +331,14 @@ impl Tree {
                 .with(Function::And, &wide.with(Function::Less, &bound(greatest as f64 + 1.0)))
         } else {
             let Class::Integer { least: own_least, greatest: own_greatest } = Encoding::of(self.dtype).class else {
-                return self.converted(dtype);
+                return Self::constant(true);
             };
             let bound = |bits| Self::of_bits(self.dtype, bits);
             let above = (least > own_least).then(|| bound(least as u64).with(Function::AtMost, self));
             let below = (greatest < own_greatest).then(|| self.with(Function::AtMost, &bound(greatest)));
             let sides = above.into_iter().chain(below);
             sides.reduce(|above, below| above.with(Function::And, &below)).unwrap_or_else(|| Self::constant(true))
-        };
-        self.converted(dtype).out_of_range(&fits.inverted(), Rule::Type, [self, &Self::constant(dtype as u32)])
+        }
     }
 
     pub(super) fn extent_of(arrays: &[&Self]) -> Self {
@@ -346,7 +374,7 @@ impl Tree {
         found.out_of_range(&len.with(Function::AtMost, indices), Rule::Index, [indices, &len])
     }
 
-    /// What this is beside `dense`, if it is waiting for one.
+    /// Broadcasts a `per_row` or `per_col` array to the shape of `dense`. Any other tree stays as it is.
     pub(super) fn settled_by(&self, dense: &Self) -> Self {
         if let What::PerLine(axis) = self.what { self.waiting_array().spread_over(dense, axis) } else { self.clone() }
     }

@@ -23,17 +23,27 @@ pub trait Numeric: Primitive {}
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a float", note = "`cast` converts, as in `x.cast::<f32>()`")]
 pub trait Float: Numeric {}
 
+/// An integer of 8 to 64 bits.
+pub trait Integer: Numeric {}
+
+/// A type that has `&`, `|`, `^` and `!`: `bool`, or an [`Integer`].
+pub trait Bitwise: Primitive {}
+
+impl Bitwise for bool {}
+impl<T: Integer> Bitwise for T {}
+
 impl Primitive for bool {}
 impl<T: Numeric> Primitive for T {}
 
-impl Numeric for u8 {}
-impl Numeric for u16 {}
-impl Numeric for u32 {}
-impl Numeric for u64 {}
-impl Numeric for i8 {}
-impl Numeric for i16 {}
-impl Numeric for i32 {}
-impl Numeric for i64 {}
+macro_rules! integers {
+    ($($name:ident),*) => {$(
+        impl Integer for $name {}
+        impl Numeric for $name {}
+    )*};
+}
+
+integers!(u8, u16, u32, u64, i8, i16, i32, i64);
+
 impl<T: Float> Numeric for T {}
 
 impl Float for f16 {}

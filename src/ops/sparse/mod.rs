@@ -2,6 +2,7 @@
 
 mod formats;
 mod lines;
+mod mapped;
 mod merge;
 mod product;
 mod row_extremes;
@@ -16,6 +17,7 @@ pub(crate) use formats::coalesce::Coalesce;
 pub(crate) use formats::convert::{Convert, Reorder};
 pub(crate) use formats::from_arrays::WithValues;
 pub(crate) use formats::keys::{KeysOf, ToCoo, ValuesOf};
+pub use mapped::Unary;
 pub use merge::Keep;
 pub(crate) use merge::{Factor, Interleave, Merge, UnsortedMerge};
 pub use product::semiring::Semiring;

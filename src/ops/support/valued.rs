@@ -58,11 +58,6 @@ impl CpuNode<'_> {
         let positions = operand.columns()[..operand.columns().len() - 1].iter().cloned();
         Ok(smallvec![Value::from_columns(spec.with_capacity(operand.len()), positions.chain([values]))])
     }
-
-    /// The same, with `change(index, value)` in place of each of the first operand's values.
-    pub(crate) fn changing<T: Element>(&self, change: impl Fn(usize, T) -> T + Sync) -> Result<Values, Cause> {
-        self.with_values(changed(self.column(0), change))
-    }
 }
 
 fn changed<T: Element>(values: &Column, change: impl Fn(usize, T) -> T + Sync) -> Column {

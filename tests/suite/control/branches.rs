@@ -4,7 +4,7 @@ use sparsedag::{Fault, Pass, Result};
 
 use crate::support::{Rig, assert_fault};
 
-on_every_backend!(only_the_body_that_is_taken_runs, a_loop_can_take_either_body_on_each_pass);
+on_every_backend!(only_the_body_that_is_taken_runs, a_branch_returns_a_vec, a_loop_can_take_either_body_on_each_pass);
 
 async fn choose(rig: &Rig, is_long: bool, divisor: i32) -> Result<(Vec<i32>, i32)> {
     let mut sketch = rig.sketch();
@@ -21,6 +21,21 @@ async fn only_the_body_that_is_taken_runs(rig: Rig) {
     let failed = choose(&rig, false, 0).await;
     assert_eq!(failed.as_ref().unwrap_err().pass(), None);
     assert_fault(failed, "branch#3/eval", Fault::DivisionByZero, 0);
+}
+
+async fn a_branch_returns_a_vec(rig: Rig) {
+    for (doubles, expected) in [(true, [6, 9, 1]), (false, [4, 5, 6])] {
+        let mut sketch = rig.sketch();
+        let (x, doubles) = (sketch.scalar(3), sketch.scalar(doubles));
+        let chosen = sketch.branch(doubles, |_| Ok((vec![2 * x, 3 * x], 1)), |_| Ok((vec![x + 1, x + 2], x + 3)));
+        let (pair, last) = chosen.unwrap();
+        let results = [pair[0], pair[1], last].map(|node| sketch.deliver(node));
+        let outputs = sketch.run().await.unwrap();
+        assert_eq!(results.map(|result| outputs.scalar(result).unwrap()), expected);
+
+        let uneven = sketch.branch(doubles, |_| Ok((vec![x], vec![x, x])), |_| Ok((vec![x, x], vec![x]))).unwrap_err();
+        assert!(uneven.to_string().ends_with("a `Vec` of 2 values in place of 1"), "{uneven}");
+    }
 }
 
 async fn a_loop_can_take_either_body_on_each_pass(rig: Rig) {

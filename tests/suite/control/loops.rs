@@ -14,6 +14,9 @@ on_every_backend!(
     it_ends_by_its_condition_or_its_most_passes,
     a_carried_matrix_grows_until_it_is_closed,
     values_can_change_places_and_lengths,
+    a_vec_of_values_is_carried,
+    a_pass_can_fail_the_run,
+    each_pass_can_fill_to_its_own_length,
     loops_nest_and_read_outer_values,
     a_failure_names_the_node_and_the_pass,
     what_does_not_depend_on_the_pass_runs_once_and_only_with_it,
@@ -87,6 +90,49 @@ async fn values_can_change_places_and_lengths(rig: Rig) {
     assert!(outputs.host(word).unwrap().as_slice() == expected);
     assert_eq!((outputs.scalar(z).unwrap(), outputs.scalar(fibonacci).unwrap()), (w, 4181));
     assert!(outputs.host(edge).unwrap().entries().eq([(4, 1, 7)]));
+}
+
+async fn a_vec_of_values_is_carried(rig: Rig) {
+    let (mut model, mut sketch) = (Vec::from_iter((0..10).map(|i| vec![i, 100 * i, -i, 7])), rig.sketch());
+    let start = Vec::from_iter(model.iter().map(|values| sketch.array(values)));
+    let rotated = sketch.repeat((start.clone(), 1), 4, |_, (mut arrays, step)| {
+        arrays.rotate_left(1);
+        Ok(Pass::new((Vec::from_iter(arrays.into_iter().map(|array| array + step)), 2 * step)))
+    });
+    let (arrays, step) = rotated.unwrap().state;
+    let (arrays, step) = (Vec::from_iter(arrays.into_iter().map(|array| sketch.deliver(array))), sketch.deliver(step));
+    let outputs = sketch.run().await.unwrap();
+    model.rotate_left(4);
+    model.iter_mut().flatten().for_each(|value| *value += 1 + 2 + 4 + 8);
+    assert_eq!(Vec::from_iter(arrays.into_iter().map(|array| outputs.host(array).unwrap().into_vec())), model);
+    assert_eq!(outputs.scalar(step), Ok(16));
+
+    let shorter = sketch.repeat(start, 4, |_, arrays| Ok(Pass::new(arrays[1..].to_vec()))).unwrap_err();
+    assert!(shorter.to_string().ends_with("a body returns a `Vec` of 9 values in place of 10"), "{shorter}");
+}
+
+async fn a_pass_can_fail_the_run(rig: Rig) {
+    for (most, failing_pass) in [(3, None), (4, Some(3)), (100, Some(3))] {
+        let mut sketch = rig.sketch();
+        let limits = sketch.array(&[9u32, 3]);
+        let counted = sketch.repeat(0u32, most, |_, count| {
+            Ok(Pass::new(count + 1).require(limits.gt(count).all()).require(count.lt(50)).until(count.eq(3)))
+        });
+        let count = sketch.eval(counted.unwrap().state).await.map(|count| count.get());
+        let found = count.map_err(|error| (error.cause().cloned(), error.pass()));
+        assert_eq!(found, failing_pass.map_or(Ok(3), |pass| Err((Some(Fault::Unmet.at(0)), Some(pass)))));
+    }
+}
+
+async fn each_pass_can_fill_to_its_own_length(rig: Rig) {
+    let mut sketch = rig.sketch();
+    let (start, width) = (sketch.array(&[1u32, 1]), sketch.scalar(2000u32));
+    let grown = sketch.repeat((start, 0u32), 4, |body, (array, total)| {
+        let same_length = body.fill::<Array<u32>>(width, array.len())?;
+        Ok(Pass::new((body.fill::<Array<u32>>(10 * array.len(), 1)?, total + same_length.sum())))
+    });
+    let (array, total) = grown.unwrap().state;
+    assert_eq!(sketch.compute(array.sum() + total).await.unwrap().get(), 20_000 + 2000 * 2222);
 }
 
 async fn loops_nest_and_read_outer_values(rig: Rig) {
@@ -181,7 +227,7 @@ async fn an_array_is_updated_in_place_and_its_input_is_not(rig: Rig) {
     let mut graph = Graph::new();
     let start = graph.input::<Array<u32>>("start", Bound::array(1 << 20));
     let marked = graph.repeat((start, 0u32), 3, |body, (marks, pass)| {
-        let slot = body.fill_to(1, 1, pass)?;
+        let slot = body.fill::<Array<u32>>(1, pass)?;
         Ok(Pass::new((body.scatter(marks, slot, pass + 1, Reduce::Sum)?, pass + 1)))
     });
     let output = graph.host_output("marks", marked.unwrap().state.0).unwrap();
@@ -290,7 +336,7 @@ async fn wide_rows_reserve_no_more_than_narrow_ones(rig: Rig) {
     let mut graph = Graph::new();
     let start = graph.fill::<Dense<f32>>(&[1, 10_000], 1.).unwrap();
     let doubled = graph.repeat(start, 2, |body, rows| {
-        let zeros = body.fill_to(2 * rows.row_count(), 16, 0u32)?;
+        let zeros = body.fill::<Array<u32>>(16, 0).and_then(|zeros| body.truncate(zeros, 2 * rows.row_count()))?;
         Ok(Pass::new(body.gather_nd(rows, zeros, 1, GatherOptions::new())?))
     });
     let output = graph.output("doubled", doubled.unwrap().state).unwrap();

@@ -127,7 +127,7 @@ fn the_workloads_match_their_models(backend: &str) {
         ("gradient_sum --hot --tables 1 --workers 33 --ids 99", "1 nodes", 1, "table 0: "),
         ("gradient_sum --tables 1 --ids 0", "1 nodes", 1, "table 0: 0 distinct"),
         ("streaming_graph", "3 nodes, 2 streams", 1, "result: "),
-        ("graph_prep", "9 nodes", 8, "692 nodes, 5539 edges: "),
+        ("graph_prep", "10 nodes", 8, "692 nodes, 5539 edges: "),
         ("fem_assembly", "1 nodes", 3, "step 2: 110592 triplets, 50653 entries"),
     ] {
         let mut words = command.split(' ');

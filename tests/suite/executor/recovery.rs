@@ -89,7 +89,8 @@ async fn a_runaway_loop_leaves_its_plan_as_it_was(rig: Rig) {
 async fn a_loop_that_has_grown_and_goes_on_does_not_hold_up_its_plan(rig: Rig) {
     let (executor, mut graph) = (rig.builder.clone().max_device_bytes(7 << 19).build().unwrap(), Graph::new());
     let [len, passes] = ["len", "passes"].map(|name| graph.input::<Scalar<u32>>(name, Bound::SCALAR));
-    let zeros = graph.fill_to::<u64>(len, 1 << 17, 0).and_then(|zeros| graph.reserve(zeros, 10)).unwrap();
+    let zeros = graph.fill::<Array<u64>>(1 << 17, 0).and_then(|zeros| graph.truncate(zeros, len)).unwrap();
+    let zeros = graph.reserve(zeros, 10).unwrap();
     let count = graph.repeat(0u64, passes, |_, count| Ok(Pass::new(count + 1 + zeros.at(count.cast::<u32>() % 2))));
     let count = graph.host_output("count", count.unwrap().state).unwrap();
     let plan = executor.compile(&graph).await.unwrap();

@@ -199,6 +199,8 @@ async fn a_value_that_does_not_fit_names_the_type(rig: Rig) {
         -3i8 => u64, "-3 does not fit in u64, which holds 0 to 18446744073709551615";
         u64::MAX => i8, "18446744073709551615 does not fit in i8, which holds -128 to 127";
         2147483648f32 => i32, "2147483648.0 does not fit in i32, which holds -2147483648 to 2147483647";
+        65520u16 => sparsedag::half::f16, "65520 does not fit in f16, which holds -65504.0 to 65504.0";
+        -1e39f64 => f32, "-1e39 does not fit in f32, which holds -3.4028234663852886e38 to 3.4028234663852886e38";
         f64::NAN => u8, "NaN does not fit in u8, which holds 0 to 255";
     }
     for (real, reported) in [(1.0, "-2e300"), (1e300, "1e300")] {
@@ -240,12 +242,6 @@ async fn generators(rig: Rig) {
     assert_ends(randint(0, 129).await, &beyond(2, 129));
     let empty = "operand 2 is an upper bound that leaves the range empty: it is -7, but must be above -5";
     assert_ends(randint(-5, -7).await, empty);
-
-    let filled = run!(rig, |sketch| {
-        let len = sketch.scalar(12u32);
-        sketch.fill_to(len, 10, 1u8)
-    });
-    assert_outside(filled, 0, "the length is 12, but must be at most 10");
 }
 
 async fn positions_and_offsets(rig: Rig) {

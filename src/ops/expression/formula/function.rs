@@ -33,6 +33,9 @@ pub(crate) enum Function {
     Log = abi::FUNCTION_LOG,
     Tanh = abi::FUNCTION_TANH,
     Pow = abi::FUNCTION_POW,
+    /// A count that is negative, or at least the width, shifts every bit out.
+    Shl = abi::FUNCTION_SHL,
+    Shr = abi::FUNCTION_SHR,
 }
 
 pub(crate) fn float_in(dtype: DType, bits: u64) -> f64 {
@@ -123,7 +126,10 @@ impl Function {
     }
 
     fn of_integers(self, a: i128, b: i128) -> i128 {
+        let count = u32::try_from(b).unwrap_or(u32::MAX);
         match self {
+            Self::Shl => a.unbounded_shl(count),
+            Self::Shr => a.unbounded_shr(count),
             Self::Add => a + b,
             Self::Sub => a - b,
             Self::Mul => a.wrapping_mul(b),

@@ -64,8 +64,8 @@ struct Term {
     phase: Phase,
 }
 
-/// If it has arrays, its first operand is their [`Extent`](super::Extent). An operand that no term reads only has to
-/// come first.
+/// If it has arrays, its first operand is their [`Extent`](super::Extent). An operand that no term reads is only a
+/// dependency, such as a check that must pass first.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Formula {
     arity: usize,

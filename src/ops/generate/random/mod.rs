@@ -14,9 +14,10 @@ use super::fill::Generated;
 use crate::abi;
 use crate::data::{Class, Column, DType, Element, Encoding, Exact, Kind, Scalar, Spec};
 use crate::error::{Cause, Excess, Fault, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
+use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values};
 use crate::kernels::{self, Given, RandomArgs};
-use crate::launch::{Length, Lowering};
+use crate::launch::Lowering;
+use crate::ops::array::Dimensions;
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::{Full, GRAIN, InGrains};
 
@@ -44,16 +45,24 @@ impl Graph {
     /// # }
     /// ```
     #[doc(alias = "uniform")]
-    pub fn rand<D: Full>(&mut self, shape: &[u32], seed: impl IntoExpr<Data = Scalar<u64>>) -> Result<Node<D>> {
-        self.apply(Op::rand::<D>(shape), seed)
+    pub fn rand<D: Full>(
+        &mut self,
+        shape: impl Dimensions,
+        seed: impl IntoExpr<Data = Scalar<u64>>,
+    ) -> Result<Node<D>> {
+        self.apply_sized(Op::rand::<D>, shape, seed)
     }
 
     /// As [`rand`](Self::rand), from the normal distribution of mean 0 and variance 1.
     ///
     /// The tails end at ±8.5 in `f64`, and at ±6.7 in `f32`. A narrower type has the `f32` rounded to nearest.
     #[doc(alias = "normal")]
-    pub fn randn<D: Full>(&mut self, shape: &[u32], seed: impl IntoExpr<Data = Scalar<u64>>) -> Result<Node<D>> {
-        self.apply(Op::randn::<D>(shape), seed)
+    pub fn randn<D: Full>(
+        &mut self,
+        shape: impl Dimensions,
+        seed: impl IntoExpr<Data = Scalar<u64>>,
+    ) -> Result<Node<D>> {
+        self.apply_sized(Op::randn::<D>, shape, seed)
     }
 
     /// As [`rand`](Self::rand), for integers or `bool`s from `low` up to but not including `high`, without bias.
@@ -63,22 +72,30 @@ impl Graph {
     /// reaches beyond the type.
     pub fn randint<D: Full>(
         &mut self,
-        shape: &[u32],
+        shape: impl Dimensions,
         seed: impl IntoExpr<Data = Scalar<u64>>,
         low: impl IntoExpr<Data = Scalar<impl Element>>,
         high: impl IntoExpr<Data = Scalar<impl Element>>,
     ) -> Result<Node<D>> {
-        self.apply(Op::randint::<D>(shape), (seed, low, high))
+        self.apply_sized(Op::randint::<D>, shape, (seed, low, high))
     }
 }
 
-declare_ops! {
-    rand<D: Full>(shape: &[u32]), arity 1 =>
-        Random { distribution: Distribution::Uniform, result: Generated::new::<D>(shape) };
-    randn<D: Full>(shape: &[u32]), arity 1 =>
-        Random { distribution: Distribution::Normal, result: Generated::new::<D>(shape) };
-    randint<D: Full>(shape: &[u32]), arity 3 =>
-        Random { distribution: Distribution::Integers, result: Generated::new::<D>(shape) };
+impl Op {
+    /// See [`Graph::rand`].
+    pub fn rand<D: Full>(shape: impl Dimensions) -> Self {
+        Self::sized("rand", 1, shape, |shape| Random::new::<D>(Distribution::Uniform, shape))
+    }
+
+    /// See [`Graph::randn`].
+    pub fn randn<D: Full>(shape: impl Dimensions) -> Self {
+        Self::sized("randn", 1, shape, |shape| Random::new::<D>(Distribution::Normal, shape))
+    }
+
+    /// See [`Graph::randint`].
+    pub fn randint<D: Full>(shape: impl Dimensions) -> Self {
+        Self::sized("randint", 3, shape, |shape| Random::new::<D>(Distribution::Integers, shape))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -94,11 +111,19 @@ struct Random {
     result: Generated,
 }
 
+impl Random {
+    fn new<D: Full>(distribution: Distribution, shape: Option<Vec<u32>>) -> Self {
+        Self { distribution, result: Generated::new::<D>(shape) }
+    }
+}
+
 impl Operation for Random {
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect(Kind::Scalar, DType::U64)?;
-        inputs[1..].iter().try_for_each(Spec::expect_given)?;
-        let result = self.result.spec()?;
+        if self.distribution == Distribution::Integers {
+            inputs[1..3].iter().try_for_each(Spec::expect_given)?;
+        }
+        let result = self.result.spec(inputs)?;
         let is_whole = result.dtype.is_integer() || result.dtype == DType::Bool;
         match self.distribution {
             Distribution::Integers if !is_whole => Err(result.mismatch("a result of integers or bool")),
@@ -111,7 +136,7 @@ impl Operation for Random {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let (spec, operands) = (node.output_specs[0], node.inputs);
-        let out = node.allocate(Length::Known(spec.capacity)).values();
+        let out = self.result.allocate(node);
         let (kernel, low, high) = match self.distribution {
             Distribution::Uniform => (kernels::RANDOM_UNIFORM, 0, 0),
             Distribution::Normal => (kernels::RANDOM_NORMAL, 0, 0),
@@ -130,7 +155,7 @@ impl Operation for Random {
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        let (spec, seed) = (&node.output_specs[0], node.column(0).as_slice()[0]);
+        let (spec, seed) = (&self.result.spec_on_cpu(node), node.column(0).as_slice()[0]);
         node.results([match self.distribution {
             Distribution::Uniform => uniform(spec, Philox { seed, purpose: abi::PURPOSE_UNIFORM }),
             Distribution::Normal => normal(spec, Philox { seed, purpose: abi::PURPOSE_NORMAL }),

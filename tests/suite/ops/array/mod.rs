@@ -6,5 +6,6 @@ mod keyed;
 mod ranked;
 mod scan;
 mod scatter;
+mod search;
 mod sort;
 mod summary;

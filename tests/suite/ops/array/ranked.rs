@@ -1,6 +1,6 @@
 //! Sorting by value, and the greatest few.
 
-use sparsedag::SortOrder;
+use sparsedag::{Array, Bound, Graph, Scalar, SortOrder};
 
 use crate::support::numeric::{Naive, any_values};
 use crate::support::{Rig, assert_same, rng};
@@ -10,6 +10,7 @@ on_every_backend!(
     the_top_breaks_ties_by_index,
     every_type_sorts_as_the_model_does,
     the_top_of_a_counted_array_is_found,
+    each_run_can_give_its_own_k,
 );
 on_the_gpu!(the_top_of_large_arrays_is_found_however_they_are_spread);
 
@@ -89,6 +90,23 @@ async fn the_top_of_a_counted_array_is_found(rig: Rig) {
         let counted = sketch.truncate(array, len).unwrap();
         let top = sketch.top_k(counted, 5).unwrap();
         assert_ranked(&sketch.eval_pairs(top).await.unwrap(), &values[..len as usize], SortOrder::Descending, 5);
+    }
+}
+
+async fn each_run_can_give_its_own_k(rig: Rig) {
+    let mut graph = Graph::new();
+    let array = graph.input::<Array<f32>>("array", Bound::array(30_000));
+    let k = graph.input::<Scalar<u32>>("k", Bound::SCALAR);
+    let (top, indices) = graph.top_k(array, k + 1).unwrap();
+    let (top, indices) = (graph.output("top", top).unwrap(), graph.output("indices", indices).unwrap());
+    let plan = rig.compile(&graph).await.unwrap();
+    for (len, wanted) in [(30_000, 3), (30_000, 0), (20_001, 7000), (9, 10), (0, 5), (12_000, u32::MAX), (30_000, 1)] {
+        let values = any_values::<f32>(&mut rng(4), len);
+        let run = plan.run().bind(array, &Array::new(values.clone()).unwrap());
+        let outputs = run.bind(k, &Scalar::new(wanted.wrapping_sub(1))).to_host().await.unwrap();
+        let (top, indices) = (outputs.host(top).unwrap().into_vec(), outputs.host(indices).unwrap().into_vec());
+        assert_eq!(top.len(), indices.len());
+        assert_ranked(&Vec::from_iter(top.into_iter().zip(indices)), &values, SortOrder::Descending, wanted as usize);
     }
 }
 

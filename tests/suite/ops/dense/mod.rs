@@ -3,5 +3,6 @@
 mod cast;
 mod gather;
 mod host_outputs;
+mod reshape;
 mod transfers;
 mod values;

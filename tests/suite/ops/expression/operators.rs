@@ -2,8 +2,8 @@
 
 use sparsedag::{Array, Bound, Cause, Coo, Dag, Dense, Expr, Fault, Graph, Input, Node, Op, Scalar};
 
-use crate::support::numeric::Naive;
-use crate::support::{Rig, assert_fault, assert_same, edge_sizes};
+use crate::support::numeric::{Naive, any_values};
+use crate::support::{Rig, assert_fault, assert_same, edge_sizes, rng};
 
 on_every_backend!(
     arithmetic_reads_like_the_maths,
@@ -11,6 +11,8 @@ on_every_backend!(
     every_size_is_computed_whole,
     the_side_that_is_not_taken_never_fails,
     casts_round_once_or_fail,
+    only_rounding_overflows_to_infinity,
+    integers_have_bit_operations,
     elements_are_looked_up_by_index,
     a_dense_array_pairs_with_its_lines,
     lengths_are_scalars_and_fill_arrays,
@@ -110,10 +112,48 @@ async fn casts_round_once_or_fail(rig: Rig) {
     refuses::<f32, u8>(&rig, 255.9, 256.).await;
     refuses::<f64, i64>(&rig, i64::MIN as f64, i64::MAX as f64).await;
     refuses::<f64, u32>(&rig, -0.9, f64::NAN).await;
+    refuses::<f64, f32>(&rig, f64::INFINITY, 1e39).await;
+    refuses::<f32, sparsedag::half::bf16>(&rig, f32::NAN, f32::MIN).await;
+    refuses::<i32, sparsedag::half::f16>(&rig, -65519, -65520).await;
 
     let mut sketch = rig.sketch();
     let just_over_a_tie = sketch.array(&[(1u64 << 60) + (1 << 36) + 1]);
     assert_eq!(sketch.compute(just_over_a_tie.cast::<f32>()).await.unwrap().as_slice(), [2f32.powi(60).next_up()]);
+}
+
+async fn only_rounding_overflows_to_infinity(rig: Rig) {
+    let (values, mut sketch) = ([0.1, -1e39, f32::MAX.into(), f64::INFINITY, f64::NAN, -0.0], rig.sketch());
+    let rounded = sketch.array(&values).round_to::<f32>();
+    let (rounded, finite) = (sketch.deliver(&rounded), sketch.deliver(rounded.is_finite()));
+    let outputs = sketch.run().await.unwrap();
+    assert_same(outputs.host(rounded).unwrap().as_slice(), &values.map(|value| value as f32), "rounded");
+    assert_eq!(outputs.host(finite).unwrap().as_slice(), [true, false, true, false, false, true]);
+}
+
+async fn integers_have_bit_operations(rig: Rig) {
+    macro_rules! check {
+        ($($ty:ty),*) => {$(
+            let values = any_values::<$ty>(&mut rng(1), 1500);
+            let counts = (-2i64..70).chain([i64::MAX, 1 << 32]).cycle().take(values.len());
+            let counts = Vec::from_iter(counts.map(|count| count as $ty));
+            let mut sketch = rig.sketch();
+            let (x, n) = (sketch.array(&values), sketch.array(&counts));
+            // The last shift would bring back any bits that the first had left above the type's width.
+            let results = [x & n, x | n, x ^ n, !x, x << n, x >> n, (1 << n) | (5 & x), (x << n) >> 1];
+            let results = results.map(|result| sketch.deliver(result));
+            let outputs = sketch.run().await.unwrap();
+            let model = |(&x, &n): (&$ty, &$ty)| {
+                let count = u32::try_from(i128::from(n)).unwrap_or(u32::MAX);
+                let (left, bit) = (x.unbounded_shl(count), <$ty>::unbounded_shl(1, count));
+                [x & n, x | n, x ^ n, !x, left, x.unbounded_shr(count), bit | (5 & x), left >> 1]
+            };
+            for (index, result) in results.into_iter().enumerate() {
+                let expected = Vec::from_iter(values.iter().zip(&counts).map(|pair| model(pair)[index]));
+                assert_same(outputs.host(result).unwrap().as_slice(), &expected, (stringify!($ty), index));
+            }
+        )*};
+    }
+    check!(u8, u16, u32, u64, i8, i16, i32, i64);
 }
 
 async fn elements_are_looked_up_by_index(rig: Rig) {
@@ -145,14 +185,11 @@ async fn a_dense_array_pairs_with_its_lines(rig: Rig) {
 }
 
 async fn lengths_are_scalars_and_fill_arrays(rig: Rig) {
-    for (most, expected) in [(4, Ok(vec![1.5; 4])), (3, Err(Fault::OutOfRange.at(0)))] {
-        let mut sketch = rig.sketch();
-        let x = sketch.array(&[5, -1, 7]);
-        let positive = sketch.node(x.gt(0));
-        let kept = sketch.compact(x, positive).unwrap();
-        let filled = sketch.fill_to(2 * kept.len(), most, kept.fill(0.75).sum()).unwrap();
-        assert_eq!(sketch.eval_array(filled).await.map_err(|error| error.cause().unwrap().clone()), expected);
-    }
+    let mut sketch = rig.sketch();
+    let x = sketch.array(&[5, -1, 7]);
+    let kept = sketch.compact(x, x.gt(0)).unwrap();
+    let filled = sketch.fill::<Array<f64>>(2 * kept.len(), kept.fill(0.75).sum()).unwrap();
+    assert_eq!(sketch.eval_array(filled).await, Ok(vec![1.5; 4]));
 }
 
 async fn a_long_expression_spills_into_more_kernels(rig: Rig) {

@@ -2,7 +2,7 @@
 
 use sparsedag::half::{bf16, f16};
 use sparsedag::num_complex::Complex32;
-use sparsedag::{Array, Backend, Bound, Cause, Dense, E4M3, E5M2, Element, Fault, Graph, Result, Scalar};
+use sparsedag::{Array, Backend, Bound, Cause, Dense, E4M3, E5M2, Element, Error, Fault, Graph, Result, Scalar};
 
 use crate::support::statistics::assert_fits;
 use crate::support::{Rig, assert_fault};
@@ -10,6 +10,7 @@ use crate::support::{Rig, assert_fault};
 on_every_backend!(
     whole_words_are_philox_itself,
     a_draw_depends_only_on_the_seed_and_its_place,
+    each_run_can_give_its_own_length,
     rand_is_uniform_and_below_one,
     randn_is_normal,
     randint_is_unbiased,
@@ -62,6 +63,32 @@ async fn a_draw_depends_only_on_the_seed_and_its_place(rig: Rig) {
     }
     assert_eq!(runs[0], runs[3]);
     assert!(runs[1..3].iter().flatten().all(|draw| !runs[0].contains(draw)));
+}
+
+async fn each_run_can_give_its_own_length(rig: Rig) {
+    const SEED: u64 = 0x0123_4567_89ab_cdef;
+    let mut graph = Graph::new();
+    let len = graph.input::<Scalar<u32>>("len", Bound::SCALAR);
+    let (uniform, normal) =
+        (graph.rand::<Array<f64>>(len, SEED).unwrap(), graph.randn::<Array<f64>>(len, SEED).unwrap());
+    let (dice, sevens) =
+        (graph.randint::<Array<u8>>(len, 0, 1, 7).unwrap(), graph.fill::<Array<u8>>(len + 1, 7).unwrap());
+    let (uniform, normal) = (graph.output("uniform", uniform).unwrap(), graph.output("normal", normal).unwrap());
+    let (dice, sevens) = (graph.output("dice", dice).unwrap(), graph.output("sevens", sevens).unwrap());
+    let plan = rig.compile(&graph).await.unwrap();
+    for count in [5, 0, 20_001, 1024, 17] {
+        let outputs = plan.run().bind(len, &Scalar::new(count)).to_host().await.unwrap();
+        assert_eq!(outputs.host(uniform).unwrap().into_vec(), floats::<f64>(&rig, count, false).await);
+        assert_eq!(outputs.host(normal).unwrap().into_vec(), floats::<f64>(&rig, count, true).await);
+        assert_eq!(outputs.host(dice).unwrap().into_vec(), randint::<u8>(&rig, count, 1, 7).await.unwrap());
+        assert_eq!(outputs.host(sevens).unwrap().into_vec(), vec![7; count as usize + 1]);
+    }
+
+    let small = rig.builder.clone().max_device_bytes(16 << 20).build().unwrap();
+    let plan = small.compile(&graph).await.unwrap();
+    let refused = plan.run().bind(len, &Scalar::new(1 << 30)).await.unwrap_err();
+    assert!(matches!(refused, Error::OutOfMemory { .. }), "{refused}");
+    assert_eq!(plan.run().bind(len, &Scalar::new(3)).await.unwrap().get(uniform).unwrap().len(), 3);
 }
 
 async fn rand_is_uniform_and_below_one(rig: Rig) {
