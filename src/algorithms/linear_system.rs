@@ -30,7 +30,7 @@ pub(super) struct Iterate<T> {
 impl<T: Real> Iterate<T> {
     /// The residual at a norm of 1, so that a solver's sums of squares neither overflow nor underflow.
     pub fn unit_residual(&self) -> Expr<Array<T>> {
-        (self.residual / self.residual_norm).cast::<T>()
+        (self.residual / self.residual_norm).round_to::<T>()
     }
 }
 
@@ -83,7 +83,7 @@ impl<T: Real> LinearSystem<T> {
     /// `from`, moved by a correction that was solved for its [unit residual](Iterate::unit_residual).
     pub fn corrected(&self, graph: &mut Graph, from: Iterate<T>, correction: Node<Array<T>>) -> Result<Iterate<T>> {
         let correction = correction.cast::<f64>() * from.residual_norm * self.unit;
-        self.iterate(graph, (from.x.cast::<f64>() + correction).cast::<T>())
+        self.iterate(graph, (from.x.cast::<f64>() + correction).round_to::<T>())
     }
 
     /// The factor by which the residual of `from` must still fall.

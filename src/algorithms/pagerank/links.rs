@@ -46,7 +46,7 @@ impl<T: Real, E: Element> Links<T, E> {
         // With each vertex's greatest weight as its unit, their sum neither overflows nor underflows.
         let units = graph.scatter(entries.each_row().fill(0.0), entries.rows(), weights, Reduce::Max)?;
         let scaled = weights.eq(0.0).select(0.0, weights / units.at(entries.rows()));
-        let entries = graph.with_values(entries, scaled.cast::<T>())?;
+        let entries = graph.with_values(entries, scaled.round_to::<T>())?;
         let outgoing = graph.to_csr(entries)?;
         let incoming = graph.transpose_to_csr(outgoing)?;
         let mut sums = Expr::new(graph.row_sums(outgoing)?);

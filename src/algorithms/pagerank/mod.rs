@@ -78,7 +78,7 @@ pub fn pagerank<T: Real>(graph: &mut Graph, edges: impl Source<Data: Sparse>, se
     let vertices = vertices(graph, edges)?;
     let links =
         if weighted { Links::weighted(graph, edges, out_degrees)? } else { Links::even(graph, edges, out_degrees)? };
-    let damping = graph.eval(damping.require(damping.ge(0.0) & damping.le(1.0)).cast::<T>())?;
+    let damping = graph.eval(damping.require(damping.ge(0.0) & damping.le(1.0)).round_to::<T>())?;
     let damping = graph.named("damping, which must be from 0 to 1", damping)?;
     let restart = restart.map(|weights| restart_shares(graph, weights)).transpose()?;
     let share = graph.eval(links.out_weights.eq(&zero).select(&zero, damping / &links.out_weights))?;
@@ -86,7 +86,7 @@ pub fn pagerank<T: Real>(graph: &mut Graph, edges: impl Source<Data: Sparse>, se
     let even_share = graph.eval(&one / vertices.len().cast::<T>())?;
     let unit = if restart.is_some() { one } else { Expr::new(even_share) };
     let followed = graph.eval(share.eq(&zero).select(&zero, damping * &unit))?;
-    let tolerance = graph.eval(tolerance.cast::<T>())?;
+    let tolerance = graph.eval(tolerance.round_to::<T>())?;
 
     // A pass also works out what the next one spreads, since it has the ranks at hand. Whatever follows no edge
     // restarts, which keeps the sum at 1. Rounding could make that less than nothing.
