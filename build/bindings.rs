@@ -52,7 +52,7 @@ fn rust_struct(Struct { ty, fields }: &Struct) -> String {
 pub(crate) struct {name} {{
 {declared}}}
 
-impl Argument for {name} {{
+impl KernelArgument for {name} {{
     const BYTES: usize = {bytes};
     #[allow(clippy::identity_op, reason = \"most fields have none\")]
     const HOLES: usize = {holes};

@@ -9,7 +9,7 @@
 //! | `T*`, `Nullable<T>` | `Pointer`, `Option<Pointer>` |
 //! | `Scalar` | `ScalarArgument` |
 
-use crate::launch::{Argument, Arguments, Grid, KernelOf, Launch, Length, Pointer, ScalarArgument};
+use crate::launch::{Arguments, Grid, KernelArgument, KernelOf, Launch, Length, Pointer, ScalarArgument};
 
 include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
 

@@ -103,7 +103,7 @@ pub use executor::{
 };
 pub use graph::{Dag, Edge, Graph, Input, MAX_NODES, Node, Op, Outlet, Output, Source};
 pub use ops::{
-    Binary, Diagonal, Dimensions, Expr, Full, GatherOptions, IntoExpr, IntoShape, Keep, LevelGroups, Pass, Reduce, Repeated,
-    Replacement, Scan, Selection, Semiring, SortOrder, State, Summable, Triangle, Unary, Valued, custom,
+    Binary, Diagonal, Dimensions, Expr, Full, GatherOptions, IntoExpr, IntoShape, Keep, LevelGroups, Pass, Reduce,
+    Repeated, Replacement, Scan, Selection, Semiring, SortOrder, State, Summable, Triangle, Unary, Valued, custom,
 };
 pub use {cudarc, half, num_complex, petgraph};

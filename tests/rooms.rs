@@ -221,8 +221,8 @@ fn a_circle_is_found_however_it_is_spelled() {
         let files = [
             ("lib", "pub use plan::Rewriter;"),
             ("plan/mod", "use self::fusions::ALL;\npub(crate) use rewrite::{Fusion, Rewriter};\nstruct Task;"),
-            ("plan/flow", line),
-            ("plan/fusions", "use super::flow::Flow;"),
+            ("plan/flat", line),
+            ("plan/fusions", "use super::flat::FlatGraph;"),
             ("plan/rewrite", "use super::fusions::ALL;"),
         ];
         Modules::of(files.into_iter().map(|(path, text)| (path.split('/').map(Into::into).collect(), text)))
@@ -231,7 +231,7 @@ fn a_circle_is_found_however_it_is_spelled() {
     for line in
         ["use super::rewrite::X;", "use super::{\n    Task,\n    Fusion,\n};", "fn f() { crate::Rewriter::new() }"]
     {
-        assert_eq!(circles(line), ["plan::flow", "plan::fusions", "plan::rewrite"], "{line}");
+        assert_eq!(circles(line), ["plan::flat", "plan::fusions", "plan::rewrite"], "{line}");
     }
     for line in ["use super::Task;", "// super::Fusion", "use other::rewrite::Fusion;"] {
         assert_eq!(circles(line), [""; 0], "{line}");

@@ -2,7 +2,7 @@
 
 use petgraph::graph::NodeIndex;
 
-use super::{Control, Graph, Role, Specs};
+use super::{ControlOp, Graph, Role, Specs};
 use crate::abi;
 use crate::data::{DType, Kind, Order, Spec};
 use crate::error::Cause;
@@ -69,7 +69,7 @@ pub(crate) fn either_of(if_true: &[Spec], if_false: &[Spec]) -> Result<Specs, Ca
     handed_on(if_true, if_false)?.into_iter().zip(if_false).map(roomier).collect()
 }
 
-impl Control {
+impl ControlOp {
     pub fn bodies(&self) -> &[Graph] {
         match self {
             Self::Repeat(body) => std::slice::from_ref(body),

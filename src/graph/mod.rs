@@ -3,6 +3,7 @@
 mod body;
 mod control;
 mod counted;
+mod decomposition;
 mod dot;
 mod handle;
 mod import;
@@ -10,7 +11,6 @@ mod lengths;
 mod on_this_thread;
 mod op;
 mod order;
-mod recipe;
 mod wiring;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -22,13 +22,13 @@ use rustc_hash::FxHashMap;
 
 use body::Enclosing;
 pub(crate) use control::{either_of, handed_on};
-pub(crate) use counted::{Agree, Cut, Fit, SAME_SHAPE, Span, Uncounted};
+pub(crate) use counted::{Agree, AxisLength, Cut, Fit, SAME_SHAPE, Uncounted};
 pub(crate) use dot::quoted;
 pub(crate) use handle::{Feed, Port};
 pub use handle::{Input, Node, Output, Source};
 pub(crate) use on_this_thread::{may_share_work, on_this_thread};
 pub use op::Op;
-pub(crate) use op::{Control, CpuNode, Operation, Ports, Recipe, Role, Sizing, Specs, Values, declare_ops};
+pub(crate) use op::{ControlOp, CpuNode, Decomposition, Operation, Ports, Role, Sizing, Specs, Values, declare_ops};
 pub(crate) use order::earliest_first;
 pub use wiring::Outlet;
 

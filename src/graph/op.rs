@@ -79,7 +79,7 @@ pub(crate) trait Operation: DynEq + Debug + Send + Sync {
     }
 
     /// The steps that replace this op, if its kernels cannot take these operands as they are.
-    fn recipe(&self, _inputs: &[Spec]) -> Option<Recipe> {
+    fn decomposition(&self, _inputs: &[Spec]) -> Option<Decomposition> {
         None
     }
 }
@@ -144,7 +144,7 @@ type AddSteps = dyn Fn(&mut Graph, &[Port]) -> Result<Ports> + Send + Sync;
 
 /// An op that is one node in the user's graph, and is replaced by several simpler steps when compiled.
 #[derive(Clone)]
-pub(crate) struct Recipe {
+pub(crate) struct Decomposition {
     pub(super) add_steps: Arc<AddSteps>,
     /// As [`Operation::dimensions`]. With `None`, each step is given a matrix of counted shape as it is.
     pub(super) dimensions: Option<&'static str>,
@@ -152,7 +152,7 @@ pub(crate) struct Recipe {
 
 /// A loop or a branch. Its operands are its bodies' inputs, in order, and then its conditions.
 #[derive(Debug)]
-pub(crate) enum Control {
+pub(crate) enum ControlOp {
     /// The body outputs the next values of its first inputs, and then whether to stop. The conditions are the limit on
     /// passes, and a flag that skips the loop.
     Repeat(Box<Graph>),
@@ -195,7 +195,7 @@ pub struct Op {
     role: Role,
     /// The user's name for a node that is neither an input nor an output.
     given_name: Option<Arc<str>>,
-    /// Whether it is a step that [prepares](Recipe::preparing) an operand, which its label then names.
+    /// Whether it is a step that [prepares](Decomposition::preparing) an operand, which its label then names.
     pub(crate) prepares_operand: bool,
 }
 
@@ -210,8 +210,8 @@ pub(crate) enum Role {
         on_host: bool,
     },
     Compute(Arc<dyn Operation>),
-    Composite(Recipe),
-    Control(Arc<Control>),
+    Composite(Decomposition),
+    Control(Arc<ControlOp>),
     /// Takes a matrix of counted shape apart, into the operands of the `Count` that made it.
     Uncount,
 }
@@ -222,14 +222,14 @@ impl<O: Operation> From<O> for Role {
     }
 }
 
-impl From<Recipe> for Role {
-    fn from(recipe: Recipe) -> Self {
-        Self::Composite(recipe)
+impl From<Decomposition> for Role {
+    fn from(decomposition: Decomposition) -> Self {
+        Self::Composite(decomposition)
     }
 }
 
 /// Declares ops. Each line gives an [`Op`] constructor, whose name is also the op's, then the number of operands, and
-/// then the [`Operation`] or [`Recipe`] that does the work.
+/// then the [`Operation`] or [`Decomposition`] that does the work.
 macro_rules! declare_ops {
     ($(
         $(#[$doc:meta])*
@@ -288,7 +288,7 @@ impl Op {
         Self { name: name.into(), arity, role: role.into(), given_name: None, prepares_operand: false }
     }
 
-    /// A step of a recipe needs no name of its own, since errors and traces name the user's node.
+    /// A step of a decomposition needs no name of its own, since errors and traces name the user's node.
     pub(crate) fn step(arity: usize, role: impl Into<Role>) -> Self {
         Self::new("step", arity, role)
     }
@@ -323,8 +323,8 @@ impl Op {
     }
 
     pub(crate) fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
-        if let Some(recipe) = self.expansion(inputs)? {
-            return recipe.infer(inputs);
+        if let Some(decomposition) = self.expansion(inputs)? {
+            return decomposition.infer(inputs);
         }
         match &self.role {
             Role::Input(spec) => spec.check_as_input().map(|()| smallvec![*spec]),
@@ -339,10 +339,10 @@ impl Op {
     }
 
     /// The steps that replace this op for these operands, if any do.
-    pub(crate) fn expansion(&self, inputs: &[Spec]) -> Result<Option<Recipe>, Cause> {
+    pub(crate) fn expansion(&self, inputs: &[Spec]) -> Result<Option<Decomposition>, Cause> {
         Ok(self.padded(inputs)?.or_else(|| match &self.role {
-            Role::Compute(operation) => operation.recipe(inputs),
-            Role::Composite(recipe) => Some(recipe.clone()),
+            Role::Compute(operation) => operation.decomposition(inputs),
+            Role::Composite(decomposition) => Some(decomposition.clone()),
             _ => None,
         }))
     }

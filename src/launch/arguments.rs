@@ -133,7 +133,7 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     /// The arguments of a built-in kernel. They start with space for its `Step`, which the plan writes last.
-    pub fn after_step<A: Argument>(argument: &A) -> Self {
+    pub fn after_step<A: KernelArgument>(argument: &A) -> Self {
         const STEP_BYTES: usize = abi::STEP_BYTES as usize;
         const STEP_HOLES: usize = 2;
         let bytes = vec![0; STEP_BYTES + A::BYTES.next_multiple_of(8)];
@@ -143,7 +143,7 @@ impl Arguments {
     }
 
     /// Appends a number or a pointer, as the next parameter of a user's kernel.
-    pub fn push<A: Argument>(&mut self, argument: &A) {
+    pub fn push<A: KernelArgument>(&mut self, argument: &A) {
         let at = self.bytes.len().next_multiple_of(A::BYTES);
         self.bytes.resize(at + A::BYTES, 0);
         argument.write(at, self);
@@ -157,7 +157,7 @@ impl Arguments {
 }
 
 /// Something that a kernel can be passed. `build.rs` implements it for each of the kernels' structs.
-pub(crate) trait Argument {
+pub(crate) trait KernelArgument {
     const BYTES: usize;
     /// The most patches that it needs.
     const HOLES: usize = 0;
@@ -168,7 +168,7 @@ pub(crate) trait Argument {
 
 macro_rules! plain_arguments {
     ($($ty:ty as $stored:ty),*) => {$(
-        impl Argument for $ty {
+        impl KernelArgument for $ty {
             const BYTES: usize = size_of::<$stored>();
 
             fn write(&self, at: usize, arguments: &mut Arguments) {
@@ -181,13 +181,13 @@ macro_rules! plain_arguments {
 plain_arguments!(bool as u32, u32 as u32, i32 as i32, u64 as u64, i64 as i64, usize as u64, f64 as f64);
 
 /// For a kernel that takes only its `Step`.
-impl Argument for () {
+impl KernelArgument for () {
     const BYTES: usize = 0;
 
     fn write(&self, _: usize, _: &mut Arguments) {}
 }
 
-impl Argument for Pointer {
+impl KernelArgument for Pointer {
     const BYTES: usize = 8;
     const HOLES: usize = 1;
 
@@ -197,7 +197,7 @@ impl Argument for Pointer {
 }
 
 /// Null if absent.
-impl Argument for Option<Pointer> {
+impl KernelArgument for Option<Pointer> {
     const BYTES: usize = Pointer::BYTES;
     const HOLES: usize = 1;
 
@@ -206,7 +206,7 @@ impl Argument for Option<Pointer> {
     }
 }
 
-impl Argument for Length {
+impl KernelArgument for Length {
     const BYTES: usize = 16;
     const HOLES: usize = 1;
 
@@ -218,7 +218,7 @@ impl Argument for Length {
     }
 }
 
-impl Argument for ScalarArgument {
+impl KernelArgument for ScalarArgument {
     const BYTES: usize = 24;
     const HOLES: usize = 1;
 
@@ -231,7 +231,7 @@ impl Argument for ScalarArgument {
     }
 }
 
-impl<A: Argument, const N: usize> Argument for [A; N] {
+impl<A: KernelArgument, const N: usize> KernelArgument for [A; N] {
     const BYTES: usize = N * A::BYTES;
     const HOLES: usize = N * A::HOLES;
 

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Argument, Arguments};
+use super::{Arguments, KernelArgument};
 
 /// A kernel of ours that takes an `A`. Only [`kernels`](crate::kernels) names them.
 #[derive(Clone, Copy)]
@@ -85,7 +85,7 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
-    pub fn new<A: Argument>(kernel: KernelOf<A>, grid: Grid, argument: A) -> Self {
+    pub fn new<A: KernelArgument>(kernel: KernelOf<A>, grid: Grid, argument: A) -> Self {
         Self::of_any(kernel.untyped(), grid, Arguments::after_step(&argument))
     }
 

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Argument, Buffer, Grid, KernelOf, Launch, Length, Pointer, Reports, ScalarArgument, Target};
+use super::{Buffer, Grid, KernelArgument, KernelOf, Launch, Length, Pointer, Reports, ScalarArgument, Target};
 use crate::abi;
 use crate::data::Spec;
 use crate::error::Cause;
@@ -204,7 +204,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Launches a kernel after this node's earlier ones, unless one of those finds a bad entry.
-    pub fn launch<A: Argument>(&mut self, kernel: KernelOf<A>, grid: Grid, argument: A) -> &mut Launch {
+    pub fn launch<A: KernelArgument>(&mut self, kernel: KernelOf<A>, grid: Grid, argument: A) -> &mut Launch {
         self.push(Launch::new(kernel, grid, argument))
     }
 

@@ -6,7 +6,7 @@ mod lowering;
 mod reports;
 mod target;
 
-pub(crate) use arguments::{Argument, Arguments, Buffer, Length, Patch, Pointer, ScalarArgument};
+pub(crate) use arguments::{Arguments, Buffer, KernelArgument, Length, Patch, Pointer, ScalarArgument};
 pub(crate) use kernel::{Grid, Image, Kernel, KernelOf, Launch};
 pub(crate) use lowering::{Demands, Destination, DeviceValue, LoweredNode, Lowering};
 pub(crate) use reports::{Capacities, Reports, Reservation};

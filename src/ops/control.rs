@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::expression::{IntoExpr, Nested, State, Tree};
 use crate::data::Scalar;
 use crate::error::{Cause, Error, Fault, Result};
-use crate::graph::{Control, Graph, Node, Op, Ports, Role};
+use crate::graph::{ControlOp, Graph, Node, Op, Ports, Role};
 
 /// What one pass of a loop ends with.
 #[must_use]
@@ -166,16 +166,16 @@ impl Op {
     /// The input ports are the body's inputs, the most passes, and whether to make none. The output ports are the carried
     /// values, the passes, and whether it converged.
     pub fn repeat(body: Graph) -> Self {
-        Self::control("repeat", Control::Repeat(Box::new(body)))
+        Self::control("repeat", ControlOp::Repeat(Box::new(body)))
     }
 
     /// See [`Graph::branch`]. The input ports are the inputs of each body in turn, and then the condition. The output
     /// ports are either body's outputs.
     pub fn branch(if_true: Graph, if_false: Graph) -> Self {
-        Self::control("branch", Control::Branch(Box::new([if_true, if_false])))
+        Self::control("branch", ControlOp::Branch(Box::new([if_true, if_false])))
     }
 
-    fn control(name: &'static str, control: Control) -> Self {
+    fn control(name: &'static str, control: ControlOp) -> Self {
         Self::new(name, control.arity(), Role::Control(Arc::new(control)))
     }
 }

@@ -1,9 +1,9 @@
-//! From a flow to a routine: rewriting, numbering the values, scheduling and layout.
+//! From a flat graph to a routine: rewriting, numbering the values, scheduling and layout.
 
 use std::sync::Arc;
 
 use super::control_flow::{Assumptions, ControlFlow};
-use super::flow::{Bodies, Flow, FlowOutput, Wire};
+use super::flat::{Bodies, FlatGraph, FlatOutput, Wire};
 use super::layout::Layout;
 use super::lowered::{PartialLowering, as_inputs};
 use super::phases::Phases;
@@ -21,24 +21,24 @@ pub(super) struct Compiler {
 
 impl Compiler {
     /// Compiles the outermost graph. Also returns its partial lowering at the inputs' bounds.
-    pub fn whole(self, mut flow: Flow) -> Result<(Routine, PartialLowering)> {
-        fusions::copy_small_host_outputs(&mut flow)?;
-        self.rewrite(&mut flow);
-        if self.optimise && flow.has_fixed_bounds() {
-            rewrite::optimise(&mut flow, fusions::WITHIN_BOUNDS);
+    pub fn whole(self, mut flat: FlatGraph) -> Result<(Routine, PartialLowering)> {
+        fusions::copy_small_host_outputs(&mut flat)?;
+        self.rewrite(&mut flat);
+        if self.optimise && flat.has_fixed_bounds() {
+            rewrite::optimise(&mut flat, fusions::WITHIN_BOUNDS);
         }
-        self.routine(flow)
+        self.routine(flat)
     }
 
-    fn rewrite(self, flow: &mut Flow) {
+    fn rewrite(self, flat: &mut FlatGraph) {
         if self.optimise {
-            fusions::apply(flow);
+            fusions::apply(flat);
         }
     }
 
-    fn routine(self, mut flow: Flow) -> Result<(Routine, PartialLowering)> {
-        let order = if self.optimise { fusions::join_formulas(&mut flow)? } else { flow.in_order() };
-        let (work, bounds) = self.tasks(flow, &order)?;
+    fn routine(self, mut flat: FlatGraph) -> Result<(Routine, PartialLowering)> {
+        let order = if self.optimise { fusions::join_formulas(&mut flat)? } else { flat.in_order() };
+        let (work, bounds) = self.tasks(flat, &order)?;
         let inputs = as_inputs(bounds.iter().map(|&bound| (bound, bound.capacity)));
         let partial = work.lower(inputs, (self.target, &mut Assumptions::default()), Reports::default(), &[])?;
         let schedule = Schedule::new(&work.parents(), &partial.costs(&work), self.streams);
@@ -49,41 +49,41 @@ impl Compiler {
 
     fn control_flow(self, bodies: Bodies) -> Result<ControlFlow> {
         match bodies {
-            Bodies::Branch(flows) => {
-                let [if_true, if_false] = flows.map(|mut flow| {
-                    self.rewrite(&mut flow);
-                    self.routine(flow).map(|(routine, _)| Arc::new(routine))
+            Bodies::Branch(graphs) => {
+                let [if_true, if_false] = graphs.map(|mut flat| {
+                    self.rewrite(&mut flat);
+                    self.routine(flat).map(|(routine, _)| Arc::new(routine))
                 });
                 Ok(ControlFlow::Branch([if_true?, if_false?]))
             }
-            Bodies::Repeat(mut flow) => {
-                self.rewrite(&mut flow);
-                let (once, rest) = flow.clone().split_invariant();
+            Bodies::Repeat(mut flat) => {
+                self.rewrite(&mut flat);
+                let (once, rest) = flat.clone().split_invariant();
                 let (preheader, partial) = self.routine(once)?;
                 // Entering a preheader takes microseconds, which pays only if it takes a kernel out of the loop.
                 let preheader =
                     partial.launches.iter().any(|launches| !launches.is_empty()).then(|| Arc::new(preheader));
-                let (body, partial) = self.routine(if preheader.is_some() { rest } else { flow })?;
+                let (body, partial) = self.routine(if preheader.is_some() { rest } else { flat })?;
                 Ok(ControlFlow::repeat(preheader, body, &partial))
             }
         }
     }
 
     /// Turns these nodes into tasks, in this order. Also returns the inputs' bounds.
-    fn tasks(self, mut flow: Flow, order: &[usize]) -> Result<(Tasks, Vec<Spec>)> {
+    fn tasks(self, mut flat: FlatGraph, order: &[usize]) -> Result<(Tasks, Vec<Spec>)> {
         let (mut inputs, mut tasks, mut bounds) = (Vec::new(), Vec::new(), Vec::new());
-        let mut first_values = vec![0; flow.nodes.len()];
+        let mut first_values = vec![0; flat.nodes.len()];
         let mut values = 0;
         for &index in order {
-            let control = flow.nodes[index].bodies.take().map(|bodies| self.control_flow(*bodies)).transpose()?;
-            let node = &flow.nodes[index];
+            let control = flat.nodes[index].bodies.take().map(|bodies| self.control_flow(*bodies)).transpose()?;
+            let node = &flat.nodes[index];
             let label = node.origin.label.clone();
             let outputs = values..values + node.specs.len();
             (first_values[index], values) = (outputs.start, outputs.end);
             if let Some(kind) = node.operation.clone().map(TaskKind::Op).or(control.map(TaskKind::ControlFlow)) {
                 let inputs = node.operands.iter().map(|wire| first_values[wire.node] + wire.port).collect();
                 let output_types = node.specs.iter().map(|spec| spec.dtype).collect();
-                let shown = |wire: &Wire| (flow.nodes[wire.node].origin.label.clone(), flow.spec(*wire).dtype);
+                let shown = |wire: &Wire| (flat.nodes[wire.node].origin.label.clone(), flat.spec(*wire).dtype);
                 let sources = node.shown_operands.as_ref().unwrap_or(&node.operands).iter().map(shown).collect();
                 tasks.push(Task { label, kind, inputs, sources, outputs, output_types });
             } else {
@@ -92,14 +92,14 @@ impl Compiler {
                 bounds.push(node.specs[0]);
             }
         }
-        let output = |FlowOutput { origin, wire, on_host }| Terminal {
+        let output = |FlatOutput { origin, wire, on_host }| Terminal {
             name: origin.label,
             node: origin.index,
             value: first_values[wire.node] + wire.port,
             constant: None,
             on_host,
         };
-        let mut outputs: Vec<_> = flow.outputs.into_iter().map(output).collect();
+        let mut outputs: Vec<_> = flat.outputs.into_iter().map(output).collect();
         outputs.sort_by_key(|output| output.node);
         let has_loops = tasks.iter().any(Task::has_loops);
         Ok((Tasks { inputs, tasks, outputs, has_loops }, bounds))

@@ -1,18 +1,18 @@
-//! Flattens a user's graph: each recipe is replaced by its steps, and each body becomes a flat graph of its own.
+//! Flattens a user's graph: each decomposition is replaced by its steps, and each body becomes a flat graph of its own.
 
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use super::flow::{Bodies, Flow, FlowNode, FlowOutput, Origin, Wire, Wires};
+use super::flat::{Bodies, FlatGraph, FlatNode, FlatOutput, Origin, Wire, Wires};
 use crate::data::{Order, Spec};
 use crate::error::{Cause, Error, Result};
-use crate::graph::{Control, Graph, Op, Port, Role, Specs, either_of, handed_on};
+use crate::graph::{ControlOp, Graph, Op, Port, Role, Specs, either_of, handed_on};
 
 /// The role of the graph that is being imported.
 #[derive(Clone, Copy)]
 enum Scope<'a> {
     Whole,
-    /// The steps of this node's recipe. Their errors all name this node.
+    /// The steps of this node's decomposition. Their errors all name this node.
     StepsOf(&'a Origin),
     BodyOf(&'a Origin),
 }
@@ -21,11 +21,11 @@ fn wire_of(port: &Port, imported: &[Wires]) -> Wire {
     imported[port.node.index()][port.index]
 }
 
-impl Flow {
+impl FlatGraph {
     pub fn of(graph: &Graph) -> Result<Self> {
-        let mut flow = Self::default();
-        flow.import(graph, &[], Scope::Whole)?;
-        Ok(flow)
+        let mut flat = Self::default();
+        flat.import(graph, &[], Scope::Whole)?;
+        Ok(flat)
     }
 
     /// Returns the results of each of the graph's nodes.
@@ -48,7 +48,7 @@ impl Flow {
                 _ => Origin { label: op.label(index), index },
             };
             imported[index.index()] = match (op.role(), scope) {
-                (Role::Input(..), Scope::Whole) => self.push(FlowNode::new(origin, None, operands, specs.clone())),
+                (Role::Input(..), Scope::Whole) => self.push(FlatNode::new(origin, None, operands, specs.clone())),
                 (Role::Parameter(_), Scope::Whole) => {
                     return Err(Error::at(
                         origin.label,
@@ -59,11 +59,11 @@ impl Flow {
                     smallvec![*parameters.next().expect("an operand for each")]
                 }
                 (Role::Constant(value), _) => {
-                    let input = FlowNode::new(origin, None, operands, specs.clone());
-                    self.push(FlowNode { constant: Some(value.clone()), ..input })
+                    let input = FlatNode::new(origin, None, operands, specs.clone());
+                    self.push(FlatNode { constant: Some(value.clone()), ..input })
                 }
                 (&Role::Output { on_host, .. }, _) => {
-                    self.outputs.push(FlowOutput { origin, wire: operands[0], on_host });
+                    self.outputs.push(FlatOutput { origin, wire: operands[0], on_host });
                     continue;
                 }
                 (Role::Uncount, _) => self.nodes[operands[0].node].operands[..].into(),
@@ -77,30 +77,36 @@ impl Flow {
     fn import_op(&mut self, origin: Origin, op: &Op, operands: Vec<Wire>, declared: &[Spec]) -> Result<Wires> {
         let inputs = self.specs(&operands);
         let refusal = |cause| Error::at(&origin.label, cause);
-        if let Some(recipe) = op.expansion(&inputs).map_err(refusal)? {
-            let (steps, results) = recipe.expand(&inputs).map_err(refusal)?;
+        if let Some(decomposition) = op.expansion(&inputs).map_err(refusal)? {
+            let (steps, results) = decomposition.expand(&inputs).map_err(refusal)?;
             let imported = self.import(&steps, &operands, Scope::StepsOf(&origin))?;
             return Ok(results.iter().map(|port| wire_of(port, &imported)).collect());
         }
-        let Role::Compute(operation) = op.role() else { unreachable!("a recipe always expands") };
+        let Role::Compute(operation) = op.role() else { unreachable!("a decomposition always expands") };
         let types = Vec::from_iter(declared.iter().map(|spec| spec.dtype));
         let specs = operation.infer_again(&inputs, &types, None).map_err(refusal)?;
-        Ok(self.push(FlowNode::new(origin, Some(operation.clone()), operands, specs)))
+        Ok(self.push(FlatNode::new(origin, Some(operation.clone()), operands, specs)))
     }
 
-    fn import_control(&mut self, origin: Origin, control: &Control, given: &[Wire], mut specs: Specs) -> Result<Wires> {
-        let (mut rest, mut operands, mut flows) = (given, Vec::new(), Vec::new());
+    fn import_control(
+        &mut self,
+        origin: Origin,
+        control: &ControlOp,
+        given: &[Wire],
+        mut specs: Specs,
+    ) -> Result<Wires> {
+        let (mut rest, mut operands, mut graphs) = (given, Vec::new(), Vec::new());
         for body in control.bodies() {
             let own = rest.split_off(..body.parameters().len()).expect("the ports were counted");
-            let (flow, read) = self.import_body(&origin, body, own, control.carried())?;
+            let (flat, read) = self.import_body(&origin, body, own, control.carried())?;
             operands.extend(read);
-            flows.push(flow);
+            graphs.push(flat);
         }
         operands.extend(rest);
         // The bodies were declared with inputs of their own, and only now have their operands' specs.
-        let results = |flow: &Self| Vec::from_iter(flow.outputs.iter().map(|output| flow.spec(output.wire)));
+        let results = |flat: &Self| Vec::from_iter(flat.outputs.iter().map(|output| flat.spec(output.wire)));
         let refusal = |cause| Error::at(&origin.label, cause);
-        let bodies = match <[Self; 2]>::try_from(flows) {
+        let bodies = match <[Self; 2]>::try_from(graphs) {
             Ok(both) => {
                 specs = either_of(&results(&both[0]), &results(&both[1])).map_err(refusal)?;
                 Bodies::Branch(both)
@@ -110,7 +116,7 @@ impl Flow {
                 Bodies::Repeat(only.remove(0))
             }
         };
-        Ok(self.push(FlowNode { bodies: Some(bodies.into()), ..FlowNode::new(origin, None, operands, specs) }))
+        Ok(self.push(FlatNode { bodies: Some(bodies.into()), ..FlatNode::new(origin, None, operands, specs) }))
     }
 
     /// Imports a body into this graph, where it can see how its operands were made, and then cuts it out again. Also
@@ -126,7 +132,7 @@ impl Flow {
         let mut parameters = given.to_vec();
         for (index, parameter) in parameters[..carried].iter_mut().enumerate() {
             let spec = self.spec(*parameter).with_order(Order::Unknown);
-            *parameter = self.push(FlowNode::parameter(format!("carried value {index}"), spec))[0];
+            *parameter = self.push(FlatNode::parameter(format!("carried value {index}"), spec))[0];
         }
         let outer_outputs = std::mem::take(&mut self.outputs);
         self.import(body, &parameters, Scope::BodyOf(origin))?;
@@ -140,12 +146,12 @@ impl Flow {
         let mut capture = |wire: Wire, outer: &Self, inner: &mut Self| {
             *captures.entry(wire).or_insert_with(|| {
                 read.push(wire);
-                inner.push(FlowNode::parameter(outer.nodes[wire.node].origin.label.clone(), outer.spec(wire)))[0]
+                inner.push(FlatNode::parameter(outer.nodes[wire.node].origin.label.clone(), outer.spec(wire)))[0]
             })
         };
         let own = |wire: Wire, places: &[usize]| Some(Wire { node: places[wire.node.checked_sub(first)?], ..wire });
         for mut node in nodes {
-            // Only the outermost flow binds constants.
+            // Only the outermost flat graph binds constants.
             let place = if node.constant.is_some() {
                 node.origin.index = origin.index;
                 let constant = self.push(node)[0];

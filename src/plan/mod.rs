@@ -3,7 +3,7 @@
 mod compile;
 mod control_flow;
 mod describe;
-mod flow;
+mod flat;
 mod fusions;
 mod import;
 mod layout;
@@ -26,7 +26,7 @@ use smallvec::SmallVec;
 use self::compile::Compiler;
 use self::control_flow::Assumptions;
 pub(crate) use self::control_flow::ControlFlow;
-use self::flow::Flow;
+use self::flat::FlatGraph;
 use self::layout::Layout;
 use self::lowered::as_inputs;
 pub(crate) use self::lowered::{Footprint, Lowered, LoweredBody, Storage};
@@ -152,7 +152,7 @@ fn size_class(len: usize) -> usize {
 
 impl Program {
     pub fn compile(graph: &Graph, target: Target, streams: usize, optimise: bool) -> Result<Self> {
-        let (routine, partial) = Compiler { target, streams, optimise }.whole(Flow::of(graph)?)?;
+        let (routine, partial) = Compiler { target, streams, optimise }.whole(FlatGraph::of(graph)?)?;
         let at_bounds = Arc::new(partial.finish(&routine, lowered::Ending::Published));
         let needs_exact_sizes = routine.work.tasks.is_empty() || routine.work.has_op(|op| op.needs_exact_sizes());
         let mut program = Self {

@@ -7,7 +7,7 @@ use super::lowered::{Ending, PartialLowering};
 use super::{Few, Routine, Schedule, Task};
 use crate::abi;
 use crate::kernels::{self, Step};
-use crate::launch::{Argument, Buffer, Grid, Kernel, Launch};
+use crate::launch::{Buffer, Grid, Kernel, KernelArgument, Launch};
 
 /// Each block of a publishing kernel pays for a fence. Beyond this many, one more launch is cheaper.
 const MOST_PUBLISHING_BLOCKS: u32 = 1024;

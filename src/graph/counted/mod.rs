@@ -14,8 +14,8 @@ mod steps;
 
 use smallvec::smallvec;
 
-pub(crate) use self::steps::{Agree, Count, Cut, Fit, Span};
-use super::{Graph, Op, Port, Ports, Recipe, Role, Specs};
+pub(crate) use self::steps::{Agree, AxisLength, Count, Cut, Fit};
+use super::{Decomposition, Graph, Op, Port, Ports, Role, Specs};
 use crate::data::{DType, Kind, Spec};
 use crate::error::{Cause, Result};
 
@@ -51,7 +51,7 @@ impl Graph {
 
     /// An array as long as one of a matrix's true dimensions.
     pub(crate) fn count_of(&mut self, matrix: Uncounted, axis: usize) -> Result<Port> {
-        matrix.counts[axis].map_or_else(|| self.step(Span { axis }, &[matrix.value]), Ok)
+        matrix.counts[axis].map_or_else(|| self.step(AxisLength { axis }, &[matrix.value]), Ok)
     }
 
     /// Both of those.
@@ -70,17 +70,17 @@ impl Graph {
 }
 
 impl Op {
-    /// The recipe that runs this op on padded matrices, if an operand has a counted shape.
-    pub(crate) fn padded(&self, inputs: &[Spec]) -> Result<Option<Recipe>, Cause> {
+    /// The decomposition that runs this op on padded matrices, if an operand has a counted shape.
+    pub(crate) fn padded(&self, inputs: &[Spec]) -> Result<Option<Decomposition>, Cause> {
         let dimensions = match self.role() {
             _ if !inputs.iter().any(Spec::has_counted_shape) => None,
             Role::Compute(operation) => Some(operation.dimensions(inputs).ok_or_else(refusal)?),
-            Role::Composite(recipe) => recipe.dimensions,
+            Role::Composite(decomposition) => decomposition.dimensions,
             _ => None,
         };
         Ok(dimensions.map(|dimensions| {
             let op = self.clone();
-            Recipe::new(move |steps, operands| pad(&op, dimensions, steps, operands))
+            Decomposition::new(move |steps, operands| pad(&op, dimensions, steps, operands))
         }))
     }
 }

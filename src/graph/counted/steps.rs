@@ -9,11 +9,11 @@ use crate::launch::{Length, Lowering};
 
 /// An array without elements, as long as one of a matrix's dimensions.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Span {
+pub(crate) struct AxisLength {
     pub axis: usize,
 }
 
-impl Operation for Span {
+impl Operation for AxisLength {
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         Some(["rc->r", "rc->c"][self.axis])
     }

@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use crate::data::{DType, Kind, MAX_ENTRIES, Scalar, Shape, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Op, Operation, Port, Recipe, Sizing, Specs, Values};
+use crate::graph::{CpuNode, Decomposition, Graph, Op, Operation, Port, Sizing, Specs, Values};
 use crate::kernels::{self, TruncateArgs};
 use crate::launch::{Grid, Length, Lowering};
 use crate::ops::expression::{Expr, FromParts, IntoExpr, IntoTrees};
@@ -81,13 +81,13 @@ impl Op {
             Sizes::Given(len) => Self::eval(len),
         };
         let (ports, sized) = (arity.max(len.arity), Self::step(arity + 1, operation(None)));
-        let recipe = Recipe::new(move |steps, operands| {
+        let decomposition = Decomposition::new(move |steps, operands| {
             let len = steps.step_by(len.clone(), &operands[..len.arity])?;
             let arrays = operands[..arity].iter().copied().filter(|&port| steps.spec(port).kind == Kind::Array);
             let len = steps.step(GivenLength, &Vec::from_iter([len].into_iter().chain(arrays)))?;
             steps.push(sized.clone(), &[&operands[..arity], &[len]].concat())
         });
-        Self::new(name, ports, recipe)
+        Self::new(name, ports, decomposition)
     }
 }
 

@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use crate::data::{Array, DType, Element, Scalar, Spec};
 use crate::error::{Cause, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Specs, Values, declare_ops};
+use crate::graph::{CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Specs, Values, declare_ops};
 use crate::kernels::{self, HistogramArgs};
 use crate::launch::{Length, Lowering};
 use crate::ops::expression::{IntoExpr, Reduced};
@@ -26,7 +26,7 @@ impl Graph {
 }
 
 declare_ops! {
-    reduce_max(), arity 1 => Recipe::new(reduce_max);
+    reduce_max(), arity 1 => Decomposition::new(reduce_max);
     histogram(bins: u32), arity 1 => Histogram { bins };
 }
 

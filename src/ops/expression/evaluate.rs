@@ -12,7 +12,7 @@ use super::tree::{Leaf, UNPAIRED, What};
 use super::{Elementwise, Expr, Extent, IntoExpr, IntoTrees, Size, Tree};
 use crate::data::DType;
 use crate::error::{Cause, Result};
-use crate::graph::{Graph, Node, Op, Port, Ports, Recipe, Uncounted};
+use crate::graph::{Decomposition, Graph, Node, Op, Port, Ports, Uncounted};
 
 impl Graph {
     /// Adds an [`Expr`] as one node. Neighbouring ones still share a kernel where they can.
@@ -101,7 +101,7 @@ struct Eval {
 
 impl Eval {
     fn into_op(self) -> Op {
-        Op::new("eval", self.leaves.arity, Recipe::new(move |steps, operands| self.add_steps(steps, operands)))
+        Op::new("eval", self.leaves.arity, Decomposition::new(move |steps, operands| self.add_steps(steps, operands)))
     }
 
     /// Unoptimised, a level of the tree takes about 10 KB of stack, so a deep one gets a thread with enough.
@@ -136,7 +136,7 @@ impl Eval {
                 What::Leaf(leaf) => {
                     let operand = operands[self.leaves.port(leaf).map_err(|mistake| Cause::Invalid(mistake.into()))?];
                     expansion.steps.spec(operand).expect(branch.kind, branch.dtype)?;
-                    expansion.values.insert(branch.clone(), Argument::Port(operand));
+                    expansion.values.insert(branch.clone(), FormulaInput::Port(operand));
                 }
                 What::Extent => _ = expansion.extent(branch)?,
                 What::Fits(axis) => {
@@ -164,7 +164,7 @@ fn three(terms: &[usize]) -> [usize; 3] {
 
 /// What a formula's operator can be given without a step of its own.
 #[derive(Clone, Copy)]
-enum Argument {
+enum FormulaInput {
     Port(Port),
     Literal(DType, u64),
     Size(Port, Size),
@@ -173,7 +173,7 @@ enum Argument {
 
 struct Expansion<'a> {
     steps: &'a mut Graph,
-    values: FxHashMap<Tree, Argument>,
+    values: FxHashMap<Tree, FormulaInput>,
     /// With the first of the arrays that each was taken from.
     extents: FxHashMap<Tree, (Port, Port)>,
 }
@@ -214,8 +214,8 @@ impl Expansion<'_> {
     }
 
     /// The value in memory, by a step that keeps these checks alive.
-    fn stored(&mut self, value: Argument, extent: Option<Port>, checks: &[Port]) -> Result<Port> {
-        if let (Argument::Port(port), []) = (value, checks) {
+    fn stored(&mut self, value: FormulaInput, extent: Option<Port>, checks: &[Port]) -> Result<Port> {
+        if let (FormulaInput::Port(port), []) = (value, checks) {
             return Ok(port);
         }
         self.add_formula(extent, &[value], |draft, terms| {
@@ -225,20 +225,20 @@ impl Expansion<'_> {
     }
 
     /// `extent` is that of the elementwise part of the expression that the tree lies in.
-    fn value(&mut self, tree: &Tree, extent: Option<Port>) -> Result<Argument> {
+    fn value(&mut self, tree: &Tree, extent: Option<Port>) -> Result<FormulaInput> {
         if let Some(&value) = self.values.get(tree) {
             return Ok(value);
         }
         let (children, dtype, extent) = (&tree.children[..], tree.dtype, extent.filter(|_| !tree.is_scalar()));
         let value = match &tree.what {
-            What::Literal(literal) => Argument::Literal(dtype, literal.bits()),
-            What::Indices => Argument::Index,
+            What::Literal(literal) => FormulaInput::Literal(dtype, literal.bits()),
+            What::Indices => FormulaInput::Index,
             What::Checked(_) => self.value(&children[0], extent)?,
-            What::Extent => Argument::Port(self.extent(tree)?.0),
+            What::Extent => FormulaInput::Port(self.extent(tree)?.0),
             &What::Size(size) => self.size(&children[0], size)?,
             What::Fill => {
                 let value = self.value(&children[0], None)?;
-                Argument::Port(self.add_formula(extent, &[value], |draft, terms| draft.copy(terms[0]))?)
+                FormulaInput::Port(self.add_formula(extent, &[value], |draft, terms| draft.copy(terms[0]))?)
             }
             &What::Apply(function) => {
                 self.operator(children, extent, dtype, |_, terms| Work::Apply(function, three(terms)))?
@@ -255,7 +255,7 @@ impl Expansion<'_> {
             }
             What::Op(op) => {
                 let operands = children.iter().map(|child| self.port(child)).collect::<Result<Ports>>()?;
-                Argument::Port(self.steps.step_by(op.clone(), &operands)?)
+                FormulaInput::Port(self.steps.step_by(op.clone(), &operands)?)
             }
             What::Mistake(mistake) => return Err(Cause::Invalid((*mistake).into()).into()),
             What::Leaf(_) | What::Fits(_) | What::PerLine(_) => unreachable!("these were dealt with first"),
@@ -264,14 +264,14 @@ impl Expansion<'_> {
         Ok(value)
     }
 
-    fn values_of(&mut self, trees: &[Tree], extent: Option<Port>) -> Result<SmallVec<[Argument; 3]>> {
+    fn values_of(&mut self, trees: &[Tree], extent: Option<Port>) -> Result<SmallVec<[FormulaInput; 3]>> {
         trees.iter().map(|tree| self.value(tree, extent)).collect()
     }
 
-    fn size(&mut self, of: &Tree, size: Size) -> Result<Argument> {
+    fn size(&mut self, of: &Tree, size: Size) -> Result<FormulaInput> {
         let Uncounted { value, counts } = self.port(of).and_then(|port| self.steps.uncount(port))?;
         let count = if let Size::Of(axis) = size { counts[axis as usize] } else { None };
-        Ok(count.map_or(Argument::Size(value, size), |count| Argument::Size(count, Size::Len)))
+        Ok(count.map_or(FormulaInput::Size(value, size), |count| FormulaInput::Size(count, Size::Len)))
     }
 
     fn operator(
@@ -280,28 +280,28 @@ impl Expansion<'_> {
         extent: Option<Port>,
         dtype: DType,
         work: impl FnOnce(&mut Draft<Port>, &[usize]) -> Work,
-    ) -> Result<Argument> {
+    ) -> Result<FormulaInput> {
         let arguments = self.values_of(arguments, extent)?;
         let result = self.add_formula(extent, &arguments, |draft, terms| {
             let work = work(draft, terms);
             draft.operator(work, dtype)
         });
-        result.map(Argument::Port)
+        result.map(FormulaInput::Port)
     }
 
     /// Adds a formula whose one result is the term that `make` makes of these arguments' terms.
     fn add_formula(
         &mut self,
         extent: Option<Port>,
-        arguments: &[Argument],
+        arguments: &[FormulaInput],
         make: impl FnOnce(&mut Draft<Port>, &[usize]) -> usize,
     ) -> Result<Port> {
         let mut draft = Draft::new(extent);
         let terms = SmallVec::<[_; 3]>::from_iter(arguments.iter().map(|&argument| match argument {
-            Argument::Port(port) => draft.operand(port, &self.steps.spec(port)),
-            Argument::Literal(dtype, bits) => draft.literal(dtype, bits),
-            Argument::Size(port, size) => draft.size(port, size),
-            Argument::Index => draft.index(),
+            FormulaInput::Port(port) => draft.operand(port, &self.steps.spec(port)),
+            FormulaInput::Literal(dtype, bits) => draft.literal(dtype, bits),
+            FormulaInput::Size(port, size) => draft.size(port, size),
+            FormulaInput::Index => draft.index(),
         }));
         let result = make(&mut draft, &terms);
         let (formula, operands) = draft.finish(vec![result]).expect("one operator always fits");

@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use crate::data::{DType, Data, Element, Number};
 use crate::error::Result;
-use crate::graph::{Graph, Node, Op, Port, Ports, Recipe, declare_ops};
+use crate::graph::{Decomposition, Graph, Node, Op, Port, Ports, declare_ops};
 use crate::ops::dense::Cast;
 use crate::ops::expression::{Function, IntoExpr, Tree};
 use crate::ops::support::{Valued, revalued};
@@ -51,8 +51,8 @@ impl Graph {
 }
 
 declare_ops! {
-    cast(dtype: DType), arity 1 => Recipe::of(dtype, cast);
-    map(function: Unary), arity 1 => Recipe::of(function, map);
+    cast(dtype: DType), arity 1 => Decomposition::of(dtype, cast);
+    map(function: Unary), arity 1 => Decomposition::of(function, map);
 }
 
 fn cast(to: DType, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {

@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use super::formats::coalesce::Coalesce;
 use crate::data::{Array, Kind, Sparse};
 use crate::error::Result;
-use crate::graph::{Graph, Node, Op, Port, Ports, Recipe, Source, declare_ops};
+use crate::graph::{Decomposition, Graph, Node, Op, Port, Ports, Source, declare_ops};
 use crate::ops::expression::{Axis, Numeric, Tree};
 use crate::ops::support::{Ranking, Reduce};
 
@@ -22,8 +22,8 @@ impl Graph {
 }
 
 declare_ops! {
-    row_minima(), arity 1 => Recipe::of(Reduce::Min, row_extremes);
-    row_maxima(), arity 1 => Recipe::of(Reduce::Max, row_extremes);
+    row_minima(), arity 1 => Decomposition::of(Reduce::Min, row_extremes);
+    row_maxima(), arity 1 => Decomposition::of(Reduce::Max, row_extremes);
 }
 
 fn row_extremes(reduce: Reduce, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {

@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use crate::data::{Array, DType, Kind, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, Source, Specs, Values, declare_ops};
+use crate::graph::{CpuNode, Decomposition, Graph, Node, Op, Operation, Source, Specs, Values, declare_ops};
 use crate::launch::Lowering;
 use crate::ops::expression::{Axis, Tree};
 use crate::ops::support::Reduce;
@@ -35,8 +35,8 @@ impl Operation for RowLengths {
     }
 
     /// Without row offsets, it counts the entries one by one.
-    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
-        let counting = Recipe::new(|steps, operands| {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
+        let counting = Decomposition::new(|steps, operands| {
             let matrix = steps.tree_of(operands[0]);
             let zeros = matrix.each_line(Axis::Rows).filled_with(Tree::constant(0u32));
             Ok(smallvec![steps.apply(Op::scatter(Reduce::Sum), (zeros, matrix.coordinates(Axis::Rows), 1u32))?])

@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use super::formats::convert::Convert;
 use crate::data::{Array, Kind, Number, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, Source, Specs, Values, declare_ops};
+use crate::graph::{CpuNode, Decomposition, Graph, Node, Op, Operation, Source, Specs, Values, declare_ops};
 use crate::launch::{Length, Lowering};
 use crate::ops::array::reduce_on_cpu;
 use crate::ops::support::{Reduce, Segments};
@@ -35,7 +35,7 @@ impl Operation for RowSums {
         Ok(smallvec![Spec::array(inputs[0].dtype, inputs[0].shape[0] as usize)])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
         self.infer(inputs).ok()?;
         Convert::before(*self, inputs, Kind::Csr)
     }

@@ -4,7 +4,7 @@ use super::formats::coalesce::Coalesce;
 use super::formats::offsets::expand_on_cpu;
 use crate::data::{Array, Kind, Number, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, Source, Specs, Values, declare_ops};
+use crate::graph::{CpuNode, Decomposition, Graph, Node, Op, Operation, Source, Specs, Values, declare_ops};
 use crate::kernels::{self, Change, ScaleLinesArgs};
 use crate::launch::Lowering;
 use crate::ops::expression::IntoExpr;
@@ -60,7 +60,7 @@ impl Operation for ScaleLines {
         inputs[1].expect(Kind::Array, inputs[0].dtype).map(|()| scaled)
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
         Coalesce::before(*self, inputs)
     }
 

@@ -7,7 +7,7 @@ use super::formats::convert::Convert;
 use crate::data::{Kind, Number, Sparse, Spec, Triplets, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{
-    CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, SAME_SHAPE, Source, Specs, Values, declare_ops,
+    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, SAME_SHAPE, Source, Specs, Values, declare_ops,
 };
 use crate::launch::{DeviceValue, Length, Lowering, Pointer};
 use crate::ops::array::Sort;
@@ -69,9 +69,9 @@ impl Operation for Sum {
         Ok(smallvec![triplets.with_kind(Kind::Coo).without_repeats()])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
         if self.infer(inputs).is_ok() && inputs.iter().any(Spec::is_compressed) {
-            return Some(Recipe::of(*self, Self::of_entries));
+            return Some(Decomposition::of(*self, Self::of_entries));
         }
         Coalesce::before(*self, inputs)
     }
@@ -105,7 +105,7 @@ impl Operation for ConcatEntries {
         Ok(smallvec![joined_spec(inputs)?])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
         Convert::before(*self, inputs, Kind::Triplets)
     }
 

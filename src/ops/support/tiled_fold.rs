@@ -3,7 +3,7 @@
 use crate::abi;
 use crate::data::{Arithmetic, DType, with_number};
 use crate::kernels::TiledFold;
-use crate::launch::{Argument, Grid, KernelOf, Length, Lowering, Pointer};
+use crate::launch::{Grid, KernelArgument, KernelOf, Length, Lowering, Pointer};
 
 const CHUNK: usize = abi::FOLD_CHUNK as usize;
 
@@ -22,7 +22,7 @@ pub(crate) struct Segments {
 
 impl Segments {
     /// Launches a kernel for the tiles of terms of this type, and one for the long segments if there can be any.
-    pub fn fold<A: Argument + Copy>(
+    pub fn fold<A: KernelArgument + Copy>(
         &self,
         node: &mut Lowering<'_>,
         term: DType,

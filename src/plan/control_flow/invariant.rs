@@ -4,11 +4,11 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::plan::flow::{Flow, FlowNode, FlowOutput, Wire};
+use crate::plan::flat::{FlatGraph, FlatNode, FlatOutput, Wire};
 use crate::plan::fusions::is_free_to_repeat;
 use crate::plan::rewrite::mark_live;
 
-impl Flow {
+impl FlatGraph {
     /// Splits this body into the preheader and the rest. Both have the body's inputs, and the rest has one more input
     /// for each output of the preheader.
     pub fn split_invariant(mut self) -> (Self, Self) {
@@ -37,8 +37,8 @@ impl Flow {
                 return wire;
             }
             *parameters.entry(wire).or_insert_with(|| {
-                let parameter = FlowNode::parameter(body.nodes[wire.node].origin.label.clone(), body.spec(wire));
-                once.outputs.push(FlowOutput { origin: parameter.origin.clone(), wire, on_host: false });
+                let parameter = FlatNode::parameter(body.nodes[wire.node].origin.label.clone(), body.spec(wire));
+                once.outputs.push(FlatOutput { origin: parameter.origin.clone(), wire, on_host: false });
                 body.push(parameter)[0]
             })
         };

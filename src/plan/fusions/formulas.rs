@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use crate::data::Kind;
 use crate::error::Result;
 use crate::ops::{Binding, Draft, Extent, Formula};
-use crate::plan::flow::{Flow, Wire};
+use crate::plan::flat::{FlatGraph, Wire};
 use crate::plan::rewrite::mark_live;
 
 /// These two keep the time that joining takes in proportion to the graph.
@@ -29,7 +29,7 @@ struct Group {
 }
 
 struct Joiner<'a> {
-    flow: &'a mut Flow,
+    flat: &'a mut FlatGraph,
     order: Vec<usize>,
     open: Vec<Group>,
     readers: FxHashMap<Wire, usize>,
@@ -42,25 +42,25 @@ struct Joiner<'a> {
 }
 
 /// Returns the nodes that are left, in the order of their failures.
-pub(in crate::plan) fn join_formulas(flow: &mut Flow) -> Result<Vec<usize>> {
-    let (mut readers, count) = (mark_live(flow), flow.nodes.len());
+pub(in crate::plan) fn join_formulas(flat: &mut FlatGraph) -> Result<Vec<usize>> {
+    let (mut readers, count) = (mark_live(flat), flat.nodes.len());
     // Arithmetic on a total must meet the total's group while that is still open.
-    let nodes = flow.in_order_but(|node| {
-        flow.node_as::<Formula>(node).is_some_and(|(formula, operands)| {
-            let follows_a_formula = operands.iter().any(|wire| flow.node_as::<Formula>(wire.node).is_some());
+    let nodes = flat.in_order_but(|node| {
+        flat.node_as::<Formula>(node).is_some_and(|(formula, operands)| {
+            let follows_a_formula = operands.iter().any(|wire| flat.node_as::<Formula>(wire.node).is_some());
             follows_a_formula && formula.is_scalar_arithmetic()
         })
     });
-    for (_, operands) in nodes.iter().filter_map(|&node| flow.node_as::<Extent>(node)) {
+    for (_, operands) in nodes.iter().filter_map(|&node| flat.node_as::<Extent>(node)) {
         operands.iter().for_each(|wire| *readers.get_mut(wire).expect("it is read here") -= 1);
     }
     let (order, open, replaced, extent_of) = Default::default();
     let (classes, latest) = (UnionFind::new(count), Vec::from_iter(0..count));
-    let mut joiner = Joiner { flow, order, open, readers, replaced, extent_of, classes, latest };
+    let mut joiner = Joiner { flat, order, open, readers, replaced, extent_of, classes, latest };
     for (place, node) in nodes.into_iter().enumerate() {
-        if joiner.flow.node_as::<Formula>(node).is_some() {
+        if joiner.flat.node_as::<Formula>(node).is_some() {
             joiner.take_formula(place, node)?;
-        } else if let Some((&extent, _)) = joiner.flow.node_as::<Extent>(node) {
+        } else if let Some((&extent, _)) = joiner.flat.node_as::<Extent>(node) {
             joiner.take_extent(node, extent)?;
         } else {
             joiner.place(node)?;
@@ -68,7 +68,7 @@ pub(in crate::plan) fn join_formulas(flow: &mut Flow) -> Result<Vec<usize>> {
     }
     joiner.join_scalars();
     joiner.close_if(|_| true)?;
-    for output in &mut joiner.flow.outputs {
+    for output in &mut joiner.flat.outputs {
         output.wire = *joiner.replaced.get(&output.wire).unwrap_or(&output.wire);
     }
     Ok(joiner.order)
@@ -85,21 +85,21 @@ impl Joiner<'_> {
     }
 
     fn formula(&self, node: usize) -> (&Formula, &[Wire]) {
-        self.flow.node_as(node).expect("a group has only formulas")
+        self.flat.node_as(node).expect("a group has only formulas")
     }
 
     /// Gives a node that is no formula its place.
     fn place(&mut self, node: usize) -> Result<()> {
-        let operands = self.flow.nodes[node].operands.clone();
+        let operands = self.flat.nodes[node].operands.clone();
         self.close_if(|group| group.formula.has_checks() || group.results.iter().any(|wire| operands.contains(wire)))?;
-        self.flow.nodes[node].operands = operands.into_iter().map(|wire| self.current(wire)).collect();
+        self.flat.nodes[node].operands = operands.into_iter().map(|wire| self.current(wire)).collect();
         self.order.push(node);
         Ok(())
     }
 
     /// An extent reads other extents in place of arrays, and is dropped if earlier ones have shown all that it would.
     fn take_extent(&mut self, node: usize, extent: Extent) -> Result<()> {
-        let (arrays, own) = (self.flow.nodes[node].operands.clone(), Wire { node, port: 0 });
+        let (arrays, own) = (self.flat.nodes[node].operands.clone(), Wire { node, port: 0 });
         let known = Vec::from_iter(arrays.iter().map(|&array| self.stand_in(array)));
         if let (Extent::Common(_), Some(first)) = (extent, known[0])
             && known.iter().all(|&other| other == Some(first))
@@ -108,9 +108,9 @@ impl Joiner<'_> {
             self.replaced.insert(own, first);
             return Ok(());
         }
-        self.flow.nodes[node].operands =
+        self.flat.nodes[node].operands =
             known.iter().zip(&arrays).map(|(known, &array)| known.unwrap_or(array)).collect();
-        self.flow.nodes[node].shown_operands = Some(arrays.clone());
+        self.flat.nodes[node].shown_operands = Some(arrays.clone());
         if let Extent::Common(_) = extent {
             known.into_iter().flatten().for_each(|earlier| _ = self.classes.union(earlier.node, node));
             self.latest[self.classes.find(node)] = node;
@@ -122,7 +122,7 @@ impl Joiner<'_> {
     fn take_formula(&mut self, place: usize, node: usize) -> Result<()> {
         let (formula, operands) = self.formula(node);
         let (has_checks, has_extent, operands) = (formula.has_checks(), formula.has_extent(), operands.to_vec());
-        for result in self.flow.results_of(node).filter(|&result| self.flow.spec(result).kind != Kind::Scalar) {
+        for result in self.flat.results_of(node).filter(|&result| self.flat.spec(result).kind != Kind::Scalar) {
             self.extent_of.insert(result, self.extent_of[&operands[0]]);
         }
 
@@ -173,7 +173,7 @@ impl Joiner<'_> {
             .map(|(_, (_, operands))| self.stand_in(operands[0]));
         let mut checkers = nodes()
             .filter(|(_, (formula, _))| formula.has_checks())
-            .map(|(node, _)| self.flow.nodes[node].origin.index);
+            .map(|(node, _)| self.flat.nodes[node].origin.index);
         let (extent, checker) = (extents.next().flatten(), checkers.next());
         // One kernel answers for one of the user's nodes.
         let is_possible = extents.all(|other| other == extent) && checkers.all(|other| Some(other) == checker);
@@ -190,7 +190,7 @@ impl Joiner<'_> {
                     }
                     None => Binding::Outside(self.current(wire)),
                 }));
-            let terms = self.flow.results_of(node).zip(draft.absorb(formula, &bindings)?);
+            let terms = self.flat.results_of(node).zip(draft.absorb(formula, &bindings)?);
             made.extend(terms.map(|(wire, term)| (wire, term, self.readers.get(&wire).copied().unwrap_or(0))));
         }
         let (results, terms) = made.into_iter().filter(|made| made.2 > 0).map(|(wire, term, _)| (wire, term)).unzip();
@@ -209,9 +209,9 @@ impl Joiner<'_> {
         let Group { members, formula, operands, results } = self.open.remove(index);
         let mut nodes = members.iter().map(|&(_, node)| node);
         let answering = nodes.clone().find(|&node| self.formula(node).0.has_checks()).or_else(|| nodes.next());
-        let origin = self.flow.nodes[answering.expect("a group has a member")].origin.clone();
-        let node = self.flow.add(origin, Arc::new(formula), operands)?;
-        self.replaced.extend(results.into_iter().zip(self.flow.results_of(node)));
+        let origin = self.flat.nodes[answering.expect("a group has a member")].origin.clone();
+        let node = self.flat.add(origin, Arc::new(formula), operands)?;
+        self.replaced.extend(results.into_iter().zip(self.flat.results_of(node)));
         self.order.push(node);
         Ok(())
     }

@@ -3,36 +3,36 @@
 use crate::data::Kind;
 use crate::graph::Fit;
 use crate::ops::{Cast, Convert, Draw, Reorder, Spmv, WithColumns, WithValues};
-use crate::plan::flow::{Flow, Wire};
+use crate::plan::flat::{FlatGraph, Wire};
 use crate::plan::rewrite::{Fusion, Rewriter};
 
 pub(super) const FUSIONS: &[Fusion] = &[one_value_is_not_stored, draws_are_already_in_rows];
 
 fn one_value_is_not_stored(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
-    let (&spmv, &[matrix, x]) = rewriter.flow.node_as::<Spmv>(node)? else { return None };
-    let (_, &[pattern, value]) = rewriter.flow.made_by::<WithValues>(matrix, 0)? else { return None };
-    (rewriter.flow.spec(value).kind == Kind::Scalar).then_some(())?;
+    let (&spmv, &[matrix, x]) = rewriter.flat.node_as::<Spmv>(node)? else { return None };
+    let (_, &[pattern, value]) = rewriter.flat.made_by::<WithValues>(matrix, 0)? else { return None };
+    (rewriter.flat.spec(value).kind == Kind::Scalar).then_some(())?;
     rewriter.add(node, Spmv { is_uniform: true, ..spmv }, &[pattern, x, value])
 }
 
 /// Whether these triplets come row after row.
-fn is_in_rows(flow: &Flow, mut triplets: Wire) -> bool {
+fn is_in_rows(flat: &FlatGraph, mut triplets: Wire) -> bool {
     let keeps_rows = |node| {
-        flow.node_as::<WithColumns>(node).is_some()
-            || flow.node_as::<WithValues>(node).is_some()
-            || flow.node_as::<Cast>(node).is_some()
-            || flow.node_as::<Fit>(node).is_some()
+        flat.node_as::<WithColumns>(node).is_some()
+            || flat.node_as::<WithValues>(node).is_some()
+            || flat.node_as::<Cast>(node).is_some()
+            || flat.node_as::<Fit>(node).is_some()
     };
     while keeps_rows(triplets.node) {
-        triplets = flow.nodes[triplets.node].operands[0];
+        triplets = flat.nodes[triplets.node].operands[0];
     }
-    flow.node_as::<Draw>(triplets.node).is_some()
+    flat.node_as::<Draw>(triplets.node).is_some()
 }
 
 fn draws_are_already_in_rows(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
-    let (&Convert::Compress(kind, Reorder::SortByLine), &[triplets]) = rewriter.flow.node_as(node)? else {
+    let (&Convert::Compress(kind, Reorder::SortByLine), &[triplets]) = rewriter.flat.node_as(node)? else {
         return None;
     };
-    is_in_rows(rewriter.flow, triplets).then_some(())?;
+    is_in_rows(rewriter.flat, triplets).then_some(())?;
     rewriter.add(node, Convert::Compress(kind, Reorder::Nothing), &[triplets])
 }

@@ -7,21 +7,21 @@ use crate::error::{Cause, Error};
 use crate::graph::{CpuNode, Operation, Sizing, Specs, Values};
 use crate::launch::Lowering;
 use crate::ops::Reserve;
-use crate::plan::flow::Wire;
+use crate::plan::flat::Wire;
 use crate::plan::rewrite::Rewriter;
 
 pub(super) fn maker_takes_the_guess(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
-    let flow = &mut *rewriter.flow;
-    let (&Reserve { entries }, &[value]) = flow.node_as(node)? else { return None };
+    let flat = &mut *rewriter.flat;
+    let (&Reserve { entries }, &[value]) = flat.node_as(node)? else { return None };
     let mut wire = value;
     loop {
-        let maker = &flow.nodes[wire.node];
+        let maker = &flat.nodes[wire.node];
         let operation = maker.operation.clone().filter(|_| wire.port == 0)?;
-        match operation.sizing(&flow.specs(&maker.operands)) {
+        match operation.sizing(&flat.specs(&maker.operands)) {
             Sizing::WorstCase => return None,
             Sizing::LikeOperand(port) => wire = maker.operands[port],
             Sizing::Reservable | Sizing::Reserved(_) => {
-                flow.nodes[wire.node].operation = Some(Arc::new(Guessed { operation, entries }));
+                flat.nodes[wire.node].operation = Some(Arc::new(Guessed { operation, entries }));
                 return Some(vec![value]);
             }
         }

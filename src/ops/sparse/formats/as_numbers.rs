@@ -3,13 +3,13 @@
 use smallvec::smallvec;
 
 use crate::data::{DType, Spec};
-use crate::graph::{Operation, Ports, Recipe};
+use crate::graph::{Decomposition, Operation, Ports};
 use crate::ops::dense::Cast;
 
 /// What takes the place of `operation`, if `matrix` holds no numbers. Its first `valued` operands are cast.
 ///
 /// Integers wrap, a sum of `bool`s is whether any is true, and the 8-bit floats round once.
-pub(crate) fn as_numbers(operation: impl Operation + Copy, matrix: &Spec, valued: usize) -> Option<Recipe> {
+pub(crate) fn as_numbers(operation: impl Operation + Copy, matrix: &Spec, valued: usize) -> Option<Decomposition> {
     let dtype = matrix.dtype;
     if dtype.is_number() || matrix.expect_sparse().is_err() {
         return None;
@@ -19,7 +19,7 @@ pub(crate) fn as_numbers(operation: impl Operation + Copy, matrix: &Spec, valued
         DType::U64 => DType::I64,
         _ => DType::I32,
     };
-    Some(Recipe::new(move |steps, operands| {
+    Some(Decomposition::new(move |steps, operands| {
         let mut operands = Ports::from(operands);
         for operand in &mut operands[..valued] {
             steps.spec(*operand).expect(steps.spec(*operand).kind, dtype)?;

@@ -5,7 +5,9 @@ use smallvec::smallvec;
 use super::as_numbers::as_numbers;
 use crate::data::{Kind, Number, Sparse, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, SAME_SHAPE, Source, Specs, Values, declare_ops};
+use crate::graph::{
+    CpuNode, Decomposition, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values, declare_ops,
+};
 use crate::kernels::Keys;
 use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::{Reduction, Sort, SortedEntries, sorted_order};
@@ -34,10 +36,10 @@ pub(crate) struct Coalesce(pub Reduce);
 impl Coalesce {
     /// `operation`, after a coalesce of each operand that is triplets. Operands that it refuses are left as they are,
     /// so that its error describes what the user gave.
-    pub(crate) fn before(operation: impl Operation + Copy, inputs: &[Spec]) -> Option<Recipe> {
+    pub(crate) fn before(operation: impl Operation + Copy, inputs: &[Spec]) -> Option<Decomposition> {
         operation.infer(inputs).ok()?;
         let triplets = (0..inputs.len()).filter(|&port| inputs[port].kind == Kind::Triplets);
-        Recipe::preparing(operation, triplets.map(|port| (port, Op::coalesce(Reduce::Sum))))
+        Decomposition::preparing(operation, triplets.map(|port| (port, Op::coalesce(Reduce::Sum))))
     }
 
     /// Writes the entries and the counted length of `coalesced`, whose rows must have room for whole keys. `sort` is
@@ -74,7 +76,7 @@ impl Operation for Coalesce {
         Ok(smallvec![inputs[0].sorted()])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
         as_numbers(*self, &inputs[0], 1).filter(|_| self.0 == Reduce::Sum)
     }
 

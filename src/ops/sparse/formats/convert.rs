@@ -8,7 +8,7 @@ use super::offsets::{compress_on_cpu, expand_on_cpu};
 use crate::data::{Coo, Csc, Csr, Kind, Sparse, Spec, Triplets, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{
-    CpuNode, Graph, Node, Op, Operation, Port, Recipe, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops,
+    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops,
 };
 use crate::kernels::{Keys, MatrixShape};
 use crate::launch::{DeviceValue, Lowering};
@@ -121,23 +121,23 @@ pub(crate) enum Reorder {
 impl Convert {
     /// `operation`, after converting to `format` those of its first operands that need it. A `Coo` and `Triplets` have
     /// the same layout, so neither is converted to the other.
-    pub(crate) fn before(operation: impl Operation + Copy, matrices: &[Spec], format: Kind) -> Option<Recipe> {
+    pub(crate) fn before(operation: impl Operation + Copy, matrices: &[Spec], format: Kind) -> Option<Decomposition> {
         matrices.iter().try_for_each(Spec::expect_sparse).ok()?;
         let differs = |matrix: Spec| {
             matrix.kind != format && (matrix.is_compressed() || matrix.with_kind(format).is_compressed())
         };
         let ports = (0..matrices.len()).filter(|&port| differs(matrices[port]));
-        Recipe::preparing(operation, ports.map(|port| (port, Op::step(1, Self::To(format)))))
+        Decomposition::preparing(operation, ports.map(|port| (port, Op::step(1, Self::To(format)))))
     }
 
     /// `operation` inside [`Graph::as_entries`], if `matrix`, its first operand, is compressed.
-    pub(crate) fn around(operation: impl Operation + Clone, matrix: &Spec) -> Option<Recipe> {
-        let recipe = Recipe::new(move |steps, operands| {
+    pub(crate) fn around(operation: impl Operation + Clone, matrix: &Spec) -> Option<Decomposition> {
+        let decomposition = Decomposition::new(move |steps, operands| {
             let apply =
                 |steps: &mut Graph, entries| steps.step(operation.clone(), &[&[entries], &operands[1..]].concat());
             Ok(smallvec![steps.as_entries(operands[0], apply)?])
         });
-        matrix.is_compressed().then_some(recipe)
+        matrix.is_compressed().then_some(decomposition)
     }
 
     /// Whether the operand's indices are the result's lines.
@@ -237,7 +237,7 @@ impl Operation for Convert {
         }])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
         (self.reorder(inputs[0].kind) == Reorder::Coalesce).then(|| as_numbers(*self, &inputs[0], 1))?
     }
 

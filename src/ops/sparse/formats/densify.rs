@@ -7,7 +7,8 @@ use super::offsets::expand_on_cpu;
 use crate::data::{Bound, Column, Coo, Dense, Kind, Number, Sparse, Spec, with_bits};
 use crate::error::{Cause, Result};
 use crate::graph::{
-    Agree, CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Uncounted, Values, declare_ops,
+    Agree, CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Uncounted, Values,
+    declare_ops,
 };
 use crate::kernels::{self, CollectArgs, Compaction, CountCellsArgs, MarkNonzeroArgs, Move, ScatterArgs};
 use crate::launch::{Grid, Length, Lowering};
@@ -33,7 +34,7 @@ impl Graph {
 
 declare_ops! {
     to_dense(), arity 1 => ToDense;
-    to_sparse(), arity 1 => Recipe::new(to_sparse);
+    to_sparse(), arity 1 => Decomposition::new(to_sparse);
 }
 
 /// Which parts of an expanded matrix of this kind hold its rows and its columns.
@@ -54,7 +55,7 @@ impl Operation for ToDense {
         Ok(smallvec![Spec::dense(inputs[0].dtype, &inputs[0].shape)?])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
         Coalesce::before(*self, inputs)
     }
 

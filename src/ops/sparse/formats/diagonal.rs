@@ -8,7 +8,8 @@ use super::shape::IntoShape;
 use crate::data::{Array, Bound, Coo, Element, Kind, Literal, Number, Scalar, Sparse, Spec, with_number};
 use crate::error::{Cause, Result};
 use crate::graph::{
-    Agree, CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Uncounted, Values, declare_ops,
+    Agree, CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Uncounted, Values,
+    declare_ops,
 };
 use crate::kernels::{self, SparseEyeArgs};
 use crate::launch::{Length, Lowering};
@@ -44,9 +45,9 @@ impl Graph {
 
 declare_ops! {
     /// Its ports are any matrix of the shape wanted, and the value.
-    sparse_eye(), arity 2 => Recipe::new(sparse_eye);
-    diagonal_matrix(), arity 1 => Recipe::new(diagonal_matrix);
-    diagonal(), arity 1 => Recipe::new(diagonal);
+    sparse_eye(), arity 2 => Decomposition::new(sparse_eye);
+    diagonal_matrix(), arity 1 => Decomposition::new(diagonal_matrix);
+    diagonal(), arity 1 => Decomposition::new(diagonal);
 }
 
 fn diagonal_matrix(steps: &mut Graph, operands: &[Port]) -> Result<Ports> {

@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use super::convert::Convert;
 use crate::data::{Array, DType, Kind, Scalar, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Input, Node, Op, Operation, Recipe, SAME_SHAPE, Span, Specs, Values};
+use crate::graph::{AxisLength, CpuNode, Decomposition, Input, Node, Op, Operation, SAME_SHAPE, Specs, Values};
 use crate::launch::Lowering;
 use crate::ops::expression::{Axis, Expr, HasTree, Size, Tree};
 
@@ -74,7 +74,7 @@ impl Tree {
     }
 
     pub(crate) fn each_line(&self, axis: Axis) -> Self {
-        Self::array_from(Op::step(1, Span { axis: axis as usize }), DType::U32, [self.clone()]).indices()
+        Self::array_from(Op::step(1, AxisLength { axis: axis as usize }), DType::U32, [self.clone()]).indices()
     }
 }
 
@@ -95,9 +95,9 @@ impl Operation for Coordinate {
     }
 
     /// A compressed matrix's lines come from its expansion, which other ops can share.
-    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
         (self.part == 0 && inputs[0].is_compressed()).then(|| {
-            Recipe::of(*self, |coordinate, steps, operands| {
+            Decomposition::of(*self, |coordinate, steps, operands| {
                 let expanded = steps.step(Convert::Expand, operands)?;
                 steps.push(Op::step(1, coordinate), &[expanded])
             })

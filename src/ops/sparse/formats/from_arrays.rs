@@ -6,7 +6,7 @@ use super::shape::IntoShape;
 use crate::data::{Array, Bound, Data, Element, Kind, Sparse, Spec, Triplets};
 use crate::error::{Cause, Result};
 use crate::graph::{
-    CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, SAME_SHAPE, Source, Specs, Values, declare_ops,
+    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, SAME_SHAPE, Source, Specs, Values, declare_ops,
 };
 use crate::kernels::Move;
 use crate::launch::Lowering;
@@ -55,7 +55,7 @@ impl Graph {
 
 declare_ops! {
     /// Its ports are the rows, the columns, the values, and any matrix of the shape wanted.
-    triplets(), arity 4 => Recipe::new(triplets);
+    triplets(), arity 4 => Decomposition::new(triplets);
     with_values(), arity 2 => WithValues;
 }
 

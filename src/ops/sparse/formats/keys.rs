@@ -6,7 +6,9 @@ use smallvec::smallvec;
 use super::convert::Convert;
 use crate::data::{Array, Column, Coo, DType, Element, Key, Kind, Order, Sparse, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, SAME_SHAPE, Source, Specs, Values, declare_ops};
+use crate::graph::{
+    CpuNode, Decomposition, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values, declare_ops,
+};
 use crate::kernels::{self, Keys, Move, PackArgs, UnpackArgs};
 use crate::launch::{DeviceValue, Lowering};
 use crate::ops::expression::IntoExpr;
@@ -56,7 +58,7 @@ impl Operation for KeysOf {
         Ok(smallvec![Spec { kind: Kind::Array, dtype: DType::Key, order, ..matrix }])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
         // Making a `Coo` of a `Csc` would reorder its entries.
         Convert::before(*self, inputs, if inputs[0].kind == Kind::Csc { Kind::Triplets } else { Kind::Coo })
     }

@@ -5,7 +5,9 @@ use smallvec::smallvec;
 use super::convert::Convert;
 use crate::data::{Array, Coo, DType, Kind, Number, Sparse, Spec};
 use crate::error::{Cause, Fault, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, SAME_SHAPE, Source, Specs, Values, declare_ops};
+use crate::graph::{
+    CpuNode, Decomposition, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values, declare_ops,
+};
 use crate::kernels::{self, CheckEndsArgs, IotaArgs, Keys};
 use crate::launch::Lowering;
 use crate::ops::array::{Sort, group_on_cpu, reduce_on_cpu, sorted_order};
@@ -62,7 +64,7 @@ impl Operation for Analyse {
         ])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
         Convert::before(*self, inputs, Kind::Triplets)
     }
 

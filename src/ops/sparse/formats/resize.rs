@@ -6,7 +6,7 @@ use super::shape::IntoShape;
 use crate::data::{Kind, Sparse, Spec, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{
-    CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Uncounted, Values, declare_ops,
+    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Uncounted, Values, declare_ops,
 };
 use crate::launch::{DeviceValue, Lowering};
 use crate::ops::expression::{Axis, Function, Size};
@@ -30,9 +30,9 @@ impl Graph {
 
 declare_ops! {
     /// Its ports are the matrix, and any matrix of the shape wanted.
-    with_shape(), arity 2 => Recipe::of(Outside::Fails, reshape);
+    with_shape(), arity 2 => Decomposition::of(Outside::Fails, reshape);
     /// Its ports are the matrix, and any matrix of the shape wanted.
-    resize(), arity 2 => Recipe::of(Outside::IsDropped, reshape);
+    resize(), arity 2 => Decomposition::of(Outside::IsDropped, reshape);
 }
 
 /// What happens to an entry outside the new shape.

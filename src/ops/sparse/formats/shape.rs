@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use crate::data::{Bound, Column, Coo, DType, Element, Kind, MAX_ENTRIES, Scalar, Sparse, Spec, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{
-    CpuNode, Fit, Graph, Node, Op, Operation, Port, Ports, Recipe, Sizing, Source, Specs, Uncounted, Values,
+    CpuNode, Decomposition, Fit, Graph, Node, Op, Operation, Port, Ports, Sizing, Source, Specs, Uncounted, Values,
 };
 use crate::kernels::{self, ClaimLengthArgs};
 use crate::launch::{Grid, Length, Lowering};
@@ -81,7 +81,7 @@ impl Op {
 }
 
 fn empty_op(name: String, dtype: DType, sides: [Side; 2]) -> Op {
-    Op::new(name, sides[0].eval.arity, Recipe::new(move |steps, operands| empty(dtype, &sides, steps, operands)))
+    Op::new(name, sides[0].eval.arity, Decomposition::new(move |steps, operands| empty(dtype, &sides, steps, operands)))
 }
 
 fn empty(dtype: DType, sides: &[Side; 2], steps: &mut Graph, operands: &[Port]) -> Result<Ports> {

@@ -7,7 +7,7 @@ use super::tiling::{Tiling, Tuning};
 use super::{Merge, lookup};
 use crate::data::{Array, DType, Kind, Sparse, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, Source, Specs, Values, declare_ops};
+use crate::graph::{CpuNode, Decomposition, Graph, Node, Op, Operation, Source, Specs, Values, declare_ops};
 use crate::kernels::{self, Combiner, LineMergeArgs, LineOperand, LineOperands, Move};
 use crate::launch::{DeviceValue, Lowering, Pointer};
 use crate::ops::sparse::formats::convert::Convert;
@@ -114,7 +114,7 @@ impl Operation for CountPattern {
         Ok(smallvec![Spec::array(DType::U32, inputs[0].lines().0 as usize)])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
         Convert::before(*self, inputs, if inputs[0].kind == Kind::Csc { Kind::Csc } else { Kind::Csr })
     }
 

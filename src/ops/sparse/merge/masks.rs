@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use super::{Merge, Rule};
 use crate::data::Sparse;
 use crate::error::Result;
-use crate::graph::{Graph, Node, Op, Port, Ports, Recipe, Source, declare_ops};
+use crate::graph::{Decomposition, Graph, Node, Op, Port, Ports, Source, declare_ops};
 
 /// Which positions a mask lets through. A mask is its pattern: its values are not read, and a stored zero counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,7 +32,7 @@ impl Graph {
 }
 
 declare_ops! {
-    masked(keep: Keep), arity 2 => Recipe::of(keep, masked).with_dimensions("rc->rc");
+    masked(keep: Keep), arity 2 => Decomposition::of(keep, masked).with_dimensions("rc->rc");
 }
 
 fn masked(keep: Keep, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {

@@ -21,7 +21,9 @@ use super::formats::convert::Convert;
 use crate::abi;
 use crate::data::{Array, Kind, Number, Order, Scalar, SortKey, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, SAME_SHAPE, Source, Specs, Values, declare_ops};
+use crate::graph::{
+    CpuNode, Decomposition, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values, declare_ops,
+};
 use crate::launch::Lowering;
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::{Binary, Keyed, Reduce, Threshold, common_capacity};
@@ -261,7 +263,7 @@ impl Operation for Merge {
         Ok(smallvec![a[0].with_kind(Kind::Coo).with_capacity(capacity).without_repeats()])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
         if let Some(converting) = Convert::before(*self, &inputs[..2], inputs[0].sorted().kind) {
             return Some(converting);
         }
@@ -283,7 +285,7 @@ impl Operation for Merge {
             _ => Op::coalesce(Reduce::Sum),
         };
         let repeating = [0, self.port_after(0) / 2].into_iter().filter(|&port| may_repeat(&inputs[port]));
-        Recipe::preparing(*self, repeating.map(|port| (port, remove_repeats(port)))).or(by_numbers)
+        Decomposition::preparing(*self, repeating.map(|port| (port, remove_repeats(port)))).or(by_numbers)
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {

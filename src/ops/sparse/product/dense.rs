@@ -8,7 +8,9 @@ use super::semiring::{Semiring, by_ring};
 use crate::abi;
 use crate::data::{Column, Dense, Kind, Sparse, Spec, Value};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values, declare_ops};
+use crate::graph::{
+    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Values, declare_ops,
+};
 use crate::kernels::{Rows, SpmmArgs, by_type};
 use crate::launch::{Grid, Length, Lowering};
 use crate::ops::expression::{Float, IntoExpr, Primitive};
@@ -43,8 +45,8 @@ impl Graph {
 }
 
 declare_ops! {
-    spmm(semiring: Semiring), arity 2 => Spmm { semiring, is_mean: false }.into_recipe();
-    spmm_mean(), arity 2 => Spmm { semiring: Semiring::PlusTimes, is_mean: true }.into_recipe();
+    spmm(semiring: Semiring), arity 2 => Spmm { semiring, is_mean: false }.into_decomposition();
+    spmm_mean(), arity 2 => Spmm { semiring: Semiring::PlusTimes, is_mean: true }.into_decomposition();
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,8 +56,8 @@ struct Spmm {
 }
 
 impl Spmm {
-    fn into_recipe(self) -> Recipe {
-        Recipe::of(self, Self::add_steps).with_dimensions("rc,c->r")
+    fn into_decomposition(self) -> Decomposition {
+        Decomposition::of(self, Self::add_steps).with_dimensions("rc,c->r")
     }
 
     fn add_steps(self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {

@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use super::semiring::Semiring;
 use crate::data::{Array, Compressed, Csr, Kind};
 use crate::error::Result;
-use crate::graph::{Agree, Graph, Node, Op, Port, Ports, Recipe, Source, declare_ops};
+use crate::graph::{Agree, Decomposition, Graph, Node, Op, Port, Ports, Source, declare_ops};
 use crate::ops::array::{Scan, Unique};
 use crate::ops::expression::{IntoExpr, Primitive, Tree};
 use crate::ops::sparse::formats::convert::{Convert, Reorder};
@@ -42,8 +42,8 @@ impl Graph {
 }
 
 declare_ops! {
-    spmv_masked(semiring: Semiring), arity 3 => Recipe::of(semiring, spmv_masked);
-    spmspv(semiring: Semiring), arity 3 => Recipe::of(semiring, spmspv);
+    spmv_masked(semiring: Semiring), arity 3 => Decomposition::of(semiring, spmv_masked);
+    spmspv(semiring: Semiring), arity 3 => Decomposition::of(semiring, spmspv);
 }
 
 fn spmv_masked(semiring: Semiring, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
@@ -71,7 +71,7 @@ fn spmspv(semiring: Semiring, steps: &mut Graph, operands: &[Port]) -> Result<Po
     let selected =
         steps.step_by(if spec.kind == Kind::Csr { Op::select_rows() } else { Op::select_cols() }, &operands[..2])?;
     let lines = steps.step(Convert::Expand, &[selected])?;
-    let renumbered = steps.step(Recipe::of(Unique::OfColumns, renumber), &[lines])?;
+    let renumbered = steps.step(Decomposition::of(Unique::OfColumns, renumber), &[lines])?;
     let transposed = steps.step(Convert::Transpose, &[renumbered])?;
     let grouped = steps.step(Convert::Compress(Kind::Csr, Reorder::SortByLine), &[transposed])?;
     let sums = steps.step_by(Op::spmv_over(semiring), &[grouped, operands[2]])?;

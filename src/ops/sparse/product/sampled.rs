@@ -7,7 +7,9 @@ use super::semiring::{Semiring, by_ring};
 use crate::abi;
 use crate::data::{Dense, Kind, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values, declare_ops};
+use crate::graph::{
+    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Values, declare_ops,
+};
 use crate::kernels::SddmmArgs;
 use crate::launch::Lowering;
 use crate::ops::expression::{Axis, IntoExpr, Primitive};
@@ -35,7 +37,7 @@ impl Graph {
 }
 
 declare_ops! {
-    sddmm(semiring: Semiring), arity 3 => Recipe::of(semiring, sddmm).with_dimensions("rc,r,c->rc");
+    sddmm(semiring: Semiring), arity 3 => Decomposition::of(semiring, sddmm).with_dimensions("rc,r,c->rc");
 }
 
 fn sddmm(semiring: Semiring, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {

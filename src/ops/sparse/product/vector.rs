@@ -7,7 +7,9 @@ use super::HostRows;
 use super::semiring::{Semiring, by_ring};
 use crate::data::{Array, Column, DType, Kind, Real, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values, declare_ops};
+use crate::graph::{
+    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Values, declare_ops,
+};
 use crate::kernels::{SpmvArgs, by_type};
 use crate::launch::{Length, Lowering};
 use crate::ops::expression::{IntoExpr, Primitive};
@@ -39,8 +41,8 @@ impl Graph {
 }
 
 declare_ops! {
-    spmv(), arity 2 => Recipe::of(Semiring::PlusTimes, spmv_over);
-    spmv_over(semiring: Semiring), arity 2 => Recipe::of(semiring, spmv_over);
+    spmv(), arity 2 => Decomposition::of(Semiring::PlusTimes, spmv_over);
+    spmv_over(semiring: Semiring), arity 2 => Decomposition::of(semiring, spmv_over);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -9,7 +9,7 @@ use smallvec::smallvec;
 use crate::data::{Kind, Sparse, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{
-    CpuNode, Graph, Node, Op, Operation, Recipe, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops,
+    CpuNode, Decomposition, Graph, Node, Op, Operation, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops,
 };
 use crate::kernels::{self, BandArgs, Compaction};
 use crate::launch::Lowering;
@@ -63,7 +63,7 @@ impl Operation for Band {
         Ok(smallvec![inputs[0]])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
         // A `Csc` is expanded to its transpose, whose diagonals have the opposite signs.
         let mirrored = Self(self.0.end().saturating_neg()..=self.0.start().saturating_neg());
         Convert::around(if inputs[0].kind == Kind::Csc { mirrored } else { self.clone() }, &inputs[0])

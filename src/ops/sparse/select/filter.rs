@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use crate::data::{Array, Sparse, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{
-    CpuNode, Graph, Node, Op, Operation, Recipe, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops,
+    CpuNode, Decomposition, Graph, Node, Op, Operation, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops,
 };
 use crate::kernels::{self, CompactArgs, Compaction};
 use crate::launch::Lowering;
@@ -48,7 +48,7 @@ impl Operation for Filter {
         Ok(smallvec![inputs[0].with_capacity(common_capacity(inputs))])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
         Convert::around(Self, &inputs[0])
     }
 

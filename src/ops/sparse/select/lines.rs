@@ -9,7 +9,7 @@ use crate::abi;
 use crate::data::{Array, Csc, Csr, DType, Element, Kind, Order, Scalar, Spec};
 use crate::error::{Cause, Fault, Result, Rule};
 use crate::graph::{
-    CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Sizing, Source, Specs, Values, declare_ops,
+    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Sizing, Source, Specs, Values, declare_ops,
 };
 use crate::kernels::{self, Chosen, CopyLinesArgs, CountedLines, LineRangeArgs, Move};
 use crate::launch::Lowering;
@@ -67,20 +67,20 @@ impl Graph {
 
 declare_ops! {
     /// It takes an array of indices.
-    select_rows(), arity 2 => Recipe::of(Kind::Csr, select_lines);
+    select_rows(), arity 2 => Decomposition::of(Kind::Csr, select_lines);
     /// It takes an array of indices.
-    select_cols(), arity 2 => Recipe::of(Kind::Csc, select_lines);
+    select_cols(), arity 2 => Decomposition::of(Kind::Csc, select_lines);
 }
 
 impl Op {
     /// See [`Graph::select_rows`], with a range. Its ports are the matrix, the start and the end.
     pub fn select_row_range() -> Self {
-        Self::new("select_rows", 3, Recipe::of(Kind::Csr, select_lines))
+        Self::new("select_rows", 3, Decomposition::of(Kind::Csr, select_lines))
     }
 
     /// See [`Graph::select_cols`], with a range. Its ports are the matrix, the start and the end.
     pub fn select_col_range() -> Self {
-        Self::new("select_cols", 3, Recipe::of(Kind::Csc, select_lines))
+        Self::new("select_cols", 3, Decomposition::of(Kind::Csc, select_lines))
     }
 }
 

@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use crate::data::{Number, Sparse, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{
-    CpuNode, Graph, Node, Op, Operation, Recipe, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops,
+    CpuNode, Decomposition, Graph, Node, Op, Operation, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops,
 };
 use crate::kernels::{CompactArgs, Compaction, by_type};
 use crate::launch::Lowering;
@@ -51,7 +51,7 @@ impl Operation for Prune {
         Ok(smallvec![inputs[0]])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
         Convert::around(*self, &inputs[0]).or_else(|| Coalesce::before(*self, inputs))
     }
 

@@ -4,7 +4,9 @@ use smallvec::smallvec;
 
 use crate::data::{Array, Kind, Sparse, Spec, Triplets};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values, declare_ops};
+use crate::graph::{
+    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Values, declare_ops,
+};
 use crate::launch::Lowering;
 use crate::ops::array::Unique;
 use crate::ops::expression::IntoExpr;
@@ -27,7 +29,7 @@ impl Graph {
 }
 
 declare_ops! {
-    renumber(), arity 2 => Recipe::of(Unique::AfterSeeds, renumber);
+    renumber(), arity 2 => Decomposition::of(Unique::AfterSeeds, renumber);
 }
 
 pub(crate) fn renumber(unique: Unique, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {

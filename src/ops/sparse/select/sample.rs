@@ -7,7 +7,7 @@ use crate::abi;
 use crate::data::{Array, Csr, DType, Element, Kind, Scalar, Spec, Triplets};
 use crate::error::{Cause, Result};
 use crate::graph::{
-    CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Sizing, Source, Specs, Values, declare_ops,
+    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Sizing, Source, Specs, Values, declare_ops,
 };
 use crate::kernels::{self, Chosen, CountedLines, DrawEntriesArgs, Move};
 use crate::launch::Lowering;
@@ -48,7 +48,7 @@ impl Graph {
 
 declare_ops! {
     sample_neighbours(draws: u32, replacement: Replacement), arity 3 =>
-        Recipe::of(Draw { draws, replaces: replacement == Replacement::With }, Draw::add_steps);
+        Decomposition::of(Draw { draws, replaces: replacement == Replacement::With }, Draw::add_steps);
 }
 
 fn below(limit: u32, bits: u64) -> u32 {

@@ -8,7 +8,7 @@ use crate::abi;
 use crate::data::{Array, Compressed, Kind, Spec};
 use crate::error::{Cause, Fault, Result};
 use crate::graph::{
-    Agree, CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Sizing, Source, Specs, Uncounted, Values,
+    Agree, CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Sizing, Source, Specs, Uncounted, Values,
     declare_ops,
 };
 use crate::kernels::{
@@ -36,7 +36,7 @@ impl Graph {
 }
 
 declare_ops! {
-    subgraph(), arity 2 => Recipe::new(subgraph);
+    subgraph(), arity 2 => Decomposition::new(subgraph);
 }
 
 fn subgraph(steps: &mut Graph, operands: &[Port]) -> Result<Ports> {

@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use crate::data::{DType, Kind, Scalar, Sparse};
 use crate::error::Result;
-use crate::graph::{Graph, Node, Op, Port, Ports, Recipe, Source, declare_ops};
+use crate::graph::{Decomposition, Graph, Node, Op, Port, Ports, Source, declare_ops};
 use crate::ops::array::SortOrder;
 use crate::ops::expression::{Axis, Function, IntoExpr, Numeric, Tree};
 use crate::ops::support::Reduce;
@@ -23,7 +23,7 @@ impl Graph {
 }
 
 declare_ops! {
-    top_k_by_row(), arity 2 => Recipe::new(top_k_by_row);
+    top_k_by_row(), arity 2 => Decomposition::new(top_k_by_row);
 }
 
 fn top_k_by_row(steps: &mut Graph, operands: &[Port]) -> Result<Ports> {

@@ -5,7 +5,9 @@ use smallvec::smallvec;
 
 use crate::data::{Array, Column, Kind, Scalar, Sparse, Spec, with_bits};
 use crate::error::{Cause, Excess, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values, declare_ops};
+use crate::graph::{
+    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Values, declare_ops,
+};
 use crate::kernels::{self, MatrixShape, Move, ValuesAtArgs};
 use crate::launch::Lowering;
 use crate::ops::expression::IntoExpr;
@@ -28,7 +30,7 @@ impl Graph {
 }
 
 declare_ops! {
-    values_at(), arity 4 => Recipe::new(values_at);
+    values_at(), arity 4 => Decomposition::new(values_at);
 }
 
 fn values_at(steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
@@ -58,7 +60,7 @@ impl Operation for ValuesAt {
         Ok(smallvec![Spec::array(inputs[0].dtype, common_capacity(&inputs[1..3]))])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
         Coalesce::before(*self, inputs)
     }
 

@@ -6,7 +6,7 @@ use super::{HostTriangle, Triangle, order_of};
 use crate::abi;
 use crate::data::{Array, DType, Kind, Sparse, Spec};
 use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Recipe, Source, Specs, Values, declare_ops};
+use crate::graph::{CpuNode, Decomposition, Graph, Node, Op, Operation, Source, Specs, Values, declare_ops};
 use crate::kernels::{self, DeviceTriangle, LevelsArgs};
 use crate::launch::{Length, Lowering};
 use crate::ops::sparse::formats::convert::Convert;
@@ -38,7 +38,7 @@ impl Operation for Levels {
         Ok(smallvec![Spec::array(DType::U32, order_of(&inputs[0])?)])
     }
 
-    fn recipe(&self, inputs: &[Spec]) -> Option<Recipe> {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
         Convert::before(*self, inputs, Kind::Csr)
     }
 

@@ -7,7 +7,8 @@ use crate::abi;
 use crate::data::{Array, Column, DType, Kind, Real, Sparse, Spec};
 use crate::error::{Cause, Fault, Result, Rule};
 use crate::graph::{
-    Agree, CpuNode, Cut, Fit, Graph, Node, Op, Operation, Port, Ports, Recipe, Source, Specs, Values, declare_ops,
+    Agree, CpuNode, Cut, Decomposition, Fit, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Values,
+    declare_ops,
 };
 use crate::kernels::{self, DeviceTriangle, InvertArgs, SolveArgs, by_type};
 use crate::launch::{Length, Lowering};
@@ -69,7 +70,7 @@ impl Graph {
 
 declare_ops! {
     solve_triangular(triangle: Triangle, diagonal: Diagonal), arity 3 =>
-        Recipe::of(Solve { triangle, diagonal }, Solve::add_steps);
+        Decomposition::of(Solve { triangle, diagonal }, Solve::add_steps);
 }
 
 /// The position of each row in `order`, which must be a permutation.

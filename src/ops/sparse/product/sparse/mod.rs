@@ -12,7 +12,7 @@ use crate::abi;
 use crate::data::{Csr, DType, Sparse, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{
-    CpuNode, Graph, Node, Op, Operation, Port, Ports, Recipe, Sizing, Source, Specs, Values, declare_ops,
+    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Sizing, Source, Specs, Values, declare_ops,
 };
 use crate::kernels::{
     self, Backlog, ChunksArgs, Excluded, Factors, LineCounts, LongRowColsArgs, Rows, ShortRowsArgs, SumCountsArgs,
@@ -50,8 +50,8 @@ impl Graph {
 }
 
 declare_ops! {
-    matmul(semiring: Semiring), arity 2 => Matmul { semiring, keep: None }.into_recipe();
-    matmul_masked(semiring: Semiring, keep: Keep), arity 3 => Matmul { semiring, keep: Some(keep) }.into_recipe();
+    matmul(semiring: Semiring), arity 2 => Matmul { semiring, keep: None }.into_decomposition();
+    matmul_masked(semiring: Semiring, keep: Keep), arity 3 => Matmul { semiring, keep: Some(keep) }.into_decomposition();
 }
 
 /// As a step, it takes only `Csr`s. Inside a mask it gives a value for each of the mask's entries, and whether that has
@@ -63,8 +63,8 @@ struct Matmul {
 }
 
 impl Matmul {
-    fn into_recipe(self) -> Recipe {
-        Recipe::of(self, Self::add_steps).with_dimensions("ik,kj,ij->ij")
+    fn into_decomposition(self) -> Decomposition {
+        Decomposition::of(self, Self::add_steps).with_dimensions("ik,kj,ij->ij")
     }
 
     fn add_steps(self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {

@@ -25,7 +25,7 @@ pub(super) struct Origin {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct FlowNode {
+pub(super) struct FlatNode {
     pub origin: Origin,
     /// `None` for an input, a constant or a node with bodies.
     pub operation: Option<Arc<dyn Operation>>,
@@ -38,14 +38,14 @@ pub(super) struct FlowNode {
     pub shown_operands: Option<Vec<Wire>>,
 }
 
-/// The bodies of a loop or branch. Their inputs stand for its operands, as in a [`Control`](crate::graph::Control).
+/// The bodies of a loop or branch. Their inputs stand for its operands, as in a [`ControlOp`](crate::graph::ControlOp).
 #[derive(Clone, Debug)]
 pub(super) enum Bodies {
-    Repeat(Flow),
-    Branch([Flow; 2]),
+    Repeat(FlatGraph),
+    Branch([FlatGraph; 2]),
 }
 
-impl FlowNode {
+impl FlatNode {
     pub fn new(origin: Origin, operation: Option<Arc<dyn Operation>>, operands: Vec<Wire>, specs: Specs) -> Self {
         Self { origin, operation, bodies: None, operands, specs, constant: None, shown_operands: None }
     }
@@ -61,7 +61,7 @@ impl FlowNode {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct FlowOutput {
+pub(super) struct FlatOutput {
     pub origin: Origin,
     pub wire: Wire,
     pub on_host: bool,
@@ -70,21 +70,21 @@ pub(super) struct FlowOutput {
 pub(super) type Wires = SmallVec<[Wire; 2]>;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Flow {
-    pub nodes: Vec<FlowNode>,
+pub(super) struct FlatGraph {
+    pub nodes: Vec<FlatNode>,
     /// Whether each node is still needed. Inputs always are.
     pub live: Vec<bool>,
-    pub outputs: Vec<FlowOutput>,
+    pub outputs: Vec<FlatOutput>,
 }
 
-impl Flow {
+impl FlatGraph {
     pub fn add(&mut self, origin: Origin, operation: Arc<dyn Operation>, operands: Vec<Wire>) -> Result<usize> {
         let specs = operation.checked_infer(&self.specs(&operands)).map_err(|cause| Error::at(&origin.label, cause))?;
-        self.push(FlowNode::new(origin, Some(operation), operands, specs));
+        self.push(FlatNode::new(origin, Some(operation), operands, specs));
         Ok(self.nodes.len() - 1)
     }
 
-    pub fn push(&mut self, node: FlowNode) -> Wires {
+    pub fn push(&mut self, node: FlatNode) -> Wires {
         self.nodes.push(node);
         self.live.push(true);
         self.results_of(self.nodes.len() - 1).collect()

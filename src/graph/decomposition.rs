@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Graph, Op, Operation, Port, Ports, Recipe, Role, Specs};
+use super::{Decomposition, Graph, Op, Operation, Port, Ports, Role, Specs};
 use crate::data::Spec;
 use crate::error::{Cause, Result};
 
-impl Recipe {
+impl Decomposition {
     /// `add_steps` takes the operands and returns the results. The steps are chosen once, so they must suit operands of
     /// any size.
     pub fn new(add_steps: impl Fn(&mut Graph, &[Port]) -> Result<Ports> + Send + Sync + 'static) -> Self {
@@ -60,9 +60,9 @@ impl Recipe {
     }
 }
 
-impl fmt::Debug for Recipe {
+impl fmt::Debug for Decomposition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Recipe").finish_non_exhaustive()
+        f.debug_struct("Decomposition").finish_non_exhaustive()
     }
 }
 
@@ -72,7 +72,7 @@ impl Graph {
         self.push_leaf(Op::parameter(spec))
     }
 
-    /// Adds a step of a recipe, and returns its first result.
+    /// Adds a step of a decomposition, and returns its first result.
     pub(crate) fn step(&mut self, work: impl Into<Role>, operands: &[Port]) -> Result<Port> {
         self.step_by(Op::step(operands.len(), work), operands)
     }
