@@ -68,9 +68,9 @@ impl ActiveRun {
         self.grant.sized.instance.is_done()
     }
 
-    /// Whether the device has finished, or does so within this many of the processor's spin pauses.
-    pub fn is_done_within(&self, pauses: u32) -> bool {
-        self.is_done() || (0..pauses).inspect(|_| std::hint::spin_loop()).any(|_| self.is_done())
+    /// Whether the device has finished, or does so within this many of the processor's spin-loop hints.
+    pub fn is_done_within(&self, spins: u32) -> bool {
+        self.is_done() || (0..spins).inspect(|_| std::hint::spin_loop()).any(|_| self.is_done())
     }
 
     pub fn complete(self: Box<Self>, outcome: Result<()>) {

@@ -18,7 +18,7 @@ use crate::error::{Error, Result};
 use crate::plan::Program;
 
 /// A watching future spins a few microseconds in each poll, since a trip through the runtime's queue costs as much.
-const PAUSES: u32 = 128;
+const SPINS_A_POLL: u32 = 128;
 /// A lone run is watched this many times longer than `spin`. Otherwise the reactor would spend a core on it anyway, and
 /// then have to wake a worker that has gone into a deep sleep.
 const LONE_SPINS: u32 = 40;
@@ -79,7 +79,7 @@ impl Future for Running {
             }
         };
         let is_watching = run.is_worth_watching();
-        if let Some(active) = run.slot.take_if(|active, _| active.is_done_within(if is_watching { PAUSES } else { 0 }))
+        if let Some(active) = run.slot.take_if(|active, _| active.is_done_within(if is_watching { SPINS_A_POLL } else { 0 }))
         {
             run.engine.finish(active, Caller::AsyncWorker);
         }
@@ -92,7 +92,7 @@ impl Future for Running {
             Polled::Sleeping { needs_reactor: true } => run.engine.reactor.nudge(),
             // An executor thread is copying the run's data, and will finish sooner than this task could be woken.
             Polled::Sleeping { .. } if is_watching && run.is_alone_on_a_gpu() => {
-                (0..PAUSES).for_each(|_| std::hint::spin_loop());
+                (0..SPINS_A_POLL).for_each(|_| std::hint::spin_loop());
                 context.waker().wake_by_ref();
             }
             Polled::Sleeping { needs_reactor: false } => {}

@@ -208,7 +208,7 @@ impl Engine {
         };
         match started {
             Ok(false) => self.spawn(|engine| engine.start(active, Caller::OwnThread)),
-            Ok(true) if caller == Caller::OwnThread && active.is_done_within(self.pauses_for(&active)) => {
+            Ok(true) if caller == Caller::OwnThread && active.is_done_within(self.spins_for(&active)) => {
                 self.finish(active, caller)
             }
             Ok(true) => {
@@ -227,10 +227,10 @@ impl Engine {
 
     /// How long the starting thread spins for the run to end. A lone run whose outputs need blocking copies would have
     /// to return to one of the executor's threads anyway, so waiting here saves a thread switch.
-    fn pauses_for(&self, active: &ActiveRun) -> u32 {
-        const PAUSES: u32 = 4096;
+    fn spins_for(&self, active: &ActiveRun) -> u32 {
+        const SPINS: u32 = 4096;
         if active.grant.sized.instance.finish_blocks(&active.submission.job) && self.has_lone_run() {
-            PAUSES
+            SPINS
         } else {
             0
         }
