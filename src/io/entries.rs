@@ -15,6 +15,21 @@ pub(super) fn reserve<T>(items: &mut Vec<T>, more: usize, claimed: usize) -> Res
     items.try_reserve_exact(capacity - len).map_err(|_| Error::out_of_memory(format_args!("more than {len} entries")))
 }
 
+/// Collects `len` items.
+pub(super) fn collect<T>(len: usize, items: impl Iterator<Item = T>) -> Result<Vec<T>> {
+    let mut all = Vec::new();
+    reserve(&mut all, len, len)?;
+    all.extend(items);
+    Ok(all)
+}
+
+pub(super) fn check_len(len: u64, max_entries: usize) -> Result<()> {
+    if len > max_entries as u64 {
+        return Err(Error::too_large(format!("the entry count {len} is past the limit of {max_entries}")));
+    }
+    Ok(())
+}
+
 pub(super) struct Entries<T> {
     pub rows: Vec<u32>,
     pub cols: Vec<u32>,

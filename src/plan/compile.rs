@@ -41,7 +41,8 @@ impl Compiler {
         let (work, bounds) = self.tasks(flat, &order)?;
         let inputs = as_inputs(bounds.iter().map(|&bound| (bound, bound.capacity)));
         let partial = work.lower(inputs, (self.target, &mut Assumptions::default()), Reports::default(), &[])?;
-        let schedule = Schedule::new(&work.parents(), &partial.costs(&work), self.streams);
+        let parents = Vec::from_iter(work.tasks.iter().map(|task| work.parents_of(task).collect()));
+        let schedule = Schedule::new(&parents, &partial.costs(&work), self.streams);
         let layout = Layout::new(&partial.lifetimes(&work), &schedule);
         let phases = Phases::new(&work, &schedule);
         Ok((Routine { work, schedule, phases, layout }, partial))

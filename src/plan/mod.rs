@@ -252,7 +252,7 @@ impl Tasks {
         (value >= self.inputs.len()).then(|| self.tasks.partition_point(|task| task.outputs.end <= value))
     }
 
-    fn parents(&self) -> Vec<Vec<usize>> {
-        self.tasks.iter().map(|task| task.inputs.iter().filter_map(|&value| self.maker(value)).collect()).collect()
+    fn parents_of(&self, task: &Task) -> impl Iterator<Item = usize> {
+        task.inputs.iter().filter_map(|&value| self.maker(value))
     }
 }

@@ -5,10 +5,10 @@ use super::content::{Content, is_number, starts_as_number};
 use super::foreign;
 use super::header::Header;
 use super::options::{EdgeOptions, Ids};
-use super::records::{append, next_record};
+use super::records::next_record;
 use super::vocabulary::Certainty;
 use crate::io::error::{Error, Quoted, Result};
-use crate::io::text::Lines;
+use crate::io::text::{Lines, append};
 
 /// A header and the titles above it. More lines of text than this are edges between names.
 const MAX_TEXT_LINES: usize = 8;

@@ -48,12 +48,7 @@ impl Reader {
     /// # Ok::<(), sparsedag::io::Error>(())
     /// ```
     pub fn read_edges<T: Number>(&self, mut source: impl Read, options: EdgeOptions) -> Result<Edges<T>> {
-        let (matrix, table) = read_value(self, &mut source, &options, T::DTYPE)?;
-        let (ids, names) = match table {
-            Table::None => (None, None),
-            Table::Ids(ids) => (Some(ids), None),
-            Table::Names(names) => (None, Some(names)),
-        };
+        let (matrix, (ids, names)) = read_value(self, &mut source, &options, T::DTYPE)?;
         Ok(Edges { matrix: Triplets::wrap(matrix), ids, names })
     }
 

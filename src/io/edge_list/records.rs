@@ -1,8 +1,8 @@
 //! Lines, joined where a quoted cell has a line break in it.
 
 use super::cells::Separator;
-use crate::io::error::{Error, Result};
-use crate::io::text::{Lines, MAX_LINE_BYTES};
+use crate::io::error::Result;
+use crate::io::text::{Lines, MAX_LINE_BYTES, append};
 
 /// Gives `read` the next line and its number, which an error gets too. Gives `None` at the end.
 #[inline]
@@ -34,11 +34,5 @@ fn close_quote(lines: &mut Lines, record: &mut Vec<u8>) -> Result<()> {
             break;
         }
     }
-    Ok(())
-}
-
-pub(super) fn append(text: &mut Vec<u8>, more: &[u8]) -> Result<()> {
-    text.try_reserve(more.len()).map_err(|_| Error::out_of_memory("a line"))?;
-    text.extend_from_slice(more);
     Ok(())
 }

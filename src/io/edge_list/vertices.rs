@@ -1,19 +1,16 @@
 //! From a file's ids to rows and columns.
 
 use std::collections::HashMap;
+use std::iter::repeat_n;
 
 use super::content::{is_failed_formula, is_letter_or_digit, is_number, starts_as_attributes};
 use super::options::Ids;
-use crate::io::entries::{Entries, reserve};
+use crate::io::entries::{Entries, collect};
 use crate::io::error::{Error, ErrorKind, Quoted, Result};
 use crate::io::text::parse_integer;
 
-/// What each row stands for in the file.
-pub(super) enum Table {
-    None,
-    Ids(Vec<u64>),
-    Names(Vec<String>),
-}
+/// The id or the name that each row has in the file. At most one of the two is present.
+pub(super) type Table = (Option<Vec<u64>>, Option<Vec<String>>);
 
 pub(super) struct Vertices {
     ids: Ids,
@@ -124,9 +121,9 @@ impl Vertices {
     /// The number of vertices and, if they are renumbered, what each was. The entries then get their final indices.
     pub fn finish<T>(self, entries: &mut Entries<T>) -> Result<(u32, Table)> {
         let table = match self.ids {
-            Ids::FromZero | Ids::FromOne => Table::None,
-            Ids::Renumbered => Table::Ids(sort_places(self.id_places, entries)?),
-            Ids::Named => Table::Names(sort_places(self.name_places, entries)?),
+            Ids::FromZero | Ids::FromOne => (None, None),
+            Ids::Renumbered => (Some(sort_places(self.id_places, entries)?), None),
+            Ids::Named => (None, Some(sort_places(self.name_places, entries)?)),
         };
         Ok((self.count, table))
     }
@@ -134,20 +131,17 @@ impl Vertices {
 
 /// Gives the keys in ascending order, and turns the entries' places into places among those.
 fn sort_places<K: Ord, T>(places: HashMap<K, u32>, entries: &mut Entries<T>) -> Result<Vec<K>> {
-    let (count, mut sorted, mut ranks, mut keys) = (places.len(), Vec::new(), Vec::new(), Vec::new());
-    reserve(&mut sorted, count, count).and(reserve(&mut ranks, count, count))?;
-    sorted.extend(places);
+    let count = places.len();
+    let mut sorted = collect(count, places.into_iter())?;
     sorted.sort_unstable();
-    reserve(&mut keys, count, count)?;
-    ranks.resize(count, 0);
-    for ((key, place), rank) in sorted.into_iter().zip(0..) {
+    let mut ranks = collect(count, repeat_n(0, count))?;
+    for (&(_, place), rank) in sorted.iter().zip(0..) {
         ranks[place as usize] = rank;
-        keys.push(key);
     }
     for index in entries.rows.iter_mut().chain(&mut entries.cols) {
         *index = ranks[*index as usize];
     }
-    Ok(keys)
+    collect(count, sorted.into_iter().map(|(key, _)| key))
 }
 
 fn not_whole(cell: &[u8]) -> Error {

@@ -1,6 +1,7 @@
 //! The banner and the size line.
 
 use super::words::{Words, parse_data};
+use crate::io::entries::check_len;
 use crate::io::error::{Error, Quoted, Result};
 use crate::io::text::{Lines, parse_integer};
 
@@ -101,7 +102,8 @@ pub(super) struct Header {
 
 impl Header {
     pub fn read(lines: &mut Lines, max_entries: usize) -> Result<Self> {
-        let banner = lines.parse_any(Banner::parse)?.ok_or_else(|| Error::malformed("the file is empty"))?;
+        let banner = lines.parse_first(|line| !line.is_empty(), Banner::parse)?;
+        let banner = banner.ok_or_else(|| Error::malformed("the file is empty"))?;
         let header = parse_data(lines, |words| Self::parse_sizes(banner, words, max_entries))?;
         header.ok_or_else(|| Error::malformed("the file ends before its size line").at_line(lines.number()))
     }
@@ -123,9 +125,7 @@ impl Header {
             (Format::Array, _) => (rows * rows + rows) / 2,
         };
         words.finish("the sizes")?;
-        if listed > max_entries as u64 {
-            return Err(Error::too_large(format!("the entry count {listed} is past the limit of {max_entries}")));
-        }
+        check_len(listed, max_entries)?;
         Ok(Self { banner, shape, listed: Some(listed as usize) })
     }
 

@@ -28,7 +28,7 @@ pub fn write_parts<M: Sparse<Element: Number>>(
 ) -> Result<()> {
     let path = path.as_ref();
     let parts = &mut parts.into_iter().map(|part| part.into_inner().into_value());
-    write_text(path, |out| print(out, Whole { dtype: M::Element::DTYPE, shape, len, parts }))
+    write_text(path, |out| print(out, M::Element::DTYPE, shape, len, parts))
 }
 
 /// Writes Matrix Market text to a stream, and flushes it. The stream needs no buffering.
@@ -38,15 +38,7 @@ pub fn write_parts<M: Sparse<Element: Number>>(
 pub fn write_to<M: Sparse<Element: Number>>(mut out: impl Write, matrix: &Host<M>) -> Result<()> {
     let (part, dtype) = (matrix.value(), M::Element::DTYPE);
     let (shape, len) = (part.spec().shape.matrix(), part.len() as u64);
-    print(&mut out, Whole { dtype, shape, len, parts: &mut iter::once(part.clone()) }).map_err(Error::io)
-}
-
-/// What a file's header says, and the parts that should bear it out.
-struct Whole<'a> {
-    dtype: DType,
-    shape: (u32, u32),
-    len: u64,
-    parts: &'a mut dyn Iterator<Item = Value>,
+    print(&mut out, dtype, shape, len, &mut iter::once(part.clone())).map_err(Error::io)
 }
 
 fn malformed(cause: String) -> io::Error {
@@ -61,17 +53,21 @@ fn check_part(part: &Value, (rows, cols): (u32, u32), entries_before: u64) -> io
     check_range(part, entries_before).map_err(io::Error::other)
 }
 
-fn print(out: &mut dyn Write, matrix: Whole<'_>) -> io::Result<()> {
-    with_number!(matrix.dtype, T => print_as::<T>(out, matrix))
-}
-
-fn print_as<T: Text>(out: &mut dyn Write, Whole { shape, len, parts, .. }: Whole<'_>) -> io::Result<()> {
+/// Writes a header of this type, shape and length, and then the parts, which must bear it out.
+fn print(
+    out: &mut dyn Write,
+    dtype: DType,
+    shape: (u32, u32),
+    len: u64,
+    parts: &mut dyn Iterator<Item = Value>,
+) -> io::Result<()> {
+    let field = with_number!(dtype, T => T::FIELD);
     let (mut text, mut printed) = (Vec::new(), 0);
-    writeln!(text, "%%MatrixMarket matrix coordinate {} general\n{} {} {len}", T::FIELD, shape.0, shape.1)?;
+    writeln!(text, "%%MatrixMarket matrix coordinate {field} general\n{} {} {len}", shape.0, shape.1)?;
     for part in parts {
         check_part(&part, shape, printed)?;
         printed += part.len() as u64;
-        print_entries::<T>(out, &mut text, &part, 1, b' ')?;
+        with_number!(dtype, T => print_entries::<T>(out, &mut text, &part, 1, b' '))?;
     }
     if printed != len {
         return Err(malformed(format!("the parts hold {printed} entries, not {len}")));

@@ -6,10 +6,10 @@ use std::path::Path;
 use bytemuck::Pod;
 
 use super::elements::{read_elements, write_elements};
-use super::header::{ByteLimit, Header, check_len, numpy_type, write_header};
+use super::header::{ByteLimit, Header, numpy_type, write_header};
 use crate::data::{Column, DType, Dense, Element, Host, Spec, Value, Wrapper, with_bits};
 use crate::io::destination;
-use crate::io::entries::reserve;
+use crate::io::entries::{check_len, collect};
 use crate::io::error::{Error, Result};
 use crate::io::reader::{Reader, from_file};
 
@@ -38,7 +38,7 @@ fn read_value(reader: &Reader, source: &mut dyn Read, dtype: DType) -> Result<Va
     let sizes: Option<Vec<u32>> = header.shape.iter().map(|&size| size.try_into().ok()).collect();
     let sizes = sizes.ok_or_else(|| Error::too_large(format!("a dimension is past the limit of {}", u32::MAX)))?;
     let spec = Spec::dense(dtype, if sizes.is_empty() { &[1] } else { &sizes }).map_err(Error::too_large)?;
-    let mut elements = read_elements(source, &header, dtype, &mut budget)?;
+    let mut elements = read_elements(source, &header, header.len(), dtype, &mut budget)?;
     if header.column_major && sizes.len() > 1 {
         elements = with_bits!(dtype, B => Column::from_bits(dtype, row_major::<B>(elements.bits(), &sizes)?));
     }
@@ -46,15 +46,17 @@ fn read_value(reader: &Reader, source: &mut dyn Read, dtype: DType) -> Result<Va
 }
 
 fn row_major<B: Pod>(column_major: &[B], sizes: &[u32]) -> Result<Vec<B>> {
-    let (len, mut elements) = (column_major.len(), Vec::new());
-    reserve(&mut elements, len, len)?;
+    let len = column_major.len();
     // The same indices, with their weights reversed.
-    elements.extend((0..len).map(|place| {
-        let mirrored =
-            |(rest, to): (usize, usize), &size: &u32| (rest / size as usize, to * size as usize + rest % size as usize);
-        column_major[sizes.iter().rev().fold((place, 0), mirrored).1]
-    }));
-    Ok(elements)
+    collect(
+        len,
+        (0..len).map(|place| {
+            let mirrored = |(rest, to): (usize, usize), &size: &u32| {
+                (rest / size as usize, to * size as usize + rest % size as usize)
+            };
+            column_major[sizes.iter().rev().fold((place, 0), mirrored).1]
+        }),
+    )
 }
 
 /// Writes what `numpy.load` reads. It replaces a file as [`write`](crate::io::write) does.

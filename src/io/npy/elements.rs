@@ -14,18 +14,9 @@ const CHUNK_ELEMENTS: usize = 1 << 12;
 /// With no conversion, larger chunks only save calls.
 const DIRECT_ELEMENTS: usize = 1 << 16;
 
-/// Reads the elements that follow a header, to the end of the stream, in the file's order.
+/// Reads the elements that follow a header, to the end of the stream, and keeps the first `count` in the file's order.
+/// The others must be there, and may hold anything.
 pub(in crate::io) fn read_elements(
-    source: &mut dyn Read,
-    header: &Header,
-    dtype: DType,
-    budget: &mut ByteLimit,
-) -> Result<Column> {
-    read_first(source, header, header.len(), dtype, budget)
-}
-
-/// As [`read_elements`], but keeps only the first `count`. The others must be there, and may hold anything.
-pub(in crate::io) fn read_first(
     source: &mut dyn Read,
     header: &Header,
     count: u64,

@@ -60,13 +60,6 @@ impl ByteLimit {
     }
 }
 
-pub(in crate::io) fn check_len(len: u64, max_entries: usize) -> Result<()> {
-    if len > max_entries as u64 {
-        return Err(Error::too_large(format!("the entry count {len} is past the limit of {max_entries}")));
-    }
-    Ok(())
-}
-
 /// Fills `buffer`, and tells a damaged or cut file from a failing device.
 pub(super) fn fill(source: &mut dyn Read, buffer: &mut [u8]) -> Result<()> {
     source.read_exact(buffer).map_err(Error::damaged_or_io)

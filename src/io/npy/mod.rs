@@ -5,5 +5,5 @@ mod elements;
 mod header;
 
 pub use dense::write_npy;
-pub(super) use elements::{read_elements, read_first, write_elements};
-pub(super) use header::{ByteLimit, Header, check_len, numpy_type, write_header};
+pub(super) use elements::{read_elements, write_elements};
+pub(super) use header::{ByteLimit, Header, numpy_type, write_header};

@@ -7,7 +7,7 @@ use zip::result::ZipError;
 
 use crate::data::{Column, DType};
 use crate::io::error::{Error, ErrorKind, Result};
-use crate::io::npy::{ByteLimit, Header, read_first};
+use crate::io::npy::{ByteLimit, Header, read_elements};
 
 pub(super) trait Source: Read + Seek {}
 
@@ -63,7 +63,7 @@ impl<'a> Archive<'a> {
                 )));
             }
             // No other element type would help.
-            let indices = read_first(source, &header, count.min(header.len()), DType::U32, budget);
+            let indices = read_elements(source, &header, count.min(header.len()), DType::U32, budget);
             let indices = indices.map_err(|error| match error.kind() {
                 ErrorKind::Unrepresentable => Error::malformed(format!("an index is out of range: {error}")),
                 _ => error,

@@ -10,9 +10,9 @@ use crate::data::{
     with_bits,
 };
 use crate::error::{Cause, Fault};
-use crate::io::entries::{check_range, reserve};
+use crate::io::entries::{check_len, check_range, collect};
 use crate::io::error::{Error, ErrorKind, Quoted, Result};
-use crate::io::npy::{ByteLimit, check_len, read_elements, read_first};
+use crate::io::npy::{ByteLimit, read_elements};
 use crate::io::reader::{Part, Reader, from_file};
 
 impl Reader {
@@ -67,7 +67,7 @@ fn read_value(reader: &Reader, source: &mut dyn Source, kind: Kind, dtype: DType
         }
         let len = header.len().min(in_use);
         check_len(len, reader.max_entries)?;
-        Ok((read_first(source, &header, len, dtype, budget)?, header.len()))
+        Ok((read_elements(source, &header, len, dtype, budget)?, header.len()))
     })?;
     let spec = Spec::new(stored, dtype, Bound::new(shape, values.len()));
     let len = values.len() as u64;
@@ -79,7 +79,7 @@ fn read_value(reader: &Reader, source: &mut dyn Source, kind: Kind, dtype: DType
             check_lines(spec.line_rules().1, spec.lines().1, offsets.as_slice(), indices.as_slice()).map_err(misfit)?;
             return Ok(Value::from_columns(spec, [offsets, indices, values]));
         }
-        let lines = collect(len, expand_offsets(offsets.as_slice()))?.into();
+        let lines = collect(len as usize, expand_offsets(offsets.as_slice()))?.into();
         if stored == Kind::Csc { [indices, lines] } else { [lines, indices] }
     } else {
         read_coordinates(&mut archive, rank, len)?
@@ -98,7 +98,7 @@ fn part_of(triplets: &Value, part: Part) -> Result<Value> {
     let columns = triplets.columns().iter().map(|column| {
         with_bits!(column.dtype(), B => {
             let bits = column.bits::<B>();
-            collect(len as u64, held.clone().map(|i| bits[i])).map(|kept| Column::from_bits(column.dtype(), kept))
+            collect(len, held.clone().map(|i| bits[i])).map(|kept| Column::from_bits(column.dtype(), kept))
         })
     });
     let spec = Spec::new(Kind::Triplets, spec.dtype, Bound::new(spec.shape.matrix(), len));
@@ -125,10 +125,12 @@ fn read_format(archive: &mut Archive) -> Result<Kind> {
 /// The rows and columns, and how many of those two the file gives.
 fn read_shape(archive: &mut Archive) -> Result<((u32, u32), u64)> {
     let sizes = archive.with("shape", |header, source, budget| match header.len() {
-        1 | 2 => read_elements(source, &header, DType::I64, budget).map_err(|error| match error.kind() {
-            ErrorKind::Unrepresentable => Error::malformed(error),
-            _ => error,
-        }),
+        rank @ (1 | 2) => {
+            read_elements(source, &header, rank, DType::I64, budget).map_err(|error| match error.kind() {
+                ErrorKind::Unrepresentable => Error::malformed(error),
+                _ => error,
+            })
+        }
         rank => Err(Error::malformed(format!("the array has {rank} dimensions, and a matrix has 1 or 2"))),
     })?;
     let size = |axis: usize| match sizes.as_slice::<i64>().get(axis).copied().unwrap_or(1) {
@@ -145,18 +147,11 @@ fn read_coordinates(archive: &mut Archive, rank: u64, len: u64) -> Result<[Colum
         return Ok([archive.indices("row", &[len])?.0, archive.indices("col", &[len])?.0]);
     }
     let (both, column_major) = archive.indices("coords", &[rank, len])?;
+    let len = len as usize;
     if rank == 1 {
-        return Ok([both, collect(len, repeat_n(0u32, len as usize))?.into()]);
+        return Ok([both, collect(len, repeat_n(0u32, len))?.into()]);
     }
-    let (second, step) = if column_major { (1, 2) } else { (len as usize, 1) };
-    let axis =
-        |first| collect(len, both.as_slice::<u32>().iter().copied().skip(first).step_by(step).take(len as usize));
+    let (second, step) = if column_major { (1, 2) } else { (len, 1) };
+    let axis = |first| collect(len, both.as_slice::<u32>().iter().copied().skip(first).step_by(step).take(len));
     Ok([axis(0)?.into(), axis(second)?.into()])
-}
-
-fn collect<T>(len: u64, items: impl Iterator<Item = T>) -> Result<Vec<T>> {
-    let mut all = Vec::new();
-    reserve(&mut all, len as usize, len as usize)?;
-    all.extend(items);
-    Ok(all)
 }

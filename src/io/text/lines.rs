@@ -95,8 +95,7 @@ impl<'a> Lines<'a> {
             let end = if self.exhausted || certain.len() - whole > MAX_LINE_BYTES { self.buffer.len() } else { whole };
             if end > 0 {
                 spare.clear();
-                spare.try_reserve(self.buffer.len() - end).map_err(|_| Error::out_of_memory("a line"))?;
-                spare.extend_from_slice(&self.buffer[end..]);
+                append(&mut spare, &self.buffer[end..])?;
                 self.buffer.truncate(end);
                 return Ok(Some(mem::replace(&mut self.buffer, spare)));
             }
@@ -122,11 +121,6 @@ impl<'a> Lines<'a> {
     /// The number of the last line read.
     pub fn number(&self) -> u64 {
         self.number
-    }
-
-    /// Parses the next line that is not blank, or gives `None` at the end.
-    pub fn parse_any<T>(&mut self, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<Option<T>> {
-        self.parse_first(|line| !line.is_empty(), parse)
     }
 
     /// Parses the next line that is `wanted`, without its indent, or gives `None` at the end.
@@ -181,6 +175,12 @@ impl<'a> Lines<'a> {
         self.exhausted = count.map_err(Error::io)? < CHUNK_BYTES;
         Ok(())
     }
+}
+
+pub(in crate::io) fn append(text: &mut Vec<u8>, more: &[u8]) -> Result<()> {
+    text.try_reserve(more.len()).map_err(|_| Error::out_of_memory("a line"))?;
+    text.extend_from_slice(more);
+    Ok(())
 }
 
 /// Reads until `chunk` is full or the stream ends. `read_to_end` would start small, and make four system calls of it.

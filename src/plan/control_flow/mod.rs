@@ -21,7 +21,7 @@ pub(super) use self::lower::Site;
 use super::lowered::PartialLowering;
 use super::{Routine, TaskKind, Tasks};
 use crate::data::Kind;
-use crate::launch::{Buffer, DeviceValue};
+use crate::launch::{Buffer, Pointer};
 
 #[derive(Debug)]
 pub(crate) enum ControlFlow {
@@ -75,10 +75,8 @@ impl ControlFlow {
 
 /// Whether a carried array can be updated in place: every read of the old value must end before the new is written.
 fn can_overwrite(work: &Tasks, partial: &PartialLowering, carried: usize) -> bool {
-    let holds_old = |value: usize| {
-        let DeviceValue { parts, .. } = &partial.values[value];
-        parts.iter().any(|part| matches!(part.buffer, Buffer::Input { input, .. } if input == carried))
-    };
+    let is_old = |part: &Pointer| matches!(part.buffer, Buffer::Input { input, .. } if input == carried);
+    let holds_old = |value: usize| partial.values[value].parts.iter().any(is_old);
     let next = work.outputs[carried].value;
     let Some(maker) = work.maker(next) else { return false };
     let task = &work.tasks[maker];
@@ -86,11 +84,7 @@ fn can_overwrite(work: &Tasks, partial: &PartialLowering, carried: usize) -> boo
     let TaskKind::Op(operation) = &task.kind else { return false };
     for index in (0..=maker).rev() {
         if index == maker || is_ancestor[index] {
-            work.tasks[index]
-                .inputs
-                .iter()
-                .filter_map(|&value| work.maker(value))
-                .for_each(|parent| is_ancestor[parent] = true);
+            work.parents_of(&work.tasks[index]).for_each(|parent| is_ancestor[parent] = true);
         }
     }
     let is_safe = |reader: usize, port: usize| {
