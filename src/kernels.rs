@@ -21,7 +21,7 @@ pub(crate) fn idle() -> Launch {
 /// The kernel of a family for a `DType`, which is one of those listed, or else any number type.
 macro_rules! by_type {
     ($family:ident, $dtype:expr) => {
-        $crate::kernels::by_type!($family, $dtype, [F16, BF16, F32, F64, I32, I64, C64, C128])
+        $crate::kernels::by_type!($family, $dtype.signed(), [F16, BF16, F32, F64, I32, I64, C64, C128])
     };
     ($family:ident, $dtype:expr, [$($ty:ident),*]) => {
         match $dtype {

@@ -58,9 +58,9 @@ mod ops;
 mod panics;
 mod plan;
 
-/// The types that an [`Expr`] can hold and pair. Only generic code has to name them.
+/// The containers that an [`Expr`] can stand for and pair. Only generic code has to name them.
 pub mod expression {
-    pub use crate::ops::{Bitwise, Elementwise, Float, Integer, Lines, Numeric, Pairs, Primitive};
+    pub use crate::ops::{Elementwise, Lines, Pairs};
 }
 
 /// The constants that the kernels declare.
@@ -93,8 +93,9 @@ mod pages {
 
 pub use backend::cuda::Lent;
 pub use data::{
-    Array, Bound, Compressed, Coo, Csc, Csr, DType, Data, Dense, E4M3, E5M2, Element, Entries, Host, IndexType, Key,
-    MAX_ENTRIES, Number, Real, Scalar, Shape, SortKey, Sparse, Triplets,
+    Array, Bitwise, Bound, Compressed, Coo, Csc, Csr, DType, Data, Dense, E4M3, E5M2, Element, Entries, Float, Host,
+    IndexType, IntOrFloat, Integer, Key, MAX_ENTRIES, Number, Primitive, Real, Scalar, Shape, SortKey, Sparse,
+    Summable, Triplets,
 };
 pub use error::{Cause, Error, Fault, Memory, Result};
 pub use executor::{
@@ -104,6 +105,6 @@ pub use executor::{
 pub use graph::{Dag, Edge, Graph, Input, MAX_NODES, Node, Op, Outlet, Output, Source};
 pub use ops::{
     Binary, Diagonal, Dimensions, Expr, Full, GatherOptions, IntoExpr, IntoShape, Keep, LevelGroups, Pass, Reduce,
-    Repeated, Replacement, Scan, Selection, Semiring, SortOrder, State, Summable, Triangle, Unary, Valued, custom,
+    Repeated, Replacement, Scan, Selection, Semiring, SortOrder, State, Triangle, Unary, Valued, custom,
 };
 pub use {cudarc, half, num_complex, petgraph};

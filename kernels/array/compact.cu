@@ -6,6 +6,7 @@ struct CompactArgs {
     Compaction compaction;
     const void* criteria;  // Flags, or values.
     f64 threshold;
+    u32 dtype;
 };
 
 DEVICE void compact_flagged(const Step& step, const CompactArgs& args) {
@@ -17,7 +18,7 @@ template <class T>
 DEVICE void compact_nonzero(const Step& step, const CompactArgs& args) {
     const T* values = static_cast<const T*>(args.criteria);
     compact(step, args.compaction, [&](u32 i) { return values[i]; },
-            [&](T value) { return !Arithmetic<T>::within(value, args.threshold); });
+            [&](T value) { return !is_within(args.dtype, value, args.threshold); });
 }
 
 COMPACT_KERNEL(compact_bool, CompactArgs, compact_flagged)

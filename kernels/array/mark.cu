@@ -30,7 +30,7 @@ DEVICE void mark_values(const Step&, const MarkNonzeroArgs& args) {
         using T = decltype(type);
         map_elements(
             args.len.get(), [&](u64 i) { return static_cast<const T*>(args.values)[i]; },
-            [&](u64 i, T value) { args.flags[i] = !Arithmetic<T>::within(value, args.threshold); });
+            [&](u64 i, T value) { args.flags[i] = !is_within(args.dtype, value, args.threshold); });
     });
 }
 

@@ -1,4 +1,4 @@
-// Arithmetic on stored values. src/data/number.rs is its twin: the two agree to the bit.
+// Arithmetic on stored values. src/data/number/arithmetic.rs is its twin: the two agree to the bit.
 #pragma once
 
 #include "core/unbounded.cuh"
@@ -57,9 +57,10 @@ struct FloatArithmetic {
 };
 
 // Unsigned arithmetic wraps where signed would be undefined.
-template <class T, class Unsigned>
+template <class T, class UnsignedType>
 struct IntegerArithmetic {
     using Wide = T;
+    using Unsigned = UnsignedType;
 
     static DEVICE T plus(T a, T b) { return T(Unsigned(a) + Unsigned(b)); }
     static DEVICE T minus(T a, T b) { return T(Unsigned(a) - Unsigned(b)); }
@@ -140,7 +141,21 @@ private:
     }
 };
 
-// Calls `use(T{})` with the number type that `dtype` names.
+// Kernels hold u32 and u64 values as i32 and i64, since only their order and their quotients differ.
+template <class T>
+concept MayBeUnsigned = requires { typename Arithmetic<T>::Unsigned; };
+
+// Whether a value of `dtype` has a magnitude of at most `threshold`.
+template <class T>
+DEVICE bool is_within(u32 dtype, T value, f64 threshold) {
+    if constexpr (MayBeUnsigned<T>) {
+        const typename Arithmetic<T>::Unsigned bits = value;
+        if (dtype == DTYPE_U32 || dtype == DTYPE_U64) return threshold >= 0 && bits <= __double2ull_rz(threshold);
+    }
+    return Arithmetic<T>::within(value, threshold);
+}
+
+// Calls `use(T{})` with the type that holds the number type `dtype`.
 template <class Use>
 DEVICE void with_number(u32 dtype, Use use) {
     if (dtype == DTYPE_F32) return use(f32{});
@@ -148,7 +163,9 @@ DEVICE void with_number(u32 dtype, Use use) {
     switch (dtype) {
         case DTYPE_F16: return use(f16{});
         case DTYPE_BF16: return use(bf16{});
+        case DTYPE_U32:
         case DTYPE_I32: return use(i32{});
+        case DTYPE_U64:
         case DTYPE_I64: return use(i64{});
         case DTYPE_C64: return use(c64{});
         case DTYPE_C128: return use(c128{});

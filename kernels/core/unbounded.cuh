@@ -1,5 +1,5 @@
 // Arithmetic that rounds as a double does, but never overflows or underflows on the way to its result.
-// src/data/unbounded.rs is its twin: the two agree to the bit.
+// src/data/number/unbounded.rs is its twin: the two agree to the bit.
 #pragma once
 
 #include "core/step.cuh"

@@ -10,6 +10,9 @@ constexpr u32 BINARY_DIV = 3;
 constexpr u32 BINARY_MIN = 4;
 constexpr u32 BINARY_MAX = 5;
 constexpr u32 BINARY_REPLACE = 6;
+constexpr u32 BINARY_UNSIGNED_DIV = 7;
+constexpr u32 BINARY_UNSIGNED_MIN = 8;
+constexpr u32 BINARY_UNSIGNED_MAX = 9;
 
 // Which keys a merge keeps, as a set of these bits.
 constexpr u32 KEEP_ONLY_A = 1;
@@ -28,6 +31,12 @@ DEVICE T combine(const Step& step, u32 op, bool has_a, T a, bool has_b, T b, u32
     if (op == BINARY_MIN) return Math::least(a, b);
     if (op == BINARY_MAX) return Math::greatest(a, b);
     if (op == BINARY_REPLACE) return b;
+    if constexpr (MayBeUnsigned<T>) {
+        const typename Math::Unsigned left = a, right = b;
+        if (op == BINARY_UNSIGNED_MIN) return left < right ? a : b;
+        if (op == BINARY_UNSIGNED_MAX) return left > right ? a : b;
+        if (op == BINARY_UNSIGNED_DIV && right != 0) return T(left / right);
+    }
     if (Math::can_divide_by(b)) return Math::over(a, b);
     step.fail(b_index, FAULT_DIVISION_BY_ZERO);
     return a;

@@ -10,6 +10,8 @@ constexpr u32 REDUCE_MIN = 1;
 constexpr u32 REDUCE_MAX = 2;
 constexpr u32 REDUCE_FIRST = 3;
 constexpr u32 REDUCE_LAST = 4;
+constexpr u32 REDUCE_UNSIGNED_MIN = 5;
+constexpr u32 REDUCE_UNSIGNED_MAX = 6;
 
 constexpr u32 FOLD_WIDTH = 32;
 // What a warp folds at once: two levels of the tree.
@@ -20,6 +22,11 @@ DEVICE Wide reduce_pair(u32 reduce, Wide left, Wide right) {
     if (reduce == REDUCE_SUM) return Arithmetic<Wide>::plus(left, right);
     if (reduce == REDUCE_MIN) return Arithmetic<Wide>::least(left, right);
     if (reduce == REDUCE_MAX) return Arithmetic<Wide>::greatest(left, right);
+    if constexpr (MayBeUnsigned<Wide>) {
+        using Unsigned = typename Arithmetic<Wide>::Unsigned;
+        if (reduce == REDUCE_UNSIGNED_MIN) return Unsigned(left) < Unsigned(right) ? left : right;
+        if (reduce == REDUCE_UNSIGNED_MAX) return Unsigned(left) > Unsigned(right) ? left : right;
+    }
     return reduce == REDUCE_FIRST ? left : right;
 }
 

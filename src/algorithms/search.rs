@@ -3,9 +3,9 @@
 use std::any::TypeId;
 
 use super::{Solved, vertices};
-use crate::expression::{Float, Primitive};
 use crate::{
-    Array, Coo, Csr, Element, Expr, Graph, IntoExpr, Node, Pass, Reduce, Result, Scalar, Semiring, Source, Sparse,
+    Array, Coo, Csr, Element, Expr, Float, Graph, IntoExpr, Node, Pass, Primitive, Reduce, Result, Scalar, Semiring,
+    Source, Sparse,
 };
 
 /// The level of a vertex that a search does not reach.
@@ -102,11 +102,9 @@ fn shortest_edges<T: Float, M: Sparse<Element = T>>(
         let edges = graph.to_csr(lengths)?;
         return graph.with_values(edges, checked);
     }
-    // `coalesce` takes no generic `Float`, and `f64` holds each of them exactly.
     let entries = graph.to_triplets(lengths)?;
-    let entries = graph.with_values(entries, checked.cast::<f64>())?;
+    let entries = graph.with_values(entries, checked)?;
     let shortest = graph.coalesce(entries, Reduce::Min)?;
-    let shortest = graph.cast::<T, _>(shortest)?;
     graph.to_csr(shortest)
 }
 

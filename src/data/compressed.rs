@@ -5,6 +5,7 @@
 use std::iter::repeat_n;
 
 use super::matrix::check_next;
+use super::number::IndexType;
 use super::{Bound, Element, Host, Kind, Sparse, Spec, Triplets, Value, Wrapper, container};
 use crate::error::{Cause, Excess, Fault, Number, Result, Rule};
 
@@ -20,22 +21,6 @@ container! {
 
 /// A matrix held as offsets, indices and values: [`Csr`] or [`Csc`].
 pub trait Compressed: Sparse<Sorted = Self> {}
-
-/// An integer type that offsets and indices can come in: `u32`, `i32`, `u64`, `i64`, or on the host `usize`.
-#[expect(private_bounds, reason = "that seals it")]
-pub trait IndexType: Narrow {}
-
-/// Converts to this crate's own index type.
-pub(crate) trait Narrow: Copy + TryInto<u32> + Into<Number> {}
-
-macro_rules! index_types {
-    ($($ty:ty),*) => {$(
-        impl Narrow for $ty {}
-        impl IndexType for $ty {}
-    )*};
-}
-
-index_types!(u32, i32, u64, i64, usize);
 
 impl Spec {
     pub(crate) fn is_compressed(&self) -> bool {

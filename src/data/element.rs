@@ -140,22 +140,3 @@ impl From<Key> for u64 {
         key.0
     }
 }
-
-/// A type that arrays can be sorted and merged by: `u32`, `i32`, `u64`, `i64` or [`Key`].
-#[diagnostic::on_unimplemented(
-    message = "arrays cannot be sorted or merged by `{Self}`",
-    note = "the key types are `u32`, `i32`, `u64`, `i64` and `Key`"
-)]
-pub trait SortKey: Element + Ord + Pod {}
-
-impl SortKey for u32 {}
-impl SortKey for i32 {}
-impl SortKey for u64 {}
-impl SortKey for i64 {}
-impl SortKey for Key {}
-
-impl DType {
-    pub(crate) fn is_sort_key(self) -> bool {
-        matches!(self, Self::U32 | Self::I32 | Self::U64 | Self::I64 | Self::Key)
-    }
-}

@@ -117,13 +117,4 @@ impl DType {
     pub(crate) fn is_integer(self) -> bool {
         self != Self::Key && matches!(Encoding::of(self).class, Class::Integer { .. })
     }
-
-    pub(crate) fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
-    }
-
-    /// Whether it is `bool`, an integer, or a float of 16 bits or more.
-    pub(crate) fn is_primitive(self) -> bool {
-        self == Self::Bool || self.is_integer() || self.is_float()
-    }
 }

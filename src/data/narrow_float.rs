@@ -1,6 +1,6 @@
 //! The bits of floats narrower than `f64`. `kernels/core/encoding.cuh` is its twin: the two agree to the bit.
 
-use super::unbounded::power_of_two;
+use super::number::power_of_two;
 
 /// A binary float of at most 32 bits.
 #[derive(Clone, Copy, Debug)]

@@ -16,12 +16,12 @@ mod support;
 pub(crate) use array::{
     Compact, Concat, Duplicate, Iota, KeepBy, MarkNonzero, MarkRuns, PrefixSum, Reduction, Reserve, Runs, SortPairs,
 };
-pub use array::{Dimensions, Scan, SortOrder, Summable};
+pub use array::{Dimensions, Scan, SortOrder};
 pub use control::{Pass, Repeated};
 pub use dense::GatherOptions;
 pub(crate) use dense::{Cast, Gather, ReduceByKey, Scale};
 pub(crate) use expression::{Binding, Draft, Extent, Formula, FromParts, for_each_tuple};
-pub use expression::{Bitwise, Elementwise, Expr, Float, Integer, IntoExpr, Lines, Numeric, Pairs, Primitive, State};
+pub use expression::{Elementwise, Expr, IntoExpr, Lines, Pairs, State};
 pub use generate::Replacement;
 pub(crate) use sparse::{
     CheckLines, Coalesce, Convert, Draw, Factor, Interleave, KeysOf, Merge, Prune, Reorder, Spmv, ToCoo, UnsortedMerge,

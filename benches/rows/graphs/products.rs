@@ -4,8 +4,7 @@ use std::future::poll_fn;
 use std::pin::pin;
 
 use bytemuck::{Pod, cast_slice};
-use sparsedag::expression::Primitive;
-use sparsedag::{Executor, Keep, Run, Semiring, Shutdown};
+use sparsedag::{Executor, Keep, Primitive, Run, Semiring, Shutdown};
 
 use super::model::Model;
 use super::{GRID128, dense, rmat20};

@@ -89,6 +89,6 @@ struct Combiner {
 
     template <class T>
     DEVICE bool prunes(T value) const {
-        return fused & FUSED_PRUNE && Arithmetic<T>::within(value, threshold);
+        return fused & FUSED_PRUNE && is_within(dtype, value, threshold);
     }
 };

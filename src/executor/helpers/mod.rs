@@ -6,14 +6,14 @@ pub(super) use self::call::PlanCache;
 pub use self::call::{Call, Operands};
 use super::Executor;
 use crate::data::{
-    Array, Bound, Compressed, Coo, Csc, Csr, Data, Dense, Element, Kind, Number, Scalar, Sparse, Spec, Triplets, Value,
-    Wrapper,
+    Array, Bound, Compressed, Coo, Csc, Csr, Data, Dense, Element, Kind, Number, Primitive, Scalar, Sparse, Spec,
+    Triplets, Value, Wrapper,
 };
 use crate::error::{Cause, Error, Result};
 #[cfg(doc)]
 use crate::graph::Graph;
 use crate::graph::{Node, Op};
-use crate::ops::{Binary, CheckLines, Duplicate, Primitive, Reduce, Semiring};
+use crate::ops::{Binary, CheckLines, Duplicate, Reduce, Semiring};
 
 macro_rules! elementwise {
     ($($name:ident $(of $class:ident)?),*) => {$(

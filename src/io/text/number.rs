@@ -192,7 +192,7 @@ macro_rules! integers {
     )*};
 }
 
-integers!(i32, i64);
+integers!(u32, i32, u64, i64);
 
 macro_rules! complexes {
     ($($real:ty),*) => {$(

@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use super::mark::MarkNonzero;
 use crate::abi;
-use crate::data::{Array, Column, Element, Spec, Value};
+use crate::data::{Array, Column, DType, Element, Spec, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Sizing, Specs, Values, declare_ops};
 use crate::kernels::{self, CompactArgs, Compaction, Move, Room, by_type};
@@ -67,6 +67,15 @@ impl Compaction {
     }
 }
 
+impl Lowering<'_> {
+    /// Keeps the entries whose criteria are true, or are numbers with a magnitude above `threshold`.
+    pub(crate) fn compact(&mut self, (compaction, grid): (Compaction, Grid), criteria: &DeviceValue, threshold: f64) {
+        let (criteria, dtype) = (criteria.values(), criteria.spec.dtype);
+        let kernel = if dtype == DType::Bool { kernels::compact::BOOL } else { by_type!(compact, dtype) };
+        self.launch(kernel, grid, CompactArgs { compaction, criteria, threshold, dtype: dtype as u32 });
+    }
+}
+
 /// The flagged entries of each of `source`'s columns.
 pub(crate) fn compact_on_cpu(source: &Value, flags: &Column) -> Result<Piece, Cause> {
     let flags = flags.bytes();
@@ -105,13 +114,10 @@ impl Operation for Compact {
         node.common_length(node.inputs);
         let positions =
             node.inputs.get(2).map(|given| node.require_positions(given, Counted::Flags(criteria.values())));
-        let (kernel, threshold) = match self.0 {
-            KeepBy::Values(threshold) => (by_type!(compact, criteria.spec.dtype), threshold.get()),
-            KeepBy::Flags | KeepBy::FlagsAndPositions => (kernels::compact::BOOL, 0.0),
-        };
         let (mut compaction, grid) = Compaction::of(node, array);
         compaction.positions = positions;
-        node.launch(kernel, grid, CompactArgs { compaction, criteria: criteria.values(), threshold });
+        let threshold = if let KeepBy::Values(threshold) = self.0 { threshold.get() } else { 0.0 };
+        node.compact((compaction, grid), criteria, threshold);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

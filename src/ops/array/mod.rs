@@ -25,7 +25,7 @@ pub use ranked::SortOrder;
 pub(crate) use reserve::Reserve;
 pub(crate) use runs::{Reduction, Runs, SortedEntries};
 pub(crate) use scan::PrefixSum;
-pub use scan::{Scan, Summable};
+pub use scan::Scan;
 pub(crate) use segments::{group_on_cpu, reduce_on_cpu};
 pub(crate) use sort::{Sort, SortPairs, sorted_order};
 pub(crate) use unique::Unique;

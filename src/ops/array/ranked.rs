@@ -6,14 +6,14 @@ use smallvec::smallvec;
 use super::Dimensions;
 use super::sort::Sort;
 use crate::abi;
-use crate::data::{Array, DType, Scalar, Spec, Value};
+use crate::data::{Array, DType, IntOrFloat, Scalar, Spec, Value};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Op, Operation, Specs, Values, declare_ops};
 use crate::kernels::{
     self, Candidates, Compaction, Keys, ListSelectedArgs, Ranked, SelectDigitArgs, TakeRankedArgs, by_width,
 };
 use crate::launch::{Length, Lowering};
-use crate::ops::expression::{IntoExpr, Numeric};
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::{GRAIN, InGrains, Keyed, Ranking, bits_of, pick, sort_unstable};
 
 /// A selection stops once at most this many elements more than are wanted remain.
@@ -33,7 +33,7 @@ impl Graph {
     ///
     /// NaN is the greatest, −0 equals 0, and equal elements keep their order in either direction.
     #[doc(alias = "argsort")]
-    pub fn sort<T: Numeric>(
+    pub fn sort<T: IntOrFloat>(
         &mut self,
         array: impl IntoExpr<Data = Array<T>>,
         order: SortOrder,
@@ -44,7 +44,7 @@ impl Graph {
     /// The first `k` of a descending [`sort`](Self::sort), or all if there are fewer. The others are not sorted.
     ///
     /// A literal `k` bounds the results' capacity. For one that the run gives, the plan learns a reservation.
-    pub fn top_k<T: Numeric>(
+    pub fn top_k<T: IntOrFloat>(
         &mut self,
         array: impl IntoExpr<Data = Array<T>>,
         k: impl IntoExpr<Data = Scalar<u32>>,

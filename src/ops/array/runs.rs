@@ -124,8 +124,8 @@ impl Reduction {
             long_counts,
             chunk_sums,
             items,
-            reduce: reduce as u32,
-            op: op as u32,
+            reduce: reduce.code(dtype),
+            op: op.code(dtype),
             keep: op.keep(),
         };
         let shared = (items * abi::RUNS_THREADS) as usize * (abi::RUNS_ANCHOR_BYTES as usize + dtype.size());

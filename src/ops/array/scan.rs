@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use smallvec::smallvec;
 
 use crate::abi;
-use crate::data::{Array, Column, DType, Element, Kind, Order, Scalar, Spec};
+use crate::data::{Array, Column, DType, Kind, Order, Scalar, Spec, Summable};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
 use crate::kernels::{self, ScanArgs, by_width};
@@ -24,22 +24,6 @@ pub enum Scan {
     /// The sum of the elements before it, and itself.
     Inclusive,
 }
-
-/// A type that [`Graph::scan`] can sum: `u32`, `i32`, `u64`, `i64`, or `bool`, which counts in `u32`.
-pub trait Summable: Element {
-    /// The type of the sums.
-    type Sum: Element;
-}
-
-macro_rules! summable {
-    ($($ty:ty => $sum:ty),*) => {$(
-        impl Summable for $ty {
-            type Sum = $sum;
-        }
-    )*};
-}
-
-summable!(bool => u32, u32 => u32, i32 => i32, u64 => u64, i64 => i64);
 
 /// Prefix sums, and the total.
 type Scanned<S> = (Node<Array<S>>, Node<Scalar<S>>);

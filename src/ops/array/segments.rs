@@ -50,7 +50,8 @@ impl Segments {
         reduce: Reduce,
         (out, slots): (&DeviceValue, Option<Pointer>),
     ) {
-        let (dtype, out, reduce) = (out.spec.dtype, out.values(), reduce as u32);
+        let dtype = out.spec.dtype;
+        let (out, reduce) = (out.values(), reduce.code(dtype));
         let kernels = [by_type!(segment_values, dtype), by_type!(long_segment_values, dtype)];
         self.fold(node, dtype, kernels, |segments| SegmentValuesArgs { segments, values, order, out, slots, reduce });
     }
@@ -87,7 +88,7 @@ impl Segments {
             partials: node.scratch(2 * whole_groups * width * wide_bytes),
             arrivals: node.scratch(whole_groups * packs * size_of::<u64>()),
             packs: packs as u32,
-            reduce: reduce as u32,
+            reduce: reduce.code(dtype),
             scaled: factor.is_some(),
             factor: factor.unwrap_or_default(),
         };

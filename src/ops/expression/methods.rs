@@ -1,7 +1,7 @@
 //! The elementwise methods that handles and expressions share.
 
-use super::{Axis, Elementwise, Expr, Float, Function, HasTree, IntoExpr, Numeric, Pairs, Primitive, Size};
-use crate::data::{Array, Data, Dense, Element, Scalar};
+use super::{Axis, Elementwise, Expr, Function, HasTree, IntoExpr, Pairs, Size};
+use crate::data::{Array, Data, Dense, Element, Float, IntOrFloat, Primitive, Scalar};
 use crate::error::Fault;
 use crate::graph::{Input, Node};
 use crate::ops::support::Full;
@@ -85,7 +85,7 @@ macro_rules! methods {
             }
         }
 
-        impl<D: Elementwise<Element: Numeric>> $receiver<D> {
+        impl<D: Elementwise<Element: IntOrFloat>> $receiver<D> {
             binary_functions! {
                 /// The lesser of each pair, or NaN if either is. −0 is less than 0.
                 minimum = Min;

@@ -24,4 +24,4 @@ pub use reductions::Lines;
 pub(crate) use reductions::Reduced;
 pub(crate) use sizes::{HostSize, Side};
 pub(crate) use tree::{Axis, Size, Tree};
-pub use types::{Bitwise, Elementwise, Float, Integer, Numeric, Pairs, Primitive};
+pub use types::{Elementwise, Pairs};

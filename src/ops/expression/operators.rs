@@ -5,19 +5,19 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Su
 use half::{bf16, f16};
 
 use super::expr::IntoTree;
-use super::{Bitwise, Elementwise, Expr, Function, Integer, IntoExpr, Numeric, Pairs};
-use crate::data::Data;
+use super::{Elementwise, Expr, Function, IntoExpr, Pairs};
+use crate::data::{Bitwise, Data, IntOrFloat, Integer};
 use crate::graph::{Input, Node};
 
 macro_rules! operators {
     ($($operand:ty),*) => {$(
-        operators!(@binary $operand, [Element: Numeric], Add add Add, Sub sub Sub, Mul mul Mul, Div div Div, Rem rem Rem);
+        operators!(@binary $operand, [Element: IntOrFloat], Add add Add, Sub sub Sub, Mul mul Mul, Div div Div, Rem rem Rem);
         operators!(@binary $operand, [Element: Bitwise], BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor);
         operators!(@binary $operand, [Element: Integer], Shl shl Shl, Shr shr Shr);
         operators!(@integers $operand, u8, u16, u32, u64, i8, i16, i32, i64);
         operators!(@numbers $operand, f16, bf16, f32, f64);
 
-        impl<D: Elementwise<Element: Numeric>> Neg for $operand {
+        impl<D: Elementwise<Element: IntOrFloat>> Neg for $operand {
             type Output = Expr<D>;
 
             fn neg(self) -> Expr<D> {

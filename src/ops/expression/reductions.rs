@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 use super::formula::Total;
 use super::lines::LineTotals;
 use super::tree::What;
-use super::{Axis, Expr, Float, Function, HasTree, IntoExpr, Numeric, Size, Tree};
-use crate::data::{Array, DType, Dense, Element, Kind, Scalar, power_of_two};
+use super::{Axis, Expr, Function, HasTree, IntoExpr, Size, Tree};
+use crate::data::{Array, DType, Dense, Element, Float, IntOrFloat, Kind, Scalar, power_of_two};
 use crate::error::Fault;
 use crate::graph::{Input, Node, Op};
 use crate::ops::support::{Full, Ranking};
@@ -18,7 +18,7 @@ pub struct Lines<D>(Reduced, PhantomData<fn() -> D>);
 
 macro_rules! reductions {
     ($($receiver:ident -> $result:ident),*) => {$(
-        impl<T: Numeric, D: Full<Element = T>> $receiver<D> {
+        impl<T: IntOrFloat, D: Full<Element = T>> $receiver<D> {
             /// The sum, or 0 of nothing. Floats add up in `f64`, in an order that depends only on how many there are.
             pub fn sum(&self) -> Expr<$result<T>> {
                 Expr::of(Reduced::from(self).sum())

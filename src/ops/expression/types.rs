@@ -1,54 +1,6 @@
-//! The element types and containers that expressions take.
+//! The containers that expressions take.
 
-use half::{bf16, f16};
-
-use crate::data::{Array, Data, Dense, Element, Real, Scalar};
-
-/// A type that expressions can hold: `bool`, or a [`Numeric`] one.
-#[diagnostic::on_unimplemented(
-    message = "expressions cannot hold `{Self}`",
-    note = "they hold `bool`, the integers, `f16`, `bf16`, `f32` and `f64`; `Graph::cast` converts"
-)]
-pub trait Primitive: Element {}
-
-/// A type that expressions do arithmetic in: an integer of 8 to 64 bits, or a [`Float`]. Merges do theirs in a
-/// [`Number`](crate::Number), which can be complex but not unsigned.
-#[diagnostic::on_unimplemented(
-    message = "expressions do no arithmetic in `{Self}`",
-    note = "they do in the integers, `f16`, `bf16`, `f32` and `f64`; `cast` converts"
-)]
-pub trait Numeric: Primitive {}
-
-/// `f16`, `bf16`, `f32` or `f64`.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not a float", note = "`cast` converts, as in `x.cast::<f32>()`")]
-pub trait Float: Numeric {}
-
-/// An integer of 8 to 64 bits.
-pub trait Integer: Numeric {}
-
-/// A type that has `&`, `|`, `^` and `!`: `bool`, or an [`Integer`].
-pub trait Bitwise: Primitive {}
-
-impl Bitwise for bool {}
-impl<T: Integer> Bitwise for T {}
-
-impl Primitive for bool {}
-impl<T: Numeric> Primitive for T {}
-
-macro_rules! integers {
-    ($($name:ident),*) => {$(
-        impl Integer for $name {}
-        impl Numeric for $name {}
-    )*};
-}
-
-integers!(u8, u16, u32, u64, i8, i16, i32, i64);
-
-impl<T: Float> Numeric for T {}
-
-impl Float for f16 {}
-impl Float for bf16 {}
-impl<T: Real> Float for T {}
+use crate::data::{Array, Data, Dense, Element, Scalar};
 
 /// A container that an [`Expr`](crate::Expr) can stand for: [`Scalar`], [`Array`] or [`Dense`].
 #[diagnostic::on_unimplemented(

@@ -3,20 +3,26 @@
 use smallvec::smallvec;
 
 use super::formats::coalesce::Coalesce;
-use crate::data::{Array, Kind, Sparse};
+use crate::data::{Array, IntOrFloat, Kind, Sparse};
 use crate::error::Result;
 use crate::graph::{Decomposition, Graph, Node, Op, Port, Ports, Source, declare_ops};
-use crate::ops::expression::{Axis, Numeric, Tree};
+use crate::ops::expression::{Axis, Tree};
 use crate::ops::support::{Ranking, Reduce};
 
 impl Graph {
     /// Each row's least stored value, or NaN if any is. A row with no entry gives ∞, or the greatest integer.
-    pub fn row_minima<T: Numeric>(&mut self, matrix: impl Source<Data: Sparse<Element = T>>) -> Result<Node<Array<T>>> {
+    pub fn row_minima<T: IntOrFloat>(
+        &mut self,
+        matrix: impl Source<Data: Sparse<Element = T>>,
+    ) -> Result<Node<Array<T>>> {
         self.apply(Op::row_minima(), matrix)
     }
 
     /// Each row's greatest stored value, or NaN if any is. A row with no entry gives −∞, or the least integer.
-    pub fn row_maxima<T: Numeric>(&mut self, matrix: impl Source<Data: Sparse<Element = T>>) -> Result<Node<Array<T>>> {
+    pub fn row_maxima<T: IntOrFloat>(
+        &mut self,
+        matrix: impl Source<Data: Sparse<Element = T>>,
+    ) -> Result<Node<Array<T>>> {
         self.apply(Op::row_maxima(), matrix)
     }
 }

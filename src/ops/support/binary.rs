@@ -43,9 +43,19 @@ impl Binary {
         if matches!(self, Self::Min | Self::Max) { values.expect_ordered_values() } else { Ok(()) }
     }
 
+    /// Its code for the kernels, which hold unsigned values in signed types.
+    pub(crate) fn code(self, dtype: DType) -> u32 {
+        match (self, dtype) {
+            (Self::Div, DType::U32 | DType::U64) => abi::BINARY_UNSIGNED_DIV,
+            (Self::Min, DType::U32 | DType::U64) => abi::BINARY_UNSIGNED_MIN,
+            (Self::Max, DType::U32 | DType::U64) => abi::BINARY_UNSIGNED_MAX,
+            _ => self as u32,
+        }
+    }
+
     /// Whether a zero divisor fails the run.
     pub(crate) fn may_fail_on(self, dtype: DType) -> bool {
-        self == Self::Div && matches!(dtype, DType::I32 | DType::I64)
+        self == Self::Div && dtype.is_integer()
     }
 
     pub(crate) fn is_intersection(self) -> bool {

@@ -41,7 +41,7 @@ impl Spec {
     }
 
     pub(crate) fn expect_number_values(&self) -> Result<(), Cause> {
-        self.require(self.dtype.is_number(), "values of f16, bf16, f32, f64, i32, i64, c64 or c128")
+        self.require(self.dtype.is_number(), "values of f16, bf16, f32, f64, u32, i32, u64, i64, c64 or c128")
     }
 
     pub(crate) fn expect_numeric_values(&self) -> Result<(), Cause> {

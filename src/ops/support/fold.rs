@@ -1,7 +1,7 @@
 //! Reducing many values in the one order that every backend uses. `kernels/support/fold.cuh` is its twin.
 
 use crate::abi;
-use crate::data::{Arithmetic, Spec};
+use crate::data::{Arithmetic, DType, Spec};
 use crate::error::Cause;
 
 /// How the values of a repeated key or position become one.
@@ -28,6 +28,15 @@ impl Reduce {
     pub(crate) fn check(self, values: &Spec) -> Result<(), Cause> {
         values.expect_number_values()?;
         if matches!(self, Self::Min | Self::Max) { values.expect_ordered_values() } else { Ok(()) }
+    }
+
+    /// Its code for the kernels, which hold unsigned values in signed types.
+    pub(crate) fn code(self, dtype: DType) -> u32 {
+        match (self, dtype) {
+            (Self::Min, DType::U32 | DType::U64) => abi::REDUCE_UNSIGNED_MIN,
+            (Self::Max, DType::U32 | DType::U64) => abi::REDUCE_UNSIGNED_MAX,
+            _ => self as u32,
+        }
     }
 
     /// Reduces one or more values.

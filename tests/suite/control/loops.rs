@@ -1,10 +1,9 @@
 //! What a loop carries, when it ends, and how it fails.
 
-use sparsedag::expression::Primitive;
 use sparsedag::num_complex::Complex64;
 use sparsedag::{
-    Array, Backend, Bound, Cause, Csr, Dag, Dense, Expr, Fault, GatherOptions, Graph, Op, Pass, PlanOptions, Reduce,
-    Scalar, Semiring,
+    Array, Backend, Bound, Cause, Csr, Dag, Dense, Expr, Fault, GatherOptions, Graph, Op, Pass, PlanOptions, Primitive,
+    Reduce, Scalar, Semiring,
 };
 
 use crate::support::formats::Format;

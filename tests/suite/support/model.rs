@@ -114,7 +114,7 @@ macro_rules! integers {
         impl Sample for $ty {
             fn random(rng: &mut SmallRng) -> Self {
                 match rng.random_range(0..16) {
-                    0 => [Self::MIN + 1, Self::MAX, -1][rng.random_range(0..3)],
+                    0 => [Self::MIN + 1, Self::MAX, !0][rng.random_range(0..3)],
                     _ => (rng.random::<Self>() >> rng.random_range(0..Self::BITS - 8)) | 1,
                 }
             }
@@ -124,7 +124,7 @@ macro_rules! integers {
                 (match op {
                     Binary::Add => a + b,
                     Binary::Sub => a - b,
-                    Binary::Mul => a * b,
+                    Binary::Mul => a.wrapping_mul(b),
                     Binary::Div => a / b,
                     Binary::Min => if b < a { b } else { a },
                     Binary::Max => if b > a { b } else { a },
@@ -146,7 +146,7 @@ macro_rules! integers {
         }
     )*};
 }
-integers!(i32, i64);
+integers!(u32, i32, u64, i64);
 
 pub fn reduce<K: Ord, T: Sample>(pairs: impl IntoIterator<Item = (K, T)>, reduce: Reduce) -> BTreeMap<K, T> {
     let mut groups = BTreeMap::<K, Vec<T>>::new();

@@ -4,9 +4,8 @@ use std::cmp::Ordering;
 
 use rand::Rng;
 use rand::rngs::SmallRng;
-use sparsedag::Binary;
-use sparsedag::expression::Numeric;
 use sparsedag::half::{bf16, f16};
+use sparsedag::{Binary, IntOrFloat};
 
 use super::model::{Sample, Signs};
 
@@ -20,7 +19,7 @@ macro_rules! for_each_numeric {
     }};
 }
 
-pub trait Naive: Numeric + Signs + PartialOrd + Default {
+pub trait Naive: IntOrFloat + Signs + PartialOrd + Default {
     const IS_FLOAT: bool;
     /// Now and then a zero, an extreme or NaN.
     fn any(rng: &mut SmallRng) -> Self;

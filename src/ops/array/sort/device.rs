@@ -139,7 +139,7 @@ impl Sort {
                 by_width!(coalesce_block, self.key_bytes()),
                 matrix.len.word(),
                 matrix.spec.dtype as u32,
-                reduce as u32,
+                reduce.code(matrix.spec.dtype),
             ),
         };
         let values = Move::new(self.values, sorted.1, self.value_bytes);

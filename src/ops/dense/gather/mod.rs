@@ -169,7 +169,7 @@ impl Operation for Gather {
         let (source, indices) = (inputs[0], inputs[1].with_capacity(common_capacity(&inputs[1..])));
         source.expect_full()?;
         indices.expect_full()?;
-        if !matches!(indices.dtype, DType::I32 | DType::I64 | DType::U32 | DType::U64) {
+        if !indices.dtype.is_index() {
             return Err(indices.mismatch("indices of i32, i64, u32 or u64"));
         }
         if self.indexing == Indexing::RowsAndCols {

@@ -14,11 +14,7 @@ pub(crate) fn as_numbers(operation: impl Operation + Copy, matrix: &Spec, valued
     if dtype.is_number() || matrix.expect_sparse().is_err() {
         return None;
     }
-    let number = match dtype {
-        DType::E4M3 | DType::E5M2 => DType::F64,
-        DType::U64 => DType::I64,
-        _ => DType::I32,
-    };
+    let number = if matches!(dtype, DType::E4M3 | DType::E5M2) { DType::F64 } else { DType::I32 };
     Some(Decomposition::new(move |steps, operands| {
         let mut operands = Ports::from(operands);
         for operand in &mut operands[..valued] {

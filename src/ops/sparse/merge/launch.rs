@@ -24,7 +24,8 @@ impl Combiner {
     /// The arithmetic of `merge`. Unless it `reads_b`, B only says which keys to keep.
     pub(super) fn of(merge: &Merge, operands: &[DeviceValue], reads_b: bool) -> Self {
         let [a, _] = merge.sides(operands);
-        let op = if let Rule::Apply(op) = merge.rule { op as u32 } else { 0 };
+        let dtype = a[a.len() - 1].spec.dtype;
+        let op = if let Rule::Apply(op) = merge.rule { op.code(dtype) } else { 0 };
         let [a_factor, b_factor, factor] = merge.factors(operands).map(|factor| factor.map(DeviceValue::scalar));
         let fused = u32::from(a_factor.is_some()) * abi::FUSED_SCALE_A
             + u32::from(b_factor.is_some()) * abi::FUSED_SCALE_B
@@ -32,7 +33,7 @@ impl Combiner {
             + u32::from(merge.prune.is_some()) * abi::FUSED_PRUNE
             + u32::from(!reads_b) * abi::FUSED_MASK;
         Self {
-            dtype: a[a.len() - 1].spec.dtype as u32,
+            dtype: dtype as u32,
             op,
             keep: merge.keep(),
             fused,

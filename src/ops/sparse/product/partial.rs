@@ -3,11 +3,11 @@
 use smallvec::smallvec;
 
 use super::semiring::Semiring;
-use crate::data::{Array, Compressed, Csr, Kind};
+use crate::data::{Array, Compressed, Csr, Kind, Primitive};
 use crate::error::Result;
 use crate::graph::{Agree, Decomposition, Graph, Node, Op, Port, Ports, Source, declare_ops};
 use crate::ops::array::{Scan, Unique};
-use crate::ops::expression::{IntoExpr, Primitive, Tree};
+use crate::ops::expression::{IntoExpr, Tree};
 use crate::ops::sparse::formats::convert::{Convert, Reorder};
 use crate::ops::sparse::select::renumber::renumber;
 use crate::ops::support::Keyed;

@@ -5,14 +5,14 @@ use smallvec::smallvec;
 
 use super::semiring::{Semiring, by_ring};
 use crate::abi;
-use crate::data::{Dense, Kind, Sparse, Spec};
+use crate::data::{Dense, Kind, Primitive, Sparse, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{
     CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Values, declare_ops,
 };
 use crate::kernels::SddmmArgs;
 use crate::launch::Lowering;
-use crate::ops::expression::{Axis, IntoExpr, Primitive};
+use crate::ops::expression::{Axis, IntoExpr};
 use crate::ops::support::{GRAIN, InGrains, column_of_bits};
 
 const TEAM: usize = abi::SDDMM_TEAM as usize;

@@ -5,14 +5,14 @@ use smallvec::smallvec;
 
 use super::HostRows;
 use super::semiring::{Semiring, by_ring};
-use crate::data::{Array, Column, DType, Kind, Real, Sparse, Spec};
+use crate::data::{Array, Column, DType, Kind, Primitive, Real, Sparse, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{
     CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Values, declare_ops,
 };
 use crate::kernels::{SpmvArgs, by_type};
 use crate::launch::{Length, Lowering};
-use crate::ops::expression::{IntoExpr, Primitive};
+use crate::ops::expression::IntoExpr;
 use crate::ops::support::{InGrains, Reduce, Segments, column_of_bits};
 
 impl Graph {

@@ -7,7 +7,7 @@ use crate::error::{Cause, Result};
 use crate::graph::{
     CpuNode, Decomposition, Graph, Node, Op, Operation, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops,
 };
-use crate::kernels::{self, CompactArgs, Compaction};
+use crate::kernels::Compaction;
 use crate::launch::Lowering;
 use crate::ops::array::compact_on_cpu;
 use crate::ops::expression::IntoExpr;
@@ -54,12 +54,8 @@ impl Operation for Filter {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         node.common_length(node.inputs);
-        let (compaction, grid) = Compaction::of(node, &node.inputs[0]);
-        node.launch(
-            kernels::compact::BOOL,
-            grid,
-            CompactArgs { compaction, criteria: node.inputs[1].values(), threshold: 0.0 },
-        );
+        let compaction = Compaction::of(node, &node.inputs[0]);
+        node.compact(compaction, &node.inputs[1], 0.0);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

@@ -7,7 +7,7 @@ use crate::error::{Cause, Result};
 use crate::graph::{
     CpuNode, Decomposition, Graph, Node, Op, Operation, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops,
 };
-use crate::kernels::{CompactArgs, Compaction, by_type};
+use crate::kernels::Compaction;
 use crate::launch::Lowering;
 use crate::ops::array::{MarkNonzero, compact_on_cpu};
 use crate::ops::sparse::formats::coalesce::Coalesce;
@@ -56,10 +56,8 @@ impl Operation for Prune {
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
-        let matrix = &node.inputs[0];
-        let (compaction, grid) = Compaction::of(node, matrix);
-        let args = CompactArgs { compaction, criteria: matrix.values(), threshold: self.threshold.get() };
-        node.launch(by_type!(compact, matrix.spec.dtype), grid, args);
+        let compaction = Compaction::of(node, &node.inputs[0]);
+        node.compact(compaction, &node.inputs[0], self.threshold.get());
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

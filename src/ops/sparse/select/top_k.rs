@@ -2,18 +2,18 @@
 
 use smallvec::smallvec;
 
-use crate::data::{DType, Kind, Scalar, Sparse};
+use crate::data::{DType, IntOrFloat, Kind, Scalar, Sparse};
 use crate::error::Result;
 use crate::graph::{Decomposition, Graph, Node, Op, Port, Ports, Source, declare_ops};
 use crate::ops::array::SortOrder;
-use crate::ops::expression::{Axis, Function, IntoExpr, Numeric, Tree};
+use crate::ops::expression::{Axis, Function, IntoExpr, Tree};
 use crate::ops::support::Reduce;
 
 impl Graph {
     /// The `k` greatest entries of each row, ranked as by [`top_k`](Self::top_k). They stay in their order and format, and
     /// repeats in [`Triplets`](crate::Triplets) are entries of their own.
     #[doc(alias("knn", "topk_per_row"))]
-    pub fn top_k_by_row<M: Sparse<Element: Numeric>>(
+    pub fn top_k_by_row<M: Sparse<Element: IntOrFloat>>(
         &mut self,
         matrix: impl Source<Data = M>,
         k: impl IntoExpr<Data = Scalar<u32>>,

@@ -1,8 +1,7 @@
 //! Scattering values into an array.
 
 use rand::Rng;
-use sparsedag::expression::Primitive;
-use sparsedag::{Fault, Reduce, Result};
+use sparsedag::{Fault, Primitive, Reduce, Result};
 
 use crate::support::model::{REDUCERS, Sample};
 use crate::support::numeric::{Naive, any_values};

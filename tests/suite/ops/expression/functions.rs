@@ -1,9 +1,8 @@
 //! exp, log, tanh, pow and sqrt: their accuracy, their special cases, and their bits on each backend.
 
 use rand::Rng;
-use sparsedag::expression::Float;
 use sparsedag::half::{bf16, f16};
-use sparsedag::{Array, Backend, Executor, Expr};
+use sparsedag::{Array, Backend, Executor, Expr, Float};
 
 use crate::support::numeric::Naive;
 use crate::support::{Rig, Sketch, assert_same, rng};

@@ -60,7 +60,7 @@ async fn a_large_sum_has_chunks_of_several_tiles(rig: Rig) {
 }
 
 async fn norms_neither_overflow_nor_underflow(rig: Rig) {
-    async fn check<T: Naive + sparsedag::expression::Float>(rig: &Rig, unit: f64, epsilon: f64) {
+    async fn check<T: Naive + sparsedag::Float>(rig: &Rig, unit: f64, epsilon: f64) {
         let mut sketch = rig.sketch();
         let x = sketch.array(&[3. * unit, 4. * unit].map(T::of));
         let norm = sketch.compute(x.norm()).await.unwrap().get().real();

@@ -1,8 +1,7 @@
 //! A sparse matrix times a dense one, and two dense ones at a pattern.
 
-use sparsedag::expression::Float;
 use sparsedag::half::{bf16, f16};
-use sparsedag::{Csc, Csr, Dense, Fault, Semiring};
+use sparsedag::{Csc, Csr, Dense, Fault, Float, Semiring};
 
 use crate::support::formats::Format;
 use crate::support::numeric::{Naive, any_values};

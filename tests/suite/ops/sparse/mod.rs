@@ -18,4 +18,5 @@ mod selections;
 mod shapes;
 mod spmv;
 mod triangular;
+mod unsigned;
 mod unsorted;

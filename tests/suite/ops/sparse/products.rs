@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use rand::Rng;
-use sparsedag::expression::Primitive;
-use sparsedag::{Cause, Csc, Csr, Element, Fault, Keep, Semiring};
+use sparsedag::{Cause, Csc, Csr, Element, Fault, Keep, Primitive, Semiring};
 
 use crate::support::formats::{Format, sketched};
 use crate::support::model::{self, Entries, Sample};

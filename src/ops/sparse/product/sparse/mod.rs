@@ -9,7 +9,7 @@ use smallvec::smallvec;
 
 use super::semiring::{Semiring, by_ring};
 use crate::abi;
-use crate::data::{Csr, DType, Sparse, Spec};
+use crate::data::{Csr, DType, Primitive, Sparse, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{
     CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Sizing, Source, Specs, Values, declare_ops,
@@ -18,7 +18,6 @@ use crate::kernels::{
     self, Backlog, ChunksArgs, Excluded, Factors, LineCounts, LongRowColsArgs, Rows, ShortRowsArgs, SumCountsArgs,
 };
 use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
-use crate::ops::expression::Primitive;
 use crate::ops::sparse::merge::Keep;
 
 impl Graph {

@@ -2,25 +2,9 @@
 
 use bytemuck::Pod;
 use half::{bf16, f16};
-use num_complex::{Complex, Complex32, Complex64};
+use num_complex::{Complex, Complex64};
 
 use super::unbounded::Unbounded;
-use super::{DType, Element};
-
-/// A type that matrices can do arithmetic in: `f16`, `bf16`, `f32`, `f64`, `i32`, `i64`, `Complex32` or `Complex64`.
-#[diagnostic::on_unimplemented(
-    message = "ops do no arithmetic in `{Self}`",
-    note = "they do in `f16`, `bf16`, `f32`, `f64`, `i32`, `i64`, `Complex32` and `Complex64`; `Graph::cast` converts"
-)]
-#[expect(private_bounds, reason = "that seals it")]
-pub trait Number: Element + Pod + Arithmetic {}
-
-/// A type that products with vectors, and solves, work in: `f32` or `f64`.
-#[expect(private_bounds, reason = "that seals it")]
-pub trait Real: Number + Arithmetic<Wide = f64> {}
-
-impl Real for f32 {}
-impl Real for f64 {}
 
 /// Each operation rounds once. Integers wrap.
 pub(crate) trait Arithmetic: Pod + Send + Sync {
@@ -45,8 +29,6 @@ pub(crate) trait Arithmetic: Pod + Send + Sync {
 
 macro_rules! floats {
     ($($ty:ty: $wide:ty, $narrow:expr;)*) => {$(
-        impl Number for $ty {}
-
         impl Arithmetic for $ty {
             type Wide = $wide;
 
@@ -74,8 +56,6 @@ floats! {
 
 macro_rules! integers {
     ($($ty:ty),*) => {$(
-        impl Number for $ty {}
-
         impl Arithmetic for $ty {
             type Wide = Self;
 
@@ -88,7 +68,7 @@ macro_rules! integers {
             #[inline] fn greatest(self, other: Self) -> Self { self.max(other) }
             // Compared as integers, since f64 cannot hold every i64.
             #[inline] fn within(self, threshold: f64) -> bool {
-                threshold >= 0.0 && i64::from(self).unsigned_abs() <= threshold as u64
+                threshold >= 0.0 && u64::from(self.abs_diff(0)) <= threshold as u64
             }
             #[inline] fn widen(self) -> Self { self }
             #[inline] fn narrow(wide: Self) -> Self { wide }
@@ -96,12 +76,10 @@ macro_rules! integers {
     )*};
 }
 
-integers!(i32, i64);
+integers!(u32, i32, u64, i64);
 
 macro_rules! complexes {
     ($($real:ty),*) => {$(
-        impl Number for Complex<$real> {}
-
         impl Arithmetic for Complex<$real> {
             type Wide = Complex64;
 
@@ -164,55 +142,3 @@ fn magnitude(z: Complex64) -> f64 {
     let ratio = small / large;
     large * (1.0 + ratio * ratio).sqrt()
 }
-
-impl DType {
-    pub(crate) fn is_number(self) -> bool {
-        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64 | Self::I32 | Self::I64) || self.is_complex()
-    }
-
-    pub(crate) fn is_complex(self) -> bool {
-        matches!(self, Complex32::DTYPE | Complex64::DTYPE)
-    }
-}
-
-/// Evaluates `$body` with `$T` naming the [`Number`] type `$dtype`.
-macro_rules! with_number {
-    ($dtype:expr, $T:ident => $body:expr) => {
-        match $dtype {
-            $crate::DType::F16 => {
-                type $T = ::half::f16;
-                $body
-            }
-            $crate::DType::BF16 => {
-                type $T = ::half::bf16;
-                $body
-            }
-            $crate::DType::F32 => {
-                type $T = f32;
-                $body
-            }
-            $crate::DType::F64 => {
-                type $T = f64;
-                $body
-            }
-            $crate::DType::I32 => {
-                type $T = i32;
-                $body
-            }
-            $crate::DType::I64 => {
-                type $T = i64;
-                $body
-            }
-            $crate::DType::C64 => {
-                type $T = ::num_complex::Complex32;
-                $body
-            }
-            $crate::DType::C128 => {
-                type $T = ::num_complex::Complex64;
-                $body
-            }
-            other => unreachable!("{other} is not a number type"),
-        }
-    };
-}
-pub(crate) use with_number;
