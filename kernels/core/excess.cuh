@@ -8,14 +8,13 @@ constexpr u32 RULE_INDEX = 0;  // These four must be below it.
 constexpr u32 RULE_ROW = 1;
 constexpr u32 RULE_COLUMN = 2;
 constexpr u32 RULE_VALUE = 3;
-constexpr u32 RULE_LENGTH = 4;  // These four must be at most the limit.
-constexpr u32 RULE_END = 5;
-constexpr u32 RULE_ROWS_NEEDED = 6;
-constexpr u32 RULE_STEPS = 7;
-constexpr u32 RULE_EQUAL = 8;
-constexpr u32 RULE_AT_LEAST = 9;
-constexpr u32 RULE_ABOVE = 10;
-constexpr u32 RULE_TYPE = 11;  // The limit is the code of the type that it must fit in.
+constexpr u32 RULE_END = 4;  // These three must be at most the limit.
+constexpr u32 RULE_ROWS_NEEDED = 5;
+constexpr u32 RULE_STEPS = 6;
+constexpr u32 RULE_EQUAL = 7;
+constexpr u32 RULE_AT_LEAST = 8;
+constexpr u32 RULE_ABOVE = 9;
+constexpr u32 RULE_TYPE = 10;  // The limit is the code of the type that it must fit in.
 
 struct Excess {
     u64 value, limit;  // The low bits hold one element each, and the rest may hold anything.

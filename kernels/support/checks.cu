@@ -1,6 +1,5 @@
 // Checks what no earlier op has proved, ahead of a kernel that relies on it.
 #include "core/elements.cuh"
-#include "core/room.cuh"
 #include "support/marks.cuh"
 
 // Fails each entry for which `fault_of` is not zero. `excess_of` is for faults that have a limit.
@@ -73,18 +72,6 @@ DEVICE void positions(const Step& step, const CheckPositionsArgs& args) {
         [&](u32 i) { return excess(RULE_EQUAL, args.positions[i], expected(i)); });
 }
 
-struct ClaimLengthArgs {
-    Scalar wanted;
-    u32* out_len;
-    Room room;
-};
-
-DEVICE void claim(const Step& step, const ClaimLengthArgs& args) {
-    const u32 len = args.wanted.get<u32>();
-    if (threadIdx.x == 0 && args.room.claim(step, len)) *args.out_len = len;
-}
-
-KERNEL(claim_length, ClaimLengthArgs, 32, 1, claim)
 KERNEL(check_lengths, CheckLengthsArgs, 32, 1, lengths)
 MAP_KERNEL(check_order, CheckOrderArgs, order)
 MAP_KERNEL(check_entries, CheckEntriesArgs, entries)

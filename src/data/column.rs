@@ -121,32 +121,14 @@ impl fmt::Debug for Column {
 /// Evaluates `$body` with `$B` naming a plain type of the size and alignment of `$dtype`.
 macro_rules! with_bits {
     ($dtype:expr, $B:ident => $body:expr) => {
-        match ($dtype.size(), $dtype.alignment()) {
-            (1, _) => {
-                type $B = u8;
-                $body
-            }
-            (2, _) => {
-                type $B = u16;
-                $body
-            }
-            (4, _) => {
-                type $B = u32;
-                $body
-            }
-            (8, 4) => {
-                type $B = [u32; 2];
-                $body
-            }
-            (8, _) => {
-                type $B = u64;
-                $body
-            }
-            _ => {
-                type $B = [u64; 2];
-                $body
-            }
-        }
+        $crate::data::with_type!($B = match (($dtype.size(), $dtype.alignment())) {
+            (1, _) => u8,
+            (2, _) => u16,
+            (4, _) => u32,
+            (8, 4) => [u32; 2],
+            (8, _) => u64,
+            (16, _) => [u64; 2],
+        } in $body)
     };
 }
 pub(crate) use with_bits;

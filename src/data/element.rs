@@ -126,6 +126,20 @@ impl fmt::Display for DType {
     }
 }
 
+/// Evaluates `$body` with `$T` naming the type that a value picks at run time.
+macro_rules! with_type {
+    ($T:ident = match ($value:expr) { $($case:pat => $ty:ty,)* } in $body:expr) => {
+        match $value {
+            $($case => {
+                type $T = $ty;
+                $body
+            })*
+            other => unreachable!("no type is listed for {other:?}"),
+        }
+    };
+}
+pub(crate) use with_type;
+
 /// A matrix position packed into one integer that sorts by row, then by column.
 ///
 /// Only [`Graph::keys`](crate::Graph::keys) makes keys. An array of them remembers the matrix's shape, so a sort

@@ -29,6 +29,7 @@ pub use compressed::{Compressed, Csc, Csr};
 #[cfg(feature = "numpy")]
 pub(crate) use compressed::{check_offsets, expand_offsets};
 pub use dense::Dense;
+pub(crate) use element::with_type;
 pub use element::{DType, Element, Key};
 pub(crate) use encoding::{Class, Encoding, Exact};
 pub use fp8::{E4M3, E5M2};

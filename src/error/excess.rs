@@ -27,7 +27,6 @@ rules! {
     Row = RULE_ROW,
     Column = RULE_COLUMN,
     Value = RULE_VALUE,
-    Length = RULE_LENGTH,
     End = RULE_END,
     RowsNeeded = RULE_ROWS_NEEDED,
     Steps = RULE_STEPS,
@@ -168,7 +167,6 @@ impl fmt::Display for Excess {
             Rule::Row => write!(f, "the row is {value}, but must be {below} {limit}"),
             Rule::Column => write!(f, "the column is {value}, but must be {below} {limit}"),
             Rule::Value | Rule::Type => write!(f, "it is {value}, but must be {below} {limit}"),
-            Rule::Length => write!(f, "the length is {value}, but must be at most {limit}"),
             Rule::End => write!(f, "the range's end is {value}, but must be at most {limit}"),
             Rule::RowsNeeded => write!(f, "the source's length is {limit}, but must be at least {value}"),
             // The count stops there.

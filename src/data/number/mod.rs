@@ -131,18 +131,18 @@ impl DType {
 /// Evaluates `$body` with `$T` naming the [`Number`] type `$dtype`.
 macro_rules! with_number {
     ($dtype:expr, $T:ident => $body:expr) => {
-        $crate::data::with_number!($dtype, $T => $body, among
-            F16 ::half::f16, BF16 ::half::bf16, F32 f32, F64 f64, U32 u32, I32 i32, U64 u64, I64 i64,
-            C64 ::num_complex::Complex32, C128 ::num_complex::Complex64)
-    };
-    ($dtype:expr, $T:ident => $body:expr, among $($variant:ident $ty:ty),*) => {
-        match $dtype {
-            $($crate::DType::$variant => {
-                type $T = $ty;
-                $body
-            })*
-            other => unreachable!("{other} is not a number type"),
-        }
+        $crate::data::with_type!($T = match ($dtype) {
+            $crate::DType::F16 => ::half::f16,
+            $crate::DType::BF16 => ::half::bf16,
+            $crate::DType::F32 => f32,
+            $crate::DType::F64 => f64,
+            $crate::DType::U32 => u32,
+            $crate::DType::I32 => i32,
+            $crate::DType::U64 => u64,
+            $crate::DType::I64 => i64,
+            $crate::DType::C64 => ::num_complex::Complex32,
+            $crate::DType::C128 => ::num_complex::Complex64,
+        } in $body)
     };
 }
 pub(crate) use with_number;

@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use crate::data::{Array, Column, DType, Element, Kind, Order, Scalar, Spec, with_bits};
+use crate::data::{Array, Column, DType, Element, Kind, Order, Scalar, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
 use crate::kernels::{self, ConcatArgs, IotaArgs, Move, Room, TruncateArgs};
@@ -138,8 +138,6 @@ impl Operation for Truncate {
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let array = node.column(0);
         let len = array.len().min(node.column(1).as_slice::<u32>()[0] as usize);
-        node.results([
-            with_bits!(array.dtype(), B => Column::from_bits(array.dtype(), array.bits::<B>()[..len].to_vec())),
-        ])
+        node.results([array.resized(len)])
     }
 }

@@ -84,7 +84,7 @@ impl Op {
         let decomposition = Decomposition::new(move |steps, operands| {
             let len = steps.step_by(len.clone(), &operands[..len.arity])?;
             let arrays = operands[..arity].iter().copied().filter(|&port| steps.spec(port).kind == Kind::Array);
-            let len = steps.step(GivenLength, &Vec::from_iter([len].into_iter().chain(arrays)))?;
+            let len = steps.step(GivenLength(DType::U8), &Vec::from_iter([len].into_iter().chain(arrays)))?;
             steps.push(sized.clone(), &[&operands[..arity], &[len]].concat())
         });
         Self::new(name, ports, decomposition)
@@ -94,7 +94,7 @@ impl Op {
 /// Turns a scalar into the length of an array without elements, whose capacity is a reservation. If an array is its second
 /// operand, the length is at most that array's.
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct GivenLength;
+pub(crate) struct GivenLength(pub DType);
 
 impl Operation for GivenLength {
     fn sizing(&self, _: &[Spec]) -> Sizing {
@@ -103,7 +103,7 @@ impl Operation for GivenLength {
     }
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
-        Ok(smallvec![Spec::array(DType::U8, inputs.get(1).map_or(MAX_ENTRIES, |array| array.capacity))])
+        Ok(smallvec![Spec::array(self.0, inputs.get(1).map_or(MAX_ENTRIES, |array| array.capacity))])
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {

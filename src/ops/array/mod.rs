@@ -20,6 +20,7 @@ pub(crate) use basics::{Concat, Iota};
 pub(crate) use compact::{Compact, KeepBy, compact_on_cpu};
 pub(crate) use copy::Duplicate;
 pub use length::Dimensions;
+pub(crate) use length::GivenLength;
 pub(crate) use mark::{MarkNonzero, MarkRuns};
 pub use ranked::SortOrder;
 pub(crate) use reserve::Reserve;

@@ -5,8 +5,8 @@
 use crate::data::{Kind, Order};
 use crate::graph::Operation;
 use crate::ops::{
-    Coalesce, Compact, Concat, Factor, Gather, Interleave, Iota, KeepBy, KeysOf, MarkNonzero, MarkRuns, Merge,
-    PrefixSum, Prune, Reduce, ReduceByKey, Reduction, Runs, Scale, Scan, SortPairs, ToCoo, UnsortedMerge, ValuesOf,
+    Coalesce, Compact, Concat, Factor, Filter, Gather, Interleave, Iota, KeepBy, KeysOf, MarkNonzero, MarkRuns, Merge,
+    PrefixSum, Reduce, ReduceByKey, Reduction, Runs, Scale, Scan, SortPairs, ToCoo, UnsortedMerge, ValuesOf,
 };
 use crate::plan::flat::{FlatGraph, Wire};
 use crate::plan::rewrite::{Fusion, Rewriter};
@@ -148,7 +148,7 @@ fn compacted_matrix_is_pruned(rewriter: &mut Rewriter<'_>, node: usize) -> Optio
     let (&Compact(KeepBy::Values(threshold)), &[array, values]) = rewriter.flat.node_as(node)? else { return None };
     let matrix = matrix_behind::<ValuesOf>(rewriter.flat, values)?;
     (array == values || matrix_behind::<KeysOf>(rewriter.flat, array)? == matrix).then_some(())?;
-    let pruned = rewriter.add(node, Prune { threshold }, &[matrix])?;
+    let pruned = rewriter.add(node, Filter::Above(threshold), &[matrix])?;
     if array == values { rewriter.add(node, ValuesOf, &pruned) } else { rewriter.add(node, KeysOf, &pruned) }
 }
 
@@ -161,7 +161,7 @@ fn matrix_stays_whole(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wi
 
 /// A merge drops what a prune after it would.
 fn merge_prunes(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
-    let (&Prune { threshold }, &[merged]) = rewriter.flat.node_as(node)? else { return None };
+    let (&Filter::Above(threshold), &[merged]) = rewriter.flat.node_as(node)? else { return None };
     let (&merge, operands) = rewriter.flat.made_by::<Merge>(merged, 0)?;
     let operands = rewriter.has_one_reader(merged).then(|| operands.to_vec())?;
     rewriter.add(merged.node, merge.pruned_at(threshold)?, &operands)

@@ -2,13 +2,13 @@
 
 use smallvec::smallvec;
 
-use crate::data::{Bound, Column, Coo, DType, Element, Kind, MAX_ENTRIES, Scalar, Sparse, Spec, Value};
+use crate::data::{Bound, Column, Coo, DType, Element, Kind, Scalar, Sparse, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{
-    CpuNode, Decomposition, Fit, Graph, Node, Op, Operation, Port, Ports, Sizing, Source, Specs, Uncounted, Values,
+    CpuNode, Decomposition, Fit, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Uncounted, Values,
 };
-use crate::kernels::{self, ClaimLengthArgs};
-use crate::launch::{Grid, Length, Lowering};
+use crate::launch::{Length, Lowering};
+use crate::ops::array::GivenLength;
 use crate::ops::expression::{Axis, Expr, HostSize, IntoExpr, IntoTrees, Side, Size, Tree};
 
 /// A matrix's shape: its rows and columns as a pair of `u32` scalars, such as `(100, ids.max() + 1)`, or another matrix.
@@ -106,7 +106,7 @@ fn count_for(side: &Side, steps: &mut Graph, operands: &[Port]) -> Result<Port> 
         return steps.count_of(matrix, axis as usize);
     }
     let size = steps.step_by(side.eval.clone(), operands)?;
-    steps.step(OfLength, &[size])
+    steps.step(GivenLength(DType::U32), &[size])
 }
 
 /// A side that the host does not know is left at zero.
@@ -129,31 +129,5 @@ impl Operation for Empty {
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         node.results([DType::U32, DType::U32, self.dtype].map(|dtype| Column::blank(dtype, 0, None)))
-    }
-}
-
-/// An array without elements, as long as a scalar says. Its capacity is reserved, so the user need not give a bound.
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct OfLength;
-
-impl Operation for OfLength {
-    fn sizing(&self, _: &[Spec]) -> Sizing {
-        Sizing::Reserved(1024)
-    }
-
-    fn infer(&self, _: &[Spec]) -> Result<Specs, Cause> {
-        Ok(smallvec![Spec::array(DType::U32, MAX_ENTRIES)])
-    }
-
-    fn lower(&self, node: &mut Lowering<'_>) {
-        let len = node.counted_length();
-        node.without_elements(len);
-        let args = ClaimLengthArgs { wanted: node.inputs[0].scalar(), out_len: len.counted_word(), room: node.room() };
-        node.launch(kernels::CLAIM_LENGTH, Grid::new(1, 32), args);
-    }
-
-    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        let len = node.column(0).as_slice::<u32>()[0];
-        Ok(smallvec![Value::without_elements(node.output_specs[0].with_capacity(len as usize))])
     }
 }

@@ -2,17 +2,18 @@
 
 use smallvec::smallvec;
 
-use crate::data::{Array, Sparse, Spec};
+use crate::data::{Array, Kind, Number, Sparse, Spec};
 use crate::error::{Cause, Result};
 use crate::graph::{
     CpuNode, Decomposition, Graph, Node, Op, Operation, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops,
 };
 use crate::kernels::Compaction;
 use crate::launch::Lowering;
-use crate::ops::array::compact_on_cpu;
+use crate::ops::array::{MarkNonzero, compact_on_cpu};
 use crate::ops::expression::IntoExpr;
+use crate::ops::sparse::formats::coalesce::Coalesce;
 use crate::ops::sparse::formats::convert::Convert;
-use crate::ops::support::common_capacity;
+use crate::ops::support::{Threshold, common_capacity};
 
 impl Graph {
     /// The entries for which `keep` is true, as in `graph.filter(m, m.values().gt(0.0) & m.rows().ne(m.cols()))`.
@@ -24,14 +25,31 @@ impl Graph {
     ) -> Result<Node<M>> {
         self.apply(Op::filter(), (matrix, keep))
     }
+
+    /// Drops the entries whose magnitude is at most `threshold`. It keeps NaN. [`Triplets`](crate::Triplets) are first
+    /// [coalesced](Self::coalesce) by sum.
+    pub fn prune<M: Sparse<Element: Number>>(
+        &mut self,
+        matrix: impl Source<Data = M>,
+        threshold: f64,
+    ) -> Result<Node<M::Sorted>> {
+        self.apply(Op::prune(threshold), matrix)
+    }
 }
 
 declare_ops! {
-    filter(), arity 2 => Filter;
+    filter(), arity 2 => Filter::Flagged;
+    prune(threshold: f64), arity 1 => Filter::Above(Threshold::new(threshold));
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Filter;
+/// Which of a matrix's entries to keep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Filter {
+    /// Those that its second operand flags.
+    Flagged,
+    /// Those with a magnitude above this, and NaN.
+    Above(Threshold),
+}
 
 impl Operation for Filter {
     fn sizing(&self, _: &[Spec]) -> Sizing {
@@ -44,22 +62,35 @@ impl Operation for Filter {
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_sparse()?;
-        inputs[1].expect_flags()?;
+        match self {
+            Self::Flagged => inputs[1].expect_flags()?,
+            Self::Above(threshold) => inputs[0].expect_number_values().and(threshold.check())?,
+        }
         Ok(smallvec![inputs[0].with_capacity(common_capacity(inputs))])
     }
 
     fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
-        Convert::around(Self, &inputs[0])
+        match (self, inputs[0].kind) {
+            (Self::Above(_), Kind::Triplets) => Coalesce::before(*self, inputs),
+            _ => Convert::around(*self, &inputs[0]),
+        }
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
         node.common_length(node.inputs);
         let compaction = Compaction::of(node, &node.inputs[0]);
-        node.compact(compaction, &node.inputs[1], 0.0);
+        match self {
+            Self::Flagged => node.compact(compaction, &node.inputs[1], 0.0),
+            Self::Above(threshold) => node.compact(compaction, &node.inputs[0], threshold.get()),
+        }
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        node.common_length(0..2)?;
-        node.results(compact_on_cpu(&node.inputs[0], node.column(1))?)
+        node.common_length(0..node.inputs.len())?;
+        let flags = match *self {
+            Self::Flagged => node.column(1).clone(),
+            Self::Above(threshold) => MarkNonzero { threshold }.flags_on_cpu(node.column(0)),
+        };
+        node.results(compact_on_cpu(&node.inputs[0], &flags)?)
     }
 }

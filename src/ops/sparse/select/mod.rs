@@ -5,7 +5,6 @@ pub(super) mod filter;
 pub(super) mod lines;
 mod measure;
 pub(super) mod partition;
-pub(super) mod prune;
 pub(super) mod renumber;
 pub(super) mod sample;
 mod subgraph;
