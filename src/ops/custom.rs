@@ -10,11 +10,12 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 
 pub use crate::data::Column;
-use crate::data::{Array, DType, Element, Kind, Scalar, Spec};
-use crate::error::{Cause, Error, Result};
-use crate::graph::{CpuNode, Feed, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Values};
+use crate::data::{Array, DType, Element, Kind, Scalar};
+use crate::error::Error;
+use crate::graph::Feed;
 use crate::kernels::{self, ExposeArgs};
-use crate::launch::{self, Arguments, Grid, Image, Kernel, Length, Lowering, Pointer};
+use crate::launch::{self, Arguments, Image, Kernel};
+use crate::ops::support::prelude::*;
 
 /// An op defined outside this crate.
 ///

@@ -1,14 +1,10 @@
 //! Joining, numbering and shortening arrays.
 
-use smallvec::smallvec;
-
-use crate::data::{Array, Column, DType, Element, Kind, Order, Scalar, Spec};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
+use crate::data::{Array, Column, DType, Element, Kind, Order, Scalar};
 use crate::kernels::{self, ConcatArgs, IotaArgs, Move, Room, TruncateArgs};
-use crate::launch::{Grid, Length, Lowering};
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::Keyed;
+use crate::ops::support::prelude::*;
 
 impl Graph {
     /// A's elements, then B's. Keys must come from matrices of one shape.

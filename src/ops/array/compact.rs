@@ -1,15 +1,11 @@
 //! Keeping some entries, in order.
 
-use smallvec::smallvec;
-
 use super::mark::MarkNonzero;
 use crate::abi;
-use crate::data::{Array, Column, DType, Element, Spec, Value};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Sizing, Specs, Values, declare_ops};
+use crate::data::{Array, Column, DType, Element, Value};
 use crate::kernels::{self, CompactArgs, Compaction, Move, Room, by_type};
-use crate::launch::{DeviceValue, Grid, Length, Lowering};
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{Counted, Piece, Threshold, common_capacity, join_pieces, pick};
 
 impl Graph {

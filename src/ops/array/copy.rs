@@ -1,12 +1,8 @@
 //! Copying a value into new memory.
 
-use smallvec::smallvec;
-
-use crate::data::{Kind, Spec};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Operation, Specs, Values};
+use crate::data::Kind;
 use crate::kernels::{self, CopyArgs, Move, Room};
-use crate::launch::{DeviceValue, Lowering};
+use crate::ops::support::prelude::*;
 
 impl Lowering<'_> {
     /// Copies the entries of `from` to the parts of `to`, if there is room. A part that is already there is left alone.

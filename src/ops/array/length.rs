@@ -1,13 +1,9 @@
 //! Ops whose length is either fixed when the graph is built, or a scalar that each run gives.
 
-use smallvec::smallvec;
-
-use crate::data::{DType, Kind, MAX_ENTRIES, Scalar, Shape, Spec, Value};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Decomposition, Graph, Op, Operation, Port, Sizing, Specs, Values};
+use crate::data::{DType, Kind, MAX_ENTRIES, Scalar, Shape, Value};
 use crate::kernels::{self, TruncateArgs};
-use crate::launch::{Grid, Length, Lowering};
 use crate::ops::expression::{Expr, FromParts, IntoExpr, IntoTrees};
+use crate::ops::support::prelude::*;
 
 /// The size of an array to make: a shape such as `&[2, 3]`, or a length, which is any `u32` scalar expression.
 ///

@@ -1,14 +1,11 @@
 //! Flagging entries, for a scan and a compaction to act on.
 
 use rayon::prelude::*;
-use smallvec::smallvec;
 
-use crate::data::{Arithmetic, Array, Column, DType, Number, Order, SortKey, Spec, with_number};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
+use crate::data::{Arithmetic, Array, Column, DType, Number, Order, SortKey, with_number};
 use crate::kernels::{self, Keys, MarkNonzeroArgs, MarkRunsArgs};
-use crate::launch::{DeviceValue, Lowering};
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{GRAIN, HostKeys, InGrains, Threshold, common_capacity};
 
 impl Graph {

@@ -1,19 +1,16 @@
 //! Sorting integers or floats in either direction, and finding only the greatest.
 
 use rayon::prelude::*;
-use smallvec::smallvec;
 
 use super::Dimensions;
 use super::sort::Sort;
 use crate::abi;
-use crate::data::{Array, DType, IntOrFloat, Scalar, Spec, Value};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Op, Operation, Specs, Values, declare_ops};
+use crate::data::{Array, DType, IntOrFloat, Scalar, Value};
 use crate::kernels::{
     self, Candidates, Compaction, Keys, ListSelectedArgs, Ranked, SelectDigitArgs, TakeRankedArgs, by_width,
 };
-use crate::launch::{Length, Lowering};
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{GRAIN, InGrains, Keyed, Ranking, bits_of, pick, sort_unstable};
 
 /// A selection stops once at most this many elements more than are wanted remain.

@@ -1,12 +1,8 @@
 //! Giving a value the room that it is expected to need, in place of its worst case.
 
-use smallvec::smallvec;
-
-use crate::data::{Kind, Spec};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Sizing, Specs, Values, declare_ops};
-use crate::launch::Lowering;
+use crate::data::Kind;
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 
 impl Graph {
     /// The same value, with room for about this many entries at first. The plan then follows what its runs need, and a

@@ -2,15 +2,12 @@
 
 use std::ops::Range;
 
-use smallvec::smallvec;
-
 use crate::abi;
-use crate::data::{Array, Column, Number, Order, SortKey, Spec, with_number};
-use crate::error::{Cause, Fault, Result};
-use crate::graph::{CpuNode, Graph, Op, Operation, Specs, Values, declare_ops};
+use crate::data::{Array, Column, Number, Order, SortKey, with_number};
+use crate::error::Fault;
 use crate::kernels::{Keys, RunsArgs, by_type};
-use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{Binary, Counted, HostKeys, Keyed, Piece, Reduce, common_capacity, join_pieces, keyed_piece};
 
 impl Graph {

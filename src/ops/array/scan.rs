@@ -5,15 +5,12 @@ use std::ops::Add;
 
 use bytemuck::Pod;
 use rayon::prelude::*;
-use smallvec::smallvec;
 
 use crate::abi;
-use crate::data::{Array, Column, DType, Kind, Order, Scalar, Spec, Summable};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
+use crate::data::{Array, Column, DType, Kind, Order, Scalar, Summable};
 use crate::kernels::{self, ScanArgs, by_width};
-use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{GRAIN, InGrains};
 
 /// Whether an element's own value is part of its prefix sum.

@@ -1,16 +1,14 @@
 //! Putting values into the slots of an array that indices name.
 
-use smallvec::smallvec;
-
 use super::segments::group_on_cpu;
 use super::sort::{Sort, sorted_order};
 use crate::abi;
-use crate::data::{Arithmetic, Array, Column, DType, Kind, Order, Primitive, Spec, with_number};
-use crate::error::{Cause, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
+use crate::data::{Arithmetic, Array, Column, DType, Kind, Order, Primitive, with_number};
+use crate::error::Rule;
 use crate::kernels::{self, Keys, Move, Room, ScatterElementsArgs};
-use crate::launch::{DeviceValue, Length, Lowering, ScalarArgument};
+use crate::launch::ScalarArgument;
 use crate::ops::expression::{Function, IntoExpr, Pairs};
+use crate::ops::support::prelude::*;
 use crate::ops::support::{HostKeys, Reduce, Segments, bits_of, check_below};
 
 impl Graph {

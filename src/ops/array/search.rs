@@ -1,14 +1,11 @@
 //! Binary search in a sorted array.
 
 use rayon::prelude::*;
-use smallvec::smallvec;
 
-use crate::data::{Array, DType, Kind, Order, SortKey, Spec};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
+use crate::data::{Array, DType, Kind, Order, SortKey};
 use crate::kernels::{self, Keys, SearchSortedArgs};
-use crate::launch::Lowering;
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{GRAIN, HostKeys, InGrains};
 
 impl Graph {

@@ -1,14 +1,11 @@
 //! The maximum and the histogram of an array.
 
-use smallvec::smallvec;
-
-use crate::data::{Array, DType, Element, Scalar, Spec};
-use crate::error::{Cause, Result, Rule};
-use crate::graph::{CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Specs, Values, declare_ops};
+use crate::data::{Array, DType, Element, Scalar};
+use crate::error::Rule;
 use crate::kernels::{self, HistogramArgs};
-use crate::launch::{Length, Lowering};
 use crate::ops::expression::{IntoExpr, Reduced};
 use crate::ops::support::check_below;
+use crate::ops::support::prelude::*;
 
 impl Graph {
     /// [`array.max()`](crate::Expr::max) as a node. An empty array fails the run.

@@ -1,16 +1,14 @@
 //! The distinct keys of a list, as first seen, by a hash table.
 
 use rustc_hash::FxHashMap;
-use smallvec::smallvec;
 
 use crate::abi;
-use crate::data::{Array, DType, Kind, MAX_ENTRIES, Spec};
-use crate::error::{Cause, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Sizing, Specs, Values, declare_ops};
+use crate::data::{Array, DType, Kind, MAX_ENTRIES};
+use crate::error::Rule;
 use crate::kernels::{self, Compaction, FirstSeenArgs, InsertKeysArgs, KeyTable, NumberKeysArgs};
-use crate::launch::{DeviceValue, Length, Lowering, Pointer};
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::check_below;
+use crate::ops::support::prelude::*;
 
 impl Graph {
     /// Each value once, in the order in which they first appear. Nothing is sorted.

@@ -1,14 +1,10 @@
 //! Reducing dense rows by key. Only the keys and the rows' addresses are sorted; each row is read once, where it lies.
 
-use smallvec::smallvec;
-
-use crate::data::{Array, DType, Dense, Kind, Number, Order, SortKey, Spec, Value};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
+use crate::data::{Array, DType, Dense, Kind, Number, Order, SortKey, Value};
 use crate::kernels::Keys;
-use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::{SortPairs, group_on_cpu, reduce_on_cpu};
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{HostKeys, Join, Joined, Reduce, Segments, common_capacity, join_on_cpu, pick, scale_on_cpu};
 
 /// Keys, and a row for each.

@@ -1,13 +1,10 @@
 //! The conversions that expressions lack: to and from 8-bit floats and complex types, and between wrapping integers.
 
-use smallvec::smallvec;
-
-use crate::data::{DType, Encoding, Exact, Kind, Spec};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Operation, SAME_SHAPE, Specs, Values};
+use crate::data::{DType, Encoding, Exact, Kind};
 use crate::kernels::{self, CastArgs, Count, Sink};
-use crate::launch::{Lowering, ScalarArgument};
+use crate::launch::ScalarArgument;
 use crate::ops::support::encoded_column;
+use crate::ops::support::prelude::*;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Cast {

@@ -1,14 +1,11 @@
 //! Viewing the same elements in another shape, without a copy.
 
-use smallvec::smallvec;
-
-use crate::data::{Array, DType, Dense, Kind, Spec};
-use crate::error::{Cause, Fault, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
+use crate::data::{Array, DType, Dense, Kind};
+use crate::error::Fault;
 use crate::kernels::{self, Count, CountRowsArgs};
-use crate::launch::{Grid, Length, Lowering};
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::Full;
+use crate::ops::support::prelude::*;
 
 impl Graph {
     /// The elements of an [`Array`] or a [`Dense`] as rows of this shape, as many as they fill: `&[3]` gives an n × 3

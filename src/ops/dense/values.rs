@@ -1,12 +1,10 @@
 //! Scaling every value. Positions are shared with the operand, not copied.
 
 use crate::abi;
-use crate::data::{Kind, Number, Scalar, Spec};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Specs, Values, declare_ops};
+use crate::data::{Kind, Number, Scalar};
 use crate::kernels::{self, Change, ScaleArgs};
-use crate::launch::Lowering;
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{Valued, revalued, scale_on_cpu};
 
 impl Graph {

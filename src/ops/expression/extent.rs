@@ -3,14 +3,10 @@
 //! A formula takes one in place of checking its operands. The check then keeps its place among failures, however
 //! formulas are joined, and reading an array's length does not make it be stored.
 
-use smallvec::smallvec;
-
 use super::Axis;
-use crate::data::{DType, Kind, Order, Spec, Value};
-use crate::error::Cause;
-use crate::graph::{CpuNode, Operation, Specs, Values};
-use crate::launch::{Length, Lowering};
+use crate::data::{DType, Kind, Order, Value};
 use crate::ops::support::common_capacity;
+use crate::ops::support::prelude::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Extent {

@@ -1,16 +1,13 @@
 //! Reducing each row, or each column, of a dense array.
 
 use rayon::prelude::*;
-use smallvec::smallvec;
 
 use super::Axis;
 use super::formula::Total;
 use crate::abi;
-use crate::data::{Encoding, Spec};
-use crate::error::Cause;
-use crate::graph::{CpuNode, Operation, Specs, Values};
+use crate::data::Encoding;
 use crate::kernels::{self, LineTotalsArgs};
-use crate::launch::{Length, Lowering};
+use crate::ops::support::prelude::*;
 use crate::ops::support::{GRAIN, InGrains, column_of_bits};
 
 const GROUP: usize = abi::LINE_GROUP as usize;

@@ -1,15 +1,11 @@
 //! Arrays of one value, everywhere or on a diagonal.
 
-use smallvec::smallvec;
-
-use crate::data::{Column, DType, Dense, Element, Kind, Scalar, Spec, with_bits};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
+use crate::data::{Column, DType, Dense, Element, Kind, Scalar, with_bits};
 use crate::kernels::{FillArgs, Move};
-use crate::launch::{Length, Lowering, Pointer};
 use crate::ops::array::Dimensions;
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::Full;
+use crate::ops::support::prelude::*;
 
 impl Graph {
     /// An [`Array`](crate::Array) or a [`Dense`] with `value` at every position, as in

@@ -2,14 +2,11 @@
 
 use std::cmp::Ordering;
 
-use smallvec::smallvec;
-
-use crate::data::{Array, DType, Element, Encoding, Exact, Scalar, Spec};
-use crate::error::{Cause, Fault, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
+use crate::data::{Array, DType, Element, Encoding, Exact, Scalar};
+use crate::error::{Fault, Rule};
 use crate::kernels::{self, Given, SequenceArgs};
-use crate::launch::{Length, Lowering};
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{encoded_column, partition_point};
 
 impl Graph {

@@ -1,12 +1,9 @@
 //! Applying an expression to the stored values of any container, sparse or not. Positions are shared, not copied.
 
-use smallvec::smallvec;
-
 use crate::data::{DType, Data, Element, Number};
-use crate::error::Result;
-use crate::graph::{Decomposition, Graph, Node, Op, Port, Ports, declare_ops};
 use crate::ops::dense::Cast;
 use crate::ops::expression::{Function, IntoExpr, Tree};
+use crate::ops::support::prelude::*;
 use crate::ops::support::{Valued, revalued};
 
 /// A function of one real float. Each is computed in `f64` and then rounded, and follows IEEE 754 at 0 and below.

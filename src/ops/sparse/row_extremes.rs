@@ -1,12 +1,9 @@
 //! The least and the greatest value in each row of a matrix.
 
-use smallvec::smallvec;
-
 use super::formats::coalesce::Coalesce;
 use crate::data::{Array, IntOrFloat, Kind, Sparse};
-use crate::error::Result;
-use crate::graph::{Decomposition, Graph, Node, Op, Port, Ports, Source, declare_ops};
 use crate::ops::expression::{Axis, Tree};
+use crate::ops::support::prelude::*;
 use crate::ops::support::{Ranking, Reduce};
 
 impl Graph {

@@ -1,13 +1,9 @@
 //! The number of entries in each row of a matrix.
 
-use smallvec::smallvec;
-
-use crate::data::{Array, DType, Kind, Sparse, Spec};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Decomposition, Graph, Node, Op, Operation, Source, Specs, Values, declare_ops};
-use crate::launch::Lowering;
+use crate::data::{Array, DType, Kind, Sparse};
 use crate::ops::expression::{Axis, Tree};
 use crate::ops::support::Reduce;
+use crate::ops::support::prelude::*;
 
 impl Graph {
     /// The number of entries that each row stores. Zeros count, and so does each repeat in [`Triplets`](crate::Triplets).

@@ -1,13 +1,9 @@
 //! The sum of each row of a matrix.
 
-use smallvec::smallvec;
-
 use super::formats::convert::Convert;
-use crate::data::{Array, Kind, Number, Sparse, Spec};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Decomposition, Graph, Node, Op, Operation, Source, Specs, Values, declare_ops};
-use crate::launch::{Length, Lowering};
+use crate::data::{Array, Kind, Number, Sparse};
 use crate::ops::array::reduce_on_cpu;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{Reduce, Segments};
 
 impl Graph {

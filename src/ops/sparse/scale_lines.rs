@@ -2,12 +2,10 @@
 
 use super::formats::coalesce::Coalesce;
 use super::formats::offsets::expand_on_cpu;
-use crate::data::{Array, Kind, Number, Sparse, Spec};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Decomposition, Graph, Node, Op, Operation, Source, Specs, Values, declare_ops};
+use crate::data::{Array, Kind, Number, Sparse};
 use crate::kernels::{self, Change, ScaleLinesArgs};
-use crate::launch::Lowering;
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{revalued, scale_on_cpu};
 
 impl Graph {

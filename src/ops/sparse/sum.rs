@@ -1,16 +1,12 @@
 //! Many matrices as one: their entries end to end, or their sum rounded once.
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::formats::coalesce::Coalesce;
 use super::formats::convert::Convert;
-use crate::data::{Kind, Number, Sparse, Spec, Triplets, Value};
-use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, SAME_SHAPE, Source, Specs, Values, declare_ops,
-};
-use crate::launch::{DeviceValue, Length, Lowering, Pointer};
+use crate::data::{Kind, Number, Sparse, Triplets, Value};
 use crate::ops::array::Sort;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{Join, Joined, Reduce, join_on_cpu};
 
 impl Graph {

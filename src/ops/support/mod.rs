@@ -9,6 +9,7 @@ mod host_keys;
 mod join;
 mod launching;
 mod pieces;
+pub(crate) mod prelude;
 mod ranking;
 mod tiled_fold;
 mod valued;

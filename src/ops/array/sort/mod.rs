@@ -3,15 +3,13 @@
 mod device;
 
 use rayon::prelude::*;
-use smallvec::smallvec;
 
 pub(crate) use self::device::{Pairs, Sort};
-use crate::data::{Array, DType, Element, Order, SortKey, Spec};
-use crate::error::{Cause, Result, Rule};
-use crate::graph::{CpuNode, Graph, Op, Operation, Specs, Values, declare_ops};
+use crate::data::{Array, DType, Element, Order, SortKey};
+use crate::error::Rule;
 use crate::kernels::{Keys, MatrixShape};
-use crate::launch::{DeviceValue, Lowering, Pointer};
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{GRAIN, HostKeys, InGrains, Keyed, check_limits, common_capacity, pick, sort_unstable};
 
 impl Graph {

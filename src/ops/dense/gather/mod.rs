@@ -3,16 +3,14 @@
 mod addressing;
 
 use rayon::prelude::*;
-use smallvec::smallvec;
 
 use self::addressing::Addressing;
 use crate::abi;
-use crate::data::{Array, Column, DType, Dense, Element, IndexType, Kind, Order, Spec, Value, with_bits};
-use crate::error::{Cause, Fault, Number, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
+use crate::data::{Array, Column, DType, Dense, Element, IndexType, Kind, Order, Value, with_bits};
+use crate::error::{Fault, Number, Rule};
 use crate::kernels::{self, Divisor, GatherArgs, Indexed, Move, Walked, by_width};
-use crate::launch::{Grid, Length, Lowering, Pointer};
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{Full, GRAIN, InGrains, check_limits, common_capacity};
 
 /// How a gather reads its source.

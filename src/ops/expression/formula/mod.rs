@@ -16,10 +16,8 @@ pub(crate) use self::draft::{Binding, Draft};
 pub(crate) use self::function::{Function, float_bits, float_in};
 pub(crate) use self::total::Total;
 use super::Size;
-use crate::data::{DType, Spec};
-use crate::error::Cause;
-use crate::graph::{CpuNode, Operation, Specs, Values};
-use crate::launch::Lowering;
+use crate::data::DType;
+use crate::ops::support::prelude::*;
 
 /// When a term is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -5,20 +5,18 @@ mod philox;
 mod variates;
 
 use rayon::prelude::*;
-use smallvec::smallvec;
 
 pub use self::multinomial::Replacement;
 pub(crate) use self::philox::Philox;
 use self::variates::{double, single};
 use super::fill::Generated;
 use crate::abi;
-use crate::data::{Class, Column, DType, Element, Encoding, Exact, Kind, Scalar, Spec};
-use crate::error::{Cause, Excess, Fault, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values};
+use crate::data::{Class, Column, DType, Element, Encoding, Exact, Kind, Scalar};
+use crate::error::{Excess, Fault, Rule};
 use crate::kernels::{self, Given, RandomArgs};
-use crate::launch::Lowering;
 use crate::ops::array::Dimensions;
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{Full, GRAIN, InGrains};
 
 impl Graph {

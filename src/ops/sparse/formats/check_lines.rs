@@ -1,12 +1,9 @@
 //! Checking that offsets and indices from elsewhere form a CSR matrix.
 
-use smallvec::smallvec;
-
-use crate::data::{Spec, check_lines};
-use crate::error::{Cause, Fault, Rule};
-use crate::graph::{CpuNode, Operation, Specs, Values};
+use crate::data::check_lines;
+use crate::error::{Fault, Rule};
 use crate::kernels::{self, CheckLinesArgs};
-use crate::launch::Lowering;
+use crate::ops::support::prelude::*;
 
 /// Takes at least one offset, the indices and the width of a line, and gives the indices back.
 #[derive(Debug, PartialEq, Eq, Hash)]

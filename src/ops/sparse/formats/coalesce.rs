@@ -1,16 +1,10 @@
 //! Turning triplets into a sorted matrix without repeats.
 
-use smallvec::smallvec;
-
 use super::as_numbers::as_numbers;
-use crate::data::{Kind, Number, Sparse, Spec, Value};
-use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Decomposition, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values, declare_ops,
-};
+use crate::data::{Kind, Number, Sparse, Value};
 use crate::kernels::Keys;
-use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::{Reduction, Sort, SortedEntries, sorted_order};
+use crate::ops::support::prelude::*;
 use crate::ops::support::{HostKeys, Piece, Reduce, check_range, pick};
 
 impl Graph {

@@ -1,18 +1,12 @@
 //! Changing a sparse matrix's format, and transposing it.
 
-use smallvec::smallvec;
-
 use super::as_numbers::as_numbers;
 use super::coalesce::Coalesce;
 use super::offsets::{compress_on_cpu, expand_on_cpu};
-use crate::data::{Coo, Csc, Csr, Kind, Sparse, Spec, Triplets, Value};
-use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops,
-};
+use crate::data::{Coo, Csc, Csr, Kind, Sparse, Triplets, Value};
 use crate::kernels::{Keys, MatrixShape};
-use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::{Sort, sorted_order};
+use crate::ops::support::prelude::*;
 use crate::ops::support::{HostKeys, Reduce, check_range, pick};
 
 macro_rules! conversions {

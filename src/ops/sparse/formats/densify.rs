@@ -1,19 +1,13 @@
 //! From a sparse matrix to a dense one, and back.
 
-use smallvec::smallvec;
-
 use super::coalesce::Coalesce;
 use super::offsets::expand_on_cpu;
-use crate::data::{Bound, Column, Coo, Dense, Kind, Number, Sparse, Spec, with_bits};
-use crate::error::{Cause, Result};
-use crate::graph::{
-    Agree, CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Uncounted, Values,
-    declare_ops,
-};
+use crate::data::{Bound, Column, Coo, Dense, Kind, Number, Sparse, with_bits};
+use crate::graph::{Agree, Uncounted};
 use crate::kernels::{self, CollectArgs, Compaction, CountCellsArgs, MarkNonzeroArgs, Move, ScatterArgs};
-use crate::launch::{Grid, Length, Lowering};
 use crate::ops::array::MarkNonzero;
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{Threshold, join_pieces, pick};
 
 impl Graph {

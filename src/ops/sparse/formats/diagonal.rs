@@ -1,19 +1,13 @@
 //! Making a diagonal matrix, and reading a matrix's diagonal.
 
-use smallvec::smallvec;
-
 use super::from_arrays::FromArrays;
 use super::resize::Reshape;
 use super::shape::IntoShape;
-use crate::data::{Array, Bound, Coo, Element, Kind, Literal, Number, Scalar, Sparse, Spec, with_number};
-use crate::error::{Cause, Result};
-use crate::graph::{
-    Agree, CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Uncounted, Values,
-    declare_ops,
-};
+use crate::data::{Array, Bound, Coo, Element, Kind, Literal, Number, Scalar, Sparse, with_number};
+use crate::graph::{Agree, Uncounted};
 use crate::kernels::{self, SparseEyeArgs};
-use crate::launch::{Length, Lowering};
 use crate::ops::expression::{Axis, Function, IntoExpr, Size, Tree};
+use crate::ops::support::prelude::*;
 
 impl Graph {
     /// A matrix with `value` at every position of its diagonal, as in `graph.sparse_eye(m, 1.0)` for the shape of `m`.

@@ -1,13 +1,10 @@
 //! A matrix's entries and sizes, as expressions.
 
-use smallvec::smallvec;
-
 use super::convert::Convert;
-use crate::data::{Array, DType, Kind, Scalar, Sparse, Spec};
-use crate::error::{Cause, Result};
-use crate::graph::{AxisLength, CpuNode, Decomposition, Input, Node, Op, Operation, SAME_SHAPE, Specs, Values};
-use crate::launch::Lowering;
+use crate::data::{Array, DType, Kind, Scalar, Sparse};
+use crate::graph::{AxisLength, Input};
 use crate::ops::expression::{Axis, Expr, HasTree, Size, Tree};
+use crate::ops::support::prelude::*;
 
 macro_rules! methods {
     ($($receiver:ident),*) => {$(

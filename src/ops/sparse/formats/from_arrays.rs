@@ -1,16 +1,10 @@
 //! Making a matrix of a graph's arrays: whole, or on another's pattern.
 
-use smallvec::smallvec;
-
 use super::shape::IntoShape;
-use crate::data::{Array, Bound, Data, Element, Kind, Sparse, Spec, Triplets};
-use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, SAME_SHAPE, Source, Specs, Values, declare_ops,
-};
+use crate::data::{Array, Bound, Data, Element, Kind, Sparse, Triplets};
 use crate::kernels::Move;
-use crate::launch::Lowering;
 use crate::ops::expression::{IntoExpr, Pairs};
+use crate::ops::support::prelude::*;
 use crate::ops::support::{common_capacity, pick};
 
 impl Graph {

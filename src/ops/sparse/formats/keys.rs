@@ -1,17 +1,12 @@
 //! Taking a matrix apart into keys and values, and putting one together.
 
 use rayon::prelude::*;
-use smallvec::smallvec;
 
 use super::convert::Convert;
-use crate::data::{Array, Column, Coo, DType, Element, Key, Kind, Order, Sparse, Spec, Value};
-use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Decomposition, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values, declare_ops,
-};
+use crate::data::{Array, Column, Coo, DType, Element, Key, Kind, Order, Sparse, Value};
 use crate::kernels::{self, Keys, Move, PackArgs, UnpackArgs};
-use crate::launch::{DeviceValue, Lowering};
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{GRAIN, InGrains, Keyed, check_range, common_capacity};
 
 impl Graph {

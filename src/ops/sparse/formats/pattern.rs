@@ -1,17 +1,12 @@
 //! Coalescing in two halves: sorting the coordinates once, and reducing new values many times.
 
-use smallvec::smallvec;
-
 use super::convert::Convert;
-use crate::data::{Array, Coo, DType, Kind, Number, Sparse, Spec};
-use crate::error::{Cause, Fault, Result, Rule};
-use crate::graph::{
-    CpuNode, Decomposition, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values, declare_ops,
-};
+use crate::data::{Array, Coo, DType, Kind, Number, Sparse};
+use crate::error::{Fault, Rule};
 use crate::kernels::{self, CheckEndsArgs, IotaArgs, Keys};
-use crate::launch::Lowering;
 use crate::ops::array::{Sort, group_on_cpu, reduce_on_cpu, sorted_order};
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{HostKeys, Reduce, Segments, check_below, check_each, check_range, pick};
 
 /// Where each of a list of triplets goes in the coalesced matrix.

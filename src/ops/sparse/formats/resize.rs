@@ -1,16 +1,11 @@
 //! Giving a matrix another shape.
 
-use smallvec::smallvec;
-
 use super::shape::IntoShape;
-use crate::data::{Kind, Sparse, Spec, Value};
-use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Uncounted, Values, declare_ops,
-};
-use crate::launch::{DeviceValue, Lowering};
+use crate::data::{Kind, Sparse, Value};
+use crate::graph::Uncounted;
 use crate::ops::expression::{Axis, Function, Size};
 use crate::ops::support::check_range;
+use crate::ops::support::prelude::*;
 
 impl Graph {
     /// The same entries in another shape. An entry outside it fails the run.

@@ -1,15 +1,10 @@
 //! The shape that an op is given. Ops take it as an operand: any matrix of that shape.
 
-use smallvec::smallvec;
-
-use crate::data::{Bound, Column, Coo, DType, Element, Kind, Scalar, Sparse, Spec};
-use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Decomposition, Fit, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Uncounted, Values,
-};
-use crate::launch::{Length, Lowering};
+use crate::data::{Bound, Column, Coo, DType, Element, Kind, Scalar, Sparse};
+use crate::graph::{Fit, Uncounted};
 use crate::ops::array::GivenLength;
 use crate::ops::expression::{Axis, Expr, HostSize, IntoExpr, IntoTrees, Side, Size, Tree};
+use crate::ops::support::prelude::*;
 
 /// A matrix's shape: its rows and columns as a pair of `u32` scalars, such as `(100, ids.max() + 1)`, or another matrix.
 ///

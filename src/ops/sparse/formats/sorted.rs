@@ -1,11 +1,7 @@
 //! Checking that triplets already are a sorted matrix.
 
-use smallvec::smallvec;
-
-use crate::data::{Coo, Element, Kind, Spec, Triplets, check_sorted};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values, declare_ops};
-use crate::launch::Lowering;
+use crate::data::{Coo, Element, Kind, Triplets, check_sorted};
+use crate::ops::support::prelude::*;
 
 impl Graph {
     /// The same entries as a [`Coo`], neither sorted nor copied. One out of range, out of order or repeated fails the run.

@@ -1,17 +1,14 @@
 //! Merging two matrices that are compressed along the same lines, and counting what such a merge would make.
 
 use rayon::prelude::*;
-use smallvec::smallvec;
 
 use super::tiling::{Tiling, Tuning};
 use super::{Merge, lookup};
-use crate::data::{Array, DType, Kind, Sparse, Spec, Value};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Decomposition, Graph, Node, Op, Operation, Source, Specs, Values, declare_ops};
+use crate::data::{Array, DType, Kind, Sparse, Value};
 use crate::kernels::{self, Combiner, LineMergeArgs, LineOperand, LineOperands, Move};
-use crate::launch::{DeviceValue, Lowering, Pointer};
 use crate::ops::sparse::formats::convert::Convert;
 use crate::ops::sparse::formats::offsets::{compress_on_cpu, expand_on_cpu};
+use crate::ops::support::prelude::*;
 use crate::ops::support::{Binary, InGrains};
 
 impl Graph {

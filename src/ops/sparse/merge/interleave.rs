@@ -1,13 +1,10 @@
 //! What a sort of two concatenated sorted arrays comes to.
 
-use smallvec::smallvec;
-
 use super::launch::partition;
-use crate::data::{Order, Spec};
-use crate::error::{Cause, Fault};
-use crate::graph::{CpuNode, Operation, Specs, Values};
+use crate::data::Order;
+use crate::error::Fault;
 use crate::kernels::{InterleaveArgs, Keys, Move, by_width};
-use crate::launch::{Length, Lowering};
+use crate::ops::support::prelude::*;
 use crate::ops::support::{HostKeys, pick};
 
 /// A stable merge that keeps every entry. Its operands are A's keys, B's keys, and the values of both, A's first.

@@ -1,11 +1,8 @@
 //! Merges that keep some of one matrix's entries, chosen by another's positions.
 
-use smallvec::smallvec;
-
 use super::{Merge, Rule};
 use crate::data::Sparse;
-use crate::error::Result;
-use crate::graph::{Decomposition, Graph, Node, Op, Port, Ports, Source, declare_ops};
+use crate::ops::support::prelude::*;
 
 /// Which positions a mask lets through. A mask is its pattern: its values are not read, and a stored zero counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

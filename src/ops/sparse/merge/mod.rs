@@ -9,8 +9,6 @@ mod masks;
 mod tiling;
 mod unsorted;
 
-use smallvec::smallvec;
-
 pub(crate) use interleave::Interleave;
 pub use masks::Keep;
 pub(crate) use unsorted::UnsortedMerge;
@@ -19,13 +17,9 @@ use self::compressed::CompressedMerge;
 use super::formats::as_numbers::as_numbers;
 use super::formats::convert::Convert;
 use crate::abi;
-use crate::data::{Array, Kind, Number, Order, Scalar, SortKey, Sparse, Spec};
-use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Decomposition, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values, declare_ops,
-};
-use crate::launch::Lowering;
+use crate::data::{Array, Kind, Number, Order, Scalar, SortKey, Sparse};
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{Binary, Keyed, Reduce, Threshold, common_capacity};
 
 macro_rules! elementwise {

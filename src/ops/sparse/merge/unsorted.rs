@@ -1,17 +1,14 @@
 //! A merge of two small lists of triplets in one launch, where coalescing each and then merging would take three.
 
-use smallvec::smallvec;
-
 use super::{Merge, Rule};
 use crate::abi;
-use crate::data::{Kind, Spec, Value};
-use crate::error::{Cause, Error, Fault, Result};
-use crate::graph::{CpuNode, Operation, Specs, Values};
+use crate::data::{Kind, Value};
+use crate::error::{Error, Fault};
 use crate::kernels::{self, Combiner, Keys, Move, UnsortedMergeArgs, UnsortedOperand};
-use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::Sort;
 use crate::ops::sparse::formats::coalesce::Coalesce;
 use crate::ops::support::Reduce;
+use crate::ops::support::prelude::*;
 
 /// It is also what is added to the index of an entry of B that is out of range.
 const MOST_ENTRIES: usize = abi::UNSORTED_MERGE_ENTRIES as usize;

@@ -1,20 +1,15 @@
 //! A sparse matrix times a dense one.
 
 use rayon::prelude::*;
-use smallvec::smallvec;
 
 use super::HostRows;
 use super::semiring::{Semiring, by_ring};
 use crate::abi;
-use crate::data::{Column, Dense, Float, Kind, Primitive, Sparse, Spec, Value};
-use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Values, declare_ops,
-};
+use crate::data::{Column, Dense, Float, Kind, Primitive, Sparse, Value};
 use crate::kernels::{Rows, SpmmArgs, by_type};
-use crate::launch::{Grid, Length, Lowering};
 use crate::ops::expression::IntoExpr;
 use crate::ops::sparse::formats::convert::{Convert, Reorder};
+use crate::ops::support::prelude::*;
 use crate::ops::support::{InGrains, write_bits};
 
 impl Graph {

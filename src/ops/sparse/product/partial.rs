@@ -1,16 +1,14 @@
 //! Products with a vector that touch only some of the matrix: the rows of a mask, or the lines of a sparse vector.
 
-use smallvec::smallvec;
-
 use super::semiring::Semiring;
 use crate::data::{Array, Compressed, Csr, Kind, Primitive};
-use crate::error::Result;
-use crate::graph::{Agree, Decomposition, Graph, Node, Op, Port, Ports, Source, declare_ops};
+use crate::graph::Agree;
 use crate::ops::array::{Scan, Unique};
 use crate::ops::expression::{IntoExpr, Tree};
 use crate::ops::sparse::formats::convert::{Convert, Reorder};
 use crate::ops::sparse::select::renumber::renumber;
 use crate::ops::support::Keyed;
+use crate::ops::support::prelude::*;
 
 impl Graph {
     /// As [`spmv_over`](Self::spmv_over), for the rows at which `mask` is true. The others count as empty, and their

@@ -1,18 +1,13 @@
 //! The product of two dense matrices, at a pattern's positions only.
 
 use rayon::prelude::*;
-use smallvec::smallvec;
 
 use super::semiring::{Semiring, by_ring};
 use crate::abi;
-use crate::data::{Dense, Kind, Primitive, Sparse, Spec};
-use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Values, declare_ops,
-};
+use crate::data::{Dense, Kind, Primitive, Sparse};
 use crate::kernels::SddmmArgs;
-use crate::launch::Lowering;
 use crate::ops::expression::{Axis, IntoExpr};
+use crate::ops::support::prelude::*;
 use crate::ops::support::{GRAIN, InGrains, column_of_bits};
 
 const TEAM: usize = abi::SDDMM_TEAM as usize;

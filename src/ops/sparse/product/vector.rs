@@ -1,18 +1,13 @@
 //! A sparse matrix times a vector.
 
 use rayon::prelude::*;
-use smallvec::smallvec;
 
 use super::HostRows;
 use super::semiring::{Semiring, by_ring};
-use crate::data::{Array, Column, DType, Kind, Primitive, Real, Sparse, Spec};
-use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Values, declare_ops,
-};
+use crate::data::{Array, Column, DType, Kind, Primitive, Real, Sparse};
 use crate::kernels::{SpmvArgs, by_type};
-use crate::launch::{Length, Lowering};
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{InGrains, Reduce, Segments, column_of_bits};
 
 impl Graph {

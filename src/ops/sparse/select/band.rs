@@ -4,17 +4,12 @@ use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::ops::{RangeBounds, RangeInclusive};
 
 use rayon::prelude::*;
-use smallvec::smallvec;
 
-use crate::data::{Kind, Sparse, Spec};
-use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Decomposition, Graph, Node, Op, Operation, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops,
-};
+use crate::data::{Kind, Sparse};
 use crate::kernels::{self, BandArgs, Compaction};
-use crate::launch::Lowering;
 use crate::ops::array::compact_on_cpu;
 use crate::ops::sparse::formats::convert::Convert;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{GRAIN, InGrains};
 
 impl Graph {

@@ -1,18 +1,12 @@
 //! Keeping the entries that meet a condition.
 
-use smallvec::smallvec;
-
-use crate::data::{Array, Kind, Number, Sparse, Spec};
-use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Decomposition, Graph, Node, Op, Operation, SAME_SHAPE, Sizing, Source, Specs, Values, declare_ops,
-};
+use crate::data::{Array, Kind, Number, Sparse};
 use crate::kernels::Compaction;
-use crate::launch::Lowering;
 use crate::ops::array::{MarkNonzero, compact_on_cpu};
 use crate::ops::expression::IntoExpr;
 use crate::ops::sparse::formats::coalesce::Coalesce;
 use crate::ops::sparse::formats::convert::Convert;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{Threshold, common_capacity};
 
 impl Graph {

@@ -2,19 +2,14 @@
 
 use std::ops::Range;
 
-use smallvec::smallvec;
-
 use super::measure::{ENTRIES, Measure};
 use crate::abi;
-use crate::data::{Array, Csc, Csr, DType, Element, Kind, Order, Scalar, Spec};
-use crate::error::{Cause, Fault, Result, Rule};
-use crate::graph::{
-    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Sizing, Source, Specs, Values, declare_ops,
-};
+use crate::data::{Array, Csc, Csr, DType, Element, Kind, Order, Scalar};
+use crate::error::{Fault, Rule};
 use crate::kernels::{self, Chosen, CopyLinesArgs, CountedLines, LineRangeArgs, Move};
-use crate::launch::Lowering;
 use crate::ops::expression::{IntoExpr, IntoTrees};
 use crate::ops::support::pick;
+use crate::ops::support::prelude::*;
 
 /// Which rows or columns to take: an [`Array`] of `u32` indices, or a range such as `10..20` or `first..first_after`.
 /// Either may be any [`IntoExpr`].

@@ -2,15 +2,11 @@
 
 use std::ops::Range;
 
-use smallvec::smallvec;
-
-use crate::data::{Column, DType, Spec, Value};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Operation, Port, Sizing, Specs, Values};
+use crate::data::{Column, DType, Value};
 use crate::kernels::{self, Chosen, CountedLines, LineCounts, MeasureLinesArgs};
-use crate::launch::{DeviceValue, Length, Lowering};
 use crate::ops::sparse::lines::offsets_within;
 use crate::ops::support::check_below;
+use crate::ops::support::prelude::*;
 
 /// Its operands are a compressed matrix, the chosen lines, and an array as long as the matrix truly has lines. It gives
 /// an array without elements, as long as all those lines' entries, and their offsets.

@@ -1,16 +1,13 @@
 //! Grouping a matrix's entries by the range of positions that each lies in.
 
 use rayon::prelude::*;
-use smallvec::smallvec;
 
-use crate::data::{Array, DType, Entries, Kind, Order, Spec, Value};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, SAME_SHAPE, Source, Specs, Values, declare_ops};
+use crate::data::{Array, DType, Entries, Kind, Order, Value};
 use crate::kernels::{self, FindCutsArgs, FindPartsArgs, Keys, Move, SplitMatrix};
-use crate::launch::{DeviceValue, Lowering};
 use crate::ops::array::{Sort, sorted_order};
 use crate::ops::dense::lower_permutation;
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{GRAIN, HostKeys, InGrains, check_range, partition_point, pick};
 
 impl Graph {

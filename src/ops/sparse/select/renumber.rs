@@ -1,16 +1,10 @@
 //! Numbering the columns that a matrix uses from zero.
 
-use smallvec::smallvec;
-
-use crate::data::{Array, Kind, Sparse, Spec, Triplets};
-use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Values, declare_ops,
-};
-use crate::launch::Lowering;
+use crate::data::{Array, Kind, Sparse, Triplets};
 use crate::ops::array::Unique;
 use crate::ops::expression::IntoExpr;
 use crate::ops::sparse::formats::convert::Convert;
+use crate::ops::support::prelude::*;
 
 /// A matrix, and the vertex that each of its columns stands for.
 type Renumbered<T> = (Node<Triplets<T>>, Node<Array<u32>>);

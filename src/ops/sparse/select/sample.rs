@@ -1,19 +1,13 @@
 //! Drawing neighbours. `kernels/sparse/select/sample.cu` is its twin.
 
-use smallvec::smallvec;
-
 use super::measure::{ENTRIES, Measure};
 use crate::abi;
-use crate::data::{Array, Csr, DType, Element, Kind, Scalar, Spec, Triplets};
-use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Sizing, Source, Specs, Values, declare_ops,
-};
+use crate::data::{Array, Csr, DType, Element, Kind, Scalar, Triplets};
 use crate::kernels::{self, Chosen, CountedLines, DrawEntriesArgs, Move};
-use crate::launch::Lowering;
 use crate::ops::expression::IntoExpr;
 use crate::ops::generate::{Philox, Replacement};
 use crate::ops::support::pick;
+use crate::ops::support::prelude::*;
 
 impl Graph {
     /// Draws this many entries, uniformly, from each of `rows`. Row `i` of the result holds the draws for `rows[i]`, with

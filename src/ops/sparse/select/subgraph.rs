@@ -1,24 +1,20 @@
 //! The subgraph that some vertices induce.
 
 use rustc_hash::FxHashMap;
-use smallvec::smallvec;
 
 use super::measure::{ENTRIES, Measure};
 use crate::abi;
-use crate::data::{Array, Compressed, Kind, Spec};
-use crate::error::{Cause, Fault, Result};
-use crate::graph::{
-    Agree, CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Sizing, Source, Specs, Uncounted, Values,
-    declare_ops,
-};
+use crate::data::{Array, Compressed, Kind};
+use crate::error::Fault;
+use crate::graph::{Agree, Uncounted};
 use crate::kernels::{
     self, Chosen, Compaction, CountedLines, InducedEntries, KeepInducedArgs, Keys, Move, NumberEndsArgs,
 };
-use crate::launch::Lowering;
 use crate::ops::array::Sort;
 use crate::ops::expression::IntoExpr;
 use crate::ops::sparse::formats::convert::{Convert, Reorder};
 use crate::ops::support::pick;
+use crate::ops::support::prelude::*;
 
 impl Graph {
     /// The entries of a square matrix whose row and column are both among `vertices`, renumbered by their places in that

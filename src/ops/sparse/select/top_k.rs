@@ -1,13 +1,10 @@
 //! Keeping the greatest entries of each row.
 
-use smallvec::smallvec;
-
 use crate::data::{DType, IntOrFloat, Kind, Scalar, Sparse};
-use crate::error::Result;
-use crate::graph::{Decomposition, Graph, Node, Op, Port, Ports, Source, declare_ops};
 use crate::ops::array::SortOrder;
 use crate::ops::expression::{Axis, Function, IntoExpr, Tree};
 use crate::ops::support::Reduce;
+use crate::ops::support::prelude::*;
 
 impl Graph {
     /// The `k` greatest entries of each row, ranked as by [`top_k`](Self::top_k). They stay in their order and format, and

@@ -1,17 +1,13 @@
 //! Looking positions up in a matrix.
 
 use rayon::prelude::*;
-use smallvec::smallvec;
 
-use crate::data::{Array, Column, Kind, Scalar, Sparse, Spec, with_bits};
-use crate::error::{Cause, Excess, Result};
-use crate::graph::{
-    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Values, declare_ops,
-};
+use crate::data::{Array, Column, Kind, Scalar, Sparse, with_bits};
+use crate::error::Excess;
 use crate::kernels::{self, MatrixShape, Move, ValuesAtArgs};
-use crate::launch::Lowering;
 use crate::ops::expression::IntoExpr;
 use crate::ops::sparse::formats::coalesce::Coalesce;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{GRAIN, InGrains, check_limits, common_capacity};
 
 impl Graph {

@@ -1,15 +1,12 @@
 //! Rows grouped by level.
 
-use smallvec::smallvec;
-
-use crate::data::{Array, DType, Order, Scalar, Spec};
-use crate::error::{Cause, Result, Rule};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
+use crate::data::{Array, DType, Order, Scalar};
+use crate::error::Rule;
 use crate::kernels::{self, Keys, LevelOffsetsArgs, LevelRowsArgs, MatrixShape};
-use crate::launch::{Length, Lowering};
 use crate::ops::array::Sort;
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::check_below;
+use crate::ops::support::prelude::*;
 
 /// What [`Graph::group_by_level`] makes. Its fields are in the order of the op's output ports.
 #[derive(Clone, Copy, Debug)]

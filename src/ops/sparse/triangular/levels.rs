@@ -1,15 +1,11 @@
 //! The level of each row.
 
-use smallvec::smallvec;
-
 use super::{HostTriangle, Triangle, order_of};
 use crate::abi;
-use crate::data::{Array, DType, Kind, Sparse, Spec};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Decomposition, Graph, Node, Op, Operation, Source, Specs, Values, declare_ops};
+use crate::data::{Array, DType, Kind, Sparse};
 use crate::kernels::{self, DeviceTriangle, LevelsArgs};
-use crate::launch::{Length, Lowering};
 use crate::ops::sparse::formats::convert::Convert;
+use crate::ops::support::prelude::*;
 
 impl Graph {
     /// The level of each row of a square matrix: one more than the highest level among the rows that it depends on,

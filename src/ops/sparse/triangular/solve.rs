@@ -1,19 +1,14 @@
 //! Forward and back substitution.
 
-use smallvec::smallvec;
-
 use super::{HostTriangle, Triangle, order_of};
 use crate::abi;
-use crate::data::{Array, Column, DType, Kind, Real, Sparse, Spec};
-use crate::error::{Cause, Fault, Result, Rule};
-use crate::graph::{
-    Agree, CpuNode, Cut, Decomposition, Fit, Graph, Node, Op, Operation, Port, Ports, Source, Specs, Values,
-    declare_ops,
-};
+use crate::data::{Array, Column, DType, Kind, Real, Sparse};
+use crate::error::{Fault, Rule};
+use crate::graph::{Agree, Cut, Fit};
 use crate::kernels::{self, DeviceTriangle, InvertArgs, SolveArgs, by_type};
-use crate::launch::{Length, Lowering};
 use crate::ops::expression::{Axis, Function, IntoExpr, Size, Tree};
 use crate::ops::support::check_each;
+use crate::ops::support::prelude::*;
 
 /// What a triangular solve divides each row by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

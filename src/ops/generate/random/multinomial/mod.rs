@@ -4,15 +4,11 @@ mod independent;
 mod race;
 mod weights;
 
-use smallvec::smallvec;
-
 use self::weights::{DeviceWeights, HostWeights};
-use crate::data::{DType, Kind, Scalar, Spec, Value};
-use crate::error::{Cause, Result};
-use crate::graph::{CpuNode, Graph, Node, Op, Operation, Specs, Values, declare_ops};
-use crate::launch::{Length, Lowering};
+use crate::data::{DType, Kind, Scalar, Value};
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::Full;
+use crate::ops::support::prelude::*;
 
 /// Whether a category that has been drawn can be drawn again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -5,20 +5,14 @@
 
 mod cpu;
 
-use smallvec::smallvec;
-
 use super::semiring::{Semiring, by_ring};
 use crate::abi;
-use crate::data::{Csr, DType, Primitive, Sparse, Spec};
-use crate::error::{Cause, Result};
-use crate::graph::{
-    CpuNode, Decomposition, Graph, Node, Op, Operation, Port, Ports, Sizing, Source, Specs, Values, declare_ops,
-};
+use crate::data::{Csr, DType, Primitive, Sparse};
 use crate::kernels::{
     self, Backlog, ChunksArgs, Excluded, Factors, LineCounts, LongRowColsArgs, Rows, ShortRowsArgs, SumCountsArgs,
 };
-use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
 use crate::ops::sparse::merge::Keep;
+use crate::ops::support::prelude::*;
 
 impl Graph {
     /// The matrix product A·B, of operands in any format.
