@@ -32,6 +32,8 @@ fn spellings() {
 #[test]
 fn integers_stay_exact() {
     assert_eq!(value("integer", "-9223372036854775808"), Ok(i64::MIN));
+    assert_eq!(value("integer", "18446744073709551615"), Ok(u64::MAX));
+    assert_eq!(value::<u32>("integer", "-1"), Err(Unrepresentable));
     assert_eq!(value("real", "9.007199254740993e15"), Ok((1_i64 << 53) + 1));
     assert_eq!(value("real", "0e99999999999"), Ok(0));
     assert_eq!(value("integer", "2048"), Ok(f16::from_f32(2048.0)));

@@ -2,14 +2,12 @@
 
 mod coalesce;
 mod combinations;
-mod complex;
 mod compressed;
 mod conversions;
 mod dense_products;
 mod elementwise;
 mod entries;
 mod lopsided;
-mod other_types;
 mod partition;
 mod products;
 mod sampling;
@@ -18,5 +16,5 @@ mod selections;
 mod shapes;
 mod spmv;
 mod triangular;
-mod unsigned;
+mod types;
 mod unsorted;

@@ -1,4 +1,4 @@
-//! Matrices of `bool`, unsigned and narrow types are converted, added and masked too.
+//! Matrices of `bool`, narrow integers and 8-bit floats are converted, added and masked too.
 
 use sparsedag::{Coo, Csr, E4M3, Element, Keep, Triplets};
 

@@ -1,0 +1,5 @@
+//! Matrices of values other than floats and signed integers.
+
+mod complex;
+mod others;
+mod unsigned;
