@@ -126,6 +126,20 @@ impl fmt::Display for DType {
     }
 }
 
+/// Evaluates `$body` with `$T` naming the type that a value picks at run time.
+macro_rules! with_type {
+    ($T:ident = match ($value:expr) { $($case:pat => $ty:ty,)* } in $body:expr) => {
+        match $value {
+            $($case => {
+                type $T = $ty;
+                $body
+            })*
+            other => unreachable!("no type is listed for {other:?}"),
+        }
+    };
+}
+pub(crate) use with_type;
+
 /// A matrix position packed into one integer that sorts by row, then by column.
 ///
 /// Only [`Graph::keys`](crate::Graph::keys) makes keys. An array of them remembers the matrix's shape, so a sort
@@ -138,24 +152,5 @@ impl From<Key> for u64 {
     /// The row, shifted left by as many bits as the last column needs, plus the column.
     fn from(key: Key) -> Self {
         key.0
-    }
-}
-
-/// A type that arrays can be sorted and merged by: `u32`, `i32`, `u64`, `i64` or [`Key`].
-#[diagnostic::on_unimplemented(
-    message = "arrays cannot be sorted or merged by `{Self}`",
-    note = "the key types are `u32`, `i32`, `u64`, `i64` and `Key`"
-)]
-pub trait SortKey: Element + Ord + Pod {}
-
-impl SortKey for u32 {}
-impl SortKey for i32 {}
-impl SortKey for u64 {}
-impl SortKey for i64 {}
-impl SortKey for Key {}
-
-impl DType {
-    pub(crate) fn is_sort_key(self) -> bool {
-        matches!(self, Self::U32 | Self::I32 | Self::U64 | Self::I64 | Self::Key)
     }
 }

@@ -2,15 +2,12 @@
 
 use std::ops::Range;
 
-use smallvec::smallvec;
-
 use crate::abi;
-use crate::data::{Array, Column, Number, Order, SortKey, Spec, with_number};
-use crate::error::{Cause, Fault, Result};
-use crate::graph::{CpuNode, Graph, Op, Operation, Specs, Values, declare_ops};
+use crate::data::{Array, Column, Number, Order, SortKey, with_number};
+use crate::error::Fault;
 use crate::kernels::{Keys, RunsArgs, by_type};
-use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
 use crate::ops::expression::IntoExpr;
+use crate::ops::support::prelude::*;
 use crate::ops::support::{Binary, Counted, HostKeys, Keyed, Piece, Reduce, common_capacity, join_pieces, keyed_piece};
 
 impl Graph {
@@ -124,8 +121,8 @@ impl Reduction {
             long_counts,
             chunk_sums,
             items,
-            reduce: reduce as u32,
-            op: op as u32,
+            reduce: reduce.code(dtype),
+            op: op.code(dtype),
             keep: op.keep(),
         };
         let shared = (items * abi::RUNS_THREADS) as usize * (abi::RUNS_ANCHOR_BYTES as usize + dtype.size());
