@@ -134,7 +134,9 @@ pub fn with_flags(error: &dyn Error) -> String {
     ];
     let message = FLAGS.iter().fold(error.to_string(), |message, (option, flag)| message.replace(option, flag));
     if message.contains("expected a `%%MatrixMarket` banner") {
-        return message + "; for an edge list, give --format edges (to coo_merge, --input-format edges)";
+        return message
+            + "; METIS files and other adjacency lists are not read, but if each line is one edge, give \
+            --format edges (to coo_merge, --input-format edges)";
     }
     message
 }

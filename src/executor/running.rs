@@ -79,7 +79,8 @@ impl Future for Running {
             }
         };
         let is_watching = run.is_worth_watching();
-        if let Some(active) = run.slot.take_if(|active, _| active.is_done_within(if is_watching { SPINS_A_POLL } else { 0 }))
+        if let Some(active) =
+            run.slot.take_if(|active, _| active.is_done_within(if is_watching { SPINS_A_POLL } else { 0 }))
         {
             run.engine.finish(active, Caller::AsyncWorker);
         }

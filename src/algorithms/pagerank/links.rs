@@ -75,14 +75,13 @@ fn checked_degrees(
     degrees: Expr<Array<u32>>,
     sources: Expr<Array<u32>>,
 ) -> Result<Node<Array<u32>>> {
-    // Each hash is odd, so one wrong degree always shows. Without the maximum it would be a polynomial, in which errors
-    // of a regular pattern cancel.
-    let hash = |vertices: Expr<Array<u32>>| {
-        let odd = vertices * 0x9E37_79B6 + 1;
-        let square = &odd * &odd;
-        odd.maximum(&square) * square
-    };
-    let is_right = graph.eval(hash(sources).sum().eq(degrees.dot(hash(degrees.indices()))))?;
+    // The hash of a vertex is the product of these two. The shift keeps errors of a regular pattern from cancelling.
+    let scrambled = |vertices: Expr<Array<u32>>| vertices * 0x9E37_79B1;
+    let shifted = |scrambled: &Expr<Array<u32>>| scrambled >> 15;
+    let has_total = degrees.sum().eq(sources.len());
+    let (sources, vertices) = (scrambled(sources), scrambled(degrees.indices()));
+    let has_checksum = sources.dot(shifted(&sources)).eq((&degrees * &vertices).dot(shifted(&vertices)));
+    let is_right = graph.eval(has_total & has_checksum)?;
     let checked = graph.eval(degrees.require(is_right))?;
     graph.named("out_degrees, which as a whole must count each vertex's distinct out-edges", checked)
 }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use rayon::Scope;
 use smallvec::SmallVec;
 
-use crate::abi;
+use super::time_slice::TimeSlice;
 use crate::backend::{Interrupts, Threads, Times};
 use crate::data::{Spec, Value};
 use crate::error::Cause;
@@ -22,7 +22,6 @@ use crate::plan::{ControlFlow, Halt, Lowered, Routine, TaskKind};
 /// A routine within these limits takes about as long as two thread switches, so it runs on the calling thread.
 const MOST_SMALL_BYTES: usize = 128 << 10;
 const MOST_SMALL_TASKS: usize = 32;
-const TIME_SLICE: Duration = Duration::from_nanos(abi::TIME_SLICE_NANOSECONDS as u64);
 
 /// The routine of a program or of a body, with its lowering for this run.
 #[derive(Clone, Copy)]
@@ -45,31 +44,37 @@ impl LoweredRoutine<'_> {
 /// The state that a run's program and all its bodies share.
 pub(super) struct Runner<'a> {
     reports: &'a Reports,
-    interrupts: Option<Interrupts>,
+    /// Present if the run has loops.
+    pausing: Option<(Interrupts, Mutex<TimeSlice>)>,
     threads: &'a Threads,
     started: Instant,
-    resumed: Mutex<Instant>,
     needs: Vec<AtomicU64>,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(reports: &'a Reports, interrupts: Option<Interrupts>, threads: &'a Threads) -> Self {
         let needs = reports.reservations.iter().map(|_| AtomicU64::new(0)).collect();
-        let started = Instant::now();
-        Self { reports, interrupts, threads, started, resumed: Mutex::new(started), needs }
+        let pausing = interrupts.map(|interrupts| (interrupts, Mutex::new(TimeSlice::start())));
+        Self { reports, pausing, threads, started: Instant::now(), needs }
     }
 
     /// Yields if the run has been asked to pause and has used up its time slice.
     pub async fn pause_if_asked(&self) {
-        if self.interrupts.as_ref().is_some_and(Interrupts::wants_pause) && self.resumed.lock().elapsed() >= TIME_SLICE
-        {
-            let mut has_paused = false;
-            std::future::poll_fn(|_| {
-                if std::mem::replace(&mut has_paused, true) { Poll::Ready(()) } else { Poll::Pending }
-            })
-            .await;
-            *self.resumed.lock() = Instant::now();
+        let Some((interrupts, slice)) = &self.pausing else { return };
+        if interrupts.wants_pause() && slice.lock().is_over() {
+            let mut polls = [Poll::Pending, Poll::Ready(())].into_iter();
+            std::future::poll_fn(|_| polls.next().expect("it is not polled once it is ready")).await;
+            *slice.lock() = TimeSlice::start();
         }
+    }
+
+    /// Runs `work` in the compute pool, and counts its time there.
+    fn compute(&self, work: impl FnOnce() + Send) {
+        self.threads.compute(|| {
+            let started = Instant::now();
+            work();
+            self.pausing.iter().for_each(|(_, slice)| slice.lock().in_pool += started.elapsed());
+        });
     }
 
     /// Records the entries that a reservation must hold, and halts the run if they exceed its capacity.
@@ -90,11 +95,11 @@ impl<'a> Runner<'a> {
         if level.is_small() {
             on_this_thread(|| order.iter().for_each(|&task| execution.run(task)));
         } else if level.lowered.bodies.is_empty() {
-            self.threads.compute(|| execution.run_in_pool());
+            self.compute(|| execution.run_in_pool());
         } else {
             for &task in order {
                 match &level.routine.work.tasks[task].kind {
-                    TaskKind::Op(_) => self.threads.compute(|| execution.run(task)),
+                    TaskKind::Op(_) => self.compute(|| execution.run(task)),
                     TaskKind::ControlFlow(control) => execution.run_control_flow(task, control).await,
                 }
             }

@@ -3,6 +3,7 @@
 mod control_flow;
 mod execution;
 mod memory;
+mod time_slice;
 
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};

@@ -16,7 +16,8 @@ pub(super) struct LongRuns {
     /// How many have ended so far.
     pub ended: u64,
     pub device_bytes: usize,
-    /// How many times any has paused, which serves as the clock for deadlines.
+    /// The latest deadline of any that has been resumed, which serves as the clock.
+    pub now: u64,
     pauses: u64,
 }
 
@@ -25,13 +26,15 @@ impl LongRuns {
         if self.len == 0 { 0 } else { self.by_plan.get(&plan).copied().unwrap_or(0) }
     }
 
-    /// Counts a pause of this run, and gives the deadline of its next turn. An old run waits for all the others to have
-    /// one. A young run waits for a fraction of that, so a solve of some milliseconds is not slowed by endless loops.
+    /// Counts a pause of this run, and gives the deadline of its next turn, as in weighted fair queueing. A run's wait
+    /// grows with the square of its turns, so a solve of some milliseconds is slowed little by endless loops.
     pub fn next_deadline(&mut self, run: &mut Receipt) -> u64 {
-        const OLD_AGE: u64 = 64;
+        const OLD_AGE: u64 = 16;
         self.pauses += 1;
         run.pauses += 1;
-        self.pauses + self.len as u64 * run.pauses.min(OLD_AGE) / OLD_AGE
+        // Runs of one age must not share a deadline, or a young run would have to wait for them all.
+        let jitter = 64 + self.pauses % 64;
+        self.now + run.pauses.min(OLD_AGE).pow(2) * jitter
     }
 
     pub fn add(&mut self, run: &Receipt) {

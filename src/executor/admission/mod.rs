@@ -207,7 +207,7 @@ impl<W> Admission<W> {
                 return Some((self.queue.remove(ticket)?.run, Err(error)));
             }
             if self.is_full(&request) {
-                self.queue.set_full(ticket.plan(), true);
+                self.queue.set_full(ticket.plan, true);
                 continue;
             }
             let obstacle = match self.obstacle(&request, Some(ticket)) {
@@ -215,6 +215,7 @@ impl<W> Admission<W> {
                 Some(obstacle) => obstacle,
                 None if self.has_room(&request) => {
                     let Waiting { run, held, .. } = self.queue.remove(ticket)?;
+                    self.long_runs.now = self.long_runs.now.max(ticket.deadline);
                     let grant = if let Some(held) = held { self.resume(*held, &request) } else { self.grant(&request) };
                     return Some((run, Ok(grant)));
                 }

@@ -22,11 +22,11 @@ pub enum Priority {
 /// A run's place in the queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::executor) struct Ticket {
-    plan: u64,
+    pub(super) plan: u64,
     priority: Priority,
     /// Orders one plan's runs ahead of `number`. It is zero for all but paused runs.
-    deadline: u64,
-    number: u64,
+    pub(super) deadline: u64,
+    pub(super) number: u64,
 }
 
 impl Ticket {
@@ -36,14 +36,6 @@ impl Ticket {
 
     fn order(self) -> (u64, u64) {
         (self.deadline, self.number)
-    }
-
-    pub(super) fn plan(self) -> u64 {
-        self.plan
-    }
-
-    pub(super) fn number(self) -> u64 {
-        self.number
     }
 }
 

@@ -33,11 +33,11 @@ impl<W> SetAside<W> {
     }
 
     pub fn insert(&mut self, obstacle: Obstacle, ticket: Ticket, waiting: Waiting<W>, long_runs_ended: u64) {
-        self.0[obstacle as usize].insert(ticket.number(), Entry { ticket, waiting, long_runs_ended });
+        self.0[obstacle as usize].insert(ticket.number, Entry { ticket, waiting, long_runs_ended });
     }
 
     pub fn remove(&mut self, ticket: Ticket) -> Option<Waiting<W>> {
-        self.0.iter_mut().find_map(|runs| runs.remove(&ticket.number())).map(|entry| entry.waiting)
+        self.0.iter_mut().find_map(|runs| runs.remove(&ticket.number)).map(|entry| entry.waiting)
     }
 
     /// Takes out the runs that `is_chosen`.
@@ -58,7 +58,7 @@ impl<W> SetAside<W> {
     /// The run that has waited longest for memory, if it came before this ticket.
     pub fn short_of_memory_before(&self, ticket: Option<Ticket>) -> Option<&Request> {
         let (&number, first) = self.0[Obstacle::Memory as usize].first_key_value()?;
-        ticket.is_none_or(|ticket| number < ticket.number()).then_some(&first.waiting.request)
+        ticket.is_none_or(|ticket| number < ticket.number).then_some(&first.waiting.request)
     }
 
     fn entries(&self) -> impl Iterator<Item = &Entry<W>> {

@@ -229,11 +229,7 @@ impl Engine {
     /// to return to one of the executor's threads anyway, so waiting here saves a thread switch.
     fn spins_for(&self, active: &ActiveRun) -> u32 {
         const SPINS: u32 = 4096;
-        if active.grant.sized.instance.finish_blocks(&active.submission.job) && self.has_lone_run() {
-            SPINS
-        } else {
-            0
-        }
+        if active.grant.sized.instance.finish_blocks(&active.submission.job) && self.has_lone_run() { SPINS } else { 0 }
     }
 
     fn start_on_device(&self, grant: &mut Grant, submission: &Submission, caller: Caller) -> Result<bool> {

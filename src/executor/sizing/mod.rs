@@ -41,7 +41,7 @@ pub(super) struct Sizer {
 /// A run's lowering.
 pub(super) struct Fitted {
     pub lowered: Arc<Lowered>,
-    /// See [`Request::generation`](super::admission::Request::era).
+    /// See [`Request::generation`](super::admission::Request::generation).
     pub generation: u64,
     /// The cached lowering that this one replaced. Drop it after the launch, to keep the freeing off the critical path.
     pub replaced: Option<Arc<Lowered>>,

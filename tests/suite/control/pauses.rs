@@ -7,7 +7,7 @@ use sparsedag::{Array, Cause, Fault, Graph, Node, Pass, Running};
 
 use crate::executor::gate::shared_word;
 use crate::support::endless::Counter;
-use crate::support::{Rig, assert_fault};
+use crate::support::{Rig, assert_fault, is_brief};
 
 on_every_backend!(
     a_users_kernels_run_once_however_often_the_run_pauses,
@@ -23,10 +23,11 @@ pub async fn crowd(rig: &Rig) -> Vec<Running> {
 
 /// An even number that makes a loop outlast a time slice.
 pub fn slow_passes(rig: &Rig) -> u32 {
-    if rig.launches_graphs() || (rig.backend() == sparsedag::Backend::Cpu && !cfg!(debug_assertions)) {
-        3000
-    } else {
-        400
+    let is_fast = rig.launches_graphs() || (rig.backend() == sparsedag::Backend::Cpu && !cfg!(debug_assertions));
+    match (is_brief(), is_fast) {
+        (true, _) => 10,
+        (false, true) => 3000,
+        (false, false) => 400,
     }
 }
 
@@ -139,7 +140,7 @@ async fn a_reservation_is_outgrown_after_a_pause(rig: Rig) {
 
 async fn a_profile_covers_a_loop_among_others(rig: Rig) {
     let (counter, _crowd) = (Counter::new(&rig).await, crowd(&rig).await);
-    let outputs = counter.run(2, 400).profiled().await.unwrap();
-    assert_eq!(counter.count(&outputs), 800);
+    let outputs = counter.run(2, slow_passes(&rig)).profiled().await.unwrap();
+    assert_eq!(counter.count(&outputs), 2 * slow_passes(&rig));
     assert!(!outputs.profile().unwrap().spans().is_empty());
 }

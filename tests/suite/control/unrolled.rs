@@ -112,7 +112,13 @@ async fn random_loops_give_the_same_bits_when_paused(rig: Rig) {
         assert_same(&found.0, &expected.0, seed);
         assert_same(&found.1, &expected.1, seed);
     };
-    let seeds = if rig.launches_graphs() { 60 } else { 12 };
+    let seeds = if rig.launches_graphs() {
+        60
+    } else if crate::support::is_brief() {
+        4
+    } else {
+        12
+    };
     futures::future::join_all((0..seeds).map(check)).await;
     assert!(rig.stats().pauses > seeds);
 }

@@ -35,11 +35,15 @@ fn places<T>(pairs: &[(T, u32)]) -> Vec<u32> {
 #[track_caller]
 fn assert_ranked<T: Naive>(found: &[(T, u32)], values: &[T], direction: SortOrder, k: usize) {
     let mut expected = Vec::from_iter(0..values.len() as u32);
-    expected.sort_by(|&a, &b| {
+    let comes_first = |&a: &u32, &b: &u32| {
         let order = T::order(&values[a as usize], &values[b as usize]);
-        if direction == SortOrder::Ascending { order } else { order.reverse() }
-    });
-    expected.truncate(k);
+        if direction == SortOrder::Ascending { order } else { order.reverse() }.then(a.cmp(&b))
+    };
+    if k < expected.len() {
+        expected.select_nth_unstable_by(k, comes_first);
+        expected.truncate(k);
+    }
+    expected.sort_unstable_by(comes_first);
     let context = (T::DTYPE, values.len(), direction, k);
     assert_same(&places(found), &expected, context);
     assert_same(
