@@ -143,12 +143,16 @@ private:
 
 // Kernels hold u32 and u64 values as i32 and i64, since only their order and their quotients differ.
 template <class T>
-concept MayBeUnsigned = requires { typename Arithmetic<T>::Unsigned; };
+constexpr bool MAY_BE_UNSIGNED = false;
+template <>
+constexpr bool MAY_BE_UNSIGNED<i32> = true;
+template <>
+constexpr bool MAY_BE_UNSIGNED<i64> = true;
 
 // Whether a value of `dtype` has a magnitude of at most `threshold`.
 template <class T>
 DEVICE bool is_within(u32 dtype, T value, f64 threshold) {
-    if constexpr (MayBeUnsigned<T>) {
+    if constexpr (MAY_BE_UNSIGNED<T>) {
         const typename Arithmetic<T>::Unsigned bits = value;
         if (dtype == DTYPE_U32 || dtype == DTYPE_U64) return threshold >= 0 && bits <= __double2ull_rz(threshold);
     }

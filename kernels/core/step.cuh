@@ -164,6 +164,7 @@ DEVICE void prefetch_arguments(const Step& step, const Args& args) {
     constexpr u32 LINE_WORDS = 16, WORDS = sizeof(Args) / sizeof(u32);
     if (WORDS < 16 * LINE_WORDS || step.last_blocks > 0) return;
     u32 all = 0;
+#pragma unroll 1
     for (u32 i = threadIdx.x / 32 * LINE_WORDS; i < WORDS; i += blockDim.x / 32 * LINE_WORDS) all |= reinterpret_cast<const u32*>(&args)[i];
     // The compiler would drop loads whose values nothing uses.
     if (all == 0x9e3779b9) __nanosleep(0);

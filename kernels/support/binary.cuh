@@ -31,7 +31,7 @@ DEVICE T combine(const Step& step, u32 op, bool has_a, T a, bool has_b, T b, u32
     if (op == BINARY_MIN) return Math::least(a, b);
     if (op == BINARY_MAX) return Math::greatest(a, b);
     if (op == BINARY_REPLACE) return b;
-    if constexpr (MayBeUnsigned<T>) {
+    if constexpr (MAY_BE_UNSIGNED<T>) {
         const typename Math::Unsigned left = a, right = b;
         if (op == BINARY_UNSIGNED_MIN) return left < right ? a : b;
         if (op == BINARY_UNSIGNED_MAX) return left > right ? a : b;

@@ -22,7 +22,7 @@ DEVICE Wide reduce_pair(u32 reduce, Wide left, Wide right) {
     if (reduce == REDUCE_SUM) return Arithmetic<Wide>::plus(left, right);
     if (reduce == REDUCE_MIN) return Arithmetic<Wide>::least(left, right);
     if (reduce == REDUCE_MAX) return Arithmetic<Wide>::greatest(left, right);
-    if constexpr (MayBeUnsigned<Wide>) {
+    if constexpr (MAY_BE_UNSIGNED<Wide>) {
         using Unsigned = typename Arithmetic<Wide>::Unsigned;
         if (reduce == REDUCE_UNSIGNED_MIN) return Unsigned(left) < Unsigned(right) ? left : right;
         if (reduce == REDUCE_UNSIGNED_MAX) return Unsigned(left) > Unsigned(right) ? left : right;
