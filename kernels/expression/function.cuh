@@ -29,6 +29,7 @@ constexpr u32 FUNCTION_TANH = 19;
 constexpr u32 FUNCTION_POW = 20;
 constexpr u32 FUNCTION_SHL = 21;
 constexpr u32 FUNCTION_SHR = 22;
+constexpr u32 FUNCTION_RSQRT = 23;
 
 DEVICE bool is_float(u32 dtype) { return dtype >= DTYPE_F16; }
 
@@ -73,6 +74,7 @@ DEVICE f64 of_floats(u32 function, f64 a, f64 b) {
         case FUNCTION_DIV: return a / b;
         case FUNCTION_REM: return fmod(a, b);
         case FUNCTION_SQRT: return sqrt(a);
+        case FUNCTION_RSQRT: return 1 / sqrt(a);
         case FUNCTION_EXP: return exp_of({a, 0});
         case FUNCTION_LOG: return log_of(a);
         case FUNCTION_TANH: return tanh_of(a);
@@ -98,7 +100,9 @@ static __device__ __noinline__ u64 compute(u32 function, u32 dtype, u32 to, u64 
         const f64 left = float_in(dtype, a), right = float_in(dtype, b);
         if (function == FUNCTION_LESS) return left < right;
         if (function == FUNCTION_AT_MOST) return left <= right;
-        if (function <= FUNCTION_DIV || function == FUNCTION_SQRT) return float_bits(dtype, of_floats(function, left, right));
+        if (function == FUNCTION_MIN && (left < right || right < left)) return left < right ? a : b;
+        if (function == FUNCTION_MAX && (left < right || right < left)) return left < right ? b : a;
+        if (function <= FUNCTION_DIV || function == FUNCTION_SQRT || function == FUNCTION_RSQRT) return float_bits(dtype, of_floats(function, left, right));
     }
     if (dtype == DTYPE_U32 && (function == FUNCTION_ADD || function == FUNCTION_EQUAL)) return function == FUNCTION_ADD ? a + b : u32(a) == u32(b);
     switch (function) {

@@ -75,12 +75,10 @@ fn checked_degrees(
     degrees: Expr<Array<u32>>,
     sources: Expr<Array<u32>>,
 ) -> Result<Node<Array<u32>>> {
-    // The hash of a vertex is the product of these two. The shift keeps errors of a regular pattern from cancelling.
-    let scrambled = |vertices: Expr<Array<u32>>| vertices * 0x9E37_79B1;
-    let shifted = |scrambled: &Expr<Array<u32>>| scrambled >> 15;
+    // Mixing a product with an exclusive or keeps errors of a regular pattern from cancelling.
+    let hash = |vertices: Expr<Array<u32>>| (&vertices * 0x9E37_79B1) ^ vertices;
     let has_total = degrees.sum().eq(sources.len());
-    let (sources, vertices) = (scrambled(sources), scrambled(degrees.indices()));
-    let has_checksum = sources.dot(shifted(&sources)).eq((&degrees * &vertices).dot(shifted(&vertices)));
+    let has_checksum = hash(sources).sum().eq(degrees.dot(hash(degrees.indices())));
     let is_right = graph.eval(has_total & has_checksum)?;
     let checked = graph.eval(degrees.require(is_right))?;
     graph.named("out_degrees, which as a whole must count each vertex's distinct out-edges", checked)

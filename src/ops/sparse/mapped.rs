@@ -65,12 +65,11 @@ fn map(function: Unary, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
         return Err(spec.mismatch("values of f16, bf16, f32 or f64").into());
     }
     revalued(spec)?;
-    let reciprocal = |x: &Tree| Tree::constant(1.0).converted(x.dtype).with(Function::Div, x);
     map_values(steps, operands[0], |x| match function {
         Unary::Abs => x.magnitude(),
         Unary::Sqrt => x.mapped(Function::Sqrt),
-        Unary::Reciprocal => reciprocal(x),
-        Unary::ReciprocalSqrt => reciprocal(&x.converted(DType::F64).mapped(Function::Sqrt)).converted(x.dtype),
+        Unary::Reciprocal => Tree::constant(1.0).converted(x.dtype).with(Function::Div, x),
+        Unary::ReciprocalSqrt => x.mapped(Function::ReciprocalSqrt),
     })
 }
 

@@ -29,6 +29,8 @@ pub(crate) enum Function {
     Copy = abi::FUNCTION_COPY,
     Convert = abi::FUNCTION_CONVERT,
     Sqrt = abi::FUNCTION_SQRT,
+    /// It is computed in `f64`, and then rounded.
+    ReciprocalSqrt = abi::FUNCTION_RSQRT,
     Exp = abi::FUNCTION_EXP,
     Log = abi::FUNCTION_LOG,
     Tanh = abi::FUNCTION_TANH,
@@ -118,6 +120,7 @@ impl Function {
             Self::Div => a / b,
             Self::Rem => a % b,
             Self::Sqrt => a.sqrt(),
+            Self::ReciprocalSqrt => a.sqrt().recip(),
             Self::Exp => exp(a),
             Self::Log => log(a),
             Self::Tanh => tanh(a),
