@@ -157,25 +157,11 @@ struct Step {
 constexpr u32 STEP_BYTES = 48;
 static_assert(sizeof(Step) == STEP_BYTES);
 
-// A kernel in a loop's body starts early and then waits. Meanwhile its warps read long arguments into the constant cache,
-// where each line would otherwise miss in turn.
-template <class Args>
-DEVICE void prefetch_arguments(const Step& step, const Args& args) {
-    constexpr u32 LINE_WORDS = 16, WORDS = sizeof(Args) / sizeof(u32);
-    if (WORDS < 16 * LINE_WORDS || step.last_blocks > 0) return;
-    u32 all = 0;
-#pragma unroll 1
-    for (u32 i = threadIdx.x / 32 * LINE_WORDS; i < WORDS; i += blockDim.x / 32 * LINE_WORDS) all |= reinterpret_cast<const u32*>(&args)[i];
-    // The compiler would drop loads whose values nothing uses.
-    if (all == 0x9e3779b9) __nanosleep(0);
-}
-
 // Defines the kernel `name`, which runs `body(step, args)`. Either all of a block's threads reach a barrier in the
 // body, or none does: a thread that returns early still takes part in `finish`.
 #define KERNEL(name, Args, threads, blocks_per_sm, ...)                        \
     extern "C" __global__ void __launch_bounds__(threads, blocks_per_sm)       \
         name(const __grid_constant__ Step step, const __grid_constant__ Args args) { \
-        prefetch_arguments(step, args);                                        \
         step.await_turn();                                                     \
         if (!step.skipped()) __VA_ARGS__(step, args);                          \
         step.finish();                                                         \

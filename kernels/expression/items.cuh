@@ -131,15 +131,12 @@ struct Items {
         const bool is_sum = total.kind == TOTAL_SUM || total.kind == TOTAL_DOT;
         if (is_sum && total.dtype == DTYPE_F32) return sum(f32{});
         if (is_sum && total.dtype == DTYPE_F64 && sizeof(Cell) == 8) return sum(f64{});
-        if (is_sum) {
-#pragma unroll 1
-            for (u32 i = 0; i < FORMULA_ITEMS && has(i); ++i) {
-                running = as<u64>(as<f64>(running) + total.float_of(Shared::cell(does.a(), i), Shared::cell(does.b(), i)));
-            }
-            return;
-        }
         u64 joined = running;
-        EACH_ITEM(i) joined = total.joined_integers(joined, has(i) ? total.integer_of(a[i]) : 0);
+        if (!is_sum) EACH_ITEM(i) joined = total.joined_integers(joined, has(i) ? total.integer_of(a[i]) : 0);
+#pragma unroll 1
+        for (u32 i = 0; is_sum && i < FORMULA_ITEMS && has(i); ++i) {
+            joined = total.joined(joined, total.of(Shared::cell(does.a(), i), Shared::cell(does.b(), i)));
+        }
         running = joined;
     }
 

@@ -12,10 +12,14 @@ constexpr u32 TOTAL_GREATEST = 3;
 struct Total {
     u32 kind, dtype;
 
-    // The total of one float, or of one pair for a dot product.
-    DEVICE f64 float_of(u64 a, u64 b) const { return kind == TOTAL_DOT ? float_in(dtype, a) * float_in(dtype, b) : float_in(dtype, a); }
+    // The total of one element, or of one pair for a dot product.
+    DEVICE u64 of(u64 a, u64 b) const {
+        if (kind == TOTAL_SUM) return __double_as_longlong(float_in(dtype, a));
+        if (kind == TOTAL_DOT) return __double_as_longlong(float_in(dtype, a) * float_in(dtype, b));
+        return integer_of(a);
+    }
 
-    // The other two kinds are totals of integers: the elements themselves, or their ranks.
+    // The kinds that are not sums of floats join integers: the elements themselves, or their ranks.
     DEVICE u64 integer_of(u64 a) const { return kind == TOTAL_GREATEST ? Ranking::of(dtype).rank(a) : a & Ranking::of(dtype).all_bits; }
     DEVICE u64 joined_integers(u64 a, u64 b) const { return kind == TOTAL_GREATEST ? max(a, b) : a + b; }
 
@@ -26,6 +30,10 @@ struct Total {
             return use([](u64 a, u64 b) -> u64 { return __double_as_longlong(__longlong_as_double(a) + __longlong_as_double(b)); });
         }
         return use([&](u64 a, u64 b) { return joined_integers(a, b); });
+    }
+
+    DEVICE u64 joined(u64 left, u64 right) const {
+        return with_join([&](auto join) { return join(left, right); });
     }
 
     DEVICE u64 finished(u64 total) const { return kind == TOTAL_GREATEST ? Ranking::of(dtype).bits(total) : total; }
