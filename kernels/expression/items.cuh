@@ -168,6 +168,8 @@ struct Items {
             case FUNCTION_XOR: return write(does.to(), [&](u32 i) { return a[i] ^ b[i]; });
             case FUNCTION_COPY: return write(does.to(), [&](u32 i) { return a[i]; });
             case FUNCTION_SELECT: return write(does.to(), [&](u32 i) { return Shared::cell(does.c(), i) & 1 ? a[i] : b[i]; });
+            case FUNCTION_RSQRT:
+                return does.dtype() == DTYPE_F32 && write(does.to(), [&](u32 i) { return f32(1 / sqrt(f64(as<f32>(a[i])))); });
             case ACTION_INDEX: return write(does.to(), [&](u32 i) { return first + offset(i); });
             case ACTION_LOOK_UP:
                 with_bits(does.width(), [&](auto bits) {

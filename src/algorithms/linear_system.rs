@@ -60,7 +60,11 @@ impl<T: Real> LinearSystem<T> {
         // No product may ever be made, so this checks that b fits A.
         let x = graph.eval(self.a.each_row().eq(self.a.each_col()).select(&zero, self.b))?;
         let x = graph.named("A, which must be square and as large as b", x)?;
-        self.measure(graph, x, self.b.cast::<f64>())
+        // The residual is b itself, which is at most 1 in its unit, so a plain sum of squares gives its norm.
+        let residual = graph.eval(self.b.cast::<f64>() / self.unit)?;
+        let residual_norm = graph.eval(residual.dot(residual).sqrt())?;
+        let size = graph.eval(residual_norm.lt(f64::INFINITY).select(residual_norm / self.b_norm, f64::INFINITY))?;
+        Ok(Iterate { x, residual, residual_norm, size })
     }
 
     /// Takes the residual of `x`.
@@ -68,11 +72,7 @@ impl<T: Real> LinearSystem<T> {
         let x = graph.eval(x)?;
         let wide_x = graph.cast::<f64, _>(x)?;
         let product = graph.spmv(self.wide_a, wide_x)?;
-        self.measure(graph, x, self.b.cast::<f64>() - product)
-    }
-
-    fn measure(&self, graph: &mut Graph, x: Node<Array<T>>, residual: Expr<Array<f64>>) -> Result<Iterate<T>> {
-        let residual = graph.eval(residual / self.unit)?;
+        let residual = graph.eval((self.b.cast::<f64>() - product) / self.unit)?;
         let residual_norm = graph.eval(residual.norm())?;
         let size = residual_norm / self.b_norm;
         // An empty column of A hides its element of x from the residual.
