@@ -132,7 +132,9 @@ struct Items {
         if (is_sum && total.dtype == DTYPE_F32) return sum(f32{});
         if (is_sum && total.dtype == DTYPE_F64 && sizeof(Cell) == 8) return sum(f64{});
         u64 joined = running;
-        if (!is_sum) EACH_ITEM(i) joined = total.joined_integers(joined, has(i) ? total.integer_of(a[i]) : 0);
+        const Ranking type = Ranking::of(total.dtype);
+        if (total.kind == TOTAL_INTEGER_SUM) EACH_ITEM(i) joined += has(i) ? a[i] & Cell(type.all_bits) : 0;
+        if (total.kind == TOTAL_GREATEST) EACH_ITEM(i) joined = max(joined, has(i) ? type.rank(a[i]) : 0);
 #pragma unroll 1
         for (u32 i = 0; is_sum && i < FORMULA_ITEMS && has(i); ++i) {
             joined = total.joined(joined, total.of(Shared::cell(does.a(), i), Shared::cell(does.b(), i)));

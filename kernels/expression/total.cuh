@@ -16,12 +16,8 @@ struct Total {
     DEVICE u64 of(u64 a, u64 b) const {
         if (kind == TOTAL_SUM) return __double_as_longlong(float_in(dtype, a));
         if (kind == TOTAL_DOT) return __double_as_longlong(float_in(dtype, a) * float_in(dtype, b));
-        return integer_of(a);
+        return kind == TOTAL_GREATEST ? Ranking::of(dtype).rank(a) : a & Ranking::of(dtype).all_bits;
     }
-
-    // The kinds that are not sums of floats join integers: the elements themselves, or their ranks.
-    DEVICE u64 integer_of(u64 a) const { return kind == TOTAL_GREATEST ? Ranking::of(dtype).rank(a) : a & Ranking::of(dtype).all_bits; }
-    DEVICE u64 joined_integers(u64 a, u64 b) const { return kind == TOTAL_GREATEST ? max(a, b) : a + b; }
 
     // Calls `use` with the function that joins two totals.
     template <class Use>
@@ -29,7 +25,7 @@ struct Total {
         if (kind == TOTAL_SUM || kind == TOTAL_DOT) {
             return use([](u64 a, u64 b) -> u64 { return __double_as_longlong(__longlong_as_double(a) + __longlong_as_double(b)); });
         }
-        return use([&](u64 a, u64 b) { return joined_integers(a, b); });
+        return use([adds = kind == TOTAL_INTEGER_SUM](u64 a, u64 b) -> u64 { return adds ? a + b : max(a, b); });
     }
 
     DEVICE u64 joined(u64 left, u64 right) const {

@@ -75,8 +75,11 @@ fn checked_degrees(
     degrees: Expr<Array<u32>>,
     sources: Expr<Array<u32>>,
 ) -> Result<Node<Array<u32>>> {
-    // Mixing a product with an exclusive or keeps errors of a regular pattern from cancelling.
-    let hash = |vertices: Expr<Array<u32>>| (&vertices * 0x9E37_79B1) ^ vertices;
+    // Without the exclusive or it would be a polynomial, in which errors of a regular pattern cancel.
+    let hash = |vertices: Expr<Array<u32>>| {
+        let scrambled = vertices * 0x9E37_79B1;
+        (&scrambled * &scrambled) ^ scrambled
+    };
     let has_total = degrees.sum().eq(sources.len());
     let has_checksum = hash(sources).sum().eq(degrees.dot(hash(degrees.indices())));
     let is_right = graph.eval(has_total & has_checksum)?;
