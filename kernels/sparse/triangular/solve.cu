@@ -52,14 +52,17 @@ struct Residual {
     const SolveArgs& args;
     u32 premature = ~0u;  // The least row seen to come before one that it depends on.
 
-    // Such a row waits for the first position instead, which waits for nothing.
-    DEVICE Term term(Row row, u32 entry, u32 col) {
-        const u32 position = load_global(args.positions + col);
-        premature = min(premature, position < row.position ? ~0u : row.index);
-        return {position < row.position ? position : 0, load_global(static_cast<const T*>(args.values) + entry)};
+    DEVICE Term load(u32 entry, u32 col) const {
+        return {load_global(args.positions + col), load_global(static_cast<const T*>(args.values) + entry)};
     }
 
-    DEVICE Term term(Row row, u32 entry) { return term(row, entry, load_global(args.triangle.cols + entry)); }
+    // A premature row waits for the first position instead, which waits for nothing.
+    DEVICE Term checked(Row row, Term term) {
+        premature = min(premature, term.position < row.position ? ~0u : row.index);
+        return {term.position < row.position ? term.position : 0, term.value};
+    }
+
+    DEVICE Term term(Row row, u32 entry) { return checked(row, load(entry, load_global(args.triangle.cols + entry))); }
 
     DEVICE Bits* result(u32 position) const { return static_cast<Bits*>(args.solved) + position; }
     DEVICE const Bits* result(Term term) const { return result(term.position); }
@@ -119,23 +122,28 @@ DEVICE f64 residual_of_long_row(Residual<T, Bits>& rule, const Equation<T, Bits>
     auto& parts = all_parts[warp_id()];
     const DeviceTriangle& triangle = rule.args.triangle;
     const Span span = equation.span;
-    const auto entry = [&](u64 i) { return triangle.entry(span, u32(min(i, u64(span.len - 1)))); };
+    const auto entry = [&](u32 first, u32 ahead) {
+        return triangle.entry(span, first + min(ahead, span.len - 1 - first));
+    };
 
     u32 cols[ITEMS];
     typename Residual<T, Bits>::Term terms[ITEMS], awaited[ITEMS];
     Bits results[ITEMS];
-    // Moves each batch on by one load, and starts the one at `first`.
-    const auto advance = [&](u64 first, u32 started) {
+    // Moves each batch on by one load, and starts the one that lies `started` batches past `first`.
+    const auto advance = [&](u32 first, u32 started) {
 #pragma unroll
         for (u32 i = 0; i < ITEMS; ++i) {
-            const u64 own = first + i * WARP + lane_id();
-            if (started > 1) awaited[i] = terms[i], results[i] = peek(rule.result(terms[i]));
-            if (started > 0) terms[i] = rule.term(equation.row, entry(own - BATCH), cols[i]);
-            cols[i] = load_global(triangle.cols + entry(own));
+            const u32 own = started * BATCH + i * WARP + lane_id();
+            if (started > 1) {
+                awaited[i] = rule.checked(equation.row, terms[i]);
+                results[i] = peek(rule.result(awaited[i]));
+            }
+            if (started > 0) terms[i] = rule.load(entry(first, own - BATCH), cols[i]);
+            cols[i] = load_global(triangle.cols + entry(first, own));
         }
     };
 #pragma unroll
-    for (u32 started = 0; started < 3; ++started) advance(started * BATCH, started);
+    for (u32 started = 0; started < 3; ++started) advance(0, started);
 
     f64 residual = equation.b;
     for (u64 first = 0; first < span.len; first += BATCH) {
@@ -145,10 +153,11 @@ DEVICE f64 residual_of_long_row(Residual<T, Bits>& rule, const Equation<T, Bits>
             const u32 own = i * WARP + lane_id();
             reinterpret_cast<f64*>(parts)[own] = first + own < span.len ? rule.part(awaited[i], results[i]) : 0;
         }
-        __syncwarp();
-        advance(first + 3 * BATCH, 3);
-        const u32 ahead = entry(first + 12 * BATCH + lane_id() * ITEMS);
+        advance(first, 3);
+        const u32 ahead = entry(first, 12 * BATCH + lane_id() * ITEMS);
         prefetch(triangle.cols + ahead), prefetch(static_cast<const T*>(rule.args.values) + ahead);
+        // The loads come before the barrier, or ptxas would sink them to the end of the chain.
+        __syncwarp();
 #pragma unroll
         for (const double2 pair : parts) residual = residual - pair.x - pair.y;
         __syncwarp();
