@@ -121,6 +121,8 @@ impl Device for Cuda {
     }
 
     fn trim(&self) {
+        // One pause for all three steps. Each would otherwise wait for the loops that resumed after the one before.
+        let _paused = self.gpu.traffic.pause_loops();
         self.gpu.free_discarded();
         self.device.trim();
         self.pinned.trim();
