@@ -38,6 +38,7 @@ fn main() {
     let package_folder = setting("SPARSEDAG_SAVE_KERNELS");
     let images = images_of(&units, package_folder.is_some(), &out);
     write(&out.join("images.rs"), &images.to_rust(&units, &declarations));
+    write(&out.join("prelude.ptx"), &images.prelude(&units));
     if let Some(folder) = package_folder {
         images.save(&units, Path::new(&folder));
     }

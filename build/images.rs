@@ -21,8 +21,17 @@ pub struct Unit {
 }
 
 impl Unit {
+    /// Whether it has the functions that generated kernels call. Its image is PTX, and has no kernels.
+    pub fn is_prelude(&self) -> bool {
+        self.source.name == "prelude.cu"
+    }
+
     pub fn image_in(&self, folder: &Path) -> PathBuf {
-        folder.join(self.source.name.replace('/', "-")).with_extension("fatbin")
+        folder.join(self.source.name.replace('/', "-")).with_extension(if self.is_prelude() {
+            "nvcc.ptx"
+        } else {
+            "fatbin"
+        })
     }
 }
 
@@ -68,12 +77,27 @@ impl Images {
         write(&folder.join(RECORD), &format!("{} {} {}\n", fingerprint(units), self.toolkit, self.archs));
     }
 
+    /// The prelude, to go inside a generated module. Its functions become private, so that unused ones are not compiled.
+    pub fn prelude(&self, units: &[Unit]) -> String {
+        let Some((path, _)) = self.paths(units).zip(units).find(|(_, unit)| unit.is_prelude()) else {
+            return String::new();
+        };
+        let ptx = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+        let (_header, functions) =
+            ptx.split_once(".address_size 64").expect("nvcc writes this line last in the header");
+        functions.replace(".visible ", "").replace(".weak ", "")
+    }
+
     /// An expression of the types in `src/backend/cuda/images.rs`.
     pub fn to_rust(&self, units: &[Unit], declarations: &[Declarations]) -> String {
-        let images = String::from_iter(self.paths(units).zip(declarations).map(|(path, declared)| {
-            let kernels = Vec::from_iter(declared.kernels.iter().map(|kernel| &kernel.name));
-            format!("Fatbin {{ aligned: &Aligned(*include_bytes!({path:?})), kernels: &{kernels:?} }},\n")
-        }));
+        let images = String::from_iter(
+            self.paths(units).zip(declarations).filter(|(_, declared)| !declared.kernels.is_empty()).map(
+                |(path, declared)| {
+                    let kernels = Vec::from_iter(declared.kernels.iter().map(|kernel| &kernel.name));
+                    format!("Fatbin {{ aligned: &Aligned(*include_bytes!({path:?})), kernels: &{kernels:?} }},\n")
+                },
+            ),
+        );
         format!("Kernels {{ toolkit: {:?}, archs: {:?}, images: &[\n{images}] }}", self.toolkit, self.archs)
     }
 }

@@ -45,7 +45,7 @@ impl Compiler {
         );
 
         // Contracting a multiply and an add would round once where the CPU rounds twice.
-        let mut flags = vec!["-fatbin", "-Ikernels", "-std=c++17", "--fmad=false", "-Xfatbin=-compress-all"];
+        let mut flags = vec!["-Ikernels", "-std=c++17", "--fmad=false", "-Xfatbin=-compress-all"];
         // Some constants are declared for the host alone, which nvcc would report as unused.
         flags.push("-diag-suppress=177");
         // The package must stay under 10 MiB. Every driver from 12.4 on reads this mode.
@@ -54,9 +54,15 @@ impl Compiler {
         Some(Self { nvcc, version, release, flags, archs, is_for_package })
     }
 
-    /// The flags for each target.
-    fn targets(&self) -> impl Iterator<Item = String> {
-        self.archs.iter().map(|arch| format!("-gencode=arch={},code={arch}", arch.replace("sm_", "compute_")))
+    /// The flags that say what to make of a unit.
+    fn targets(&self, unit: &Unit) -> Vec<String> {
+        if unit.is_prelude() {
+            // Without `-rdc`, nvcc drops functions that no kernel calls.
+            return ["-ptx", "-rdc=true", "-arch=compute_80"].map(String::from).into();
+        }
+        let targets =
+            self.archs.iter().map(|arch| format!("-gencode=arch={},code={arch}", arch.replace("sm_", "compute_")));
+        targets.chain(["-fatbin".into()]).collect()
     }
 
     pub fn compile_all(&self, units: &[Unit], out: &Path) -> Images {
@@ -75,7 +81,7 @@ impl Compiler {
         Images { folder: Some(out.into()), toolkit, archs: self.archs.join(",") }
     }
 
-    fn compile_if_changed(&self, Unit { source, checks }: &Unit, image: &Path) {
+    fn compile_if_changed(&self, unit @ Unit { source, checks }: &Unit, image: &Path) {
         let mut hasher = DefaultHasher::new();
         (self, &source.text, checks).hash(&mut hasher);
         let (stamp, fingerprint) = (image.with_extension("stamp"), hasher.finish().to_string());
@@ -90,7 +96,7 @@ impl Compiler {
         _ = fs::remove_dir_all(&intermediates);
         fs::create_dir(&intermediates).expect("OUT_DIR is writable");
         let mut nvcc = Command::new(&self.nvcc);
-        nvcc.args(&self.flags).args(self.targets()).args(["--keep", "--keep-dir"]).arg(&intermediates);
+        nvcc.args(&self.flags).args(self.targets(unit)).args(["--keep", "--keep-dir"]).arg(&intermediates);
         let output = nvcc.arg(checked).arg("-o").arg(image).output().expect("nvcc ran a moment ago");
         let messages = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success(), "nvcc failed on {}:\n{messages}", source.name);

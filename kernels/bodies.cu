@@ -1,79 +1,8 @@
 // Entering and leaving the bodies of loops and branches. src/plan/control_flow/ describes the protocol.
-#include "core/bits.cuh"
-#include "core/room.cuh"
-#include "core/tiles.cuh"
+#include "array/copy.cuh"
+#include "end_pass.cuh"
 
 constexpr u32 BODY_THREADS = 128;
-constexpr u32 MOST_CARRIED = 24;
-// Each launch of a run has this long before its loops first ask whether to pause.
-constexpr u32 TIME_SLICE_NANOSECONDS = 3000000;
-// Reading host memory takes microseconds, so after the time slice loops poll only this often.
-constexpr u32 POLL_INTERVAL_NANOSECONDS = 500000;
-// Stored in the failure word when a loop ends. It outranks every real failure, so the remaining unrolled passes skip.
-constexpr u64 LOOP_IS_OVER = ~0ull;
-
-// Whether a body runs next. In a graph that is a conditional node's handle, and on streams a word that the host reads.
-struct Switch {
-    Nullable<void> handle;
-    Nullable<u32> word;
-
-    DEVICE void set(bool runs) const {
-        if (word) *word = runs;
-        else cudaGraphSetConditional(reinterpret_cast<cudaGraphConditionalHandle>(handle), runs);
-    }
-};
-
-// One word to copy between passes: a scalar, or the length of an array whose elements are already in place.
-struct Carried {
-    Scalar from;
-    Nullable<void> to;
-    Room room;
-    u32 width;
-};
-
-// One thread copies each item. An item may be another's source, so all are read before a barrier and written after it.
-struct Handoff {
-    Carried items[MOST_CARRIED];
-    u32 count;
-
-    DEVICE bool has_item() const { return threadIdx.x < count; }
-    DEVICE const Carried& item() const { return items[threadIdx.x]; }
-    DEVICE u64 load() const { return has_item() ? load_bits(item().from, 0, item().width) : 0; }
-
-    DEVICE void store(u64 bits) const {
-        if (has_item()) store_bits(item().to, 0, item().width, bits);
-    }
-};
-
-// A loop's pass count and convergence flag. Both are null for a branch.
-struct Progress {
-    Nullable<u32> passes;
-    Nullable<u8> converged;
-};
-
-// A body's failure word and the pass that failed, for the host to decode.
-struct BodyReport {
-    u64 failure;
-    u64 pass;
-};
-
-constexpr u32 BODY_REPORT_WORDS = 2;
-static_assert(sizeof(BodyReport) == BODY_REPORT_WORDS * sizeof(u64));
-
-DEVICE u64 nanoseconds() {
-    u64 now;
-    asm volatile("mov.u64 %0, %globaltimer;" : "=l"(now));
-    return now;
-}
-
-// Records which body paused, so that the next launch resumes that body.
-struct Bookmark {
-    Nullable<u64> paused_body;  // One word for each loop or branch: the id of its paused body, or zero.
-    u64 body;                   // This body's id.
-    Nullable<u64> next_poll;    // One word for the whole run: when to poll the host next. Zero at first.
-
-    DEVICE void start_time_slice() const { *next_poll = nanoseconds() + TIME_SLICE_NANOSECONDS; }
-};
 
 struct GateArgs {
     Nullable<const BodyReport> ended;  // The report of the body before this gate.
@@ -96,7 +25,7 @@ DEVICE void reopen(const GateArgs& args, bool has_failed) {
     *args.bookmark.paused_body = 0;
     args.bookmark.start_time_slice();
     ControlBlock* const body = reinterpret_cast<ControlBlock*>(args.next);
-    if (body->failure == LOOP_IS_OVER) body->failure = 0;
+    if (is_over(body->failure)) body->failure = 0;
 }
 
 // Decides whether the next body runs, and propagates a failure of the previous one. A gate never skips, because the
@@ -133,78 +62,25 @@ struct GuardArgs {
 // A user's kernels cannot skip by themselves, so beside a loop they run only in the launch that this guard allows.
 DEVICE void pass_guard(const Step& step, const GuardArgs& args) { args.opens.set(step.is_due()); }
 
-// Mapped host words that say whether loops may go on.
-struct Permit {
-    u32* polls_left;               // The host tops it up, or sets it to zero. It also runs out if the host is stuck.
-    Nullable<const u32> blockers;  // Threads in driver calls that wait for all running work.
+DEVICE void end_alone(const Step& step, const LastKernelArgs& args) { end(step, args.end, false); }
+
+struct CopyAndEndArgs {
+    CopyArgs copy;
+    u32* arrivals;
+    EndPassArgs end;
 };
 
-struct EndPassArgs {
-    Switch again;
-    Scalar until, most;
-    Progress progress;
-    BodyReport* report;
-    Bookmark bookmark;
-    Permit permit;
-    u64* states;
-    usize state_count;
-    Handoff handoff;
-};
-
-// A poll that says to pause leaves `next_poll` in the past, so that the run's other loops poll at once.
-DEVICE bool must_pause(const EndPassArgs& args, u64 next_poll) {
-    const u64 now = nanoseconds();
-    if (now < next_poll) return false;
-    volatile u32* const polls_left = args.permit.polls_left;
-    const u32 left = *polls_left;
-    const u32 blockers = args.permit.blockers ? *static_cast<const volatile u32*>(args.permit.blockers) : 0;
-    if (!left || blockers) return true;
-    // A long pass is charged for every poll interval that it spanned.
-    *polls_left = left - u32(min(u64(left), 1 + (now - next_poll) / POLL_INTERVAL_NANOSECONDS));
-    *args.bookmark.next_poll = now + POLL_INTERVAL_NANOSECONDS;
-    return false;
+// A pass's last copy, and then its end. All its other work is over, so every block agrees on whether that has failed.
+DEVICE void copy_and_end(const Step& step, const CopyAndEndArgs& args) {
+    const bool skips = __syncthreads_or(threadIdx.x == 0 && step.follows_a_failure());
+    if (!skips) copy(step, args.copy);
+    if (skips ? blockIdx.x == 0 : gridDim.x == 1 || is_last_to_arrive(args.arrivals, gridDim.x)) {
+        __syncthreads();
+        end(step, args.end, true);
+    }
 }
 
-// The last kernel of a body. In a loop, it decides whether another pass runs, and resets the control block for that
-// pass.
-DEVICE void end(const Step& step, const EndPassArgs& args) {
-    // An inner loop has paused, so this pass is not over.
-    if (step.phase && __syncthreads_or(threadIdx.x == 0 && step.is_paused())) {
-        if (threadIdx.x > 0) return;
-        args.again.set(false);
-        *args.bookmark.paused_body = args.bookmark.body;
-        return step.suspend();
-    }
-    const ControlBlock control = *step.control;
-    const u64 next_poll = *args.bookmark.next_poll;
-    // Issue all the loads before using any, so that their latencies overlap.
-    const u32 most = args.most.get<u32>(), until = args.until.get<u8>();
-    const u32 passes = *(args.progress.passes ? args.progress.passes : &step.control->epoch) + 1;
-    const bool converged = until, is_loop = args.progress.passes;
-    const u64 bits = args.handoff.load();
-    const bool fails =
-        __syncthreads_or(control.failure || (args.handoff.has_item() && !args.handoff.item().room.claim(step, bits)));
-
-    if (control.failure == LOOP_IS_OVER) return;
-    if (threadIdx.x == 0) {
-        const bool goes_on = is_loop && !converged && passes < most && !fails;
-        const bool pauses = goes_on && must_pause(args, next_poll);
-        args.again.set(goes_on && !pauses);
-        if (pauses) *args.bookmark.paused_body = args.bookmark.body;
-        if (fails) *args.report = {__ldcg(&step.control->failure), is_loop ? passes - 1 : 0};
-        if (pauses || !goes_on) step.control->failure = LOOP_IS_OVER;
-    }
-    if (fails) return;
-    args.handoff.store(bits);
-    if (!is_loop) return;
-    for (u32 i = threadIdx.x; i < step.words; i += BODY_THREADS) step.control->words()[i] = 0;
-    const bool is_out_of_tags = (control.epoch + 2 * step.launches) >> TILE_TAG_BITS;
-    for (u64 i = threadIdx.x; is_out_of_tags && i < args.state_count; i += BODY_THREADS) args.states[i] = 0;
-    if (threadIdx.x > 0) return;
-    step.control->epoch = is_out_of_tags ? 0 : control.epoch + step.launches;
-    *args.progress.passes = passes, *args.progress.converged = converged;
-}
-
+MAP_KERNEL(copy_and_end_pass, CopyAndEndArgs, copy_and_end)
 KERNEL(guard, GuardArgs, 1, 1, pass_guard)
 KERNEL(gate, GateArgs, BODY_THREADS, 1, pass_gate)
-KERNEL(end_pass, EndPassArgs, BODY_THREADS, 1, end)
+KERNEL(end_pass, LastKernelArgs, BODY_THREADS, 1, end_alone)

@@ -47,6 +47,7 @@
 
 pub mod algorithms;
 mod backend;
+mod codegen;
 mod data;
 mod error;
 mod executor;
@@ -99,8 +100,8 @@ pub use data::{
 };
 pub use error::{Cause, Error, Fault, Memory, Result};
 pub use executor::{
-    Backend, Builder, Call, Executor, Mode, Operands, Outputs, Plan, PlanOptions, PlanSummary, Priority, Profile,
-    Refused, Run, Running, Shutdown, Span, Stats,
+    Backend, Builder, Call, Executor, GeneratedPtx, LoopSummary, Mode, Operands, Outputs, Plan, PlanOptions,
+    PlanSummary, Priority, Profile, Refused, Run, Running, Shutdown, Span, Stats,
 };
 pub use graph::{Dag, Edge, Graph, Input, MAX_NODES, Node, Op, Outlet, Output, Source};
 pub use ops::{

@@ -18,6 +18,7 @@ const ROOMS: &[&str] = &[
     "io",
     "launch",
     "kernels",
+    "codegen",
     "graph",
     "ops::support",
     "ops::expression",
@@ -34,7 +35,7 @@ const ROOMS: &[&str] = &[
 ];
 
 /// Each folder of `kernels/` may include those before it.
-const KERNEL_FOLDERS: &[&str] = &["core", "support", "expression", "array", "dense", "generate", "sparse"];
+const KERNEL_FOLDERS: &[&str] = &["core", "support", "array", "dense", "generate", "sparse"];
 
 const MOST_ENTRIES: usize = 20;
 

@@ -157,6 +157,18 @@ struct Step {
 constexpr u32 STEP_BYTES = 48;
 static_assert(sizeof(Step) == STEP_BYTES);
 
+// Generated kernels read these fields themselves, in src/codegen/ptx/step.rs.
+constexpr u32 STEP_ORDER_AT = 16;
+constexpr u32 STEP_GUARDED_AT = 20;
+constexpr u32 STEP_INDEX_AT = 24;
+constexpr u32 STEP_PHASE_AT = 44;
+constexpr u32 CONTROL_EPOCH_AT = 32;
+constexpr u32 CONTROL_FAILURE_AT = 40;
+static_assert(offsetof(Step, control) == 0 && offsetof(Step, order) == STEP_ORDER_AT &&
+              offsetof(Step, guarded) == STEP_GUARDED_AT && offsetof(Step, index) == STEP_INDEX_AT &&
+              offsetof(Step, phase) == STEP_PHASE_AT && offsetof(ControlBlock, epoch) == CONTROL_EPOCH_AT &&
+              offsetof(ControlBlock, failure) == CONTROL_FAILURE_AT);
+
 // Defines the kernel `name`, which runs `body(step, args)`. Either all of a block's threads reach a barrier in the
 // body, or none does: a thread that returns early still takes part in `finish`.
 #define KERNEL(name, Args, threads, blocks_per_sm, ...)                        \

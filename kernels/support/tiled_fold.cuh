@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/bulk.cuh"
+#include "core/load.cuh"
 #include "support/fold.cuh"
 
 constexpr u32 TILED_FOLD_THREADS = 256;
@@ -20,12 +21,21 @@ constexpr u32 TERMS_A_THREAD = 2 * FOLD_WIDTH;
 // A tile prefetches for those about this far ahead.
 constexpr u32 TILED_FOLD_LOOK_AHEAD = 264;
 
+// What the second kernel needs of a segment, in one load.
+struct __align__(16) LongFold {
+    u32 segment, begin, len;
+};
+
+constexpr u32 LONG_FOLD_BYTES = 16;
+static_assert(sizeof(LongFold) == LONG_FOLD_BYTES);
+
 struct TiledFold {
     Length count, len;  // Segments, and terms.
     const u32* ends;    // Proved or checked never to fall, and to finish at `len`.
     void* partials;
-    u32 *long_segments, *long_count;
-    u32 tile;
+    LongFold* long_segments;
+    u32* long_count;
+    u32 tile, most_long;
 
     DEVICE u32 begin_of(u32 segment) const { return segment ? ends[segment - 1] : 0; }
 };
@@ -168,7 +178,7 @@ DEVICE void fold_tile(const TiledFold& list, u32 reduce, const Source (&sources)
             for (u64 term = max(begin, from.term); term < min(begin + len, to.term); term += FOLD_CHUNK) {
                 const u32 done = u32(term) - begin, partial = begin / TERMS_A_PARTIAL + done / FOLD_CHUNK;
                 shared.add(segment, partial, first + done, first + done + min(FOLD_CHUNK, len - done));
-                if (done == 0) list.long_segments[atomicAdd(list.long_count, 1)] = segment;
+                if (done == 0) list.long_segments[atomicAdd(list.long_count, 1)] = {segment, begin, len};
             }
         } else if (i == whole) {
             break;
@@ -205,9 +215,12 @@ DEVICE void fold_tile(const TiledFold& list, u32 reduce, const Source (&sources)
 template <class Wide, class Store>
 DEVICE void fold_long_segments(const TiledFold& list, u32 reduce, Store store) {
     constexpr u32 WARPS = TILED_FOLD_THREADS / WARP;
-    for (u32 i = blockIdx.x * WARPS + warp_id(); i < *list.long_count; i += gridDim.x * WARPS) {
-        const u32 segment = list.long_segments[i], begin = list.begin_of(segment);
-        const u32 chunks = (list.ends[segment] - begin - 1) / FOLD_CHUNK + 1;
+    for (u32 i = blockIdx.x * WARPS + warp_id(); i < list.most_long; i += gridDim.x * WARPS) {
+        // The entry is loaded beside the count, before it is known to exist.
+        const LongFold entry = load_global(list.long_segments + i);
+        if (i >= load_global(list.long_count)) break;
+        const u32 segment = entry.segment, begin = entry.begin, len = entry.len;
+        const u32 chunks = (len - 1) / FOLD_CHUNK + 1;
         const auto partial = [partials = static_cast<const Wide*>(list.partials)](u32 index) {
             return partials[index];
         };

@@ -17,6 +17,7 @@ pub(crate) use threads::{Pool, Threads};
 
 use crate::data::{Lease, Owner, Value};
 use crate::error::Result;
+use crate::graph::Generates;
 use crate::launch::Target;
 use crate::plan::{Footprint, Lowered, Program, Terminal};
 
@@ -160,6 +161,7 @@ pub(crate) struct Retained {
     pub cached: Needs,
     /// What the driver takes for the streams that instances share.
     pub stream_bytes: usize,
+    pub generated_kernels: usize,
 }
 
 /// A GPU, or the CPU's threads.
@@ -170,6 +172,16 @@ pub(crate) trait Device: Any + Send + Sync {
     fn card(&self) -> Option<i32>;
 
     fn target(&self) -> Target;
+
+    /// Gives an op its generated kernel if that takes no waiting. Returns false if the op needs `load_kernel` to run.
+    fn find_kernel(&self, _op: &dyn Generates) -> bool {
+        true
+    }
+
+    /// Compiles and loads an op's generated kernel. It blocks.
+    fn load_kernel(&self, _op: &dyn Generates) -> Result<()> {
+        Ok(())
+    }
 
     fn needs(&self, job: &Job) -> Needs;
 

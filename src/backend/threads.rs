@@ -14,6 +14,8 @@ pub(crate) enum Pool {
     Step,
     /// Compiling or lowering, which more threads than cores would not speed up.
     Planning,
+    /// Having the driver compile generated kernels. That takes far longer than lowering a run, which must not wait for it.
+    Loading,
     /// Work that mostly waits, or lasts as long as the executor does.
     Waiting,
 }
@@ -24,7 +26,7 @@ pub(crate) struct Threads {
     max_in_flight: usize,
     compute: Mutex<Option<Arc<ThreadPool>>>,
     /// One runtime for each [`Pool`].
-    blocking: Mutex<[Option<Runtime>; 3]>,
+    blocking: Mutex<[Option<Runtime>; 4]>,
 }
 
 /// Runs the work on a new thread if a runtime discards it while shutting down. Losing the work would leave a run
@@ -56,7 +58,7 @@ impl Threads {
         const UNLIMITED: usize = 1 << 16;
         let most = match pool {
             Pool::Step => self.max_in_flight.min(UNLIMITED),
-            Pool::Planning => self.compute_threads,
+            Pool::Planning | Pool::Loading => self.compute_threads,
             Pool::Waiting => UNLIMITED,
         };
         let start = || {

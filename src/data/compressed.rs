@@ -6,7 +6,7 @@ use std::iter::repeat_n;
 
 use super::matrix::check_next;
 use super::number::IndexType;
-use super::{Bound, Element, Host, Kind, Sparse, Spec, Triplets, Value, Wrapper, container};
+use super::{Bound, Column, Contents, Element, Host, Kind, Sparse, Spec, Triplets, Value, Wrapper, container};
 use crate::error::{Cause, Excess, Fault, Number, Result, Rule};
 
 container! {
@@ -42,6 +42,24 @@ impl Spec {
 /// The line of each entry.
 pub(crate) fn expand_offsets(offsets: &[u32]) -> impl Iterator<Item = u32> {
     offsets.windows(2).enumerate().flat_map(|(line, ends)| repeat_n(line as u32, (ends[1] - ends[0]) as usize))
+}
+
+impl Value {
+    /// A compressed matrix on the host, whose arrays have been checked.
+    pub(crate) fn compressed(spec: Spec, columns: [Column; 3]) -> Self {
+        let spec = Spec { has_short_lines: has_short_lines(columns[0].as_slice()), ..spec };
+        Self::new(spec, Contents::Host(columns.into()))
+    }
+}
+
+/// One thread can sum a line that is one group of a sum's tree. Its neighbours' loads are then a line apart, which slows a
+/// large matrix down unless its lines are shorter still on average.
+fn has_short_lines(offsets: &[u32]) -> bool {
+    const MOST_MEAN: usize = 12;
+    const FEW_ENTRIES: usize = 1 << 19;
+    let longest = offsets.iter().zip(&offsets[1..]).map(|(begin, end)| end - begin).max().unwrap_or(0);
+    longest <= crate::abi::FOLD_WIDTH
+        && offsets[offsets.len() - 1] as usize <= FEW_ENTRIES.max(MOST_MEAN * offsets.len())
 }
 
 /// A user's three arrays, whose lengths and offsets are known to agree.
@@ -99,7 +117,7 @@ impl<T: Element> Arrays<T> {
 
     fn into_sorted(self) -> Result<Value, Cause> {
         check_lines(self.spec.line_rules().1, self.spec.lines().1, &self.offsets, &self.indices)?;
-        Ok(Value::from_columns(self.spec, [self.offsets.into(), self.indices.into(), self.values.into()]))
+        Ok(Value::compressed(self.spec, [self.offsets.into(), self.indices.into(), self.values.into()]))
     }
 
     fn into_triplets(self) -> Result<Triplets<T>> {

@@ -13,7 +13,7 @@ impl<D: Data> PartialEq for Host<D> {
     fn eq(&self, other: &Self) -> bool {
         let [a, b] = [self, other].map(|host| host.value());
         let mut positions = a.columns().iter().zip(b.columns()).rev().skip(1);
-        a.spec() == b.spec()
+        a.spec().as_bound() == b.spec().as_bound()
             && positions.all(|(a, b)| a.bytes() == b.bytes())
             && a.values().as_slice::<D::Element>() == b.values().as_slice()
     }

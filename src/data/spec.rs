@@ -96,6 +96,9 @@ pub(crate) struct Spec {
     pub order: Order,
     /// For a matrix's rows and its columns, whether `shape` is only the most that a run can count.
     pub counted: [bool; 2],
+    /// Whether it is known to be a compressed matrix whose lines are best taken one to a thread. Only the specs of values
+    /// say so, and not those that ops infer from.
+    pub has_short_lines: bool,
 }
 
 fn padded_bytes((dtype, count): (DType, usize)) -> usize {
@@ -104,7 +107,15 @@ fn padded_bytes((dtype, count): (DType, usize)) -> usize {
 
 impl Spec {
     pub(crate) fn new(kind: Kind, dtype: DType, Bound { shape, entries }: Bound) -> Self {
-        Self { kind, dtype, capacity: entries, shape, order: Order::Unknown, counted: [false; 2] }
+        Self {
+            kind,
+            dtype,
+            capacity: entries,
+            shape,
+            order: Order::Unknown,
+            counted: [false; 2],
+            has_short_lines: false,
+        }
     }
 
     /// One element.
@@ -175,6 +186,11 @@ impl Spec {
     /// The same, in another container.
     pub fn with_kind(self, kind: Kind) -> Self {
         Self { kind, ..self }
+    }
+
+    /// The same, without what only its entries can show.
+    pub(crate) fn as_bound(self) -> Self {
+        Self { has_short_lines: false, ..self }
     }
 
     pub(crate) fn with_order(self, order: Order) -> Self {

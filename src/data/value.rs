@@ -76,7 +76,7 @@ impl Value {
     pub(crate) fn from_columns(spec: Spec, columns: impl IntoIterator<Item = Column>) -> Self {
         let columns: SmallVec<[Column; 3]> = columns.into_iter().collect();
         let len = columns.last().map_or(0, Column::len).checked_div(spec.row_len()).unwrap_or(spec.capacity);
-        Self::new(spec.with_capacity(len), Contents::Host(columns))
+        Self::new(spec.as_bound().with_capacity(len), Contents::Host(columns))
     }
 
     /// A step's result that has only a size.
@@ -97,7 +97,7 @@ impl Value {
     /// A host value cut, or padded with zeros, to fill `spec`.
     pub(crate) fn resized_to(&self, spec: Spec) -> Self {
         let columns = self.columns().iter().zip(spec.parts()).map(|(column, (_, len))| column.resized(len));
-        Self::new(spec, Contents::Host(columns.collect()))
+        Self::new(spec.as_bound(), Contents::Host(columns.collect()))
     }
 
     pub(crate) fn leased(mut self, lease: Lease) -> Self {
@@ -142,6 +142,13 @@ impl Value {
     /// The last array of a host value: its elements, or a matrix's values.
     pub(crate) fn values(&self) -> &Column {
         self.columns().last().expect("the value is on the host")
+    }
+
+    /// Takes the elements of an array on the host, and leaves only its size.
+    pub(crate) fn take_values(&mut self) -> Column {
+        let elements = self.values().clone();
+        *self = Self::without_elements(*self.spec());
+        elements
     }
 
     pub(crate) fn into_columns(self) -> smallvec::IntoIter<[Column; 3]> {

@@ -27,7 +27,7 @@ pub use admission::Priority;
 pub use builder::{Backend, Builder, Mode};
 pub use helpers::{Call, Operands};
 pub use outputs::Outputs;
-pub use plan::{Plan, PlanOptions, PlanSummary};
+pub use plan::{GeneratedPtx, LoopSummary, Plan, PlanOptions, PlanSummary};
 pub use profile::{Profile, Span};
 pub use run::{Refused, Run};
 pub use running::Running;
@@ -95,8 +95,11 @@ impl Executor {
     /// Optimises and schedules a graph. It fails if the graph has no outputs. Bounds may be generous, since each run takes
     /// memory by the sizes of its own inputs.
     ///
+    /// On a GPU, the driver also compiles a kernel for each new expression, on the executor's threads. That takes tens of
+    /// milliseconds for each, and no run ever does it.
+    ///
     /// # Cancel safety
-    /// Nothing is allocated on the device until the plan first runs, so dropping the future loses only the work done.
+    /// No memory is allocated on the device until the plan first runs, so dropping the future loses only the work done.
     pub async fn compile(&self, graph: &Graph) -> Result<Plan> {
         self.compile_with(graph, PlanOptions::new()).await
     }
@@ -105,11 +108,16 @@ impl Executor {
     pub async fn compile_with(&self, graph: &Graph, options: PlanOptions) -> Result<Plan> {
         /// Up to here, compiling takes less time than handing it to another thread.
         const MOST_INLINE_NODES: usize = 64;
-        if graph.dag().node_count() <= MOST_INLINE_NODES && !graph.has_bodies() {
-            return Plan::compile(&self.engine, graph, options);
+        let plan = if graph.dag().node_count() <= MOST_INLINE_NODES && !graph.has_bodies() {
+            Plan::compile(&self.engine, graph, options)
+        } else {
+            let (engine, graph) = (self.engine.clone(), graph.snapshot());
+            self.engine.unblock(Pool::Planning, move || Plan::compile(&engine, &graph, options)).await?
+        }?;
+        if let Some(loading) = plan.0.loading() {
+            loading.await?;
         }
-        let (engine, graph) = (self.engine.clone(), graph.snapshot());
-        self.engine.unblock(Pool::Planning, move || Plan::compile(&engine, &graph, options)).await?
+        Ok(plan)
     }
 
     /// A snapshot of the counters and gauges.

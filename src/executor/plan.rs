@@ -57,7 +57,7 @@ impl PlanOptions {
 }
 
 /// What a run of a [`Plan`] takes when its inputs are at their bounds, and its reservations at their first
-/// guesses. Smaller inputs take less.
+/// guesses. Smaller inputs take less. A matrix with [long rows](crate::Graph::spmv) adds up to two kernels to a product.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PlanSummary {
@@ -67,10 +67,32 @@ pub struct PlanSummary {
     pub streams: usize,
     /// Kernels that they launch on a GPU, all within one graph launch.
     pub kernels: usize,
+    /// Its loops in order, each before those inside it.
+    pub loops: Vec<LoopSummary>,
     /// Device memory, beyond the inputs.
     pub bytes: usize,
     /// The part of `bytes` that is not outputs.
     pub workspace_bytes: usize,
+}
+
+/// One loop of a [`Plan`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LoopSummary {
+    /// What errors and profiles call its node.
+    pub label: String,
+    /// Kernels in one pass on a GPU. Those of an inner loop, and of both sides of a branch, count once.
+    pub kernels: usize,
+}
+
+/// A kernel that was generated for a [`Plan`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GeneratedPtx {
+    /// What errors and profiles call the first of the nodes that it computes.
+    pub label: String,
+    /// A whole PTX module, with the kernel last.
+    pub ptx: String,
 }
 
 /// A compiled graph, which runs on any inputs within its bounds. Clones are cheap, and many tasks can run it at once.
@@ -108,6 +130,12 @@ impl Plan {
         self.0.program.to_dot()
     }
 
+    /// The kernels that its expressions compile to, in the order of its nodes. On the CPU, they are those for an H100.
+    pub fn ptx(&self) -> Vec<GeneratedPtx> {
+        self.0.program.ptx().into_iter().map(|(label, ptx)| GeneratedPtx { label, ptx }).collect()
+    }
+
+    /// Its generated kernels may still be [loading](Compiled::loading) when this returns.
     pub(super) fn compile(engine: &Arc<Engine>, graph: &Graph, options: PlanOptions) -> Result<Self> {
         static PLANS: AtomicU64 = AtomicU64::new(TRANSFERS + 1);
         if options.streams == 0 || options.instances == Some(0) {
@@ -140,6 +168,11 @@ impl PlanSummary {
             nodes: program.work.tasks.len(),
             streams: program.schedule.streams,
             kernels: lowered.launch_count,
+            loops: program
+                .kernels_a_pass(lowered)
+                .into_iter()
+                .map(|(label, kernels)| LoopSummary { label, kernels })
+                .collect(),
             bytes: lowered.bytes(),
             workspace_bytes,
         }

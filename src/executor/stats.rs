@@ -46,6 +46,8 @@ pub struct Stats {
     pub instances: usize,
     /// Plans that the one-call helpers are keeping.
     pub cached_plans: usize,
+    /// Generated kernels that are loaded on its card, for all executors: those of live plans, and up to 256 for reuse.
+    pub generated_kernels: usize,
     /// Bytes that count against the device budget: workspaces, runs in flight, and results that you hold.
     pub device_bytes: usize,
     /// The part of `device_bytes` in idle instances, which are given up when a run needs the room.

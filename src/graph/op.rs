@@ -12,7 +12,7 @@ use smallvec::{SmallVec, smallvec};
 use super::{Graph, Port};
 use crate::data::{Bound, Column, DType, Data, Element, Literal, MAX_ENTRIES, Spec, Value};
 use crate::error::{Cause, Error, Result};
-use crate::launch::Lowering;
+use crate::launch::{GeneratedKernel, Lowering, Target};
 use crate::panics::catch_panic;
 
 pub(crate) type Specs = SmallVec<[Spec; 2]>;
@@ -49,6 +49,22 @@ pub(crate) trait Operation: DynEq + Debug + Send + Sync {
     /// Gives the same bits as the kernels, and the same first bad entry.
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause>;
 
+    /// As `run_on_cpu`, given the operands to keep. An op that changes a few elements of one can then do so in place, if
+    /// nothing else holds it.
+    fn consume_on_cpu(
+        &self,
+        inputs: &mut [Value],
+        input_specs: &[Spec],
+        output_specs: &[Spec],
+    ) -> Result<Values, Cause> {
+        self.run_on_cpu(&CpuNode { inputs, input_specs, output_specs })
+    }
+
+    /// Itself, if its kernel is generated.
+    fn as_generating(self: Arc<Self>) -> Option<Arc<dyn Generates>> {
+        None
+    }
+
     /// Maps a fused op's failure to the error of the original node.
     fn error_of_part(&self, _cause: &Cause) -> Option<Error> {
         None
@@ -82,6 +98,14 @@ pub(crate) trait Operation: DynEq + Debug + Send + Sync {
     fn decomposition(&self, _inputs: &[Spec]) -> Option<Decomposition> {
         None
     }
+}
+
+/// An op whose kernel is generated, and loaded when its plan compiles. Equal ops have the same kernel.
+pub(crate) trait Generates: Operation {
+    fn kernel(&self) -> &GeneratedKernel;
+
+    /// The kernel's whole module.
+    fn ptx(&self, target: Target) -> String;
 }
 
 /// `Eq` and `Hash` for trait objects. Values of different types are never equal.

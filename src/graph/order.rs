@@ -3,13 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use smallvec::SmallVec;
+
 /// The topological order of nodes `0..count` that always takes the ready node with the least key.
 pub(crate) fn earliest_first<K: Ord>(
     count: usize,
     edges: impl Iterator<Item = (usize, usize)>,
     key: impl Fn(usize) -> K,
 ) -> Vec<usize> {
-    let (mut successors, mut unmet) = (vec![Vec::new(); count], vec![0; count]);
+    let (mut successors, mut unmet) = (vec![SmallVec::<[usize; 4]>::new(); count], vec![0; count]);
     for (from, to) in edges {
         successors[from].push(to);
         unmet[to] += 1;

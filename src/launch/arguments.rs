@@ -29,6 +29,8 @@ pub(crate) enum Buffer {
     Verdict,
     /// In a graph, the handle of the conditional node of this number.
     Conditional(usize),
+    /// Which copy of an unrolled body the launch is in.
+    UnrolledPass,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,15 +133,23 @@ pub(crate) struct Arguments {
     pub patches: Vec<(usize, Patch)>,
 }
 
+const STEP_BYTES: usize = abi::STEP_BYTES as usize;
+const STEP_HOLES: usize = 2;
+
 impl Arguments {
     /// The arguments of a built-in kernel. They start with space for its `Step`, which the plan writes last.
     pub fn after_step<A: KernelArgument>(argument: &A) -> Self {
-        const STEP_BYTES: usize = abi::STEP_BYTES as usize;
-        const STEP_HOLES: usize = 2;
-        let bytes = vec![0; STEP_BYTES + A::BYTES.next_multiple_of(8)];
-        let mut arguments = Self { bytes, patches: Vec::with_capacity(STEP_HOLES + A::HOLES) };
-        argument.write(STEP_BYTES, &mut arguments);
+        let mut arguments = Self::zeros_after_step(A::BYTES, A::HOLES);
+        arguments.write_after_step(0, argument);
         arguments
+    }
+
+    pub fn zeros_after_step(bytes: usize, holes: usize) -> Self {
+        Self { bytes: vec![0; STEP_BYTES + bytes.next_multiple_of(8)], patches: Vec::with_capacity(STEP_HOLES + holes) }
+    }
+
+    pub fn write_after_step(&mut self, offset: usize, argument: &impl KernelArgument) {
+        argument.write(STEP_BYTES + offset, self);
     }
 
     /// Appends a number or a pointer, as the next parameter of a user's kernel.

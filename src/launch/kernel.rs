@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Arguments, KernelArgument};
+use super::{Arguments, GeneratedKernel, KernelArgument};
 
 /// A kernel of ours that takes an `A`. Only [`kernels`](crate::kernels) names them.
 #[derive(Clone, Copy)]
@@ -17,16 +17,29 @@ impl<A> KernelOf<A> {
     }
 
     pub const fn untyped(&self) -> Kernel {
-        Kernel { name: self.name, image: None }
+        Kernel::Own(self.name)
     }
 }
 
-/// Any kernel, ours or a user's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Kernel {
-    pub name: &'static str,
-    /// The module of a user's kernel, which takes no `Step`.
-    pub image: Option<Image>,
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Kernel {
+    Own(&'static str),
+    Generated(GeneratedKernel),
+    /// It takes no `Step`.
+    Users(Image, &'static str),
+}
+
+impl Kernel {
+    pub fn is_users(&self) -> bool {
+        matches!(self, Self::Users(..))
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Own(name) | Self::Users(_, name) => name,
+            Self::Generated(_) => GeneratedKernel::NAME,
+        }
+    }
 }
 
 /// PTX, a cubin or a fatbin, known by its address.
@@ -47,7 +60,7 @@ impl std::hash::Hash for Image {
 
 impl std::fmt::Display for Kernel {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(self.name)
+        f.write_str(self.name())
     }
 }
 
@@ -82,6 +95,8 @@ pub(crate) struct Launch {
     pub opens: Option<usize>,
     /// For a guard, the conditional node that holds the rest of its task's launches.
     pub guards: Option<usize>,
+    /// For a kernel that can do the work of `end_pass`, where that kernel's arguments go, after its `Step`.
+    pub ending_offset: Option<usize>,
 }
 
 impl Launch {
@@ -90,6 +105,15 @@ impl Launch {
     }
 
     pub fn of_any(kernel: Kernel, grid: Grid, arguments: Arguments) -> Self {
-        Self { kernel, grid, arguments, continues: false, later_checks: 0, opens: None, guards: None }
+        Self {
+            kernel,
+            grid,
+            arguments,
+            continues: false,
+            later_checks: 0,
+            opens: None,
+            guards: None,
+            ending_offset: None,
+        }
     }
 }

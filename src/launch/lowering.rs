@@ -15,22 +15,26 @@ pub(crate) struct DeviceValue {
     pub len: Length,
     /// The true rows and columns of a matrix of counted shape.
     pub counts: Option<Box<[Length; 2]>>,
+    /// As [`Spec::has_short_lines`]. It is kept apart, so that a result has it only if it shares an input's pattern.
+    pub has_short_lines: bool,
+    /// Whether its memory is sure to hold a known length. That of a view may not, if the view's own check has failed.
+    pub is_backed: bool,
 }
 
 impl DeviceValue {
     pub fn new(spec: Spec, parts: impl IntoIterator<Item = Pointer>, len: Length) -> Self {
-        Self { spec, parts: parts.into_iter().collect(), len, counts: None }
+        Self { spec, parts: parts.into_iter().collect(), len, counts: None, has_short_lines: false, is_backed: false }
     }
 
     /// The same value, with each of its addresses changed.
     pub fn moved(&self, change: impl Fn(Pointer) -> Pointer) -> Self {
         let len = self.len.word().map_or(self.len, |word| Length::Counted(change(word)));
-        Self::new(self.spec, self.parts.iter().copied().map(&change), len)
+        Self { parts: self.parts.iter().copied().map(&change).collect(), len, counts: None, ..*self }
     }
 
     /// The value's final spec after a run. `len_of` reads that run's lengths.
     pub fn outcome(&self, len_of: impl Fn(Length) -> usize) -> Spec {
-        let spec = self.spec.with_capacity(len_of(self.len));
+        let spec = Spec { has_short_lines: self.has_short_lines, ..self.spec.with_capacity(len_of(self.len)) };
         self.counts.as_deref().map_or(spec, |counts| spec.with_shape(counts.map(|count| len_of(count) as u32).into()))
     }
 
@@ -108,6 +112,23 @@ impl<'a> Lowering<'a> {
         (self.outputs, self.launches) = (node.outputs, node.launches);
     }
 
+    /// Lowers another op as a part of this node, with these operands, and its one result at `place`.
+    pub fn lower_part(
+        &mut self,
+        inputs: &[DeviceValue],
+        result: Spec,
+        place: Pointer,
+        lower: impl FnOnce(&mut Lowering<'_>),
+    ) {
+        let (output_specs, destinations) =
+            (&[result], &[Some(Destination { elements: place, capacity: result.capacity })]);
+        let (outputs, launches) = (SmallVec::new(), std::mem::take(&mut self.launches));
+        let mut part =
+            Lowering { inputs, output_specs, destinations, demands: self.demands, outputs, launches, ..*self };
+        lower(&mut part);
+        self.launches = part.launches;
+    }
+
     pub fn finish(self) -> Result<LoweredNode, Cause> {
         let (taken, declared) = (self.outputs.len(), self.output_specs.len());
         if taken < declared {
@@ -127,14 +148,19 @@ impl<'a> Lowering<'a> {
 
     /// Gives the next result new memory, with its parts one after another.
     pub fn allocate(&mut self, len: Length) -> DeviceValue {
+        self.allocate_avoiding(len, &[])
+    }
+
+    /// As [`allocate`](Self::allocate), but never in place of any of these arrays.
+    pub fn allocate_avoiding(&mut self, len: Length, arrays: &[Pointer]) -> DeviceValue {
         let (buffer, spec) = (self.scratch + 1 + self.outputs.len(), self.next_spec());
-        let destination = self.destinations.get(self.outputs.len()).copied().flatten();
-        if let Some(destination) = destination.filter(|destination| spec.capacity <= destination.capacity) {
-            return self.alias([destination.elements], len);
+        let suits = |to: &Destination| spec.capacity <= to.capacity && !arrays.contains(&to.elements);
+        if let Some(destination) = self.destinations.get(self.outputs.len()).copied().flatten().filter(suits) {
+            return self.add_result([destination.elements], len, true);
         }
         let (starts, bytes) = spec.packed();
         self.demands.buffers[buffer] = bytes;
-        self.alias(starts.into_iter().map(|offset| Pointer::from(Buffer::Made(buffer)).plus(offset)), len)
+        self.add_result(starts.into_iter().map(|offset| Pointer::from(Buffer::Made(buffer)).plus(offset)), len, true)
     }
 
     /// New memory for one part of the next result, whose other parts an operand already has.
@@ -154,7 +180,15 @@ impl<'a> Lowering<'a> {
 
     /// Adds the next result, made of existing memory.
     pub fn alias(&mut self, parts: impl IntoIterator<Item = Pointer>, len: Length) -> DeviceValue {
-        let result = DeviceValue::new(self.next_spec(), parts, len);
+        self.add_result(parts, len, false)
+    }
+
+    fn add_result(&mut self, parts: impl IntoIterator<Item = Pointer>, len: Length, is_backed: bool) -> DeviceValue {
+        let mut result = DeviceValue { is_backed, ..DeviceValue::new(self.next_spec(), parts, len) };
+        let shares_pattern =
+            |input: &DeviceValue| input.parts[..2] == result.parts[..2] && input.spec.lines() == result.spec.lines();
+        result.has_short_lines = result.spec.is_compressed()
+            && self.inputs.iter().any(|input| input.has_short_lines && shares_pattern(input));
         self.outputs.push(result.clone());
         result
     }
@@ -196,10 +230,10 @@ impl<'a> Lowering<'a> {
         Pointer::from(Buffer::Counters).plus(offset)
     }
 
-    /// Look-back states. This node's launches can share them.
+    /// Look-back states, aligned for pairs. This node's launches can share them.
     pub fn states(&mut self, count: usize) -> Pointer {
         let offset = self.demands.state_bytes;
-        self.demands.state_bytes += count * abi::TILE_STATE_BYTES as usize;
+        self.demands.state_bytes += count.next_multiple_of(2) * abi::TILE_STATE_BYTES as usize;
         Pointer::from(Buffer::States).plus(offset)
     }
 

@@ -114,7 +114,8 @@ numbers!(u32 => Narrow, i32 => Narrow, f32 => Narrow, u64 => Wide, i64 => Wide, 
 #[derive(Clone, Copy)]
 #[must_use]
 pub struct Launch {
-    kernel: Kernel,
+    module: Image,
+    name: &'static str,
     grid: Grid,
 }
 
@@ -122,7 +123,7 @@ impl Launch {
     /// The `extern "C"` kernel `name` in `module`, which is PTX, a cubin or a fatbin. The module is loaded when it is
     /// first run, and stays loaded. At least one block runs.
     pub fn new(module: &'static [u8], name: &'static str, blocks: usize, threads: u32) -> Self {
-        Self { kernel: Kernel { name, image: Some(Image(module)) }, grid: Grid::new(blocks, threads) }
+        Self { module: Image(module), name, grid: Grid::new(blocks, threads) }
     }
 
     /// Gives each block this much dynamic shared memory.
@@ -133,7 +134,7 @@ impl Launch {
 
 impl fmt::Debug for Launch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Launch").field("name", &self.kernel.name).field("grid", &self.grid).finish()
+        f.debug_struct("Launch").field("name", &self.name).field("grid", &self.grid).finish()
     }
 }
 
@@ -186,8 +187,8 @@ impl Launcher<'_> {
                 Passed::Wide(bits) => passed.push(bits),
             }
         }
-        let Launch { kernel, grid } = launch;
-        self.node.push(launch::Launch::of_any(kernel, grid, passed.padded()));
+        let Launch { module, name, grid } = launch;
+        self.node.push(launch::Launch::of_any(Kernel::Users(module, name), grid, passed.padded()));
     }
 }
 

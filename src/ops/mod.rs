@@ -20,7 +20,7 @@ pub use array::{Dimensions, Scan, SortOrder};
 pub use control::{Pass, Repeated};
 pub use dense::GatherOptions;
 pub(crate) use dense::{Cast, Gather, ReduceByKey, Scale};
-pub(crate) use expression::{Binding, Draft, Extent, Formula, FromParts, for_each_tuple};
+pub(crate) use expression::{Axis, Binding, Draft, Extent, Formula, FromParts, for_each_tuple};
 pub use expression::{Elementwise, Expr, IntoExpr, Lines, Pairs, State};
 pub use generate::Replacement;
 pub(crate) use sparse::{

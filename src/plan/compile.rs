@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::control_flow::{Assumptions, ControlFlow};
 use super::flat::{Bodies, FlatGraph, FlatOutput, Wire};
 use super::layout::Layout;
-use super::lowered::{PartialLowering, as_inputs};
+use super::lowered::{PartialLowering, at_bounds};
 use super::phases::Phases;
 use super::{Routine, Schedule, Task, TaskKind, Tasks, Terminal, fusions, rewrite};
 use crate::data::Spec;
@@ -27,7 +27,7 @@ impl Compiler {
         if self.optimise && flat.has_fixed_bounds() {
             rewrite::optimise(&mut flat, fusions::WITHIN_BOUNDS);
         }
-        self.routine(flat)
+        self.routine(flat, false)
     }
 
     fn rewrite(self, flat: &mut FlatGraph) {
@@ -36,11 +36,11 @@ impl Compiler {
         }
     }
 
-    fn routine(self, mut flat: FlatGraph) -> Result<(Routine, PartialLowering)> {
-        let order = if self.optimise { fusions::join_formulas(&mut flat)? } else { flat.in_order() };
+    fn routine(self, mut flat: FlatGraph, is_pass: bool) -> Result<(Routine, PartialLowering)> {
+        let order = if self.optimise { fusions::join_formulas(&mut flat, is_pass)? } else { flat.in_order() };
         let (work, bounds) = self.tasks(flat, &order)?;
-        let inputs = as_inputs(bounds.iter().map(|&bound| (bound, bound.capacity)));
-        let partial = work.lower(inputs, (self.target, &mut Assumptions::default()), Reports::default(), &[])?;
+        let partial =
+            work.lower(at_bounds(&bounds), (self.target, &mut Assumptions::default()), Reports::default(), &[])?;
         let parents = Vec::from_iter(work.tasks.iter().map(|task| work.parents_of(task).collect()));
         let schedule = Schedule::new(&parents, &partial.costs(&work), self.streams);
         let layout = Layout::new(&partial.lifetimes(&work), &schedule);
@@ -53,18 +53,18 @@ impl Compiler {
             Bodies::Branch(graphs) => {
                 let [if_true, if_false] = graphs.map(|mut flat| {
                     self.rewrite(&mut flat);
-                    self.routine(flat).map(|(routine, _)| Arc::new(routine))
+                    self.routine(flat, false).map(|(routine, _)| Arc::new(routine))
                 });
                 Ok(ControlFlow::Branch([if_true?, if_false?]))
             }
             Bodies::Repeat(mut flat) => {
                 self.rewrite(&mut flat);
                 let (once, rest) = flat.clone().split_invariant();
-                let (preheader, partial) = self.routine(once)?;
+                let (preheader, partial) = self.routine(once, false)?;
                 // Entering a preheader takes microseconds, which pays only if it takes a kernel out of the loop.
                 let preheader =
                     partial.launches.iter().any(|launches| !launches.is_empty()).then(|| Arc::new(preheader));
-                let (body, partial) = self.routine(if preheader.is_some() { rest } else { flat })?;
+                let (body, partial) = self.routine(if preheader.is_some() { rest } else { flat }, true)?;
                 Ok(ControlFlow::repeat(preheader, body, &partial))
             }
         }

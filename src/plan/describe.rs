@@ -1,11 +1,31 @@
-//! A schedule as Graphviz DOT.
+//! A program, for people to read.
 
 use std::fmt::Write;
 
-use super::Routine;
+use super::{Lowered, Program, Routine};
 use crate::graph::quoted;
 
+impl Program {
+    /// Each generated kernel as a module, with the label of its task.
+    pub fn ptx(&self) -> Vec<(String, String)> {
+        self.work.generated().into_iter().map(|(task, op)| (task.label.clone(), op.ptx(self.target))).collect()
+    }
+}
+
 impl Routine {
+    /// Each loop's label and the kernels in one of its passes, with a loop's inner loops after it.
+    pub fn kernels_a_pass(&self, lowered: &Lowered) -> Vec<(String, usize)> {
+        let mut loops = Vec::new();
+        for (index, task) in self.work.tasks.iter().enumerate() {
+            let bodies = || lowered.bodies_of(index).map(|(_, body)| body);
+            loops.extend(
+                bodies().last().filter(|_| task.is_loop()).map(|pass| (task.label.clone(), pass.lowered.launch_count)),
+            );
+            loops.extend(bodies().flat_map(|body| body.routine.kernels_a_pass(&body.lowered)));
+        }
+        loops
+    }
+
     pub fn to_dot(&self) -> String {
         let mut dot = String::from("digraph schedule {\n  node [shape=box];\n");
         self.write_dot("", &mut dot);

@@ -119,7 +119,7 @@ impl Lowered {
     /// Whether it was lowered for inputs of just these sizes, and with these capacities for its reservations.
     pub fn is_for(&self, inputs: &[Spec], wanted: &[usize]) -> bool {
         let is_same = |(input, lowered): (&Spec, &DeviceValue)| {
-            lowered.len == Length::Known(input.capacity) && lowered.spec.with_capacity(input.capacity) == *input
+            lowered.len == Length::Known(input.capacity) && lowered.outcome(|_| input.capacity) == *input
         };
         inputs.iter().zip(&self.values).all(is_same) && self.reports.wanted == wanted
     }
@@ -157,8 +157,17 @@ fn counters_offset(published_words: usize) -> usize {
 pub(super) fn as_inputs(inputs: impl Iterator<Item = (Spec, usize)>) -> impl Iterator<Item = DeviceValue> {
     inputs.enumerate().map(|(input, (spec, len))| {
         let parts = (0..spec.parts().len()).map(|part| Pointer::from(Buffer::Input { input, part }));
-        DeviceValue::new(spec, parts, Length::Known(len))
+        DeviceValue {
+            has_short_lines: spec.has_short_lines,
+            is_backed: true,
+            ..DeviceValue::new(spec.as_bound(), parts, Length::Known(len))
+        }
     })
+}
+
+/// Inputs at their bounds. Matrices are taken to have short lines, as a run's graph can gain kernels but never sheds any.
+pub(super) fn at_bounds(bounds: &[Spec]) -> impl Iterator<Item = DeviceValue> {
+    as_inputs(bounds.iter().map(|&bound| (Spec { has_short_lines: bound.is_compressed(), ..bound }, bound.capacity)))
 }
 
 /// What follows a routine's last kernels.

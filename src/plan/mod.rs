@@ -35,7 +35,7 @@ pub(crate) use self::published::{Halt, Published};
 pub(crate) use self::schedule::Schedule;
 use crate::data::{DType, Kind, Spec, Value};
 use crate::error::{Cause, Error, Result};
-use crate::graph::{Graph, Operation, Port};
+use crate::graph::{Generates, Graph, Operation, Port};
 use crate::launch::{Reports, Target};
 
 /// An input or an output.
@@ -238,6 +238,15 @@ impl Tasks {
     pub fn has_op(&self, holds: fn(&dyn Operation) -> bool) -> bool {
         let in_bodies = |task: &Task| task.bodies().iter().any(|body| body.work.has_op(holds));
         self.tasks.iter().any(|task| task.operation().map_or_else(|| in_bodies(task), holds))
+    }
+
+    /// The tasks that have a generated kernel, including those in bodies.
+    pub fn generated<'a>(&'a self) -> Vec<(&'a Task, Arc<dyn Generates>)> {
+        let of_task = |task: &'a Task| match &task.kind {
+            TaskKind::Op(operation) => Vec::from_iter(operation.clone().as_generating().map(|op| (task, op))),
+            _ => task.bodies().into_iter().flat_map(|body| body.work.generated()).collect(),
+        };
+        self.tasks.iter().flat_map(of_task).collect()
     }
 
     fn lowering_effort(&self) -> usize {

@@ -42,6 +42,11 @@ pub(super) fn optimise(flat: &mut FlatGraph, fusions: &[Fusion]) {
     while replace_each(flat, share_equal()) || replace_each(flat, fuse) {}
 }
 
+/// Applies a rule that makes nothing for itself or any other to match.
+pub(super) fn apply_once(flat: &mut FlatGraph, fusion: Fusion) {
+    replace_each(flat, fusion);
+}
+
 fn share_equal() -> impl FnMut(&mut Rewriter<'_>, usize) -> Option<Vec<Wire>> {
     let mut seen = FxHashMap::default();
     move |rewriter, index| {

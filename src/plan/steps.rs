@@ -13,7 +13,12 @@ use crate::launch::{Buffer, Grid, Kernel, KernelArgument, Launch};
 const MOST_PUBLISHING_BLOCKS: u32 = 1024;
 
 /// These kernels must always set a condition, so they check for failures themselves.
-const NEVER_SKIPPED: [Kernel; 3] = [kernels::GATE.untyped(), kernels::GUARD.untyped(), kernels::END_PASS.untyped()];
+const NEVER_SKIPPED: [Kernel; 4] = [
+    kernels::GATE.untyped(),
+    kernels::GUARD.untyped(),
+    kernels::END_PASS.untyped(),
+    kernels::COPY_AND_END_PASS.untyped(),
+];
 
 fn publish() -> Launch {
     Launch::new(kernels::PUBLISH, Grid::new(1, abi::PUBLISH_THREADS), ())
@@ -51,7 +56,7 @@ impl PartialLowering {
         let mut last_blocks = 0;
         for (launches, _) in self.launches.iter_mut().zip(&is_last).filter(|(_, is_last)| **is_last) {
             let last = &launches[launches.len() - 1];
-            if last.kernel.image.is_some() || last.grid.blocks > MOST_PUBLISHING_BLOCKS {
+            if last.kernel.is_users() || last.grid.blocks > MOST_PUBLISHING_BLOCKS {
                 launches.push(Launch { continues: true, ..publish() });
             }
             last_blocks += launches[launches.len() - 1].grid.blocks;
@@ -76,7 +81,7 @@ impl PartialLowering {
                 }
                 let order = task_of_order.len() as u32 - 1;
                 task_of_order.extend(std::iter::repeat_n(number, launch.later_checks));
-                if launch.kernel.image.is_some() {
+                if launch.kernel.is_users() {
                     continue;
                 }
                 let phase = routine.phases.of(number, position + 1 == count);

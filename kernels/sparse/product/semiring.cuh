@@ -4,7 +4,8 @@
 #pragma once
 
 #include "core/bits.cuh"
-#include "expression/function.cuh"
+#include "sparse/product/floats.cuh"
+#include "support/ranking.cuh"
 
 constexpr u32 SEMIRING_PLUS_TIMES = 0;
 constexpr u32 SEMIRING_PLUS_PAIR = 1;
@@ -59,7 +60,9 @@ private:
 
     static __device__ __noinline__ u64 finished(Semiring ring, u64 sum) {
         if (ring.adds_floats()) return float_bits(ring.dtype, __longlong_as_double(sum));
-        if (ring.adds() || ring.kind == SEMIRING_OR_AND) return convert(DTYPE_U64, ring.dtype, sum);
+        if (ring.adds() || ring.kind == SEMIRING_OR_AND) {
+            return is_float(ring.dtype) ? float_bits(ring.dtype, f64(sum)) : ring.dtype == DTYPE_BOOL ? sum != 0 : sum;
+        }
         const Ranking type = Ranking::of(ring.dtype);
         return ring.kind == SEMIRING_MIN_PLUS ? type.mirrored(type.bits(sum)) : type.bits(sum);
     }

@@ -17,7 +17,7 @@ impl Runner<'_> {
     async fn run_body(
         &self,
         (index, body): (usize, &LoweredBody),
-        inputs: &[Value],
+        inputs: Vec<Value>,
         note: Note<'_>,
     ) -> Result<Vec<Value>, Halt> {
         let (outputs, times) =
@@ -31,41 +31,38 @@ impl Runner<'_> {
         &self,
         control: &ControlFlow,
         (lowered, task): (&Lowered, usize),
-        operands: &[Value],
+        mut inputs: Vec<Value>,
         note: Note<'_>,
     ) -> Result<Values, Halt> {
         let bodies = Vec::from_iter(lowered.bodies_of(task));
-        let (inputs, most, mut converged) = match (control, operands) {
-            (ControlFlow::Branch([if_true, _]), [inputs @ .., condition]) => {
-                let (first, second) = inputs.split_at(if_true.work.inputs.len());
-                let (body, inputs) = if scalar(condition) { (bodies[0], first) } else { (bodies[1], second) };
-                return self.run_body(body, inputs, note).await.map(Values::from);
-            }
-            (ControlFlow::Repeat { .. }, [inputs @ .., most, done]) => {
-                (inputs, scalar::<u32>(most), scalar::<bool>(done))
-            }
-            _ => unreachable!("the ports were counted"),
-        };
+        let condition: bool = scalar(&inputs.pop().expect("the ports were counted"));
+        if let ControlFlow::Branch([if_true, _]) = control {
+            let second = inputs.split_off(if_true.work.inputs.len());
+            let (body, inputs) = if condition { (bodies[0], inputs) } else { (bodies[1], second) };
+            return self.run_body(body, inputs, note).await.map(Values::from);
+        }
 
+        let most: u32 = scalar(&inputs.pop().expect("the ports were counted"));
         let (&body, preheader) = bodies.split_last().expect("a loop has a body");
-        let carried = body.1.routine.work.outputs.len() - 1;
-        let mut inputs = inputs.to_vec();
-        let mut passes = 0;
+        let mut invariants = inputs.split_off(body.1.routine.work.outputs.len() - 1);
+        let (mut carried, mut passes, mut converged) = (inputs, 0, condition);
         while !converged && passes < most {
             self.pause_if_asked().await;
             let in_pass =
                 |halt| if let Halt::Failed(error) = halt { Halt::Failed(error.in_pass(passes)) } else { halt };
             if let (&[once], 0) = (preheader, passes) {
-                inputs.extend(self.run_body(once, &inputs, note).await.map_err(in_pass)?);
+                invariants
+                    .extend(self.run_body(once, [&carried[..], &invariants].concat(), note).await.map_err(in_pass)?);
             }
-            let outputs = self.run_body(body, &inputs, note).await.map_err(in_pass)?;
-            for (index, next) in outputs[..carried].iter().enumerate() {
+            // The body is given the only handles to the carried values, so that it can update them in place.
+            carried.extend_from_slice(&invariants);
+            carried = self.run_body(body, carried, note).await.map_err(in_pass)?;
+            (passes, converged) = (passes + 1, scalar(&carried.pop().expect("a body gives its condition last")));
+            for (index, next) in carried.iter().enumerate() {
                 self.claim(lowered.reservations_before[task] + index, next.len() as u64)?;
-                inputs[index] = next.clone();
             }
-            (passes, converged) = (passes + 1, scalar(&outputs[carried]));
         }
         let progress = [Scalar::new(passes).into_value(), Scalar::new(converged).into_value()];
-        Ok(inputs.into_iter().take(carried).chain(progress).collect())
+        Ok(carried.into_iter().chain(progress).collect())
     }
 }

@@ -14,7 +14,7 @@ use super::time_slice::TimeSlice;
 use crate::backend::{Interrupts, Threads, Times};
 use crate::data::{Spec, Value};
 use crate::error::Cause;
-use crate::graph::{CpuNode, Operation, Sizing, Values, on_this_thread};
+use crate::graph::{Operation, Sizing, Values, on_this_thread};
 use crate::launch::Reports;
 use crate::panics::catch_panic;
 use crate::plan::{ControlFlow, Halt, Lowered, Routine, TaskKind};
@@ -89,7 +89,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Returns the routine's outputs. A loop is driven outside the compute pool, where it would block other runs.
-    pub async fn run(&self, level: LoweredRoutine<'_>, inputs: &[Value]) -> Result<(Vec<Value>, Times), Halt> {
+    pub async fn run(&self, level: LoweredRoutine<'_>, inputs: Vec<Value>) -> Result<(Vec<Value>, Times), Halt> {
         let execution = Execution::new(self, level, inputs);
         let order = &level.routine.schedule.order;
         if level.is_small() {
@@ -131,12 +131,13 @@ struct Links {
 }
 
 impl<'a> Execution<'a> {
-    fn new(runner: &'a Runner<'a>, level: LoweredRoutine<'a>, inputs: &[Value]) -> Self {
+    fn new(runner: &'a Runner<'a>, level: LoweredRoutine<'a>, inputs: Vec<Value>) -> Self {
         let work = &level.routine.work;
         let mut readers_left = vec![0; level.lowered.values.len()];
         let operands = work.tasks.iter().flat_map(|task| &task.inputs);
         operands.chain(work.outputs.iter().map(|output| &output.value)).for_each(|&value| readers_left[value] += 1);
-        let values = (0..readers_left.len()).map(|value| inputs.get(value).cloned()).collect();
+        let mut values = Vec::from_iter(inputs.into_iter().map(Some));
+        values.resize(readers_left.len(), None);
         let tasks = vec![Default::default(); work.tasks.len()];
         let bodies = vec![Times::default(); level.lowered.bodies.len()];
         Self {
@@ -179,7 +180,11 @@ impl<'a> Execution<'a> {
         let start = self.runner.started.elapsed();
         let operation =
             self.level.routine.work.tasks[task].operation().expect("control flow goes to `run_control_flow`");
-        self.complete(task, start, self.operands(task).map(|operands| self.compute(task, operation, &operands)));
+        self.complete(
+            task,
+            start,
+            self.operands(task).map(|mut operands| self.compute(task, operation, &mut operands)),
+        );
     }
 
     /// The future is boxed because nested bodies make it recursive.
@@ -188,7 +193,8 @@ impl<'a> Execution<'a> {
             let start = self.runner.started.elapsed();
             let Some(operands) = self.operands(task) else { return self.complete(task, start, None) };
             let note = |body: usize, pass| self.state.lock().times.bodies[body].add(pass);
-            let outcome = self.runner.run_control_flow(control, (self.level.lowered, task), &operands, &note).await;
+            let outcome =
+                self.runner.run_control_flow(control, (self.level.lowered, task), operands.into_vec(), &note).await;
             self.complete(task, start, Some(outcome));
         })
     }
@@ -215,13 +221,13 @@ impl<'a> Execution<'a> {
         self.level.routine.work.tasks[task].inputs.iter().map(|&value| state.read(value)).collect()
     }
 
-    fn compute(&self, index: usize, operation: &dyn Operation, inputs: &[Value]) -> Result<Values, Halt> {
+    fn compute(&self, index: usize, operation: &dyn Operation, inputs: &mut [Value]) -> Result<Values, Halt> {
         let (task, lowered) = (&self.level.routine.work.tasks[index], self.level.lowered);
         let spec_of = |value: usize| lowered.values[value].spec;
         let input_specs: Vec<Spec> = task.inputs.iter().copied().map(spec_of).collect();
         let output_specs: Vec<Spec> = task.outputs.clone().map(spec_of).collect();
-        let node = CpuNode { inputs, input_specs: &input_specs, output_specs: &output_specs };
-        let results = catch_panic(|| operation.run_on_cpu(&node)).unwrap_or_else(|text| Err(Cause::Panicked(text)));
+        let results = catch_panic(|| operation.consume_on_cpu(inputs, &input_specs, &output_specs))
+            .unwrap_or_else(|text| Err(Cause::Panicked(text)));
         match (&results, operation.sizing(&input_specs)) {
             (Ok(results), Sizing::Reserved(_)) => {
                 self.runner.claim(lowered.reservations_before[index], results[0].len() as u64)?

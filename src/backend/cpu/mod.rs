@@ -74,7 +74,7 @@ fn coroutine(job: &Job, threads: Arc<Threads>) -> Coroutine {
     let (inputs, interrupts) = (job.inputs.clone(), job.interrupts.clone());
     Box::pin(async move {
         let runner = Runner::new(&lowered.reports, interrupts, &threads);
-        let outcome = runner.run(LoweredRoutine { routine: &program, lowered: &lowered }, &inputs).await;
+        let outcome = runner.run(LoweredRoutine { routine: &program, lowered: &lowered }, inputs.into_vec()).await;
         (outcome, runner.into_needs())
     })
 }

@@ -13,12 +13,12 @@ use crate::panics::contain;
 /// The worker lingers this long when idle, so that a series of drops does not start a thread for each.
 const LINGER: Duration = Duration::from_millis(10);
 
-/// Read-locked while anything is being freed, and write-locked for good when the process exits.
+/// Read-locked by each [`delay_exit`], and write-locked for good when the process exits.
 static EXIT: RwLock<()> = RwLock::new(());
 
-/// The driver shuts down as the process exits, and no thread may be freeing its memory then. Exit handlers run in the
-/// reverse of the order in which they were added, so this one runs before the driver's.
-fn stop_at_exit() {
+/// Keeps the process from exiting while the guard lives. The driver shuts down then, and no thread that nobody waits for
+/// may be using it. Exit handlers run in the reverse of the order in which they were added, so ours precedes the driver's.
+pub(super) fn delay_exit() -> impl Sized {
     unsafe extern "C" {
         safe fn atexit(handler: extern "C" fn()) -> c_int;
     }
@@ -27,6 +27,7 @@ fn stop_at_exit() {
     }
     static ONCE: Once = Once::new();
     ONCE.call_once(|| _ = atexit(stop));
+    EXIT.read()
 }
 
 #[derive(Default)]
@@ -50,7 +51,6 @@ impl DropQueue {
         state.pending.push_back(Box::new(garbage));
         self.arrived.notify_one();
         if !state.has_worker {
-            stop_at_exit();
             let drop_queue = self.clone();
             // If no thread starts, the garbage waits for the next `push` or `drain`.
             let worker = std::thread::Builder::new().name("sparsedag".into()).spawn(move || drop_queue.keep_draining());
@@ -62,7 +62,7 @@ impl DropQueue {
     pub fn drain(&self) {
         let _draining = self.draining.lock();
         for garbage in std::iter::from_fn(|| self.state.lock().pending.pop_front()) {
-            let _before_exit = EXIT.read();
+            let _before_exit = delay_exit();
             contain(|| drop(garbage));
         }
     }

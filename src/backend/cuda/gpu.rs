@@ -1,25 +1,28 @@
 //! Finding a GPU and loading the kernels onto it.
 
 use std::collections::hash_map::Entry;
-use std::ffi::{CStr, c_void};
-use std::ptr::{null, null_mut};
+use std::ffi::CStr;
+use std::ptr::null_mut;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cudarc::driver::CudaContext;
-use cudarc::driver::sys::{self, CUfunction_attribute, CUresult};
+use cudarc::driver::sys::{self, CUresult};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
-use super::driver::{Current, call, check};
-use super::drop_queue::DropQueue;
+use super::driver::{Current, call, check, is_out_of_memory};
+use super::drop_queue::{DropQueue, delay_exit};
 use super::images::{self, KERNELS};
+use super::kernel_cache::{Fingerprint, KernelCache};
 use super::limits::target_of;
+use super::module::{Function, Module};
 use super::symbols::{LIBRARY_NAME, ask, has_library};
 use super::traffic::Traffic;
 use crate::error::{Error, Result};
-use crate::launch::{Image, Kernel, Target};
+use crate::graph::{Generates, Operation};
+use crate::kernels;
+use crate::launch::{GeneratedKernel, Image, Kernel, Target};
 
 /// The first driver that can list a module's functions and their parameters.
 const OLDEST_DRIVER: i32 = 12040;
@@ -29,59 +32,6 @@ const OLDEST_CARD: (i32, i32) = (8, 0);
 const OR_CPU: &str = "or choose `Backend::Cpu`";
 const INSTALL_DRIVER: &str = "install NVIDIA's driver, 550 or later";
 const CHECK_DRIVER: &str = "see that `nvidia-smi` works, which after a driver's update takes a restart";
-
-pub(super) struct Function {
-    pub handle: sys::CUfunction,
-    /// Where each parameter starts in the arguments.
-    offsets: SmallVec<[usize; 2]>,
-    bytes: usize,
-    /// Whether it was compiled for Hopper or later, where our kernels support programmatic dependent launch.
-    pub can_start_early: bool,
-}
-
-// SAFETY: a function handle never changes, and the driver lets any thread use it.
-unsafe impl Send for Function {}
-// SAFETY: as above.
-unsafe impl Sync for Function {}
-
-impl Function {
-    /// Loads the function now. Loading it at its first launch could wait for other runs while holding a driver lock.
-    ///
-    /// # Safety
-    /// `handle` must belong to a module of the current context that outlives the result.
-    unsafe fn prepare(handle: sys::CUfunction, target: Target) -> Result<Self> {
-        let (mut offsets, mut bytes) = (SmallVec::new(), 0);
-        let (mut offset, mut size, mut declared, mut architecture) = (0, 0, 0, 0);
-        // SAFETY: the caller vouches for the handle, and the driver writes only to the locals above.
-        unsafe {
-            call!(cuFuncLoad(handle))?;
-            while ask!(cuFuncGetParamInfo(handle, offsets.len(), &mut offset, &mut size)) == CUresult::CUDA_SUCCESS {
-                offsets.push(offset);
-                bytes = offset + size;
-            }
-            call!(cuFuncGetAttribute(
-                &mut declared,
-                CUfunction_attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
-                handle
-            ))?;
-            call!(cuFuncGetAttribute(&mut architecture, CUfunction_attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION, handle))?;
-            let most_dynamic = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            call!(cuFuncSetAttribute(handle, most_dynamic, target.shared_bytes as i32 - declared))?;
-        }
-        Ok(Self { handle, offsets, bytes, can_start_early: architecture >= 90 })
-    }
-
-    /// A pointer to each parameter within `arguments`, which must be as long as the kernel expects.
-    pub fn parameters(&self, kernel: Kernel, arguments: &[u8]) -> Result<SmallVec<[*mut c_void; 4]>> {
-        if arguments.len() != self.bytes.next_multiple_of(8) {
-            let (expected, given) = (self.bytes, arguments.len());
-            return Err(Error::Driver(format!(
-                "the kernel {kernel} takes {expected} bytes of arguments, and was given {given}"
-            )));
-        }
-        Ok(self.offsets.iter().map(|&offset| arguments[offset..].as_ptr().cast_mut().cast()).collect())
-    }
-}
 
 /// A device with the kernels loaded. Executors share it, and it lasts as long as the process: unloading would block,
 /// and could race with the driver's own teardown.
@@ -93,39 +43,15 @@ pub(crate) struct Gpu {
     pub(super) target: Target,
     pub(super) traffic: Traffic,
     drop_queue: Arc<DropQueue>,
-    /// The functions of each of our images, once it is loaded.
-    modules: Vec<Mutex<Option<Functions>>>,
-    users_modules: Mutex<FxHashMap<Image, Functions>>,
-    by_kernel: RwLock<FxHashMap<Kernel, Arc<Function>>>,
+    /// Each of our images, once it is loaded.
+    modules: Vec<Mutex<Option<Module>>>,
+    users_modules: Mutex<FxHashMap<Image, Module>>,
+    pub(super) generated: KernelCache<Module>,
+    by_name: RwLock<FxHashMap<KernelName, Arc<Function>>>,
 }
 
-type Functions = FxHashMap<String, Arc<Function>>;
-
-/// Loads a module into the current context, for good.
-///
-/// # Safety
-/// `image` must be an aligned cubin or fatbin, or PTX that ends in a zero, and must last as long as the functions.
-unsafe fn load_module(image: &[u8], target: Target, traffic: &Traffic) -> Result<Functions> {
-    let (mut library, mut module, mut count) = (null_mut(), null_mut(), 0);
-    // SAFETY: the caller vouches for the image. `handles` has room for the module's functions, and each name is a C
-    // string that the module owns.
-    unsafe {
-        // Loading a library compiles any PTX and holds nothing up. `cuModuleLoadData` would stop all launches meanwhile.
-        let image = image.as_ptr().cast();
-        call!(cuLibraryLoadData(&mut library, image, null_mut(), null_mut(), 0, null_mut(), null_mut(), 0))?;
-        let _paused = traffic.pause_loops();
-        call!(cuLibraryGetModule(&mut module, library)).inspect_err(|_| _ = ask!(cuLibraryUnload(library)))?;
-        call!(cuModuleGetFunctionCount(&mut count, module))?;
-        let mut handles = vec![null_mut(); count as usize];
-        call!(cuModuleEnumerateFunctions(handles.as_mut_ptr(), count, module))?;
-        let named = |handle| {
-            let (function, mut name) = (Function::prepare(handle, target)?, null());
-            call!(cuFuncGetName(&mut name, handle))?;
-            Ok((CStr::from_ptr(name).to_string_lossy().into_owned(), Arc::new(function)))
-        };
-        handles.into_iter().map(named).collect()
-    }
-}
+/// With the image of a user's kernel.
+type KernelName = (Option<Image>, &'static str);
 
 /// While a device is being opened, a refused call means that it cannot be used.
 fn unavailable(prefix: &str, remedy: &str) -> impl Fn(Error) -> Error {
@@ -236,25 +162,56 @@ impl Gpu {
         }
         let modules = KERNELS.images.iter().map(|_| Mutex::default()).collect();
         let target = target_of(device)?;
-        let (drop_queue, users_modules, by_kernel) = Default::default();
+        let (drop_queue, users_modules, generated, by_name) = Default::default();
         let traffic = Traffic::new()?;
-        let gpu = Self { context, device, name, target, traffic, drop_queue, modules, users_modules, by_kernel };
+        let mut gpu =
+            Self { context, device, name, target, traffic, drop_queue, modules, users_modules, generated, by_name };
         for index in KERNELS.loaded_at_start(card, images::is_ptx_forced()) {
             let prefix = format!("the kernels do not load on {}: ", gpu.name);
             gpu.with_module(index, |_| ()).map_err(unavailable(&prefix, &KERNELS.remedy(card, driver)))?;
         }
+        // A graph's node can be given any kernel, so generated ones start early only if all ours can.
+        gpu.target.starts_kernels_early = gpu.function(&kernels::idle().kernel)?.can_start_early;
         Ok(gpu)
     }
 
-    /// Calls `look` with the functions of a built-in image, first loading the image into the current context if needed.
-    fn with_module<T>(&self, index: usize, look: impl FnOnce(&Functions) -> T) -> Result<T> {
+    /// Calls `look` with a built-in image's module, first loading the image into the current context if needed.
+    fn with_module<T>(&self, index: usize, look: impl FnOnce(&Module) -> T) -> Result<T> {
         Ok(look(match &mut *self.modules[index].lock() {
-            Some(functions) => functions,
+            Some(module) => module,
             unloaded => {
                 // SAFETY: nvcc wrote the image.
-                unloaded.insert(unsafe { load_module(KERNELS.images[index].bytes(), self.target, &self.traffic) }?)
+                unloaded.insert(unsafe { Module::load(KERNELS.images[index].bytes(), self.target, &self.traffic) }?)
             }
         }))
+    }
+
+    /// Gives an op its generated kernel if that is loaded already, and says whether it was.
+    pub(super) fn find_generated(&self, op: &dyn Generates) -> bool {
+        self.generated
+            .get(&Fingerprint::of(op as &dyn Operation))
+            .map(|module| op.kernel().set_loaded(module))
+            .is_some()
+    }
+
+    /// The same, but it has the driver compile one that is not. Blocks.
+    pub(super) fn load_generated(&self, op: &dyn Generates) -> Result<()> {
+        const REMEDY: &str =
+            "see that the driver's libnvidia-ptxjitcompiler is installed, and that CUDA_DISABLE_PTX_JIT is not set";
+        let (_before_exit, _current) = (delay_exit(), self.enter()?);
+        let module = self.generated.get_or_load(Fingerprint::of(op as &dyn Operation), || {
+            let ptx = op.ptx(self.target) + "\0";
+            // SAFETY: it is PTX, and ends in a zero.
+            unsafe { Module::load(ptx.as_bytes(), self.target, &self.traffic) }
+        });
+        let refused = unavailable("the driver did not compile a generated kernel: ", REMEDY);
+        op.kernel().set_loaded(module.map_err(|error| if is_out_of_memory(&error) { error } else { refused(error) })?);
+        for module in self.generated.take_surplus() {
+            let _paused = self.traffic.pause_loops();
+            // SAFETY: every plan and every graph that has one of its functions holds the module too.
+            unsafe { module.unload() };
+        }
+        Ok(())
     }
 
     pub(super) fn owns(&self, context: &CudaContext) -> bool {
@@ -284,39 +241,46 @@ impl Gpu {
         Ok(free)
     }
 
-    pub(super) fn function(&self, kernel: Kernel) -> Result<Arc<Function>> {
-        if let Some(function) = self.by_kernel.read().get(&kernel) {
+    pub(super) fn function(&self, kernel: &Kernel) -> Result<Arc<Function>> {
+        let key @ (image, name) = match *kernel {
+            Kernel::Own(name) => (None, name),
+            Kernel::Users(image, name) => (Some(image), name),
+            Kernel::Generated(ref kernel) => {
+                let function =
+                    kernel.loaded::<Module>().and_then(|module| module.functions.get(GeneratedKernel::NAME).cloned());
+                return function.ok_or_else(|| Error::Internal("a generated kernel was not loaded".into()));
+            }
+        };
+        if let Some(function) = self.by_name.read().get(&key) {
             return Ok(function.clone());
         }
-        let name = kernel.to_string();
-        let function = match kernel.image {
-            None => self.own_function(&name),
-            Some(image) => self.users_function(image, &name),
-        }?;
-        self.by_kernel.write().insert(kernel, function.clone());
+        let function = image.map_or_else(|| self.own_function(name), |image| self.users_function(image, name))?;
+        self.by_name.write().insert(key, function.clone());
         Ok(function)
     }
 
     fn own_function(&self, name: &str) -> Result<Arc<Function>> {
         let missing = || Error::Internal(format!("no kernel {name}"));
         let index = KERNELS.images.iter().position(|image| image.kernels.contains(&name)).ok_or_else(missing)?;
-        self.with_module(index, |functions| functions.get(name).cloned())?.ok_or_else(missing)
+        self.with_module(index, |module| module.functions.get(name).cloned())?.ok_or_else(missing)
     }
 
     fn users_function(&self, image: Image, name: &str) -> Result<Arc<Function>> {
         let mut modules = self.users_modules.lock();
-        let functions = match modules.entry(image) {
+        let module = match modules.entry(image) {
             Entry::Occupied(loaded) => loaded.into_mut(),
             Entry::Vacant(unloaded) => {
                 // The copy is aligned, and ends in the zero that PTX needs.
                 let mut words = vec![0u64; image.0.len() / 8 + 1];
                 bytemuck::cast_slice_mut(&mut words)[..image.0.len()].copy_from_slice(image.0);
-                // SAFETY: whoever registered the op vouched for its module, and a copy that loads is never freed.
-                let functions = unsafe { load_module(bytemuck::cast_slice(&words), self.target, &self.traffic) }?;
-                words.leak();
-                unloaded.insert(functions)
+                // SAFETY: whoever registered the op vouched for its module.
+                unloaded.insert(unsafe { Module::load(bytemuck::cast_slice(&words), self.target, &self.traffic) }?)
             }
         };
-        functions.get(name).cloned().ok_or_else(|| Error::Driver(format!("the module has no kernel named {name}")))
+        module
+            .functions
+            .get(name)
+            .cloned()
+            .ok_or_else(|| Error::Driver(format!("the module has no kernel named {name}")))
     }
 }

@@ -9,14 +9,14 @@ use rustc_hash::FxHashSet;
 
 use super::Gpu;
 use super::driver::{Stream, call};
-use super::gpu::Function;
+use super::module::Function;
 use super::symbols::ask;
 use super::workspace::{Addresses, InGraph};
 use crate::backend::Job;
 use crate::error::Result;
-use crate::kernels::idle;
+use crate::kernels::{self, idle};
 use crate::launch::{Grid, Kernel, Launch};
-use crate::plan::{Lowered, LoweredBody, Routine, Task};
+use crate::plan::{Lowered, LoweredBody, Program, Routine, Task};
 
 /// A kernel node, and what the executable graph now launches for it.
 struct Node {
@@ -26,11 +26,14 @@ struct Node {
     grid: Grid,
     arguments: Vec<u8>,
     enabled: bool,
+    /// Whether it launches an empty kernel when it is spare, and is never disabled. A kernel that starts early waits
+    /// only for its predecessor, and a disabled node would break that chain of waits.
+    idles: bool,
 }
 
 impl Node {
     fn with_parameters(&self, call: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> Result<()>) -> Result<()> {
-        let mut parameters = self.function.parameters(self.kernel, &self.arguments)?;
+        let mut parameters = self.function.parameters(&self.kernel, &self.arguments)?;
         call(&sys::CUDA_KERNEL_NODE_PARAMS {
             func: self.function.handle,
             gridDimX: self.grid.blocks,
@@ -55,9 +58,6 @@ struct RoutineNodes {
     chains: Vec<Vec<Node>>,
     /// For each body, the nodes of each unrolled pass.
     bodies: Vec<Vec<RoutineNodes>>,
-    /// In a body, spare nodes launch an empty kernel and are not disabled. Kernels there start early and wait only for
-    /// their predecessor, and a disabled node would break that chain of waits.
-    is_body: bool,
 }
 
 pub(super) struct LaunchGraph {
@@ -68,6 +68,8 @@ pub(super) struct LaunchGraph {
     /// The handle of each conditional node.
     conditionals: Vec<u64>,
     arguments: Vec<u8>,
+    /// Keeps the generated kernels loaded until the graph has been destroyed.
+    _program: Arc<Program>,
 }
 
 // SAFETY: any one thread at a time may use a graph, and every use takes `&mut self`.
@@ -75,10 +77,17 @@ unsafe impl Send for LaunchGraph {}
 
 /// The node's addresses are still null: `launch` patches or disables it before it can run.
 fn add_kernel(gpu: &Gpu, graph: sys::CUgraph, launch: &Launch) -> Result<Node> {
-    let function = gpu.function(launch.kernel)?;
+    let function = gpu.function(&launch.kernel)?;
     let arguments = launch.arguments.bytes.clone();
-    let node =
-        Node { handle: null_mut(), kernel: launch.kernel, function, grid: launch.grid, arguments, enabled: true };
+    let node = Node {
+        handle: null_mut(),
+        kernel: launch.kernel.clone(),
+        function,
+        grid: launch.grid,
+        arguments,
+        enabled: true,
+        idles: false,
+    };
     let mut handle = null_mut();
     // SAFETY: the driver copies the parameters.
     node.with_parameters(|parameters| unsafe {
@@ -123,21 +132,20 @@ fn add_conditional(
     }
 }
 
-pub(super) const UNROLLED_PASSES: usize = 4;
-
-/// How many passes one iteration of a WHILE node makes. An iteration costs about as much as four small kernels. Passes
+/// How many passes one iteration of a WHILE node makes. An iteration costs about as much as five small kernels. Passes
 /// beyond the loop's end are still launched and have to skip, so only small bodies are unrolled.
-fn unroll_factor(body: &LoweredBody) -> usize {
-    const MOST_LAUNCHES: usize = 24;
-    const MOST_BLOCKS: u64 = 8192;
-    let launches = body.lowered.launch_count;
-    let blocks = body.lowered.launches.iter().flatten().map(|launch| launch.grid.blocks);
-    if body.can_overshoot && launches <= MOST_LAUNCHES && blocks.map(u64::from).sum::<u64>() <= MOST_BLOCKS {
-        UNROLLED_PASSES
-    } else {
-        1
+pub(super) fn unroll_factor(body: &LoweredBody) -> usize {
+    let blocks = body.lowered.launches.iter().flatten().map(|launch| u64::from(launch.grid.blocks));
+    match (body.lowered.launch_count, blocks.sum()) {
+        _ if !body.can_overshoot => 1,
+        (..=6, ..=2048) => 8,
+        (..=24, ..=8192) => 4,
+        _ => 1,
     }
 }
+
+/// Kernels that a run launches whatever its sizes, as a rule.
+const STEADY: [Kernel; 2] = [kernels::GATE.untyped(), kernels::COPY_PARTS.untyped()];
 
 /// A graph that is being filled.
 struct Builder<'a> {
@@ -145,14 +153,15 @@ struct Builder<'a> {
     graph: sys::CUgraph,
     conditionals: &'a mut [u64],
     is_body: bool,
-    kernels: FxHashSet<sys::CUgraphNode>,
+    /// The kernel nodes that are never disabled.
+    idling: FxHashSet<sys::CUgraphNode>,
     /// The last nodes added so far, on which the next unrolled pass depends.
     ends: Vec<sys::CUgraphNode>,
 }
 
 impl<'a> Builder<'a> {
     fn new(gpu: &'a Gpu, graph: sys::CUgraph, conditionals: &'a mut [u64], is_body: bool) -> Self {
-        Self { gpu, graph, conditionals, is_body, kernels: FxHashSet::default(), ends: Vec::new() }
+        Self { gpu, graph, conditionals, is_body, idling: FxHashSet::default(), ends: Vec::new() }
     }
 
     /// Adds a routine's nodes: enough for this run, for the plan's bounds, and for every run that `outgrown` could
@@ -163,7 +172,7 @@ impl<'a> Builder<'a> {
         [now, at_bounds]: [&Lowered; 2],
         outgrown: Option<&RoutineNodes>,
     ) -> Result<RoutineNodes> {
-        let mut nodes = RoutineNodes { is_body: self.is_body, ..RoutineNodes::default() };
+        let mut nodes = RoutineNodes::default();
         let tasks = schedule.order.len();
         let lists = now.launches.len();
         nodes.chains.resize_with(lists, Vec::new);
@@ -207,8 +216,8 @@ impl<'a> Builder<'a> {
                     let mut inner = Builder::new(self.gpu, inner, self.conditionals, true);
                     let largest = &at_bounds.bodies[index];
                     let lowerings = [&body.lowered, &largest.lowered];
-                    let passes =
-                        (0..unroll_factor(largest)).map(|_| inner.add_routine(&body.routine, lowerings, outgrown));
+                    let passes = (0..unroll_factor(largest).min(unroll_factor(body)))
+                        .map(|_| inner.add_routine(&body.routine, lowerings, outgrown));
                     (after, nodes.bodies[index]) = (vec![node], passes.collect::<Result<_>>()?);
                 }
             }
@@ -240,11 +249,14 @@ impl<'a> Builder<'a> {
     fn add_launch(&mut self, launch: &Launch, after: &[sys::CUgraphNode], is_ours: bool) -> Result<Node> {
         let node = add_kernel(self.gpu, self.graph, launch)?;
         let after = if after.is_empty() { &self.ends } else { after };
-        let follows_a_kernel = matches!(after, [only] if self.kernels.contains(only));
-        let is_early = self.is_body && is_ours && follows_a_kernel && node.function.can_start_early;
+        // Outside a body, most launches come and go with a run's sizes, and a disabled node costs less than an idle one.
+        let is_steady = matches!(launch.kernel, Kernel::Generated(_)) || STEADY.contains(&launch.kernel);
+        let idles = self.is_body || (is_steady && is_ours);
+        let follows_one_that_idles = matches!(after, [only] if self.idling.contains(only));
+        let is_early = idles && is_ours && follows_one_that_idles && self.gpu.target.starts_kernels_early;
         after.iter().try_for_each(|&earlier| add_edge(self.graph, [earlier, node.handle], is_early))?;
-        self.kernels.insert(node.handle);
-        Ok(node)
+        self.idling.extend(idles.then_some(node.handle));
+        Ok(Node { idles, ..node })
     }
 }
 
@@ -265,9 +277,9 @@ impl RoutineNodes {
         addresses: &Addresses<'_>,
         arguments: &mut Vec<u8>,
     ) -> Result<()> {
-        let spare = self.is_body.then(idle);
         for (chain, launches) in self.chains.iter_mut().zip(&lowered.launches) {
             for (position, node) in chain.iter_mut().enumerate() {
+                let spare = (node.idles && position >= launches.len()).then(idle);
                 let launch = launches.get(position).or(spare.as_ref());
                 if node.enabled != launch.is_some() {
                     node.enabled = !node.enabled;
@@ -276,11 +288,11 @@ impl RoutineNodes {
                 }
                 let Some(launch) = launch else { continue };
                 addresses.fill_in(&launch.arguments, arguments);
-                if (node.kernel, node.grid, &node.arguments) == (launch.kernel, launch.grid, &*arguments) {
+                if (&node.kernel, node.grid, &node.arguments) == (&launch.kernel, launch.grid, &*arguments) {
                     continue;
                 }
                 if node.kernel != launch.kernel {
-                    (node.kernel, node.function) = (launch.kernel, gpu.function(launch.kernel)?);
+                    (node.kernel, node.function) = (launch.kernel.clone(), gpu.function(&launch.kernel)?);
                 }
                 node.grid = launch.grid;
                 std::mem::swap(&mut node.arguments, arguments);
@@ -290,12 +302,15 @@ impl RoutineNodes {
                 })?;
             }
         }
-        let bodies = self.bodies.iter_mut().zip(&lowered.bodies);
-        let mut bodies = bodies.flat_map(|(passes, body)| passes.iter_mut().map(move |pass| (pass, body)));
-        // SAFETY: a body's nodes belong to the same source.
-        bodies.try_for_each(|(nodes, body)| unsafe {
-            nodes.patch((gpu, executable), &body.lowered, addresses, arguments)
-        })
+        for (passes, body) in self.bodies.iter_mut().zip(&lowered.bodies) {
+            for (unrolled_pass, nodes) in (0..).zip(passes) {
+                let addresses =
+                    Addresses { graph: addresses.graph.map(|graph| InGraph { unrolled_pass, ..graph }), ..*addresses };
+                // SAFETY: a body's nodes belong to the same source.
+                unsafe { nodes.patch((gpu, executable), &body.lowered, &addresses, arguments) }?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -303,7 +318,14 @@ impl LaunchGraph {
     /// Builds a graph that can hold the job, and every run that the `outgrown` graph could.
     pub fn new(gpu: &Gpu, job: &Job, outgrown: Option<&Self>) -> Result<Self> {
         let (conditionals, nodes) = (vec![0; job.lowered.reports.conditionals], RoutineNodes::default());
-        let mut graph = Self { source: null_mut(), executable: null_mut(), nodes, conditionals, arguments: Vec::new() };
+        let mut graph = Self {
+            source: null_mut(),
+            executable: null_mut(),
+            nodes,
+            conditionals,
+            arguments: Vec::new(),
+            _program: job.program.clone(),
+        };
         // SAFETY: the driver writes only to the handle.
         unsafe { call!(cuGraphCreate(&mut graph.source, 0)) }?;
         let lowerings = [&*job.lowered, &job.program.at_bounds];
@@ -323,7 +345,8 @@ impl LaunchGraph {
     /// # Safety
     /// The job must fit, and `addresses` stay valid until the device has finished it.
     pub unsafe fn launch(&mut self, gpu: &Gpu, addresses: Addresses<'_>, stream: &Stream) -> Result<()> {
-        let graph = InGraph { conditionals: &self.conditionals, blockers: gpu.traffic.blockers_address() };
+        let graph =
+            InGraph { conditionals: &self.conditionals, blockers: gpu.traffic.blockers_address(), unrolled_pass: 0 };
         let addresses = Addresses { graph: Some(graph), ..addresses };
         // SAFETY: the nodes are this graph's. Once patched, each that is enabled has this job's addresses.
         unsafe {

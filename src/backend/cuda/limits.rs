@@ -9,6 +9,7 @@ use crate::launch::Target;
 /// Makes a large card act as a smaller one: `multiprocessors,shared KiB per block,shared KiB per multiprocessor`.
 const PRETEND: &str = "SPARSEDAG_CARD_LIMITS";
 
+/// Whether kernels start early depends on their code, which the caller has yet to load.
 pub(super) fn target_of(device: CUdevice) -> Result<Target> {
     use CUdevice_attribute::*;
     let pretended = std::env::var(PRETEND).map_or(Ok([usize::MAX; 3]), |limits| parse(&limits))?;
@@ -21,6 +22,7 @@ pub(super) fn target_of(device: CUdevice) -> Result<Target> {
         multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, pretended[0])?,
         shared_bytes: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, pretended[1])?,
         multiprocessor_shared_bytes: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, pretended[2])?,
+        starts_kernels_early: false,
     })
 }
 

@@ -12,10 +12,12 @@ mod gpu;
 mod host_path;
 mod images;
 mod instance;
+mod kernel_cache;
 mod launch_graph;
 mod launch_streams;
 mod limits;
 mod memory;
+mod module;
 mod streams;
 mod symbols;
 mod traffic;
@@ -32,8 +34,10 @@ use self::host_path::HostPath;
 use self::memory::{BlockCache, block_size};
 use self::streams::SharedStreams;
 use super::{Activity, Device, Instance, Job, Needs, Retained, Threads};
-use crate::error::Memory;
+use crate::error::{Memory, Result};
+use crate::graph::Generates;
 use crate::launch::Target;
+use crate::plan::LoweredBody;
 
 // The device memory that the driver takes for its own objects, as measured on an H100.
 const STREAM_BYTES: usize = 560 << 10;
@@ -82,6 +86,14 @@ impl Device for Cuda {
         self.gpu.target
     }
 
+    fn find_kernel(&self, op: &dyn Generates) -> bool {
+        self.gpu.find_generated(op)
+    }
+
+    fn load_kernel(&self, op: &dyn Generates) -> Result<()> {
+        self.gpu.load_generated(op)
+    }
+
     fn needs(&self, job: &Job) -> Needs {
         HostPath::of(job, self.settings.budget.pinned).1
     }
@@ -92,8 +104,8 @@ impl Device for Cuda {
 
     fn instance_bytes(&self, job: &Job) -> usize {
         let (lowered, branches) = (&job.program.at_bounds, job.program.streams_in_all);
-        let in_bodies: usize = lowered.bodies.iter().map(|body| body.lowered.launch_count).sum();
-        let nodes = lowered.launch_count + (launch_graph::UNROLLED_PASSES - 1) * in_bodies;
+        let copies = |body: &LoweredBody| (launch_graph::unroll_factor(body) - 1) * body.lowered.launch_count;
+        let nodes = lowered.launch_count + lowered.bodies.iter().map(copies).sum::<usize>();
         let graph = branches * GRAPH_BRANCH_BYTES + nodes * GRAPH_NODE_BYTES;
         let streams = if self.as_graph(job) { 0 } else { (branches - 1) * STREAM_BYTES };
         streams + if self.settings.as_graph && nodes > 0 { graph } else { 0 }
@@ -111,6 +123,7 @@ impl Device for Cuda {
         Retained {
             cached: Needs { device: self.device.cached_bytes(), pinned: self.pinned.cached_bytes() },
             stream_bytes: self.streams.iter().map(SharedStreams::len).sum::<usize>() * STREAM_BYTES,
+            generated_kernels: self.gpu.generated.len(),
         }
     }
 

@@ -89,6 +89,7 @@ pub(super) struct InGraph<'a> {
     /// The handle of each conditional node.
     pub conditionals: &'a [u64],
     pub blockers: u64,
+    pub unrolled_pass: u64,
 }
 
 impl Addresses<'_> {
@@ -114,6 +115,7 @@ impl Addresses<'_> {
             Buffer::Verdict if self.graph.is_none() => self.mailbox.verdict().as_ptr().addr() as u64,
             Buffer::Verdict => 0,
             Buffer::Blockers => self.graph.map_or(0, |graph| graph.blockers),
+            Buffer::UnrolledPass => self.graph.map_or(0, |graph| graph.unrolled_pass),
             Buffer::Conditional(number) => self.graph.map_or(0, |graph| graph.conditionals[number]),
         };
         Some(start + pointer.offset as u64)

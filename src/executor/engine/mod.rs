@@ -340,6 +340,7 @@ impl Engine {
             queued: admission.waiting().saturating_sub(admission.paused()) + deferred,
             paused: admission.paused(),
             instances: admission.instances(),
+            generated_kernels: retained.generated_kernels,
             device_bytes: admission.ledgers.device.in_use(),
             idle_workspace_bytes: admission.idle_bytes(),
             instance_bytes: admission.ledgers.overhead.in_use() + retained.stream_bytes,

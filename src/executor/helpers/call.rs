@@ -16,6 +16,7 @@ use smallvec::SmallVec;
 
 use crate::data::{Data, Spec, Value};
 use crate::error::Result;
+use crate::executor::compiled::Loading;
 use crate::executor::{Executor, Plan, PlanOptions, Run};
 use crate::graph::{Graph, Node, Port};
 use crate::ops::{FromParts, State, for_each_tuple};
@@ -38,8 +39,8 @@ impl Executor {
     /// ```
     ///
     /// Plans are cached by the closure and the operands' types and sizes. Sizes within one power of two share a plan,
-    /// unless the graph needs the exact ones. Only a miss calls `build`, and compiles on this thread, so give a large
-    /// graph to [`compile`](Self::compile) instead.
+    /// unless the graph needs the exact ones. Only a miss calls `build`. It optimises and schedules the graph on this
+    /// thread, so give a large one to [`compile`](Self::compile) instead. The future waits for any generated kernels.
     ///
     /// `build` must add the same ops every time, so a closure that captures anything does not compile. Pass a value that
     /// varies as a [`Scalar`](crate::Scalar) operand, or use [`call_with`](Self::call_with).
@@ -70,7 +71,7 @@ impl Executor {
         let key = |bound: fn(Spec) -> Spec| Key {
             closure: TypeId::of::<F>(),
             settings: FxBuildHasher.hash_one(&settings),
-            bounds: values.iter().map(|value| bound(*value.spec())).collect(),
+            bounds: values.iter().map(|value| bound(value.spec().as_bound())).collect(),
         };
         let find = |bound| self.cache.0.lock().find(&key(bound), &settings);
         let compile = |bound| {
@@ -84,7 +85,12 @@ impl Executor {
             None => compile(Spec::shared_bound).or_else(|_| compile(identity)),
         };
         let bind = |run: Run, (index, value)| run.bind_at(index, value);
-        Call(plan.map(|plan| values.into_iter().enumerate().fold(plan.run(), bind)), PhantomData)
+        let loading = plan.as_ref().ok().and_then(|plan| plan.0.loading());
+        Call {
+            run: plan.map(|plan| values.into_iter().enumerate().fold(plan.run(), bind)),
+            loading,
+            results: PhantomData,
+        }
     }
 
     /// Compiles under the cache's lock, so that simultaneous misses compile once.
@@ -130,7 +136,7 @@ struct Plans(LruCache<Key, (Box<dyn Any + Send>, Plan), FxBuildHasher>);
 impl Plans {
     fn find<S: Eq + 'static>(&mut self, key: &Key, settings: &S) -> Option<Plan> {
         let (own, plan) = self.0.get(key)?;
-        (own.downcast_ref() == Some(settings)).then(|| plan.clone())
+        (own.downcast_ref() == Some(settings) && !plan.0.has_failed_to_load()).then(|| plan.clone())
     }
 }
 
@@ -151,13 +157,23 @@ impl PlanCache {
 /// # Cancel safety
 /// The same as a [`Run`]'s.
 #[must_use = "a call does nothing until it is awaited"]
-pub struct Call<R>(Result<Run>, PhantomData<fn() -> R>);
+pub struct Call<R> {
+    run: Result<Run>,
+    loading: Option<Loading>,
+    results: PhantomData<fn() -> R>,
+}
 
 impl<R: FromParts<Value>> Future for Call<R> {
     type Output = Result<R>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let run = self.0.as_mut().map_err(|error| error.clone())?;
+        if let Some(loading) = &mut self.loading {
+            if let Err(error) = ready!(Pin::new(loading).poll(context)) {
+                self.run = Err(error);
+            }
+            self.loading = None;
+        }
+        let run = self.run.as_mut().map_err(|error| error.clone())?;
         let outputs = ready!(Pin::new(run).poll(context))?;
         Poll::Ready(Ok(R::take(&mut outputs.into_values())))
     }
@@ -165,7 +181,7 @@ impl<R: FromParts<Value>> Future for Call<R> {
 
 impl<R> fmt::Debug for Call<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Call").field(&self.0).finish()
+        f.debug_tuple("Call").field(&self.run).finish()
     }
 }
 

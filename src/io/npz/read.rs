@@ -77,7 +77,7 @@ fn read_value(reader: &Reader, source: &mut dyn Source, kind: Kind, dtype: DType
         let (indices, _) = archive.first_indices("indices", &[room], len)?;
         if kind == stored {
             check_lines(spec.line_rules().1, spec.lines().1, offsets.as_slice(), indices.as_slice()).map_err(misfit)?;
-            return Ok(Value::from_columns(spec, [offsets, indices, values]));
+            return Ok(Value::compressed(spec, [offsets, indices, values]));
         }
         let lines = collect(len as usize, expand_offsets(offsets.as_slice()))?.into();
         if stored == Kind::Csc { [indices, lines] } else { [lines, indices] }

@@ -1,15 +1,17 @@
 //! Putting values into the slots of an array that indices name.
 
+use bytemuck::{Pod, cast_slice_mut, pod_read_unaligned};
+
 use super::segments::group_on_cpu;
 use super::sort::{Sort, sorted_order};
 use crate::abi;
-use crate::data::{Arithmetic, Array, Column, DType, Kind, Order, Primitive, with_number};
+use crate::data::{Arithmetic, Array, Column, DType, Kind, Order, Primitive, Value, with_number};
 use crate::error::Rule;
 use crate::kernels::{self, Keys, Move, Room, ScatterElementsArgs};
 use crate::launch::ScalarArgument;
-use crate::ops::expression::{Function, IntoExpr, Pairs};
+use crate::ops::expression::{IntoExpr, Pairs};
 use crate::ops::support::prelude::*;
-use crate::ops::support::{HostKeys, Reduce, Segments, bits_of, check_below};
+use crate::ops::support::{HostKeys, Ranking, Reduce, Segments, check_below};
 
 impl Graph {
     /// A copy of `base` in which each of `values` has gone to the slot that its index names. One scalar can stand for
@@ -71,18 +73,46 @@ fn add_in_order(node: &mut Lowering<'_>, result: &DeviceValue, len: Length) {
         .add_values_to(node, sorted, result, slots);
 }
 
-fn add_in_order_on_cpu(base: &Column, indices: &[u32], values: &Column) -> Column {
+fn add_in_order_on_cpu(slots: &mut Column, indices: &[u32], values: &Column) {
     let order = sorted_order(HostKeys::Narrow(indices, 0));
     let (ends, samples) = group_on_cpu(HostKeys::Narrow(indices, 0), &order);
-    with_number!(base.dtype(), T => {
-        let (mut slots, values, mut start) = (base.as_slice::<T>().to_vec(), values.as_slice::<T>(), 0);
+    with_number!(slots.dtype(), T => {
+        let (slots, values, mut start) = (cast_slice_mut::<_, T>(slots.bytes_mut()), values.as_slice::<T>(), 0);
         let sorted = Vec::from_iter(order.iter().map(|&i| values[i as usize % values.len()]));
         for (end, sample) in ends.into_iter().zip(samples) {
             let (slot, run) = (&mut slots[indices[sample as usize] as usize], &sorted[start..end as usize]);
             (*slot, start) = (T::narrow(slot.widen().plus(Reduce::Sum.fold_wide(run))), end as usize);
         }
-        slots.into()
-    })
+    });
+}
+
+/// For any reduction but a sum of floats. One value can stand for all.
+fn meet_on_cpu(slots: &mut Column, indices: &[u32], values: &Column, reduce: Reduce) {
+    fn meet<B: Pod + Into<u64>>(slots: &mut [B], indices: &[u32], values: &[B], reduce: Reduce, ranking: Ranking) {
+        let send = |i: usize| {
+            let (slot, value) = (&mut slots[indices[i] as usize], values[i.min(values.len() - 1)].into());
+            let bits = match reduce {
+                Reduce::Sum => value.wrapping_add((*slot).into()),
+                Reduce::Min => ranking.lesser(value, (*slot).into()),
+                Reduce::Max => ranking.greater(value, (*slot).into()),
+                Reduce::First | Reduce::Last => value,
+            };
+            *slot = pod_read_unaligned(&bits.to_le_bytes()[..size_of::<B>()]);
+        };
+        // Going backwards leaves the first.
+        if reduce == Reduce::First {
+            (0..indices.len()).rev().for_each(send)
+        } else {
+            (0..indices.len()).for_each(send)
+        }
+    }
+    let (ranking, width, slots) = (Ranking::of(slots.dtype()), slots.dtype().size(), slots.bytes_mut());
+    match width {
+        1 => meet::<u8>(slots, indices, values.bits(), reduce, ranking),
+        2 => meet::<u16>(cast_slice_mut(slots), indices, values.bits(), reduce, ranking),
+        4 => meet::<u32>(cast_slice_mut(slots), indices, values.bits(), reduce, ranking),
+        _ => meet::<u64>(cast_slice_mut(slots), indices, values.bits(), reduce, ranking),
+    }
 }
 
 impl Operation for Scatter {
@@ -141,26 +171,25 @@ impl Operation for Scatter {
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        let (base, indices, dtype) = (node.column(0), node.column(1).as_slice::<u32>(), node.column(0).dtype());
-        let len = node.common_length(1..3 - usize::from(node.input_specs[2].kind == Kind::Scalar))?;
-        check_below(Rule::Index, &indices[..len], base.len())?;
-        if self.needs_order(dtype) {
-            return node.results([add_in_order_on_cpu(base, indices, node.column(2))]);
+        self.consume_on_cpu(&mut node.inputs.to_vec(), node.input_specs, node.output_specs)
+    }
+
+    fn consume_on_cpu(
+        &self,
+        inputs: &mut [Value],
+        input_specs: &[Spec],
+        output_specs: &[Spec],
+    ) -> Result<Values, Cause> {
+        let mut slots = inputs[0].take_values();
+        let node = CpuNode { inputs, input_specs, output_specs };
+        node.common_length(1..3 - usize::from(input_specs[2].kind == Kind::Scalar))?;
+        let (indices, values) = (node.column(1).as_slice::<u32>(), node.column(2));
+        check_below(Rule::Index, indices, slots.len())?;
+        if self.needs_order(slots.dtype()) {
+            add_in_order_on_cpu(&mut slots, indices, values);
+        } else {
+            meet_on_cpu(&mut slots, indices, values, self.reduce_for(values.dtype()));
         }
-        let function = match self.reduce_for(dtype) {
-            Reduce::Sum => Function::Add,
-            Reduce::Min => Function::Min,
-            Reduce::Max => Function::Max,
-            Reduce::First | Reduce::Last => Function::Copy,
-        };
-        let (mut result, values, meet) = (base.clone(), bits_of(node.column(2)), function.on_bits(dtype, dtype));
-        let (slots, width) = (result.bytes_mut(), dtype.size());
-        // Going backwards leaves the first.
-        for i in (0..len).map(|i| if self.0 == Reduce::First { len - 1 - i } else { i }) {
-            let (slot, mut own) = (&mut slots[indices[i] as usize * width..][..width], [0; 8]);
-            own[..width].copy_from_slice(slot);
-            slot.copy_from_slice(&meet([values[i % values.len()], u64::from_le_bytes(own), 0]).to_le_bytes()[..width]);
-        }
-        node.results([result])
+        node.results([slots])
     }
 }

@@ -168,7 +168,8 @@ enum FormulaInput {
     Port(Port),
     Literal(DType, u64),
     Size(Port, Size),
-    Index,
+    /// Work with no arguments, which gives each element's position.
+    Position(Work),
 }
 
 struct Expansion<'a> {
@@ -193,7 +194,7 @@ impl Expansion<'_> {
             match branch.what {
                 What::Mistake(mistake) => return Err(Cause::Invalid(mistake.into()).into()),
                 _ if branch.is_scalar() || !seen.insert(branch) => {}
-                What::Leaf(_) | What::Op(_) => {
+                _ if matches!(branch.what, What::Leaf(_)) || branch.is_whole_op() => {
                     let array = self.port(branch)?;
                     arrays.extend((!arrays.contains(&array)).then_some(array));
                 }
@@ -207,7 +208,7 @@ impl Expansion<'_> {
 
     /// The tree's value, in memory.
     fn port(&mut self, tree: &Tree) -> Result<Port> {
-        let is_elementwise = !matches!(tree.what, What::Leaf(_) | What::Op(_) | What::Extent);
+        let is_elementwise = !matches!(tree.what, What::Leaf(_) | What::Extent) && !tree.is_whole_op();
         let extent = if is_elementwise { self.extent_unless_scalar(tree)? } else { None };
         let value = self.value(tree, extent)?;
         self.stored(value, extent, &[])
@@ -232,7 +233,8 @@ impl Expansion<'_> {
         let (children, dtype, extent) = (&tree.children[..], tree.dtype, extent.filter(|_| !tree.is_scalar()));
         let value = match &tree.what {
             What::Literal(literal) => FormulaInput::Literal(dtype, literal.bits()),
-            What::Indices => FormulaInput::Index,
+            What::Indices => FormulaInput::Position(Work::Index),
+            &What::Coordinates(axis) => FormulaInput::Position(Work::Coordinate(axis)),
             What::Checked(_) => self.value(&children[0], extent)?,
             What::Extent => FormulaInput::Port(self.extent(tree)?.0),
             &What::Size(size) => self.size(&children[0], size)?,
@@ -249,9 +251,15 @@ impl Expansion<'_> {
                     Work::LookUp(draft.port(array), [terms[0], terms[1]])
                 })?
             }
-            &What::Total(total) => {
-                let extent = Some(self.extent(&children[2])?.0);
-                self.operator(&children[..2], extent, dtype, |_, terms| Work::Total(total, [terms[0], terms[1]]))?
+            &What::Total(total, each) => {
+                let extent = self.extent(&children[2])?.0;
+                let arguments = self.values_of(&children[..2], Some(extent))?;
+                let lines = each.map(|axis| self.steps.step(Extent::Lines(axis), &[extent]).map(|lines| (axis, lines)));
+                FormulaInput::Port(self.add_draft(
+                    Draft::new(Some(extent), lines.transpose()?),
+                    &arguments,
+                    |draft, terms| draft.operator(Work::Total(total, [terms[0], terms[1]]), dtype),
+                )?)
             }
             What::Op(op) => {
                 let operands = children.iter().map(|child| self.port(child)).collect::<Result<Ports>>()?;
@@ -296,12 +304,20 @@ impl Expansion<'_> {
         arguments: &[FormulaInput],
         make: impl FnOnce(&mut Draft<Port>, &[usize]) -> usize,
     ) -> Result<Port> {
-        let mut draft = Draft::new(extent);
+        self.add_draft(Draft::new(extent, None), arguments, make)
+    }
+
+    fn add_draft(
+        &mut self,
+        mut draft: Draft<Port>,
+        arguments: &[FormulaInput],
+        make: impl FnOnce(&mut Draft<Port>, &[usize]) -> usize,
+    ) -> Result<Port> {
         let terms = SmallVec::<[_; 3]>::from_iter(arguments.iter().map(|&argument| match argument {
             FormulaInput::Port(port) => draft.operand(port, &self.steps.spec(port)),
             FormulaInput::Literal(dtype, bits) => draft.literal(dtype, bits),
             FormulaInput::Size(port, size) => draft.size(port, size),
-            FormulaInput::Index => draft.index(),
+            FormulaInput::Position(work) => draft.operator(work, DType::U32),
         }));
         let result = make(&mut draft, &terms);
         let (formula, operands) = draft.finish(vec![result]).expect("one operator always fits");

@@ -32,7 +32,7 @@ pub(super) fn failures(branches: &[Tree]) -> Vec<Failure> {
                 _ => needed.clone(),
             };
             needed = using(branch, position, &needed);
-            let is_needed_whole = matches!((&branch.what, position), (What::LookUp, 0) | (What::Op(_), _));
+            let is_needed_whole = branch.is_whole_op() || matches!((&branch.what, position), (What::LookUp, 0));
             if !needed.is_scalar() && (child.is_scalar() || is_needed_whole) {
                 needed = Reduced::whole(needed).greatest();
             }
@@ -56,8 +56,8 @@ fn both(needed: &Tree, flags: &Tree) -> Tree {
 /// for the scalars that they would be computed from.
 fn using(branch: &Tree, position: usize, needed: &Tree) -> Tree {
     // `x.require(x.len().gt(0))` must fail on an empty array, and an op runs whatever its result's size.
-    let is_always_used =
-        matches!((&branch.what, position), (What::Checked(Check { fault: Fault::Unmet, .. }), 1) | (What::Op(_), _));
+    let is_always_used = branch.is_whole_op()
+        || matches!((&branch.what, position), (What::Checked(Check { fault: Fault::Unmet, .. }), 1));
     // Flags for each element already say that there are none.
     if is_always_used || branch.is_scalar() || !branch.children[position].is_scalar() || !needed.is_scalar() {
         return needed.clone();

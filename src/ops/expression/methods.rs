@@ -103,13 +103,17 @@ macro_rules! methods {
             unary_functions! {
                 /// The square root, correctly rounded.
                 sqrt = Sqrt;
-                /// e to this power. Like the next three, it is within 1 ulp, and in `f64` within 2.
+                /// e to this power. Like `log`, `tanh`, `sin`, `cos` and `pow`, it is within 1 ulp, and in `f64` within 2.
                 exp = Exp;
                 /// The natural logarithm.
                 #[doc(alias = "ln")]
                 log = Log;
                 /// The hyperbolic tangent.
                 tanh = Tanh;
+                /// The sine of an angle in radians, however large.
+                sin = Sin;
+                /// The cosine.
+                cos = Cos;
             }
 
             binary_functions! {

@@ -1,15 +1,14 @@
-//! Reductions to a scalar, or along a dense array's rows or columns. All are made of sums and of the greatest element.
+//! Reductions to a scalar, or along a dense array's rows or columns.
 
 use std::marker::PhantomData;
 
 use super::formula::Total;
-use super::lines::LineTotals;
 use super::tree::What;
 use super::{Axis, Expr, Function, HasTree, IntoExpr, Size, Tree};
 use crate::data::{Array, DType, Dense, Element, Float, IntOrFloat, Kind, Scalar, power_of_two};
 use crate::error::Fault;
-use crate::graph::{Input, Node, Op};
-use crate::ops::support::{Full, Ranking};
+use crate::graph::{Input, Node};
+use crate::ops::support::Full;
 
 /// The rows or the columns of a [`Dense`], to reduce each to one value.
 #[derive(Clone, Debug)]
@@ -41,12 +40,12 @@ macro_rules! reductions {
 
             /// The index of the first least element, where NaN is the greatest. If there is none the run fails.
             pub fn argmin(&self) -> Expr<$result<u32>> {
-                Expr::of(Reduced::from(self).argmin())
+                Expr::of(Reduced::from(self).place_of(Total::ArgMin))
             }
 
             /// The index of the first greatest element, where NaN is the greatest. If there is none the run fails.
             pub fn argmax(&self) -> Expr<$result<u32>> {
-                Expr::of(Reduced::from(self).argmax())
+                Expr::of(Reduced::from(self).place_of(Total::ArgMax))
             }
 
             /// The sum of the magnitudes.
@@ -139,10 +138,12 @@ impl Reduced {
     fn total(&self, total: Total, other: Option<&Tree>) -> Tree {
         let (a, b) = (&self.elements, other.unwrap_or(&self.elements));
         let (dtype, operands) = (total.result_type(a.dtype), [a.clone(), b.clone(), Tree::extent_of(&[a, b])]);
-        match self.each {
-            None => Tree::new(What::Total(total), Kind::Scalar, dtype, operands),
-            Some(each) => Tree::array_from(Op::step(3, LineTotals { total, each }), dtype, operands),
-        }
+        Tree::new(
+            What::Total(total, self.each),
+            if self.each.is_some() { Kind::Array } else { Kind::Scalar },
+            dtype,
+            operands,
+        )
     }
 
     fn sum(&self) -> Tree {
@@ -208,31 +209,13 @@ impl Reduced {
         self.has_no_members().select(&Tree::of_bits(self.elements.dtype, 0), &self.map(Tree::magnitude).greatest())
     }
 
-    /// Where the elements equal their reduction's result.
-    fn equals(&self, result: Tree) -> Tree {
-        self.elements.with(Function::Equal, &self.each.map_or_else(|| result.clone(), |each| result.per_line(each)))
-    }
-
-    /// The first place that is flagged, or else the first of all.
-    fn first_of(&self, flags: Tree) -> Tree {
+    /// The place in its line of the first element that a total prefers.
+    fn place_of(&self, total: Total) -> Tree {
         let places = match self.each {
             None => self.elements.indices(),
             Some(Axis::Rows) => self.elements.lines(Axis::Cols),
             Some(Axis::Cols) => self.elements.lines(Axis::Rows),
         };
-        let none = Tree::constant(u32::MAX);
-        let first = self.map(|_| flags.select(&places, &none)).least();
-        self.unless_empty(first.with(Function::Equal, &none).select(&Tree::constant(0u32), &first))
-    }
-
-    fn argmax(&self) -> Tree {
-        let is_nan = self.elements.with(Function::Equal, &self.elements).inverted();
-        self.first_of(self.equals(self.greatest()).with(Function::Or, &is_nan))
-    }
-
-    fn argmin(&self) -> Tree {
-        let top = Tree::of_bits(self.elements.dtype, Ranking::of(self.elements.dtype).greatest());
-        let numbers = self.map(|elements| elements.with(Function::Equal, elements).select(elements, &top));
-        self.first_of(self.equals(numbers.least()))
+        self.unless_empty(self.total(total, Some(&places)))
     }
 }

@@ -64,6 +64,8 @@ pub(super) enum What {
     Extent,
     /// An extent.
     Indices,
+    /// The extent of a `Dense`.
+    Coordinates(Axis),
     /// A scalar, and an extent.
     Fill,
     /// An extent, or a matrix.
@@ -72,8 +74,8 @@ pub(super) enum What {
     LookUp,
     /// The extents of a `Dense` and of an array that must have an element for each of its lines.
     Fits(Axis),
-    /// Two arguments, and their extent.
-    Total(Total),
+    /// Two arguments, and their extent. With an axis, it is the array of each line's total.
+    Total(Total, Option<Axis>),
     /// Its operands. It gives the op's first result.
     Op(Op),
     /// A value, and where that fails. With a rule, also what is out of range there, and its limit.
@@ -161,6 +163,11 @@ impl Tree {
         if let What::Literal(literal) = self.what { Some(literal.bits()) } else { None }
     }
 
+    /// Whether it needs the whole of its children, and is not computed element by element.
+    pub(super) fn is_whole_op(&self) -> bool {
+        matches!(self.what, What::Op(_) | What::Total(_, Some(_)))
+    }
+
     pub fn is_scalar(&self) -> bool {
         self.kind == Kind::Scalar
     }
@@ -184,7 +191,7 @@ impl Tree {
     /// The children that have an element for each of this array's. An array in memory has none.
     pub(super) fn aligned_children(&self) -> impl DoubleEndedIterator<Item = &Self> {
         let children = match self.what {
-            What::Op(_) => &[],
+            What::Op(_) | What::Total(..) => &[],
             What::LookUp => &self.children[1..2],
             _ => &self.children[..],
         };
@@ -211,11 +218,11 @@ impl Tree {
 
     fn apply(function: Function, dtype: DType, arguments: &[&Self]) -> Self {
         Self::paired(arguments, &|kind, arguments| {
-            let literals = arguments.iter().map(Self::literal_bits).collect::<Option<SmallVec<[_; 3]>>>();
-            match literals {
-                Some(bits) => {
-                    let bits = std::array::from_fn(|index| bits[index.min(bits.len() - 1)]);
-                    Self::of_bits(dtype, function.on_bits(arguments[0].dtype, dtype)(bits))
+            let literal = |argument: &Self| Some((argument.dtype, argument.literal_bits()?));
+            match arguments.iter().map(literal).collect::<Option<SmallVec<[_; 3]>>>() {
+                Some(literals) => {
+                    let literals = std::array::from_fn(|index| literals[index.min(literals.len() - 1)]);
+                    Self::of_bits(dtype, function.of_literals([arguments[0].dtype, dtype], literals))
                 }
                 None => Self::new(What::Apply(function), kind, dtype, arguments.iter().cloned()),
             }
@@ -362,8 +369,7 @@ impl Tree {
 
     /// The row or the column of each element of a `Dense`.
     pub(super) fn lines(&self, axis: Axis) -> Self {
-        let function = if axis == Axis::Rows { Function::Div } else { Function::Rem };
-        self.indices().with(function, &self.size(Size::Of(Axis::Cols)))
+        Self::new(What::Coordinates(axis), self.kind, DType::U32, [Self::extent_of(&[self])])
     }
 
     pub fn at(&self, indices: &Self) -> Self {

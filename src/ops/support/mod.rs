@@ -16,7 +16,7 @@ mod valued;
 
 pub use binary::Binary;
 pub(crate) use checks::{Counted, Threshold, check_below, check_each, check_limits, check_range, common_capacity};
-pub(crate) use encoded::{bits_of, column_of_bits, encoded_column, read_bits, write_bits};
+pub(crate) use encoded::{bits_of, column_of_bits, encoded_column, write_bits};
 pub use fold::Reduce;
 pub(crate) use grains::{GRAIN, InGrains, sort_unstable};
 pub(crate) use host_keys::{HostKeys, partition_point};

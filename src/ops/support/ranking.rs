@@ -52,6 +52,15 @@ impl Ranking {
         bits ^ if self.infinity != 0 { self.sign } else { self.all_bits }
     }
 
+    /// The greater of two elements, or NaN if either is.
+    pub fn greater(self, a: u64, b: u64) -> u64 {
+        if self.rank(b) > self.rank(a) { b } else { a }
+    }
+
+    pub fn lesser(self, a: u64, b: u64) -> u64 {
+        self.mirrored(self.greater(self.mirrored(a), self.mirrored(b)))
+    }
+
     /// The bits of the least value, which for floats is −∞.
     pub fn least(self) -> u64 {
         self.sign | self.infinity

@@ -42,9 +42,10 @@ impl Segments {
             len: self.len,
             ends: self.ends,
             partials: node.scratch(self.capacity / abi::TERMS_A_PARTIAL as usize * wide_bytes),
-            long_segments: node.scratch(most_long * size_of::<u32>()),
+            long_segments: node.scratch(most_long * abi::LONG_FOLD_BYTES as usize),
             long_count: node.counters(1),
             tile,
+            most_long: most_long as u32,
         });
         node.launch(tiles, Grid::new(places.div_ceil(tile as usize), threads), arguments);
         if most_long > 0 {

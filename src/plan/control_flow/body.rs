@@ -7,7 +7,8 @@ use crate::abi;
 use crate::data::{Kind, Spec};
 use crate::error::Result;
 use crate::kernels::{
-    self, Bookmark, Carried, EndPassArgs, GateArgs, GuardArgs, Handoff, Permit, Progress, Room, Switch,
+    self, Bookmark, Carried, CopyAndEndArgs, CopyArgs, EndPassArgs, GateArgs, GuardArgs, Handoff, LastKernelArgs,
+    Permit, Progress, Room, Switch,
 };
 use crate::launch::{
     Buffer, Destination, DeviceValue, Grid, Launch, Length, Lowering, Patch, Pointer, Reports, ScalarArgument, Target,
@@ -26,9 +27,16 @@ fn is_one_word(value: &DeviceValue) -> bool {
     value.spec.kind == Kind::Scalar && value.spec.dtype.size() <= size_of::<u64>()
 }
 
+/// The last copy of some transfers, which is left for the caller to launch.
+pub(super) type LastCopy = Option<(Grid, CopyArgs)>;
+
+pub(super) fn launch_copy(node: &mut Lowering<'_>, copy: LastCopy) {
+    copy.into_iter().for_each(|(grid, args)| _ = node.launch(kernels::COPY_PARTS, grid, args));
+}
+
 /// Launches the copies of these values' elements. Returns the scalar and length copies, for a gate or `end_pass`.
-pub(super) fn hand_on(node: &mut Lowering<'_>, transfers: &[Transfer<'_>]) -> Handoff {
-    let mut handoff = Handoff::default();
+pub(super) fn hand_on(node: &mut Lowering<'_>, transfers: &[Transfer<'_>]) -> (Handoff, LastCopy) {
+    let (mut handoff, mut last_copy) = (Handoff::default(), None);
     let is_overwritten = |own: usize, from: &DeviceValue| {
         let is_place = |(part, source): (usize, &Pointer)| {
             let is_its_own = transfers[own].to.parts[part] == *source;
@@ -49,8 +57,13 @@ pub(super) fn hand_on(node: &mut Lowering<'_>, transfers: &[Transfer<'_>]) -> Ha
         let item = if is_one_word(from) {
             Carried { from: from.scalar(), to: Some(to.values()), room, width: from.spec.dtype.size() as u32 }
         } else {
-            if from.parts != to.parts {
+            if from.parts != to.parts && from.spec.kind == Kind::Scalar {
                 node.copy(from, to, room);
+            } else if from.parts != to.parts {
+                let copy = node.copying(from, to, room);
+                if !last_copy.as_mut().is_some_and(|(_, last): &mut (_, CopyArgs)| last.take_in(&copy.1)) {
+                    launch_copy(node, last_copy.replace(copy));
+                }
             }
             let Some(word) = to.len.word() else { continue };
             Carried { from: from.len.into(), to: Some(word), room, width: size_of::<u32>() as u32 }
@@ -58,7 +71,7 @@ pub(super) fn hand_on(node: &mut Lowering<'_>, transfers: &[Transfer<'_>]) -> Ha
         handoff.items[handoff.count as usize] = item;
         handoff.count += 1;
     }
-    handoff
+    (handoff, last_copy)
 }
 
 /// What decides whether a body runs, and whether it runs again.
@@ -125,12 +138,18 @@ impl Body {
             Transfer { from, to, room: Room { need, capacity: to.spec.capacity as u32 } }
         }));
         let mut tail = Lowering::new(self.target, &[], &[] as &[Spec], &mut self.partial.demands);
-        let handoff = hand_on(&mut tail, &transfers);
+        let (handoff, mut last_copy) = hand_on(&mut tail, &transfers);
+        // Unrolling needs every kernel to skip after the loop's end, which a user's kernel or a gate cannot do.
+        let skips = |task: &Task| task.operation().is_some_and(|operation| operation.is_built_in());
+        let can_overshoot = again.is_some() && self.routine.work.tasks.iter().all(skips);
+        launch_copy(&mut tail, last_copy.take_if(|_| !can_overshoot));
+        let last_copy = last_copy.map(|copy| (copy, tail.counters(1)));
         let (_, copies) = tail.finish().expect("it has no results");
         let tail_bytes = self.partial.demands.buffers.split_off(buffers)[0];
 
         let progress = again.map_or_else(Progress::default, |terms| terms.progress);
         let end = EndPassArgs {
+            unrolled_pass: Some(Buffer::UnrolledPass.into()),
             again: switch(number),
             until: again.and(results.last()).map(DeviceValue::scalar).unwrap_or_default(),
             most: again.map(|terms| passed_in(terms.most)).unwrap_or_default(),
@@ -145,12 +164,9 @@ impl Body {
             state_count: self.partial.demands.state_bytes / abi::TILE_STATE_BYTES as usize,
             handoff,
         };
-        self.partial
-            .launches
-            .extend([copies, vec![Launch::new(kernels::END_PASS, Grid::new(1, abi::BODY_THREADS), end)]]);
-        // Unrolling needs every kernel to skip after the loop's end, which a user's kernel or a gate cannot do.
-        let skips = |task: &Task| task.operation().is_some_and(|operation| operation.is_built_in());
-        let can_overshoot = again.is_some() && self.routine.work.tasks.iter().all(skips);
+        let last_launch = self.partial.launches.last_mut().and_then(|launches| launches.last_mut());
+        let ending = launch_end(end, last_launch.filter(|_| copies.is_empty()), last_copy);
+        self.partial.launches.extend([copies, Vec::from_iter(ending)]);
         let mut lowered =
             self.partial.finish(&self.routine, if can_overshoot { Ending::Overshot } else { Ending::Gated });
 
@@ -186,6 +202,29 @@ impl Body {
         };
         (body, results.iter().map(|result| result.moved(relocated)).collect())
     }
+}
+
+/// Has a body's last copy, or else its last kernel, end the pass as well. Only if neither can is that a kernel of its own.
+/// A kernel that can has been made to follow all the body's other work.
+fn launch_end(
+    end: EndPassArgs,
+    last: Option<&mut Launch>,
+    copy: Option<((Grid, CopyArgs), Pointer)>,
+) -> Option<Launch> {
+    if let Some(((grid, copy), arrivals)) = copy {
+        return Some(Launch::new(kernels::COPY_AND_END_PASS, grid, CopyAndEndArgs { copy, arrivals, end }));
+    }
+    let args = LastKernelArgs { ends_pass: true, must_meet: false, end };
+    let Some(&mut Launch { ending_offset: Some(offset), ref mut arguments, .. }) = last else {
+        return Some(Launch::new(kernels::END_PASS, Grid::new(1, abi::BODY_THREADS), args));
+    };
+    let is_changed = |&(_, Patch::Address(pointer) | Patch::Scalar(pointer)): &(usize, Patch)| {
+        (pointer.buffer, pointer.depth) == (Buffer::Lengths, 0)
+            || end.handoff.items.iter().any(|item| item.to == Some(pointer))
+    };
+    let must_meet = arguments.patches.iter().any(is_changed);
+    arguments.write_after_step(offset, &LastKernelArgs { must_meet, ..args });
+    None
 }
 
 fn relocate(lowered: &mut Lowered, relocated: &dyn Fn(Pointer) -> Pointer) {

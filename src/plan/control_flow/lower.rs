@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::ControlFlow;
 use super::assumed::{Assumed, Assumptions};
-use super::body::{Body, Terms, Transfer, allocate, hand_on, launch_gates};
+use super::body::{Body, Terms, Transfer, allocate, hand_on, launch_copy, launch_gates};
 use crate::data::{DType, Spec};
 use crate::error::{Error, Result};
 use crate::graph::either_of;
@@ -94,7 +94,8 @@ fn lower_loop(
         assumptions.remember(routine, assumed);
         opened.push((body.place(&mut node, &places, Some(terms), paused_body).0, terms));
         let starts = inputs.iter().zip(&places).map(|(from, (to, _))| Transfer { from, to, room: Room::default() });
-        let handoff = hand_on(&mut node, &Vec::from_iter(starts));
+        let (handoff, last_copy) = hand_on(&mut node, &Vec::from_iter(starts));
+        launch_copy(&mut node, last_copy);
         launch_gates(&mut node, opened, handoff, paused_body, bodies);
         return node.finish().map_err(|cause| Error::at(label, cause));
     }

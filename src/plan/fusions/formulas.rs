@@ -7,17 +7,19 @@
 use std::sync::Arc;
 
 use petgraph::unionfind::UnionFind;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
+use super::products;
 use crate::data::Kind;
 use crate::error::Result;
-use crate::ops::{Binding, Draft, Extent, Formula};
+use crate::ops::{Axis, Binding, Draft, Extent, Formula};
 use crate::plan::flat::{FlatGraph, Wire};
 use crate::plan::rewrite::mark_live;
 
 /// These two keep the time that joining takes in proportion to the graph.
 const MOST_OPEN_GROUPS: usize = 16;
-const MOST_MEMBERS: usize = 96;
+const MOST_MEMBERS: usize = 200;
 
 struct Group {
     /// Each node with its place in the order, by which they are sorted.
@@ -39,10 +41,13 @@ struct Joiner<'a> {
     /// The extent nodes that earlier ones have shown to be equal. The latest of each class depends on all the others.
     classes: UnionFind<usize>,
     latest: Vec<usize>,
+    /// For each `Extent::Lines` that is kept: the dense array's extent node, the axis, and its own node.
+    lines: Vec<(usize, Axis, usize)>,
 }
 
-/// Returns the nodes that are left, in the order of their failures.
-pub(in crate::plan) fn join_formulas(flat: &mut FlatGraph) -> Result<Vec<usize>> {
+/// Returns the nodes that are left, in the order of their failures. `is_pass` says that the graph is a loop's body.
+pub(in crate::plan) fn join_formulas(flat: &mut FlatGraph, is_pass: bool) -> Result<Vec<usize>> {
+    products::make_formulas(flat);
     let (mut readers, count) = (mark_live(flat), flat.nodes.len());
     // Arithmetic on a total must meet the total's group while that is still open.
     let nodes = flat.in_order_but(|node| {
@@ -54,9 +59,9 @@ pub(in crate::plan) fn join_formulas(flat: &mut FlatGraph) -> Result<Vec<usize>>
     for (_, operands) in nodes.iter().filter_map(|&node| flat.node_as::<Extent>(node)) {
         operands.iter().for_each(|wire| *readers.get_mut(wire).expect("it is read here") -= 1);
     }
-    let (order, open, replaced, extent_of) = Default::default();
+    let (order, open, replaced, extent_of, lines) = Default::default();
     let (classes, latest) = (UnionFind::new(count), Vec::from_iter(0..count));
-    let mut joiner = Joiner { flat, order, open, readers, replaced, extent_of, classes, latest };
+    let mut joiner = Joiner { flat, order, open, readers, replaced, extent_of, classes, latest, lines };
     for (place, node) in nodes.into_iter().enumerate() {
         if joiner.flat.node_as::<Formula>(node).is_some() {
             joiner.take_formula(place, node)?;
@@ -66,8 +71,13 @@ pub(in crate::plan) fn join_formulas(flat: &mut FlatGraph) -> Result<Vec<usize>>
             joiner.place(node)?;
         }
     }
-    joiner.join_scalars();
-    joiner.close_if(|_| true)?;
+    if is_pass && joiner.can_end_passes() {
+        joiner.join_last(|_| true);
+        joiner.close_as_ending()?;
+    } else {
+        joiner.join_last(Formula::is_scalar_arithmetic);
+        joiner.close_if(|_| true)?;
+    }
     for output in &mut joiner.flat.outputs {
         output.wire = *joiner.replaced.get(&output.wire).unwrap_or(&output.wire);
     }
@@ -101,32 +111,49 @@ impl Joiner<'_> {
     fn take_extent(&mut self, node: usize, extent: Extent) -> Result<()> {
         let (arrays, own) = (self.flat.nodes[node].operands.clone(), Wire { node, port: 0 });
         let known = Vec::from_iter(arrays.iter().map(|&array| self.stand_in(array)));
-        if let (Extent::Common(_), Some(first)) = (extent, known[0])
-            && known.iter().all(|&other| other == Some(first))
-        {
-            self.extent_of.insert(own, first.node);
-            self.replaced.insert(own, first);
+        if let Some(earlier) = self.equal_extent(extent, &known) {
+            self.extent_of.insert(own, earlier.node);
+            self.replaced.insert(own, earlier);
             return Ok(());
         }
         self.flat.nodes[node].operands =
             known.iter().zip(&arrays).map(|(known, &array)| known.unwrap_or(array)).collect();
         self.flat.nodes[node].shown_operands = Some(arrays.clone());
-        if let Extent::Common(_) = extent {
-            known.into_iter().flatten().for_each(|earlier| _ = self.classes.union(earlier.node, node));
-            self.latest[self.classes.find(node)] = node;
-            self.extent_of.extend(arrays.into_iter().chain([own]).map(|wire| (wire, node)));
+        match extent {
+            Extent::Common(_) => {
+                known.into_iter().flatten().for_each(|earlier| _ = self.classes.union(earlier.node, node));
+                self.latest[self.classes.find(node)] = node;
+                self.extent_of.extend(arrays.into_iter().map(|wire| (wire, node)));
+            }
+            Extent::Lines(axis) => self.lines.extend(known[0].map(|dense| (dense.node, axis, node))),
+            Extent::Fitted(_) | Extent::Product => {}
         }
+        self.extent_of.insert(own, node);
         self.place(node)
+    }
+
+    /// An earlier extent that shows all that this one would, given the stand-ins for its operands.
+    fn equal_extent(&self, extent: Extent, known: &[Option<Wire>]) -> Option<Wire> {
+        let first = known[0]?;
+        match extent {
+            Extent::Common(_) => known.iter().all(|&other| other == Some(first)).then_some(first),
+            Extent::Lines(axis) => {
+                let is_same = |&&(dense, other, _): &&_| other == axis && self.classes.equiv(dense, first.node);
+                self.stand_in(Wire { node: self.lines.iter().find(is_same)?.2, port: 0 })
+            }
+            Extent::Fitted(_) | Extent::Product => None,
+        }
     }
 
     fn take_formula(&mut self, place: usize, node: usize) -> Result<()> {
         let (formula, operands) = self.formula(node);
         let (has_checks, has_extent, operands) = (formula.has_checks(), formula.has_extent(), operands.to_vec());
-        for result in self.flat.results_of(node).filter(|&result| self.flat.spec(result).kind != Kind::Scalar) {
-            self.extent_of.insert(result, self.extent_of[&operands[0]]);
-        }
+        let arrays = self.flat.results_of(node).filter(|&result| self.flat.spec(result).kind != Kind::Scalar);
+        let extents =
+            Vec::from_iter(arrays.map(|array| (array, self.extent_of[&operands[formula.extent_port(array.port)]])));
+        self.extent_of.extend(extents);
 
-        let mut members = vec![(place, node)];
+        let mut joined = None::<Group>;
         for index in (0..self.open.len()).rev() {
             let other = &self.open[index];
             let must_come_first =
@@ -137,60 +164,92 @@ impl Joiner<'_> {
             if !must_come_first && !is_sibling {
                 continue;
             }
-            let mut together = [&other.members[..], &members].concat();
-            together.sort_unstable();
-            if self.group_of(together.clone()).is_some() {
-                members = together;
+            let alone = [(place, node)];
+            if let Some(group) = self.joined(&other.members, joined.as_ref().map_or(&alone, |group| &group.members)) {
+                joined = Some(group);
                 self.open.remove(index);
             } else if must_come_first {
                 self.close(index)?;
+                // Its results now come from another node.
+                joined = joined.map(|group| self.group_of(group.members).expect("these have been joined before"));
             }
         }
-        let group = self.group_of(members).expect("these members have been joined before");
+        let group = joined.or_else(|| self.group_of(vec![(place, node)])).expect("one formula is a group");
         self.open.push(group);
         if self.open.len() > MOST_OPEN_GROUPS { self.close(0) } else { Ok(()) }
     }
 
-    /// Joins the open groups of plain arithmetic on scalars. Only outputs read them, so none holds another's readers up.
-    fn join_scalars(&mut self) {
-        let mut plain = Vec::from_iter(self.open.extract_if(.., |group| group.formula.is_scalar_arithmetic()));
-        while let [.., earlier, last] = &plain[..] {
-            let mut together = [&earlier.members[..], &last.members].concat();
-            together.sort_unstable();
-            match self.group_of(together) {
-                Some(joined) => _ = plain.splice(plain.len() - 2.., [joined]),
-                None => self.open.extend(plain.pop()),
+    /// Joins what it can of these open groups. Only outputs read them, so none holds another's readers up.
+    fn join_last(&mut self, is_chosen: fn(&Formula) -> bool) {
+        let mut chosen = Vec::from_iter(self.open.extract_if(.., |group| is_chosen(&group.formula)));
+        while let [.., earlier, last] = &chosen[..] {
+            match self.joined(&earlier.members, &last.members) {
+                Some(joined) => _ = chosen.splice(chosen.len() - 2.., [joined]),
+                None => self.open.extend(chosen.pop()),
             }
         }
-        self.open.extend(plain);
+        self.open.extend(chosen);
+    }
+
+    /// A pass with an inner loop or a user's kernel can pause part way, which only `end_pass` itself allows for.
+    fn can_end_passes(&self) -> bool {
+        let mut nodes = self.order.iter().map(|&node| &self.flat.nodes[node]);
+        nodes.all(|node| node.operation.as_ref().map_or(node.is_input(), |operation| operation.is_built_in()))
+    }
+
+    /// Closes the open groups. The last waits for all the pass's other work, so that its kernel can end the pass.
+    fn close_as_ending(&mut self) -> Result<()> {
+        let ending =
+            self.open.iter().enumerate().find_map(|(index, group)| Some((index, group.formula.ending_passes()?)));
+        let ending = ending.map(|(index, formula)| Group { formula, ..self.open.remove(index) });
+        self.close_if(|_| true)?;
+        let Some(mut ending) = ending else { return Ok(()) };
+        let operands = self.order.iter().flat_map(|&node| &self.flat.nodes[node].operands).chain(&ending.operands);
+        let read = FxHashSet::from_iter(operands.map(|wire| wire.node));
+        let unread = self.order.iter().filter(|&node| !read.contains(node) && !self.flat.nodes[*node].is_input());
+        ending.operands.extend(unread.map(|&node| Wire { node, port: 0 }));
+        self.open.push(ending);
+        self.close(0)
+    }
+
+    fn joined(&self, some: &[(usize, usize)], others: &[(usize, usize)]) -> Option<Group> {
+        let mut together = [some, others].concat();
+        together.sort_unstable();
+        self.group_of(together)
     }
 
     /// `None` if these nodes cannot be one kernel.
     fn group_of(&self, members: Vec<(usize, usize)>) -> Option<Group> {
         let nodes = || members.iter().map(|&(_, node)| (node, self.formula(node)));
-        let mut extents = nodes()
-            .filter(|(_, (formula, _))| formula.has_extent())
-            .map(|(_, (_, operands))| self.stand_in(operands[0]));
+        let extent_of = |(formula, operands): (&Formula, &[Wire])| {
+            self.stand_in(*operands.first().filter(|_| formula.has_extent())?)
+        };
+        // A member that reduces lines says which extent is the elements', and which is the lines'.
+        let reducer = nodes().map(|(_, member)| member).find(|(formula, _)| formula.lines().is_some());
+        let extent = reducer.into_iter().chain(nodes().map(|(_, member)| member)).find_map(extent_of);
+        let lines = reducer.and_then(|(formula, operands)| formula.lines().zip(self.stand_in(operands[1])));
         let mut checkers = nodes()
             .filter(|(_, (formula, _))| formula.has_checks())
             .map(|(node, _)| self.flat.nodes[node].origin.index);
-        let (extent, checker) = (extents.next().flatten(), checkers.next());
+        let checker = checkers.next();
         // One kernel answers for one of the user's nodes.
-        let is_possible = extents.all(|other| other == extent) && checkers.all(|other| Some(other) == checker);
-        (is_possible && members.len() <= MOST_MEMBERS).then_some(())?;
+        (checkers.all(|other| Some(other) == checker) && members.len() <= MOST_MEMBERS).then_some(())?;
 
         // Each wire that a member makes, with its term and its readers outside the group.
-        let (mut draft, mut made) = (Draft::new(extent), Vec::<(Wire, usize, usize)>::new());
-        for (node, (formula, operands)) in nodes() {
-            let bindings =
-                Vec::from_iter(operands.iter().map(|&wire| match made.iter_mut().find(|made| made.0 == wire) {
+        let (mut draft, mut made) = (Draft::new(extent, lines), Vec::<(Wire, usize, usize)>::new());
+        for (node, member @ (formula, operands)) in nodes() {
+            let is_over_lines = lines.is_some_and(|(_, lines)| extent_of(member) == Some(lines));
+            (!formula.has_extent() || is_over_lines || extent_of(member) == extent).then_some(())?;
+            let bindings = SmallVec::<[_; 4]>::from_iter(operands.iter().map(|&wire| {
+                match made.iter_mut().rfind(|made| made.0 == wire) {
                     Some((_, term, readers)) => {
                         *readers -= 1;
                         Binding::Term(*term)
                     }
                     None => Binding::Outside(self.current(wire)),
-                }));
-            let terms = self.flat.results_of(node).zip(draft.absorb(formula, &bindings)?);
+                }
+            }));
+            let terms = self.flat.results_of(node).zip(draft.absorb(formula, &bindings, is_over_lines)?);
             made.extend(terms.map(|(wire, term)| (wire, term, self.readers.get(&wire).copied().unwrap_or(0))));
         }
         let (results, terms) = made.into_iter().filter(|made| made.2 > 0).map(|(wire, term, _)| (wire, term)).unzip();

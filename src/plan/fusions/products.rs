@@ -1,10 +1,12 @@
-//! Rewrites of what products read.
+//! Rewrites of products, and of what they read.
+
+use std::sync::Arc;
 
 use crate::data::Kind;
 use crate::graph::Fit;
-use crate::ops::{Cast, Convert, Draw, Reorder, Spmv, WithColumns, WithValues};
+use crate::ops::{Cast, Convert, Draft, Draw, Extent, Reorder, Spmv, WithColumns, WithValues};
 use crate::plan::flat::{FlatGraph, Wire};
-use crate::plan::rewrite::{Fusion, Rewriter};
+use crate::plan::rewrite::{Fusion, Rewriter, apply_once};
 
 pub(super) const FUSIONS: &[Fusion] = &[one_value_is_not_stored, draws_are_already_in_rows];
 
@@ -13,6 +15,24 @@ fn one_value_is_not_stored(rewriter: &mut Rewriter<'_>, node: usize) -> Option<V
     let (_, &[pattern, value]) = rewriter.flat.made_by::<WithValues>(matrix, 0)? else { return None };
     (rewriter.flat.spec(value).kind == Kind::Scalar).then_some(())?;
     rewriter.add(node, Spmv { is_uniform: true, ..spmv }, &[pattern, x, value])
+}
+
+/// Turns each ordinary product into a formula, which the arithmetic after it can then join. It must follow the other
+/// rewrites, which look for the products themselves.
+pub(super) fn make_formulas(flat: &mut FlatGraph) {
+    if (0..flat.nodes.len()).any(|node| flat.node_as::<Spmv>(node).is_some()) {
+        apply_once(flat, product_is_a_formula);
+    }
+}
+
+fn product_is_a_formula(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
+    let (&spmv, operands) = rewriter.flat.node_as::<Spmv>(node)?;
+    let (operands, dtype) = (operands.to_vec(), rewriter.flat.spec(operands[1]).dtype);
+    spmv.suits_formulas(dtype).then_some(())?;
+    let mut draft = Draft::new(Some(rewriter.add(node, Extent::Product, &operands)?[0]), None);
+    let product = draft.product(Arc::new(spmv), &operands, dtype);
+    let (formula, operands) = draft.finish(vec![product])?;
+    rewriter.add(node, formula, &operands)
 }
 
 /// Whether these triplets come row after row.

@@ -1,6 +1,7 @@
 //! Loops and branches.
 
 mod branches;
+mod fusion;
 mod loops;
 mod nesting;
 mod pauses;

@@ -7,6 +7,7 @@ mod custom_ops;
 mod drivers;
 pub mod gate;
 mod gated;
+mod generated;
 mod hooked;
 mod in_place;
 mod interop;

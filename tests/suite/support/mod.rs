@@ -11,11 +11,13 @@ mod sketch;
 pub mod statistics;
 mod stored;
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
-use sparsedag::{Backend, Builder, Cause, Coo, Element, Error, Executor, Fault, Mode, Result, Stats, Triplets};
+use sparsedag::{Backend, Builder, Cause, Coo, Element, Error, Executor, Fault, Mode, Plan, Result, Stats, Triplets};
 
 pub use self::sketch::Sketch;
 
@@ -167,6 +169,15 @@ impl std::ops::Deref for Rig {
 
 pub fn rng(seed: u64) -> SmallRng {
     SmallRng::seed_from_u64(seed)
+}
+
+/// Writes a plan's generated kernels to the folder that `scripts/check-ptx` names, if it is running the tests.
+pub fn save_ptx(plan: &Plan) {
+    let Some(folder) = std::env::var_os("SPARSEDAG_TEST_PTX") else { return };
+    for kernel in plan.ptx() {
+        let name = format!("{:016x}.ptx", BuildHasherDefault::<DefaultHasher>::default().hash_one(&kernel.ptx));
+        std::fs::write(Path::new(&folder).join(name), kernel.ptx).unwrap();
+    }
 }
 
 /// Whether to cut sweeps and repeats short, for a sanitizer, which makes each launch many times slower.

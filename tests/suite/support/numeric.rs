@@ -49,19 +49,30 @@ pub trait Naive: IntOrFloat + Signs + PartialOrd + Default {
     }
 }
 
-/// The order that the manual gives for an expression's sums.
+/// Terms go to this many running sums in turn, and neighbouring sums are then added in pairs.
+fn sum_in_lanes(terms: &[f64], lanes: usize) -> f64 {
+    let mut sums = vec![0.0; lanes.min(terms.len().next_power_of_two())];
+    terms.iter().enumerate().for_each(|(i, term)| sums[i % lanes] += term);
+    while sums.len() > 1 {
+        sums = sums.chunks(2).map(|pair| pair[0] + pair[1]).collect();
+    }
+    sums[0]
+}
+
+/// The order that the manual gives for the sum of a whole array.
 pub fn documented_sum(terms: &[f64]) -> f64 {
-    let in_lanes = |terms: &[f64], run: usize| {
-        let mut lanes = vec![0.0; 128];
-        terms.iter().enumerate().for_each(|(i, term)| lanes[i / run % 128] += term);
-        while lanes.len() > 1 {
-            let upper = lanes.split_off(lanes.len() / 2);
-            lanes.iter_mut().zip(upper).for_each(|(lower, upper)| *lower += upper);
-        }
-        lanes[0]
-    };
-    let chunk = terms.len().div_ceil(1024).div_ceil(4096).max(1) * 1024;
-    in_lanes(&Vec::from_iter(terms.chunks(chunk).map(|terms| in_lanes(terms, 2))), 1)
+    sum_in_lanes(terms, 1 << 18)
+}
+
+/// The same for a row, or else a column, of a `Dense`.
+pub fn documented_line_sum(terms: &[f64], is_row: bool) -> f64 {
+    let chunk = if is_row { 1024 } else { 32 };
+    let lanes = [32, 16, 8, 4, 2].into_iter().find(|lanes| is_row && lanes * lanes <= terms.len()).unwrap_or(1);
+    match Vec::from_iter(terms.chunks(chunk).map(|terms| sum_in_lanes(terms, lanes)))[..] {
+        [] => 0.0,
+        [only] => only,
+        ref sums => documented_line_sum(sums, is_row),
+    }
 }
 
 /// One rounding, which `half` does not promise from `f64`.

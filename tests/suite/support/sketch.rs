@@ -136,6 +136,7 @@ impl Sketch {
     /// turn agree with this plan's, which follows the whole one. Any of them may fail, if both plans fail alike.
     pub async fn run(&self) -> Result<Outputs> {
         let plan = self.executor.compile_with(&self.graph, self.options.clone()).await?;
+        super::save_ptx(&plan);
         let first = self.bind_all(plan.run()).await;
         let whole = self.bind_all(plan.run()).to_host().await;
         assert_eq!(failure(&first), failure(&whole));

@@ -1,8 +1,16 @@
 //! Putting a formula together, from single operators or from other formulas.
 
-use super::{Check, Code, Formula, Function, Phase, Term, Work};
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{Check, Code, Formula, Function, Phase, Product, Term, Work, gpu};
 use crate::data::{DType, Kind, Spec};
-use crate::ops::expression::Size;
+use crate::graph::Operation;
+use crate::ops::expression::{Axis, Size};
+
+/// Beyond this [weight](Formula::weight), a kernel takes too long to compile and has too few registers.
+const MOST_WEIGHT: usize = 3000;
 
 /// What an operand of a formula is to the draft that takes the formula in.
 #[derive(Clone, Copy)]
@@ -15,8 +23,10 @@ pub(crate) enum Binding<W> {
 pub(crate) struct Draft<W> {
     operands: Vec<W>,
     has_extent: bool,
+    lines: Option<Axis>,
     terms: Vec<Term>,
     checks: Vec<usize>,
+    product_ops: Vec<Arc<dyn Operation>>,
 }
 
 fn place_in<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
@@ -27,8 +37,12 @@ fn place_in<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
 }
 
 impl<W: Copy + PartialEq> Draft<W> {
-    pub fn new(extent: Option<W>) -> Self {
-        Self { operands: Vec::from_iter(extent), has_extent: extent.is_some(), terms: Vec::new(), checks: Vec::new() }
+    /// `lines` are those that it reduces, with their extent.
+    pub fn new(extent: Option<W>, lines: Option<(Axis, W)>) -> Self {
+        let (axis, line_extent) = lines.unzip();
+        let (terms, checks, product_ops) = Default::default();
+        let operands = Vec::from_iter(extent.into_iter().chain(line_extent));
+        Self { operands, has_extent: extent.is_some(), lines: axis, terms, checks, product_ops }
     }
 
     pub fn port(&mut self, operand: W) -> usize {
@@ -38,7 +52,16 @@ impl<W: Copy + PartialEq> Draft<W> {
     fn term(&mut self, work: Work, dtype: DType, phase: Phase) -> usize {
         match work {
             Work::Apply(Function::Copy, [copied, ..]) if self.terms[copied].phase == phase => copied,
-            _ => place_in(&mut self.terms, Term { work, dtype, phase }),
+            _ => {
+                // An equal term would come after its arguments.
+                let (term, first) = (Term { work, dtype, phase }, work.arguments().iter().copied().max().unwrap_or(0));
+                self.terms[first..].iter().position(|&other| other == term).map(|offset| first + offset).unwrap_or_else(
+                    || {
+                        self.terms.push(term);
+                        self.terms.len() - 1
+                    },
+                )
+            }
         }
     }
 
@@ -56,13 +79,10 @@ impl<W: Copy + PartialEq> Draft<W> {
         self.term(work, DType::U32, Phase::First)
     }
 
-    pub fn index(&mut self) -> usize {
-        self.term(Work::Index, DType::U32, Phase::Each)
-    }
-
     /// It is done for each element, if the draft has an extent.
     pub fn operator(&mut self, work: Work, dtype: DType) -> usize {
         let phase = match work {
+            Work::Total(..) if self.lines.is_some() => Phase::Line,
             Work::Total(..) => Phase::Last,
             _ if self.has_extent => Phase::Each,
             _ => Phase::First,
@@ -74,6 +94,14 @@ impl<W: Copy + PartialEq> Draft<W> {
         self.operator(Work::Apply(Function::Copy, [term; 3]), self.terms[term].dtype)
     }
 
+    /// The product that `op` makes of a matrix, a vector, and perhaps one value for every entry.
+    pub fn product(&mut self, op: Arc<dyn Operation>, operands: &[W], dtype: DType) -> usize {
+        let (matrix, x) = (self.port(operands[0]), self.port(operands[1]));
+        let uniform = operands.get(2).map(|&uniform| self.port(uniform));
+        let product = Product { op: place_in(&mut self.product_ops, op), matrix, x, uniform };
+        self.operator(Work::Product(product), dtype)
+    }
+
     /// Returns a scalar for whatever must not run without the check.
     pub fn check(&mut self, check: Check, arguments: [usize; 3]) -> usize {
         let term = self.operator(Work::Check(check, arguments), DType::Bool);
@@ -81,14 +109,18 @@ impl<W: Copy + PartialEq> Draft<W> {
         self.literal(DType::Bool, 0)
     }
 
-    /// Takes in a formula of the same extent, and returns its results' terms. It fails if elements would have to wait
-    /// for a total, or for other elements.
-    pub fn absorb(&mut self, formula: &Formula, operands: &[Binding<W>]) -> Option<Vec<usize>> {
-        let mut own = Vec::<usize>::with_capacity(formula.terms.len());
+    /// Takes in a formula, and returns its results' terms. Its elements are the draft's, or with `is_over_lines` the
+    /// lines that the draft reduces. It fails if they would have to wait for a total of the whole, or for other elements.
+    pub fn absorb(
+        &mut self,
+        formula: &Formula,
+        operands: &[Binding<W>],
+        is_over_lines: bool,
+    ) -> Option<SmallVec<[usize; 2]>> {
+        let outside = |port: usize| if let Binding::Outside(operand) = operands[port] { Some(operand) } else { None };
+        let mut own = SmallVec::<[usize; 8]>::with_capacity(formula.terms.len());
         for &Term { work, dtype, phase } in &formula.terms {
-            let mut outside = |port: usize| {
-                if let Binding::Outside(operand) = operands[port] { Some(self.port(operand)) } else { None }
-            };
+            let mut phase = if is_over_lines && phase == Phase::Each { Phase::Line } else { phase };
             let work = match work {
                 Work::Operand(port) => match operands[port] {
                     Binding::Term(term) => {
@@ -97,32 +129,45 @@ impl<W: Copy + PartialEq> Draft<W> {
                     }
                     Binding::Outside(operand) => Work::Operand(self.port(operand)),
                 },
-                Work::Literal(_) | Work::Index => work,
-                Work::Size(port, size) => Work::Size(outside(port)?, size),
-                Work::LookUp(port, arguments) => Work::LookUp(outside(port)?, arguments.map(|term| own[term])),
+                Work::Literal(_) | Work::Index | Work::Coordinate(_) => work,
+                Work::Size(port, size) => Work::Size(self.port(outside(port)?), size),
+                Work::LookUp(port, [index, len]) => match operands[port] {
+                    Binding::Outside(array) => Work::LookUp(self.port(array), [own[index], own[len]]),
+                    Binding::Term(array) => self.value_of_own_line(array, own[index])?,
+                },
                 Work::Apply(function, arguments) => Work::Apply(function, arguments.map(|term| own[term])),
                 Work::Check(check, arguments) => Work::Check(check, arguments.map(|term| own[term])),
+                Work::Total(..) | Work::Product(_) if formula.lines != self.lines => return None,
                 Work::Total(total, arguments) => Work::Total(total, arguments.map(|term| own[term])),
+                Work::Product(product) => {
+                    let operands = product.ports().map(outside).collect::<Option<Vec<_>>>()?;
+                    own.push(self.product(formula.product_ops[product.op].clone(), &operands, dtype));
+                    continue;
+                }
             };
-            let waits = work.arguments().iter().any(|&term| self.terms[term].phase == Phase::Last);
-            if waits && phase != Phase::First {
-                return None;
+            if work.arguments().iter().any(|&term| self.terms[term].phase == Phase::Last) {
+                (phase == Phase::First).then_some(())?;
+                phase = Phase::Last;
             }
-            own.push(self.term(work, dtype, if waits { Phase::Last } else { phase }));
+            own.push(self.term(work, dtype, phase));
         }
-        for &operand in &operands[usize::from(formula.has_extent)..] {
-            if let Binding::Outside(operand) = operand {
-                self.port(operand);
-            }
-        }
+        let extents = usize::from(formula.has_extent) + usize::from(formula.lines.is_some());
+        (extents..operands.len()).filter_map(outside).for_each(|operand| _ = self.port(operand));
         self.checks.extend(formula.checks.iter().map(|&term| own[term]));
         Some(formula.results.iter().map(|&term| own[term]).collect())
     }
 
+    /// What a look-up in one of the draft's own arrays comes to, if each element reads the value of its own line.
+    fn value_of_own_line(&self, array: usize, index: usize) -> Option<Work> {
+        let is_own = self.terms[array].phase == Phase::Line && self.terms[index].work == Work::Coordinate(self.lines?);
+        is_own.then_some(Work::Apply(Function::Copy, [array; 3]))
+    }
+
     /// The formula with these results, and its operands, unless it is too large for one kernel.
     pub fn finish(self, results: Vec<usize>) -> Option<(Formula, Vec<W>)> {
-        let Self { operands, has_extent, terms, checks } = self;
-        let code = Code::of(&terms, &results, &checks)?;
-        Some((Formula { arity: operands.len(), has_extent, terms, results, checks, code }, operands))
+        let Self { operands, has_extent, lines, terms, checks, product_ops } = self;
+        let (ends_passes, code) = (false, Code::default());
+        let formula = Formula { has_extent, lines, terms, results, checks, product_ops, ends_passes, code };
+        (formula.weight() <= MOST_WEIGHT && gpu::fits(&formula)).then_some((formula, operands))
     }
 }

@@ -1,68 +1,41 @@
-//! One operator on the bits of one element of any primitive type. `kernels/expression/function.cuh` is its twin.
+//! One operator on elements of any primitive type, for both backends.
 
-use half::{bf16, f16};
+use super::element::{from_bits, from_number, to_bits, to_number};
+use crate::codegen::{Emitter, Machine, Recorder, Register, Type, math};
+use crate::data::DType;
 
-use super::elementary::{exp, log, pow, tanh};
-use crate::abi;
-use crate::data::{DType, Encoding, Exact};
-use crate::ops::support::Ranking;
-
-/// None of them fails: an integer divided by zero is zero, and a conversion wraps.
+/// None of them fails. Where an integer is divided by zero or does not fit, a separate check fails the run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[repr(u32)]
 pub(crate) enum Function {
-    Add = abi::FUNCTION_ADD,
-    Sub = abi::FUNCTION_SUB,
-    Mul = abi::FUNCTION_MUL,
-    Div = abi::FUNCTION_DIV,
-    Rem = abi::FUNCTION_REM,
-    Min = abi::FUNCTION_MIN,
-    Max = abi::FUNCTION_MAX,
-    Less = abi::FUNCTION_LESS,
-    AtMost = abi::FUNCTION_AT_MOST,
-    Equal = abi::FUNCTION_EQUAL,
-    And = abi::FUNCTION_AND,
-    Or = abi::FUNCTION_OR,
-    Xor = abi::FUNCTION_XOR,
-    /// The first argument where the third is true, and elsewhere the second.
-    Select = abi::FUNCTION_SELECT,
-    Copy = abi::FUNCTION_COPY,
-    Convert = abi::FUNCTION_CONVERT,
-    Sqrt = abi::FUNCTION_SQRT,
-    /// It is computed in `f64`, and then rounded.
-    ReciprocalSqrt = abi::FUNCTION_RSQRT,
-    Exp = abi::FUNCTION_EXP,
-    Log = abi::FUNCTION_LOG,
-    Tanh = abi::FUNCTION_TANH,
-    Pow = abi::FUNCTION_POW,
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    Min,
+    Max,
+    Less,
+    AtMost,
+    Equal,
+    And,
+    Or,
+    Xor,
     /// A count that is negative, or at least the width, shifts every bit out.
-    Shl = abi::FUNCTION_SHL,
-    Shr = abi::FUNCTION_SHR,
-}
-
-pub(crate) fn float_in(dtype: DType, bits: u64) -> f64 {
-    match dtype {
-        DType::F64 => f64::from_bits(bits),
-        DType::F32 => f32::from_bits(bits as u32).into(),
-        DType::F16 => f16::from_bits(bits as u16).into(),
-        _ => bf16::from_bits(bits as u16).into(),
-    }
-}
-
-/// The nearest float, which may be infinite.
-pub(crate) fn float_bits(dtype: DType, value: Exact) -> u64 {
-    match (dtype, value) {
-        (DType::F64, _) => value.nearest().to_bits(),
-        (DType::F32, Exact::Float(float)) => (float as f32).to_bits().into(),
-        _ => Encoding::of(dtype).encode(value).unwrap_or_else(|| {
-            let ranking = Ranking::of(dtype);
-            if value.nearest() < 0.0 { ranking.least() } else { ranking.infinity }
-        }),
-    }
-}
-
-fn integer_in(ranking: Ranking, bits: u64) -> i128 {
-    i128::from(bits ^ ranking.sign) - i128::from(ranking.sign)
+    Shl,
+    Shr,
+    /// The first argument where the third is true, and elsewhere the second.
+    Select,
+    Copy,
+    Convert,
+    Sqrt,
+    /// It is computed in `f64`, and then rounded.
+    ReciprocalSqrt,
+    Exp,
+    Log,
+    Tanh,
+    Pow,
+    Sin,
+    Cos,
 }
 
 impl Function {
@@ -70,84 +43,87 @@ impl Function {
         matches!(self, Self::Less | Self::AtMost | Self::Equal)
     }
 
-    /// The function from arguments of type `from` to a result of type `to`.
-    pub fn on_bits(self, from: DType, to: DType) -> impl Fn([u64; 3]) -> u64 {
-        let (ranking, all_bits) = (Ranking::of(from), Ranking::of(to).all_bits);
-        let greater =
-            move |a, b, order: &dyn Fn(u64) -> u64| if ranking.rank(order(b)) > ranking.rank(order(a)) { b } else { a };
-        move |[a, b, c]| match self {
-            Self::And => a & b,
-            Self::Or => a | b,
-            Self::Xor => a ^ b,
-            Self::Copy => a,
-            Self::Select => [b, a][c as usize],
-            Self::Max => greater(a, b, &|bits| bits),
-            Self::Min => greater(a, b, &|bits| ranking.mirrored(bits)),
-            Self::Less | Self::AtMost | Self::Equal if ranking.is_nan(a) || ranking.is_nan(b) => 0,
-            Self::Less => (ranking.sorting_rank(a) < ranking.sorting_rank(b)).into(),
-            Self::AtMost => (ranking.sorting_rank(a) <= ranking.sorting_rank(b)).into(),
-            Self::Equal => (ranking.sorting_rank(a) == ranking.sorting_rank(b)).into(),
-            Self::Convert if from.is_float() => convert(Exact::Float(float_in(from, a)), to) & all_bits,
-            Self::Convert => convert(Exact::Integer(integer_in(ranking, a)), to) & all_bits,
-            // With 53 bits, rounding to f64 first never changes how +, −, ×, ÷ or a square root rounds to a narrower type.
-            _ if from.is_float() => float_bits(to, Exact::Float(self.of_floats(float_in(from, a), float_in(from, b)))),
-            _ => self.of_integers(integer_in(ranking, a), integer_in(ranking, b)) as u64 & all_bits,
-        }
-    }
-
-    /// The same for many, with loops of their own for the commonest.
-    pub(super) fn on_rows(self, [from, to]: [DType; 2], arguments: [&[u64]; 3], results: &mut [u64]) {
-        fn each([a, b, c]: [&[u64]; 3], results: &mut [u64], function: impl Fn([u64; 3]) -> u64) {
-            results.iter_mut().zip(a).zip(b).zip(c).for_each(|(((result, &a), &b), &c)| *result = function([a, b, c]));
-        }
-        let (single, double) = (|bits: u64| f32::from_bits(bits as u32), f64::from_bits);
-        match (self, from) {
-            (Self::Add, DType::F32) => each(arguments, results, |[a, b, _]| (single(a) + single(b)).to_bits().into()),
-            (Self::Sub, DType::F32) => each(arguments, results, |[a, b, _]| (single(a) - single(b)).to_bits().into()),
-            (Self::Mul, DType::F32) => each(arguments, results, |[a, b, _]| (single(a) * single(b)).to_bits().into()),
-            (Self::Add, DType::F64) => each(arguments, results, |[a, b, _]| (double(a) + double(b)).to_bits()),
-            (Self::Sub, DType::F64) => each(arguments, results, |[a, b, _]| (double(a) - double(b)).to_bits()),
-            (Self::Mul, DType::F64) => each(arguments, results, |[a, b, _]| (double(a) * double(b)).to_bits()),
-            _ => each(arguments, results, self.on_bits(from, to)),
-        }
-    }
-
-    fn of_floats(self, a: f64, b: f64) -> f64 {
+    /// Roughly the instructions that it takes on a GPU.
+    pub(super) fn weight(self) -> usize {
         match self {
-            Self::Add => a + b,
-            Self::Sub => a - b,
-            Self::Mul => a * b,
-            Self::Div => a / b,
-            Self::Rem => a % b,
-            Self::Sqrt => a.sqrt(),
-            Self::ReciprocalSqrt => a.sqrt().recip(),
-            Self::Exp => exp(a),
-            Self::Log => log(a),
-            Self::Tanh => tanh(a),
-            _ => pow(a, b),
+            Self::Pow | Self::Sin | Self::Cos => 150,
+            Self::Exp | Self::Log | Self::Tanh => 75,
+            Self::Div | Self::Rem | Self::Sqrt | Self::ReciprocalSqrt => 20,
+            _ => 2,
         }
     }
 
-    fn of_integers(self, a: i128, b: i128) -> i128 {
-        let count = u32::try_from(b).unwrap_or(u32::MAX);
-        match self {
-            Self::Shl => a.unbounded_shl(count),
-            Self::Shr => a.unbounded_shr(count),
-            Self::Add => a + b,
-            Self::Sub => a - b,
-            Self::Mul => a.wrapping_mul(b),
-            Self::Div => a.checked_div(b).unwrap_or(0),
-            _ => a.checked_rem(b).unwrap_or(0),
+    /// Emits the function from arguments of type `from` to a result of type `to`.
+    ///
+    /// 16-bit floats are computed in `f32`. With over twice their bits, rounding to that first never changes how +, −, ×,
+    /// ÷ or a square root rounds.
+    pub(super) fn emit<'a>(self, [from, to]: [DType; 2], [a, b, c]: [Register<'a>; 3]) -> Register<'a> {
+        let (x, y) = (|| to_number(from, a), || to_number(from, b));
+        let count = || b.min(64).to(Type::U32);
+        let number = match self {
+            Self::And => return a & b,
+            Self::Or => return a | b,
+            Self::Xor => return a ^ b,
+            Self::Copy => return a,
+            Self::Select => return c.select(a, b),
+            Self::Min | Self::Max => return self.extreme([a, b], [x(), y()]),
+            Self::Less => x().lt(y()),
+            Self::AtMost => x().le(y()),
+            Self::Equal => x().eq(y()),
+            Self::Convert => x(),
+            Self::Add => x() + y(),
+            Self::Sub => x() - y(),
+            Self::Mul => x() * y(),
+            Self::Div if from.is_float() => x() / y(),
+            Self::Rem if from.is_float() => x() % y(),
+            Self::Div | Self::Rem => self.of_integers(x(), y()),
+            Self::Shl => x() << count(),
+            Self::Shr => x() >> count(),
+            Self::Sqrt => x().sqrt(),
+            Self::ReciprocalSqrt => {
+                let root = x().to(Type::F64).sqrt();
+                root.constant(1.0) / root
+            }
+            Self::Exp => math::exp(x()),
+            Self::Log => math::log(x()),
+            Self::Tanh => math::tanh(x()),
+            Self::Pow => math::pow(x(), y()),
+            Self::Sin => math::sin(x()),
+            Self::Cos => math::cos(x()),
+        };
+        from_number(to, number)
+    }
+
+    /// Takes two elements, and the same as numbers.
+    fn extreme<'a>(self, [a, b]: [Register<'a>; 2], [x, y]: [Register<'a>; 2]) -> Register<'a> {
+        let prefers_a = if self == Self::Min { x.lt(y) } else { y.lt(x) };
+        if !x.ty().is_float() {
+            return prefers_a.select(a, b);
+        }
+        // Equal floats differ at most in the sign of zero.
+        (prefers_a | x.is_nan()).select(a, b).unless(x.eq(y), if self == Self::Min { a | b } else { a & b })
+    }
+
+    /// The backends differ on a divisor of 0, and on the least integer over −1, so neither reaches them.
+    fn of_integers<'a>(self, x: Register<'a>, y: Register<'a>) -> Register<'a> {
+        let is_signed = matches!(x.ty(), Type::I32 | Type::I64);
+        let is_minus_one = is_signed.then(|| (!y).eq(0));
+        let divisor = y.unless(is_minus_one.map_or(y.eq(0), |is_minus_one| is_minus_one | y.eq(0)), 1);
+        match (self, is_minus_one) {
+            (Self::Rem, _) => x % divisor,
+            (_, Some(is_minus_one)) => (x / divisor).unless(is_minus_one, x.constant(0) - x),
+            (_, None) => x / divisor,
         }
     }
-}
 
-fn convert(value: Exact, to: DType) -> u64 {
-    match value {
-        _ if to.is_float() => float_bits(to, value),
-        _ if to == DType::Bool => (value.nearest() != 0.0).into(),
-        Exact::Integer(integer) => integer as u64,
-        Exact::Float(float) if float < 0.0 => float as i64 as u64,
-        Exact::Float(float) => float as u64,
+    /// The function of literals, as bits.
+    pub fn of_literals(self, types: [DType; 2], arguments: [(DType, u64); 3]) -> u64 {
+        let recorder = Recorder::default();
+        let literal =
+            |(dtype, bits): (DType, u64)| from_bits(dtype, recorder.literal(Type::holding(dtype.size()), bits));
+        let tape = recorder.finish(&[to_bits(self.emit(types, arguments.map(literal))).to(Type::U64)]);
+        let mut machine = Machine::new(&tape, &[], 1, 1);
+        machine.run(0..1);
+        machine.output(0)[0]
     }
 }

@@ -1,90 +1,82 @@
-//! A short straight-line program over arrays of one size and over scalars, which one kernel runs.
+//! A straight-line program over arrays of one size and over scalars, which becomes one generated kernel.
 
 mod check;
-mod code;
 mod cpu;
 mod draft;
-mod elementary;
+mod element;
 mod function;
+mod gpu;
+mod order;
+mod term;
 mod total;
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use self::check::Check;
-use self::code::Code;
 pub(crate) use self::draft::{Binding, Draft};
-pub(crate) use self::function::{Function, float_bits, float_in};
+pub(crate) use self::function::Function;
+use self::term::{Phase, Term};
+pub(crate) use self::term::{Product, Work};
 pub(crate) use self::total::Total;
-use super::Size;
-use crate::data::DType;
+use super::Axis;
+use crate::graph::Generates;
+use crate::launch::{GeneratedKernel, Target};
 use crate::ops::support::prelude::*;
 
-/// When a term is computed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Phase {
-    /// Once, before the elements.
-    First,
-    Each,
-    /// Once, from totals.
-    Last,
-}
-
-/// A port comes first, and an array holds the numbers of earlier terms.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Work {
-    Literal(u64),
-    Operand(usize),
-    Size(usize, Size),
-    Index,
-    /// A function of fewer arguments repeats its last.
-    Apply(Function, [usize; 3]),
-    /// The element at an index, or zero unless that is below a length.
-    LookUp(usize, [usize; 2]),
-    Total(Total, [usize; 2]),
-    /// Fails the run where the first is true, and reports the others as the value and the limit. It has no result.
-    Check(Check, [usize; 3]),
-}
-
-impl Work {
-    fn arguments(&self) -> &[usize] {
-        match self {
-            Self::Apply(_, arguments) | Self::Check(_, arguments) => arguments,
-            Self::LookUp(_, arguments) | Self::Total(_, arguments) => arguments,
-            _ => &[],
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Term {
-    work: Work,
-    dtype: DType,
-    phase: Phase,
-}
-
-/// If it has arrays, its first operand is their [`Extent`](super::Extent). An operand that no term reads is only a
-/// dependency, such as a check that must pass first.
+/// If it has arrays, its first operand is their [`Extent`](super::Extent). If it reduces lines, the second is the extent
+/// of those. An operand that no term reads is only a dependency, such as a check that must pass first.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Formula {
-    arity: usize,
     has_extent: bool,
+    /// Whether it reduces each row or each column. It then has no total of the whole array, and no product.
+    lines: Option<Axis>,
     terms: Vec<Term>,
     results: Vec<usize>,
     /// The terms that are checks. Of two that fail, the earlier is reported.
     checks: Vec<usize>,
+    /// The ops that compute its products where its own kernel does not.
+    product_ops: Vec<Arc<dyn Operation>>,
+    /// Whether it is the last work in a loop's body, and its kernel can do that of `end_pass`.
+    ends_passes: bool,
     code: Code,
+}
+
+/// What is made from a formula's other fields, and so takes no part in comparing formulas.
+#[derive(Default)]
+struct Code {
+    kernel: GeneratedKernel,
+    launcher: OnceLock<gpu::Launcher>,
+    passes: OnceLock<Vec<cpu::Pass>>,
+}
+
+impl PartialEq for Code {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Code {}
+
+impl Hash for Code {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 impl Formula {
     /// A copy of a scalar.
     pub fn copy_of(scalar: &Spec) -> Self {
-        let mut draft = Draft::new(None);
+        let mut draft = Draft::new(None, None);
         let operand = draft.operand((), scalar);
         draft.finish(vec![operand]).expect("one operand always fits").0
     }
 
     pub fn has_extent(&self) -> bool {
         self.has_extent
+    }
+
+    pub fn lines(&self) -> Option<Axis> {
+        self.lines
     }
 
     pub fn has_checks(&self) -> bool {
@@ -95,32 +87,69 @@ impl Formula {
     pub fn is_scalar_arithmetic(&self) -> bool {
         !self.has_extent && !self.has_checks()
     }
+
+    /// The port of the extent that an array result has.
+    pub fn extent_port(&self, result: usize) -> usize {
+        usize::from(self.terms[self.results[result]].phase == Phase::Line)
+    }
+
+    /// The same, as the last work in a loop's body, if its kernel can end a pass.
+    pub fn ending_passes(&self) -> Option<Self> {
+        self.lines.is_none().then(|| Self {
+            terms: self.terms.clone(),
+            results: self.results.clone(),
+            checks: self.checks.clone(),
+            product_ops: self.product_ops.clone(),
+            ends_passes: true,
+            code: Code::default(),
+            ..*self
+        })
+    }
 }
 
 impl fmt::Debug for Formula {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (self.arity, self.has_extent, &self.terms, &self.results, &self.checks).fmt(f)
+        (self.has_extent, self.lines, &self.terms, &self.results, &self.checks).fmt(f)
     }
 }
 
 impl Operation for Formula {
-    /// A thread reads its elements of every array before it writes any.
-    fn may_overwrite(&self, _: usize, port: usize) -> bool {
-        !self.terms.iter().any(|term| matches!(term.work, Work::LookUp(array, _) if array == port))
+    /// A thread reads its elements of every array before it writes any. A product's operands are left to `lower`, since
+    /// only the matrix tells which kernel reads them.
+    fn may_overwrite(&self, result: usize, port: usize) -> bool {
+        let looks_up = |term: &Term| matches!(term.work, Work::LookUp(array, _) if array == port);
+        let Term { work, phase, .. } = self.terms[self.results[result]];
+        phase == Phase::Each && !matches!(work, Work::Product(_)) && !self.terms.iter().any(looks_up)
     }
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
-        let spec = |term: Term| {
-            if term.phase == Phase::Each { inputs[0].with_dtype(term.dtype) } else { Spec::scalar(term.dtype) }
+        let spec = |Term { dtype, phase, .. }| match phase {
+            Phase::Each => inputs[0].with_dtype(dtype),
+            Phase::Line => inputs[1].with_dtype(dtype),
+            Phase::First | Phase::Last => Spec::scalar(dtype),
         };
         Ok(self.results.iter().map(|&result| spec(self.terms[result])).collect())
     }
 
+    fn as_generating(self: Arc<Self>) -> Option<Arc<dyn Generates>> {
+        Some(self)
+    }
+
     fn lower(&self, node: &mut Lowering<'_>) {
-        self.code.lower(self, node);
+        gpu::lower(self, node);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         cpu::run(self, node)
+    }
+}
+
+impl Generates for Formula {
+    fn kernel(&self) -> &GeneratedKernel {
+        &self.code.kernel
+    }
+
+    fn ptx(&self, target: Target) -> String {
+        gpu::write(self, target)
     }
 }

@@ -84,6 +84,7 @@ mod tests {
             multiprocessors: 40,
             shared_bytes: (kibibytes - 1) << 10,
             multiprocessor_shared_bytes: kibibytes << 10,
+            ..Target::REFERENCE
         }
     }
 

@@ -1,9 +1,10 @@
 //! How a product's terms are made and joined. `kernels/sparse/product/semiring.cuh` is its twin.
 
+use half::{bf16, f16};
+
 use crate::abi;
-use crate::data::{Column, DType, Exact};
+use crate::data::{Column, DType, Encoding, Exact};
 use crate::kernels;
-use crate::ops::expression::{Function, float_bits, float_in};
 use crate::ops::support::Ranking;
 
 /// What a product does in place of adding and multiplying. Each takes floats, integers and `bool`.
@@ -94,11 +95,10 @@ impl Ring {
             Semiring::PlusPair => 1,
             Semiring::OrAnd if is_float => (floats().0 != 0.0 && floats().1 != 0.0).into(),
             Semiring::OrAnd => (a != 0 && b != 0).into(),
-            Semiring::MaxMin => ranking.rank(Function::Min.on_bits(dtype, dtype)([a, b, b])),
-            Semiring::MaxTimes => ranking.rank(Function::Mul.on_bits(dtype, dtype)([a, b, b])),
-            Semiring::MinPlus if is_float => {
-                ranking.rank(ranking.mirrored(Function::Add.on_bits(dtype, dtype)([a, b, b])))
-            }
+            Semiring::MaxMin => ranking.rank(ranking.lesser(a, b)),
+            Semiring::MaxTimes if is_float => ranking.rank(float_bits(dtype, floats().0 * floats().1)),
+            Semiring::MaxTimes => ranking.rank(a.wrapping_mul(b) & ranking.all_bits),
+            Semiring::MinPlus if is_float => ranking.rank(ranking.mirrored(float_bits(dtype, floats().0 + floats().1))),
             Semiring::MinPlus => {
                 let (ranks, top) = ([a, b].map(|bits| u128::from(ranking.rank(bits))), ranking.all_bits.into());
                 let sum =
@@ -120,8 +120,10 @@ impl Ring {
     /// The bits of the element that a running sum stands for.
     pub fn finished(self, sum: u64) -> u64 {
         match self.semiring {
-            _ if self.plain_type().is_some() => float_bits(self.dtype, Exact::Float(f64::from_bits(sum))),
-            _ if self.counts() => Function::Convert.on_bits(DType::U64, self.dtype)([sum; 3]),
+            _ if self.plain_type().is_some() => float_bits(self.dtype, f64::from_bits(sum)),
+            _ if self.counts() && self.dtype.is_float() => float_bits(self.dtype, sum as f64),
+            _ if self.counts() && self.dtype == DType::Bool => (sum != 0).into(),
+            _ if self.counts() => sum & self.ranking.all_bits,
             Semiring::MinPlus => self.ranking.mirrored(self.ranking.bits(sum)),
             _ => self.ranking.bits(sum),
         }
@@ -130,5 +132,26 @@ impl Ring {
     /// Joins terms left to right.
     pub fn sum(self, terms: impl Iterator<Item = u64>) -> u64 {
         terms.fold(self.zero(), |sum, term| self.plus(sum, term))
+    }
+}
+
+fn float_in(dtype: DType, bits: u64) -> f64 {
+    match dtype {
+        DType::F64 => f64::from_bits(bits),
+        DType::F32 => f32::from_bits(bits as u32).into(),
+        DType::F16 => f16::from_bits(bits as u16).into(),
+        _ => bf16::from_bits(bits as u16).into(),
+    }
+}
+
+/// The nearest float, which may be infinite.
+fn float_bits(dtype: DType, value: f64) -> u64 {
+    match dtype {
+        DType::F64 => value.to_bits(),
+        DType::F32 => (value as f32).to_bits().into(),
+        _ => Encoding::of(dtype).encode(Exact::Float(value)).unwrap_or_else(|| {
+            let ranking = Ranking::of(dtype);
+            if value < 0.0 { ranking.least() } else { ranking.infinity }
+        }),
     }
 }

@@ -1,6 +1,9 @@
 //! A sparse matrix times a vector.
 
+use std::ops::{Add, Range};
+
 use rayon::prelude::*;
+use smallvec::SmallVec;
 
 use super::HostRows;
 use super::semiring::{Semiring, by_ring};
@@ -9,6 +12,9 @@ use crate::kernels::{SpmvArgs, by_type};
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::prelude::*;
 use crate::ops::support::{InGrains, Reduce, Segments, column_of_bits};
+
+/// Terms that are added left to right.
+const GROUP: usize = crate::abi::FOLD_WIDTH as usize;
 
 impl Graph {
     /// The product of a matrix and `x`, which must have an element for each column. Any format but
@@ -48,6 +54,11 @@ pub(crate) struct Spmv {
 }
 
 impl Spmv {
+    /// Whether a formula can compute its elements, for a vector of this type.
+    pub fn suits_formulas(self, dtype: DType) -> bool {
+        self.semiring == Semiring::PlusTimes && matches!(dtype, DType::F32 | DType::F64)
+    }
+
     fn value_port(self) -> usize {
         if self.is_uniform { 2 } else { 0 }
     }
@@ -60,15 +71,25 @@ impl Spmv {
     fn of_reals<T: Real>(self, node: &CpuNode<'_>) -> Column {
         let matrix = HostRows::of(&node.inputs[0]);
         let (values, x) = (node.column(self.value_port()).as_slice::<T>(), node.column(1).as_slice::<T>());
+        let sum = |entries: Range<usize>| {
+            let factors = matrix.cols[entries.clone()].iter().map(|&col| x[col as usize].widen());
+            match self.is_uniform {
+                true => factors.map(|factor| values[0].widen() * factor).fold(-0.0, f64::add),
+                false => {
+                    factors.zip(&values[entries]).map(|(factor, value)| value.widen() * factor).fold(-0.0, f64::add)
+                }
+            }
+        };
         let rows = (0..matrix.count()).into_par_iter().in_grains(matrix.grain(1));
-        let sums = rows.map_init(Vec::new, |products, row| {
-            products.clear();
-            products.extend(
-                matrix.entries(row).map(|i| values[self.value_of(i)].widen() * x[matrix.cols[i] as usize].widen()),
-            );
-            T::narrow(if products.is_empty() { 0.0 } else { Reduce::Sum.fold(products) })
+        let sums = rows.map(|row| match matrix.entries(row) {
+            entries if entries.is_empty() => 0.0,
+            entries if entries.len() <= GROUP => sum(entries),
+            entries => {
+                let groups = entries.clone().step_by(GROUP).map(|first| sum(first..entries.end.min(first + GROUP)));
+                Reduce::Sum.fold(&SmallVec::<[f64; GROUP]>::from_iter(groups))
+            }
         });
-        sums.collect::<Vec<_>>().into()
+        sums.map(T::narrow).collect::<Vec<_>>().into()
     }
 }
 

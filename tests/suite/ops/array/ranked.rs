@@ -3,7 +3,7 @@
 use sparsedag::{Array, Bound, Graph, Scalar, SortOrder};
 
 use crate::support::numeric::{Naive, any_values};
-use crate::support::{Rig, assert_same, rng};
+use crate::support::{Rig, assert_same, is_brief, rng};
 
 on_every_backend!(
     floats_have_one_order,
@@ -84,7 +84,7 @@ async fn check_type<T: Naive>(rig: &Rig) {
 }
 
 async fn every_type_sorts_as_the_model_does(rig: Rig) {
-    for_each_numeric!(check_type(&rig));
+    if is_brief() { for_each_numeric!(check_type(&rig): f32, i64) } else { for_each_numeric!(check_type(&rig)) }
 }
 
 async fn the_top_of_a_counted_array_is_found(rig: Rig) {

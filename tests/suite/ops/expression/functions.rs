@@ -1,4 +1,4 @@
-//! exp, log, tanh, pow and sqrt: their accuracy, their special cases, and their bits on each backend.
+//! exp, log, tanh, sin, cos, pow and sqrt: their accuracy, their special cases, and their bits on each backend.
 
 use rand::Rng;
 use sparsedag::half::{bf16, f16};
@@ -29,12 +29,17 @@ async fn check<T: Naive + Float>(rig: &Rig, mantissa_bits: i32, least_normal: f6
     let random = Vec::from_iter(
         (0..6000).map(|i| [(draw(11), draw(6)), (1. + draw(20), draw(14)), (draw(1000), draw(2))][i % 3]),
     );
-    let pairs = Vec::from_iter(special.chain(random).map(|(x, y)| (T::of(x), T::of(y))));
+    // Near a multiple of a quarter turn, most bits cancel. The last is the nearest that `f32` has.
+    let turns = (1..200).map(|turns| f64::from(turns * turns) * std::f64::consts::FRAC_PI_2);
+    let turns = turns.chain([16367173. * 2f64.powi(72)]).map(|x| (x, 1.));
+    let pairs = Vec::from_iter(special.chain(random).chain(turns).map(|(x, y)| (T::of(x), T::of(y))));
     type Model = fn(f64, f64) -> f64;
-    let functions: [(_, Function<T>, Model); 5] = [
+    let functions: [(_, Function<T>, Model); 7] = [
         ("exp", |x, _| x.exp(), |x, _| x.exp()),
         ("log", |x, _| x.log(), |x, _| x.ln()),
         ("tanh", |x, _| x.tanh(), |x, _| x.tanh()),
+        ("sin", |x, _| x.sin(), |x, _| x.sin()),
+        ("cos", |x, _| x.cos(), |x, _| x.cos()),
         ("sqrt", |x, _| x.sqrt(), |x, _| x.sqrt()),
         ("pow", |x, y| x.pow(y), f64::powf),
     ];
@@ -55,6 +60,9 @@ async fn check<T: Naive + Float>(rig: &Rig, mantissa_bits: i32, least_normal: f6
 }
 
 async fn functions_are_within_an_ulp_and_the_same_everywhere(rig: Rig) {
+    // No `f64` is nearer to a multiple of a quarter turn. Some systems' functions are several ulps off here.
+    let hardest = evaluate(&rig, |x, _| x.cos(), &[(6381956970095103. * 2f64.powi(797), 0.)]).await;
+    assert_eq!(hardest, [-4.687165924254628e-19]);
     check::<f16>(&rig, 10, f16::MIN_POSITIVE.into()).await;
     check::<bf16>(&rig, 7, bf16::MIN_POSITIVE.into()).await;
     check::<f32>(&rig, 23, f32::MIN_POSITIVE.into()).await;

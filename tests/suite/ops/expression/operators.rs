@@ -17,7 +17,7 @@ on_every_backend!(
     a_dense_array_pairs_with_its_lines,
     lengths_are_scalars_and_fill_arrays,
     a_long_expression_spills_into_more_kernels,
-    a_conjugate_gradient_step_is_four_kernels,
+    a_conjugate_gradient_step_is_three_kernels,
     a_petgraph_graph_says_the_same,
     a_requirement_and_its_own_checks_fail_the_run,
     a_check_under_the_deepest_flags_is_made,
@@ -205,7 +205,7 @@ async fn a_long_expression_spills_into_more_kernels(rig: Rig) {
     assert!(matches!(refused.cause(), Some(Cause::Invalid(why)) if why.contains("400 deep")), "{refused}");
 }
 
-async fn a_conjugate_gradient_step_is_four_kernels(rig: Rig) {
+async fn a_conjugate_gradient_step_is_three_kernels(rig: Rig) {
     let mut graph = Graph::new();
     let a = graph.input::<Csr<f64>>("a", Bound::new((32, 32), 32));
     let [x, r, p] = ["x", "r", "p"].map(|name| graph.input::<Array<f64>>(name, Bound::array(32)));
@@ -219,7 +219,7 @@ async fn a_conjugate_gradient_step_is_four_kernels(rig: Rig) {
         .for_each(|(name, next)| _ = graph.output(name, next).unwrap());
     graph.host_output("norm", norm).unwrap();
     let plan = rig.compile(&graph).await.unwrap();
-    assert_eq!(plan.summary().kernels, 4, "{}", plan.to_dot());
+    assert_eq!(plan.summary().kernels, 3, "{}", plan.to_dot());
 }
 
 async fn a_petgraph_graph_says_the_same(rig: Rig) {

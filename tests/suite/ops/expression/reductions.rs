@@ -12,7 +12,7 @@ on_every_backend!(
     nothing_sums_to_zero_and_has_no_extreme,
     rows_and_columns_reduce_alike,
 );
-on_the_gpu!(a_large_sum_has_chunks_of_several_tiles);
+on_the_gpu!(a_large_sum_goes_round_its_running_totals);
 
 fn first_where<T: Naive>(values: &[T], is_better: fn(std::cmp::Ordering) -> bool) -> u32 {
     (0..values.len()).fold(0, |best, i| if is_better(T::order(&values[i], &values[best])) { i } else { best }) as u32
@@ -54,7 +54,7 @@ async fn check_dot(rig: &Rig, len: usize) {
     assert_eq!(sketch.compute(x.dot(y)).await.unwrap().get(), expected);
 }
 
-async fn a_large_sum_has_chunks_of_several_tiles(rig: Rig) {
+async fn a_large_sum_goes_round_its_running_totals(rig: Rig) {
     check_dot(&rig, 4096 * 1024).await;
     check_dot(&rig, 9_000_001).await;
 }
@@ -67,6 +67,7 @@ async fn norms_neither_overflow_nor_underflow(rig: Rig) {
         assert!((norm / (5. * unit) - 1.).abs() <= epsilon, "{norm}");
     }
     check_dot(&rig, 200_000).await;
+    check_dot(&rig, (1 << 18) + 1027).await;
     for unit in [1e20, 1e-30, 1.] {
         check::<f32>(&rig, unit, f32::EPSILON.into()).await;
     }

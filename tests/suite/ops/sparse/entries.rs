@@ -6,7 +6,7 @@ use sparsedag::{Array, Binary, Cause, Coo, Csc, Csr, Fault, Keep, Reduce, Scalar
 
 use crate::support::formats::{Format, by_row, sketched, transposed};
 use crate::support::model::{self, Entries};
-use crate::support::{Rig, assert_fault, assert_same, coo, csr, rng, triplets};
+use crate::support::{Rig, assert_fault, assert_same, coo, csr, is_brief, rng, triplets};
 
 on_every_backend!(
     every_format_is_mapped_filtered_and_resized,
@@ -335,7 +335,10 @@ async fn rows_keep_their_greatest_entries(rig: Rig) {
         let found = rig.call((&matrix, &Scalar::new(k)), |graph, (matrix, k)| graph.top_k_by_row(matrix, k));
         assert_same(&found.await.unwrap().fetch().await.1, &best, k);
     }
-    for (len, k) in [(0, 2), (300, 0), (300, 3), (7000, 1), (7000, 20), (300, u32::MAX)] {
+    for (len, k) in [(300, 3), (0, 2), (300, 0), (7000, 1), (7000, 20), (300, u32::MAX)]
+        .into_iter()
+        .take(if is_brief() { 1 } else { 6 })
+    {
         let values = [1., -2., f32::NAN, 1., 5., f32::NEG_INFINITY, 0.5].into_iter().cycle();
         let entries =
             Vec::from_iter(sample(1, len).into_iter().zip(values).map(|((row, col, _), value)| (row, col, value)));

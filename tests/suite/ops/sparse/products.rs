@@ -201,7 +201,9 @@ async fn one_value_for_all_entries_gives_the_same_bits(rig: Rig) {
         };
         let (output, expected) =
             (sketch.deliver(y), Vec::from_iter((0..4).map(|index| product(semiring, &row(index), as_a_tree))));
-        assert_eq!(rig.compile(&sketch).await.unwrap().summary().nodes, 1);
+        // The ordinary product's check of lengths is a node of its own, without a kernel.
+        let nodes = 1 + usize::from(semiring == Semiring::PlusTimes);
+        assert_eq!(rig.compile(&sketch).await.unwrap().summary().nodes, nodes);
         assert_same(sketch.run().await.unwrap().host(output).unwrap().as_slice(), &expected, semiring);
     }
 }

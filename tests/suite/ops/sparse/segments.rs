@@ -9,7 +9,7 @@ use sparsedag::half::{bf16, f16};
 use sparsedag::{Array, Cause, Coo, Dense, Fault, Graph, Input, Reduce, Result, SortKey};
 
 use crate::support::model::{self, REDUCERS, Sample};
-use crate::support::{Rig, Sketch, assert_fault, assert_same, coo, entries, rng, triplets};
+use crate::support::{Rig, Sketch, assert_fault, assert_same, coo, entries, is_brief, rng, triplets};
 
 on_every_backend!(
     rows_of_every_length_are_summed_in_the_fixed_order,
@@ -91,7 +91,7 @@ async fn check_assembly<T: Sample>(rig: &Rig, shape: (u32, u32), input: &[(u32, 
 async fn an_assembly_has_the_bits_of_a_coalesce(rig: Rig) {
     let rng = &mut rng(2);
     let input = Vec::from_iter(shuffled_members(rng, &LENGTHS).into_iter().map(|row| (row, row, f64::random(rng))));
-    for reduce in REDUCERS {
+    for reduce in REDUCERS.into_iter().take(if is_brief() { 1 } else { REDUCERS.len() }) {
         check_assembly(&rig, (16, 16), &input, reduce).await;
     }
     for shape in [(90, 90), (1 << 20, 1 << 19)] {
@@ -169,7 +169,7 @@ async fn rows_are_reduced_by_key_in_every_width(rig: Rig) {
 async fn rows_of_any_key_type_and_number_of_operands(rig: Rig) {
     let rng = &mut rng(5);
     let keys = Vec::from_iter((0..25_000).map(|_| rng.random_range(-4000..4000)));
-    check_by_key::<i32, f32>(&rig, &keys, 70, 1, Reduce::Sum).await;
+    check_by_key::<i32, f32>(&rig, &keys, if is_brief() { 3 } else { 70 }, 1, Reduce::Sum).await;
     let wide = Vec::from_iter(keys.iter().map(|&key| i64::from(key) << 40));
     check_by_key::<i64, f32>(&rig, &wide, 2, 1, Reduce::Sum).await;
     check_by_key::<u64, f32>(&rig, &[], 2, 4, Reduce::Sum).await;

@@ -1,0 +1,77 @@
+//! A pass that goes through its elements in order, and takes any totals of them all.
+
+use rayon::prelude::*;
+use smallvec::SmallVec;
+
+use super::pass::{Failure, Pass, Source};
+use crate::codegen::{Machine, STRIP};
+use crate::data::Column;
+use crate::ops::expression::formula::order::RUNNING_TOTALS;
+use crate::ops::support::{GRAIN, InGrains};
+
+/// Neighbouring elements that one thread takes, and so the running totals that it has.
+const PIECE: usize = 8 * STRIP;
+
+/// A piece's first element, and its part of each array that is stored.
+type Piece<'a> = (usize, SmallVec<[&'a mut [u8]; 4]>);
+
+pub(super) fn run(
+    pass: &Pass,
+    sources: &[&[u8]],
+    [rows, row_len]: [usize; 2],
+    failures: &mut Vec<Failure>,
+) -> Vec<(Source, Column)> {
+    let len = rows * row_len;
+    let mut columns = Vec::from_iter(pass.stores.iter().map(|&(_, dtype)| Column::blank(dtype, len, None)));
+    let mut parts = Vec::from_iter(columns.iter_mut().map(|column| {
+        let bytes = PIECE * column.dtype().size();
+        column.bytes_mut().chunks_mut(bytes)
+    }));
+    // A band is the pieces that share their running totals.
+    let band_count = if pass.totals.is_empty() { len } else { len.min(RUNNING_TOTALS) }.div_ceil(PIECE);
+    let mut bands = Vec::from_iter((0..band_count).map(|_| Vec::<Piece<'_>>::new()));
+    for (number, first) in (0..len).step_by(PIECE).enumerate() {
+        bands[number % band_count].push((first, parts.iter_mut().filter_map(Iterator::next).collect()));
+    }
+
+    let grain = (GRAIN * band_count).div_ceil(len.max(1));
+    let machine = || Machine::new(&pass.tape, sources, len, row_len);
+    let bands =
+        bands.into_par_iter().in_grains(grain).map_init(machine, |machine, band| run_band(pass, machine, band, len));
+    let (band_totals, band_failures): (Vec<_>, Vec<_>) = bands.collect::<Vec<_>>().into_iter().unzip();
+    failures.extend(band_failures.into_iter().flatten());
+
+    let totals = pass.totals.iter().enumerate().map(|(index, total)| {
+        let mut running = Vec::from_iter(band_totals.iter().flat_map(|band| band[index].iter().copied()));
+        total.join().reduce(&mut running);
+        (Source::Total(total.term), vec![running.first().copied().unwrap_or(0)].into())
+    });
+    pass.stores.iter().map(|&(term, _)| Source::Term(term)).zip(columns).chain(totals).collect()
+}
+
+/// Returns the band's totals, and the first failure of its earliest check.
+fn run_band(
+    pass: &Pass,
+    machine: &mut Machine<'_>,
+    band: Vec<Piece<'_>>,
+    len: usize,
+) -> (Vec<Vec<u64>>, Option<Failure>) {
+    let mut running = Vec::from_iter(pass.totals.iter().map(|total| vec![0; len.min(PIECE) * total.join().words()]));
+    let mut earliest = None::<Failure>;
+    for (start, mut stores) in band {
+        for first in (start..len.min(start + PIECE)).step_by(STRIP) {
+            let (offset, count) = (first - start, STRIP.min(len - first));
+            machine.run(first..first + count);
+            for (output, (bytes, (_, dtype))) in stores.iter_mut().zip(&pass.stores).enumerate() {
+                machine.store(output, dtype.size(), &mut bytes[offset * dtype.size()..][..count * dtype.size()]);
+            }
+            earliest = earliest.into_iter().chain(pass.failure(machine, first)).min_by_key(|failure| failure.check);
+            pass.each_total(machine, |index, members| {
+                let join = pass.totals[index].join();
+                join.add_rows(&mut running[index][offset * join.words()..][..members.len()], members);
+            });
+        }
+    }
+    running.iter_mut().zip(&pass.totals).for_each(|(running, total)| total.join().reduce(running));
+    (running, earliest)
+}

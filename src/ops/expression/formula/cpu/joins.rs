@@ -1,0 +1,103 @@
+//! Joining slices of running totals, on vector instructions.
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use multiversion::multiversion;
+
+use crate::ops::expression::formula::total::Join;
+
+enum Job<'a> {
+    AddRows { running: &'a mut [u64], members: &'a [u64] },
+    Reduce(&'a mut [u64]),
+    ReduceRows { members: &'a [u64], len: usize, lanes: usize, totals: &'a mut Vec<u64> },
+}
+
+/// Slices hold each running total's words side by side.
+impl Join {
+    /// Joins each row of `members` to `running`, which is as long as a row.
+    pub(super) fn add_rows(self, running: &mut [u64], members: &[u64]) {
+        run(self, Job::AddRows { running, members });
+    }
+
+    /// Joins neighbours in pairs, until at most one is left.
+    pub(super) fn reduce(self, running: &mut Vec<u64>) {
+        run(self, Job::Reduce(running));
+        running.truncate(self.words());
+    }
+
+    /// Appends the total of each row of `len` members, which go to this many running totals in turn.
+    pub(super) fn reduce_rows(self, members: &[u64], len: usize, lanes: usize, totals: &mut Vec<u64>) {
+        run(self, Job::ReduceRows { members, len, lanes, totals });
+    }
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512vl", "x86_64+avx2"))]
+fn run(join: Join, job: Job<'_>) {
+    match join {
+        Join::AddIntegers => job.run(u64::wrapping_add),
+        Join::AddFloats => job.run(|a: f64, b| a + b),
+        Join::Max => job.run(u64::max),
+        Join::MaxOfPairs => job.run(|a: [u64; 2], b| if (a[1], a[0]) < (b[1], b[0]) { b } else { a }),
+    }
+}
+
+impl Job<'_> {
+    #[inline(always)]
+    fn run<T: Pod>(self, join: impl Fn(T, T) -> T + Copy) {
+        match self {
+            Self::AddRows { running, members } => add_rows(cast_slice_mut(running), cast_slice(members), join),
+            Self::Reduce(running) => reduce(cast_slice_mut(running), join),
+            // With a fixed number, the running totals stay in registers.
+            Self::ReduceRows { members, len, lanes, totals } => match lanes {
+                1 => reduce_rows::<T, 1>(cast_slice(members), len, totals, join),
+                2 => reduce_rows::<T, 2>(cast_slice(members), len, totals, join),
+                4 => reduce_rows::<T, 4>(cast_slice(members), len, totals, join),
+                8 => reduce_rows::<T, 8>(cast_slice(members), len, totals, join),
+                16 => reduce_rows::<T, 16>(cast_slice(members), len, totals, join),
+                _ => reduce_rows::<T, 32>(cast_slice(members), len, totals, join),
+            },
+        }
+    }
+}
+
+#[inline(always)]
+fn add_rows<T: Pod>(running: &mut [T], members: &[T], join: impl Fn(T, T) -> T) {
+    for row in members.chunks(running.len()) {
+        for (running, &member) in running.iter_mut().zip(row) {
+            *running = join(*running, member);
+        }
+    }
+}
+
+/// Leaves the total first. One without a neighbour stays as it is, as it would beside a zero.
+#[inline(always)]
+fn reduce<T: Pod>(running: &mut [T], join: impl Fn(T, T) -> T) {
+    let mut len = running.len();
+    while len > 1 {
+        for pair in 0..len / 2 {
+            running[pair] = join(running[2 * pair], running[2 * pair + 1]);
+        }
+        if len % 2 == 1 {
+            running[len / 2] = running[len - 1];
+        }
+        len = len.div_ceil(2);
+    }
+}
+
+#[inline(always)]
+fn reduce_rows<T: Pod, const LANES: usize>(
+    members: &[T],
+    len: usize,
+    totals: &mut Vec<u64>,
+    join: impl Fn(T, T) -> T + Copy,
+) {
+    for row in members.chunks(len) {
+        let mut running = [T::zeroed(); LANES];
+        let (whole, rest) = row.as_chunks::<LANES>();
+        for members in whole {
+            add_rows(&mut running, members, join);
+        }
+        add_rows(&mut running, rest, join);
+        reduce(&mut running, join);
+        totals.extend_from_slice(cast_slice(&running[..1]));
+    }
+}

@@ -1,0 +1,100 @@
+//! A pass that takes totals of each row or each column.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::pass::{Pass, Source};
+use crate::codegen::{Machine, STRIP};
+use crate::data::Column;
+use crate::ops::expression::Axis;
+use crate::ops::expression::formula::order::{chunk_len, chunks, running_totals};
+use crate::ops::expression::formula::term::TotalTerm;
+use crate::ops::expression::formula::total::Join;
+use crate::ops::support::{GRAIN, InGrains};
+
+const _: () = assert!(STRIP == chunk_len(Axis::Rows), "a long row is run a chunk at a time");
+
+pub(super) fn run(pass: &Pass, sources: &[&[u8]], [rows, cols]: [usize; 2], axis: Axis) -> Vec<(Source, Column)> {
+    let level = Level { axis, rows, cols };
+    let band_rows = GRAIN.div_ceil(cols.max(1)).next_multiple_of(level.rows_together());
+    let bands = (0..if cols == 0 { 0 } else { rows }).into_par_iter().step_by(band_rows).in_grains(1);
+    let machine = || Machine::new(&pass.tape, sources, rows * cols, cols);
+    let bands = bands.map_init(machine, |machine, first| {
+        let mut totals = vec![Vec::new(); pass.totals.len()];
+        for strip in level.strips(first..rows.min(first + band_rows)) {
+            machine.run(strip.clone());
+            pass.each_total(machine, |index, members| {
+                level.add(pass.totals[index].join(), &strip, members, &mut totals[index])
+            });
+        }
+        totals
+    });
+    let bands: Vec<_> = bands.collect();
+
+    let finish = |(index, total): (usize, &TotalTerm)| {
+        let (join, mut level) = (total.join(), level.next());
+        let mut running = Vec::from_iter(bands.iter().map(|band| &band[index][..])).concat();
+        running.resize(level.rows * level.cols * join.words(), 0);
+        while [level.cols, level.rows][axis as usize] > 1 && !running.is_empty() {
+            let mut next = Vec::new();
+            for strip in level.strips(0..level.rows) {
+                level.add(join, &strip, &running[strip.start * join.words()..strip.end * join.words()], &mut next);
+            }
+            (running, level) = (next, level.next());
+        }
+        (Source::Total(total.term), Vec::from_iter(running.into_iter().step_by(join.words())).into())
+    };
+    pass.totals.iter().enumerate().map(finish).collect()
+}
+
+/// The shape of what is being reduced by chunks: the elements, or the totals of the level before.
+#[derive(Clone, Copy)]
+struct Level {
+    axis: Axis,
+    rows: usize,
+    cols: usize,
+}
+
+impl Level {
+    fn next(self) -> Self {
+        match self.axis {
+            Axis::Rows => Self { cols: chunks(self.axis, self.cols), ..self },
+            Axis::Cols => Self { rows: chunks(self.axis, self.rows), ..self },
+        }
+    }
+
+    /// The rows that go into the same totals.
+    fn rows_together(self) -> usize {
+        if self.axis == Axis::Cols { chunk_len(self.axis) } else { 1 }
+    }
+
+    /// Covers these rows with ranges of elements, each of which is whole rows or a part of one.
+    fn strips(self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let (cols, rows_a_strip, end) = (self.cols, (STRIP / self.cols).max(1), rows.end);
+        rows.step_by(rows_a_strip).flat_map(move |row| {
+            let end = end.min(row + rows_a_strip) * cols;
+            (row * cols..end).step_by(STRIP).map(move |start| start..end.min(start + STRIP))
+        })
+    }
+
+    /// Adds a strip's members to the totals of the next level, which have those of the strips before it.
+    fn add(self, join: Join, strip: &Range<usize>, members: &[u64], totals: &mut Vec<u64>) {
+        let (words, width) = (join.words(), strip.len().min(self.cols));
+        if self.axis == Axis::Rows {
+            return join.reduce_rows(members, width, running_totals(self.axis, self.cols), totals);
+        }
+        let (mut row, col, mut members) = (strip.start / self.cols, strip.start % self.cols, members);
+        while !members.is_empty() {
+            let in_chunk = row % self.rows_together();
+            if (in_chunk, col) == (0, 0) {
+                totals.resize(totals.len() + self.cols * words, 0);
+            }
+            let count = (self.rows_together() - in_chunk).min(members.len() / (width * words));
+            let (own, rest) = members.split_at(count * width * words);
+            let start = totals.len() - (self.cols - col) * words;
+            join.add_rows(&mut totals[start..][..width * words], own);
+            (row, members) = (row + count, rest);
+        }
+    }
+}
