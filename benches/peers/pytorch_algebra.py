@@ -90,7 +90,25 @@ def scatter(folder: str, *, repeatable: bool) -> Trial[Tensor]:
     return sorting if repeatable else atomic, lambda found: expect_close(found, expected, 1e-5)
 
 
+def dense(
+    function: Callable[[Tensor], Tensor], length: str, *, cols: int = 0, dtype: torch.dtype = torch.float32
+) -> Trial[Tensor]:
+    """Time a function of one array of values around 1, which has rows of `cols` if that is given."""
+    x = torch.rand((int(length) // cols, cols) if cols else (int(length),), device=DEVICE, dtype=dtype) + 0.5
+    return partial(function, x), lambda found: expect_close(found, function(x.double()), 1e-4)
+
+
 CASES: dict[str, Case] = {
+    "exp": partial(dense, torch.exp),
+    "tanh": partial(dense, torch.tanh),
+    "sin": partial(dense, torch.sin),
+    "pow": partial(dense, lambda x: x.pow(x)),
+    "argmax": partial(dense, torch.argmax),
+    "sum-by-row": partial(dense, lambda m: m.sum(1), cols=96),
+    "sum-by-col": partial(dense, lambda m: m.sum(0), cols=96),
+    "unit-rows": partial(dense, lambda m: m / m.norm(dim=1, keepdim=True), cols=96),
+    "softmax-rows": partial(dense, lambda m: m.softmax(1), cols=96),
+    "row-norms": partial(dense, lambda m: m.norm(dim=1), cols=1_000_000, dtype=torch.float64),
     "expression": expression,
     "dot": dot,
     "cg-step": partial(conjugate_gradient_step, capture=False),

@@ -88,6 +88,10 @@ def pytorch(*cases: str) -> Peer:
     return Peer("pytorch", PYTORCH, list(cases))
 
 
+def algebra(case: str) -> list[Peer]:
+    return [Peer("pytorch", PYTORCH_ALGEBRA, [case])]
+
+
 def products(*cases: str) -> Peer:
     return Peer("pytorch", PYTORCH_PRODUCTS, list(cases))
 
@@ -158,6 +162,11 @@ ROWS = [
     Row("multinomial-distinct", "multinomial", [pytorch("multinomial-distinct")], multinomial_bytes),
     Row("expression-1e8", 10**8, [Peer("pytorch", PYTORCH_ALGEBRA, ["expression"])], array_bytes(3 * 4)),
     Row("dot-1e8", 10**8, [Peer("pytorch", PYTORCH_ALGEBRA, ["dot"])], array_bytes(2 * 4)),
+    *(Row(f"{name}-2e7", 20_700_000, algebra(name), array_bytes(2 * 4)) for name in ("exp", "tanh", "sin", "pow")),
+    Row("argmax-2e7", 20_700_000, algebra("argmax"), array_bytes(4)),
+    *(Row(f"{name}-96", 86_400_000, algebra(name), array_bytes(4)) for name in ("sum-by-row", "sum-by-col")),
+    *(Row(f"{name}-96", 86_400_000, algebra(name), array_bytes(2 * 4)) for name in ("unit-rows", "softmax-rows")),
+    Row("row-norms-30x1e6", 30_000_000, algebra("row-norms"), array_bytes(8)),
     Row("cg-step-grid32", "grid32", [Peer("pytorch", PYTORCH_ALGEBRA, ["cg-step", "cg-step-captured"])], None),
     Row("topk-1e7", "indexed-1e7", [Peer("pytorch", PYTORCH_ALGEBRA, ["topk"])], array_bytes(4)),
     Row("scatter-1e7", "indexed-1e7", SCATTER, array_bytes(4 + 4)),
@@ -174,7 +183,7 @@ ROWS = [
     Row("sddmm-rmat20-64", "sddmm-rmat20-64", [products("sddmm", "sddmm-in-place")], None),
     Row("loop-pass", 1000, COUNTING, None, 1000),
     *(Row(name, name, loops("pagerank"), None) for name in ("pagerank-rmat14", "pagerank-rmat20")),
-    *(Row(f"cg-{name}", name, loops("cg"), None) for name in ("grid32", "grid48")),
+    *(Row(f"cg-{name}", name, loops("cg"), None) for name in ("grid32", "grid48", "grid64")),
     Row("cg-grid128", "grid", loops("cg"), None),
     *(Row(name, name, BFS, None) for name in ("bfs-rmat20", "bfs-both-ways-rmat20", "bfs-grid")),
     *(Row(name, name, GRADIENT, None) for name in ("workload-gradient", "workload-gradient-hot")),

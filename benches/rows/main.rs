@@ -13,6 +13,7 @@ mod cpu;
 mod dense;
 mod fairness;
 mod files;
+mod fused;
 mod graphs;
 mod host;
 mod merges;
@@ -45,6 +46,7 @@ async fn main() {
         cliffs::run(&mut session).await;
         dense::run(&mut session).await;
         algebra::run(&mut session).await;
+        fused::run(&mut session).await;
         graphs::run(&mut session).await;
         workloads::run(&mut session).await;
         host::run(&mut session).await;

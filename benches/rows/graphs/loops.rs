@@ -30,7 +30,7 @@ pub async fn run(session: &mut Session) {
     if session.wants("pagerank-rmat20") {
         ranking(session, "pagerank-rmat20", rmat20(session)).await;
     }
-    for side in [32, 48] {
+    for side in [32, 48, 64] {
         let id = format!("cg-grid{side}");
         if session.wants(&id) {
             let grid = Grid::new(side);
