@@ -8,7 +8,7 @@ use crate::data::{Data, Element, Wrapper};
 use crate::graph::{Feed, Input, Node, Source};
 
 /// Arithmetic on a graph's values that has yet to be added to it. [`Graph::eval`](crate::Graph::eval) does that, and
-/// the whole of it is then one kernel, or one more for each reduction whose result goes back into an array.
+/// the whole of it is then one generated kernel, or one more for each total of a whole array that goes back into an array.
 ///
 /// Rust's operators make one of [`Input`](crate::Input)s, [`Node`](crate::Node)s, literals and other expressions, and
 /// the handles have the methods below too. It does not borrow the graph. To use one twice, clone it or pass `&expr`:

@@ -2,8 +2,8 @@
 //!
 //! A body is lowered as a whole program is, and then moved into its task's scratch space, so it has its own control
 //! block, look-back states and arena. A *gate* kernel ahead of the body zeroes the first two and decides whether the
-//! body runs. Its last kernel, `end_pass`, copies the results out, resets the control block, and decides whether to
-//! repeat. `end_pass` reports any failure to the host, and the next gate then fails the enclosing routine.
+//! body runs. Its last kernel does `end_pass`: it copies the results out, resets the control block, and decides whether
+//! to repeat. `end_pass` reports any failure to the host, and the next gate then fails the enclosing routine.
 //!
 //! A loop pauses by ending after a pass, with its state in place and a bookmark set. Each body around it then ends in
 //! the middle of its own pass, and sets a bookmark too. In the next launch the gates open only the bookmarked bodies.

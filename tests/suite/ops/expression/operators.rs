@@ -16,6 +16,7 @@ on_every_backend!(
     elements_are_looked_up_by_index,
     a_dense_array_pairs_with_its_lines,
     lengths_are_scalars_and_fill_arrays,
+    a_chain_of_operators_is_one_kernel,
     a_long_expression_spills_into_more_kernels,
     a_conjugate_gradient_step_is_three_kernels,
     a_petgraph_graph_says_the_same,
@@ -192,11 +193,26 @@ async fn lengths_are_scalars_and_fill_arrays(rig: Rig) {
     assert_eq!(sketch.eval_array(filled).await, Ok(vec![1.5; 4]));
 }
 
+async fn a_chain_of_operators_is_one_kernel(rig: Rig) {
+    type Numbers = Expr<Array<f32>>;
+    let chains: [(fn(Numbers) -> Numbers, _); 3] = [
+        (|x| (0..95).fold(x.clone(), |sum, _| sum * &x + &x), 1),
+        (|x| x.gt(0.0).select(x.log().sin(), x.exp().cos()).tanh().pow(&x).cast::<f64>().cast(), 1),
+        (|x| (&x - x.max()).exp() / (&x - x.max()).exp().sum(), 3),
+    ];
+    for (number, (chain, kernels)) in chains.into_iter().enumerate() {
+        let mut graph = Graph::new();
+        let x = graph.input::<Array<f32>>("x", Bound::array(1000));
+        graph.output("y", chain(Expr::new(x))).unwrap();
+        assert_eq!(rig.compile(&graph).await.unwrap().summary().kernels, kernels, "{number}");
+    }
+}
+
 async fn a_long_expression_spills_into_more_kernels(rig: Rig) {
     let mut sketch = rig.sketch();
-    let arrays = Vec::from_iter((0..40).map(|i| sketch.array(&[i, 2 * i])));
+    let arrays = Vec::from_iter((0..130).map(|i| sketch.array(&[i, 2 * i])));
     let sum = arrays.iter().zip(1..).fold(Expr::new(arrays[0]), |sum, (&array, weight)| sum + array * weight);
-    let expected = (0..40).map(|i| i * (i + 1)).sum::<i32>();
+    let expected = (0..130).map(|i| i * (i + 1)).sum::<i32>();
     assert_eq!(sketch.compute(sum).await.unwrap().as_slice(), [expected, 2 * expected]);
 
     let mut graph = Graph::new();
