@@ -133,7 +133,8 @@ async fn a_check_among_lines_names_its_first_entry(rig: Rig) {
 }
 
 async fn arithmetic_around_short_lines_is_one_kernel_without_scratch(rig: Rig) {
-    let builds: [fn(&mut Graph, Input<Dense<f64>>) -> sparsedag::Result<()>; 4] = [
+    type Build = fn(&mut Graph, Input<Dense<f64>>) -> sparsedag::Result<()>;
+    let builds: [Build; 4] = [
         |graph, m| graph.eval((m + 1.0).by_row().norm()).and_then(|norms| graph.output("norms", norms)).map(drop),
         |graph, m| graph.eval((m * m).by_row().argmax()).and_then(|places| graph.output("places", places)).map(drop),
         |graph, m| graph.eval((m * m).argmin()).and_then(|place| graph.output("place", place)).map(drop),

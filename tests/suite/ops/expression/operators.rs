@@ -194,8 +194,8 @@ async fn lengths_are_scalars_and_fill_arrays(rig: Rig) {
 }
 
 async fn a_chain_of_operators_is_one_kernel(rig: Rig) {
-    type Numbers = Expr<Array<f32>>;
-    let chains: [(fn(Numbers) -> Numbers, _); 3] = [
+    type Chain = fn(Expr<Array<f32>>) -> Expr<Array<f32>>;
+    let chains: [(Chain, _); 3] = [
         (|x| (0..95).fold(x.clone(), |sum, _| sum * &x + &x), 1),
         (|x| x.gt(0.0).select(x.log().sin(), x.exp().cos()).tanh().pow(&x).cast::<f64>().cast(), 1),
         (|x| (&x - x.max()).exp() / (&x - x.max()).exp().sum(), 3),
