@@ -1,6 +1,6 @@
 // Entering and leaving the bodies of loops and branches. src/plan/control_flow/ describes the protocol.
-#include "array/copy.cuh"
-#include "end_pass.cuh"
+#include "core/copy.cuh"
+#include "core/end_pass.cuh"
 
 constexpr u32 BODY_THREADS = 128;
 

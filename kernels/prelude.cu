@@ -1,7 +1,7 @@
 // The functions that generated kernels call, so that they follow the same protocol as those written by hand.
 //
 // This file is compiled to PTX, which starts every generated module. src/codegen/ptx/prelude.rs is the other half.
-#include "end_pass.cuh"
+#include "core/end_pass.cuh"
 
 #define EXPORT extern "C" __device__
 

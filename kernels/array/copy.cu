@@ -1,3 +1,3 @@
-#include "array/copy.cuh"
+#include "core/copy.cuh"
 
 MAP_KERNEL(copy_parts, CopyArgs, copy)

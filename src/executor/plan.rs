@@ -57,7 +57,8 @@ impl PlanOptions {
 }
 
 /// What a run of a [`Plan`] takes when its inputs are at their bounds, and its reservations at their first
-/// guesses. Smaller inputs take less. A matrix with [long rows](crate::Graph::spmv) adds up to two kernels to a product.
+/// guesses. Smaller inputs take less. Input matrices are taken to have [short rows](crate::Graph::spmv); any other adds up to
+/// two kernels to a product, and room for its result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PlanSummary {

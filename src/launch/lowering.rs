@@ -17,7 +17,7 @@ pub(crate) struct DeviceValue {
     pub counts: Option<Box<[Length; 2]>>,
     /// As [`Spec::has_short_lines`]. It is kept apart, so that a result has it only if it shares an input's pattern.
     pub has_short_lines: bool,
-    /// Whether its memory is sure to hold a known length. That of a view may not, if the view's own check has failed.
+    /// Whether its memory is sure to hold a known length. It may not if it is a view, or if a check of its length will fail.
     pub is_backed: bool,
 }
 
@@ -183,8 +183,14 @@ impl<'a> Lowering<'a> {
         self.add_result(parts, len, false)
     }
 
-    fn add_result(&mut self, parts: impl IntoIterator<Item = Pointer>, len: Length, is_backed: bool) -> DeviceValue {
-        let mut result = DeviceValue { is_backed, ..DeviceValue::new(self.next_spec(), parts, len) };
+    fn add_result(
+        &mut self,
+        parts: impl IntoIterator<Item = Pointer>,
+        len: Length,
+        has_own_memory: bool,
+    ) -> DeviceValue {
+        let mut result = DeviceValue::new(self.next_spec(), parts, len);
+        result.is_backed = has_own_memory && len.known().is_some_and(|len| len <= result.spec.capacity);
         let shares_pattern =
             |input: &DeviceValue| input.parts[..2] == result.parts[..2] && input.spec.lines() == result.spec.lines();
         result.has_short_lines = result.spec.is_compressed()

@@ -2,16 +2,20 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use half::f16;
 use multiversion::multiversion;
 
-use super::machine::Block;
 use super::tape::{Action, Instruction, Position};
 use crate::codegen::instruction::{Opcode, Type};
 
 /// Elements in one step of a loop.
 pub(super) const LANES: usize = 32;
+
+/// Room for one vector step of any type, on cache lines of its own.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub(super) struct Block([u64; LANES]);
 
 /// What instructions read, apart from registers.
 pub(super) struct Context<'a> {

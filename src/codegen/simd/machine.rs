@@ -4,16 +4,11 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, cast_slice};
 
-use super::loops::{Context, LANES, execute};
+use super::loops::{Block, Context, LANES, execute};
 use super::tape::{Instruction, Place, Tape};
 
 /// The most elements that a tape runs on at once. The strips that are in use should fit in the L1 cache.
 pub(crate) const STRIP: usize = 1024;
-
-/// Room for one vector step of any type, on cache lines of its own.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(64))]
-pub(super) struct Block([u64; LANES]);
 
 /// A tape, with registers for one thread to run it in.
 pub(crate) struct Machine<'a> {

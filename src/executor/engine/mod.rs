@@ -311,14 +311,19 @@ impl Engine {
         self.threads.spawn(Pool::Step, move || work(&engine));
     }
 
-    /// Runs `work` on a thread that may block, and returns a future of its result.
+    /// Runs `work` on a thread that may block, and returns a future of its result. Compiling is only for that result, so it
+    /// is skipped if the future is dropped before its turn.
     pub fn unblock<T: Send + 'static, W: FnOnce() -> T + Send + 'static>(
         &self,
         pool: Pool,
         work: W,
     ) -> impl Future<Output = Result<T>> + use<T, W> {
         let (sender, receiver) = futures::channel::oneshot::channel();
-        self.threads.spawn(pool, move || _ = sender.send(guarded(|| Ok(work()))));
+        self.threads.spawn(pool, move || {
+            if !(sender.is_canceled() && matches!(pool, Pool::Planning | Pool::Loading)) {
+                _ = sender.send(guarded(|| Ok(work())));
+            }
+        });
         async { receiver.await.unwrap_or(Err(Error::ShutDown)) }
     }
 

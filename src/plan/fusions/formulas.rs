@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::products;
-use crate::data::Kind;
+use crate::data::{DType, Kind};
 use crate::error::Result;
 use crate::ops::{Axis, Binding, Draft, Extent, Formula};
 use crate::plan::flat::{FlatGraph, Wire};
@@ -28,6 +28,14 @@ struct Group {
     operands: Vec<Wire>,
     /// The members' wires that the formula's results stand for.
     results: Vec<Wire>,
+}
+
+/// A value that a member of a group makes.
+struct Made {
+    wire: Wire,
+    term: usize,
+    /// Those outside the group.
+    readers: usize,
 }
 
 struct Joiner<'a> {
@@ -235,24 +243,29 @@ impl Joiner<'_> {
         // One kernel answers for one of the user's nodes.
         (checkers.all(|other| Some(other) == checker) && members.len() <= MOST_MEMBERS).then_some(())?;
 
-        // Each wire that a member makes, with its term and its readers outside the group.
-        let (mut draft, mut made) = (Draft::new(extent, lines), Vec::<(Wire, usize, usize)>::new());
+        let (mut draft, mut made) = (Draft::new(extent, lines), Vec::<Made>::new());
         for (node, member @ (formula, operands)) in nodes() {
             let is_over_lines = lines.is_some_and(|(_, lines)| extent_of(member) == Some(lines));
             (!formula.has_extent() || is_over_lines || extent_of(member) == extent).then_some(())?;
             let bindings = SmallVec::<[_; 4]>::from_iter(operands.iter().map(|&wire| {
-                match made.iter_mut().rfind(|made| made.0 == wire) {
-                    Some((_, term, readers)) => {
-                        *readers -= 1;
-                        Binding::Term(*term)
+                match made.iter_mut().rfind(|made| made.wire == wire) {
+                    Some(made) => {
+                        made.readers -= 1;
+                        Binding::Term(made.term)
                     }
                     None => Binding::Outside(self.current(wire)),
                 }
             }));
-            let terms = self.flat.results_of(node).zip(draft.absorb(formula, &bindings, is_over_lines)?);
-            made.extend(terms.map(|(wire, term)| (wire, term, self.readers.get(&wire).copied().unwrap_or(0))));
+            for (wire, term) in self.flat.results_of(node).zip(draft.absorb(formula, &bindings, is_over_lines)?) {
+                made.push(Made { wire, term, readers: self.readers.get(&wire).copied().unwrap_or(0) });
+            }
         }
-        let (results, terms) = made.into_iter().filter(|made| made.2 > 0).map(|(wire, term, _)| (wire, term)).unzip();
+        made.retain(|made| made.readers > 0);
+        let (results, mut terms): (_, Vec<_>) = made.iter().map(|made| (made.wire, made.term)).unzip();
+        // Only sizes are wanted of this group, but a node needs a result for others to wait for its checks.
+        if terms.is_empty() {
+            terms.push(draft.literal(DType::Bool, 0));
+        }
         let (formula, operands) = draft.finish(terms)?;
         Some(Group { members, formula, operands, results })
     }
@@ -266,6 +279,9 @@ impl Joiner<'_> {
 
     fn close(&mut self, index: usize) -> Result<()> {
         let Group { members, formula, operands, results } = self.open.remove(index);
+        if results.is_empty() && !formula.has_checks() {
+            return Ok(());
+        }
         let mut nodes = members.iter().map(|&(_, node)| node);
         let answering = nodes.clone().find(|&node| self.formula(node).0.has_checks()).or_else(|| nodes.next());
         let origin = self.flat.nodes[answering.expect("a group has a member")].origin.clone();

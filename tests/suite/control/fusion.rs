@@ -12,6 +12,7 @@ use crate::support::{Rig, Sketch, assert_same, csr};
 on_every_backend!(
     solvers_take_few_kernels_a_pass,
     a_check_in_the_last_kernel_ends_the_loop,
+    a_value_that_only_gives_a_size_is_still_checked,
     every_block_does_the_last_pass,
     inner_loops_are_summarised_too
 );
@@ -164,6 +165,22 @@ async fn the_cpu_scatters_into_a_carried_array_in_place_and_leaves_the_input_alo
     assert_eq!(zeros.as_host().unwrap().as_slice(), [0; 4]);
     let places = locate.0.lock();
     assert!(places[0] != places[1] && places[1..] == [places[1]; 4], "{places:?}");
+}
+
+async fn a_value_that_only_gives_a_size_is_still_checked(rig: Rig) {
+    for last in [1u32, 0] {
+        let mut sketch = rig.sketch();
+        let (x, y) = (sketch.array(&[1, 1, 1, last]), sketch.array(&[0u32; 9]));
+        let looped = sketch.repeat((x, y), 3, |body, (x, y)| {
+            let quotients = body.eval(100 / x)?;
+            let indices = body.eval(quotients.indices())?;
+            Ok(Pass::new((body.compact(indices, indices.lt(3))? + 1, y + 1)))
+        });
+        match sketch.eval_array(looped.unwrap().state.0).await {
+            Ok(x) => assert_eq!((last, x), (1, vec![1, 2, 3])),
+            Err(error) => assert_eq!((last, error.cause()), (0, Some(&Fault::DivisionByZero.at(3)))),
+        }
+    }
 }
 
 async fn inner_loops_are_summarised_too(rig: Rig) {

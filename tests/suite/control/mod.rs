@@ -5,5 +5,6 @@ mod fusion;
 mod loops;
 mod nesting;
 mod pauses;
+mod random_fusion;
 mod service;
 mod unrolled;

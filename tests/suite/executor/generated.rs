@@ -8,7 +8,11 @@ use super::child::{child, is_child, run_child};
 use crate::support::Rig;
 
 on_every_backend!(a_plan_shows_its_kernels);
-on_the_gpu!(no_poll_waits_for_the_compiler, an_isolated_refusal_says_what_to_do);
+on_the_gpu!(
+    no_poll_waits_for_the_compiler,
+    an_isolated_refusal_says_what_to_do,
+    an_isolated_process_can_exit_while_it_compiles
+);
 mod large_numbers_of_plans_keep_few_kernels {
     // The cache is the card's, and no launch differs by mode.
     #[test]
@@ -82,4 +86,22 @@ async fn an_isolated_refusal_says_what_to_do(rig: Rig) {
         assert!(message.contains("CUDA_DISABLE_PTX_JIT") && message.contains("Backend::Cpu"), "{message}");
     }
     assert_eq!(rig.shrink(&x).await.unwrap().to_host().await.unwrap().as_slice(), [1]);
+}
+
+/// The driver loads its compiler at the first use, so that library's exit handlers come before ours.
+async fn an_isolated_process_can_exit_while_it_compiles(rig: Rig) {
+    const STATUS: i32 = 42;
+    if !is_child() {
+        let exited = child().env("CUDA_CACHE_DISABLE", "1").output().unwrap();
+        return assert_eq!(exited.status.code(), Some(STATUS), "{exited:?}");
+    }
+    let mut graph = Graph::new();
+    let x = graph.input::<Array<f64>>("x", Bound::array(10));
+    graph.output("y", (0..8).fold(x.sin(), |y, _| y.pow(x))).unwrap();
+    let (before, mut compiling) = (rig.stats().generated_kernels, Box::pin(rig.compile(&graph)));
+    while rig.stats().generated_kernels == before {
+        assert!((&mut compiling).now_or_never().is_none());
+    }
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    std::process::exit(STATUS);
 }

@@ -8,6 +8,7 @@ use crate::support::{Rig, assert_fault, assert_same, edge_sizes, rng};
 on_every_backend!(
     arithmetic_reads_like_the_maths,
     unequal_lengths_are_both_named,
+    nothing_is_read_past_the_shorter_array,
     every_size_is_computed_whole,
     the_side_that_is_not_taken_never_fails,
     casts_round_once_or_fail,
@@ -55,6 +56,14 @@ async fn unequal_lengths_are_both_named(rig: Rig) {
              (port 0 is input 0, Array<f32> of length 3; port 1 is input 1, Array<f32> of length 2)"
         );
     }
+}
+
+/// The sum has the first array's length and the second's capacity, and later kernels start loading before they hear of it.
+async fn nothing_is_read_past_the_shorter_array(rig: Rig) {
+    let mut sketch = rig.sketch();
+    let (long, short) = (sketch.array(&vec![1f32; 1 << 21]), sketch.array(&vec![1f32; 1 << 17]));
+    let sum = Graph::eval(&mut sketch, long + short).unwrap();
+    assert_fault(sketch.compute((sum - sum.max()).sum()).await, "eval", Fault::Unmatched, 1 << 17);
 }
 
 async fn every_size_is_computed_whole(rig: Rig) {

@@ -10,6 +10,7 @@ on_every_backend!(
     fused_products_have_the_bits_of_unfused_ones,
     one_plan_takes_short_and_long_rows_in_turn,
     a_vector_of_the_wrong_length_fails_the_product,
+    one_product_can_be_two_results,
 );
 
 /// A square matrix whose rows have up to `most` entries, and the last exactly that many.
@@ -77,5 +78,17 @@ async fn a_vector_of_the_wrong_length_fails_the_product(rig: Rig) {
         let (x, b) = (sketch.array(&vec![1f32; x_len]), sketch.array(&vec![1f32; b_len]));
         let product = sketch.spmv(a, x).unwrap();
         assert_fault(sketch.compute(b - product).await, node, Fault::Unmatched, 4);
+    }
+}
+
+async fn one_product_can_be_two_results(rig: Rig) {
+    for most in [9, 40] {
+        let (a, mut sketch) = (matrix::<f64>(100, most), rig.sketch());
+        let (a, x) = (sketch.given(&a, a.bound()), sketch.array(&[1.5; 100]));
+        let y = sketch.spmv(a, x).unwrap();
+        let results = [sketch.deliver(y), sketch.deliver(y.require(x.is_finite().all()))];
+        let outputs = sketch.run().await.unwrap();
+        let [y, checked] = results.map(|result| outputs.host(result).unwrap().into_vec());
+        assert_same(&checked, &y, most);
     }
 }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::THREADS;
 use super::arguments::{Slot, Slots};
-use super::flat::Share;
+use super::share::Share;
 use super::totals::STATES_A_WORD;
 use crate::launch::{
     Arguments, DeviceValue, Grid, Kernel, KernelArgument, Launch, Length, Lowering, Pointer, ScalarArgument,
@@ -103,7 +103,8 @@ impl Allocated<'_> {
         let long_products = formula.products().filter(|(_, product)| !self.inputs[product.matrix].has_short_lines);
         let computed =
             Vec::from_iter(long_products.map(|(term, product)| (term, self.compute_ahead(node, term, product))));
-        if !computed.is_empty() && formula.terms.len() == 1 {
+        // A bare product is now in its result.
+        if !computed.is_empty() && formula.terms.len() == 1 && formula.results.len() == 1 {
             return;
         }
 
@@ -162,43 +163,70 @@ impl Allocated<'_> {
         let (extent, stages) = (&self.inputs[0].spec, &self.launcher.stages);
         let shape = [extent.capacity, extent.row_len()];
         let (lines, elements) = (shape[axis as usize], shape[1 - axis as usize]);
-        let launch =
-            |node: &mut _, stages: RangeInclusive<usize>, (level, members), [from, to]: [&[Option<Pointer>]; 2]| {
-                let lanes = running_totals(axis, members);
-                self.launch(node, lines * chunks(axis, members) * lanes, |slot| match slot {
-                    Slot::FirstStage => Some(ScalarArgument::Bits(*stages.start() as u64)),
-                    Slot::LastStage => Some(ScalarArgument::Bits(*stages.end() as u64)),
-                    Slot::Level => Some(ScalarArgument::Bits(level)),
-                    Slot::LaneBits => Some(ScalarArgument::Bits(lanes.ilog2().into())),
-                    Slot::TotalsIn(term) => from.get(term).copied()?.map(ScalarArgument::At),
-                    Slot::TotalsOut(term) => to.get(term).copied()?.map(ScalarArgument::At),
-                    _ => None,
-                });
-            };
-        let results = stages.len();
-        if chunks(axis, elements) == 1 {
-            return launch(node, 0..=results, (0, elements), [&[], &[]]);
+        let first_level = Level { axis, lines, number: 0, members: elements };
+        // The results are computed in one more stage, after those of the totals.
+        let result_stage = stages.len();
+        if first_level.chunks() == 1 {
+            return self.launch_stages(node, 0..=result_stage, first_level, &[], &[]);
         }
 
         let has_element_outputs = !self.formula.outputs(&[Phase::Each]).terms().is_empty();
         // By term, where the latest launch left each total.
         let mut from = vec![None; self.formula.terms.len()];
         for (stage, totals) in stages.iter().enumerate() {
-            let levels =
-                std::iter::successors(Some(elements), |&len| Some(chunks(axis, len)).filter(|&chunks| chunks > 1));
-            for level @ (_, members) in (0..).zip(levels) {
-                if chunks(axis, members) == 1 && stage + 1 == results && !has_element_outputs {
-                    return launch(node, stage..=results, level, [&from, &[]]);
+            for level in std::iter::successors(Some(first_level), |level| level.next()) {
+                if level.chunks() == 1 && stage + 1 == result_stage && !has_element_outputs {
+                    return self.launch_stages(node, stage..=result_stage, level, &from, &[]);
                 }
                 let mut to = from.clone();
                 for total in totals {
                     to[total.term] =
-                        Some(node.scratch(lines * chunks(axis, members) * total.join().words() * size_of::<u64>()));
+                        Some(node.scratch(lines * level.chunks() * total.join().words() * size_of::<u64>()));
                 }
-                launch(node, stage..=stage, level, [&from, &to]);
+                self.launch_stages(node, stage..=stage, level, &from, &to);
                 from = to;
             }
         }
-        launch(node, results..=results, (0, elements), [&from, &[]]);
+        self.launch_stages(node, result_stage..=result_stage, first_level, &from, &[]);
+    }
+
+    /// `from` and `to` say, by term, where the launch finds totals and where it leaves them.
+    fn launch_stages(
+        &self,
+        node: &mut Lowering<'_>,
+        stages: RangeInclusive<usize>,
+        level: Level,
+        from: &[Option<Pointer>],
+        to: &[Option<Pointer>],
+    ) {
+        let lanes = running_totals(level.axis, level.members);
+        self.launch(node, level.lines * level.chunks() * lanes, |slot| match slot {
+            Slot::FirstStage => Some(ScalarArgument::Bits(*stages.start() as u64)),
+            Slot::LastStage => Some(ScalarArgument::Bits(*stages.end() as u64)),
+            Slot::Level => Some(ScalarArgument::Bits(level.number)),
+            Slot::LaneBits => Some(ScalarArgument::Bits(lanes.ilog2().into())),
+            Slot::TotalsIn(term) => from.get(term).copied()?.map(ScalarArgument::At),
+            Slot::TotalsOut(term) => to.get(term).copied()?.map(ScalarArgument::At),
+            _ => None,
+        });
+    }
+}
+
+/// One level of the lines' sums. Its members are a line's elements, or the totals of the previous level's chunks.
+#[derive(Clone, Copy)]
+struct Level {
+    axis: Axis,
+    lines: usize,
+    number: u64,
+    members: usize,
+}
+
+impl Level {
+    fn chunks(self) -> usize {
+        chunks(self.axis, self.members)
+    }
+
+    fn next(self) -> Option<Self> {
+        (self.chunks() > 1).then(|| Self { number: self.number + 1, members: self.chunks(), ..self })
     }
 }

@@ -6,6 +6,7 @@ mod flat;
 mod launcher;
 mod lines;
 mod product;
+mod share;
 mod totals;
 mod writer;
 
