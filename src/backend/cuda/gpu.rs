@@ -16,7 +16,7 @@ use super::drop_queue::{DropQueue, delay_exit};
 use super::images::{self, KERNELS};
 use super::kernel_cache::{Fingerprint, KernelCache};
 use super::limits::target_of;
-use super::module::{Function, Module};
+use super::module::{Function, Module, start_compiler};
 use super::symbols::{LIBRARY_NAME, ask, has_library};
 use super::traffic::Traffic;
 use crate::error::{Error, Result};
@@ -170,6 +170,7 @@ impl Gpu {
             let prefix = format!("the kernels do not load on {}: ", gpu.name);
             gpu.with_module(index, |_| ()).map_err(unavailable(&prefix, &KERNELS.remedy(card, driver)))?;
         }
+        start_compiler();
         // A graph's node can be given any kernel, so generated ones start early only if all ours can.
         gpu.target.starts_kernels_early = gpu.function(&kernels::idle().kernel)?.can_start_early;
         Ok(gpu)

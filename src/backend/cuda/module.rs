@@ -118,6 +118,21 @@ impl Module {
     }
 }
 
+/// Has the driver load its PTX compiler now. That adds exit handlers, which must be added before that of
+/// [`delay_exit`](super::drop_queue::delay_exit), or a process that exits during a compile would crash.
+pub(super) fn start_compiler() {
+    // Valid PTX could be found in the driver's cache, without the compiler.
+    const INVALID: &CStr = c".version 8.4\n.target sm_80\n.address_size 64\ninvalid\n";
+    let (image, mut library) = (INVALID.as_ptr().cast(), null_mut());
+    // SAFETY: the image is PTX that ends in a zero, the driver writes only to `library`, and nobody else has that.
+    unsafe {
+        // The driver reports a failed compile only when it is asked for the module.
+        if call!(cuLibraryLoadData(&mut library, image, null_mut(), null_mut(), 0, null_mut(), null_mut(), 0)).is_ok() {
+            ask!(cuLibraryUnload(library));
+        }
+    }
+}
+
 /// # Safety
 /// `library` must be loaded.
 unsafe fn functions_of(library: sys::CUlibrary, target: Target) -> Result<FxHashMap<String, Arc<Function>>> {

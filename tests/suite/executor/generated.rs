@@ -88,7 +88,7 @@ async fn an_isolated_refusal_says_what_to_do(rig: Rig) {
     assert_eq!(rig.shrink(&x).await.unwrap().to_host().await.unwrap().as_slice(), [1]);
 }
 
-/// The driver loads its compiler at the first use, so that library's exit handlers come before ours.
+/// The exit handlers of the driver's compiler free what a compile is using.
 async fn an_isolated_process_can_exit_while_it_compiles(rig: Rig) {
     const STATUS: i32 = 42;
     if !is_child() {
