@@ -3,6 +3,7 @@
 //! The two formats mirror each other, so the code speaks of *lines*: the rows of a [`Csr`], the columns of a [`Csc`].
 
 use std::iter::repeat_n;
+use std::ops::RangeInclusive;
 
 use super::matrix::check_next;
 use super::number::IndexType;
@@ -52,14 +53,14 @@ impl Value {
     }
 }
 
-/// One thread can sum a line that is one group of a sum's tree. Its neighbours' loads are then a line apart, which slows a
-/// large matrix down unless its lines are shorter still on average.
+/// One thread can sum a line that is one group of a sum's tree. In a large matrix that pays only for a middling mean
+/// length: with more, neighbouring threads' loads are too far apart, and with fewer, too few are in flight.
 fn has_short_lines(offsets: &[u32]) -> bool {
-    const MOST_MEAN: usize = 12;
-    const FEW_ENTRIES: usize = 1 << 19;
+    const MEANS: RangeInclusive<f64> = 2.5..=12.0;
+    let (lines, entries) = (offsets.len() - 1, offsets[offsets.len() - 1]);
+    let is_small = lines <= 1 << 18 && entries <= 1 << 19;
     let longest = offsets.iter().zip(&offsets[1..]).map(|(begin, end)| end - begin).max().unwrap_or(0);
-    longest <= crate::abi::FOLD_WIDTH
-        && offsets[offsets.len() - 1] as usize <= FEW_ENTRIES.max(MOST_MEAN * offsets.len())
+    longest <= crate::abi::FOLD_WIDTH && (is_small || MEANS.contains(&(f64::from(entries) / lines as f64)))
 }
 
 /// A user's three arrays, whose lengths and offsets are known to agree.

@@ -23,7 +23,7 @@ impl Graph {
     /// Products of floats are taken in `f64` and added as [`Reduce::Sum`] adds, so every backend gives the same bits.
     ///
     /// In `f32` and `f64` it shares a kernel with the arithmetic after it if the matrix has short rows: it was built on
-    /// the host, no row has over 32 entries, and a large one has at most 12 a row on average. Otherwise one or two kernels
+    /// the host, no row has over 32 entries, and a large one has 2.5 to 12 a row on average. Otherwise one or two kernels
     /// run ahead, which share the entries out evenly.
     pub fn spmv<T: Primitive>(
         &mut self,
