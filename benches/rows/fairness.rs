@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use futures::future::try_join_all;
 use sparsedag::custom::{Capacity, CustomOp, Launch, Launcher};
 use sparsedag::{Array, Backend, Bound, Cause, Csr, Executor, Graph, Node, Pass, Priority, Scalar, Shutdown};
 
@@ -60,17 +61,22 @@ async fn beside_loops(session: &mut Session, loops: usize, name: &str) {
         session.record(&format!("loop-{label}-beside-{name}"), sample(500, count).await);
     }
 
-    for call in ["trim", "shutdown", "drop", "six-new-loops", "load-module"] {
+    for call in ["trim", "trim-large", "shutdown", "drop", "six-new-loops", "load-module"] {
         if call == "load-module" && executor.backend() == Backend::Cpu {
             continue;
         }
         let (mut times, mut delays) = (Vec::new(), Vec::new());
         for _ in 0..9 {
             let other = Executor::new().unwrap();
-            give_work(if call == "trim" { &executor } else { &other }).await;
+            match call {
+                "trim" => give_work(&executor).await,
+                "trim-large" => give_large_work(&other).await,
+                _ => give_work(&other).await,
+            }
             let work = async {
                 match call {
                     "trim" => executor.trim().await,
+                    "trim-large" => other.trim().await,
                     "shutdown" => other.shutdown(Shutdown::Drain).await,
                     "drop" => drop(other),
                     "six-new-loops" => run_six_new_loops(&executor).await,
@@ -91,6 +97,12 @@ async fn give_work(executor: &Executor) {
     for len in [1000, 10_000, 100_000] {
         resident_add(executor, len).await;
     }
+}
+
+/// Leaves an executor with about 1 GiB of cached device memory in 32 blocks, and with cached pinned memory.
+async fn give_large_work(executor: &Executor) {
+    let array = Array::new(vec![0u64; 1 << 22]).unwrap();
+    try_join_all((0..32).map(|_| executor.upload(&array))).await.unwrap();
 }
 
 /// Gives what `work` does, and the longest that any add took while it went on and for a little after.

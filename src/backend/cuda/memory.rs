@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ptr::null_mut;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::{self, CUresult};
 use parking_lot::Mutex;
@@ -137,7 +138,13 @@ impl Drop for Evicted {
         let _paused = self.gpu.traffic.pause_loops();
         // These calls fail only after a fault, when the memory is lost with the context anyway.
         let _current = self.gpu.enter();
+        let mut rested = Instant::now();
         for &address in &self.addresses {
+            // The driver's lock is not fair, so a launch could otherwise wait for the whole series.
+            if rested.elapsed() > Duration::from_millis(1) {
+                std::thread::sleep(Duration::from_micros(200));
+                rested = Instant::now();
+            }
             // SAFETY: `allocate` made it, and a block is idle only once the device has finished with it.
             unsafe {
                 match self.memory {
