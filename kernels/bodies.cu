@@ -51,7 +51,7 @@ DEVICE void pass_gate(const Step& step, const GateArgs& args) {
         args.next[i] = {};
     }
     if (has_failed || blockIdx.x > 0) return;
-    args.handoff.store(args.handoff.load());
+    args.handoff.store(args.handoff.load(step));
     if (leads && args.progress.passes) *args.progress.passes = 0, *args.progress.converged = args.condition.get<bool>();
 }
 

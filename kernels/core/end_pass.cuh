@@ -32,10 +32,12 @@ struct Switch {
     }
 };
 
-// A scalar's bits, by one load that waits for no other. Its block is padded, so the whole word around it can be read.
-DEVICE u64 load_word(const Scalar& scalar, u32 width) {
-    const u64 address = reinterpret_cast<u64>(scalar.computed ? scalar.computed : scalar.bits);
-    return *reinterpret_cast<const u64*>(address & ~7ull) >> address % 8 * 8 & ~0ull >> (64 - 8 * width);
+// A scalar's bits, by one load that waits for no other. Its block is padded, so the whole word around it can be read. If
+// the host passed it, the load goes to the control block, since memcheck refuses the address of an argument in a loop.
+DEVICE u64 load_word(const Step& step, const Scalar& scalar, u32 width) {
+    const u64 address = reinterpret_cast<u64>(scalar.computed ? scalar.computed : step.control);
+    const u64 loaded = *reinterpret_cast<const u64*>(address & ~7ull) >> address % 8 * 8;
+    return (scalar.computed ? loaded : scalar.bits[0]) & ~0ull >> (64 - 8 * width);
 }
 
 // One word to copy between passes: a scalar, or the length of an array whose elements are already in place.
@@ -55,9 +57,9 @@ struct Handoff {
     DEVICE const Carried& item() const { return items[threadIdx.x]; }
 
     // A thread without an item loads the first, or zeros, since a branch would make the caller's other loads wait.
-    DEVICE u64 load() const {
+    DEVICE u64 load(const Step& step) const {
         const Carried& own = items[has_item() ? threadIdx.x : 0];
-        return load_word(own.from, max(own.width, 1u));
+        return load_word(step, own.from, max(own.width, 1u));
     }
 
     DEVICE void store(u64 bits) const {
@@ -152,10 +154,10 @@ DEVICE void end(const Step& step, const EndPassArgs& args, bool others_may_fail)
     }
     const u64 failure = others_may_fail ? __ldcg(&step.control->failure) : step.control->failure;
     // Issue all the loads before using any, so that their latencies overlap.
-    const u64 next_poll = *args.bookmark.next_poll, handed = args.handoff.load();
-    const u32 epoch = step.control->epoch, most = load_word(args.most, sizeof(u32));
+    const u64 next_poll = *args.bookmark.next_poll, handed = args.handoff.load(step);
+    const u32 epoch = step.control->epoch, most = load_word(step, args.most, sizeof(u32));
     const u32 passes = *(args.progress.passes ? args.progress.passes : &step.control->epoch) + 1;
-    const bool converged = load_word(args.until, sizeof(u8)), is_loop = args.progress.passes;
+    const bool converged = load_word(step, args.until, sizeof(u8)), is_loop = args.progress.passes;
     const bool fails =
         __syncthreads_or(failure || (args.handoff.has_item() && !args.handoff.item().room.claim(step, handed)));
 

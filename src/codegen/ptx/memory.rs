@@ -9,7 +9,7 @@ use crate::codegen::{Emitter, Register, Type};
 #[derive(Clone, Copy)]
 pub(crate) struct Memory<'a> {
     ptx: &'a Ptx,
-    /// Any qualifiers, and then the state space. It is empty for a generic address.
+    /// Any qualifiers, and then the state space.
     space: &'static str,
     address: Register<'a>,
     width: usize,
@@ -32,8 +32,8 @@ impl Ptx {
     /// The kernel's arguments from this offset on, as 64-bit words that each thread can index for itself.
     pub(super) fn arguments_from(&self, offset: usize) -> Memory<'_> {
         let address = self.register(Type::U64);
-        write_line!(self, "mov.u64 {address}, arguments; cvta.param.u64 {address}, {address};");
-        Memory { ptx: self, space: "", address: address + offset as u64, width: 8 }
+        write_line!(self, "mov.u64 {address}, arguments;");
+        Memory { ptx: self, space: ".param", address: address + offset as u64, width: 8 }
     }
 }
 
