@@ -139,6 +139,17 @@ impl Lowered {
         counters_offset(self.published_words())
     }
 
+    /// Whether each body opens after the same number of launches in both. One CUDA graph serves every run, and its
+    /// conditional nodes cannot move.
+    pub fn has_the_gates_of(&self, other: &Self) -> bool {
+        let gates = |launches: &[Launch]| {
+            let opens = |launch: &Launch| launch.opens.or(launch.guards);
+            Vec::from_iter(launches.iter().enumerate().filter_map(|(place, launch)| Some((place, opens(launch)?))))
+        };
+        self.launches.iter().zip(&other.launches).all(|(own, other)| gates(own) == gates(other))
+            && self.bodies.iter().zip(&other.bodies).all(|(own, other)| own.lowered.has_the_gates_of(&other.lowered))
+    }
+
     /// The bodies of one task.
     pub fn bodies_of(&self, task: usize) -> impl Iterator<Item = (usize, &LoweredBody)> {
         self.launches[task].iter().filter_map(|launch| launch.opens).map(|index| (index, &self.bodies[index]))

@@ -222,7 +222,9 @@ impl Program {
     fn lower_with(&self, inputs: impl Iterator<Item = (Spec, usize)>, wanted: &[usize]) -> Result<Lowered> {
         let reports = Reports::new(wanted.into());
         let partial = self.work.lower(as_inputs(inputs), (self.target, &mut Assumptions::default()), reports, &[])?;
-        Ok(partial.finish(self, lowered::Ending::Published))
+        let lowered = partial.finish(self, lowered::Ending::Published);
+        debug_assert!(lowered.has_the_gates_of(&self.at_bounds), "a gate's place depends on the run's sizes");
+        Ok(lowered)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Copying a value into new memory.
 
 use crate::data::Kind;
-use crate::kernels::{self, CopyArgs, Move, Room};
+use crate::kernels::{self, CopiedPart, CopyArgs, Move, Room};
 use crate::ops::support::prelude::*;
 
 impl Lowering<'_> {
@@ -17,24 +17,28 @@ impl Lowering<'_> {
     /// What a kernel needs for that, unless the value is a scalar.
     pub(crate) fn copying(&self, from: &DeviceValue, to: &DeviceValue, room: Room) -> (Grid, CopyArgs) {
         let (spec, parts) = (from.spec, from.spec.parts());
-        let moved = |part: usize| {
+        let offsets = spec.is_compressed().then(|| parts[0].1);
+        let copied = |part: usize| {
             let source = *from.parts.get(part).filter(|&&source| source != to.parts[part])?;
-            Some(Move::new(source, to.parts[part], parts[part].0.size()))
+            let elements = Move::new(source, to.parts[part], parts[part].0.size());
+            Some(match offsets.filter(|_| part == 0) {
+                Some(offsets) => CopiedPart { elements, len: Length::Known(offsets), row_len: 1 },
+                None => CopiedPart { elements, len: from.len, row_len: spec.row_len() },
+            })
         };
-        let offsets = if spec.is_compressed() { parts[0].1 } else { 0 };
-        let parts = std::array::from_fn(|part| moved(part).unwrap_or_default());
-        let args = CopyArgs { parts, len: from.len, row_len: spec.row_len(), offsets, room };
-        (self.map_grid(spec.elements().min(to.spec.elements()).max(offsets)), args)
+        let args =
+            CopyArgs { parts: std::array::from_fn(|part| copied(part).unwrap_or_default()), len: from.len, room };
+        (self.map_grid(spec.elements().min(to.spec.elements()).max(offsets.unwrap_or(0))), args)
     }
 }
 
 impl CopyArgs {
-    /// Has this launch make another copy too, if that is of an array of the same length and there is a part to spare.
+    /// Has this launch copy an array too, if it has a part to spare. Lengths must play no part in that, or a loop's gate
+    /// would come after different numbers of launches in different runs.
     pub(crate) fn take_in(&mut self, other: &Self) -> bool {
-        let is_plain = |copy: &Self| copy.offsets == 0 && copy.room.need.is_none();
-        let is_alike = is_plain(self) && is_plain(other) && (self.len, self.row_len) == (other.len, other.row_len);
-        let is_one_part = other.parts[1..].iter().all(|part| part.to.is_none());
-        let spare = self.parts.iter_mut().find(|part| part.to.is_none()).filter(|_| is_alike && is_one_part);
+        let is_unused = |part: &CopiedPart| part.elements.to.is_none();
+        let can_share = self.room.need.is_none() && other.room.need.is_none() && other.parts[1..].iter().all(is_unused);
+        let spare = self.parts.iter_mut().find(|part| can_share && is_unused(part));
         spare.map(|spare| *spare = other.parts[0]).is_some()
     }
 }

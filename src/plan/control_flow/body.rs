@@ -36,7 +36,7 @@ pub(super) fn launch_copy(node: &mut Lowering<'_>, copy: LastCopy) {
 
 /// Launches the copies of these values' elements. Returns the scalar and length copies, for a gate or `end_pass`.
 pub(super) fn hand_on(node: &mut Lowering<'_>, transfers: &[Transfer<'_>]) -> (Handoff, LastCopy) {
-    let (mut handoff, mut last_copy) = (Handoff::default(), None);
+    let (mut handoff, mut last_copy) = (Handoff::default(), LastCopy::None);
     let is_overwritten = |own: usize, from: &DeviceValue| {
         let is_place = |(part, source): (usize, &Pointer)| {
             let is_its_own = transfers[own].to.parts[part] == *source;
@@ -60,9 +60,13 @@ pub(super) fn hand_on(node: &mut Lowering<'_>, transfers: &[Transfer<'_>]) -> (H
             if from.parts != to.parts && from.spec.kind == Kind::Scalar {
                 node.copy(from, to, room);
             } else if from.parts != to.parts {
-                let copy = node.copying(from, to, room);
-                if !last_copy.as_mut().is_some_and(|(_, last): &mut (_, CopyArgs)| last.take_in(&copy.1)) {
-                    launch_copy(node, last_copy.replace(copy));
+                let (grid, copy) = node.copying(from, to, room);
+                if let Some((last_grid, last)) = &mut last_copy
+                    && last.take_in(&copy)
+                {
+                    last_grid.blocks = last_grid.blocks.max(grid.blocks);
+                } else {
+                    launch_copy(node, last_copy.replace((grid, copy)));
                 }
             }
             let Some(word) = to.len.word() else { continue };

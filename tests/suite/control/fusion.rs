@@ -13,6 +13,7 @@ on_every_backend!(
     solvers_take_few_kernels_a_pass,
     a_check_in_the_last_kernel_ends_the_loop,
     a_value_that_only_gives_a_size_is_still_checked,
+    carried_lengths_can_be_equal_in_some_runs,
     every_block_does_the_last_pass,
     inner_loops_are_summarised_too
 );
@@ -179,6 +180,29 @@ async fn a_value_that_only_gives_a_size_is_still_checked(rig: Rig) {
         match sketch.eval_array(looped.unwrap().state.0).await {
             Ok(x) => assert_eq!((last, x), (1, vec![1, 2, 3])),
             Err(error) => assert_eq!((last, error.cause()), (0, Some(&Fault::DivisionByZero.at(3)))),
+        }
+    }
+}
+
+/// One kernel copies several of the first values, and the loop must follow it whatever their lengths.
+async fn carried_lengths_can_be_equal_in_some_runs(rig: Rig) {
+    for bounds in [[5000, 5000], [5000, 9000]] {
+        let mut graph = Graph::new();
+        let [x, y] = [0, 1].map(|i| graph.input::<Array<u32>>(["x", "y"][i], Bound::array(bounds[i])));
+        let looped = graph.repeat((x, y), 3, |_, (x, y)| Ok(Pass::new((x + 1, 100 / y)))).unwrap().state;
+        let results = [graph.output("x", looped.0).unwrap(), graph.output("y", looped.1).unwrap()];
+        let plan = rig.compile(&graph).await.unwrap();
+        for lens in [[7, 7], [3, 5000], [40, 40], [5000, 1], [7, 7]] {
+            let run = |divisor| {
+                let [xs, ys] = [vec![1; lens[0]], vec![divisor; lens[1]]].map(|values| Array::new(values).unwrap());
+                plan.run().bind(x, &xs).bind(y, &ys).to_host()
+            };
+            let outputs = run(20).await.unwrap();
+            assert_eq!(
+                results.map(|result| outputs.host(result).unwrap().into_vec()),
+                [vec![4; lens[0]], vec![5; lens[1]]]
+            );
+            assert_eq!(run(0).await.unwrap_err().cause(), Some(&Fault::DivisionByZero.at(0)));
         }
     }
 }
