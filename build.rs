@@ -38,7 +38,10 @@ fn main() {
     let package_folder = setting("SPARSEDAG_SAVE_KERNELS");
     let images = images_of(&units, package_folder.is_some(), &out);
     write(&out.join("images.rs"), &images.to_rust(&units, &declarations));
-    write(&out.join("prelude.ptx"), &images.prelude(&units));
+    for unit in units.iter().filter(|unit| unit.is_for_generator()) {
+        let file = Path::new(&unit.source.name).file_name().expect("a source is a file");
+        write(&out.join(file).with_extension("ptx"), &images.ptx_of(unit));
+    }
     if let Some(folder) = package_folder {
         images.save(&units, Path::new(&folder));
     }

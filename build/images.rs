@@ -21,17 +21,14 @@ pub struct Unit {
 }
 
 impl Unit {
-    /// Whether it has the functions that generated kernels call. Its image is PTX, and has no kernels.
-    pub fn is_prelude(&self) -> bool {
-        self.source.name == "prelude.cu"
+    /// Whether its image is PTX for the generator: the functions that generated kernels call, or a kernel with holes.
+    pub fn is_for_generator(&self) -> bool {
+        self.source.name == "prelude.cu" || self.source.name.ends_with(".template.cu")
     }
 
     pub fn image_in(&self, folder: &Path) -> PathBuf {
-        folder.join(self.source.name.replace('/', "-")).with_extension(if self.is_prelude() {
-            "nvcc.ptx"
-        } else {
-            "fatbin"
-        })
+        let extension = if self.is_for_generator() { "nvcc.ptx" } else { "fatbin" };
+        folder.join(self.source.name.replace('/', "-")).with_extension(extension)
     }
 }
 
@@ -77,27 +74,21 @@ impl Images {
         write(&folder.join(RECORD), &format!("{} {} {}\n", fingerprint(units), self.toolkit, self.archs));
     }
 
-    /// The prelude, to go inside a generated module. Its functions become private, so that unused ones are not compiled.
-    pub fn prelude(&self, units: &[Unit]) -> String {
-        let Some((path, _)) = self.paths(units).zip(units).find(|(_, unit)| unit.is_prelude()) else {
-            return String::new();
-        };
+    /// A unit's PTX, to go inside a generated module. Its functions become private, so that unused ones are not compiled.
+    pub fn ptx_of(&self, unit: &Unit) -> String {
+        let Some(path) = self.folder.as_deref().map(|folder| unit.image_in(folder)) else { return String::new() };
         let ptx = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-        let (_header, functions) =
-            ptx.split_once(".address_size 64").expect("nvcc writes this line last in the header");
-        functions.replace(".visible ", "").replace(".weak ", "")
+        let (_header, code) = ptx.split_once(".address_size 64").expect("nvcc writes this line last in the header");
+        code.replace(".visible ", "").replace(".weak ", "").replace(".entry ", ".visible .entry ")
     }
 
     /// An expression of the types in `src/backend/cuda/images.rs`.
     pub fn to_rust(&self, units: &[Unit], declarations: &[Declarations]) -> String {
-        let images = String::from_iter(
-            self.paths(units).zip(declarations).filter(|(_, declared)| !declared.kernels.is_empty()).map(
-                |(path, declared)| {
-                    let kernels = Vec::from_iter(declared.kernels.iter().map(|kernel| &kernel.name));
-                    format!("Fatbin {{ aligned: &Aligned(*include_bytes!({path:?})), kernels: &{kernels:?} }},\n")
-                },
-            ),
-        );
+        let fatbins = self.paths(units).zip(units).zip(declarations).filter(|((_, unit), _)| !unit.is_for_generator());
+        let images = String::from_iter(fatbins.map(|((path, _), declared)| {
+            let kernels = Vec::from_iter(declared.kernels.iter().map(|kernel| &kernel.name));
+            format!("Fatbin {{ aligned: &Aligned(*include_bytes!({path:?})), kernels: &{kernels:?} }},\n")
+        }));
         format!("Kernels {{ toolkit: {:?}, archs: {:?}, images: &[\n{images}] }}", self.toolkit, self.archs)
     }
 }

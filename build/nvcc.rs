@@ -56,9 +56,9 @@ impl Compiler {
 
     /// The flags that say what to make of a unit.
     fn targets(&self, unit: &Unit) -> Vec<String> {
-        if unit.is_prelude() {
+        if unit.is_for_generator() {
             // Without `-rdc`, nvcc drops functions that no kernel calls.
-            return ["-ptx", "-rdc=true", "-arch=compute_80"].map(String::from).into();
+            return ["-ptx", "-rdc=true", "-arch=compute_80", "-DFOR_GENERATOR"].map(String::from).into();
         }
         let targets =
             self.archs.iter().map(|arch| format!("-gencode=arch={},code={arch}", arch.replace("sm_", "compute_")));

@@ -2,8 +2,7 @@
 //
 // This file is compiled to PTX, which starts every generated module. src/codegen/ptx/prelude.rs is the other half.
 #include "core/end_pass.cuh"
-
-#define EXPORT extern "C" __device__
+#include "core/generated.cuh"
 
 // The fence makes the failure visible before the block says that it has finished.
 EXPORT void step_fail(Step step, u32 entry, u32 fault, u32 check, u32 rule, u64 value, u32 dtype, u32 limit) {
@@ -18,5 +17,3 @@ EXPORT void step_end_pass(Step step, const LastKernelArgs* args, u32 has_checks)
 }
 
 EXPORT void step_finish(Step step) { step.finish(); }
-
-EXPORT double float_remainder(double a, double b) { return fmod(a, b); }

@@ -82,6 +82,9 @@ mod pages {
     #[doc = include_str!("../docs/expressions.md")]
     struct Expressions;
 
+    #[doc = include_str!("../docs/graphs.md")]
+    struct Graphs;
+
     #[doc = include_str!("../docs/guide.md")]
     struct Guide;
 
@@ -95,8 +98,8 @@ mod pages {
 pub use backend::cuda::Lent;
 pub use data::{
     Array, Bitwise, Bound, Compressed, Coo, Csc, Csr, DType, Data, Dense, E4M3, E5M2, Element, Entries, Float, Host,
-    IndexType, IntOrFloat, Integer, Key, MAX_ENTRIES, Number, Primitive, Real, Scalar, Shape, SortKey, Sparse,
-    Summable, Triplets,
+    IndexType, IntOrFloat, Integer, Key, MAX_ENTRIES, Matrix, Number, Prepared, Primitive, Real, Scalar, Shape,
+    SortKey, Sparse, Summable, Triplets,
 };
 pub use error::{Cause, Error, Fault, Memory, Result};
 pub use executor::{
@@ -106,6 +109,6 @@ pub use executor::{
 pub use graph::{Dag, Edge, Graph, Input, MAX_NODES, Node, Op, Outlet, Output, Source};
 pub use ops::{
     Binary, Diagonal, Dimensions, Expr, Full, GatherOptions, IntoExpr, IntoShape, Keep, LevelGroups, Pass, Reduce,
-    Repeated, Replacement, Scan, Selection, Semiring, SortOrder, State, Triangle, Unary, Valued, custom,
+    Repeated, Replacement, Scan, Selection, Semiring, SortOrder, State, Traversal, Triangle, Unary, Valued, custom,
 };
 pub use {cudarc, half, num_complex, petgraph};

@@ -189,6 +189,23 @@ impl Grid {
     }
 }
 
+impl<T> Triplets<T> {
+    /// The same entries with whole numbers from 1 to 255, which are equal at (i, j) and (j, i).
+    pub fn with_lengths(&self) -> Triplets<f32> {
+        let length = |(&row, &col): (&u32, &u32)| {
+            let pair = u64::from(row.min(col)) << 32 | u64::from(row.max(col));
+            f32::from(SmallRng::seed_from_u64(pair).random_range(1..=255u8))
+        };
+        let values = self.rows.par_iter().zip(&self.cols).map(length).collect();
+        Triplets { rows: self.rows.clone(), cols: self.cols.clone(), values }
+    }
+}
+
+/// Numbers from 0 to 1.
+pub fn uniform_values(len: usize) -> Vec<f32> {
+    draw(Draw::Vector, len, |rng| rng.random())
+}
+
 /// A sorted square matrix and a vector, of whole numbers so small that their product is exact in any order.
 #[derive(Clone, Debug)]
 pub struct System {
@@ -211,6 +228,18 @@ impl System {
         });
         let edges = edges.into_par_iter().filter(|(from, to)| from != to);
         Self::of_ones(1 << scale, edges.flat_map_iter(|(from, to)| [from << 32 | to, to << 32 | from]).collect())
+    }
+
+    /// A square of `side`² points, each joined to its four neighbours.
+    pub fn road(side: u32) -> Self {
+        let (side, order) = (u64::from(side), side * side);
+        let pairs = (0..u64::from(order)).flat_map(|point| {
+            [(point % side > 0).then(|| point - 1), point.checked_sub(side)]
+                .into_iter()
+                .flatten()
+                .map(move |other| (point, other))
+        });
+        Self::of_ones(order, pairs.flat_map(|(a, b)| [a << 32 | b, b << 32 | a]).collect())
     }
 
     /// Eight entries for each row, at uniform positions.

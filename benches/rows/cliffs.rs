@@ -180,6 +180,8 @@ impl Sweep<'_> {
         self.time("row-sums", n, a, |graph, a| graph.row_sums(a)).await;
         self.time("csr-row-sums", n, csr_a, |graph, a| graph.row_sums(a)).await;
         self.time("spmv", n, (csr_a, by_column), |graph, (a, x)| graph.spmv(a, x)).await;
+        let prepared = &Resident(self.executor.call(&csr_a.0, |graph, a| graph.prepare(a)).await.unwrap(), csr_a.1);
+        self.time("spmv-prepared", n, (prepared, by_column), |graph, (a, x)| graph.spmv(a, x)).await;
     }
 
     /// A triangle of two levels: rows with only a diagonal, and then rows of these lengths, which read those.

@@ -7,6 +7,7 @@ mod model;
 #[path = "../common/noise.rs"]
 mod noise;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -14,13 +15,15 @@ use clap::{Parser, ValueEnum};
 use common::files::{self, Files};
 use common::{Device, Outcome};
 use sparsedag::algorithms::{
-    PageRank, UNREACHED, breadth_first, connected_components, count_triangles, pagerank, shortest_paths,
+    PageRank, UNREACHED, breadth_first, breadth_first_parents, connected_components, core_numbers, count_triangles,
+    label_propagation, local_clustering, pagerank, shortest_paths,
 };
 use sparsedag::{Array, Graph, Input, Node, Repeated, Result, Scalar, Triplets};
 
 const DAMPING: f64 = 0.85;
 /// The L1 change in the ranks at which they have converged.
 const TOLERANCE: f64 = 1e-9;
+const LABEL_PASSES: u32 = 10;
 
 /// Runs an algorithm on a directed graph, in which entry (i, j) is an edge from i to j, even if it is a stored zero.
 /// Vertices are numbered from 0. If no file is named, it takes a built-in graph and checks the result.
@@ -34,10 +37,10 @@ struct Arguments {
     /// Writes one number a line, in vertex order, with `inf` for a vertex that is not reached.
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Where bfs and sssp start.
+    /// Where bfs, parents and sssp start.
     #[arg(long, value_name = "V", default_value_t = 0)]
     source: u32,
-    /// Makes exactly this many passes of pagerank, which otherwise runs to an L1 change of 1e-9.
+    /// Makes exactly this many passes of pagerank, which otherwise runs to an L1 change of 1e-9, or of labels, which otherwise makes 10.
     #[arg(long, value_name = "N")]
     iterations: Option<u32>,
     /// Has pagerank follow each out-edge in proportion to its value, which must not be negative.
@@ -55,6 +58,8 @@ enum Algorithm {
     Pagerank,
     /// The fewest edges from the source to each vertex.
     Bfs,
+    /// The least vertex that comes just before each on a path of fewest edges. The source is its own.
+    Parents,
     /// The distance from the source to each vertex. The values are the lengths, and must not be negative. Of
     /// parallel edges the shortest counts.
     Sssp,
@@ -62,6 +67,12 @@ enum Algorithm {
     Components,
     /// One number: the triangles of the simple undirected graph.
     Triangles,
+    /// The greatest k for which each vertex is in the k-core of that graph.
+    Cores,
+    /// Communities, by label propagation.
+    Labels,
+    /// Each vertex's local clustering coefficient.
+    Clustering,
 }
 
 /// The numbers to write, the passes that they took, and whether they are final.
@@ -78,9 +89,12 @@ fn add_algorithm(graph: &mut Graph, edges: Input<Triplets<f64>>, arguments: &Arg
             let ranked = pagerank(graph, edges, ranking.tolerance(0.0).most_passes(passes))?;
             Ok((ranked.state, ranked.passes, graph.constant(true)))
         }
-        (Algorithm::Bfs, _) => {
-            let Repeated { state: levels, passes, converged, .. } = breadth_first(graph, edges, arguments.source)?;
-            Ok((graph.eval(levels.eq(UNREACHED).select(f64::INFINITY, levels.cast::<f64>()))?, passes, converged))
+        (Algorithm::Bfs | Algorithm::Parents, _) => {
+            let Repeated { state: mut found, passes, converged, .. } = breadth_first(graph, edges, arguments.source)?;
+            if let Algorithm::Parents = arguments.algorithm {
+                found = breadth_first_parents(graph, edges, found)?;
+            }
+            Ok((graph.eval(found.eq(UNREACHED).select(f64::INFINITY, found.cast::<f64>()))?, passes, converged))
         }
         (Algorithm::Sssp, _) => {
             let distances = shortest_paths(graph, edges, arguments.source)?;
@@ -94,21 +108,33 @@ fn add_algorithm(graph: &mut Graph, edges: Input<Triplets<f64>>, arguments: &Arg
             let count = count_triangles(graph, edges)?;
             Ok((graph.fill(1, count.cast::<f64>())?, graph.constant(1), graph.constant(true)))
         }
+        (Algorithm::Cores, _) => {
+            let cores = core_numbers(graph, edges)?;
+            Ok((graph.eval(cores.cast::<f64>())?, graph.constant(1), graph.constant(true)))
+        }
+        (Algorithm::Labels, passes) => {
+            let labels = label_propagation(graph, edges, passes.unwrap_or(LABEL_PASSES))?;
+            Ok((graph.eval(labels.state.cast::<f64>())?, labels.passes, graph.constant(true)))
+        }
+        (Algorithm::Clustering, _) => Ok((local_clustering(graph, edges)?, graph.constant(1), graph.constant(true))),
     }
 }
 
 fn summary(algorithm: Algorithm, numbers: &[f64]) -> String {
     let finite = || numbers.iter().copied().zip(0u32..).filter(|(number, _)| number.is_finite());
     let greatest = finite().reduce(|best, next| if next.0 > best.0 { next } else { best });
+    let distinct = || HashSet::<_>::from_iter(numbers.iter().map(|label| label.to_bits())).len();
     match (algorithm, greatest) {
         (_, None) => "the graph has no vertices".into(),
         (Algorithm::Pagerank, Some((rank, vertex))) => format!("vertex {vertex} ranks highest, at {rank:.6e}"),
         (Algorithm::Bfs | Algorithm::Sssp, Some((distance, _))) => {
             format!("{} vertices reached, the farthest at {distance}", finite().count())
         }
-        (Algorithm::Components, _) => {
-            format!("{} components", finite().filter(|&(label, vertex)| label == f64::from(vertex)).count())
-        }
+        (Algorithm::Parents, _) => format!("{} vertices reached", finite().count()),
+        (Algorithm::Components, _) => format!("{} components", distinct()),
+        (Algorithm::Labels, _) => format!("{} communities", distinct()),
+        (Algorithm::Cores, Some((k, _))) => format!("the innermost core is the {k}-core"),
+        (Algorithm::Clustering, _) => format!("the mean is {:.6}", numbers.iter().sum::<f64>() / numbers.len() as f64),
         (Algorithm::Triangles, Some((count, _))) => format!("{count} triangles"),
     }
 }
@@ -120,7 +146,7 @@ async fn run(arguments: Arguments) -> Outcome {
         None => Triplets::from_entries((model::VERTICES, model::VERTICES), model::edges())?,
     };
     let vertices = edges.shape().0;
-    if matches!(algorithm, Algorithm::Bfs | Algorithm::Sssp) && source >= vertices {
+    if matches!(algorithm, Algorithm::Bfs | Algorithm::Parents | Algorithm::Sssp) && source >= vertices {
         return Err(format!("source {source} is out of range: the graph has {vertices} vertices, from 0").into());
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::noise::noise;
-use super::{Algorithm, Arguments, DAMPING, TOLERANCE};
+use super::{Algorithm, Arguments, DAMPING, LABEL_PASSES, TOLERANCE};
 
 pub const VERTICES: u32 = 2000;
 const ORDER: usize = VERTICES as usize;
@@ -33,12 +33,23 @@ pub fn agrees(numbers: &[f64], arguments: &Arguments) -> bool {
             numbers.len() == ranks.len() && error <= TOLERANCE
         }
         Algorithm::Bfs => numbers == relaxed(from_source, edges.iter().map(|&(from, to, _)| (from, to, 1.0))),
+        Algorithm::Parents => {
+            let levels = relaxed(from_source, edges.iter().map(|&(from, to, _)| (from, to, 1.0)));
+            let mut parents = vec![f64::INFINITY; ORDER];
+            parents[source as usize] = source.into();
+            let steps = edges.iter().rev().filter(|&&(from, to, _)| levels[from as usize] < levels[to as usize]);
+            steps.for_each(|&(from, to, _)| parents[to as usize] = from.into());
+            numbers == parents
+        }
         Algorithm::Sssp => numbers == relaxed(from_source, edges.iter().copied()),
         Algorithm::Components => {
             let both_ways = edges.iter().flat_map(|&(from, to, _)| [(from, to, 0.0), (to, from, 0.0)]);
             numbers == relaxed((0..VERTICES).map(f64::from).collect(), both_ways)
         }
         Algorithm::Triangles => numbers == [triangles(&edges) as f64],
+        Algorithm::Cores => numbers == cores(&edges),
+        Algorithm::Labels => numbers == labels(&edges, iterations.unwrap_or(LABEL_PASSES)),
+        Algorithm::Clustering => numbers == clustering(&edges),
     }
 }
 
@@ -74,11 +85,58 @@ fn relaxed(mut values: Vec<f64>, edges: impl Iterator<Item = Edge> + Clone) -> V
     }
 }
 
-fn triangles(edges: &[Edge]) -> usize {
-    let mut higher = vec![BTreeSet::new(); ORDER];
+/// Each vertex's neighbours, and in how many directions it has an edge with each.
+fn neighbours(edges: &[Edge]) -> Vec<BTreeMap<usize, u32>> {
+    let mut neighbours = vec![BTreeMap::new(); ORDER];
     for &(from, to, _) in edges.iter().filter(|(from, to, _)| from != to) {
-        higher[from.min(to) as usize].insert(from.max(to) as usize);
+        *neighbours[from as usize].entry(to as usize).or_default() += 1;
+        *neighbours[to as usize].entry(from as usize).or_default() += 1;
     }
-    let sides = higher.iter().flat_map(|of_low| of_low.iter().map(move |&middle| (of_low, middle)));
-    sides.map(|(of_low, middle)| of_low.intersection(&higher[middle]).count()).sum()
+    neighbours
+}
+
+/// For each pair of a vertex's neighbours that are joined, taken both ways round, the edges between them.
+fn joined_pairs(neighbours: &[BTreeMap<usize, u32>], vertex: usize) -> impl Iterator<Item = u32> {
+    let own = &neighbours[vertex];
+    own.keys().flat_map(move |&first| own.keys().filter_map(move |second| neighbours[first].get(second).copied()))
+}
+
+fn triangles(edges: &[Edge]) -> usize {
+    let neighbours = neighbours(edges);
+    (0..ORDER).map(|vertex| joined_pairs(&neighbours, vertex).count()).sum::<usize>() / 6
+}
+
+fn clustering(edges: &[Edge]) -> Vec<f64> {
+    let neighbours = neighbours(edges);
+    let share = |(vertex, own): (usize, &BTreeMap<_, _>)| {
+        let pairs = own.len() * own.len().saturating_sub(1);
+        f64::from(joined_pairs(&neighbours, vertex).sum::<u32>() / 2) / pairs.max(1) as f64
+    };
+    neighbours.iter().enumerate().map(share).collect()
+}
+
+/// Removes a vertex of least degree, until none is left.
+fn cores(edges: &[Edge]) -> Vec<f64> {
+    let (mut neighbours, mut left) = (neighbours(edges), BTreeSet::from_iter(0..ORDER));
+    let (mut cores, mut k) = (vec![0.0; ORDER], 0);
+    while let Some(&vertex) = left.iter().min_by_key(|&&vertex| neighbours[vertex].len()) {
+        k = k.max(neighbours[vertex].len());
+        cores[vertex] = k as f64;
+        left.remove(&vertex);
+        std::mem::take(&mut neighbours[vertex]).into_keys().for_each(|other| _ = neighbours[other].remove(&vertex));
+    }
+    cores
+}
+
+fn labels(edges: &[Edge], passes: u32) -> Vec<f64> {
+    let (neighbours, mut labels) = (neighbours(edges), Vec::from_iter(0..VERTICES));
+    for _ in 0..passes {
+        let commonest = |vertex: usize| {
+            let mut votes = BTreeMap::from([(labels[vertex], 0)]);
+            neighbours[vertex].iter().for_each(|(&other, count)| *votes.entry(labels[other]).or_default() += count);
+            votes.into_iter().rev().max_by_key(|&(_, count)| count).map_or(0, |(label, _)| label)
+        };
+        labels = (0..ORDER).map(commonest).collect();
+    }
+    labels.into_iter().map(f64::from).collect()
 }

@@ -29,3 +29,32 @@ DEVICE T load_global(const T* from) {
     }
     return value;
 }
+
+#define PREDICATED_LOAD(qualifiers, constraint)                                             \
+    asm volatile("{ .reg .pred is_wanted; setp.ne.u32 is_wanted, %2, 0; @is_wanted ld.global" qualifiers " %0, [%1]; }" \
+                 : constraint(bits)                                                         \
+                 : "l"(from), "r"(u32(is_wanted)))
+
+// As `load_global`, or zero unless it `is_wanted`. It takes no branch. Data that `IS_STREAMED` is read only once.
+template <bool IS_STREAMED = false, class T>
+DEVICE T load_if(bool is_wanted, const T* from) {
+    static_assert(sizeof(T) == 4 || sizeof(T) == 8);
+    T value;
+    if constexpr (sizeof(T) == 8) {
+        u64 bits = 0;
+        if constexpr (IS_STREAMED) PREDICATED_LOAD(".cs.u64", "+l");
+        else PREDICATED_LOAD(".u64", "+l");
+        memcpy(&value, &bits, sizeof(T));
+    } else {
+        u32 bits = 0;
+        if constexpr (IS_STREAMED) PREDICATED_LOAD(".cs.u32", "+r");
+        else PREDICATED_LOAD(".u32", "+r");
+        memcpy(&value, &bits, sizeof(T));
+    }
+    return value;
+}
+
+template <class T>
+DEVICE T stream_if(bool is_wanted, const T* from) {
+    return load_if<true>(is_wanted, from);
+}

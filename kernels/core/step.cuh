@@ -85,6 +85,8 @@ struct Step {
     static DEVICE void await_turn() {
 #if __CUDA_ARCH__ >= 900
         asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#elif defined(FOR_GENERATOR)
+        asm volatile("// hole await_turn" ::: "memory");
 #endif
     }
 

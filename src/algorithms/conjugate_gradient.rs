@@ -7,7 +7,7 @@
 
 use super::linear_system::{Iterate, LinearSystem};
 use super::solution::{Solution, Stop};
-use crate::{Array, Csr, DType, Expr, Graph, IntoExpr, Node, Pass, Real, Repeated, Result, Scalar, Source, Sparse};
+use crate::{Array, DType, Expr, Graph, IntoExpr, Matrix, Node, Pass, Real, Repeated, Result, Scalar, Source};
 
 /// Once the true residual is this many times the estimate, it is mostly drift, which only a restart removes.
 const MOST_DRIFT: f64 = 8.0;
@@ -58,7 +58,8 @@ impl<T: Real> ConjugateGradient<T> {
     }
 }
 
-/// The x for which A·x = b, where A is symmetric and positive definite. A [`Csr`] needs no conversion.
+/// The x for which A·x = b, where A is symmetric and positive definite. A [`Csr`](crate::Csr) or a
+/// [`Prepared`](crate::Prepared) needs no conversion.
 ///
 /// Whatever A is, the [`Solution`] gives the true residual of its x, which is no greater than that of the first guess,
 /// and says why the method stopped. To fail the run unless it has converged, take
@@ -69,7 +70,7 @@ impl<T: Real> ConjugateGradient<T> {
 #[doc(alias("cg", "pcg"))]
 pub fn conjugate_gradient<T: Real>(
     graph: &mut Graph,
-    a: impl Source<Data: Sparse<Element = T>>,
+    a: impl Source<Data: Matrix<Element = T>>,
     b: impl IntoExpr<Data = Array<T>>,
     settings: ConjugateGradient<T>,
 ) -> Result<Solution<T>> {
@@ -100,9 +101,9 @@ pub fn conjugate_gradient<T: Real>(
 }
 
 /// The diagonal, with 1 in place of what is not positive.
-fn positive_diagonal<T: Real>(graph: &mut Graph, a: Node<Csr<T>>) -> Result<Vector<T>> {
+fn positive_diagonal<T: Real>(graph: &mut Graph, a: Node<impl Matrix<Element = T>>) -> Result<Vector<T>> {
     let [zero, one] = [0.0, 1.0].map(|number| Expr::new(number).cast::<T>());
-    let diagonal = graph.diagonal(a)?;
+    let diagonal = graph.to_csr(a).and_then(|a| graph.diagonal(a))?;
     graph.eval(diagonal.gt(zero).select(diagonal, one))
 }
 
@@ -123,12 +124,12 @@ struct Step<T> {
     is_sound: Flag,
 }
 
-struct Method<T> {
-    system: LinearSystem<T>,
+struct Method<T: Real, M: Matrix> {
+    system: LinearSystem<T, M>,
     diagonal: Option<Vector<T>>,
 }
 
-impl<T: Real> Method<T> {
+impl<T: Real, M: Matrix<Element = T>> Method<T, M> {
     fn preconditioned(&self, r: Vector<T>) -> Expr<Array<T>> {
         self.diagonal.map_or(Expr::new(r), |diagonal| r / diagonal)
     }

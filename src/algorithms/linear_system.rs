@@ -1,13 +1,13 @@
 //! The true residual of a linear system, by which a solver judges its iterates.
 
 use super::solution::{Solution, Stop};
-use crate::{Array, Csr, Expr, Graph, IntoExpr, Node, Real, Result, Scalar, Source, Sparse};
+use crate::{Array, Expr, Graph, IntoExpr, Matrix, Node, Real, Result, Scalar, Source};
 
 /// A·x = b, and how closely to solve it.
-pub(super) struct LinearSystem<T> {
-    pub a: Node<Csr<T>>,
+pub(super) struct LinearSystem<T: Real, M: Matrix> {
+    pub a: Node<M::ByRows<T>>,
     /// Residuals are taken in `f64`, since A·x can round to b in `f32` while the two still differ.
-    wide_a: Node<Csr<f64>>,
+    wide_a: Node<M::ByRows<f64>>,
     b: Node<Array<T>>,
     /// The greatest magnitude in b, or 1 if b is zero. Norms are taken in this unit, since ‖b‖ itself can overflow.
     unit: Node<Scalar<f64>>,
@@ -34,15 +34,14 @@ impl<T: Real> Iterate<T> {
     }
 }
 
-impl<T: Real> LinearSystem<T> {
+impl<T: Real, M: Matrix<Element = T>> LinearSystem<T, M> {
     pub fn new(
         graph: &mut Graph,
-        a: impl Source<Data: Sparse<Element = T>>,
+        a: impl Source<Data = M>,
         b: impl IntoExpr<Data = Array<T>>,
         tolerance: Expr<Scalar<f64>>,
     ) -> Result<Self> {
-        let a = graph.to_csr(a)?;
-        let wide_a = graph.cast::<f64, _>(a)?;
+        let (a, wide_a) = (graph.by_rows::<T, M>(a)?, graph.by_rows::<f64, M>(a)?);
         let b = graph.eval(b)?;
         let greatest = b.max_norm().cast::<f64>();
         let unit = graph.eval(greatest.eq(0.0).select(1.0, &greatest))?;

@@ -21,25 +21,32 @@ mod components;
 mod conjugate_gradient;
 mod linear_system;
 mod pagerank;
+mod parents;
 mod search;
 mod solution;
-mod triangles;
+mod undirected;
 
-pub use components::connected_components;
+pub use components::{connected_components, label_propagation};
 pub use conjugate_gradient::{ConjugateGradient, conjugate_gradient};
-pub use pagerank::{PageRank, pagerank};
-pub use search::{UNREACHED, breadth_first, breadth_first_both_ways, shortest_paths};
+pub use pagerank::{LocalPageRank, PageRank, local_pagerank, pagerank, pagerank_of_transpose};
+pub use parents::{breadth_first_parents, shortest_path_parents};
+pub use search::{Search, UNREACHED, breadth_first, breadth_first_both_ways, shortest_paths};
 pub use solution::{Solution, Stop};
-pub use triangles::count_triangles;
+pub use undirected::{core_numbers, count_triangles, local_clustering};
 
-use crate::{Array, Expr, Graph, Node, Repeated, Result, Source, Sparse};
+use crate::{Array, Expr, Graph, IntoExpr, Matrix, Node, Repeated, Result, Scalar, Source};
 
 /// An array with an element for each vertex, and how the loop that made it ended.
 type Solved<T> = Result<Repeated<Node<Array<T>>>>;
 
 /// 0, 1, 2 and so on, one for each vertex. The run fails unless the matrix is square.
-fn vertices<M: Sparse>(graph: &mut Graph, edges: impl Source<Data = M>) -> Result<Node<Array<u32>>> {
+fn vertices<M: Matrix>(graph: &mut Graph, edges: impl Source<Data = M>) -> Result<Node<Array<u32>>> {
     let edges = Expr::new(edges);
     let vertices = graph.eval(edges.each_row().minimum(edges.each_col()))?;
     graph.named("the matrix, which must be square", vertices)
+}
+
+/// The outcome of an algorithm that always converges.
+fn in_passes<T>(graph: &mut Graph, state: Node<Array<T>>, passes: impl IntoExpr<Data = Scalar<u32>>) -> Solved<T> {
+    Ok(Repeated::new(state, graph.eval(passes)?, graph.constant(true)))
 }

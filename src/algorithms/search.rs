@@ -1,96 +1,122 @@
-//! Searches from one vertex. On a GPU, a pass costs what its frontier touches.
+//! Breadth-first search and shortest paths.
 
 use std::any::TypeId;
 
-use super::{Solved, vertices};
+use super::{Solved, in_passes, vertices};
 use crate::{
-    Array, Coo, Csr, Element, Expr, Float, Graph, IntoExpr, Node, Pass, Primitive, Reduce, Result, Scalar, Semiring,
-    Source, Sparse,
+    Array, Coo, Csr, Element, Expr, Float, Graph, IntOrFloat, IntoExpr, Node, Reduce, Result, Scalar, Source, Sparse,
+    Traversal,
 };
 
-/// The level of a vertex that a search does not reach.
+/// The level, or the parent, of a vertex that a search does not reach.
 pub const UNREACHED: u32 = u32::MAX;
 
-type Vertices = Node<Array<u32>>;
-
-/// An array that has `near` at the source and `far` elsewhere, and the first frontier.
-fn start<T: Primitive>(
-    graph: &mut Graph,
-    vertices: Vertices,
-    source: impl IntoExpr<Data = Scalar<u32>>,
-    [near, far]: [Expr<Scalar<T>>; 2],
-) -> Result<(Node<Array<T>>, Vertices)> {
-    let frontier = graph.fill::<Array<u32>>(1, source)?;
-    let distances = graph.scatter(vertices.fill(far), frontier, near, Reduce::Last)?;
-    Ok((graph.named("source vertex", distances)?, frontier))
+/// Where a search starts, and where it may stop. A lone source vertex converts to one.
+///
+/// ```
+/// use sparsedag::algorithms::{Search, shortest_paths};
+/// use sparsedag::{Array, Bound, Csr, Graph, Scalar};
+///
+/// let mut graph = Graph::new();
+/// let roads = graph.input::<Csr<f32>>("roads", Bound::new((1000, 1000), 9000));
+/// let depots = graph.input::<Array<u32>>("depots", Bound::array(10));
+/// let customer = graph.input::<Scalar<u32>>("customer", Bound::SCALAR);
+/// let distances = shortest_paths(&mut graph, roads, Search::from_all(depots).until(customer))?.state;
+/// graph.host_output("from the nearest depot", distances.at(customer))?;
+/// # Ok::<(), sparsedag::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Search {
+    sources: Sources,
+    target: Option<Expr<Scalar<u32>>>,
 }
 
-/// The ends of the frontier's edges.
-fn push<T: Element>(graph: &mut Graph, edges: Node<Csr<T>>, frontier: Vertices) -> Result<Vertices> {
-    let leaving = graph.select_rows(edges, frontier)?;
-    graph.eval(leaving.cols())
+#[derive(Clone, Debug)]
+enum Sources {
+    One(Expr<Scalar<u32>>),
+    Many(Expr<Array<u32>>),
 }
 
-/// A search in which `advance` gets the frontier, the levels and the next level. It gives that level's vertices, and may
-/// mix in repeats and vertices of earlier levels.
-fn by_levels(
-    graph: &mut Graph,
-    vertices: Vertices,
-    source: impl IntoExpr<Data = Scalar<u32>>,
-    advance: impl FnOnce(&mut Graph, Vertices, Vertices, Node<Scalar<u32>>) -> Result<Vertices>,
-) -> Solved<u32> {
-    let (levels, frontier) = start(graph, vertices, source, [0, UNREACHED].map(Expr::new))?;
-    // Visits are numbered through the whole search, and each vertex keeps its first. No edge is followed twice, so the
-    // numbers fit.
-    let (start, most) = (((levels, frontier, 1u32), (levels, 1u32)), vertices.len());
-    let searched = graph.repeat(start, most, |body, ((levels, frontier, level), (first_visits, visit))| {
-        let visited = advance(body, frontier, levels, level)?;
-        let visits = visited.indices() + visit;
-        let first_visits = body.scatter(first_visits, visited, &visits, Reduce::Min)?;
-        let is_first = body.eval(first_visits.at(visited).eq(visits))?;
-        let next = body.compact(visited, is_first)?;
-        let levels = body.scatter(levels, next, level, Reduce::Last)?;
-        Ok(Pass::new(((levels, next, level + 1), (first_visits, visit + visited.len()))).until(next.len().eq(0)))
-    })?;
-    Ok(searched.with_state(searched.state.0.0))
+impl<S: IntoExpr<Data = Scalar<u32>>> From<S> for Search {
+    fn from(source: S) -> Self {
+        Self { sources: Sources::One(Expr::new(source)), target: None }
+    }
 }
 
-/// Each vertex's fewest edges from `source`, or [`UNREACHED`]. The edges' values play no part, and a [`Csr`] needs no
-/// conversion.
+impl Search {
+    /// Starts from all of these vertices at once, so that each result is from the nearest.
+    #[doc(alias = "multi_source")]
+    pub fn from_all(sources: impl IntoExpr<Data = Array<u32>>) -> Self {
+        Self { sources: Sources::Many(Expr::new(sources)), target: None }
+    }
+
+    /// Stops at this vertex. Those that are further away than it is are not reached.
+    pub fn until(self, target: impl IntoExpr<Data = Scalar<u32>>) -> Self {
+        Self { target: Some(Expr::new(target)), ..self }
+    }
+
+    /// An array that has `near` at the sources and `far` elsewhere.
+    pub(super) fn start<T: IntOrFloat>(
+        &self,
+        graph: &mut Graph,
+        vertices: Node<Array<u32>>,
+        [near, far]: [Expr<Scalar<T>>; 2],
+    ) -> Result<Node<Array<T>>> {
+        let start = match &self.sources {
+            Sources::One(source) => graph.eval(vertices.eq(vertices.at(source)).select(near, far))?,
+            Sources::Many(sources) => graph.scatter(vertices.fill(far), sources, near, Reduce::Last)?,
+        };
+        graph.named("source vertex", start)
+    }
+
+    fn run<T: IntOrFloat, E: Element>(
+        self,
+        graph: &mut Graph,
+        edges: Node<Csr<E>>,
+        start: Node<Array<T>>,
+        traversal: Traversal<T, E>,
+    ) -> Result<Node<Array<T>>> {
+        let Some(target) = self.target else { return graph.traverse(edges, start, traversal) };
+        let target = graph.eval(start.indices().at(target))?;
+        let target = graph.named("target vertex", target)?;
+        graph.traverse(edges, start, traversal.until(target))
+    }
+}
+
+/// Each vertex's fewest edges from a source, or [`UNREACHED`]. `passes` is the number of levels. The edges' values play no
+/// part, and a [`Csr`] needs no conversion.
 #[doc(alias = "bfs")]
-pub fn breadth_first(
-    graph: &mut Graph,
-    edges: impl Source<Data: Sparse>,
-    source: impl IntoExpr<Data = Scalar<u32>>,
-) -> Solved<u32> {
-    let (vertices, edges) = (vertices(graph, edges)?, graph.to_csr(edges)?);
-    by_levels(graph, vertices, source, |body, frontier, _, _| push(body, edges, frontier))
+pub fn breadth_first(graph: &mut Graph, edges: impl Source<Data: Sparse>, search: impl Into<Search>) -> Solved<u32> {
+    by_levels(graph, edges, search.into(), Traversal::least(|level, _| level + 1))
 }
 
-/// As [`breadth_first`], given the transpose too, which for an undirected graph is the same matrix. While the frontier is
-/// large, the vertices that have no level look for an edge from it, which is quicker where few levels hold most of them.
+/// As [`breadth_first`], given the [transpose](Traversal::transpose) too, which for an undirected graph is the same
+/// matrix. That is several times quicker where few levels hold most of the edges.
 pub fn breadth_first_both_ways(
     graph: &mut Graph,
     edges: impl Source<Data: Sparse>,
     transpose: impl Source<Data: Sparse>,
-    source: impl IntoExpr<Data = Scalar<u32>>,
+    search: impl Into<Search>,
 ) -> Solved<u32> {
-    let (vertices, edges, transpose) = (vertices(graph, edges)?, graph.to_csr(edges)?, graph.to_csr(transpose)?);
-    by_levels(graph, vertices, source, |body, frontier, levels, level| {
-        let pull = |body: &mut Graph| {
-            let is_waiting = body.eval(levels.eq(UNREACHED))?;
-            let waiting = body.compact(vertices, is_waiting)?;
-            let arriving = body.select_rows(transpose, waiting)?;
-            let arriving = body.with_values(arriving, true)?;
-            let is_reached = body.spmv_over(arriving, levels.eq(level - 1), Semiring::OrAnd)?;
-            body.compact(waiting, is_reached)
-        };
-        body.branch(frontier.len().gt(vertices.len() / 8), pull, |body| push(body, edges, frontier))
-    })
+    by_levels(graph, edges, search.into(), Traversal::least(|level, _| level + 1).transpose(transpose))
+}
+
+fn by_levels<M: Sparse>(
+    graph: &mut Graph,
+    edges: impl Source<Data = M>,
+    search: Search,
+    traversal: Traversal<u32, M::Element>,
+) -> Solved<u32> {
+    let (vertices, edges) = (vertices(graph, edges)?, graph.to_csr(edges)?);
+    let start = search.start(graph, vertices, [0, UNREACHED].map(Expr::new))?;
+    let levels = search.run(graph, edges, start, traversal)?;
+    // `UNREACHED` wraps to 0.
+    in_passes(graph, levels, (levels + 1).max_norm())
 }
 
 /// The matrix with only the shortest of any parallel edges. Every length is checked first, in the caller's order.
-fn shortest_edges<T: Float, M: Sparse<Element = T>>(
+pub(super) fn shortest_edges<T: Float, M: Sparse<Element = T>>(
     graph: &mut Graph,
     lengths: impl Source<Data = M>,
 ) -> Result<Node<Csr<T>>> {
@@ -108,27 +134,16 @@ fn shortest_edges<T: Float, M: Sparse<Element = T>>(
     graph.to_csr(shortest)
 }
 
-/// Each vertex's least sum of lengths from `source`, or ∞. The matrix's values are the lengths, and a negative or NaN one
+/// Each vertex's least sum of lengths from a source, or ∞. The matrix's values are the lengths, and a negative or NaN one
 /// fails the run. Repeats in `Triplets` are parallel edges, of which the shortest counts. A [`Csr`] needs no conversion.
-#[doc(alias("sssp", "bellman_ford", "dijkstra"))]
+#[doc(alias("sssp", "bellman_ford", "dijkstra", "delta_stepping"))]
 pub fn shortest_paths<T: Float>(
     graph: &mut Graph,
     lengths: impl Source<Data: Sparse<Element = T>>,
-    source: impl IntoExpr<Data = Scalar<u32>>,
+    search: impl Into<Search>,
 ) -> Solved<T> {
-    let [zero, infinity] = [0.0, f64::INFINITY].map(|number| Expr::new(number).cast::<T>());
-    let vertices = vertices(graph, lengths)?;
-    let edges = shortest_edges(graph, lengths)?;
-
-    let start = start(graph, vertices, source, [zero, infinity])?;
-    let searched = graph.repeat(start, vertices.len(), |body, (distances, frontier)| {
-        let leaving = body.select_rows(edges, frontier)?;
-        let (ends, offered) =
-            (body.eval(leaving.cols())?, body.eval(distances.at(frontier.at(leaving.rows())) + leaving.values())?);
-        let is_shorter = body.eval(offered.lt(distances.at(ends)))?;
-        let (ends, offered) = (body.compact(ends, is_shorter)?, body.compact(offered, is_shorter)?);
-        let next = (body.scatter(distances, ends, offered, Reduce::Min)?, body.unique(ends)?);
-        Ok(Pass::new(next).until(ends.len().eq(0)))
-    })?;
-    Ok(searched.with_state(searched.state.0))
+    let (search, vertices, edges) = (search.into(), vertices(graph, lengths)?, shortest_edges(graph, lengths)?);
+    let start = search.start(graph, vertices, [0.0, f64::INFINITY].map(|number| Expr::new(number).cast::<T>()))?;
+    let distances = search.run(graph, edges, start, Traversal::least(|distance, length| distance + length))?;
+    in_passes(graph, distances, 1)
 }

@@ -21,6 +21,6 @@ mod register;
 mod simd;
 
 pub(crate) use instruction::Type;
-pub(crate) use ptx::{Ending, Memory, Ptx, Step, Variable};
+pub(crate) use ptx::{Ending, Memory, Ptx, Step, Variable, fill_holes};
 pub(crate) use register::{Emitter, Register};
 pub(crate) use simd::{Machine, Position, Recorder, STRIP, Tape};

@@ -11,7 +11,7 @@ const MOST_SHOWN: usize = 20;
 /// Equal in shape and in what they store, in the same order. As with the elements themselves, NaN equals nothing.
 impl<D: Data> PartialEq for Host<D> {
     fn eq(&self, other: &Self) -> bool {
-        let [a, b] = [self, other].map(|host| host.value());
+        let [a, b] = [self, other].map(|host| host.value().unprepared());
         let mut positions = a.columns().iter().zip(b.columns()).rev().skip(1);
         a.spec().as_bound() == b.spec().as_bound()
             && positions.all(|(a, b)| a.bytes() == b.bytes())
@@ -22,7 +22,7 @@ impl<D: Data> PartialEq for Host<D> {
 /// Shows the first 20 entries, rows and columns. A precision, as in `{:.3}`, applies to each element.
 impl<D: Data> fmt::Display for Host<D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let value = self.value();
+        let value = &self.value().unprepared();
         let (elements, row_len) = (value.values().as_slice::<D::Element>(), value.spec().row_len());
         match value.spec().kind {
             Kind::Scalar => fmt::Debug::fmt(&elements[0], f),

@@ -57,6 +57,8 @@ pub(crate) enum Kind {
     Csr,
     /// [`Csc`](crate::Csc): an offset for each column and one more, rows and values.
     Csc,
+    /// [`Prepared`](crate::Prepared): offsets followed by a layout, columns and values.
+    Prepared,
 }
 
 impl Kind {
@@ -65,7 +67,7 @@ impl Kind {
         match self {
             Self::Scalar | Self::Array => rank == 0,
             Self::Dense => rank < Shape::MAX_RANK,
-            Self::Triplets | Self::Coo | Self::Csr | Self::Csc => rank == 2,
+            Self::Triplets | Self::Coo | Self::Csr | Self::Csc | Self::Prepared => rank == 2,
         }
     }
 }
@@ -99,6 +101,8 @@ pub(crate) struct Spec {
     /// Whether it is known to be a compressed matrix whose lines are best taken one to a thread. Only the specs of values
     /// say so, and not those that ops infer from.
     pub has_short_lines: bool,
+    /// For a prepared matrix, whether it is in slices, if the host knows. This too is said only of values.
+    pub is_sliced: Option<bool>,
 }
 
 fn padded_bytes((dtype, count): (DType, usize)) -> usize {
@@ -115,6 +119,7 @@ impl Spec {
             order: Order::Unknown,
             counted: [false; 2],
             has_short_lines: false,
+            is_sliced: None,
         }
     }
 
@@ -190,7 +195,7 @@ impl Spec {
 
     /// The same, without what only its entries can show.
     pub(crate) fn as_bound(self) -> Self {
-        Self { has_short_lines: false, ..self }
+        Self { has_short_lines: false, is_sliced: None, ..self }
     }
 
     pub(crate) fn with_order(self, order: Order) -> Self {
@@ -205,6 +210,9 @@ impl Spec {
             Kind::Dense => smallvec![(self.dtype, self.elements())],
             Kind::Triplets | Kind::Coo => smallvec![indices, indices, values],
             Kind::Csr | Kind::Csc => smallvec![(DType::U32, self.lines().0 as usize + 1), indices, values],
+            Kind::Prepared => {
+                smallvec![(DType::U32, self.shape[0] as usize + 1 + self.layout_words()), indices, values]
+            }
         }
     }
 
@@ -251,7 +259,7 @@ impl Spec {
                 Kind::Scalar => "SCALAR",
                 Kind::Array => "array",
                 Kind::Dense => "dense",
-                Kind::Triplets | Kind::Coo | Kind::Csr | Kind::Csc => "new",
+                Kind::Triplets | Kind::Coo | Kind::Csr | Kind::Csc | Kind::Prepared => "new",
             };
             return Err(Cause::Invalid(format!("this bound does not suit {}; use `Bound::{maker}`", self.type_name())));
         }
@@ -323,6 +331,16 @@ impl Spec {
             Kind::Triplets | Kind::Coo | Kind::Csr | Kind::Csc => Ok(()),
             _ => Err(self.mismatch("Triplets, Coo, Csr or Csc")),
         }
+    }
+
+    /// As `expect_sparse`, but the matrix may be prepared.
+    pub(crate) fn expect_matrix(&self) -> Result<(), Cause> {
+        if self.kind == Kind::Prepared { Ok(()) } else { self.expect_sparse() }
+    }
+
+    /// Whether its first part is offsets, whose number does not follow its length.
+    pub(crate) fn has_offsets(&self) -> bool {
+        self.is_compressed() || self.kind == Kind::Prepared
     }
 
     /// Checks that `other` has this shape.

@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 
 use super::engine::Engine;
 use super::{Backend, Executor, Plan};
-use crate::data::{Array, Coo, Csc, Csr, Data, Dense, Element, Host, Owner, Scalar, Triplets, Value};
+use crate::data::{Array, Coo, Csc, Csr, Data, Dense, Element, Host, Owner, Prepared, Scalar, Triplets, Value};
 use crate::error::Result;
 
 impl Executor {
@@ -65,4 +65,4 @@ macro_rules! downloadable {
     )*};
 }
 
-downloadable!(Array, Dense, Scalar, Triplets, Coo, Csr, Csc);
+downloadable!(Array, Dense, Scalar, Triplets, Coo, Csr, Csc, Prepared);

@@ -10,7 +10,7 @@ use petgraph::graph::NodeIndex;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Graph, Port};
-use crate::data::{Bound, Column, DType, Data, Element, Literal, MAX_ENTRIES, Spec, Value};
+use crate::data::{Bound, Column, DType, Data, Element, Kind, Literal, MAX_ENTRIES, Spec, Value};
 use crate::error::{Cause, Error, Result};
 use crate::launch::{GeneratedKernel, Lowering, Target};
 use crate::panics::catch_panic;
@@ -73,6 +73,17 @@ pub(crate) trait Operation: DynEq + Debug + Send + Sync {
     /// False for a user's op. A built-in op's CPU code never blocks, and its time is predictable from its sizes.
     fn is_built_in(&self) -> bool {
         true
+    }
+
+    /// Whether it is a long op that does a part of its work in each pass of a loop of its own, so that it can pause. It
+    /// is that body's only task, so its scratch memory lasts from pass to pass. Users never see those passes.
+    fn is_resumable(&self) -> bool {
+        false
+    }
+
+    /// Whether an operand can be a [`Prepared`](crate::Prepared) matrix.
+    fn takes_prepared(&self) -> bool {
+        false
     }
 
     /// Whether the op assumes that an input's capacity equals its length. Its plan then skips size rounding.
@@ -333,6 +344,10 @@ impl Op {
         &self.role
     }
 
+    pub(crate) fn is_resumable(&self) -> bool {
+        matches!(&self.role, Role::Compute(operation) if operation.is_resumable())
+    }
+
     pub(crate) fn is_named(&self) -> bool {
         self.given_name.is_some()
     }
@@ -355,7 +370,10 @@ impl Op {
             Role::Constant(value) => value.spec().check_as_input().map(|()| smallvec![*value.spec()]),
             Role::Parameter(spec) => Ok(smallvec![*spec]),
             Role::Output { .. } => Ok(inputs.into()),
-            Role::Compute(operation) => operation.checked_infer(inputs),
+            Role::Compute(operation) => match inputs.iter().find(|input| input.kind == Kind::Prepared) {
+                Some(prepared) if !operation.takes_prepared() => Err(prepared.mismatch("its `to_csr`")),
+                _ => operation.checked_infer(inputs),
+            },
             Role::Composite(_) => unreachable!("it has an expansion"),
             Role::Control(control) => control.infer(inputs),
             Role::Uncount => Ok(inputs[0].uncounted()),

@@ -2,6 +2,8 @@
 
 use std::any::Any;
 use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
 /// The place where a backend keeps such a kernel once it has loaded it. The op and all its launches share the place, so
@@ -31,5 +33,29 @@ impl PartialEq for GeneratedKernel {
 impl fmt::Debug for GeneratedKernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(Self::NAME)
+    }
+}
+
+/// A field of an op that is made from its other fields, and so takes no part in comparing or hashing ops.
+#[derive(Debug, Default)]
+pub(crate) struct Derived<T>(pub T);
+
+impl<T> PartialEq for Derived<T> {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl<T> Eq for Derived<T> {}
+
+impl<T> Hash for Derived<T> {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+impl<T> Deref for Derived<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
     }
 }

@@ -17,30 +17,49 @@ pub(crate) struct DeviceValue {
     pub counts: Option<Box<[Length; 2]>>,
     /// As [`Spec::has_short_lines`]. It is kept apart, so that a result has it only if it shares an input's pattern.
     pub has_short_lines: bool,
+    /// For a prepared matrix, 1 if it is in slices and otherwise 0, if the host knows that or will be told.
+    pub is_sliced: Option<Length>,
     /// Whether its memory is sure to hold a known length. It may not if it is a view, or if a check of its length will fail.
     pub is_backed: bool,
 }
 
 impl DeviceValue {
     pub fn new(spec: Spec, parts: impl IntoIterator<Item = Pointer>, len: Length) -> Self {
-        Self { spec, parts: parts.into_iter().collect(), len, counts: None, has_short_lines: false, is_backed: false }
+        Self {
+            spec,
+            parts: parts.into_iter().collect(),
+            len,
+            counts: None,
+            has_short_lines: false,
+            is_sliced: None,
+            is_backed: false,
+        }
     }
 
     /// The same value, with each of its addresses changed.
     pub fn moved(&self, change: impl Fn(Pointer) -> Pointer) -> Self {
-        let len = self.len.word().map_or(self.len, |word| Length::Counted(change(word)));
-        Self { parts: self.parts.iter().copied().map(&change).collect(), len, counts: None, ..*self }
+        let moved = |len: Length| len.word().map_or(len, |word| Length::Counted(change(word)));
+        let parts = self.parts.iter().copied().map(&change).collect();
+        Self { parts, len: moved(self.len), counts: None, is_sliced: self.is_sliced.map(moved), ..*self }
     }
 
     /// The value's final spec after a run. `len_of` reads that run's lengths.
     pub fn outcome(&self, len_of: impl Fn(Length) -> usize) -> Spec {
-        let spec = Spec { has_short_lines: self.has_short_lines, ..self.spec.with_capacity(len_of(self.len)) };
+        let is_sliced = self.is_sliced.map(|flag| flag.known().unwrap_or_else(|| len_of(flag)) != 0);
+        let spec =
+            Spec { has_short_lines: self.has_short_lines, is_sliced, ..self.spec.with_capacity(len_of(self.len)) };
         self.counts.as_deref().map_or(spec, |counts| spec.with_shape(counts.map(|count| len_of(count) as u32).into()))
     }
 
     /// An array's elements, or a matrix's values.
     pub fn values(&self) -> Pointer {
         self.parts[self.parts.len() - 1]
+    }
+
+    /// Whether a formula computes this matrix's rows itself. It loads them before the previous kernel has ended, so they
+    /// must have been written before the routine began.
+    pub fn suits_a_thread_a_row(&self) -> bool {
+        self.has_short_lines && (self.parts[0].depth > 0 || matches!(self.parts[0].buffer, Buffer::Input { .. }))
     }
 
     /// This scalar, as an argument.
@@ -191,12 +210,20 @@ impl<'a> Lowering<'a> {
     ) -> DeviceValue {
         let mut result = DeviceValue::new(self.next_spec(), parts, len);
         result.is_backed = has_own_memory && len.known().is_some_and(|len| len <= result.spec.capacity);
-        let shares_pattern =
-            |input: &DeviceValue| input.parts[..2] == result.parts[..2] && input.spec.lines() == result.spec.lines();
-        result.has_short_lines = result.spec.is_compressed()
-            && self.inputs.iter().any(|input| input.has_short_lines && shares_pattern(input));
+        let shares_pattern = |input: &&DeviceValue| {
+            let both_have_offsets = input.spec.has_offsets() && result.spec.has_offsets();
+            both_have_offsets && input.parts[..2] == result.parts[..2] && input.spec.lines() == result.spec.lines()
+        };
+        if let Some(input) = self.inputs.iter().find(shares_pattern) {
+            (result.has_short_lines, result.is_sliced) = (input.has_short_lines, input.is_sliced);
+        }
         self.outputs.push(result.clone());
         result
+    }
+
+    /// Adds the next result, as it is described.
+    pub fn describe(&mut self, result: DeviceValue) {
+        self.outputs.push(result);
     }
 
     /// Makes the next result a padded matrix, whose true rows and columns these lengths count.

@@ -60,6 +60,11 @@ pub struct Repeated<N> {
 }
 
 impl<N> Repeated<N> {
+    /// An outcome of your own, for a function that returns one but has no loop.
+    pub fn new(state: N, passes: Node<Scalar<u32>>, converged: Node<Scalar<bool>>) -> Self {
+        Self { state, passes, converged }
+    }
+
     /// The same loop's outcome, with other values for its state.
     pub fn with_state<M>(self, state: M) -> Repeated<M> {
         Repeated { state, passes: self.passes, converged: self.converged }

@@ -8,7 +8,7 @@ use rand::{Rng, SeedableRng};
 
 use super::{
     Binary, Diagonal, Duplicate, Expr, GatherOptions, Interleave, Keep, Reduce, Replacement, Scan, Semiring, SortOrder,
-    Triangle, Unary,
+    Traversal, Triangle, Unary,
 };
 use crate::data::{Array, Bound, Csr, DType, Dense, Kind, Spec};
 use crate::graph::{Op, Role};
@@ -50,6 +50,8 @@ fn ops() -> Vec<Op> {
         Op::unique(), Op::reserve(5), Op::transpose_to_csr(), Op::matmul(Semiring::PlusTimes), Op::spmm_mean(), Op::sddmm(Semiring::MinPlus),
         Op::matmul_masked(Semiring::OrAnd, Keep::Inside), Op::matmul_masked(Semiring::OrAnd, Keep::Outside),
         Op::spmv_over(Semiring::MaxMin), Op::spmv_masked(Semiring::MaxMin), Op::spmspv(Semiring::PlusTimes),
+        Op::union_find(), Op::traverse::<f32, Csr<f32>>(Traversal::least(|value, edge| value + edge)), Op::row_lengths_at(),
+        Op::prepare(), Op::by_rows(DType::F64),
         Op::levels(Triangle::Lower), Op::group_by_level(), Op::solve_triangular(Triangle::Upper, Diagonal::Unit),
     ]
 }

@@ -42,6 +42,7 @@ impl FlatGraph {
                     Origin { label, ..*whole }
                 }
                 Scope::StepsOf(whole) => whole.clone(),
+                Scope::BodyOf(outer) if op.is_resumable() => Origin { label: outer.label.clone(), index },
                 Scope::BodyOf(outer) if !op.is_named() => {
                     Origin { label: format!("{}/{}", outer.label, op.label(index)), index }
                 }

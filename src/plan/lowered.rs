@@ -91,7 +91,8 @@ pub(crate) struct LoweredBody {
     pub(super) report: Pointer,
     /// The body's control block, as the enclosing routine addresses it.
     pub(super) start: Pointer,
-    pub(super) fails_in_a_pass: bool,
+    /// Whether its errors name a pass.
+    pub fails_in_a_pass: bool,
     /// Whether passes launched after the loop's end do nothing, so that the loop can be unrolled.
     pub can_overshoot: bool,
 }
@@ -170,6 +171,7 @@ pub(super) fn as_inputs(inputs: impl Iterator<Item = (Spec, usize)>) -> impl Ite
         let parts = (0..spec.parts().len()).map(|part| Pointer::from(Buffer::Input { input, part }));
         DeviceValue {
             has_short_lines: spec.has_short_lines,
+            is_sliced: spec.is_sliced.map(|is_sliced| Length::Known(is_sliced.into())),
             is_backed: true,
             ..DeviceValue::new(spec.as_bound(), parts, Length::Known(len))
         }
@@ -178,7 +180,7 @@ pub(super) fn as_inputs(inputs: impl Iterator<Item = (Spec, usize)>) -> impl Ite
 
 /// Inputs at their bounds. Matrices are taken to have short lines, as a run's graph can gain kernels but never sheds any.
 pub(super) fn at_bounds(bounds: &[Spec]) -> impl Iterator<Item = DeviceValue> {
-    as_inputs(bounds.iter().map(|&bound| (Spec { has_short_lines: bound.is_compressed(), ..bound }, bound.capacity)))
+    as_inputs(bounds.iter().map(|&bound| (Spec { has_short_lines: bound.has_offsets(), ..bound }, bound.capacity)))
 }
 
 /// What follows a routine's last kernels.

@@ -242,6 +242,11 @@ impl Tasks {
         self.tasks.iter().any(|task| task.operation().map_or_else(|| in_bodies(task), holds))
     }
 
+    /// Whether this is the body of a [resumable](Operation::is_resumable) op.
+    pub fn is_resumable(&self) -> bool {
+        self.tasks.iter().filter_map(Task::operation).any(Operation::is_resumable)
+    }
+
     /// The tasks that have a generated kernel, including those in bodies.
     pub fn generated<'a>(&'a self) -> Vec<(&'a Task, Arc<dyn Generates>)> {
         let of_task = |task: &'a Task| match &task.kind {

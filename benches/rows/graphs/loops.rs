@@ -1,22 +1,14 @@
 //! Loops that run on the device until they are done.
 
-use sparsedag::algorithms::{
-    ConjugateGradient, PageRank, breadth_first, breadth_first_both_ways, conjugate_gradient, pagerank,
-};
+use sparsedag::algorithms::{ConjugateGradient, PageRank, conjugate_gradient, pagerank};
 use sparsedag::{Array, Backend, Bound, Csc, Element, Executor, Node, Pass, Repeated, Run, Scalar};
 
 use super::model::Model;
 use super::{grid128, rmat20};
 use crate::common::save::Folder;
-use crate::common::workloads::{Grid, System, Triplets};
+use crate::common::workloads::{Grid, System};
 use crate::resident::Resident;
 use crate::session::{Session, csr, time};
-
-#[derive(Clone, Copy)]
-enum Search {
-    Forwards,
-    BothWays,
-}
 
 pub async fn run(session: &mut Session) {
     if session.wants("loop-pass") {
@@ -41,18 +33,6 @@ pub async fn run(session: &mut Session) {
     if session.wants("cg-grid128") {
         solving(session, "cg-grid128", grid128(session)).await;
     }
-    for (id, search) in [("bfs-rmat20", Search::Forwards), ("bfs-both-ways-rmat20", Search::BothWays)] {
-        if session.wants(id) {
-            let work = rmat20(session);
-            let degrees = work.matrix.row_lengths(work.order);
-            let hub = (0..work.order).max_by_key(|&vertex| degrees[vertex as usize]).unwrap();
-            searching(session, id, search, (work.order, &work.matrix), hub).await;
-        }
-    }
-    if session.wants("bfs-grid") {
-        let grid = grid128(session);
-        searching(session, "bfs-grid", Search::Forwards, (grid.order, &grid.matrix), 0).await;
-    }
 }
 
 async fn check_one_launch(executor: &Executor, warm_run: Run) {
@@ -64,7 +44,7 @@ async fn check_one_launch(executor: &Executor, warm_run: Run) {
 }
 
 /// Times a solve whose result and passes satisfy `check`.
-async fn measure<T: Element>(
+pub(super) async fn measure<T: Element>(
     session: &mut Session,
     id: &str,
     mut graph: Resident,
@@ -133,26 +113,4 @@ async fn solving(session: &mut Session, id: &str, grid: &Grid) {
         assert!(residual <= 1.001 * tolerance, "the relative residual is {residual}");
     };
     measure(session, id, graph, solved.into(), check).await;
-}
-
-async fn searching<T: Element + Default + Into<f64>>(
-    session: &mut Session,
-    id: &str,
-    search: Search,
-    (order, matrix): (u32, &Triplets<T>),
-    source: u32,
-) {
-    let expected = Model::new(order, matrix).levels(source);
-    session.save(id, &|folder: &mut Folder| {
-        folder.fact("source", source.into());
-        folder.array("levels", &expected)
-    });
-    let mut graph = Resident::new(&session.executor);
-    let (edges, source) =
-        (graph.matrix(&csr(order, matrix)).await, graph.given(&Scalar::new(source), Bound::SCALAR).await);
-    let searched = match search {
-        Search::Forwards => breadth_first(&mut graph, edges, source),
-        Search::BothWays => breadth_first_both_ways(&mut graph, edges, edges, source),
-    };
-    measure(session, id, graph, searched.unwrap(), |levels, _| assert!(levels == expected)).await;
 }

@@ -2,7 +2,9 @@
 
 mod loops;
 mod model;
+mod prepared;
 mod products;
+mod searches;
 mod selections;
 
 use std::sync::LazyLock;
@@ -20,6 +22,8 @@ pub async fn run(session: &mut Session) {
     selections::run(session).await;
     products::run(session).await;
     loops::run(session).await;
+    searches::run(session).await;
+    prepared::run(session).await;
 }
 
 /// Saved once for the peers of all its rows, which find it beside the row's own workload.

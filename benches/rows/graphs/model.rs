@@ -1,6 +1,6 @@
 //! The right answers for these rows, computed plainly on the host.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use rayon::prelude::*;
 
@@ -108,6 +108,23 @@ impl<'a, T: Copy + Default + Into<f64> + Send + Sync> Model<'a, T> {
             (ranks, passes) = (next, passes + 1);
         }
         (ranks, passes)
+    }
+
+    /// Dijkstra's algorithm. `update` gets the values at an edge's two ends and its own, and gives one for its end.
+    pub fn settle(&self, mut values: Vec<u32>, update: impl Fn(u32, u32, T) -> u32) -> Vec<u32> {
+        let mut pending = BTreeMap::<u32, Vec<u32>>::new();
+        (0..).zip(&values).for_each(|(vertex, &value)| pending.entry(value).or_default().push(vertex));
+        while let Some((value, mut vertices)) = pending.pop_first().filter(|&(value, _)| value < u32::MAX) {
+            vertices.retain(|&vertex| values[vertex as usize] == value);
+            for (end, edge) in vertices.into_iter().flat_map(|vertex| self.row(vertex)) {
+                let updated = update(value, values[end as usize], edge);
+                if updated < values[end as usize] {
+                    values[end as usize] = updated;
+                    pending.entry(updated).or_default().push(end);
+                }
+            }
+        }
+        values
     }
 
     /// Each vertex's fewest edges from `source`, or `u32::MAX`.

@@ -1,6 +1,6 @@
 //! A graph's edges, as a random walk follows them.
 
-use crate::{Array, Csr, Element, Expr, Graph, Node, Real, Reduce, Result, Source, Sparse};
+use crate::{Array, Csr, Element, Expr, Graph, Matrix, Node, Prepared, Real, Reduce, Result, Source, Sparse};
 
 /// Edges with weights of type `T`, from a matrix of `E`s.
 pub(super) struct Links<T, E> {
@@ -10,24 +10,26 @@ pub(super) struct Links<T, E> {
 }
 
 /// A row of in-edges for each vertex.
-enum Incoming<T, E> {
+pub(super) enum Incoming<T, E> {
     Even(Node<Csr<E>>),
+    /// Its values are not read.
+    Prepared(Node<Prepared<T>>),
     Weighted(Node<Csr<T>>),
 }
 
 impl<T: Real, E: Element> Links<T, E> {
-    /// Each distinct edge has the weight 1.
+    /// Each distinct edge has the weight 1. `pattern` is the matrix of `incoming`.
     pub fn even(
         graph: &mut Graph,
-        edges: impl Source<Data: Sparse<Element = E>>,
+        incoming: Incoming<T, E>,
+        pattern: Node<impl Matrix>,
         out_degrees: Option<Expr<Array<u32>>>,
     ) -> Result<Self> {
-        let incoming = graph.transpose_to_csr(edges)?;
         let out_degrees = match out_degrees {
-            Some(given) => checked_degrees(graph, given, incoming.cols())?,
-            None => graph.scatter(incoming.each_col().fill(0u32), incoming.cols(), 1, Reduce::Sum)?,
+            Some(given) => checked_degrees(graph, given, pattern.cols())?,
+            None => graph.scatter(pattern.each_col().fill(0u32), pattern.cols(), 1, Reduce::Sum)?,
         };
-        Ok(Self { incoming: Incoming::Even(incoming), out_weights: out_degrees.cast::<T>() })
+        Ok(Self { incoming, out_weights: out_degrees.cast::<T>() })
     }
 
     /// The weights of a vertex's out-edges are in proportion to their values.
@@ -59,12 +61,21 @@ impl<T: Real, E: Element> Links<T, E> {
 
     /// What arrives at each vertex, if each sends this much along an edge of weight 1.
     pub fn follow(&self, graph: &mut Graph, sent: Node<Array<T>>) -> Result<Node<Array<T>>> {
+        // Next to the product, the ones are never stored.
+        let one = Expr::new(1.0).cast::<T>();
         let incoming = match self.incoming {
-            // Next to the product, the ones are never stored.
-            Incoming::Even(pattern) => graph.with_values(pattern, Expr::new(1.0).cast::<T>())?,
+            Incoming::Prepared(pattern) => {
+                return graph.with_values(pattern, one).and_then(|ones| graph.spmv(ones, sent));
+            }
+            Incoming::Even(pattern) => graph.with_values(pattern, one)?,
             Incoming::Weighted(weights) => weights,
         };
-        graph.spmv(incoming, sent)
+        if !graph.pays_to_prepare(incoming) {
+            return graph.spmv(incoming, sent);
+        }
+        // It depends on no pass, so the loop does it once.
+        let prepared = graph.prepare(incoming)?;
+        graph.spmv(prepared, sent)
     }
 }
 

@@ -1,10 +1,12 @@
 //! PageRank, by power iteration.
 
 mod links;
+mod local;
 
-use self::links::Links;
+use self::links::{Incoming, Links};
+pub use self::local::{LocalPageRank, local_pagerank};
 use super::{Solved, vertices};
-use crate::{Array, Expr, Graph, IntoExpr, Node, Pass, Real, Result, Scalar, Source, Sparse};
+use crate::{Array, Element, Expr, Graph, IntoExpr, Node, Pass, Prepared, Real, Result, Scalar, Source, Sparse};
 
 /// Settings for [`pagerank`]. Each but `weighted` can be a literal, or a value that every run gives.
 #[derive(Clone, Debug)]
@@ -71,15 +73,52 @@ impl<T: Real> PageRank<T> {
 /// Each vertex's rank. The ranks sum to 1, and none is negative.
 ///
 /// The rank of a vertex without out-edges goes where restarts do. Unless it is [`weighted`](PageRank::weighted), the
-/// edges' values are not read, parallel edges count once, and a [`Csc`](crate::Csc) needs no conversion.
+/// edges' values are not read, parallel edges count once, and a [`Csc`](crate::Csc) needs no conversion. A large graph
+/// is [prepared](Graph::prepare) first.
 pub fn pagerank<T: Real>(graph: &mut Graph, edges: impl Source<Data: Sparse>, settings: PageRank<T>) -> Solved<T> {
-    let PageRank { damping, tolerance, most_passes, restart, out_degrees, weighted } = settings;
+    let (vertices, out_degrees) = (vertices(graph, edges)?, settings.out_degrees.clone());
+    let links = if settings.weighted {
+        Links::weighted(graph, edges, out_degrees)?
+    } else {
+        let incoming = graph.transpose_to_csr(edges)?;
+        Links::even(graph, Incoming::Even(incoming), incoming, out_degrees)?
+    };
+    iterate(graph, vertices, &links, settings)
+}
+
+/// As [`pagerank`], for a matrix whose entry (i, j) is an edge from j to i. For an undirected graph that is the same.
+/// Keep it [prepared](Graph::prepare), and unless it is weighted no run has to convert or prepare it again.
+pub fn pagerank_of_transpose<T: Real>(
+    graph: &mut Graph,
+    incoming: impl Source<Data = Prepared<T>>,
+    settings: PageRank<T>,
+) -> Solved<T> {
+    let (vertices, out_degrees) = (vertices(graph, incoming)?, settings.out_degrees.clone());
+    let links = if settings.weighted {
+        let entries = graph.to_triplets(incoming)?;
+        let edges = graph.transpose(entries)?;
+        Links::weighted(graph, edges, out_degrees)?
+    } else {
+        let incoming = graph.prepare(incoming)?;
+        Links::<T, T>::even(graph, Incoming::Prepared(incoming), incoming, out_degrees)?
+    };
+    iterate(graph, vertices, &links, settings)
+}
+
+fn checked_damping(graph: &mut Graph, damping: Expr<Scalar<f64>>) -> Result<Node<Scalar<f64>>> {
+    let damping = graph.eval(damping.require(damping.ge(0.0) & damping.le(1.0)))?;
+    graph.named("damping, which must be from 0 to 1", damping)
+}
+
+fn iterate<T: Real, E: Element>(
+    graph: &mut Graph,
+    vertices: Node<Array<u32>>,
+    links: &Links<T, E>,
+    settings: PageRank<T>,
+) -> Solved<T> {
+    let PageRank { damping, tolerance, most_passes, restart, .. } = settings;
     let [zero, half, one] = [0.0, 0.5, 1.0].map(|number| Expr::new(number).cast::<T>());
-    let vertices = vertices(graph, edges)?;
-    let links =
-        if weighted { Links::weighted(graph, edges, out_degrees)? } else { Links::even(graph, edges, out_degrees)? };
-    let damping = graph.eval(damping.require(damping.ge(0.0) & damping.le(1.0)).round_to::<T>())?;
-    let damping = graph.named("damping, which must be from 0 to 1", damping)?;
+    let damping = checked_damping(graph, damping).and_then(|damping| graph.eval(damping.round_to::<T>()))?;
     let restart = restart.map(|weights| restart_shares(graph, weights)).transpose()?;
     let share = graph.eval(links.out_weights.eq(&zero).select(&zero, damping / &links.out_weights))?;
     // An even restart is one number for all vertices, which saves each pass from reading an array.

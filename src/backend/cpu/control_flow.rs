@@ -48,8 +48,10 @@ impl Runner<'_> {
         let (mut carried, mut passes, mut converged) = (inputs, 0, condition);
         while !converged && passes < most {
             self.pause_if_asked().await;
-            let in_pass =
-                |halt| if let Halt::Failed(error) = halt { Halt::Failed(error.in_pass(passes)) } else { halt };
+            let in_pass = |halt| match halt {
+                Halt::Failed(error) if body.1.fails_in_a_pass => Halt::Failed(error.in_pass(passes)),
+                _ => halt,
+            };
             if let (&[once], 0) = (preheader, passes) {
                 invariants
                     .extend(self.run_body(once, [&carried[..], &invariants].concat(), note).await.map_err(in_pass)?);

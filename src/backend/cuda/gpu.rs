@@ -22,7 +22,7 @@ use super::traffic::Traffic;
 use crate::error::{Error, Result};
 use crate::graph::{Generates, Operation};
 use crate::kernels;
-use crate::launch::{GeneratedKernel, Image, Kernel, Target};
+use crate::launch::{Image, Kernel, Target};
 
 /// The first driver that can list a module's functions and their parameters.
 const OLDEST_DRIVER: i32 = 12040;
@@ -247,8 +247,7 @@ impl Gpu {
             Kernel::Own(name) => (None, name),
             Kernel::Users(image, name) => (Some(image), name),
             Kernel::Generated(ref kernel) => {
-                let function =
-                    kernel.loaded::<Module>().and_then(|module| module.functions.get(GeneratedKernel::NAME).cloned());
+                let function = kernel.loaded::<Module>().and_then(|module| module.functions.values().next().cloned());
                 return function.ok_or_else(|| Error::Internal("a generated kernel was not loaded".into()));
             }
         };

@@ -5,6 +5,7 @@ mod control;
 mod memory;
 mod prelude;
 mod step;
+mod template;
 
 use std::cell::RefCell;
 use std::fmt::{self, Display, Write};
@@ -13,6 +14,7 @@ pub(crate) use control::Variable;
 pub(crate) use memory::Memory;
 pub(crate) use prelude::Ending;
 pub(crate) use step::Step;
+pub(crate) use template::fill_holes;
 
 use self::prelude::PRELUDE;
 use super::Register;
@@ -135,26 +137,32 @@ impl Ptx {
         self.when(never, || self.barrier());
     }
 
-    /// The whole module, for blocks of `threads` of which a multiprocessor must be able to hold `resident_blocks`. Its
-    /// version of PTX is the newest that driver 550 takes.
-    pub fn finish(self, argument_bytes: usize, threads: u32, resident_blocks: u32) -> String {
+    /// Declares the registers and the memory, and then has the instructions.
+    fn into_code(self) -> String {
         let Text { declarations, body, registers, .. } = self.text.into_inner();
         let declare = |((prefix, ty), count)| format!("    .reg .{ty} %{prefix}<{}>;\n", count + 1);
-        let registers = String::from_iter(CLASSES.into_iter().zip(registers).map(declare));
-        let target = if self.target.starts_kernels_early { "sm_90" } else { "sm_80" };
-        let name = GeneratedKernel::NAME;
+        CLASSES.into_iter().zip(registers).map(declare).chain([declarations, body]).collect()
+    }
+
+    /// The whole module, for blocks of `threads` of which a multiprocessor must be able to hold `resident_blocks`.
+    pub fn finish(self, argument_bytes: usize, threads: u32, resident_blocks: u32) -> String {
+        let (header, name) = (header(self.target), GeneratedKernel::NAME);
+        let code = self.into_code();
         format!(
-            ".version 8.4
-.target {target}
-.address_size 64
-{PRELUDE}
+            "{header}{PRELUDE}
 .visible .entry {name}(.param .align 8 .b8 step[{STEP_BYTES}], .param .align 8 .b8 arguments[{argument_bytes}])
 .maxntid {threads}
 .minnctapersm {resident_blocks}
 {{
-{registers}{declarations}{body}    ret;
+{code}    ret;
 }}
 "
         )
     }
+}
+
+/// Its version of PTX is the newest that driver 550 takes.
+fn header(target: Target) -> String {
+    let target = if target.starts_kernels_early { "sm_90" } else { "sm_80" };
+    format!(".version 8.4\n.target {target}\n.address_size 64\n")
 }

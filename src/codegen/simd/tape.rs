@@ -67,6 +67,11 @@ impl Recorder {
         self.record(Action::Gather { source, width }, Type::holding(width), &[index.operand])
     }
 
+    /// One 64-bit element of a source, which is the same for all the elements that are computed.
+    pub fn uniform(&self, source: usize, index: usize) -> Register<'_> {
+        self.gather(source, size_of::<u64>(), self.literal(Type::U32, index as u64))
+    }
+
     /// The code that these outputs need.
     pub fn finish(&self, outputs: &[Register<'_>]) -> Tape {
         let instructions = std::mem::take(&mut self.0.borrow_mut().0);

@@ -14,12 +14,16 @@ pub(crate) struct AxisLength {
 }
 
 impl Operation for AxisLength {
+    fn takes_prepared(&self) -> bool {
+        true
+    }
+
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         Some(["rc->r", "rc->c"][self.axis])
     }
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
-        inputs[0].expect_sparse()?;
+        inputs[0].expect_matrix()?;
         Ok(smallvec![Spec::array(DType::U32, inputs[0].shape[self.axis] as usize)])
     }
 

@@ -17,7 +17,7 @@ impl Lowering<'_> {
     /// What a kernel needs for that, unless the value is a scalar.
     pub(crate) fn copying(&self, from: &DeviceValue, to: &DeviceValue, room: Room) -> (Grid, CopyArgs) {
         let (spec, parts) = (from.spec, from.spec.parts());
-        let offsets = spec.is_compressed().then(|| parts[0].1);
+        let offsets = spec.has_offsets().then(|| parts[0].1.min(to.spec.parts()[0].1));
         let copied = |part: usize| {
             let source = *from.parts.get(part).filter(|&&source| source != to.parts[part])?;
             let elements = Move::new(source, to.parts[part], parts[part].0.size());

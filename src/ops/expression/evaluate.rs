@@ -50,6 +50,26 @@ impl Op {
     }
 }
 
+impl Op {
+    /// This op, with these expressions of [`Expr::port`]s for its operands.
+    pub(crate) fn of_expressions(self, operands: Vec<Tree>) -> Self {
+        let (leaves, op) = (Leaves::numbered(&operands), self.clone());
+        let arity = leaves.arity;
+        let steps = Decomposition::new(move |steps, given| {
+            let operand = |tree: &Tree| match tree.what {
+                What::Leaf(Leaf::Numbered(port)) => {
+                    steps.spec(given[port]).expect(tree.kind, tree.dtype)?;
+                    Ok(given[port])
+                }
+                _ => steps.step_by(leaves.eval(tree), given),
+            };
+            let operands = operands.iter().map(operand).collect::<Result<Ports>>()?;
+            steps.push(op.clone(), &operands)
+        });
+        Self::new(self.name().to_owned(), arity, steps)
+    }
+}
+
 /// Which of an op's input ports each leaf of its expressions stands for.
 #[derive(Clone, Debug)]
 pub(super) struct Leaves {
@@ -90,7 +110,8 @@ impl Leaves {
 
     pub fn port(&self, leaf: Leaf) -> Result<usize, &'static str> {
         const MIXED: &str = "a `Graph`'s methods take expressions of handles, and an `Op` those of `Expr::port`s";
-        self.ports.get(&leaf).copied().ok_or(MIXED)
+        const ESCAPED: &str = "a closure's argument can be used only in the expression that the closure returns";
+        self.ports.get(&leaf).copied().ok_or(if let Leaf::Argument(_) = leaf { ESCAPED } else { MIXED })
     }
 }
 
@@ -158,7 +179,7 @@ impl Eval {
 }
 
 /// Three arguments, the last of these repeated if they are fewer.
-fn three(terms: &[usize]) -> [usize; 3] {
+pub(super) fn three(terms: &[usize]) -> [usize; 3] {
     std::array::from_fn(|index| terms[index.min(terms.len() - 1)])
 }
 

@@ -1,5 +1,6 @@
 //! Expressions: from the typed operators that users write, through an untyped tree, to formulas that one kernel runs.
 
+mod callback;
 mod evaluate;
 mod expr;
 mod extent;
@@ -16,7 +17,7 @@ mod types;
 pub(crate) use expr::HasTree;
 pub use expr::{Expr, IntoExpr};
 pub(crate) use extent::Extent;
-pub(crate) use formula::{Binding, Draft, Formula, Function};
+pub(crate) use formula::{Binding, Draft, Formula, Function, Inline};
 pub use operands::State;
 pub(crate) use operands::{FromParts, IntoTrees, Nested, for_each_tuple};
 pub use reductions::Lines;

@@ -49,6 +49,8 @@ impl Size {
 pub(super) enum Leaf {
     Port(Port),
     Numbered(usize),
+    /// Of a closure that an op evaluates itself.
+    Argument(usize),
 }
 
 /// What a branch computes. Each variant's comment lists its children.
@@ -283,8 +285,19 @@ impl Tree {
     }
 
     /// See [`Ranking::mirrored`].
-    pub(super) fn mirrored(&self) -> Self {
+    pub fn mirrored(&self) -> Self {
         self.flipping(Ranking::of(self.dtype).mirrored(0))
+    }
+
+    /// See [`Function::Rank`]. It is a `u32` or a `u64`, whichever holds the element.
+    pub fn rank(&self) -> Self {
+        let dtype = if self.dtype.size() == 8 { DType::U64 } else { DType::U32 };
+        if dtype == self.dtype { self.clone() } else { Self::apply(Function::Rank, dtype, &[self]) }
+    }
+
+    /// Undoes [`Self::rank`].
+    pub fn of_rank(&self, dtype: DType) -> Self {
+        if dtype == self.dtype { self.clone() } else { Self::apply(Function::OfRank, dtype, &[self]) }
     }
 
     pub(super) fn negated(&self) -> Self {

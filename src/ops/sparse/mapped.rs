@@ -75,7 +75,7 @@ fn map(function: Unary, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
 
 fn map_values(steps: &mut Graph, container: Port, change: impl FnOnce(&Tree) -> Tree) -> Result<Ports> {
     let tree = steps.tree_of(container);
-    if steps.spec(container).expect_sparse().is_err() {
+    if steps.spec(container).expect_matrix().is_err() {
         return Ok(smallvec![steps.port_of_tree(change(&tree))?]);
     }
     let values = steps.port_of_tree(change(&tree.entry_values()))?;

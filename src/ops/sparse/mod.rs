@@ -1,9 +1,11 @@
 //! Ops on sparse matrices.
 
 mod formats;
+mod graph;
 mod lines;
 mod mapped;
 mod merge;
+mod prepared;
 mod product;
 mod row_extremes;
 mod row_lengths;
@@ -19,9 +21,11 @@ pub(crate) use formats::convert::{Convert, Reorder};
 pub(crate) use formats::from_arrays::WithValues;
 pub(crate) use formats::keys::{KeysOf, ToCoo, ValuesOf};
 pub use formats::shape::IntoShape;
+pub use graph::Traversal;
 pub use mapped::Unary;
 pub use merge::Keep;
 pub(crate) use merge::{Factor, Interleave, Merge, UnsortedMerge};
+pub(crate) use prepared::Arrange;
 pub use product::semiring::Semiring;
 pub(crate) use product::vector::Spmv;
 pub(crate) use select::filter::Filter;

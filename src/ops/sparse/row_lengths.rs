@@ -1,7 +1,8 @@
 //! The number of entries in each row of a matrix.
 
-use crate::data::{Array, DType, Kind, Sparse};
-use crate::ops::expression::{Axis, Tree};
+use crate::data::{Array, Csr, DType, Element, Kind, MAX_ENTRIES, Sparse};
+use crate::error::Rule;
+use crate::ops::expression::{Axis, Function, IntoExpr, Size, Tree};
 use crate::ops::support::Reduce;
 use crate::ops::support::prelude::*;
 
@@ -11,10 +12,49 @@ impl Graph {
     pub fn row_lengths(&mut self, matrix: impl Source<Data: Sparse>) -> Result<Node<Array<u32>>> {
         self.apply(Op::row_lengths(), matrix)
     }
+
+    /// The same for only these rows of a `Csr`, at a cost that does not grow with the matrix. A row out of range fails the run.
+    pub fn row_lengths_at<T: Element>(
+        &mut self,
+        matrix: impl Source<Data = Csr<T>>,
+        rows: impl IntoExpr<Data = Array<u32>>,
+    ) -> Result<Node<Array<u32>>> {
+        self.apply(Op::row_lengths_at(), (matrix, rows))
+    }
 }
 
 declare_ops! {
     row_lengths(), arity 1 => RowLengths;
+    row_lengths_at(), arity 2 => Decomposition::new(row_lengths_at);
+}
+
+fn row_lengths_at(steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    steps.spec(operands[1]).expect_indices()?;
+    let (rows, count) = (steps.tree_of(operands[1]), steps.tree_of(operands[0]).size(Size::Of(Axis::Rows)));
+    let rows = rows.out_of_range(&count.with(Function::AtMost, &rows), Rule::Row, [&rows, &count]);
+    let matrix = steps.uncount(operands[0])?.value;
+    let offsets = steps.step(Offsets, &[matrix]).map(|offsets| steps.tree_of(offsets))?;
+    let ends = offsets.at(&rows.with(Function::Add, &Tree::constant(1u32)));
+    Ok(smallvec![steps.port_of_tree(ends.with(Function::Sub, &offsets.at(&rows)))?])
+}
+
+/// A `Csr`'s offsets, which are not copied.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Offsets;
+
+impl Operation for Offsets {
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        inputs[0].expect_csr()?;
+        Ok(smallvec![Spec::array(DType::U32, (inputs[0].shape[0] as usize + 1).min(MAX_ENTRIES))])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        node.alias([node.inputs[0].parts[0]], Length::Known(node.output_specs[0].capacity));
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        node.results([node.inputs[0].columns()[0].clone()])
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]

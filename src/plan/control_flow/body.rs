@@ -145,7 +145,8 @@ impl Body {
         let (handoff, mut last_copy) = hand_on(&mut tail, &transfers);
         // Unrolling needs every kernel to skip after the loop's end, which a user's kernel or a gate cannot do.
         let skips = |task: &Task| task.operation().is_some_and(|operation| operation.is_built_in());
-        let can_overshoot = again.is_some() && self.routine.work.tasks.iter().all(skips);
+        let counts_passes = again.is_some() && !self.routine.work.is_resumable();
+        let can_overshoot = counts_passes && self.routine.work.tasks.iter().all(skips);
         launch_copy(&mut tail, last_copy.take_if(|_| !can_overshoot));
         let last_copy = last_copy.map(|copy| (copy, tail.counters(1)));
         let (_, copies) = tail.finish().expect("it has no results");
@@ -201,7 +202,7 @@ impl Body {
             number,
             report,
             start,
-            fails_in_a_pass: again.is_some(),
+            fails_in_a_pass: counts_passes,
             can_overshoot,
         };
         (body, results.iter().map(|result| result.moved(relocated)).collect())

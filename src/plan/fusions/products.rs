@@ -4,17 +4,29 @@ use std::sync::Arc;
 
 use crate::data::Kind;
 use crate::graph::Fit;
-use crate::ops::{Cast, Convert, Draft, Draw, Extent, Reorder, Spmv, WithColumns, WithValues};
+use crate::ops::{Arrange, Cast, Convert, Draft, Draw, Extent, Reorder, Spmv, ValuesOf, WithColumns, WithValues};
 use crate::plan::flat::{FlatGraph, Wire};
 use crate::plan::rewrite::{Fusion, Rewriter, apply_once};
 
-pub(super) const FUSIONS: &[Fusion] = &[one_value_is_not_stored, draws_are_already_in_rows];
+pub(super) const FUSIONS: &[Fusion] = &[one_value_is_not_stored, one_value_is_not_prepared, draws_are_already_in_rows];
 
 fn one_value_is_not_stored(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
     let (&spmv, &[matrix, x]) = rewriter.flat.node_as::<Spmv>(node)? else { return None };
     let (_, &[pattern, value]) = rewriter.flat.made_by::<WithValues>(matrix, 0)? else { return None };
     (rewriter.flat.spec(value).kind == Kind::Scalar).then_some(())?;
     rewriter.add(node, Spmv { is_uniform: true, ..spmv }, &[pattern, x, value])
+}
+
+/// The same for a matrix that was given its one value before it was prepared.
+fn one_value_is_not_prepared(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
+    let (&spmv, &[matrix, x]) = rewriter.flat.node_as::<Spmv>(node)? else { return None };
+    let (_, &[arranged, values]) = rewriter.flat.made_by::<WithValues>(matrix, 0)? else { return None };
+    let (_, &[csr]) = rewriter.flat.made_by::<Arrange>(arranged, 0)? else { return None };
+    (rewriter.flat.made_by::<ValuesOf>(values, 0)?.1 == [csr]).then_some(())?;
+    let (_, &[pattern, value]) = rewriter.flat.made_by::<WithValues>(csr, 0)? else { return None };
+    (rewriter.flat.spec(value).kind == Kind::Scalar).then_some(())?;
+    let arranged = rewriter.add(arranged.node, Arrange, &[pattern])?[0];
+    rewriter.add(node, Spmv { is_uniform: true, ..spmv }, &[arranged, x, value])
 }
 
 /// Turns each ordinary product into a formula, which the arithmetic after it can then join. It must follow the other

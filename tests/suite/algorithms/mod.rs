@@ -1,7 +1,10 @@
 //! Whole algorithms, against cases worked by hand and against petgraph's.
 
+mod prepared;
 mod ranks;
+mod searches;
 mod solvers;
+mod structure;
 
 use std::collections::BTreeSet;
 
@@ -140,7 +143,7 @@ async fn a_warm_search_is_one_launch(rig: Rig) {
     sketch.bind_all(plan.run()).await.unwrap();
     let cold = rig.stats();
     let levels = sketch.bind_all(plan.run()).to_host().await.unwrap().host(output).unwrap();
-    assert!(levels.as_slice()[1..].iter().all(|&level| level == 1) && cold.reruns > 0);
+    assert!(levels.as_slice()[1..].iter().all(|&level| level == 1) && cold.reruns == 0);
     let warm = rig.stats();
     assert_eq!(
         (warm.reruns, warm.graph_launches - (warm.pauses - cold.pauses) * u64::from(rig.launches_graphs())),

@@ -84,6 +84,10 @@ fn built_in_inputs_match_their_models(backend: &'static str) {
         "graph_analytics sssp --source 7",
         "graph_analytics components",
         "graph_analytics triangles",
+        "graph_analytics parents --source 7",
+        "graph_analytics cores",
+        "graph_analytics labels --iterations 3",
+        "graph_analytics clustering",
         "conjugate_gradient",
         "conjugate_gradient --jacobi",
     ];
@@ -111,6 +115,7 @@ fn numbers_are_written_in_vertex_order(backend: &'static str) {
     let folder = Folder::new(backend);
     for (arguments, expected) in [
         ("bfs roads.mtx", "0\n1\n1\ninf\ninf\n"),
+        ("parents roads.mtx", "0\n0\n0\ninf\ninf\n"),
         ("sssp roads.mtx --source 4", "1\n1\n1.1\ninf\n0\n"),
         ("sssp clique.mtx --source 3", "1\n1\n1\n0\n"),
         ("sssp a.mtx", "0\n0.5\n"),

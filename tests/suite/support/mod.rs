@@ -4,6 +4,7 @@
 pub mod endless;
 pub mod formats;
 pub mod model;
+pub mod networks;
 #[macro_use]
 pub mod numeric;
 pub mod semiring;

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Check, Code, Formula, Function, Phase, Product, Term, Work, gpu};
+use super::{Check, Formula, Function, Phase, Product, Term, Work, gpu};
 use crate::data::{DType, Kind, Spec};
 use crate::graph::Operation;
+use crate::launch::Derived;
 use crate::ops::expression::{Axis, Size};
 
 /// Beyond this [weight](Formula::weight), a kernel takes too long to compile and has too few registers.
@@ -166,7 +167,7 @@ impl<W: Copy + PartialEq> Draft<W> {
     /// The formula with these results, and its operands, unless it is too large for one kernel.
     pub fn finish(self, results: Vec<usize>) -> Option<(Formula, Vec<W>)> {
         let Self { operands, has_extent, lines, terms, checks, product_ops } = self;
-        let (ends_passes, code) = (false, Code::default());
+        let (ends_passes, code) = (false, Derived::default());
         let formula = Formula { has_extent, lines, terms, results, checks, product_ops, ends_passes, code };
         (formula.weight() <= MOST_WEIGHT && gpu::fits(&formula)).then_some((formula, operands))
     }

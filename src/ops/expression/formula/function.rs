@@ -1,6 +1,6 @@
 //! One operator on elements of any primitive type, for both backends.
 
-use super::element::{from_bits, from_number, to_bits, to_number};
+use super::element::{from_bits, from_number, of_rank, rank, to_bits, to_number};
 use crate::codegen::{Emitter, Machine, Recorder, Register, Type, math};
 use crate::data::DType;
 
@@ -27,6 +27,9 @@ pub(crate) enum Function {
     Select,
     Copy,
     Convert,
+    /// An unsigned integer that orders as the element does, in which NaN is the greatest.
+    Rank,
+    OfRank,
     Sqrt,
     /// It is computed in `f64`, and then rounded.
     ReciprocalSqrt,
@@ -65,6 +68,8 @@ impl Function {
             Self::Or => return a | b,
             Self::Xor => return a ^ b,
             Self::Copy => return a,
+            Self::Rank => return rank(from, a),
+            Self::OfRank => return of_rank(to, a),
             Self::Select => return c.select(a, b),
             Self::Min | Self::Max => return self.extreme([a, b], [x(), y()]),
             Self::Less => x().lt(y()),

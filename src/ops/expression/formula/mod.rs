@@ -6,23 +6,24 @@ mod draft;
 mod element;
 mod function;
 mod gpu;
+mod inline;
 mod order;
 mod term;
 mod total;
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use self::check::Check;
 pub(crate) use self::draft::{Binding, Draft};
 pub(crate) use self::function::Function;
+pub(crate) use self::inline::{Inline, InlineTerm};
 use self::term::{Phase, Term};
 pub(crate) use self::term::{Product, Work};
 pub(crate) use self::total::Total;
 use super::Axis;
 use crate::graph::Generates;
-use crate::launch::{GeneratedKernel, Target};
+use crate::launch::{Derived, GeneratedKernel, Target};
 use crate::ops::support::prelude::*;
 
 /// If it has arrays, its first operand is their [`Extent`](super::Extent). If it reduces lines, the second is the extent
@@ -40,27 +41,14 @@ pub(crate) struct Formula {
     product_ops: Vec<Arc<dyn Operation>>,
     /// Whether it is the last work in a loop's body, and its kernel can do that of `end_pass`.
     ends_passes: bool,
-    code: Code,
+    code: Derived<Code>,
 }
 
-/// What is made from a formula's other fields, and so takes no part in comparing formulas.
 #[derive(Default)]
 struct Code {
     kernel: GeneratedKernel,
     launcher: OnceLock<gpu::Launcher>,
     passes: OnceLock<Vec<cpu::Pass>>,
-}
-
-impl PartialEq for Code {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
-}
-
-impl Eq for Code {}
-
-impl Hash for Code {
-    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 impl Formula {
@@ -101,7 +89,7 @@ impl Formula {
             checks: self.checks.clone(),
             product_ops: self.product_ops.clone(),
             ends_passes: true,
-            code: Code::default(),
+            code: Derived::default(),
             ..*self
         })
     }
@@ -129,6 +117,11 @@ impl Operation for Formula {
             Phase::First | Phase::Last => Spec::scalar(dtype),
         };
         Ok(self.results.iter().map(|&result| spec(self.terms[result])).collect())
+    }
+
+    /// Only for its sizes, or in a product.
+    fn takes_prepared(&self) -> bool {
+        true
     }
 
     fn as_generating(self: Arc<Self>) -> Option<Arc<dyn Generates>> {

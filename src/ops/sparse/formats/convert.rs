@@ -3,9 +3,10 @@
 use super::as_numbers::as_numbers;
 use super::coalesce::Coalesce;
 use super::offsets::{compress_on_cpu, expand_on_cpu};
-use crate::data::{Coo, Csc, Csr, Kind, Sparse, Triplets, Value};
+use crate::data::{Coo, Csc, Csr, Kind, Matrix, Sparse, Triplets, Value};
 use crate::kernels::{Keys, MatrixShape};
 use crate::ops::array::{Sort, sorted_order};
+use crate::ops::sparse::prepared::Unprepare;
 use crate::ops::support::prelude::*;
 use crate::ops::support::{HostKeys, Reduce, check_range, pick};
 
@@ -13,7 +14,7 @@ macro_rules! conversions {
     ($($(#[$doc:meta])* $name:ident = $format:ident;)*) => {
         impl Graph {$(
             $(#[$doc])*
-            pub fn $name<M: Sparse>(&mut self, matrix: impl Source<Data = M>) -> Result<Node<$format<M::Element>>> {
+            pub fn $name<M: Matrix>(&mut self, matrix: impl Source<Data = M>) -> Result<Node<$format<M::Element>>> {
                 self.apply(Op::$name(), matrix)
             }
         )*}
@@ -232,6 +233,9 @@ impl Operation for Convert {
     }
 
     fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
+        if inputs[0].kind == Kind::Prepared && matches!(self, Self::To(_)) {
+            return Decomposition::preparing(*self, [(0, Op::step(1, Unprepare))]);
+        }
         (self.reorder(inputs[0].kind) == Reorder::Coalesce).then(|| as_numbers(*self, &inputs[0], 1))?
     }
 

@@ -1,15 +1,16 @@
 //! A matrix's entries and sizes, as expressions.
 
 use super::convert::Convert;
-use crate::data::{Array, DType, Kind, Scalar, Sparse};
+use crate::data::{Array, DType, Kind, Matrix, Scalar};
 use crate::graph::{AxisLength, Input};
 use crate::ops::expression::{Axis, Expr, HasTree, Size, Tree};
+use crate::ops::sparse::prepared::Unprepare;
 use crate::ops::support::prelude::*;
 
 macro_rules! methods {
     ($($receiver:ident),*) => {$(
-        impl<M: Sparse> $receiver<M> {
-            /// Each entry's value, in the order that they are stored in.
+        impl<M: Matrix> $receiver<M> {
+            /// Each entry's value, in the order that they are stored in, or for a prepared matrix row by row.
             pub fn values(&self) -> Expr<Array<M::Element>> {
                 Expr::of(self.tree().entry_values())
             }
@@ -93,6 +94,9 @@ impl Operation for Coordinate {
 
     /// A compressed matrix's lines come from its expansion, which other ops can share.
     fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
+        if inputs[0].kind == Kind::Prepared {
+            return Decomposition::preparing(*self, [(0, Op::step(1, Unprepare))]);
+        }
         (self.part == 0 && inputs[0].is_compressed()).then(|| {
             Decomposition::of(*self, |coordinate, steps, operands| {
                 let expanded = steps.step(Convert::Expand, operands)?;

@@ -1,9 +1,10 @@
 //! Making a matrix of a graph's arrays: whole, or on another's pattern.
 
 use super::shape::IntoShape;
-use crate::data::{Array, Bound, Data, Element, Kind, Sparse, Triplets};
+use crate::data::{Array, Bound, Data, Element, Kind, Matrix, Triplets};
 use crate::kernels::Move;
 use crate::ops::expression::{IntoExpr, Pairs};
+use crate::ops::sparse::prepared::Direction;
 use crate::ops::support::prelude::*;
 use crate::ops::support::{common_capacity, pick};
 
@@ -34,8 +35,10 @@ impl Graph {
 
     /// The matrix's entries with other values, as in `graph.with_values(m, m.values().exp())`: an array with one for
     /// each, or one scalar for all. The positions are shared, not copied, and [`spmv`](Self::spmv) takes such a scalar as it is.
+    ///
+    /// A [`Prepared`](crate::Prepared) matrix takes `f32` or `f64` in the order of its `Csr`, and keeps its layout.
     #[doc(alias("apply", "map_values"))]
-    pub fn with_values<M: Sparse, T: Element, V: IntoExpr<Data: Data<Element = T>>>(
+    pub fn with_values<M: Matrix, T: Element, V: IntoExpr<Data: Data<Element = T>>>(
         &mut self,
         matrix: impl Source<Data = M>,
         values: V,
@@ -84,15 +87,22 @@ impl Operation for FromArrays {
 pub(crate) struct WithValues;
 
 impl Operation for WithValues {
+    fn takes_prepared(&self) -> bool {
+        true
+    }
+
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         SAME_SHAPE
     }
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
-        inputs[0].expect_sparse()?;
+        inputs[0].expect_matrix()?;
         let values =
             if inputs[1].kind == Kind::Scalar { Spec::array(inputs[1].dtype, inputs[0].capacity) } else { inputs[1] };
         values.expect_entry_values()?;
+        if inputs[0].kind == Kind::Prepared {
+            values.expect_real_values()?;
+        }
         Ok(smallvec![inputs[0].with_dtype(values.dtype).with_capacity(common_capacity(&[inputs[0], values]))])
     }
 
@@ -103,6 +113,10 @@ impl Operation for WithValues {
             return node.fill_all(elements, matrix.spec.capacity, values.scalar());
         }
         let len = node.common_length(node.inputs);
+        if matrix.spec.kind == Kind::Prepared {
+            let result = node.allocate_values(&DeviceValue { len, ..matrix.clone() });
+            return node.permute(matrix, values, result.values(), Direction::ValuesIn);
+        }
         node.alias([matrix.parts[0], matrix.parts[1], values.values()], len);
     }
 
@@ -111,6 +125,7 @@ impl Operation for WithValues {
             return node.with_values(pick(node.column(1), &vec![0; node.inputs[0].len()]));
         }
         node.common_length(0..2)?;
-        node.with_values(node.column(1).clone())
+        let order = node.inputs[0].sliced_order();
+        node.with_values(order.map_or_else(|| node.column(1).clone(), |order| pick(node.column(1), &order)))
     }
 }

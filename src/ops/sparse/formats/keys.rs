@@ -6,6 +6,7 @@ use super::convert::Convert;
 use crate::data::{Array, Column, Coo, DType, Element, Key, Kind, Order, Sparse, Value};
 use crate::kernels::{self, Keys, Move, PackArgs, UnpackArgs};
 use crate::ops::expression::IntoExpr;
+use crate::ops::sparse::prepared::PlainValues;
 use crate::ops::support::prelude::*;
 use crate::ops::support::{GRAIN, InGrains, Keyed, check_range, common_capacity};
 
@@ -80,6 +81,11 @@ impl Operation for KeysOf {
 pub(crate) struct ValuesOf;
 
 impl Operation for ValuesOf {
+    fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
+        let steps = Decomposition::new(|steps, operands| steps.push(Op::step(1, PlainValues), operands));
+        (inputs[0].kind == Kind::Prepared).then_some(steps)
+    }
+
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         SAME_SHAPE
     }

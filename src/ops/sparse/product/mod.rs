@@ -20,23 +20,26 @@ impl Rows {
     }
 }
 
-/// The pattern of a `Csr` on the host.
+/// The pattern of a `Csr` on the host, or of a prepared matrix that is not sliced.
 #[derive(Clone, Copy)]
-struct HostRows<'a> {
+pub(super) struct HostRows<'a> {
     offsets: &'a [u32],
-    cols: &'a [u32],
+    pub cols: &'a [u32],
 }
 
 impl<'a> HostRows<'a> {
-    fn of(csr: &'a Value) -> Self {
-        Self { offsets: csr.columns()[0].as_slice(), cols: csr.columns()[1].as_slice() }
+    pub fn of(csr: &'a Value) -> Self {
+        Self {
+            offsets: &csr.columns()[0].as_slice()[..=csr.spec().shape[0] as usize],
+            cols: csr.columns()[1].as_slice(),
+        }
     }
 
     fn count(self) -> usize {
         self.offsets.len() - 1
     }
 
-    fn entries(self, row: usize) -> Range<usize> {
+    pub fn entries(self, row: usize) -> Range<usize> {
         self.offsets[row] as usize..self.offsets[row + 1] as usize
     }
 

@@ -7,9 +7,10 @@ use smallvec::SmallVec;
 
 use super::HostRows;
 use super::semiring::{Semiring, by_ring};
-use crate::data::{Array, Column, DType, Kind, Primitive, Real, Sparse};
+use crate::data::{Array, Column, DType, Kind, Matrix, Primitive, Real, Sparse, Value};
 use crate::kernels::{SpmvArgs, by_type};
 use crate::ops::expression::IntoExpr;
+use crate::ops::sparse::prepared::Operands;
 use crate::ops::support::prelude::*;
 use crate::ops::support::{InGrains, Reduce, Segments, column_of_bits};
 
@@ -18,7 +19,7 @@ const GROUP: usize = crate::abi::FOLD_WIDTH as usize;
 
 impl Graph {
     /// The product of a matrix and `x`, which must have an element for each column. Any format but
-    /// [`Csr`](crate::Csr) is first [converted](Self::to_csr).
+    /// [`Csr`](crate::Csr) and [`Prepared`](crate::Prepared) is first [converted](Self::to_csr).
     ///
     /// Products of floats are taken in `f64` and added as [`Reduce::Sum`] adds, so every backend gives the same bits.
     ///
@@ -27,7 +28,7 @@ impl Graph {
     /// run ahead, which share the entries out evenly.
     pub fn spmv<T: Primitive>(
         &mut self,
-        matrix: impl Source<Data: Sparse<Element = T>>,
+        matrix: impl Source<Data: Matrix<Element = T>>,
         x: impl IntoExpr<Data = Array<T>>,
     ) -> Result<Node<Array<T>>> {
         self.apply(Op::spmv(), (matrix, x))
@@ -98,6 +99,10 @@ impl Spmv {
 }
 
 impl Operation for Spmv {
+    fn takes_prepared(&self) -> bool {
+        true
+    }
+
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         Some("rc,c->r")
     }
@@ -118,16 +123,25 @@ impl Operation for Spmv {
         let (values, uniform) =
             ((!self.is_uniform).then(|| matrix.values()), node.inputs.get(2).map(|value| value.scalar()));
         let (cols, x, uniform, semiring) = (matrix.parts[1], x.values(), uniform.unwrap_or_default(), ring.into());
+        let segments = match matrix.spec.kind {
+            Kind::Prepared => node.multiply_slices(matrix, Operands { values, uniform, x, y }),
+            _ => Some(Segments::of_rows(matrix)),
+        };
+        let Some(segments) = segments else { return };
         let arguments = |rows| SpmvArgs { rows, cols, values, x, y, uniform, semiring };
         let (staged, tiles) = match ring.plain_type() {
             Some(dtype) if self.is_uniform => (dtype, by_type!(spmv_uniform, dtype, [F32, F64])),
             _ => (DType::F64, by_ring!(spmv, ring, [F32, F64])),
         };
-        Segments::of_rows(matrix).fold(node, staged, [tiles, by_ring!(spmv_long_rows, ring, [F32, F64])], arguments);
+        segments.fold(node, staged, [tiles, by_ring!(spmv_long_rows, ring, [F32, F64])], arguments);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         node.require_length(1, node.inputs[0].spec().shape[1] as usize)?;
+        if node.inputs[0].is_sliced() {
+            let inputs = Vec::from_iter(node.inputs.iter().map(Value::unprepared));
+            return self.run_on_cpu(&CpuNode { inputs: &inputs, ..*node });
+        }
         let (matrix, values, x) = (HostRows::of(&node.inputs[0]), node.column(self.value_port()), node.column(1));
         let ring = self.semiring.on(x.dtype());
         let term = |i| ring.times(ring.load(values, self.value_of(i)), ring.load(x, matrix.cols[i] as usize));
@@ -146,7 +160,8 @@ impl Operation for Spmv {
 /// The ordinary product of 16-bit floats is taken in `f64`. They are widened before a counted shape is padded, since
 /// widening would read the padding of `x`, which has no memory.
 fn spmv_over(semiring: Semiring, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-    let operands = [steps.as_csr(operands[0])?, operands[1]];
+    let is_ready = steps.spec(operands[0]).kind == Kind::Prepared && semiring == Semiring::PlusTimes;
+    let operands = [if is_ready { operands[0] } else { steps.as_csr(operands[0])? }, operands[1]];
     let spec = steps.spec(operands[0]);
     if semiring != Semiring::PlusTimes || !matches!(spec.dtype, DType::F16 | DType::BF16) {
         return Ok(smallvec![steps.step(Spmv { semiring, is_uniform: false }, &operands)?]);

@@ -7,6 +7,7 @@ mod conversions;
 mod dense_products;
 mod elementwise;
 mod entries;
+mod graph;
 mod lopsided;
 mod partition;
 mod products;

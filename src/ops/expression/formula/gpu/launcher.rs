@@ -47,7 +47,7 @@ struct Allocated<'a> {
 pub(in super::super) fn lower(formula: &Formula, node: &mut Lowering<'_>) {
     let inputs = node.inputs;
     // A thread that computes a row reads other threads' elements of x, so no result can be written over that.
-    let is_in_kernel = |product: &Product| inputs[product.matrix].has_short_lines;
+    let is_in_kernel = |product: &Product| inputs[product.matrix].suits_a_thread_a_row();
     let in_kernel = formula.products().map(|(_, product)| product).filter(is_in_kernel);
     let read_whole =
         SmallVec::<[_; 4]>::from_iter(in_kernel.flat_map(Product::ports).map(|port| inputs[port].values()));
@@ -82,7 +82,7 @@ impl Allocated<'_> {
                 size.fixed_by(&inputs[port].spec).map_or(inputs[port].len, Length::Known).into()
             }
             Slot::Result(result) => ScalarArgument::At(self.results[result]),
-            Slot::Offsets(port) if inputs[port].has_short_lines => ScalarArgument::At(inputs[port].parts[0]),
+            Slot::Offsets(port) if inputs[port].suits_a_thread_a_row() => ScalarArgument::At(inputs[port].parts[0]),
             Slot::Cols(port) => ScalarArgument::At(inputs[port].parts[1]),
             _ => particular(slot).unwrap_or_default(),
         };
@@ -100,7 +100,8 @@ impl Allocated<'_> {
 
     fn launch_flat(&self, node: &mut Lowering<'_>) {
         let (formula, Launcher { share, blocks_meet, stages, .. }) = (self.formula, self.launcher);
-        let long_products = formula.products().filter(|(_, product)| !self.inputs[product.matrix].has_short_lines);
+        let long_products =
+            formula.products().filter(|(_, product)| !self.inputs[product.matrix].suits_a_thread_a_row());
         let computed =
             Vec::from_iter(long_products.map(|(term, product)| (term, self.compute_ahead(node, term, product))));
         // A bare product is now in its result.
@@ -139,7 +140,7 @@ impl Allocated<'_> {
                 let lens = self.inputs[matrix].spec.shape.matrix();
                 let fits = (extent.len, self.inputs[x].len)
                     == (Length::Known(lens.0 as usize), Length::Known(lens.1 as usize));
-                fits && (!self.inputs[matrix].has_short_lines || (is_backed(matrix) && is_backed(x)))
+                fits && (!self.inputs[matrix].suits_a_thread_a_row() || (is_backed(matrix) && is_backed(x)))
             }
             _ => true,
         };

@@ -11,8 +11,7 @@ use crate::ops::expression::formula::element::{from_number, to_number};
 /// Entries whose loads a thread has in flight together.
 const BATCH: u64 = 8;
 
-/// What a thread can load of its row before the vector is ready. Only a run's inputs have short rows, so no kernel
-/// writes any of it.
+/// What a thread can load of its row before the vector is ready. No kernel of the same routine writes any of it.
 pub(super) struct Row<'a> {
     term: usize,
     product: Product,

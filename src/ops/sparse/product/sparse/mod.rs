@@ -91,7 +91,19 @@ impl Matmul {
         let chunks = Backlog { items: node.scratch(most * size_of::<[u32; 2]>()), count: node.counters(1) };
         let (factors, offsets, cols) = (self.factors(node), pattern.parts[0], pattern.parts[1]);
         let grid = node.resident_grid(most, abi::CHUNK_BLOCKS_PER_SM, abi::CHUNK_THREADS);
-        (ChunksArgs { factors, offsets, cols, chunks, ticket: node.counters(1), values, has_terms: None }, grid)
+        (
+            ChunksArgs {
+                factors,
+                offsets,
+                cols,
+                chunks,
+                ticket: node.counters(1),
+                values,
+                has_terms: None,
+                lists_long_rows: false,
+            },
+            grid,
+        )
     }
 
     fn lower_inside(self, node: &mut Lowering<'_>) {
@@ -99,8 +111,15 @@ impl Matmul {
         let (rows, [values, has_terms]) =
             (mask.spec.shape[0] as usize, [(); 2].map(|()| node.allocate(mask.len).values()));
         let (args, grid) = self.chunks(node, (mask, rows), values);
-        node.launch(kernels::LIST_CHUNKS, node.index_grid(rows), args);
-        node.launch(by_ring!(sum_chunks, ring, [F32, F64]), grid, ChunksArgs { has_terms: Some(has_terms), ..args });
+        for lists_long_rows in [true, false] {
+            node.launch(kernels::LIST_CHUNKS, node.index_grid(rows), ChunksArgs { lists_long_rows, ..args });
+        }
+        let grid = node.resident_grid(grid.blocks as usize, abi::MASK_BLOCKS_PER_SM, grid.threads);
+        node.launch(
+            by_ring!(sum_masked_chunks, ring, [F32, F64]),
+            grid,
+            ChunksArgs { has_terms: Some(has_terms), ..args },
+        );
     }
 
     fn lower_whole(self, node: &mut Lowering<'_>) {

@@ -1,0 +1,157 @@
+//! The op that does a part of a traversal in each pass of its loop. `kernels/sparse/graph/traversal.cuh` is its kernel.
+
+use std::sync::Arc;
+
+use super::cpu;
+use super::keys::{Goal, Keys};
+use crate::abi;
+use crate::codegen::{Emitter, Type, fill_holes};
+use crate::data::{DType, Value};
+use crate::graph::Generates;
+use crate::kernels::{Edges, Freedom, TraversalArgs, by_width};
+use crate::launch::{Derived, GeneratedKernel, Kernel, Launch, Target};
+use crate::ops::expression::Inline;
+use crate::ops::support::prelude::*;
+
+const NARROW_TEMPLATE: &str = include_str!(concat!(env!("OUT_DIR"), "/traversal_u32.template.ptx"));
+const WIDE_TEMPLATE: &str = include_str!(concat!(env!("OUT_DIR"), "/traversal_u64.template.ptx"));
+
+/// The numbers of the operands. The results are the next `KEYS` and `PROGRESS`, and whether the traversal is over.
+pub(super) mod port {
+    pub const KEYS: usize = 0;
+    /// A `u64` that is zero at first. On the CPU it is the least key that has yet to make offers.
+    pub const PROGRESS: usize = 1;
+    pub const OUTGOING: usize = 2;
+    pub const INCOMING: usize = 3;
+    pub const VERTICES: usize = 4;
+    pub const LIMIT: usize = 5;
+    /// Out of range if there is none.
+    pub const TARGET: usize = 6;
+    pub const FIRST_SCALAR: usize = 7;
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(super) struct Advance {
+    pub keys: Keys,
+    /// Its inputs are a key, an edge's value, and the scalars.
+    pub offer: Inline,
+    pub may_speculate: bool,
+    pub may_pull: bool,
+    pub kernel: Derived<GeneratedKernel>,
+}
+
+impl Advance {
+    pub fn subtracts(&self) -> bool {
+        self.keys.goal == Goal::Peel
+    }
+
+    /// The bytes of an edge's value, if the offer reads that.
+    pub fn edge_width(&self) -> Option<usize> {
+        self.offer.type_of(1).map(DType::size)
+    }
+
+    fn key_width(&self) -> usize {
+        self.keys.unreached().dtype.size()
+    }
+
+    /// A block for each multiprocessor but a few, which are left so that short runs need not wait for a launch to end.
+    fn grid(&self, target: Target, work: usize) -> Grid {
+        const WORK_A_BLOCK: usize = 4096;
+        const STATIC_SHARED_BYTES: usize = 1024;
+        let blocks = work.div_ceil(WORK_A_BLOCK).min(target.multiprocessors - target.multiprocessors / 32);
+        let warp_bytes = abi::FRONTIER_VERTICES as usize * 2 * self.key_width();
+        let warps =
+            (abi::TRAVERSAL_THREADS as usize / 32).min((target.shared_bytes - STATIC_SHARED_BYTES) / warp_bytes);
+        Grid::new(blocks, 32 * warps as u32).with_shared(warps * warp_bytes)
+    }
+}
+
+impl Operation for Advance {
+    fn is_resumable(&self) -> bool {
+        true
+    }
+
+    fn may_overwrite(&self, result: usize, port: usize) -> bool {
+        (result, port) == (0, port::KEYS)
+    }
+
+    fn as_generating(self: Arc<Self>) -> Option<Arc<dyn Generates>> {
+        Some(self)
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        Ok(smallvec![inputs[port::KEYS], inputs[port::PROGRESS], Spec::scalar(DType::Bool)])
+    }
+
+    /// The loop sees to it that the result is the operand's own memory.
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let inputs = node.inputs;
+        let (outgoing, incoming) = (&inputs[port::OUTGOING], &inputs[port::INCOMING]);
+        let keys = node.allocate(inputs[port::KEYS].len).values();
+        let [will_have_started, is_over] = [(); 2].map(|()| node.allocate(Length::Known(1)).values());
+        let (vertices, edges) =
+            (inputs[port::VERTICES].spec.capacity, outgoing.spec.capacity.max(incoming.spec.capacity));
+        // Only rows of more than one chunk are cut, so each chunk has half its edges on average.
+        let most_chunks = 2 * edges.div_ceil(abi::CHUNK_EDGES as usize);
+        let [stamps, pile, next_pile] = [(); 3].map(|()| node.scratch(vertices * size_of::<u32>()));
+        let scalar =
+            |number: usize| inputs.get(port::FIRST_SCALAR + number).map(DeviceValue::scalar).unwrap_or_default();
+        let first_window = if self.may_speculate { self.keys.first_window() } else { 0 };
+        let args = TraversalArgs {
+            outgoing: Edges { offsets: outgoing.parts[0], ends: outgoing.parts[1] },
+            incoming: Edges { offsets: incoming.parts[0], ends: incoming.parts[1] },
+            edge_values: outgoing.values(),
+            vertices: inputs[port::VERTICES].len,
+            keys,
+            unreached: self.keys.unreached_bits(),
+            limit: inputs[port::LIMIT].scalar(),
+            target: inputs[port::TARGET].scalar(),
+            scalars: std::array::from_fn(scalar),
+            freedom: Freedom { first_window, may_speculate: self.may_speculate, may_pull: self.may_pull },
+            has_started: inputs[port::PROGRESS].scalar(),
+            will_have_started,
+            is_over,
+            counters: node.counters(abi::TRAVERSAL_COUNTER_WORDS as usize),
+            saved: node.scratch(abi::TRAVERSAL_ROUND_BYTES as usize),
+            expanded: node.scratch(vertices * self.key_width()),
+            stamps,
+            piles: [pile, next_pile],
+            chunks: node.scratch(most_chunks * abi::TRAVERSAL_CHUNK_BYTES as usize),
+        };
+        let grid = self.grid(node.target, vertices + edges);
+        let template = Launch::new(by_width!(traverse, self.key_width()), grid, args);
+        node.push(Launch { kernel: Kernel::Generated(self.kernel.0.clone()), ..template });
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        self.consume_on_cpu(&mut node.inputs.to_vec(), node.input_specs, node.output_specs)
+    }
+
+    fn consume_on_cpu(
+        &self,
+        inputs: &mut [Value],
+        input_specs: &[Spec],
+        output_specs: &[Spec],
+    ) -> Result<Values, Cause> {
+        let mut keys = inputs[port::KEYS].take_values();
+        let node = CpuNode { inputs, input_specs, output_specs };
+        let next = cpu::advance(self, &node, &mut keys)?;
+        node.results([keys, vec![next.unwrap_or(0)].into(), vec![next.is_none()].into()])
+    }
+}
+
+impl Generates for Advance {
+    fn kernel(&self) -> &GeneratedKernel {
+        &self.kernel
+    }
+
+    fn ptx(&self, target: Target) -> String {
+        let template = if self.key_width() == 8 { WIDE_TEMPLATE } else { NARROW_TEMPLATE };
+        fill_holes(template, target, |ptx, hole, operands| match hole {
+            "offer" => self.offer.emit(ptx, operands),
+            "edge_width" => ptx.literal(Type::U64, self.edge_width().unwrap_or(0) as u64),
+            "subtracts" => ptx.literal(Type::U64, self.subtracts().into()),
+            _ => unreachable!("the kernel has no hole {hole}"),
+        })
+    }
+}

@@ -1,0 +1,153 @@
+//! A traversal on the CPU: Dijkstra's algorithm, which takes all the vertices of one key together.
+
+use std::collections::BTreeMap;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut, pod_read_unaligned};
+
+use super::advance::{Advance, port};
+use crate::abi;
+use crate::codegen::{Machine, Recorder, STRIP, Tape};
+use crate::data::Column;
+use crate::error::Fault;
+use crate::ops::sparse::product::HostRows;
+use crate::ops::support::prelude::*;
+
+/// A pass follows at least this many edges before its loop may pause.
+const FEWEST_EDGES_A_PASS: usize = 1 << 17;
+
+/// Makes offers for some time. Returns the least key that has yet to make its own, unless the traversal is over.
+pub(super) fn advance(op: &Advance, node: &CpuNode<'_>, keys: &mut Column) -> Result<Option<u64>, Cause> {
+    match keys.dtype().size() {
+        8 => Search::<u64>::new(op, node, cast_slice_mut(keys.bytes_mut())).run(),
+        _ => Search::<u32>::new(op, node, cast_slice_mut(keys.bytes_mut())).run(),
+    }
+}
+
+fn bits_at(column: &Column, index: usize) -> u64 {
+    let (width, mut word) = (column.dtype().size(), [0; 8]);
+    word[..width].copy_from_slice(&column.bytes()[index * width..][..width]);
+    u64::from_le_bytes(word)
+}
+
+struct Search<'a, K> {
+    op: &'a Advance,
+    node: &'a CpuNode<'a>,
+    outgoing: HostRows<'a>,
+    keys: &'a mut [K],
+    unreached: u64,
+    /// The vertices that have yet to make offers, by key. One stays listed under a key that it has since improved on.
+    pending: BTreeMap<u64, Vec<u32>>,
+    offer: Tape,
+    /// The offer's inputs, with nothing in the edge's place.
+    inputs: Vec<u64>,
+    first_bad_entry: Option<usize>,
+}
+
+impl<'a, K: Pod + Into<u64>> Search<'a, K> {
+    fn new(op: &'a Advance, node: &'a CpuNode<'a>, keys: &'a mut [K]) -> Self {
+        let scalars = (port::FIRST_SCALAR..node.inputs.len()).map(|port| bits_at(node.column(port), 0));
+        let inputs = Vec::from_iter([0, 0].into_iter().chain(scalars));
+        let recorder = Recorder::default();
+        let mut registers = Vec::from_iter((0..inputs.len()).map(|input| recorder.uniform(0, input)));
+        registers[1] = recorder.load(1, size_of::<u64>());
+        let offer = recorder.finish(&[op.offer.emit(&recorder, &registers)]);
+
+        let (mut pending, unreached) = (BTreeMap::<u64, Vec<u32>>::new(), op.keys.unreached_bits());
+        let unfinished = bits_at(node.column(port::PROGRESS), 0)..unreached;
+        for (vertex, &key) in keys.iter().enumerate().filter(|&(_, &key)| unfinished.contains(&key.into())) {
+            pending.entry(key.into()).or_default().push(vertex as u32);
+        }
+        let outgoing = HostRows::of(&node.inputs[port::OUTGOING]);
+        Self { op, node, outgoing, keys, unreached, pending, offer, inputs, first_bad_entry: None }
+    }
+
+    fn key_of(&self, vertex: u32) -> u64 {
+        self.keys[vertex as usize].into()
+    }
+
+    fn run(mut self) -> Result<Option<u64>, Cause> {
+        let [limit, target] = [port::LIMIT, port::TARGET].map(|port| bits_at(self.node.column(port), 0));
+        // A pass must repay finding the pending vertices again.
+        let budget =
+            FEWEST_EDGES_A_PASS.max(self.keys.len() / 4) + 4 * self.pending.values().map(Vec::len).sum::<usize>();
+        let (mut spent, mut last_key) = (0, None);
+        while let Some((key, mut frontier)) = self.pending.pop_first() {
+            if key > limit || self.keys.get(target as usize).is_some_and(|&at_target| key > at_target.into()) {
+                break;
+            }
+            // Every edge must be seen before the first bad one is known.
+            if spent > budget && last_key != Some(key) && self.first_bad_entry.is_none() {
+                return Ok(Some(key));
+            }
+            frontier.retain(|&vertex| self.key_of(vertex) == key);
+            let edges = frontier.iter().map(|&vertex| self.outgoing.entries(vertex as usize).len()).sum::<usize>();
+            (spent, last_key, self.inputs[0]) = (spent + frontier.len() + edges, Some(key), key);
+            if edges > 0 {
+                self.expand(&frontier, edges);
+            }
+        }
+        self.first_bad_entry.map_or(Ok(None), |entry| Err(Fault::BetterThanSource.at(entry)))
+    }
+
+    fn expand(&mut self, frontier: &[u32], edges: usize) {
+        let (key, outgoing) = (self.inputs[0], self.outgoing);
+        let mut entries = frontier.iter().flat_map(|&vertex| outgoing.entries(vertex as usize));
+        if self.op.edge_width().is_none() {
+            let offered = self.offers(&[0])[0];
+            if self.op.may_pull && (key..self.unreached).contains(&offered) && self.pulling_pays(edges, offered) {
+                return self.pull(key, offered);
+            }
+            return entries.for_each(|entry| self.relax(entry, key, offered));
+        }
+        let values = self.node.column(port::OUTGOING);
+        for _ in 0..edges.div_ceil(STRIP) {
+            let (batch, values): (Vec<_>, Vec<_>) =
+                entries.by_ref().take(STRIP).map(|entry| (entry, bits_at(values, entry))).unzip();
+            let offers = self.offers(&values);
+            batch.into_iter().zip(offers).for_each(|(entry, offered)| self.relax(entry, key, offered));
+        }
+    }
+
+    /// The offers along edges of these values.
+    fn offers(&self, values: &[u64]) -> Vec<u64> {
+        let sources = [cast_slice(&self.inputs), cast_slice(values)];
+        let mut machine = Machine::new(&self.offer, &sources, values.len(), 1);
+        machine.run(0..values.len());
+        machine.output(0).to_vec()
+    }
+
+    #[inline]
+    fn relax(&mut self, entry: usize, source_key: u64, offered: u64) {
+        let end = self.outgoing.cols[entry];
+        let key = if self.op.subtracts() { (self.key_of(end) - offered).max(source_key) } else { offered };
+        if key < source_key {
+            self.first_bad_entry = Some(self.first_bad_entry.map_or(entry, |first| first.min(entry)));
+        } else if key < self.key_of(end).min(self.unreached) {
+            self.improve(end, key);
+        }
+    }
+
+    fn improve(&mut self, vertex: u32, key: u64) {
+        self.keys[vertex as usize] = pod_read_unaligned(&key.to_le_bytes()[..size_of::<K>()]);
+        self.pending.entry(key).or_default().push(vertex);
+    }
+
+    /// The vertices that could gain from this offer.
+    fn waiting_for(&self, offered: u64) -> impl Iterator<Item = usize> {
+        (0..self.keys.len()).filter(move |&vertex| self.keys[vertex].into() > offered)
+    }
+
+    /// By the rule of `kernels/sparse/graph/rounds.cuh`.
+    fn pulling_pays(&self, edges: usize, offered: u64) -> bool {
+        let unexplored = || self.waiting_for(offered).map(|vertex| self.outgoing.entries(vertex).len()).sum::<usize>();
+        edges > self.keys.len() && edges > unexplored() / abi::PULL_DIVISOR as usize
+    }
+
+    fn pull(&mut self, key: u64, offered: u64) {
+        let incoming = HostRows::of(&self.node.inputs[port::INCOMING]);
+        let is_found =
+            |&vertex: &usize| incoming.cols[incoming.entries(vertex)].iter().any(|&start| self.key_of(start) == key);
+        let found = Vec::from_iter(self.waiting_for(offered).filter(is_found));
+        found.into_iter().for_each(|vertex| self.improve(vertex as u32, offered));
+    }
+}
