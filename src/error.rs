@@ -344,7 +344,7 @@ faults! {
     RepeatedVertex = FAULT_REPEATED_VERTEX, "repeats an earlier vertex of the list";
     Unmet = FAULT_UNMET, "does not meet what is required of it";
     BadOffset = FAULT_BAD_OFFSET, "of the offsets breaks their rise from 0 to the number of entries";
-    BetterThanSource = FAULT_BETTER_THAN_SOURCE, "is an edge along which a vertex offers a better value than its own";
+    BadOffer = FAULT_BAD_OFFER, "is an edge along which a vertex offers NaN, or a better value than its own";
 }
 
 impl Fault {

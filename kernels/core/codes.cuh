@@ -64,7 +64,7 @@ constexpr u32 FAULT_TOO_FEW_WEIGHTS = 27;
 constexpr u32 FAULT_REPEATED_VERTEX = 28;
 constexpr u32 FAULT_UNMET = 29;
 constexpr u32 FAULT_BAD_OFFSET = 30;
-constexpr u32 FAULT_BETTER_THAN_SOURCE = 31;
+constexpr u32 FAULT_BAD_OFFER = 31;
 
 // These codes stop a run as a fault does, but do not mean that an entry is bad.
 constexpr u32 HALT_NO_ROOM = 128;

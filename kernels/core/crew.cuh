@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/end_pass.cuh"
+#include "core/load.cuh"
 
 constexpr u32 ROLL_CALL_NANOSECONDS = 20000;
 
@@ -15,12 +16,6 @@ struct Roll {
     u32 size;     // How many of them came in time.
     u32 arrivals;
 };
-
-DEVICE u32 load_acquire(const u32* word) {
-    u32 value;
-    asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(value) : "l"(word) : "memory");
-    return value;
-}
 
 struct Crew {
     Roll* roll;

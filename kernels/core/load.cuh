@@ -30,6 +30,13 @@ DEVICE T load_global(const T* from) {
     return value;
 }
 
+// Loads a word that another block writes, and orders later loads after it.
+DEVICE u32 load_acquire(const u32* word) {
+    u32 value;
+    asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(value) : "l"(word) : "memory");
+    return value;
+}
+
 #define PREDICATED_LOAD(qualifiers, constraint)                                             \
     asm volatile("{ .reg .pred is_wanted; setp.ne.u32 is_wanted, %2, 0; @is_wanted ld.global" qualifiers " %0, [%1]; }" \
                  : constraint(bits)                                                         \

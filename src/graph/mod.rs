@@ -29,7 +29,8 @@ pub use handle::{Input, Node, Output, Source};
 pub(crate) use on_this_thread::{may_share_work, on_this_thread};
 pub use op::Op;
 pub(crate) use op::{
-    ControlOp, CpuNode, Decomposition, Generates, Operation, Ports, Role, Sizing, Specs, Values, declare_ops,
+    ControlOp, CpuNode, CpuScratch, Decomposition, Generates, Operation, Ports, Resumable, Role, Sizing, Specs, Values,
+    declare_ops,
 };
 pub(crate) use order::earliest_first;
 pub use wiring::Outlet;

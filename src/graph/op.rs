@@ -75,10 +75,9 @@ pub(crate) trait Operation: DynEq + Debug + Send + Sync {
         true
     }
 
-    /// Whether it is a long op that does a part of its work in each pass of a loop of its own, so that it can pause. It
-    /// is that body's only task, so its scratch memory lasts from pass to pass. Users never see those passes.
-    fn is_resumable(&self) -> bool {
-        false
+    /// Itself, if it does its work in the passes of a loop of its own.
+    fn as_resumable(&self) -> Option<&dyn Resumable> {
+        None
     }
 
     /// Whether an operand can be a [`Prepared`](crate::Prepared) matrix.
@@ -194,6 +193,21 @@ pub(crate) enum ControlOp {
     /// The bodies for a true and for a false condition.
     Branch(Box<[Graph; 2]>),
 }
+
+/// A long op that does a part of its work in each pass of a loop of its own, so that it can pause. It is that body's only
+/// task, so its scratch memory lasts from pass to pass. Users never see those passes.
+pub(crate) trait Resumable {
+    /// Makes one pass, as [`Operation::consume_on_cpu`] would. `scratch` is empty before the first, and after the last.
+    fn resume_on_cpu(
+        &self,
+        inputs: &mut [Value],
+        input_specs: &[Spec],
+        output_specs: &[Spec],
+        scratch: &mut CpuScratch,
+    ) -> Result<Values, Cause>;
+}
+
+pub(crate) type CpuScratch = Option<Box<dyn Any + Send>>;
 
 /// A node in one run on the CPU.
 pub(crate) struct CpuNode<'a> {
@@ -345,7 +359,7 @@ impl Op {
     }
 
     pub(crate) fn is_resumable(&self) -> bool {
-        matches!(&self.role, Role::Compute(operation) if operation.is_resumable())
+        matches!(&self.role, Role::Compute(operation) if operation.as_resumable().is_some())
     }
 
     pub(crate) fn is_named(&self) -> bool {

@@ -242,9 +242,9 @@ impl Tasks {
         self.tasks.iter().any(|task| task.operation().map_or_else(|| in_bodies(task), holds))
     }
 
-    /// Whether this is the body of a [resumable](Operation::is_resumable) op.
+    /// Whether this is the body of a [resumable](Operation::as_resumable) op.
     pub fn is_resumable(&self) -> bool {
-        self.tasks.iter().filter_map(Task::operation).any(Operation::is_resumable)
+        self.tasks.iter().filter_map(Task::operation).any(|operation| operation.as_resumable().is_some())
     }
 
     /// The tasks that have a generated kernel, including those in bodies.

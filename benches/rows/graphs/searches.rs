@@ -110,7 +110,7 @@ impl<T: Element + Default + Into<f64>> Network<'_, T> {
     }
 
     async fn cores(&self, session: &mut Session) {
-        let Some(id) = self.wanted_id(session, "cores").filter(|_| self.name != "grid") else { return };
+        let Some(id) = self.wanted_id(session, "cores") else { return };
         let expected =
             self.model().settle(self.matrix.row_lengths(self.order), |from, to, _| from.max(to.saturating_sub(1)));
         let mut graph = Resident::new(&session.executor);

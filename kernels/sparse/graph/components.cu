@@ -50,22 +50,20 @@ DEVICE void plant(const Step&, const UnionArgs& args) {
     });
 }
 
-// Calls `link` for each edge whose ends have different parents, with each end and its parent. It skips those whose ends
-// are both `is_member`s.
+// Calls `link` with the parents of each edge's ends, if those differ. It skips edges whose ends are both `is_member`s.
 template <class IsMember, class Link>
 DEVICE void for_each_bridge(const UnionArgs& args, IsMember is_member, Link link) {
     for_each_batch(args, [&](const u32(&edges)[UNION_EDGES]) {
-        uint2 from[UNION_EDGES], to[UNION_EDGES];
-        EACH_EDGE(i) from[i].x = __ldcs(args.from + edges[i]), to[i].x = __ldcs(args.to + edges[i]);
+        u32 from[UNION_EDGES], to[UNION_EDGES], bridges = 0;
+        EACH_EDGE(i) from[i] = __ldcs(args.from + edges[i]), to[i] = __ldcs(args.to + edges[i]);
         EACH_EDGE(i) {
-            const bool may_be_bridge = !(is_member(from[i].x) & is_member(to[i].x));
-            from[i].y = load_if(may_be_bridge, args.parents + from[i].x), to[i].y = load_if(may_be_bridge, args.parents + to[i].x);
+            const bool may_be_bridge = !(is_member(from[i]) & is_member(to[i]));
+            from[i] = load_if(may_be_bridge, args.parents + from[i]), to[i] = load_if(may_be_bridge, args.parents + to[i]);
         }
-        u32 bridges = 0;
-        EACH_EDGE(i) bridges |= u32(from[i].y != to[i].y) << i;
+        EACH_EDGE(i) bridges |= u32(from[i] != to[i]) << i;
         // Each lane takes its own next bridge, so that the warp's few go together.
         for (; bridges; bridges &= bridges - 1) {
-            uint2 own_from, own_to;
+            u32 own_from = 0, own_to = 0;
             EACH_EDGE(i) if (i + 1 == __ffs(bridges)) own_from = from[i], own_to = to[i];
             link(own_from, own_to);
         }
@@ -74,18 +72,28 @@ DEVICE void for_each_bridge(const UnionArgs& args, IsMember is_member, Link link
 
 // Links flat trees. Once most vertices share a root, `join` has few atomics to make, and those seldom meet.
 DEVICE void graft(const Step&, const UnionArgs& args) {
-    for_each_bridge(args, [](u32) { return false; }, [&](uint2 from, uint2 to) {
-        const u32 high = max(from.y, to.y), low = min(from.y, to.y);
+    for_each_bridge(args, [](u32) { return false; }, [&](u32 a, u32 b) {
+        const u32 high = max(a, b), low = min(a, b);
         if (load_global(args.parents + high) > low) args.parents[high] = low;
     });
 }
 
 // A cached parent may be out of date, but it is still in the same tree. The path is halved on the way.
-DEVICE u32 root_of(u32* parents, u32 vertex, u32 parent) {
+DEVICE u32 root_of(u32* parents, u32 vertex) {
+    u32 parent = load_global(parents + vertex);
     for (u32 grandparent; parent != vertex && (grandparent = load_global(parents + parent)) != parent;) {
         parents[vertex] = grandparent, vertex = parent, parent = grandparent;
     }
     return parent;
+}
+
+// A root can hang from any lesser vertex. So only the greater side climbs, and threads do not queue to read the giant's root.
+DEVICE void unite(u32* parents, u32 a, u32 b) {
+    while (a != b) {
+        const u32 high = max(a, b), root = root_of(parents, high);
+        b = min(a, b), a = root > b ? atomicCAS(parents + root, root, b) : root;
+        if (root > b && a == root) return;
+    }
 }
 
 DEVICE void join(const Step&, const UnionArgs& args) {
@@ -94,13 +102,7 @@ DEVICE void join(const Step&, const UnionArgs& args) {
     for (u32 i = threadIdx.x; i < words; i += JOIN_THREADS) copy_async(members + i, args.members + i);
     await_copies();
     const auto is_member = [&](u32 vertex) { return (vertex / WARP < words ? members[vertex / WARP] : 0) >> vertex % WARP & 1; };
-    for_each_bridge(args, is_member, [parents = args.parents](uint2 from, uint2 to) {
-        for (u32 a = root_of(parents, from.x, from.y), b = root_of(parents, to.x, to.y); a != b;) {
-            const u32 high = max(a, b), low = min(a, b), parent = atomicCAS(parents + high, high, low);
-            if (parent == high) break;
-            a = root_of(parents, high, parent), b = low;
-        }
-    });
+    for_each_bridge(args, is_member, [&](u32 a, u32 b) { unite(args.parents, a, b); });
 }
 
 // Points each vertex at its root. It stores every step, so that others on a long path can jump ahead by it.

@@ -28,7 +28,7 @@ struct Pile {
     Tally* tally;
     u32 round;
     const u32* offsets;  // Null unless due edges are counted.
-    u64 due_key;
+    u64 due_key, horizon;
 };
 
 template <class Key>
@@ -77,7 +77,7 @@ struct Frontier {
         if (postponed + EDGES_A_WARP > POSTPONED_VERTICES) flush();
     }
 
-    // Moves the postponed vertices to the pile.
+    // Moves the postponed vertices to the pile, or drops them if they are beyond the horizon.
     DEVICE void flush() {
         __syncwarp();
 #pragma unroll 1
@@ -87,6 +87,7 @@ struct Frontier {
                 stamps[i] = pile.round;
                 if (first + i * WARP + lane_id() >= postponed) continue;
                 const auto [vertex, key] = memory.postponed[first + i * WARP + lane_id()];
+                if (key > pile.horizon) continue;
                 vertices[i] = vertex, least = min(least, key);
                 stamps[i] = atomicExch(pile.stamps + vertex, pile.round);
                 if (pile.offsets && key <= pile.due_key) {

@@ -3,6 +3,9 @@
 // A round expands the pending vertices whose keys lie within a window above the least. A narrow window wastes no work, as
 // in Dijkstra's algorithm, and a wide one takes few rounds, as in Bellman-Ford. So the window grows while little is
 // expanded twice. Work wasted beyond an allowance is a debt, and the window shrinks until later rounds have paid that off.
+//
+// Pending vertices beyond the window are carried from round to round. Once that has cost as much as a scan of all the
+// vertices would, those beyond a horizon are dropped. A scan finds them again when nothing nearer is left.
 #pragma once
 
 #include "core/block.cuh"
@@ -16,6 +19,9 @@ constexpr u32 SHRINKAGE_PERCENT = 20;
 constexpr u32 BUSY_EDGES = 1 << 20;
 // Pulling pays once the frontier has this fraction of the unexplored edges (Beamer, Asanović and Patterson, 2012).
 constexpr u32 PULL_DIVISOR = 14;
+// Carrying this many vertices adds little to a round.
+constexpr u32 FREE_VERTICES = 32768;
+constexpr u64 NO_HORIZON = ~0ull;
 
 // What a round did. It starts as zeros, and every block adds to it.
 struct __align__(16) Tally {
@@ -26,7 +32,7 @@ struct __align__(16) Tally {
     u64 not_least;     // The complement of the least pending key, or of a lower one.
     u64 bound;         // No greater key is wanted.
     u32 due_edges;     // Of the pending vertices one step beyond the last least key. Counted only if pulling is possible.
-    u32 is_suspect;    // Whether some offer was better than its source's own key.
+    u32 is_suspect;    // Whether some offer was bad, though perhaps from a key that was not final.
     u32 is_late;       // Whether the launch has used up its time.
 };
 
@@ -40,22 +46,27 @@ struct Freedom {
 // The plan of one round, which every block works out alike.
 struct Round {
     u32 number, pending, unexplored;
-    bool pulls, is_over, is_suspect;
+    bool scans, pulls, is_over, is_suspect;
     u64 least, threshold, bound, window, debt;
+    u64 horizon, reach, carried;  // `reach` is from the threshold to the next horizon.
 
     static DEVICE Round first(u32 edges, const Freedom& freedom) {
         Round round{};
-        round.number = 1, round.unexplored = edges, round.window = freedom.first_window;
+        round.number = 1, round.scans = true, round.unexplored = edges;
+        round.window = freedom.first_window, round.horizon = NO_HORIZON;
         return round;
     }
 
     DEVICE void advance(const Tally& tally, const Freedom& freedom, u32 vertices) {
-        if (freedom.may_speculate && number > 1) resize_window(tally);
+        if (freedom.may_speculate && !scans) resize_window(tally);
         // Pulling needs whole levels, and hubs are the sign that it will soon pay.
         if (freedom.may_pull && (tally.chunks || pulls)) window = 0;
-        ++number, pending = tally.pending, least = ~tally.not_least, bound = tally.bound;
-        threshold = least + min(window, bound - least);
-        is_over = pending == 0 || least > bound, is_suspect |= tally.is_suspect;
+        ++number, pending = tally.pending, bound = tally.bound, is_suspect |= tally.is_suspect;
+        scans = pending == 0 && horizon < bound;
+        if (scans) horizon = NO_HORIZON, reach = 4 * min(reach, 1ull << 60) + 3;
+        else least = ~tally.not_least, is_over = pending == 0 || least > bound;
+        threshold = least + min(window, min(bound, horizon) - least);
+        if (pending > FREE_VERTICES) carry(u64(tally.fresh_edges) + tally.wasted_edges, vertices);
 
         unexplored -= min(unexplored, tally.fresh_edges);
         pulls = tally.due_edges > vertices && tally.due_edges > unexplored / PULL_DIVISOR;
@@ -63,6 +74,14 @@ struct Round {
     }
 
 private:
+    // The reach grows with each scan, and shrinks if the horizon has to be drawn in again before the next.
+    DEVICE void carry(u64 edges, u32 vertices) {
+        carried += pending - min(u64(pending), FREE_VERTICES + edges);
+        if (carried < 2ull * vertices) return;
+        if (horizon != NO_HORIZON) reach /= 8;
+        horizon = threshold + min(reach, min(bound, horizon) - threshold), carried = 0;
+    }
+
     DEVICE void resize_window(const Tally& tally) {
         const u64 allowance = FREE_EDGES + u64(tally.fresh_edges) * WASTE_PERCENT / 100 + tally.pending / 4;
         const u64 edges = u64(tally.fresh_edges) + tally.wasted_edges;

@@ -24,11 +24,12 @@ struct Chunk {
 
 struct Counters {
     Tally tallies[3];  // One is being written, one read, and one cleared.
+    u64 not_least_bad;  // The complement of the least final key that makes a bad offer.
     Roll roll;
 };
 
-constexpr u32 TRAVERSAL_COUNTER_WORDS = 44;
-constexpr u32 TRAVERSAL_ROUND_BYTES = 56;
+constexpr u32 TRAVERSAL_COUNTER_WORDS = 48;
+constexpr u32 TRAVERSAL_ROUND_BYTES = 80;
 constexpr u32 TRAVERSAL_CHUNK_BYTES = 8;
 constexpr u32 FRONTIER_VERTICES = CHASED_VERTICES + POSTPONED_VERTICES;
 static_assert(sizeof(Counters) + alignof(Counters) <= TRAVERSAL_COUNTER_WORDS * sizeof(u32) &&
@@ -53,6 +54,10 @@ struct TraversalArgs {
     void* expanded;  // For each vertex, the key with which it last made offers.
     u32 *stamps, *piles[2];
     Chunk* chunks;
+
+    // Only NaN has a key beyond the unreached one.
+    template <class Key>
+    DEVICE bool is_bad(Key offered, Key source) const { return offered < source || offered > Key(unreached); }
 };
 
 // One warp's work in one half of a round.
@@ -78,11 +83,15 @@ struct Worker {
         return Offer::edge_width() ? load_bits(args.edge_values, entry, Offer::edge_width()) : 0;
     }
 
-    // Finds the vertices that start with a key.
-    DEVICE void start() {
+    // Finds the vertices that start with a key, or in a later round those that were dropped.
+    DEVICE void scan() {
         for_each_vertex([&](const u32(&vertices)[EDGES_A_LANE], const Key(&keys)[EDGES_A_LANE], u32 live) {
-            EACH_EDGE(i) if (live >> i & 1) expanded()[vertices[i]] = NEVER, args.stamps[vertices[i]] = 0;
-            EACH_EDGE(i) frontier.postpone(live >> i & 1 && keys[i] < args.unreached, {vertices[i], keys[i]});
+            EACH_EDGE(i) {
+                bool is_pending = live >> i & 1 && keys[i] < args.unreached;
+                if (round.number > 1) is_pending = is_pending && round.least < keys[i] && keys[i] < __ldcg(expanded() + vertices[i]);
+                else if (live >> i & 1) expanded()[vertices[i]] = NEVER, args.stamps[vertices[i]] = 0;
+                frontier.postpone(is_pending, {vertices[i], keys[i]});
+            }
         });
     }
 
@@ -242,7 +251,7 @@ private:
                 if (Offer::subtracts()) {
                     is_live[i] = old[i] > sources[i];
                 } else {
-                    is_suspect |= offers[i] < sources[i];
+                    is_suspect |= args.is_bad(offers[i], sources[i]);
                     is_live[i] = sources[i] <= offers[i] && offers[i] < min(old[i], Key(args.unreached));
                 }
             }
@@ -282,16 +291,25 @@ private:
     }
 };
 
-// Fails at the first edge along which a final key is offered a better one than its own.
+// Fails at the first bad offer of the least final key that makes one. Beyond that key, speculation may have left its mark.
 template <class Key>
-DEVICE void check_offers(const Step& step, const TraversalArgs& args, const Offer& offer, const Crew& crew, u64 bound) {
-    for (u64 vertex = crew.warp(); vertex < args.vertices.get(); vertex += crew.warps()) {
-        const Key key = __ldcg(static_cast<const Key*>(args.keys) + vertex);
-        if (key >= args.unreached || key > bound) continue;
-        for (u64 entry = u64(args.outgoing.offsets[vertex]) + lane_id(); entry < args.outgoing.offsets[vertex + 1]; entry += WARP) {
-            const u64 value = Offer::edge_width() ? load_bits(args.edge_values, entry, Offer::edge_width()) : 0;
-            if (Key(offer(key, value)) < key) step.fail(entry, FAULT_BETTER_THAN_SOURCE);
+DEVICE void check_offers(const Step& step, const TraversalArgs& args, const Offer& offer, Crew& crew, u64 bound, u64* not_least_bad) {
+#pragma unroll 1
+    for (u32 turn = 0; turn < 2; ++turn) {
+        for (u64 vertex = crew.warp(); vertex < args.vertices.get(); vertex += crew.warps()) {
+            const Key key = __ldcg(static_cast<const Key*>(args.keys) + vertex);
+            if (key >= args.unreached || key > bound) continue;
+            for (u64 entry = u64(args.outgoing.offsets[vertex]) + lane_id(); entry < args.outgoing.offsets[vertex + 1]; entry += WARP) {
+                const u64 value = Offer::edge_width() ? load_bits(args.edge_values, entry, Offer::edge_width()) : 0;
+                if (!args.is_bad<Key>(offer(key, value), key)) continue;
+                if (turn == 0) atomicMax(not_least_bad, ~u64(key));
+                else step.fail(entry, FAULT_BAD_OFFER);
+            }
         }
+        __syncthreads();
+        if (threadIdx.x == 0) crew.meet();
+        __syncthreads();
+        bound = min(bound, ~__ldcg(not_least_bad));
     }
 }
 
@@ -314,7 +332,7 @@ DEVICE void traverse(const Step& step, const TraversalArgs& args) {
         const bool counts_edges = args.freedom.may_pull && round.least <= due_key && due_key < args.unreached;
         round.pulls &= counts_edges;
         pile = {args.piles[round.number & 1], args.stamps, counters.tallies + round.number % 3, round.number,
-                counts_edges ? args.outgoing.offsets : nullptr, due_key};
+                counts_edges ? args.outgoing.offsets : nullptr, due_key, round.horizon};
     };
     if (threadIdx.x == 0) {
         const bool has_started = load_word(step, args.has_started, sizeof(u64));
@@ -329,7 +347,7 @@ DEVICE void traverse(const Step& step, const TraversalArgs& args) {
         auto& memory = reinterpret_cast<typename Frontier<Key>::Memory*>(frontiers)[warp_id()];
         Worker<Key> worker{args, offer, crew, round, {memory, pile}};
         if (chunks) worker.take_chunks(chunks);
-        else if (round.number == 1) worker.start();
+        else if (round.scans) worker.scan();
         else if (round.pulls) worker.pull();
         else worker.push();
         worker.finish(block);
@@ -358,7 +376,7 @@ DEVICE void traverse(const Step& step, const TraversalArgs& args) {
 
     if (round.is_over && round.is_suspect) {
         const Key at_target = target < vertices ? __ldcg(static_cast<Key*>(args.keys) + target) : limit;
-        check_offers<Key>(step, args, offer, crew, min(limit, at_target));
+        check_offers<Key>(step, args, offer, crew, min(limit, at_target), &counters.not_least_bad);
     }
     if (crew.is_leader()) *args.saved = round, *args.will_have_started = true, *args.is_over = round.is_over;
 }

@@ -14,7 +14,7 @@ use super::time_slice::TimeSlice;
 use crate::backend::{Interrupts, Threads, Times};
 use crate::data::{Spec, Value};
 use crate::error::Cause;
-use crate::graph::{Operation, Sizing, Values, on_this_thread};
+use crate::graph::{CpuScratch, Operation, Sizing, Values, on_this_thread};
 use crate::launch::Reports;
 use crate::panics::catch_panic;
 use crate::plan::{ControlFlow, Halt, Lowered, Routine, TaskKind};
@@ -49,13 +49,15 @@ pub(super) struct Runner<'a> {
     threads: &'a Threads,
     started: Instant,
     needs: Vec<AtomicU64>,
+    /// Of the resumable op that is under way. A run's loops take turns, so there is at most one.
+    scratch: Mutex<CpuScratch>,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(reports: &'a Reports, interrupts: Option<Interrupts>, threads: &'a Threads) -> Self {
         let needs = reports.reservations.iter().map(|_| AtomicU64::new(0)).collect();
         let pausing = interrupts.map(|interrupts| (interrupts, Mutex::new(TimeSlice::start())));
-        Self { reports, pausing, threads, started: Instant::now(), needs }
+        Self { reports, pausing, threads, started: Instant::now(), needs, scratch: Mutex::default() }
     }
 
     /// Yields if the run has been asked to pause and has used up its time slice.
@@ -226,8 +228,11 @@ impl<'a> Execution<'a> {
         let spec_of = |value: usize| lowered.values[value].spec;
         let input_specs: Vec<Spec> = task.inputs.iter().copied().map(spec_of).collect();
         let output_specs: Vec<Spec> = task.outputs.clone().map(spec_of).collect();
-        let results = catch_panic(|| operation.consume_on_cpu(inputs, &input_specs, &output_specs))
-            .unwrap_or_else(|text| Err(Cause::Panicked(text)));
+        let results = catch_panic(|| match operation.as_resumable() {
+            Some(op) => op.resume_on_cpu(inputs, &input_specs, &output_specs, &mut self.runner.scratch.lock()),
+            None => operation.consume_on_cpu(inputs, &input_specs, &output_specs),
+        })
+        .unwrap_or_else(|text| Err(Cause::Panicked(text)));
         match (&results, operation.sizing(&input_specs)) {
             (Ok(results), Sizing::Reserved(_)) => {
                 self.runner.claim(lowered.reservations_before[index], results[0].len() as u64)?

@@ -19,7 +19,7 @@ on_every_backend!(
     lengths_that_defeat_bellman_ford_are_no_harder,
     sources_and_targets_are_checked,
 );
-alone_on_every_backend!(large_searches_pause_cancel_and_share_the_device);
+alone_on_every_backend!(large_searches_pause_within_one_distance, large_searches_pause_cancel_and_share_the_device);
 
 /// The levels and their parents, and then the distances and theirs.
 async fn trees(rig: &Rig, network: &Network, sources: &[u32], target: Option<u32>) -> [Vec<u32>; 4] {
@@ -125,6 +125,21 @@ async fn along_a_path(executor: &Executor, order: u32) -> (impl Fn() -> Run, Out
     let levels = breadth_first(&mut graph, edges, 0).and_then(|levels| graph.output("levels", levels.state)).unwrap();
     let (plan, path) = (executor.compile(&graph).await.unwrap(), executor.upload(&path).await.unwrap());
     (move || plan.run().bind(edges, &path), levels)
+}
+
+/// Lengths of zero give every vertex one distance, so the search has no new one to stop at.
+async fn large_searches_pause_within_one_distance(rig: Rig) {
+    let alone = rig.builder.clone().max_in_flight(1).build().unwrap();
+    let path = csr((150_000, 150_000), &Vec::from_iter((1..150_000).map(|vertex| (vertex - 1, vertex, 0f32))));
+    let mut graph = Graph::new();
+    let edges = graph.input("edges", path.bound());
+    let distances =
+        shortest_paths(&mut graph, edges, 0).and_then(|paths| graph.output("distances", paths.state)).unwrap();
+    let (plan, path) = (alone.compile(&graph).await.unwrap(), alone.upload(&path).await.unwrap());
+    for outputs in try_join_all([(); 2].map(|()| plan.run().bind(edges, &path).to_host().submit())).await.unwrap() {
+        assert!(outputs.host(distances).unwrap().as_slice() == [0.; 150_000]);
+    }
+    assert!(alone.stats().pauses > 0);
 }
 
 async fn large_searches_pause_cancel_and_share_the_device(rig: Rig) {

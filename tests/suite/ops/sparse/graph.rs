@@ -16,7 +16,10 @@ on_every_backend!(
     offers_read_scalars_and_can_be_withheld,
     limits_and_targets_cut_the_result,
     peeling_takes_amounts_in_order,
+    zeros_of_both_signs_are_one_value,
     an_offer_better_than_its_source_fails_the_run,
+    nan_fails_the_run,
+    many_vertices_can_wait_for_a_thin_frontier,
     sizes_must_agree,
     a_traversal_runs_in_a_loop_and_from_a_dag,
     union_find_labels_by_least_vertex,
@@ -178,9 +181,17 @@ async fn offers_read_scalars_and_can_be_withheld(rig: Rig) {
     let found = traverse(&rig, (&network.matrix(|edge| edge), &network.start(&[0])), timetable).await;
     assert_eq!(found.unwrap(), expected);
 
-    let odd = csr((4, 4), &[(0, 1, f32::NAN), (0, 2, f32::INFINITY), (0, 3, -0.)]);
+    let odd = csr((4, 4), &[(0, 2, f32::INFINITY), (0, 3, -0.), (1, 2, f32::NAN)]);
     let [far, nan] = [f32::INFINITY, f32::NAN];
     assert_same(&traverse(&rig, (&odd, &[0., far, nan, nan]), sums).await.unwrap(), &[0., far, nan, 0.], "odd lengths");
+}
+
+async fn zeros_of_both_signs_are_one_value(rig: Rig) {
+    let (edge, far) = (csr((2, 2), &[(0, 1, -1f32)]), f32::INFINITY);
+    let least = traverse(&rig, (&edge, &[0., far]), |_| Traversal::least(|a, b| a * b).within(-0.)).await;
+    assert_same(&least.unwrap(), &[0., 0.], "least");
+    let greatest = traverse(&rig, (&edge, &[-0., -far]), |_| Traversal::greatest(|a, b| a * b).within(0.)).await;
+    assert_same(&greatest.unwrap(), &[0., 0.], "greatest");
 }
 
 async fn limits_and_targets_cut_the_result(rig: Rig) {
@@ -204,19 +215,50 @@ async fn limits_and_targets_cut_the_result(rig: Rig) {
 async fn an_offer_better_than_its_source_fails_the_run(rig: Rig) {
     let start = [f32::INFINITY, f32::INFINITY, 0., f32::INFINITY];
     let negative = csr((4, 4), &[(0, 1, -1f32), (1, 2, -5.), (2, 1, 1.), (2, 3, -1.)]);
+    // Entry 1 is bad too, but leaves a worse value.
     let failure = traverse(&rig, (&negative, &start), sums).await;
     assert_eq!(failure.as_ref().unwrap_err().pass(), None);
-    assert_fault(failure, "traverse#", Fault::BetterThanSource, 1);
+    assert_fault(failure, "traverse#", Fault::BadOffer, 3);
 
     // The sum wraps from 200, which is not vertex 1's final value.
     let wrapping = |last| csr((4, 4), &[(0, 1, 200u8), (0, 2, 1), (1, 3, last), (2, 1, 1)]);
     assert_eq!(traverse(&rig, (&wrapping(100), &[0, 255, 255, 255]), sums).await.unwrap(), [0, 2, 1, 102]);
-    assert_fault(
-        traverse(&rig, (&wrapping(254), &[0, 255, 255, 255]), sums).await,
-        "traverse#",
-        Fault::BetterThanSource,
-        2,
+    assert_fault(traverse(&rig, (&wrapping(254), &[0, 255, 255, 255]), sums).await, "traverse#", Fault::BadOffer, 2);
+}
+
+/// Vertex 1's first value makes an offer of 0, and its final one ∞ × 0.
+async fn nan_fails_the_run(rig: Rig) {
+    let (edges, far) = (csr((3, 3), &[(0, 1, 1f32), (1, 2, 0.)]), f32::INFINITY);
+    let products = |_: &mut Sketch| Traversal::greatest(|value, edge: Expr<Scalar<f32>>| value * edge.abs());
+    assert_fault(traverse(&rig, (&edges, &[far, f32::MAX, -far]), products).await, "traverse#", Fault::BadOffer, 1);
+    let unknown = csr((2, 2), &[(0, 1, -f32::NAN)]);
+    assert_fault(traverse(&rig, (&unknown, &[0., far]), sums).await, "traverse#", Fault::BadOffer, 0);
+    let within_nan = |sketch: &mut Sketch| sums(sketch).within(sketch.scalar(f32::NAN));
+    assert_fault(traverse(&rig, (&edges, &[0., far, far]), within_nan).await, "traverse#", Fault::NotFinite, 0);
+}
+
+/// A GPU drops the waiting vertices, and has to find them again. The CPU stops between passes within one value.
+async fn many_vertices_can_wait_for_a_thin_frontier(rig: Rig) {
+    let (order, chain) = (100_000, if is_brief() { 300 } else { 3000 });
+    // Chains, each of which starts far beyond the one before, and leaves that share values with them.
+    let links = (1..4 * chain).filter(|vertex| vertex % chain > 0).map(|vertex| (vertex - 1, vertex, vertex % 2));
+    let firsts = (1..4).map(|part| (0, part * chain, 1 << (7 * part)));
+    let leaves = (4 * chain..order).map(|vertex| (0, vertex, (1 << (vertex % 3 * 7 + 14)) + vertex % 50));
+    let back = (4 * chain..order).step_by(7).map(|vertex| (vertex % (4 * chain), vertex, vertex % 3));
+    let network = Network::new("comb", order, links.chain(firsts).chain(leaves).chain(back));
+    check_sums(&rig, &network).await;
+
+    let (matrix, distances) = (network.matrix(|edge| edge), network.distances(&[0], |edge| edge));
+    let expected = Vec::from_iter(distances.iter().map(|&distance| if distance <= 1 << 22 { distance } else { FAR }));
+    let found = traverse(&rig, (&matrix, &network.start(&[0])), |sketch| sums(sketch).within(1 << 22)).await;
+    assert_same(&found.unwrap(), &expected, "within");
+
+    let counts = Vec::from_iter(
+        (0..order).map(|v| if v < 4 * chain { v / chain * 9 + (v % chain).min(1) } else { 40 + v % 90 }),
     );
+    let expected = network.dijkstra(counts.clone(), |from, to, _| to.saturating_sub(1).max(from));
+    let found = traverse(&rig, (&matrix, &counts), |_| Traversal::peeling(|_| 1)).await;
+    assert_same(&found.unwrap(), &expected, "peeling");
 }
 
 async fn sizes_must_agree(rig: Rig) {

@@ -7,7 +7,7 @@ use super::keys::{Goal, Keys};
 use crate::abi;
 use crate::codegen::{Emitter, Type, fill_holes};
 use crate::data::{DType, Value};
-use crate::graph::Generates;
+use crate::graph::{CpuScratch, Generates, Resumable};
 use crate::kernels::{Edges, Freedom, TraversalArgs, by_width};
 use crate::launch::{Derived, GeneratedKernel, Kernel, Launch, Target};
 use crate::ops::expression::Inline;
@@ -16,11 +16,11 @@ use crate::ops::support::prelude::*;
 const NARROW_TEMPLATE: &str = include_str!(concat!(env!("OUT_DIR"), "/traversal_u32.template.ptx"));
 const WIDE_TEMPLATE: &str = include_str!(concat!(env!("OUT_DIR"), "/traversal_u64.template.ptx"));
 
-/// The numbers of the operands. The results are the next `KEYS` and `PROGRESS`, and whether the traversal is over.
+/// The numbers of the operands. The results are the next `KEYS` and `HAS_STARTED`, and whether the traversal is over.
 pub(super) mod port {
     pub const KEYS: usize = 0;
-    /// A `u64` that is zero at first. On the CPU it is the least key that has yet to make offers.
-    pub const PROGRESS: usize = 1;
+    /// A `u64` that is zero only in the first pass.
+    pub const HAS_STARTED: usize = 1;
     pub const OUTGOING: usize = 2;
     pub const INCOMING: usize = 3;
     pub const VERTICES: usize = 4;
@@ -67,8 +67,8 @@ impl Advance {
 }
 
 impl Operation for Advance {
-    fn is_resumable(&self) -> bool {
-        true
+    fn as_resumable(&self) -> Option<&dyn Resumable> {
+        Some(self)
     }
 
     fn may_overwrite(&self, result: usize, port: usize) -> bool {
@@ -80,7 +80,7 @@ impl Operation for Advance {
     }
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
-        Ok(smallvec![inputs[port::KEYS], inputs[port::PROGRESS], Spec::scalar(DType::Bool)])
+        Ok(smallvec![inputs[port::KEYS], inputs[port::HAS_STARTED], Spec::scalar(DType::Bool)])
     }
 
     /// The loop sees to it that the result is the operand's own memory.
@@ -108,7 +108,7 @@ impl Operation for Advance {
             target: inputs[port::TARGET].scalar(),
             scalars: std::array::from_fn(scalar),
             freedom: Freedom { first_window, may_speculate: self.may_speculate, may_pull: self.may_pull },
-            has_started: inputs[port::PROGRESS].scalar(),
+            has_started: inputs[port::HAS_STARTED].scalar(),
             will_have_started,
             is_over,
             counters: node.counters(abi::TRAVERSAL_COUNTER_WORDS as usize),
@@ -123,20 +123,24 @@ impl Operation for Advance {
         node.push(Launch { kernel: Kernel::Generated(self.kernel.0.clone()), ..template });
     }
 
-    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        self.consume_on_cpu(&mut node.inputs.to_vec(), node.input_specs, node.output_specs)
+    fn run_on_cpu(&self, _: &CpuNode<'_>) -> Result<Values, Cause> {
+        unreachable!("it is resumed instead")
     }
+}
 
-    fn consume_on_cpu(
+impl Resumable for Advance {
+    fn resume_on_cpu(
         &self,
         inputs: &mut [Value],
         input_specs: &[Spec],
         output_specs: &[Spec],
+        scratch: &mut CpuScratch,
     ) -> Result<Values, Cause> {
         let mut keys = inputs[port::KEYS].take_values();
         let node = CpuNode { inputs, input_specs, output_specs };
-        let next = cpu::advance(self, &node, &mut keys)?;
-        node.results([keys, vec![next.unwrap_or(0)].into(), vec![next.is_none()].into()])
+        let progress = scratch.take().map(|progress| *progress.downcast().expect("the last pass left it"));
+        *scratch = cpu::advance(self, &node, &mut keys, progress)?.map(|progress| Box::new(progress) as _);
+        node.results([keys, vec![1u64].into(), vec![scratch.is_none()].into()])
     }
 }
 

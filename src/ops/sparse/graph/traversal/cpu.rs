@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut, pod_read_unaligned};
+use smallvec::SmallVec;
 
 use super::advance::{Advance, port};
 use crate::abi;
@@ -12,16 +13,61 @@ use crate::error::Fault;
 use crate::ops::sparse::product::HostRows;
 use crate::ops::support::prelude::*;
 
-/// A pass follows at least this many edges before its loop may pause.
-const FEWEST_EDGES_A_PASS: usize = 1 << 17;
+/// A pass follows about this many edges before its loop may pause.
+const EDGES_A_PASS: usize = 1 << 16;
+/// Taking up a frontier costs about as much as following this many edges.
+const EDGES_A_FRONTIER: usize = 16;
 
-/// Makes offers for some time. Returns the least key that has yet to make its own, unless the traversal is over.
-pub(super) fn advance(op: &Advance, node: &CpuNode<'_>, keys: &mut Column) -> Result<Option<u64>, Cause> {
+/// What one pass leaves to the next.
+pub(super) struct Progress {
+    /// The vertices that have yet to make offers, by key. One stays listed under a key that it has since improved on.
+    pending: BTreeMap<u64, Vec<u32>>,
+    offer: Tape,
+    /// The offer's inputs, with nothing in the edge's place. The first is the key of the latest frontier.
+    inputs: Vec<u64>,
+    first_bad_entry: Option<usize>,
+}
+
+/// Makes offers for some time. Returns `None` if the traversal is then over.
+pub(super) fn advance(
+    op: &Advance,
+    node: &CpuNode<'_>,
+    keys: &mut Column,
+    progress: Option<Progress>,
+) -> Result<Option<Progress>, Cause> {
     match keys.dtype().size() {
-        8 => Search::<u64>::new(op, node, cast_slice_mut(keys.bytes_mut())).run(),
-        _ => Search::<u32>::new(op, node, cast_slice_mut(keys.bytes_mut())).run(),
+        8 => Search::<u64>::new(op, node, cast_slice_mut(keys.bytes_mut()), progress).run(),
+        _ => Search::<u32>::new(op, node, cast_slice_mut(keys.bytes_mut()), progress).run(),
     }
 }
+
+impl Progress {
+    fn start(op: &Advance, node: &CpuNode<'_>, keys: impl Iterator<Item = u64>) -> Self {
+        let scalars = (port::FIRST_SCALAR..node.inputs.len()).map(|port| bits_at(node.column(port), 0));
+        let inputs = Vec::from_iter([0, 0].into_iter().chain(scalars));
+        let recorder = Recorder::default();
+        let mut registers = Vec::from_iter((0..inputs.len()).map(|input| recorder.uniform(0, input)));
+        registers[1] = recorder.load(1, size_of::<u64>());
+        let offer = recorder.finish(&[op.offer.emit(&recorder, &registers)]);
+
+        let (mut pending, unreached) = (BTreeMap::<u64, Vec<u32>>::new(), op.keys.unreached_bits());
+        for (key, vertex) in keys.zip(0..).filter(|&(key, _)| key < unreached) {
+            pending.entry(key).or_default().push(vertex);
+        }
+        Self { pending, offer, inputs, first_bad_entry: None }
+    }
+
+    /// The offers along edges of these values.
+    fn offers(&self, values: &[u64]) -> Batch<u64> {
+        let sources = [cast_slice(&self.inputs), cast_slice(values)];
+        let mut machine = Machine::new(&self.offer, &sources, values.len(), 1);
+        machine.run(0..values.len());
+        Batch::from_slice(machine.output(0))
+    }
+}
+
+/// Most frontiers of a road graph fit without an allocation.
+type Batch<T> = SmallVec<[T; 16]>;
 
 fn bits_at(column: &Column, index: usize) -> u64 {
     let (width, mut word) = (column.dtype().size(), [0; 8]);
@@ -35,65 +81,49 @@ struct Search<'a, K> {
     outgoing: HostRows<'a>,
     keys: &'a mut [K],
     unreached: u64,
-    /// The vertices that have yet to make offers, by key. One stays listed under a key that it has since improved on.
-    pending: BTreeMap<u64, Vec<u32>>,
-    offer: Tape,
-    /// The offer's inputs, with nothing in the edge's place.
-    inputs: Vec<u64>,
-    first_bad_entry: Option<usize>,
+    progress: Progress,
 }
 
 impl<'a, K: Pod + Into<u64>> Search<'a, K> {
-    fn new(op: &'a Advance, node: &'a CpuNode<'a>, keys: &'a mut [K]) -> Self {
-        let scalars = (port::FIRST_SCALAR..node.inputs.len()).map(|port| bits_at(node.column(port), 0));
-        let inputs = Vec::from_iter([0, 0].into_iter().chain(scalars));
-        let recorder = Recorder::default();
-        let mut registers = Vec::from_iter((0..inputs.len()).map(|input| recorder.uniform(0, input)));
-        registers[1] = recorder.load(1, size_of::<u64>());
-        let offer = recorder.finish(&[op.offer.emit(&recorder, &registers)]);
-
-        let (mut pending, unreached) = (BTreeMap::<u64, Vec<u32>>::new(), op.keys.unreached_bits());
-        let unfinished = bits_at(node.column(port::PROGRESS), 0)..unreached;
-        for (vertex, &key) in keys.iter().enumerate().filter(|&(_, &key)| unfinished.contains(&key.into())) {
-            pending.entry(key.into()).or_default().push(vertex as u32);
-        }
+    fn new(op: &'a Advance, node: &'a CpuNode<'a>, keys: &'a mut [K], progress: Option<Progress>) -> Self {
+        let progress = progress.unwrap_or_else(|| Progress::start(op, node, keys.iter().map(|&key| key.into())));
         let outgoing = HostRows::of(&node.inputs[port::OUTGOING]);
-        Self { op, node, outgoing, keys, unreached, pending, offer, inputs, first_bad_entry: None }
+        Self { op, node, outgoing, keys, unreached: op.keys.unreached_bits(), progress }
     }
 
     fn key_of(&self, vertex: u32) -> u64 {
         self.keys[vertex as usize].into()
     }
 
-    fn run(mut self) -> Result<Option<u64>, Cause> {
+    fn run(mut self) -> Result<Option<Progress>, Cause> {
         let [limit, target] = [port::LIMIT, port::TARGET].map(|port| bits_at(self.node.column(port), 0));
-        // A pass must repay finding the pending vertices again.
-        let budget =
-            FEWEST_EDGES_A_PASS.max(self.keys.len() / 4) + 4 * self.pending.values().map(Vec::len).sum::<usize>();
-        let (mut spent, mut last_key) = (0, None);
-        while let Some((key, mut frontier)) = self.pending.pop_first() {
-            if key > limit || self.keys.get(target as usize).is_some_and(|&at_target| key > at_target.into()) {
+        let mut spent = 0;
+        while let Some((key, mut frontier)) = self.progress.pending.pop_first() {
+            let is_past_target = self.keys.get(target as usize).is_some_and(|&at_target| key > at_target.into());
+            let is_past_bad_key = self.progress.first_bad_entry.is_some() && key > self.progress.inputs[0];
+            if key > limit || is_past_target || is_past_bad_key {
                 break;
             }
-            // Every edge must be seen before the first bad one is known.
-            if spent > budget && last_key != Some(key) && self.first_bad_entry.is_none() {
-                return Ok(Some(key));
-            }
+            self.progress.inputs[0] = key;
+            spent += EDGES_A_FRONTIER + frontier.len();
             frontier.retain(|&vertex| self.key_of(vertex) == key);
             let edges = frontier.iter().map(|&vertex| self.outgoing.entries(vertex as usize).len()).sum::<usize>();
-            (spent, last_key, self.inputs[0]) = (spent + frontier.len() + edges, Some(key), key);
             if edges > 0 {
-                self.expand(&frontier, edges);
+                self.expand(&frontier, key, edges);
+            }
+            spent += edges;
+            if spent > EDGES_A_PASS {
+                return Ok(Some(self.progress));
             }
         }
-        self.first_bad_entry.map_or(Ok(None), |entry| Err(Fault::BetterThanSource.at(entry)))
+        self.progress.first_bad_entry.map_or(Ok(None), |entry| Err(Fault::BadOffer.at(entry)))
     }
 
-    fn expand(&mut self, frontier: &[u32], edges: usize) {
-        let (key, outgoing) = (self.inputs[0], self.outgoing);
+    fn expand(&mut self, frontier: &[u32], key: u64, edges: usize) {
+        let outgoing = self.outgoing;
         let mut entries = frontier.iter().flat_map(|&vertex| outgoing.entries(vertex as usize));
         if self.op.edge_width().is_none() {
-            let offered = self.offers(&[0])[0];
+            let offered = self.progress.offers(&[0])[0];
             if self.op.may_pull && (key..self.unreached).contains(&offered) && self.pulling_pays(edges, offered) {
                 return self.pull(key, offered);
             }
@@ -101,27 +131,20 @@ impl<'a, K: Pod + Into<u64>> Search<'a, K> {
         }
         let values = self.node.column(port::OUTGOING);
         for _ in 0..edges.div_ceil(STRIP) {
-            let (batch, values): (Vec<_>, Vec<_>) =
-                entries.by_ref().take(STRIP).map(|entry| (entry, bits_at(values, entry))).unzip();
-            let offers = self.offers(&values);
+            let batch = Batch::from_iter(entries.by_ref().take(STRIP));
+            let offers = self.progress.offers(&Batch::from_iter(batch.iter().map(|&entry| bits_at(values, entry))));
             batch.into_iter().zip(offers).for_each(|(entry, offered)| self.relax(entry, key, offered));
         }
-    }
-
-    /// The offers along edges of these values.
-    fn offers(&self, values: &[u64]) -> Vec<u64> {
-        let sources = [cast_slice(&self.inputs), cast_slice(values)];
-        let mut machine = Machine::new(&self.offer, &sources, values.len(), 1);
-        machine.run(0..values.len());
-        machine.output(0).to_vec()
     }
 
     #[inline]
     fn relax(&mut self, entry: usize, source_key: u64, offered: u64) {
         let end = self.outgoing.cols[entry];
         let key = if self.op.subtracts() { (self.key_of(end) - offered).max(source_key) } else { offered };
-        if key < source_key {
-            self.first_bad_entry = Some(self.first_bad_entry.map_or(entry, |first| first.min(entry)));
+        // Only NaN has a key beyond the unreached one.
+        if key < source_key || key > self.unreached {
+            let first = self.progress.first_bad_entry.get_or_insert(entry);
+            *first = entry.min(*first);
         } else if key < self.key_of(end).min(self.unreached) {
             self.improve(end, key);
         }
@@ -129,7 +152,7 @@ impl<'a, K: Pod + Into<u64>> Search<'a, K> {
 
     fn improve(&mut self, vertex: u32, key: u64) {
         self.keys[vertex as usize] = pod_read_unaligned(&key.to_le_bytes()[..size_of::<K>()]);
-        self.pending.entry(key).or_default().push(vertex);
+        self.progress.pending.entry(key).or_default().push(vertex);
     }
 
     /// The vertices that could gain from this offer.

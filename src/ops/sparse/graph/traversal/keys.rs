@@ -23,6 +23,9 @@ pub(super) struct Keys {
 
 impl Keys {
     pub fn of_values(self, values: &Tree) -> Tree {
+        // Adding zero turns −0 into 0, which would otherwise have another key.
+        let zero = Tree::of_bits(self.dtype, 0);
+        let values = if self.dtype.is_float() { &values.with(Function::Add, &zero) } else { values };
         match self.goal {
             Goal::Least => values.rank(),
             Goal::Greatest => values.mirrored().rank(),

@@ -19,6 +19,7 @@ use self::advance::Advance;
 use self::keys::{Goal, Keys};
 use crate::abi;
 use crate::data::{Array, DType, Element, IntOrFloat, Kind, Literal, Scalar, Sparse};
+use crate::error::Fault;
 use crate::launch::Derived;
 use crate::ops::expression::{Expr, Function, Inline, IntoExpr, Tree};
 use crate::ops::support::prelude::*;
@@ -42,7 +43,7 @@ pub struct Traversal<T, E> {
 
 impl<T: IntOrFloat, E: Element> Traversal<T, E> {
     /// Each vertex keeps the least value that it is offered. `offer` gets a vertex's value and that of one of its edges.
-    /// ∞, or the greatest integer, stands for a vertex that is not reached, and for no offer. So does an offer of NaN.
+    /// ∞, or the greatest integer, stands for a vertex that is not reached, and for no offer.
     pub fn least<O: IntoExpr<Data = Scalar<T>>>(offer: impl FnOnce(Expr<Scalar<T>>, Expr<Scalar<E>>) -> O) -> Self {
         Self::seeking(Goal::Least, offer)
     }
@@ -71,7 +72,7 @@ impl<T: IntOrFloat, E: Element> Traversal<T, E> {
         Self { transpose: Some(transpose.into_tree()), ..self }
     }
 
-    /// Goes no further than this value. A vertex whose value would be worse is not reached.
+    /// Goes no further than this value. A vertex whose value would be worse is not reached. NaN fails the run.
     #[doc(alias("cutoff", "radius"))]
     pub fn within(self, limit: impl IntoExpr<Data = Scalar<T>>) -> Self {
         Self { limit: Some(limit.into_tree()), ..self }
@@ -126,8 +127,8 @@ impl Graph {
     /// ```
     ///
     /// The frontier is the set of vertices whose values have improved, and its order never shows: the result is that of
-    /// Dijkstra's algorithm, with the same bits everywhere. An offer that is better than its vertex's own final value fails
-    /// the run with [`BetterThanSource`](crate::Fault::BetterThanSource), as a negative length or a sum that wraps would.
+    /// Dijkstra's algorithm, with the same bits everywhere. An offer from a final value that is NaN, or better than that
+    /// value, fails the run with [`BadOffer`](crate::Fault::BadOffer), as a negative length or a sum that wraps would.
     /// [Graphs](crate::manual::graphs) says what it costs, and which offers a GPU is quickest with.
     #[doc(alias("frontier", "advance", "relax", "dijkstra"))]
     pub fn traverse<T: IntOrFloat, M: Sparse>(
@@ -204,7 +205,10 @@ impl Steps {
             (incoming, vertices) = steps.as_graph(transpose, &[vertices])?;
         }
 
-        let limit = limit.map(|limit| self.keys.of_values(&steps.tree_of(limit)));
+        let limit = limit.map(|limit| {
+            let limit = self.keys.of_values(&steps.tree_of(limit));
+            limit.failing(&self.keys.unreached().with(Function::Less, &limit), Fault::NotFinite)
+        });
         let target = target.map(|target| steps.tree_of(target));
         let first_keys = self.keys.of_values(&steps.tree_of(start));
         let no_limit = Tree::of_bits(first_keys.dtype, u64::MAX >> (64 - 8 * first_keys.dtype.size()));
@@ -229,9 +233,9 @@ impl Steps {
 
 /// Adds the loop that repeats `advance`, and returns the last keys.
 fn resume_until_done(steps: &mut Graph, advance: Advance, keys: Port, invariants: &[Port]) -> Result<Port> {
-    let [progress, most_passes, is_done] = [Literal::of(0u64), Literal::of(u32::MAX), Literal::of(false)]
+    let [has_started, most_passes, is_done] = [Literal::of(0u64), Literal::of(u32::MAX), Literal::of(false)]
         .map(|literal| steps.step_by(Op::literal(literal), &[]));
-    let (body, operands) = steps.body(&[keys, progress?], |body, carried| {
+    let (body, operands) = steps.body(&[keys, has_started?], |body, carried| {
         let operands =
             Vec::from_iter(carried.iter().copied().chain(invariants.iter().map(|&port| body.captured(port))));
         body.push(Op::step(operands.len(), advance), &operands)
