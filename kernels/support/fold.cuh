@@ -61,3 +61,19 @@ __device__ __noinline__ auto fold_in_warp(u32 reduce, u32 first, u32 count, Load
     }
     return folded;
 }
+
+// Folds a range of values for each lane, which may be empty, and rounds to their type. The whole warp calls it.
+template <class ValueAt>
+DEVICE auto fold_each(u32 reduce, u32 first, u32 count, ValueAt value_at) {
+    using T = decltype(value_at(0));
+    const auto load = [value_at](u32 i) { return typename Arithmetic<T>::Wide(value_at(i)); };
+    T folded = count > 0 ? value_at(first) : T{};
+    if (__all_sync(ALL_LANES, count <= 1)) return folded;
+    if (count > 1 && count <= FOLD_WIDTH) folded = T(fold_in_thread(reduce, first, count, load));
+    for (u32 lanes = __ballot_sync(ALL_LANES, count > FOLD_WIDTH); lanes; lanes &= lanes - 1) {
+        const u32 lane = __ffs(lanes) - 1;
+        const T value = T(fold_in_warp(reduce, from_lane(first, lane), from_lane(count, lane), load));
+        if (lane_id() == lane) folded = value;
+    }
+    return folded;
+}

@@ -58,19 +58,6 @@ struct Sorted {
     // lane with a range of its own, which may be empty.
     template <class ValueAt>
     DEVICE auto fold(u32 reduce, u32 first, u32 end, ValueAt value_at) const {
-        using T = decltype(value_at(0));
-        const auto load = [value_at, origins = origins](u32 i) {
-            return typename Arithmetic<T>::Wide(value_at(origins[i]));
-        };
-        const u32 count = end - first;
-        T folded = count > 0 ? value_at(origins[first]) : T{};
-        if (__all_sync(ALL_LANES, count <= 1)) return folded;
-        if (count > 1 && count <= FOLD_WIDTH) folded = T(fold_in_thread(reduce, first, count, load));
-        for (u32 lanes = __ballot_sync(ALL_LANES, count > FOLD_WIDTH); lanes; lanes &= lanes - 1) {
-            const u32 lane = __ffs(lanes) - 1;
-            const T value = T(fold_in_warp(reduce, from_lane(first, lane), from_lane(count, lane), load));
-            if (lane_id() == lane) folded = value;
-        }
-        return folded;
+        return fold_each(reduce, first, end - first, [value_at, origins = origins](u32 i) { return value_at(origins[i]); });
     }
 };

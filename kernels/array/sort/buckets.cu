@@ -5,15 +5,6 @@
 #include "array/sort/bins.cuh"
 #include "array/sort/large.cuh"
 
-constexpr u32 BUCKETS_THREADS = 512;
-constexpr u32 BUCKETS_ITEMS = 8;
-constexpr u32 BUCKETS_BLOCKS_PER_SM = 3;
-constexpr u32 BUCKETS_WINDOW_BITS = 12;
-constexpr u32 BUCKETS_WINDOW = 1 << BUCKETS_WINDOW_BITS;
-static_assert(BUCKETS_WINDOW == BUCKETS_THREADS * BUCKETS_ITEMS);
-// A block prefetches for the one this far ahead.
-constexpr u32 BUCKETS_LOOK_AHEAD = 256;
-
 struct SortBucketsArgs {
     Keys keys, out_keys;  // They may be the same.
     Move values;

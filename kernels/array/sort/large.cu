@@ -2,6 +2,7 @@
 //
 // Most inputs have no such bucket, so the histogram and every pass are stages of one launch. Blocks claim a stage's
 // tiles by ticket, after those of the stage before, so one waits only on blocks that are already running.
+#include "core/load.cuh"
 #include "array/sort/large.cuh"
 #include "array/sort/pass.cuh"
 
@@ -12,12 +13,6 @@ struct SortLargeArgs {
     LargeBuckets large;
     Tiles tiles;
 };
-
-DEVICE u32 acquire(const u32* counter) {
-    u32 value;
-    asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");
-    return value;
-}
 
 struct Claim {
     LargeBucket* bucket;  // Null when no work is left.
@@ -33,7 +28,7 @@ DEVICE Claim claim(const SortLargeArgs& args, u64 totals) {
     const auto starts_by_here = [&](u32 i) { return large.list[i].first_tile <= tile; };
     LargeBucket* bucket = large.list + group_partition_point<WARP>(0, u32(totals >> 32), starts_by_here) - 1;
     const u32 earlier = stage * large.tiles_in(bucket->end - bucket->begin);
-    while (acquire(&bucket->finished) < earlier) {}
+    while (load_acquire(&bucket->finished) < earlier) {}
     return {bucket, stage, tile - bucket->first_tile};
 }
 
@@ -52,13 +47,13 @@ DEVICE void sort_large(const Step& step, const SortLargeArgs& args) {
         if (!claimed.bucket) return;
 
         const u32 begin = claimed.bucket->begin, end = claimed.bucket->end, tiles = large.tiles_in(end - begin);
+        const u32 first = begin + claimed.index * large.tile_size;
         if (claimed.stage > 0) {
             const u32 pass = claimed.stage - 1;
             u64* states = args.tiles.states + u64(large.first_slot(begin)) * SORT_RADIX;
             const Tile tile{states, claimed.index, tile_tag(step, pass), tiles};
-            move_tile<Key, Staged>(args.moves[pass % 2], pass, begin, end, tile, large.counts_of(begin));
+            move_tile<Key, Staged>(args.moves[pass % 2], pass, begin, first, end, tile, large.counts_of(begin));
         } else if (tiles > 1) {
-            const u32 first = begin + claimed.index * large.tile_size;
             count_digits<Key, SORT_THREADS, LARGE_COUNT_ITEMS>(
                 step, args.moves[0].input, first, first + min(large.tile_size, end - first),
                 SORT_THREADS * LARGE_COUNT_ITEMS, reinterpret_cast<u32*>(shared), large.counts_of(begin));

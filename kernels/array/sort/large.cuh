@@ -1,7 +1,16 @@
-// The list of buckets that are too large for one block. buckets.cu writes it, and large.cu sorts them.
+// The window in which one block sorts buckets, and the list of those that are too large for it, which large.cu sorts.
 #pragma once
 
 #include "array/sort/radix.cuh"
+
+constexpr u32 BUCKETS_THREADS = 512;
+constexpr u32 BUCKETS_ITEMS = 8;
+constexpr u32 BUCKETS_BLOCKS_PER_SM = 3;
+constexpr u32 BUCKETS_WINDOW_BITS = 12;
+constexpr u32 BUCKETS_WINDOW = 1 << BUCKETS_WINDOW_BITS;
+static_assert(BUCKETS_WINDOW == BUCKETS_THREADS * BUCKETS_ITEMS);
+// A block prefetches for the one this far ahead.
+constexpr u32 BUCKETS_LOOK_AHEAD = 256;
 
 constexpr u32 LARGE_BUCKET_BYTES = 16;
 

@@ -15,6 +15,10 @@ constexpr u32 SORT_LOOK_BACK = 2;
 // Up to this many tiles run together, so none has a predecessor that is long finished, and each looks much further.
 constexpr u32 SORT_WAVE_TILES = 264;
 constexpr u32 SORT_WAVE_LOOK_BACK = 8;
+constexpr u32 SORT_MAX_PASSES = 8;
+constexpr u32 HISTOGRAM_THREADS = 512;
+constexpr u32 HISTOGRAM_ITEMS = 8;
+constexpr u32 HISTOGRAM_BLOCKS_PER_SM = 3;
 
 struct SortMove {
     Unsorted input;
@@ -40,13 +44,14 @@ DEVICE u32 digit_look_back(const Tile& tile) {
     }
 }
 
-// Moves a tile of the entries [begin, end), whose digits are `counts` if they fill more than one tile. Every tile but
-// the last has SORT_RADIX states.
+// Moves the tile that starts at `tile_first`, of entries that stop at `end`. The pass's output starts at `begin`, and its
+// digits are `counts` if it has more than one tile. Every tile but the last has SORT_RADIX states. Each key gains `tag`.
 //
 // Values of 4 or 8 bytes fly to their ranks in shared memory while the block looks back, and use no register.
 // For other widths a value's place in the tile stands in for it.
 template <class Key, class Staged>
-DEVICE void move_tile(const SortMove& move, u32 pass, u32 begin, u32 end, const Tile& tile, const u32* counts) {
+DEVICE void move_tile(const SortMove& move, u32 pass, u32 begin, u32 tile_first, u32 end, const Tile& tile, const u32* counts,
+                      Key tag = 0) {
     constexpr u32 MAX_ITEMS = sizeof(Key) == 4 ? SORT_MAX_ITEMS_32 : SORT_MAX_ITEMS_64;
     constexpr bool DIRECT = sizeof(Staged) > 2;
     __shared__ Ranker<SORT_THREADS> ranker;
@@ -58,7 +63,7 @@ DEVICE void move_tile(const SortMove& move, u32 pass, u32 begin, u32 end, const 
     Staged* ranked_values = reinterpret_cast<Staged*>(ranked_keys + tile_size);
     const auto digit_of = [&](Key key) { return input.digit(key, pass); };
 
-    const u32 tile_first = begin + tile.index * tile_size, tile_len = min(tile_size, end - tile_first);
+    const u32 tile_len = min(tile_size, end - tile_first);
     const u32 first = warp_id() * input.items * WARP + lane_id();
     const u32 limit = min(tile_len, (warp_id() + 1) * input.items * WARP);
     const auto publish = [&](u32 sum, bool inclusive) {
@@ -75,7 +80,8 @@ DEVICE void move_tile(const SortMove& move, u32 pass, u32 begin, u32 end, const 
     }
     u32 count = 0;
     const u32 first_rank = ranker.scan([&](u32 digit_count) {
-        count = digit_count;
+        // A short tile is padded with the greatest digit.
+        count = digit_count - (threadIdx.x + 1 == 1u << input.digit_bits ? tile_size - tile_len : 0);
         if (tile.index > 0) publish(count, false);
     });
     u32 start = begin + first_rank;
@@ -89,7 +95,7 @@ DEVICE void move_tile(const SortMove& move, u32 pass, u32 begin, u32 end, const 
     for (u32 i = 0; i < MAX_ITEMS; ++i) {
         if (i >= input.items) break;
         const u32 rank = ranker.rank(digit_of(keys[i]));
-        ranked_keys[rank] = keys[i];
+        ranked_keys[rank] = keys[i] | tag;
         if constexpr (!DIRECT) ranked_values[rank] = first + i * WARP;
         else if (first + i * WARP < limit) copy_async(ranked_values + rank, values + i * WARP);
     }
@@ -148,4 +154,12 @@ DEVICE void count_digits(const Step& step, const Unsorted& input, u64 first, u32
     for (u32 i = threadIdx.x; i < input.passes * SORT_RADIX; i += THREADS) {
         if (tallies[i]) atomicAdd(&counts[i], tallies[i]);
     }
+}
+
+// The same for a whole input, by a whole grid.
+template <class Key>
+DEVICE void count_all_digits(const Step& step, const Unsorted& input, u32* counts) {
+    constexpr u64 TILE = HISTOGRAM_THREADS * HISTOGRAM_ITEMS;
+    __shared__ u32 tallies[SORT_MAX_PASSES * SORT_RADIX];
+    count_digits<Key, HISTOGRAM_THREADS, HISTOGRAM_ITEMS>(step, input, blockIdx.x * TILE, input.len.get(), gridDim.x * TILE, tallies, counts);
 }

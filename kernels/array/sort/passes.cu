@@ -1,11 +1,6 @@
 // Stable radix sort, least digit first: one histogram, then one pass over memory a digit.
 #include "array/sort/pass.cuh"
 
-constexpr u32 SORT_MAX_PASSES = 8;
-constexpr u32 HISTOGRAM_THREADS = 512;
-constexpr u32 HISTOGRAM_ITEMS = 8;
-constexpr u32 HISTOGRAM_BLOCKS_PER_SM = 3;
-
 struct SortHistogramArgs {
     Unsorted input;
     u32* counts;  // SORT_RADIX a pass.
@@ -13,10 +8,7 @@ struct SortHistogramArgs {
 
 template <class Key>
 DEVICE void histogram(const Step& step, const SortHistogramArgs& args) {
-    constexpr u64 TILE = HISTOGRAM_THREADS * HISTOGRAM_ITEMS;
-    __shared__ u32 tallies[SORT_MAX_PASSES * SORT_RADIX];
-    count_digits<Key, HISTOGRAM_THREADS, HISTOGRAM_ITEMS>(step, args.input, blockIdx.x * TILE, args.input.len.get(),
-                                                          gridDim.x * TILE, tallies, args.counts);
+    count_all_digits<Key>(step, args.input, args.counts);
 }
 
 KERNEL(sort_histogram_u32, SortHistogramArgs, HISTOGRAM_THREADS, HISTOGRAM_BLOCKS_PER_SM, histogram<u32>)
@@ -31,9 +23,10 @@ struct SortPassArgs {
 
 template <class Key, class Staged>
 DEVICE void pass(const Step& step, const SortPassArgs& args) {
-    const u32 len = args.entries.input.len.get();
-    with_tile(step, args.tiles, tile_count(len, args.entries.input.items * SORT_THREADS),
-              [&](Tile tile) { move_tile<Key, Staged>(args.entries, args.pass, 0, len, tile, args.counts); });
+    const u32 len = args.entries.input.len.get(), tile_size = args.entries.input.items * SORT_THREADS;
+    with_tile(step, args.tiles, tile_count(len, tile_size), [&](Tile tile) {
+        move_tile<Key, Staged>(args.entries, args.pass, 0, tile.index * tile_size, len, tile, args.counts);
+    });
 }
 
 #define PASS(Key)                                                                            \

@@ -18,6 +18,7 @@ struct Unsorted {
     u32 passes;
     u32 items;          // Entries a thread.
     MatrixShape shape;  // For errors, if the keys are coordinates.
+    u32 first_entry;    // What an error calls entry 0.
 
     template <class Key>
     DEVICE u32 digit(Key key, u32 pass) const {
@@ -33,7 +34,7 @@ struct Unsorted {
         });
         if (!bad) return;
         const u32 entry = first + (__ffs(bad) - 1) * STRIDE;
-        step.fail(entry, FAULT_OUT_OF_RANGE, excess_at(entry));
+        step.fail(first_entry + entry, FAULT_OUT_OF_RANGE, excess_at(entry));
     }
 
     // It reads the key again, so that the sort need not keep it whole.

@@ -5,6 +5,8 @@
 #include "sparse/merge/combiner.cuh"
 
 constexpr u32 UNSORTED_MERGE_ENTRIES = 6144;
+// What is added to the index of an entry of B that is out of range.
+constexpr u32 SECOND_OPERAND_ENTRY = 0x80000000;
 
 struct UnsortedOperand {
     const u32 *rows, *cols;
@@ -31,8 +33,7 @@ struct Joined {
     DEVICE T operator()(u32 place) const { return *(place < a_len ? a + place : b + (place - a_len)); }
 };
 
-// An entry of B that is out of range is reported by its index plus UNSORTED_MERGE_ENTRIES. After any such
-// entry the keys are taken for none, since they might not fit the result.
+// After an entry out of range the keys are taken for none, since they might not fit the result.
 DEVICE Sorted<u64> sort_together(const Step& step, const UnsortedMergeArgs& args, u32 a_len) {
     const Joined<u32> row_at{args.a.rows, args.b.rows, a_len}, col_at{args.a.cols, args.b.cols, a_len};
     const auto key_of = [&](u32 row, u32 col) { return u64(row) << args.out_keys.col_bits | col; };
@@ -57,7 +58,7 @@ DEVICE Sorted<u64> sort_together(const Step& step, const UnsortedMergeArgs& args
         if (bad) {
             const u32 place = threadIdx.x + (__ffs(bad) - 1) * BLOCK_SORT_THREADS;
             const Excess outside = MatrixShape{args.rows, args.cols}.excess_of(row_at(place), col_at(place));
-            step.fail(place < a_len ? place : place - a_len + UNSORTED_MERGE_ENTRIES, FAULT_OUT_OF_RANGE, outside);
+            step.fail(place < a_len ? place : place - a_len + SECOND_OPERAND_ENTRY, FAULT_OUT_OF_RANGE, outside);
         }
         has_failed = __syncthreads_or(bad);
     };

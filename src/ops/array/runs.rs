@@ -91,12 +91,29 @@ impl Reduction {
 
     /// Reduces the runs of `sorted` into `keys` and `values`, whose counted length it writes.
     pub(crate) fn lower(self, node: &mut Lowering<'_>, sorted: &SortedEntries, keys: Keys, values: &DeviceValue) {
-        /// Up to here, one warp folds the longest possible run in less time than a second launch would add to all.
-        const ONE_LAUNCH: usize = 1 << 15;
         let (capacity, dtype) = (values.spec.capacity, values.spec.dtype);
         let items = node.items_for(capacity, abi::RUNS_THREADS, 2, abi::RUNS_MAX_ITEMS).max(2);
         let items = if capacity <= 4 * abi::RUNS_THREADS as usize { 4 } else { items };
         let blocks = capacity.div_ceil((items * abi::RUNS_THREADS) as usize);
+        let shared = (items * abi::RUNS_THREADS) as usize * (abi::RUNS_ANCHOR_BYTES as usize + dtype.size());
+        self.lower_by(node, sorted, (keys, values), blocks, |node, args| {
+            let (grid, args) = (Grid::new(blocks, abi::RUNS_THREADS).with_shared(shared), RunsArgs { items, ..args });
+            node.launch(by_type!(reduce_runs, dtype), grid, args);
+        });
+    }
+
+    /// The same, with a first kernel of this many blocks that `launch` adds. That may leave long runs to a second.
+    pub(crate) fn lower_by(
+        self,
+        node: &mut Lowering<'_>,
+        sorted: &SortedEntries,
+        (keys, values): (Keys, &DeviceValue),
+        blocks: usize,
+        launch: impl FnOnce(&mut Lowering<'_>, RunsArgs),
+    ) {
+        /// Up to here, one warp folds the longest possible run in less time than a second launch would add to all.
+        const ONE_LAUNCH: usize = 1 << 15;
+        let (capacity, dtype) = (values.spec.capacity, values.spec.dtype);
         let tiles = node.tiles(blocks.max(1));
 
         let most_long_runs = capacity / abi::LONG_RUN as usize;
@@ -120,13 +137,12 @@ impl Reduction {
             long_runs,
             long_counts,
             chunk_sums,
-            items,
+            items: 0,
             reduce: reduce.code(dtype),
             op: op.code(dtype),
             keep: op.keep(),
         };
-        let shared = (items * abi::RUNS_THREADS) as usize * (abi::RUNS_ANCHOR_BYTES as usize + dtype.size());
-        node.launch(by_type!(reduce_runs, dtype), Grid::new(blocks, abi::RUNS_THREADS).with_shared(shared), args);
+        launch(node, args);
         if long_runs.is_some() {
             let warps = abi::RUNS_THREADS as usize / 32;
             let grid = node.resident_grid(most_chunks.div_ceil(warps), 4, abi::RUNS_THREADS);

@@ -28,7 +28,7 @@ pub(in crate::plan) const FUSIONS: &[Fusion] = &[
 ];
 
 /// These hide a merge from the others, so they wait until those are done.
-pub(in crate::plan) const WITHIN_BOUNDS: &[Fusion] = &[small_triplets_merge_unsorted];
+pub(in crate::plan) const WITHIN_BOUNDS: &[Fusion] = &[triplets_merge_unsorted];
 
 /// The flags whose exclusive scan this is.
 fn scanned_flags(flat: &FlatGraph, positions: Wire) -> Option<Wire> {
@@ -209,8 +209,8 @@ fn reduction_scales_its_rows(rewriter: &mut Rewriter<'_>, node: usize) -> Option
     Some(vec![rows])
 }
 
-/// A merge of two small lists of triplets, with the coalescing that it asked for, fits in one block.
-fn small_triplets_merge_unsorted(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
+/// A merge of two lists of triplets does the coalescing that it asked for.
+fn triplets_merge_unsorted(rewriter: &mut Rewriter<'_>, node: usize) -> Option<Vec<Wire>> {
     let flat = &*rewriter.flat;
     let (&merge, &[a, b, ref factors @ ..]) = flat.node_as::<Merge>(node)? else { return None };
     // A factor that is computed may come after another node's failure, which must not get ahead of a bad entry here.

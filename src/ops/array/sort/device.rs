@@ -10,7 +10,7 @@ use crate::kernels::{
 use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
 use crate::ops::support::Reduce;
 
-const RADIX: usize = abi::SORT_RADIX as usize;
+pub(super) const RADIX: usize = abi::SORT_RADIX as usize;
 const WINDOW: usize = abi::BUCKETS_WINDOW as usize;
 
 /// Keys and values that a pass of a sort writes.
@@ -30,6 +30,8 @@ pub(crate) struct Sort {
     pub limits: (u32, u64),
     /// For errors, if the keys are coordinates.
     pub shape: MatrixShape,
+    /// Whether keys have a tag above those bits, as in a [joint sort](Self::lower_joint).
+    pub is_tagged: bool,
 }
 
 /// The shared memory that a pass declares itself.
@@ -48,6 +50,7 @@ impl Sort {
             bits: 0..row_bits + col_bits,
             limits: cols.checked_sub(1).map_or((0, 0), |last_col| (rows, last_col.into())),
             shape: MatrixShape { rows, cols, is_flipped: false },
+            is_tagged: false,
         }
     }
 
@@ -69,15 +72,16 @@ impl Sort {
             bits: 0..bits,
             limits: (1, u64::MAX.unbounded_shr(u64::BITS - bits)),
             shape: MatrixShape::default(),
+            is_tagged: false,
         }
     }
 
     /// Between passes, keys take the narrowest word that holds their bits.
     pub fn key_bytes(&self) -> usize {
-        if self.bits.end <= u32::BITS { 4 } else { 8 }
+        if self.bits.end + u32::from(self.is_tagged) <= u32::BITS { 4 } else { 8 }
     }
 
-    fn passes(&self) -> u32 {
+    pub(super) fn passes(&self) -> u32 {
         (self.bits.len() as u32).div_ceil(abi::SORT_DIGIT_BITS).max(1)
     }
 
@@ -87,7 +91,18 @@ impl Sort {
         // Equal digits, rather than full ones and a remainder: fewer buckets make longer, cheaper writes.
         let digit_bits = (self.bits.len() as u32).div_ceil(passes);
         let (keys, len, first_bit) = (self.keys, self.len, self.bits.start);
-        Unsorted { keys, len, greatest_low, high_count, first_bit, digit_bits, passes, items: 0, shape: self.shape }
+        Unsorted {
+            keys,
+            len,
+            greatest_low,
+            high_count,
+            first_bit,
+            digit_bits,
+            passes,
+            items: 0,
+            shape: self.shape,
+            first_entry: 0,
+        }
     }
 
     /// What one block needs to sort everything, with keys of this width.
@@ -153,10 +168,7 @@ impl Sort {
         if self.lower_in_block(node, sorted, None) {
             return;
         }
-        // What a window has beyond its stride must hold a typical bucket, though half of all the buckets may be empty.
-        let stride = (self.capacity / node.target.multiprocessors).clamp(WINDOW / 4, WINDOW / 4 * 3);
-        let buckets = (2 * self.capacity).div_ceil(WINDOW - stride).next_power_of_two();
-        let top_passes = buckets.ilog2().div_ceil(abi::SORT_DIGIT_BITS);
+        let (stride, top_passes) = self.stride_and_top_passes(node);
         // Sorting the buckets costs about as much as a pass.
         if self.passes() < top_passes + 2 || !self.has_room_for_counts(node, self.passes() - top_passes) {
             self.lower_passes(node, sorted, spare);
@@ -183,14 +195,30 @@ impl Sort {
             bucket_bit,
             stride: stride as u32,
         };
+        node.launch(by_width!(sort_buckets, self.key_bytes()), self.window_grid(stride), args);
+        self.sort_large_buckets(node, large, large_grid);
+    }
+
+    /// The distance between blocks' windows, and the passes that make a typical bucket small enough for one.
+    pub(super) fn stride_and_top_passes(&self, node: &Lowering<'_>) -> (usize, u32) {
+        // What a window has beyond its stride must hold a typical bucket, though half of all the buckets may be empty.
+        let stride = (self.capacity / node.target.multiprocessors).clamp(WINDOW / 4, WINDOW / 4 * 3);
+        let buckets = (2 * self.capacity).div_ceil(WINDOW - stride).next_power_of_two();
+        (stride, buckets.ilog2().div_ceil(abi::SORT_DIGIT_BITS))
+    }
+
+    /// The grid of a kernel that sorts a window of buckets in each block.
+    pub fn window_grid(&self, stride: usize) -> Grid {
         let shared = WINDOW * (self.key_bytes() + self.value_bytes.max(size_of::<u32>()));
-        let grid = Grid::new(self.capacity.div_ceil(stride), abi::BUCKETS_THREADS).with_shared(shared);
-        node.launch(by_width!(sort_buckets, self.key_bytes()), grid, args);
+        Grid::new(self.capacity.div_ceil(stride), abi::BUCKETS_THREADS).with_shared(shared)
+    }
+
+    pub(super) fn sort_large_buckets(&self, node: &mut Lowering<'_>, args: SortLargeArgs, grid: Grid) {
         let kernel = match self.value_bytes {
             4 => by_width!(sort_large4, self.key_bytes()),
             _ => by_width!(sort_large, self.key_bytes()),
         };
-        node.launch(kernel, large_grid, large);
+        node.launch(kernel, grid, args);
     }
 
     /// The same memory, with its keys in the form that they have between passes.
@@ -216,7 +244,7 @@ impl Sort {
     }
 
     /// The entries a thread, and the grid, for `factor` times as many as would spread a pass over the device.
-    fn tiling(&self, node: &Lowering<'_>, factor: usize) -> (u32, Grid) {
+    pub(super) fn tiling(&self, node: &Lowering<'_>, factor: usize) -> (u32, Grid) {
         let (most, item_bytes) = self.most_items(node);
         // Every tile publishes a state for each digit, so very small tiles cost more than they gain.
         let items = node.items_for(factor * self.capacity, abi::SORT_THREADS, abi::SORT_BLOCKS_PER_SM, most).max(4);
@@ -224,7 +252,7 @@ impl Sort {
         (items, Grid::new(blocks, abi::SORT_THREADS).with_shared(items as usize * item_bytes))
     }
 
-    fn moving(&self, from: Pairs, to: Pairs, items: u32) -> SortMove {
+    pub(super) fn moving(&self, from: Pairs, to: Pairs, items: u32) -> SortMove {
         let input = Unsorted { keys: from.0, items, ..self.input() };
         SortMove { input, out_keys: to.0, values: Move::new(from.1, to.1, self.value_bytes) }
     }
@@ -232,18 +260,10 @@ impl Sort {
     /// Launches a histogram and a pass for each digit, and returns their look-back states.
     fn lower_passes(&self, node: &mut Lowering<'_>, sorted: Pairs, spare: Pairs) -> Pointer {
         let counts = node.counters(self.passes() as usize * RADIX);
-        let blocks = self.capacity.div_ceil((abi::HISTOGRAM_THREADS * abi::HISTOGRAM_ITEMS) as usize);
-        let grid = node.resident_grid(blocks, abi::HISTOGRAM_BLOCKS_PER_SM, abi::HISTOGRAM_THREADS);
         let args = SortHistogramArgs { input: self.input(), counts };
-        node.launch(by_width!(sort_histogram, self.key_bytes()), grid, args);
+        node.launch(by_width!(sort_histogram, self.key_bytes()), self.histogram_grid(node), args);
 
-        let kernel = match self.value_bytes {
-            4 => by_width!(sort_pass4, self.key_bytes()),
-            8 => by_width!(sort_pass8, self.key_bytes()),
-            _ => by_width!(sort_pass, self.key_bytes()),
-        };
-        let (items, grid) = self.tiling(node, 1);
-        let states = node.states(grid.blocks as usize * RADIX);
+        let states = node.states(self.tiling(node, 1).1.blocks as usize * RADIX);
         let mut from = (self.keys, self.values);
         for pass in 0..self.passes() {
             let to = match self.passes() - 1 - pass {
@@ -251,15 +271,37 @@ impl Sort {
                 later if later % 2 == 0 => self.packed(sorted),
                 _ => spare,
             };
-            let (entries, tiles) = (self.moving(from, to, items), Tiles { ticket: node.counters(1), states });
-            node.launch(kernel, grid, SortPassArgs { entries, tiles, counts, pass });
+            self.lower_pass(node, pass, [from, to], counts, states);
             from = to;
         }
         states
     }
 
+    pub(super) fn histogram_grid(&self, node: &Lowering<'_>) -> Grid {
+        let blocks = self.capacity.div_ceil((abi::HISTOGRAM_THREADS * abi::HISTOGRAM_ITEMS) as usize);
+        node.resident_grid(blocks, abi::HISTOGRAM_BLOCKS_PER_SM, abi::HISTOGRAM_THREADS)
+    }
+
+    pub(super) fn lower_pass(
+        &self,
+        node: &mut Lowering<'_>,
+        pass: u32,
+        [from, to]: [Pairs; 2],
+        counts: Pointer,
+        states: Pointer,
+    ) {
+        let kernel = match self.value_bytes {
+            4 => by_width!(sort_pass4, self.key_bytes()),
+            8 => by_width!(sort_pass8, self.key_bytes()),
+            _ => by_width!(sort_pass, self.key_bytes()),
+        };
+        let (items, grid) = self.tiling(node, 1);
+        let (entries, tiles) = (self.moving(from, to, items), Tiles { ticket: node.counters(1), states });
+        node.launch(kernel, grid, SortPassArgs { entries, tiles, counts, pass });
+    }
+
     /// What sorts the large buckets on these bits, from the first of `sides` to and fro. A stride has at most one.
-    fn large_buckets(
+    pub(super) fn large_buckets(
         &self,
         node: &mut Lowering<'_>,
         bits: Range<u32>,

@@ -1,6 +1,7 @@
 //! Stable radix sort, on only the bits that the keys use.
 
 mod device;
+mod joint;
 
 use rayon::prelude::*;
 
@@ -61,6 +62,7 @@ impl SortPairs {
             bits: 0..bits,
             limits,
             shape: MatrixShape::default(),
+            is_tagged: false,
         }
     }
 

@@ -64,6 +64,7 @@ impl Operation for GroupByLevel {
             bits: 0..usize::BITS - capacity.saturating_sub(1).leading_zeros(),
             limits: (1, u64::MAX),
             shape: MatrixShape::default(),
+            is_tagged: false,
         };
         let spare = sort.scratch(node);
         sort.lower(node, (Keys::unsigned(sorted_levels, width), rows), spare);
