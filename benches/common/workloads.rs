@@ -206,6 +206,12 @@ pub fn uniform_values(len: usize) -> Vec<f32> {
     draw(Draw::Vector, len, |rng| rng.random())
 }
 
+/// A sorted square matrix of such numbers, at uniform positions.
+pub fn uniform_matrix(order: u32, entries: usize) -> Triplets<f32> {
+    let (rows, cols) = positions(&row_lengths(entries, order, 1)).into_par_iter().map(|[row, col]| (row, col)).unzip();
+    Triplets { rows, cols, values: uniform_values(entries) }
+}
+
 /// A sorted square matrix and a vector, of whole numbers so small that their product is exact in any order.
 #[derive(Clone, Debug)]
 pub struct System {
@@ -244,9 +250,9 @@ impl System {
 
     /// Eight entries for each row, at uniform positions.
     pub fn uniform(order: u32) -> Self {
-        let (rows, cols) =
-            positions(&row_lengths(8 * order as usize, order, 1)).into_par_iter().map(|[row, col]| (row, col)).unzip();
-        Self::new(order, Triplets { rows, cols, values: draw(Draw::ValuesOfA, 8 * order as usize, small_whole_number) })
+        let entries = 8 * order as usize;
+        let values = draw(Draw::ValuesOfA, entries, small_whole_number);
+        Self::new(order, Triplets { values, ..uniform_matrix(order, entries) })
     }
 
     /// The upper triangle of a symmetric pattern, once its vertices are renumbered in ascending order of degree.

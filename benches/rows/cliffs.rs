@@ -6,7 +6,7 @@ use std::time::Instant;
 use rayon::prelude::*;
 use sparsedag::{
     Array, Bound, Coo, Csc, Csr, Data, Diagonal, Executor, Graph, Host, Input, Keep, Node, Reduce, Result, Run,
-    Triangle, Triplets,
+    Semiring, Triangle, Triplets,
 };
 
 use crate::common::workloads;
@@ -182,6 +182,17 @@ impl Sweep<'_> {
         self.time("spmv", n, (csr_a, by_column), |graph, (a, x)| graph.spmv(a, x)).await;
         let prepared = &Resident(self.executor.call(&csr_a.0, |graph, a| graph.prepare(a)).await.unwrap(), csr_a.1);
         self.time("spmv-prepared", n, (prepared, by_column), |graph, (a, x)| graph.spmv(a, x)).await;
+
+        let best = lengths.iter().map(|&len| len.min(3) as usize).sum();
+        self.time("top-3-by-row", best, csr_a, |graph, a| graph.top_k_by_row(a, 3)).await;
+        let backwards = &operand!(self, Array::new(Vec::from_iter((0..shape.0).rev())));
+        self.time("select-rows", n, (csr_a, backwards), |graph, (a, rows)| graph.select_rows(a, rows)).await;
+        let (places, units) = (Vec::from_iter(0..=COLUMNS), vec![1f32; COLUMNS as usize]);
+        let identity =
+            &operand!(self, Csr::new((COLUMNS, COLUMNS), places.clone(), places[..units.len()].into(), units));
+        self.time("matmul", n, (csr_a, identity), |graph, (a, b)| graph.matmul(a, b, Semiring::PlusTimes)).await;
+        let inside = |graph: &mut Graph, (a, b)| graph.matmul_masked(a, b, Semiring::PlusTimes, a, Keep::Inside);
+        self.time("matmul-masked", n, (csr_a, identity), inside).await;
     }
 
     /// A triangle of two levels: rows with only a diagonal, and then rows of these lengths, which read those.

@@ -25,6 +25,7 @@ mod resident;
 mod service;
 mod session;
 mod solvers;
+mod wide;
 #[allow(dead_code, reason = "only the examples describe their plans")]
 mod workloads;
 
@@ -47,6 +48,7 @@ async fn main() {
         dense::run(&mut session).await;
         algebra::run(&mut session).await;
         fused::run(&mut session).await;
+        wide::run(&mut session).await;
         graphs::run(&mut session).await;
         workloads::run(&mut session).await;
         host::run(&mut session).await;

@@ -2,10 +2,10 @@
 //
 // To find only the first few, a radix selection narrows a limit on (key, index) a digit at a time, and stops as soon as
 // the elements within it are few enough to sort.
+#include "array/ranked.cuh"
 #include "core/bits.cuh"
 #include "core/compact.cuh"
 #include "core/pack.cuh"
-#include "support/ranking.cuh"
 
 constexpr u32 SELECT_DIGIT_BITS = 12;
 constexpr u32 SELECT_BINS = 1 << SELECT_DIGIT_BITS;
@@ -22,25 +22,6 @@ struct Selection {
     u32 counts[SELECT_BINS];
 };
 static_assert(sizeof(Selection) == 4 * SELECT_STATE_WORDS);
-
-struct Ranked {
-    const void* elements;
-    Length len;
-    u64 flips;  // All of an element's bits for a descending order, or none.
-    u32 dtype, width;
-};
-
-struct RankedKeys {
-    Ranking ranking;
-    u64 flips;
-
-    DEVICE RankedKeys(const Ranked& array) : ranking(Ranking::of(array.dtype)), flips(array.flips) {}
-
-    template <class Word>
-    DEVICE Word of(Word bits) const {
-        return ranking.sorting_rank(bits) ^ Word(flips);
-    }
-};
 
 struct SelectDigitArgs {
     Ranked array;
@@ -161,6 +142,7 @@ DEVICE void list_selected(const Step& step, const ListSelectedArgs& args) {
 
 struct TakeRankedArgs {
     Ranked array;
+    const void* keys;
     const u32* order;
     void* out;
     Nullable<u32> out_indices, out_len;  // Null if the sort has written them, and if the host knows it.
@@ -169,10 +151,11 @@ struct TakeRankedArgs {
 
 DEVICE void take(const Step&, const TakeRankedArgs& args) {
     const u32 len = min(args.wanted, args.array.len.get()), width = args.array.width;
+    const RankedKeys keys(args.array);
     map_elements(
-        len, [&](u32 i) { return load_bits(args.array.elements, args.order[i], width); },
-        [&](u32 i, u64 bits) {
-            store_bits(args.out, i, width, bits);
+        len, [&](u32 i) { return load_bits(args.keys, i, max(width, 4u)); },
+        [&](u32 i, u64 key) {
+            store_bits(args.out, i, width, keys.is_shared(key) ? load_bits(args.array.elements, args.order[i], width) : keys.element(key));
             if (args.out_indices) args.out_indices[i] = args.order[i];
         });
     if (args.out_len && blockIdx.x == 0 && threadIdx.x == 0) *args.out_len = len;

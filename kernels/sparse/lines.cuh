@@ -19,12 +19,11 @@ struct LineCounts {
     Room room;
 };
 
-// Writes the offsets of lines of these lengths, and claims room for their entries.
-template <class LengthOf>
-DEVICE void count_lines(const Step& step, const LineCounts& args, LengthOf length_of) {
+// Calls `write(line, offset)` for lines of these lengths, and one thread calls `finish(total)`.
+template <class LengthOf, class Write, class Finish>
+DEVICE void scan_lines(const Step& step, const Tiles& tiles, u32 lines, LengthOf length_of, Write write, Finish finish) {
     constexpr u32 TILE = LINES_THREADS * LINES_A_THREAD;
-    const u32 lines = args.lines.get();
-    with_tile(step, args.tiles, tile_count(lines, TILE), [&](Tile tile) {
+    with_tile(step, tiles, tile_count(lines, TILE), [&](Tile tile) {
         const u32 first = tile.index * TILE + threadIdx.x * LINES_A_THREAD, own = remaining(first, lines);
         u32 lengths[LINES_A_THREAD];
         u64 sum = 0;
@@ -35,15 +34,23 @@ DEVICE void count_lines(const Step& step, const LineCounts& args, LengthOf lengt
         tile.announce(scanned.total);
         const u64 before = tile.look_back(scanned.total);
 
-        u32 offset = before + scanned.before;
+        u64 offset = before + scanned.before;
 #pragma unroll
         for (u32 i = 0; i < LINES_A_THREAD; offset += lengths[i++]) {
-            if (i < own) args.offsets[first + i] = offset;
+            if (i < own) write(first + i, offset);
         }
-        if (tile.index == tile.count - 1 && threadIdx.x == 0 && args.room.claim(step, before + scanned.total)) {
-            *args.total = args.offsets[lines] = before + scanned.total;
-        }
+        if (tile.index == tile.count - 1 && threadIdx.x == 0) finish(before + scanned.total);
     });
+}
+
+// Writes the offsets of lines of these lengths, and claims room for their entries.
+template <class LengthOf>
+DEVICE void count_lines(const Step& step, const LineCounts& args, LengthOf length_of) {
+    const u32 lines = args.lines.get();
+    const auto finish = [&](u64 total) {
+        if (args.room.claim(step, total)) *args.total = args.offsets[lines] = total;
+    };
+    scan_lines(step, args.tiles, lines, length_of, [&](u32 line, u32 offset) { args.offsets[line] = offset; }, finish);
 }
 
 struct CountedLines {

@@ -5,9 +5,11 @@
 use std::iter::repeat_n;
 use std::ops::RangeInclusive;
 
+use super::LineLengths;
 use super::matrix::check_next;
 use super::number::IndexType;
 use super::{Bound, Column, Contents, Element, Host, Kind, Sparse, Spec, Triplets, Value, Wrapper, container};
+use crate::abi::{FOLD_WIDTH, WIDE_ROW_ENTRIES};
 use crate::error::{Cause, Excess, Fault, Number, Result, Rule};
 
 container! {
@@ -48,19 +50,23 @@ pub(crate) fn expand_offsets(offsets: &[u32]) -> impl Iterator<Item = u32> {
 impl Value {
     /// A compressed matrix on the host, whose arrays have been checked.
     pub(crate) fn compressed(spec: Spec, columns: [Column; 3]) -> Self {
-        let spec = Spec { has_short_lines: has_short_lines(columns[0].as_slice()), ..spec };
+        let spec = Spec { line_lengths: line_lengths(columns[0].as_slice()), ..spec };
         Self::new(spec, Contents::Host(columns.into()))
     }
 }
 
 /// One thread can sum a line that is one group of a sum's tree. In a large matrix that pays only for a middling mean
 /// length: with more, neighbouring threads' loads are too far apart, and with fewer, too few are in flight.
-fn has_short_lines(offsets: &[u32]) -> bool {
+fn line_lengths(offsets: &[u32]) -> LineLengths {
     const MEANS: RangeInclusive<f64> = 2.5..=12.0;
     let (lines, entries) = (offsets.len() - 1, offsets[offsets.len() - 1]);
     let is_small = lines <= 1 << 18 && entries <= 1 << 19;
     let longest = offsets.iter().zip(&offsets[1..]).map(|(begin, end)| end - begin).max().unwrap_or(0);
-    longest <= crate::abi::FOLD_WIDTH && (is_small || MEANS.contains(&(f64::from(entries) / lines as f64)))
+    match longest {
+        ..=FOLD_WIDTH if is_small || MEANS.contains(&(f64::from(entries) / lines as f64)) => LineLengths::Short,
+        ..WIDE_ROW_ENTRIES => LineLengths::Moderate,
+        _ => LineLengths::Any,
+    }
 }
 
 /// A user's three arrays, whose lengths and offsets are known to agree.

@@ -45,6 +45,6 @@ pub use prepared::Prepared;
 pub(crate) use prepared::Tables;
 pub use shape::Shape;
 pub use spec::{Bound, MAX_ENTRIES};
-pub(crate) use spec::{Kind, Order, Spec};
+pub(crate) use spec::{Kind, LineLengths, Order, Spec};
 pub(crate) use value::{Contents, DeviceMemory, DevicePart, Owner, Resident, Value, Wrapper, container};
 pub use value::{Data, Host};

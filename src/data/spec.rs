@@ -83,6 +83,16 @@ pub(crate) enum Order {
     Unique,
 }
 
+/// What the host knows of the lengths of a compressed matrix's lines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum LineLengths {
+    /// They are best taken one to a thread.
+    Short,
+    /// None is long enough for a sparse product to treat it apart.
+    Moderate,
+    Any,
+}
+
 /// A value's type and size. When a graph is built the sizes are bounds; when a run is bound they follow its inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Spec {
@@ -98,9 +108,8 @@ pub(crate) struct Spec {
     pub order: Order,
     /// For a matrix's rows and its columns, whether `shape` is only the most that a run can count.
     pub counted: [bool; 2],
-    /// Whether it is known to be a compressed matrix whose lines are best taken one to a thread. Only the specs of values
-    /// say so, and not those that ops infer from.
-    pub has_short_lines: bool,
+    /// Only the specs of values say this, and not those that ops infer from.
+    pub line_lengths: LineLengths,
     /// For a prepared matrix, whether it is in slices, if the host knows. This too is said only of values.
     pub is_sliced: Option<bool>,
 }
@@ -118,7 +127,7 @@ impl Spec {
             shape,
             order: Order::Unknown,
             counted: [false; 2],
-            has_short_lines: false,
+            line_lengths: LineLengths::Any,
             is_sliced: None,
         }
     }
@@ -195,7 +204,7 @@ impl Spec {
 
     /// The same, without what only its entries can show.
     pub(crate) fn as_bound(self) -> Self {
-        Self { has_short_lines: false, is_sliced: None, ..self }
+        Self { line_lengths: LineLengths::Any, is_sliced: None, ..self }
     }
 
     pub(crate) fn with_order(self, order: Order) -> Self {

@@ -80,6 +80,13 @@ pub(crate) trait Operation: DynEq + Debug + Send + Sync {
         None
     }
 
+    /// An op that gives some elements of this one's result for an operand of this kind, if that can be much cheaper than
+    /// making them all. It takes the operand and the indices, and gives anything for an index out of range. This op's
+    /// result must be as long as its one operand.
+    fn for_some_elements(&self, _operand: Kind) -> Option<Op> {
+        None
+    }
+
     /// Whether an operand can be a [`Prepared`](crate::Prepared) matrix.
     fn takes_prepared(&self) -> bool {
         false
@@ -356,6 +363,10 @@ impl Op {
 
     pub(crate) fn role(&self) -> &Role {
         &self.role
+    }
+
+    pub(crate) fn for_some_elements(&self, operand: Kind) -> Option<Self> {
+        if let Role::Compute(operation) = &self.role { operation.for_some_elements(operand) } else { None }
     }
 
     pub(crate) fn is_resumable(&self) -> bool {

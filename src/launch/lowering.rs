@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Buffer, Grid, KernelArgument, KernelOf, Launch, Length, Pointer, Reports, ScalarArgument, Target};
 use crate::abi;
-use crate::data::Spec;
+use crate::data::{LineLengths, Spec};
 use crate::error::Cause;
 
 /// Where a value is on the device.
@@ -15,8 +15,8 @@ pub(crate) struct DeviceValue {
     pub len: Length,
     /// The true rows and columns of a matrix of counted shape.
     pub counts: Option<Box<[Length; 2]>>,
-    /// As [`Spec::has_short_lines`]. It is kept apart, so that a result has it only if it shares an input's pattern.
-    pub has_short_lines: bool,
+    /// As [`Spec::line_lengths`]. It is kept apart, so that a result has it only if it shares an input's pattern.
+    pub line_lengths: LineLengths,
     /// For a prepared matrix, 1 if it is in slices and otherwise 0, if the host knows that or will be told.
     pub is_sliced: Option<Length>,
     /// Whether its memory is sure to hold a known length. It may not if it is a view, or if a check of its length will fail.
@@ -30,7 +30,7 @@ impl DeviceValue {
             parts: parts.into_iter().collect(),
             len,
             counts: None,
-            has_short_lines: false,
+            line_lengths: LineLengths::Any,
             is_sliced: None,
             is_backed: false,
         }
@@ -46,8 +46,7 @@ impl DeviceValue {
     /// The value's final spec after a run. `len_of` reads that run's lengths.
     pub fn outcome(&self, len_of: impl Fn(Length) -> usize) -> Spec {
         let is_sliced = self.is_sliced.map(|flag| flag.known().unwrap_or_else(|| len_of(flag)) != 0);
-        let spec =
-            Spec { has_short_lines: self.has_short_lines, is_sliced, ..self.spec.with_capacity(len_of(self.len)) };
+        let spec = Spec { line_lengths: self.line_lengths, is_sliced, ..self.spec.with_capacity(len_of(self.len)) };
         self.counts.as_deref().map_or(spec, |counts| spec.with_shape(counts.map(|count| len_of(count) as u32).into()))
     }
 
@@ -59,7 +58,8 @@ impl DeviceValue {
     /// Whether a formula computes this matrix's rows itself. It loads them before the previous kernel has ended, so they
     /// must have been written before the routine began.
     pub fn suits_a_thread_a_row(&self) -> bool {
-        self.has_short_lines && (self.parts[0].depth > 0 || matches!(self.parts[0].buffer, Buffer::Input { .. }))
+        self.line_lengths == LineLengths::Short
+            && (self.parts[0].depth > 0 || matches!(self.parts[0].buffer, Buffer::Input { .. }))
     }
 
     /// This scalar, as an argument.
@@ -215,7 +215,7 @@ impl<'a> Lowering<'a> {
             both_have_offsets && input.parts[..2] == result.parts[..2] && input.spec.lines() == result.spec.lines()
         };
         if let Some(input) = self.inputs.iter().find(shares_pattern) {
-            (result.has_short_lines, result.is_sliced) = (input.has_short_lines, input.is_sliced);
+            (result.line_lengths, result.is_sliced) = (input.line_lengths, input.is_sliced);
         }
         self.outputs.push(result.clone());
         result

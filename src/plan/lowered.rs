@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::layout::{Fate, Lifetime};
 use super::{Few, MOST_WRITTEN_TO_HOST, Routine, Task, Tasks};
 use crate::abi;
-use crate::data::{Kind, Shape, Spec};
+use crate::data::{Kind, LineLengths, Shape, Spec};
 use crate::launch::{Buffer, Demands, DeviceValue, Launch, Length, Pointer, Reports};
 
 /// The bytes of the three parts of an instance's workspace.
@@ -170,7 +170,7 @@ pub(super) fn as_inputs(inputs: impl Iterator<Item = (Spec, usize)>) -> impl Ite
     inputs.enumerate().map(|(input, (spec, len))| {
         let parts = (0..spec.parts().len()).map(|part| Pointer::from(Buffer::Input { input, part }));
         DeviceValue {
-            has_short_lines: spec.has_short_lines,
+            line_lengths: spec.line_lengths,
             is_sliced: spec.is_sliced.map(|is_sliced| Length::Known(is_sliced.into())),
             is_backed: true,
             ..DeviceValue::new(spec.as_bound(), parts, Length::Known(len))
@@ -180,7 +180,8 @@ pub(super) fn as_inputs(inputs: impl Iterator<Item = (Spec, usize)>) -> impl Ite
 
 /// Inputs at their bounds. Matrices are taken to have short lines, as a run's graph can gain kernels but never sheds any.
 pub(super) fn at_bounds(bounds: &[Spec]) -> impl Iterator<Item = DeviceValue> {
-    as_inputs(bounds.iter().map(|&bound| (Spec { has_short_lines: bound.has_offsets(), ..bound }, bound.capacity)))
+    let lengths = |bound: Spec| if bound.has_offsets() { LineLengths::Short } else { LineLengths::Any };
+    as_inputs(bounds.iter().map(move |&bound| (Spec { line_lengths: lengths(bound), ..bound }, bound.capacity)))
 }
 
 /// What follows a routine's last kernels.

@@ -16,6 +16,7 @@ struct UnionArgs {
     const u32 *from, *to;
     Length edges, vertices;
     u32* parents;
+    Flag has_trees;  // Whether any vertex has a parent yet.
     u32 sampling;  // A kernel takes one in this many of the edges.
     // A bit for each of the first vertices, which says that it is in the giant tree. Most edges lie within that, and this
     // shows it with no load from a random place in global memory.
@@ -40,13 +41,16 @@ DEVICE void for_each_batch(const UnionArgs& args, Visit visit) {
 // The first two kernels only make a start, since `join` sees every edge again. So they need no atomics: where stores
 // race, a link is lost, but each that remains is true.
 
-// Links each vertex to the end of its first edge.
+// Links each vertex's flat tree to that of the end of its first edge.
 DEVICE void plant(const Step&, const UnionArgs& args) {
     for_each_batch(args, [&](const u32(&edges)[UNION_EDGES]) {
         u32 from[UNION_EDGES], before[UNION_EDGES], to[UNION_EDGES];
         EACH_EDGE(i) from[i] = load_global(args.from + edges[i]), before[i] = load_global(args.from + max(edges[i], 1u) - 1);
         EACH_EDGE(i) to[i] = load_if(from[i] != before[i], args.to + edges[i]);
-        EACH_EDGE(i) if (from[i] != before[i] && to[i] < from[i]) args.parents[from[i]] = to[i];
+        u32 roots[UNION_EDGES];
+        EACH_EDGE(i) roots[i] = args.has_trees ? load_if(from[i] != before[i], args.parents + from[i]) : from[i];
+        EACH_EDGE(i) to[i] = args.has_trees ? load_if(from[i] != before[i], args.parents + to[i]) : to[i];
+        EACH_EDGE(i) if (from[i] != before[i] && to[i] < roots[i]) args.parents[roots[i]] = to[i];
     });
 }
 

@@ -2,7 +2,7 @@
 // positions, and reads only the terms between its first and last columns.
 #include "core/indices.cuh"
 #include "core/load.cuh"
-#include "sparse/product/spread.cuh"
+#include "sparse/product/wide_rows.cuh"
 
 constexpr u32 CHUNK_THREADS = 128;
 constexpr u32 CHUNK_BLOCKS_PER_SM = 7;
@@ -22,6 +22,7 @@ struct ChunksArgs {
     u32* ticket;
     void* values;
     Nullable<u8> has_terms;
+    WideRows wide;
     Flag lists_long_rows;
 };
 
@@ -186,7 +187,8 @@ DEVICE void sum(const Step&, const ChunksArgs& args) {
         const u32 first = args.offsets[row] + number * CHUNK_ENTRIES, len = min(args.offsets[row + 1] - first, CHUNK_ENTRIES);
         for (u32 i = lane_id(); i < len; i += WARP) chunk.cols[i] = args.cols[first + i], chunk.sums[i] = zero, chunk.has_terms[i] = false;
         __syncwarp();
-        chunk.add_terms(ring, args.factors, row, len, table);
+        const bool is_wide = IS_MASKED && args.wide.rows && args.wide.has(args.factors.a.offsets[row], args.factors.a.offsets[row + 1]);
+        if (!is_wide) chunk.add_terms(ring, args.factors, row, len, table);
         for (u32 i = lane_id(); i < len; i += WARP) {
             ring.store(args.values, first + i, chunk.sums[i]);
             if (IS_MASKED) args.has_terms[first + i] = chunk.has_terms[i];

@@ -1,7 +1,7 @@
 // The rows of A × B that have few terms. A warp sorts a row's terms by column and then by order, and folds each run.
 #include "core/load.cuh"
 #include "sparse/lines.cuh"
-#include "sparse/product/spread.cuh"
+#include "sparse/product/wide_rows.cuh"
 
 constexpr u32 SHORT_ROW_THREADS = 256;
 constexpr u32 SHORT_ROW_BLOCKS_PER_SM = 5;
@@ -10,7 +10,7 @@ constexpr u32 SHORT_ROW_TERMS = 1 << ORDER_BITS;
 
 struct ShortRowsArgs {
     Factors factors;
-    Excluded excluded;
+    MaskRows excluded;
     // The first pass writes these two, and the second the rest.
     u32* counts;
     Backlog long_rows;
@@ -68,13 +68,15 @@ struct ShortRow {
     u32* keys;
     u32 count = 0, least = ~0u;
 
-    // Sorts the row's terms, each of which `note(place, a_entry, b_entry)` sees. It gives up on a row whose terms are
-    // too many or too far apart for a key.
+    // Sorts the row's terms, each of which `note(place, a_entry, b_entry)` sees. It gives up on a wide row, and on one
+    // whose terms are too many or too far apart for a key.
     template <class Note>
     DEVICE bool gather(const Factors& factors, u32 row, Note note) {
         __shared__ Stretch stretches[SHORT_ROW_THREADS];
         u32 greatest = 0;
-        for (u64 first = factors.a.offsets[row], end = factors.a.offsets[row + 1]; first < end; first += WARP) {
+        const u32 begin = factors.a.offsets[row], end = factors.a.offsets[row + 1];
+        if (end - begin >= WIDE_ROW_ENTRIES) return false;
+        for (u64 first = begin; first < end; first += WARP) {
             const Stretch own = Stretch::of(factors, first + lane_id(), end);
             const Spread spread(stretches + warp_id() * WARP, own, own.len());
             if (spread.total > SHORT_ROW_TERMS - count) return false;
@@ -104,7 +106,7 @@ struct ShortRow {
 
     // Calls `emit(number, place)` for the first term of each of the row's entries, and returns how many those are.
     template <class Emit>
-    DEVICE u32 for_each_run(const Excluded& excluded, u32 row, Emit emit) const {
+    DEVICE u32 for_each_run(const MaskRows& excluded, u32 row, Emit emit) const {
         u32 runs = 0;
         for (u32 place = lane_id(); place - lane_id() < count; place += WARP) {
             const bool starts = place < count && (place == 0 || col(place - 1) != col(place)) && !excluded.has(row, col(place));

@@ -14,8 +14,8 @@ struct Factors {
     Semiring semiring;
 };
 
-// The positions that a result must not have, if any.
-struct Excluded {
+// The positions that a result is kept to or kept from, if any.
+struct MaskRows {
     Nullable<const u32> offsets, cols;
 
     DEVICE u32 first_from(u32 row, u32 col) const {

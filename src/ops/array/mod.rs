@@ -1,6 +1,7 @@
 //! Ops on one-dimensional arrays: the primitives that the other folders build on.
 
 mod basics;
+mod best;
 mod compact;
 mod copy;
 mod length;
@@ -17,6 +18,7 @@ mod summary;
 mod unique;
 
 pub(crate) use basics::{Concat, Iota};
+pub(crate) use best::FlagBest;
 pub(crate) use compact::{Compact, KeepBy, compact_on_cpu};
 pub(crate) use copy::Duplicate;
 pub use length::Dimensions;

@@ -25,6 +25,20 @@ pub enum SortOrder {
     Descending,
 }
 
+impl SortOrder {
+    /// The bits to flip in an element's rank, so that the least key comes first.
+    pub(super) fn flips(self, dtype: DType) -> u64 {
+        if self == Self::Descending { Ranking::of(dtype).all_bits } else { 0 }
+    }
+}
+
+impl Ranked {
+    pub(super) fn of(array: &DeviceValue, order: SortOrder) -> Self {
+        let (elements, dtype) = (array.values(), array.spec.dtype);
+        Self { elements, len: array.len, flips: order.flips(dtype), dtype: dtype as u32, width: dtype.size() as u32 }
+    }
+}
+
 impl Graph {
     /// The elements in order, and the index that each had. `other.at(indices)` puts another array in the same order.
     ///
@@ -80,10 +94,6 @@ impl Rank {
         k.map(|k| k.capacity as u32).or(self.wanted).unwrap_or(u32::MAX)
     }
 
-    fn flips(&self, dtype: DType) -> u64 {
-        if self.order == SortOrder::Descending { Ranking::of(dtype).all_bits } else { 0 }
-    }
-
     /// Lists at most `room` elements, among which are all that are wanted, and returns their count.
     fn select(&self, node: &mut Lowering<'_>, candidates: Candidates, wanted: u32, room: usize) -> Length {
         let (array, capacity) = (candidates.array, node.inputs[0].spec.capacity);
@@ -137,13 +147,7 @@ impl Operation for Rank {
         let (operand, k) = (&node.inputs[0], node.inputs.get(1));
         let wanted = self.wanted(k.map(|k| &k.spec));
         let (dtype, width) = (operand.spec.dtype, operand.spec.dtype.size() as u32);
-        let array = Ranked {
-            elements: operand.values(),
-            len: operand.len,
-            flips: self.flips(dtype),
-            dtype: dtype as u32,
-            width,
-        };
+        let array = Ranked::of(operand, self.order);
         let (room, key_bytes) =
             (operand.spec.capacity.min(wanted as usize + (1 << SLACK_BITS)), dtype.size().max(INDEX));
         let candidates =
@@ -164,12 +168,16 @@ impl Operation for Rank {
         // The last kernel writes the length, unless it is an operand's.
         let out_len = len.word().filter(|_| self.wanted.is_some() && k.is_none());
         let (out, indices) = (node.allocate(len), node.allocate(len).values());
-        let sort = Sort::of_words(candidates.keys, (candidates.indices, INDEX), count, room, 8 * width);
+        let sort = Sort {
+            idle_bits: Ranking::of(dtype).infinity.count_ones(),
+            ..Sort::of_words(candidates.keys, (candidates.indices, INDEX), count, room, 8 * width)
+        };
         let order = if self.wanted.is_some() { node.scratch(room * INDEX) } else { indices };
-        let (sorted_keys, spare) = (Keys::unsigned(node.scratch(room * key_bytes), key_bytes), sort.scratch(node));
-        sort.lower(node, (sorted_keys, order), spare);
+        let (keys, spare) = (node.scratch(room * key_bytes), sort.scratch(node));
+        sort.lower(node, (Keys::unsigned(keys, key_bytes), order), spare);
         let args = TakeRankedArgs {
             array,
+            keys,
             order,
             out: out.values(),
             out_indices: self.wanted.map(|_| indices),
@@ -181,7 +189,7 @@ impl Operation for Rank {
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let (elements, wanted) = (node.column(0), self.wanted(node.inputs.get(1).map(Value::spec)) as usize);
-        let (ranking, flips) = (Ranking::of(elements.dtype()), self.flips(elements.dtype()));
+        let (ranking, flips) = (Ranking::of(elements.dtype()), self.order.flips(elements.dtype()));
         let keyed = bits_of(elements).into_par_iter().enumerate().in_grains(GRAIN);
         let mut keyed: Vec<_> = keyed.map(|(index, bits)| (ranking.sorting_rank(bits) ^ flips, index as u32)).collect();
         if wanted < keyed.len() {

@@ -386,11 +386,22 @@ impl Tree {
     }
 
     pub fn at(&self, indices: &Self) -> Self {
-        let len = self.size(Size::Len);
-        let found = Self::paired(&[indices], &|kind, indices| {
-            Self::new(What::LookUp, kind, self.dtype, [self.clone(), indices[0].clone(), len.clone()])
+        let (found, len) = self.made_only_at(indices).unwrap_or_else(|| {
+            let len = self.size(Size::Len);
+            let found = Self::paired(&[indices], &|kind, indices| {
+                Self::new(What::LookUp, kind, self.dtype, [self.clone(), indices[0].clone(), len.clone()])
+            });
+            (found, len)
         });
         found.out_of_range(&len.with(Function::AtMost, indices), Rule::Index, [indices, &len])
+    }
+
+    /// Those elements and the whole length, if its op can leave the other elements unmade.
+    fn made_only_at(&self, indices: &Self) -> Option<(Self, Self)> {
+        let (What::Op(op), [operand]) = (&self.what, &self.children[..]) else { return None };
+        // As an op's operand, the indices would be checked even where a `select` takes its other side.
+        let op = op.for_some_elements(operand.kind).filter(|_| indices.kind == Kind::Array && !indices.has_checks)?;
+        Some((Self::array_from(op, self.dtype, [operand.clone(), indices.clone()]), operand.size(Size::Len)))
     }
 
     /// Broadcasts a `per_row` or `per_col` array to the shape of `dense`. Any other tree stays as it is.

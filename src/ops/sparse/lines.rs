@@ -2,7 +2,7 @@
 
 use crate::abi;
 use crate::error::Cause;
-use crate::kernels::LineCounts;
+use crate::kernels::{LineCounts, Tiles};
 use crate::launch::{Grid, Length, Lowering, Pointer};
 
 impl LineCounts {
@@ -13,13 +13,18 @@ impl LineCounts {
         offsets: Pointer,
         total: Length,
     ) -> (Self, Grid) {
-        let grid = Grid::new(most.div_ceil((abi::LINES_THREADS * abi::LINES_A_THREAD) as usize), abi::LINES_THREADS);
-        let tiles = node.tiles(2 * grid.blocks as usize);
+        let (tiles, grid) = node.lines_grid(most);
         (Self { lines, tiles, offsets, total: total.counted_word(), room: node.room() }, grid)
     }
 }
 
 impl Lowering<'_> {
+    /// The tiles and the grid for a kernel built on `scan_lines`.
+    pub(super) fn lines_grid(&mut self, lines: usize) -> (Tiles, Grid) {
+        let grid = Grid::new(lines.div_ceil((abi::LINES_THREADS * abi::LINES_A_THREAD) as usize), abi::LINES_THREADS);
+        (self.tiles(2 * grid.blocks as usize), grid)
+    }
+
     /// The grid for a kernel built on `for_each_entry`.
     pub(super) fn entries_grid(&self, entries: usize, blocks_per_sm: u32) -> Grid {
         let tiles = entries.div_ceil((abi::LINES_THREADS * abi::ENTRIES_A_THREAD) as usize);

@@ -32,6 +32,8 @@ pub(crate) struct Sort {
     pub shape: MatrixShape,
     /// Whether keys have a tag above those bits, as in a [joint sort](Self::lower_joint).
     pub is_tagged: bool,
+    /// How many of the top bits tell few keys apart, as a float's exponent does.
+    pub idle_bits: u32,
 }
 
 /// The shared memory that a pass declares itself.
@@ -51,6 +53,7 @@ impl Sort {
             limits: cols.checked_sub(1).map_or((0, 0), |last_col| (rows, last_col.into())),
             shape: MatrixShape { rows, cols, is_flipped: false },
             is_tagged: false,
+            idle_bits: 0,
         }
     }
 
@@ -73,6 +76,7 @@ impl Sort {
             limits: (1, u64::MAX.unbounded_shr(u64::BITS - bits)),
             shape: MatrixShape::default(),
             is_tagged: false,
+            idle_bits: 0,
         }
     }
 
@@ -204,7 +208,7 @@ impl Sort {
         // What a window has beyond its stride must hold a typical bucket, though half of all the buckets may be empty.
         let stride = (self.capacity / node.target.multiprocessors).clamp(WINDOW / 4, WINDOW / 4 * 3);
         let buckets = (2 * self.capacity).div_ceil(WINDOW - stride).next_power_of_two();
-        (stride, buckets.ilog2().div_ceil(abi::SORT_DIGIT_BITS))
+        (stride, (buckets.ilog2() + self.idle_bits).div_ceil(abi::SORT_DIGIT_BITS))
     }
 
     /// The grid of a kernel that sorts a window of buckets in each block.

@@ -63,6 +63,7 @@ impl SortPairs {
             limits,
             shape: MatrixShape::default(),
             is_tagged: false,
+            idle_bits: 0,
         }
     }
 

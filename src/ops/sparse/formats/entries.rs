@@ -1,6 +1,7 @@
 //! A matrix's entries and sizes, as expressions.
 
 use super::convert::Convert;
+use super::lines_at::LinesAt;
 use crate::data::{Array, DType, Kind, Matrix, Scalar};
 use crate::graph::{AxisLength, Input};
 use crate::ops::expression::{Axis, Expr, HasTree, Size, Tree};
@@ -103,6 +104,10 @@ impl Operation for Coordinate {
                 steps.push(Op::step(1, coordinate), &[expanded])
             })
         })
+    }
+
+    fn for_some_elements(&self, operand: Kind) -> Option<Op> {
+        (self.part == 0 && matches!(operand, Kind::Csr | Kind::Csc)).then(LinesAt::op)
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {

@@ -9,6 +9,7 @@ mod diagonal;
 pub(super) mod entries;
 pub(super) mod from_arrays;
 pub(super) mod keys;
+mod lines_at;
 pub(super) mod offsets;
 pub(super) mod pattern;
 mod resize;

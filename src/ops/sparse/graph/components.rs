@@ -54,6 +54,7 @@ impl Operation for UnionFind {
             edges: from.len,
             vertices: vertices.len,
             parents,
+            has_trees: false,
             sampling: 1,
             members: node.scratch(member_words * size_of::<u32>()),
             member_words: member_words as u32,
@@ -77,6 +78,9 @@ impl Operation for UnionFind {
                 node.launch(kernels::GRAFT_TREES, edge_grid, UnionArgs { sampling, ..args });
                 node.launch(kernels::FLATTEN_TREES, vertex_grid, args);
             }
+            // Samples miss most vertices of few edges.
+            node.launch(kernels::PLANT_TREES, edge_grid, UnionArgs { has_trees: true, ..args });
+            node.launch(kernels::FLATTEN_TREES, vertex_grid, args);
             node.launch(kernels::MARK_GIANT_TREE, vertex_grid, args);
         }
         node.launch(kernels::JOIN_TREES, join_grid.with_shared(member_words * size_of::<u32>()), args);

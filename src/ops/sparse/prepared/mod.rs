@@ -6,7 +6,7 @@ mod product;
 pub(super) use self::permute::{Direction, PlainValues, Unprepare};
 pub(super) use self::product::Operands;
 use crate::abi;
-use crate::data::{DType, Kind, Matrix, Prepared, Real};
+use crate::data::{DType, Kind, LineLengths, Matrix, Prepared, Real};
 use crate::graph::Feed;
 use crate::kernels::{self, Layout, Room, SlicingArgs};
 use crate::ops::support::prelude::*;
@@ -104,7 +104,7 @@ impl Operation for Arrange {
     fn lower(&self, node: &mut Lowering<'_>) {
         let (matrix, spec) = (&node.inputs[0], node.output_specs[0]);
         let ((rows, col_count), (starts, _)) = (spec.shape.matrix(), spec.packed());
-        let may_slice = may_pay(&spec) && !matrix.has_short_lines;
+        let may_slice = may_pay(&spec) && matrix.line_lengths != LineLengths::Short;
         let (pattern, flag) = (node.result_part(starts[2]), node.counted_length());
         let result = DeviceValue {
             spec,

@@ -1,8 +1,8 @@
 //! Keeping the greatest entries of each row.
 
 use crate::data::{DType, IntOrFloat, Kind, Scalar, Sparse};
-use crate::ops::array::SortOrder;
-use crate::ops::expression::{Axis, Function, IntoExpr, Tree};
+use crate::ops::array::FlagBest;
+use crate::ops::expression::{Axis, IntoExpr, Tree};
 use crate::ops::support::Reduce;
 use crate::ops::support::prelude::*;
 
@@ -24,20 +24,24 @@ declare_ops! {
 }
 
 fn top_k_by_row(steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-    let (spec, [matrix, k]) = (steps.spec(operands[0]), [0, 1].map(|port| steps.tree_of(operands[port])));
+    let spec = steps.spec(operands[0]);
     spec.expect_sparse().and(spec.expect_numeric_values())?;
     steps.spec(operands[1]).expect(Kind::Scalar, DType::U32)?;
-    let mut sort = |op, operands: &[Tree]| {
-        steps.apply(op, operands).map(|(keys, order)| (steps.tree_of(keys), steps.tree_of(order)))
+    let keep_best = |steps: &mut Graph, matrix| {
+        let (matrix, k) = (steps.tree_of(matrix), steps.tree_of(operands[1]));
+        let (rows, values) = (matrix.coordinates(Axis::Rows), matrix.entry_values());
+        let flag = |rows, values| Tree::array_from(Op::step(3, FlagBest), DType::Bool, [rows, values, k]);
+        let keep = if matrix.kind == Kind::Coo {
+            flag(rows, values)
+        } else {
+            let (rows, order) = steps.apply(Op::sort_pairs(), (rows.clone(), rows.indices()))?;
+            let (rows, order) = (steps.tree_of(rows), steps.tree_of(order));
+            let (unflagged, flags) = (order.filled_with(Tree::constant(false)), flag(rows, values.at(&order)));
+            Tree::array_from(Op::scatter(Reduce::Last), DType::Bool, [unflagged, order, flags])
+        };
+        steps.apply(Op::filter(), (matrix, keep))
     };
-    let (_, by_value) = sort(Op::sort(SortOrder::Descending), &[matrix.entry_values()])?;
-    let (rows, ranked) = sort(Op::sort_pairs(), &[matrix.coordinates(Axis::Rows).at(&by_value), by_value])?;
-
-    // An entry is among the first k of its row unless the one k places before it is in that row too.
-    let places = rows.indices();
-    let earlier = rows.at(&places.with(Function::Max, &k).with(Function::Sub, &k));
-    let is_best = places.with(Function::Less, &k).with(Function::Or, &earlier.with(Function::Less, &rows));
-    let unmarked = ranked.filled_with(Tree::constant(false));
-    let keep = Tree::array_from(Op::scatter(Reduce::Last), DType::Bool, [unmarked, ranked, is_best]);
-    Ok(smallvec![steps.apply(Op::filter(), (matrix, keep))?])
+    let best =
+        if spec.kind == Kind::Csr { steps.as_entries(operands[0], keep_best) } else { keep_best(steps, operands[0]) };
+    Ok(smallvec![best?])
 }

@@ -65,6 +65,7 @@ impl Operation for GroupByLevel {
             limits: (1, u64::MAX),
             shape: MatrixShape::default(),
             is_tagged: false,
+            idle_bits: 0,
         };
         let spare = sort.scratch(node);
         sort.lower(node, (Keys::unsigned(sorted_levels, width), rows), spare);

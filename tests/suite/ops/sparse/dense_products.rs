@@ -112,7 +112,7 @@ async fn check_sddmm<T: Naive>(rig: &Rig, width: usize, semirings: &[Semiring]) 
 
 async fn sampled_products_agree_with_the_model(rig: Rig) {
     for_each_numeric!(check_sddmm(&rig, 12, &SEMIRINGS): f32, f64, f16, bf16, i32);
-    for width in [0, 1, 37, 64, 100] {
+    for width in [0, 1, 4, 5, 8, 11, 16, 17, 37, 64, 100] {
         check_sddmm::<f32>(&rig, width, &[Semiring::PlusTimes]).await;
     }
 }

@@ -2,10 +2,11 @@
 
 use rand::Rng;
 use sparsedag::num_complex::Complex64;
-use sparsedag::{Array, Binary, Cause, Coo, Csc, Csr, Fault, Keep, Reduce, Scalar, Triplets};
+use sparsedag::{Array, Binary, Cause, Coo, Csc, Csr, Fault, Graph, Keep, Reduce, Scalar, Triplets};
 
 use crate::support::formats::{Format, by_row, sketched, transposed};
 use crate::support::model::{self, Entries};
+use crate::support::numeric::Naive;
 use crate::support::{Rig, assert_fault, assert_same, coo, csr, is_brief, rng, triplets};
 
 on_every_backend!(
@@ -17,6 +18,8 @@ on_every_backend!(
     values_are_looked_up_in_every_format,
     rows_have_extremes,
     rows_keep_their_greatest_entries,
+    rows_of_every_length_keep_their_greatest_entries,
+    a_few_entries_find_their_lines,
     matrices_stack_and_permute,
     bad_arrays_make_no_matrix,
     an_upsert_replaces_and_inserts,
@@ -315,6 +318,54 @@ async fn a_chain_of_sums_never_outgrows_its_shape(rig: Rig) {
     sketch.pin(m);
     let summed = (0..34).try_fold(m.into(), |m: sparsedag::Node<_>, _| sketch.sum(&[m, m])).unwrap();
     assert_eq!(sketch.eval_entries(summed).await.unwrap(), expected.1);
+}
+
+async fn a_few_entries_find_their_lines(rig: Rig) {
+    let entries = sample(1, 300);
+    let (by_row, by_col) = (Csr::of(SHAPE, &entries), Csc::of(SHAPE, &entries));
+    let (last, mut cols) = (entries.len() as u32 - 1, Vec::from_iter(entries.iter().map(|entry| entry.1)));
+    cols.sort();
+    for ids in [vec![], vec![last, 0, 17], Vec::from_iter((0..=last).rev())] {
+        let mut sketch = rig.sketch();
+        let (a, b, at) =
+            (sketch.given(&by_row, by_row.bound()), sketch.given(&by_col, by_col.bound()), sketch.array(&ids));
+        let both = Graph::eval(&mut sketch, 1000 * a.rows().at(at) + b.cols().at(at)).unwrap();
+        let found = sketch.eval_array(both).await.unwrap();
+        assert!(found.into_iter().eq(ids.iter().map(|&id| 1000 * entries[id as usize].0 + cols[id as usize])));
+    }
+    let beyond = async |is_guarded| {
+        let mut sketch = rig.sketch();
+        let (a, at) = (sketch.given(&by_row, by_row.bound()), sketch.array(&[0, last + 1]));
+        let rows = if is_guarded { at.le(last).select(a.rows().at(at), 99) } else { a.rows().at(at) };
+        let rows = Graph::eval(&mut sketch, rows).unwrap();
+        sketch.eval_array(rows).await
+    };
+    assert_eq!(beyond(true).await.unwrap(), [entries[0].0, 99]);
+    assert_fault(beyond(false).await, "eval#", Fault::OutOfRange, 1);
+}
+
+/// Short rows, rows of one chunk and rows of several each have their own code.
+async fn rows_of_every_length_keep_their_greatest_entries(rig: Rig) {
+    async fn check<T: Naive>(rig: &Rig, k: u32, value: impl Fn(i32) -> T) {
+        let (rng, shape) = (&mut rng(k.into()), (90, 30_000));
+        let lengths = (0..70).chain([257, 2048, 2049, 63, 5000, 0, 64, 65, 64, 21_000, 65]);
+        let positions = (0..).zip(lengths).flat_map(|(row, len)| (0..len).map(move |col| (row, col)));
+        let entries = Vec::from_iter(positions.map(|(row, col)| (row, col, value(rng.random()))));
+        let best = entries.chunk_by(|a, b| a.0 == b.0).flat_map(|row| {
+            let mut row = row.to_vec();
+            row.sort_by(|a, b| b.2.partial_cmp(&a.2).unwrap());
+            row.into_iter().take(k as usize)
+        });
+        let found = sketched(rig, [&csr(shape, &entries)], |graph, [matrix]| graph.top_k_by_row(matrix, k)).await;
+        assert_same(&found.1, &by_row(best.collect()), (T::DTYPE, k));
+    }
+    for k in [3, 0, 64, 2048, 4321].into_iter().take(if is_brief() { 1 } else { 5 }) {
+        check(&rig, k, |bits| bits as f32).await;
+        check(&rig, k, |bits| f64::from(bits % 2) * -0.).await;
+        check(&rig, k, |bits| i64::from(bits % 9) << 40).await;
+        check(&rig, k, |bits| bits as i8).await;
+        check(&rig, k, |bits| bits as u16).await;
+    }
 }
 
 async fn rows_keep_their_greatest_entries(rig: Rig) {

@@ -15,6 +15,7 @@ on_every_backend!(
     the_pattern_is_structural_and_in_order,
     every_semiring_and_type_agrees_with_the_model,
     rows_of_every_length_agree_with_the_model,
+    wide_rows_agree_with_the_model,
     the_number_of_columns_does_not_matter,
     a_few_rows_reach_a_little_of_a_long_matrix,
     it_agrees_with_sprs,
@@ -99,6 +100,20 @@ async fn rows_of_every_length_agree_with_the_model(rig: Rig) {
     let a = with_row_lengths::<f32>(rng, lengths, 1000);
     let b = with_row_lengths(rng, (0..1000).map(|row| if row % 199 == 0 { 2500 } else { row % 9 }), 3000);
     check(&rig, (75, 1000, 3000), [&a, &b], Semiring::PlusTimes).await;
+}
+
+/// The terms of the first wide rows are sorted. There is no room for those of the last, which go to chunks.
+async fn wide_rows_agree_with_the_model(rig: Rig) {
+    async fn check_type<T: Naive>(rig: &Rig, cols: u32, semiring: Semiring) {
+        let (rng, inner) = (&mut rng(8), 1 << 15);
+        let a = with_row_lengths::<T>(rng, [3, 2300, 2200, 0, 14_000, 300, 1900, 4000, 16_000, 2], inner);
+        let b = with_row_lengths(rng, (0..inner as usize).map(|row| row % 4), cols);
+        check(rig, (10, inner, cols), [&a, &b], semiring).await;
+    }
+    check_type::<f32>(&rig, 5000, Semiring::PlusTimes).await;
+    check_type::<f64>(&rig, u32::MAX, Semiring::PlusTimes).await;
+    check_type::<f64>(&rig, 3, Semiring::PlusTimes).await;
+    check_type::<i32>(&rig, 70_000, Semiring::MinPlus).await;
 }
 
 async fn the_number_of_columns_does_not_matter(rig: Rig) {

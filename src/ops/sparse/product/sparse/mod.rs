@@ -1,15 +1,18 @@
 //! A sparse matrix times another.
 //!
 //! On a GPU, rows are counted and then filled. A row of few terms is sorted by one warp. A longer one has its columns
-//! found by a block, and its values then summed as a mask's are: in chunks, each of which reads only its own terms.
+//! found by a block, and its values then summed as a mask's are: in chunks, each of which reads only its own terms. A
+//! row for which A has very many entries has its terms sorted instead.
 
 mod cpu;
+mod wide_rows;
 
 use super::semiring::{Semiring, by_ring};
 use crate::abi;
 use crate::data::{Csr, DType, Primitive, Sparse};
 use crate::kernels::{
-    self, Backlog, ChunksArgs, Excluded, Factors, LineCounts, LongRowColsArgs, Rows, ShortRowsArgs, SumCountsArgs,
+    self, Backlog, ChunksArgs, Factors, LineCounts, LongRowColsArgs, MaskRows, Rows, ShortRowsArgs, SumCountsArgs,
+    WideRows,
 };
 use crate::ops::sparse::merge::Keep;
 use crate::ops::support::prelude::*;
@@ -100,6 +103,7 @@ impl Matmul {
                 ticket: node.counters(1),
                 values,
                 has_terms: None,
+                wide: WideRows::default(),
                 lists_long_rows: false,
             },
             grid,
@@ -114,12 +118,17 @@ impl Matmul {
         for lists_long_rows in [true, false] {
             node.launch(kernels::LIST_CHUNKS, node.index_grid(rows), ChunksArgs { lists_long_rows, ..args });
         }
+        // Only a row of several chunks reads A's entries more than once.
+        let wide_terms = (mask.spec.capacity > abi::CHUNK_ENTRIES as usize)
+            .then(|| wide_rows::sort_terms(node, (args.factors, ring), [MaskRows::default(), MaskRows::of(mask)]))
+            .flatten();
+        let wide = wide_terms.map(|sorted| sorted.wide).unwrap_or_default();
+        let args = ChunksArgs { has_terms: Some(has_terms), wide, ..args };
         let grid = node.resident_grid(grid.blocks as usize, abi::MASK_BLOCKS_PER_SM, grid.threads);
-        node.launch(
-            by_ring!(sum_masked_chunks, ring, [F32, F64]),
-            grid,
-            ChunksArgs { has_terms: Some(has_terms), ..args },
-        );
+        node.launch(by_ring!(sum_masked_chunks, ring, [F32, F64]), grid, args);
+        if let Some(sorted) = wide_terms {
+            wide_rows::sum_runs(node, ring, sorted, &args);
+        }
     }
 
     fn lower_whole(self, node: &mut Lowering<'_>) {
@@ -127,11 +136,12 @@ impl Matmul {
         let (product, rows, ring) = (node.allocate(len), a.shape[0] as usize, self.semiring.on(a.dtype));
         let (offsets, cols, values, most_long) =
             (product.parts[0], product.parts[1], product.values(), rows.min(a.capacity));
-        let excluded =
-            node.inputs.get(2).map(|mask| Excluded { offsets: Some(mask.parts[0]), cols: Some(mask.parts[1]) });
-        let (excluded, counts) = (excluded.unwrap_or_default(), node.scratch(rows * size_of::<u32>()));
+        let (excluded, counts) =
+            (node.inputs.get(2).map(MaskRows::of).unwrap_or_default(), node.scratch(rows * size_of::<u32>()));
         let long_rows = Backlog { items: node.scratch(most_long * size_of::<u32>()), count: node.counters(1) };
         let (chunks, chunks_grid) = self.chunks(node, (&product, most_long), values);
+
+        let wide_terms = wide_rows::sort_terms(node, (factors, ring), [excluded, MaskRows::default()]);
 
         let short = ShortRowsArgs { factors, excluded, counts, long_rows, offsets, cols, values };
         let warps = abi::SHORT_ROW_THREADS as usize / 32;
@@ -141,6 +151,7 @@ impl Matmul {
             factors,
             excluded,
             rows: long_rows,
+            wide: wide_terms.map(|sorted| sorted.wide).unwrap_or_default(),
             ticket,
             counts: Some(counts),
             offsets,
@@ -157,6 +168,15 @@ impl Matmul {
         let long = LongRowColsArgs { counts: None, ticket: node.counters(1), ..long };
         node.launch(kernels::LONG_ROW_COLS, long_grid, long);
         node.launch(by_ring!(sum_chunks, ring, [F32, F64]), chunks_grid, chunks);
+        if let Some(sorted) = wide_terms {
+            wide_rows::sum_runs(node, ring, sorted, &chunks);
+        }
+    }
+}
+
+impl MaskRows {
+    fn of(matrix: &DeviceValue) -> Self {
+        Self { offsets: Some(matrix.parts[0]), cols: Some(matrix.parts[1]) }
     }
 }
 

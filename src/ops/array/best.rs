@@ -1,0 +1,66 @@
+//! Flagging the greatest elements of each run of equal rows.
+
+use super::SortOrder;
+use crate::abi;
+use crate::data::DType;
+use crate::kernels::{BestArgs, Ranked, by_width};
+use crate::ops::support::prelude::*;
+use crate::ops::support::{HostKeys, Ranking, bits_of, join_pieces};
+
+/// Its operands are ascending rows, as many integers or floats, and how many of each row's to flag. It ranks them as
+/// `top_k` does.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct FlagBest;
+
+impl Operation for FlagBest {
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        Ok(smallvec![Spec::array(DType::Bool, inputs[1].capacity)])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let [rows, values, k] = node.inputs else { unreachable!("it has three operands") };
+        let (capacity, width) = (values.spec.capacity, values.spec.dtype.size());
+        // Only a run of more than one chunk is cut up, so each chunk is half full on average.
+        let most_runs = capacity / (abi::BEST_CHUNK as usize + 1);
+        let most_chunks = 2 * most_runs + 1;
+        let args = BestArgs {
+            array: Ranked::of(values, SortOrder::Descending),
+            rows: rows.values(),
+            k: k.scalar(),
+            flags: node.allocate(values.len).values(),
+            selections: node.scratch(most_runs * abi::BEST_SELECTION_BYTES as usize),
+            owners: node.scratch(most_chunks * size_of::<u32>()),
+            totals: node.counters(2),
+        };
+        let tiles = Grid::new(capacity.div_ceil(abi::BEST_TILE as usize), abi::BEST_THREADS);
+        node.launch(by_width!(flag_best, width), tiles, args);
+        if most_runs > 0 {
+            let grid = node.resident_grid(most_chunks.div_ceil(4), abi::BEST_BLOCKS_PER_SM, abi::BEST_THREADS);
+            for _digit in 0..=width + capacity.ilog2() as usize / 8 {
+                node.launch(by_width!(narrow_best, width), grid, args);
+            }
+            node.launch(by_width!(flag_best_chunks, width), grid, args);
+        }
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let (rows, values, k) = (HostKeys::of(&node.inputs[0]), node.column(1), node.column(2).as_slice::<u32>()[0]);
+        let (ranking, flips) = (Ranking::of(values.dtype()), SortOrder::Descending.flips(values.dtype()));
+        let bits = bits_of(values);
+        let flags = join_pieces(rows.len(), rows.len(), &|range| {
+            let (mut flags, mut keyed) = (Vec::with_capacity(range.len()), Vec::new());
+            for start in range.filter(|&i| rows.starts_run(i)) {
+                let run = &bits[start..rows.run_end(start)];
+                keyed.clear();
+                keyed.extend(run.iter().map(|&bits| ranking.sorting_rank(bits) ^ flips).zip(flags.len()..));
+                if run.len() > k as usize {
+                    keyed.select_nth_unstable(k as usize);
+                }
+                flags.resize(flags.len() + run.len(), false);
+                keyed.iter().take(k as usize).for_each(|&(_, place)| flags[place] = true);
+            }
+            Ok(smallvec![flags.into()])
+        });
+        node.results(flags?)
+    }
+}

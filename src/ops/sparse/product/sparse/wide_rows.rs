@@ -1,0 +1,85 @@
+//! The launches for rows in which A has very many entries. `kernels/sparse/product/wide_rows.cuh` says why they differ.
+
+use crate::abi;
+use crate::data::LineLengths;
+use crate::kernels::{
+    self, ChunksArgs, Compaction, CountedLines, Factors, ListWideRunsArgs, MaskRows, SumWideRunsArgs, WideRows,
+    WideTermsArgs, WriteWideTermsArgs,
+};
+use crate::ops::array::Sort;
+use crate::ops::sparse::product::semiring::{Ring, by_ring};
+use crate::ops::support::prelude::*;
+
+const WIDE: usize = abi::WIDE_ROW_ENTRIES as usize;
+const TERM_BYTES: usize = size_of::<u64>();
+/// A smaller A cannot have a row that is slow enough to make every product pay for these launches.
+const FEWEST_ENTRIES: usize = 1 << 15;
+/// With more terms than this to each entry of A, reading those again for each chunk matters little.
+const MOST_TERMS_AN_ENTRY: usize = 32;
+
+/// Sorts the terms of the wide rows and lists their runs, unless there can be no such row. The result may have
+/// positions that are `excluded`, or only those `wanted`.
+pub(super) fn sort_terms(
+    node: &mut Lowering<'_>,
+    (factors, ring): (Factors, Ring),
+    [excluded, wanted]: [MaskRows; 2],
+) -> Option<WideTermsArgs> {
+    let (a, b) = (&node.inputs[0], &node.inputs[1]);
+    let entries = a.spec.capacity;
+    if entries < FEWEST_ENTRIES || (a.spec.shape[1] as usize) < WIDE || a.line_lengths != LineLengths::Any {
+        return None;
+    }
+    // No one row has more terms than B has entries.
+    let room = b.spec.capacity.clamp(entries, MOST_TERMS_AN_ENTRY * entries).min(u32::MAX as usize - 1);
+    let (numbers, col_bits) = (entries / WIDE + 2, b.spec.shape.index_bits().1);
+    let bits = numbers.next_power_of_two().ilog2() + col_bits;
+    let key_bytes = if bits <= u32::BITS { 4 } else { 8 };
+    let (keys, terms) = (node.scratch(room * key_bytes), node.scratch(room * TERM_BYTES));
+    let (first_terms, term_count) = (node.scratch((entries + 1) * size_of::<u32>()), node.counted_length());
+    let wide = WideRows {
+        rows: Some(node.scratch(numbers * abi::WIDE_ROW_BYTES as usize)),
+        first_terms: Some(first_terms),
+        // The unsorted keys are done with by then.
+        runs: Some(keys),
+        run_count: node.counted_length(),
+        room: room as u32,
+    };
+    let (tiles, grid) = node.lines_grid(entries);
+    let unsorted = WideTermsArgs {
+        factors,
+        entries: a.len,
+        wanted,
+        wide,
+        has_any: node.counters(1),
+        tiles,
+        term_count: term_count.counted_word(),
+        keys,
+        terms,
+        key_bytes: key_bytes as u32,
+        col_bits,
+    };
+    node.launch(kernels::FIND_WIDE_ROWS, node.index_grid(32 * numbers), unsorted);
+    node.launch(kernels::COUNT_WIDE_TERMS, grid, unsorted);
+    let stretches = CountedLines { lines: a.len, entries: term_count, offsets: first_terms };
+    let grid = node.entries_grid(room, abi::LINES_BLOCKS_PER_SM);
+    node.launch(by_ring!(write_wide_terms, ring, [F32, F64]), grid, WriteWideTermsArgs { unsorted, stretches });
+
+    let sort = Sort::of_words(keys, (terms, TERM_BYTES), term_count, room, bits);
+    let (sorted, spare) = (sort.scratch(node), sort.scratch(node));
+    sort.lower(node, sorted, spare);
+    let sorted = WideTermsArgs { keys: sorted.0.data.expect("scratch has a place"), terms: sorted.1, ..unsorted };
+    let (compaction, grid) = Compaction::counting(node, term_count, room, wide.run_count);
+    node.launch(kernels::LIST_WIDE_RUNS, grid, ListWideRunsArgs { sorted, excluded, compaction });
+    Some(sorted)
+}
+
+/// Writes the wide rows' part of the result. It must follow the chunks, which blank those rows inside a mask.
+pub(super) fn sum_runs(node: &mut Lowering<'_>, ring: Ring, sorted: WideTermsArgs, result: &ChunksArgs) {
+    let &ChunksArgs { offsets, cols, values, has_terms, .. } = result;
+    let grid = node.index_grid(sorted.wide.room as usize);
+    node.launch(
+        by_ring!(sum_wide_runs, ring, [F32, F64]),
+        grid,
+        SumWideRunsArgs { sorted, offsets, cols, values, has_terms },
+    );
+}
