@@ -25,6 +25,7 @@ mod resident;
 mod service;
 mod session;
 mod solvers;
+mod sweep;
 #[allow(dead_code, reason = "only the examples describe their plans")]
 mod workloads;
 
@@ -56,6 +57,7 @@ async fn main() {
         compiling::run(&mut session).await;
         cpu::run(&mut session).await;
         files::run(&mut session);
+        sweep::run(&mut session).await;
     });
     cases.await.expect("every case gives the right result");
 }

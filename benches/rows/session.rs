@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use sparsedag::{Coo, Csr, Element, Executor, Host, Triplets};
+use sparsedag::{Backend, Coo, Csr, Element, Executor, Host, Triplets};
 
 use crate::common::save::{Workload, save};
 use crate::common::workloads;
@@ -21,6 +21,9 @@ pub struct Options {
     /// Saves the workloads in this folder.
     #[arg(long)]
     data: Option<PathBuf>,
+    /// Uses the CPU backend even if there is a GPU.
+    #[arg(long)]
+    cpu: bool,
     /// Passed by `cargo bench`.
     #[arg(long, hide = true)]
     bench: bool,
@@ -99,7 +102,8 @@ pub async fn time<T, F: Future<Output = sparsedag::Result<T>>>(mut start: impl F
 
 impl Session {
     pub fn new(options: Options) -> Self {
-        let executor = Executor::new().unwrap();
+        let backend = if options.cpu { Backend::Cpu } else { Backend::Auto };
+        let executor = Executor::builder().backend(backend).build().unwrap();
         println!("{}", executor.device_name());
         let mut table = File::create(&options.out).unwrap();
         writeln!(table, "id\twho\tvalue\tp99").unwrap();
@@ -108,6 +112,11 @@ impl Session {
 
     pub fn wants(&self, id: &str) -> bool {
         self.options.filter.split(',').any(|part| id.contains(part))
+    }
+
+    /// As [`wants`](Self::wants), for a group of cases that runs only if a filter starts with its name.
+    pub fn asks_for(&self, group: &str, id: &str) -> bool {
+        self.options.filter.split(',').any(|part| part.starts_with(group) && id.starts_with(part))
     }
 
     pub fn save(&self, name: &str, workload: &(impl Workload + ?Sized)) {

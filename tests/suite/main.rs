@@ -23,4 +23,5 @@ mod optimiser;
 mod pipeline;
 mod public_matrices;
 mod runs;
+mod sweep;
 mod traits;
