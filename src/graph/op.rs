@@ -60,6 +60,17 @@ pub(crate) trait Operation: DynEq + Debug + Send + Sync {
         self.run_on_cpu(&CpuNode { inputs, input_specs, output_specs })
     }
 
+    /// Its one result, a `Csr` like `spec`, as a `Csc` in an operand's memory. The CPU hands that on, and does not run
+    /// the op, if every reader [takes it](Self::takes_csc_on_cpu).
+    fn csc_on_cpu(&self, _inputs: &[Value], _spec: Spec) -> Option<Value> {
+        None
+    }
+
+    /// Whether its CPU code gives the same for a `Csc` as for the `Csr` at this port.
+    fn takes_csc_on_cpu(&self, _port: usize) -> bool {
+        false
+    }
+
     /// Itself, if its kernel is generated.
     fn as_generating(self: Arc<Self>) -> Option<Arc<dyn Generates>> {
         None

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use rayon::Scope;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::time_slice::TimeSlice;
 use crate::backend::{Interrupts, Threads, Times};
-use crate::data::{Spec, Value};
+use crate::data::{Kind, Spec, Value};
 use crate::error::Cause;
 use crate::graph::{Operation, Sizing, Values, on_this_thread};
 use crate::launch::Reports;
@@ -38,6 +38,16 @@ impl LoweredRoutine<'_> {
         tasks.len() <= MOST_SMALL_TASKS
             && tasks.iter().all(|task| task.operation().is_some_and(Operation::is_built_in))
             && value_bytes().max(lowered.footprint.arena) <= MOST_SMALL_BYTES
+    }
+
+    /// Whether all that read this value, a `Csr`, would take a `Csc`. That spares them a transposition.
+    fn may_be_csc(&self, value: usize) -> bool {
+        let work = &self.routine.work;
+        work.outputs.iter().all(|output| output.value != value)
+            && work.tasks.iter().all(|task| {
+                let takes_it = |port| task.operation().is_some_and(|operation| operation.takes_csc_on_cpu(port));
+                task.inputs.iter().enumerate().all(|(port, &input)| input != value || takes_it(port))
+            })
     }
 }
 
@@ -226,6 +236,12 @@ impl<'a> Execution<'a> {
         let spec_of = |value: usize| lowered.values[value].spec;
         let input_specs: Vec<Spec> = task.inputs.iter().copied().map(spec_of).collect();
         let output_specs: Vec<Spec> = task.outputs.clone().map(spec_of).collect();
+        if let [spec] = output_specs[..]
+            && let Some(csc) = operation.csc_on_cpu(inputs, spec)
+            && self.level.may_be_csc(task.outputs.start)
+        {
+            return Ok(smallvec![csc]);
+        }
         let results = catch_panic(|| operation.consume_on_cpu(inputs, &input_specs, &output_specs))
             .unwrap_or_else(|text| Err(Cause::Panicked(text)));
         match (&results, operation.sizing(&input_specs)) {
@@ -237,7 +253,12 @@ impl<'a> Execution<'a> {
             }
             _ => {}
         }
-        let operands = inputs.iter().map(|input| (*input.spec(), Some(input.len())));
+        // A `Csc` that stands in for a `Csr` is described as that.
+        let described = |(input, spec): (&Value, &Spec)| match (input.spec().kind, spec.kind) {
+            (Kind::Csc, Kind::Csr) => (input.spec().with_kind(Kind::Csr), Some(input.len())),
+            _ => (*input.spec(), Some(input.len())),
+        };
+        let operands = inputs.iter().zip(&input_specs).map(described);
         results.map_err(|cause| Halt::Failed(task.error(cause, operands)))
     }
 }

@@ -84,7 +84,11 @@ impl Operation for Concat {
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let (a, b) = (node.column(0), node.column(1));
         let joined = a.followed_by(b);
-        let tags = self.tagged.then(|| Column::from((0..joined.len()).map(|i| i >= a.len()).collect::<Vec<_>>()));
+        let tags = self.tagged.then(|| {
+            let mut tags = Column::blank(DType::Bool, joined.len(), None);
+            tags.bytes_mut()[a.len()..].fill(1);
+            tags
+        });
         node.results([joined].into_iter().chain(tags))
     }
 }

@@ -1,12 +1,16 @@
 //! Keeping some entries, in order.
 
+use bytemuck::cast_slice_mut;
+use rayon::prelude::*;
+use smallvec::SmallVec;
+
 use super::mark::MarkNonzero;
 use crate::abi;
-use crate::data::{Array, Column, DType, Element, Value};
+use crate::data::{Array, Column, DType, Element, Value, with_bits};
 use crate::kernels::{self, CompactArgs, Compaction, Move, Room, by_type};
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::prelude::*;
-use crate::ops::support::{Counted, Piece, Threshold, common_capacity, join_pieces, pick};
+use crate::ops::support::{Counted, GRAIN, InGrains, Piece, Threshold, common_capacity, flagged};
 
 impl Graph {
     /// The flagged elements, in order.
@@ -73,12 +77,27 @@ impl Lowering<'_> {
 }
 
 /// The flagged entries of each of `source`'s columns.
-pub(crate) fn compact_on_cpu(source: &Value, flags: &Column) -> Result<Piece, Cause> {
+pub(crate) fn compact_on_cpu(source: &Value, flags: &Column) -> Piece {
     let flags = flags.bytes();
-    join_pieces(flags.len(), flags.len(), &|range| {
-        let kept: Vec<_> = range.filter(|&i| flags[i] != 0).map(|i| i as u32).collect();
-        Ok(source.columns().iter().map(|column| pick(column, &kept)).collect())
-    })
+    let count = |flags: &[u8]| flags.iter().map(|&flag| u32::from(flag)).sum::<u32>() as usize;
+    let counts: Vec<_> = flags.par_chunks(GRAIN).in_grains(1).map(count).collect();
+    let mut kept: Piece =
+        source.columns().iter().map(|column| Column::blank(column.dtype(), counts.iter().sum(), None)).collect();
+    let mut unwritten = Vec::from_iter(kept.iter_mut().map(|column| (column.dtype().size(), column.bytes_mut())));
+    let places = Vec::from_iter(counts.iter().map(|count| {
+        let parts = unwritten.iter_mut().map(|(width, rest)| rest.split_off_mut(..count * *width));
+        parts.collect::<Option<SmallVec<[_; 3]>>>().expect("the flags were counted")
+    }));
+    places.into_par_iter().zip(flags.par_chunks(GRAIN)).enumerate().in_grains(1).for_each(|(chunk, (places, flags))| {
+        let indices = flagged(chunk * GRAIN, flags);
+        for (place, column) in places.into_iter().zip(source.columns()) {
+            with_bits!(column.dtype(), B => {
+                let from = column.bits::<B>();
+                cast_slice_mut(place).iter_mut().zip(&indices).for_each(|(to, &index): (&mut B, _)| *to = from[index as usize]);
+            });
+        }
+    });
+    kept
 }
 
 /// What follows the array among a compaction's operands.
@@ -123,8 +142,8 @@ impl Operation for Compact {
             _ => node.column(1).clone(),
         };
         if self.0 == KeepBy::FlagsAndPositions {
-            node.require_positions(2, |i| flags.bytes()[i] != 0)?;
+            node.require_positions(2, flags.bytes())?;
         }
-        node.results(compact_on_cpu(&node.inputs[0], &flags)?)
+        node.results(compact_on_cpu(&node.inputs[0], &flags))
     }
 }

@@ -1,12 +1,10 @@
 //! Flagging entries, for a scan and a compaction to act on.
 
-use rayon::prelude::*;
-
 use crate::data::{Arithmetic, Array, Column, DType, Number, Order, SortKey, with_number};
 use crate::kernels::{self, Keys, MarkNonzeroArgs, MarkRunsArgs};
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::prelude::*;
-use crate::ops::support::{GRAIN, HostKeys, InGrains, Threshold, common_capacity};
+use crate::ops::support::{GRAIN, HostKeys, Threshold, column_in_chunks, common_capacity, vectorised};
 
 impl Graph {
     /// Flags the first key, and each that differs from the one before.
@@ -42,8 +40,12 @@ declare_ops! {
     mark_nonzero(threshold: f64), arity 1 => MarkNonzero { threshold: Threshold::new(threshold) };
 }
 
-fn flags(len: usize, flag: &(dyn Fn(usize) -> bool + Sync)) -> Column {
-    (0..len).into_par_iter().in_grains(GRAIN).map(flag).collect::<Vec<_>>().into()
+/// Flags the start of each run of equal keys, or with `tags` of each run that holds both.
+pub(super) fn mark_runs_on_cpu(keys: HostKeys<'_>, tags: Option<&[u8]>) -> Column {
+    column_in_chunks(DType::Bool, keys.len(), GRAIN, &|first, flags| match tags {
+        Some(tags) => keys.mark_intersections(tags, first, flags),
+        None => keys.mark_starts(first, flags),
+    })
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -70,13 +72,12 @@ impl Operation for MarkRuns {
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        let (keys, len) = (HostKeys::of(&node.inputs[0]), node.common_length(0..node.inputs.len())?);
-        if !self.intersections {
-            return node.results([flags(len, &|i| keys.starts_run(i))]);
+        node.common_length(0..node.inputs.len())?;
+        let tags = self.intersections.then(|| node.column(1).bytes());
+        if self.intersections {
+            node.require_order(0, Order::Sorted, tags)?;
         }
-        let tags = node.column(1).bytes();
-        node.require_order(0, Order::Sorted, Some(tags))?;
-        node.results([flags(len, &|i| keys.starts_intersection(tags, i))])
+        node.results([mark_runs_on_cpu(HostKeys::of(&node.inputs[0]), tags)])
     }
 }
 
@@ -88,8 +89,13 @@ pub(crate) struct MarkNonzero {
 impl MarkNonzero {
     pub(crate) fn flags_on_cpu(&self, values: &Column) -> Column {
         with_number!(values.dtype(), T => {
-            let values = values.as_slice::<T>();
-            flags(values.len(), &|i| !values[i].within(self.threshold.get()))
+            let (values, threshold) = (values.as_slice::<T>(), self.threshold.get());
+            column_in_chunks(DType::Bool, values.len(), GRAIN, &|first, flags| {
+                let entries = flags.iter_mut().zip(&values[first..]);
+                vectorised(#[inline(always)] move || {
+                    entries.for_each(|(flag, value)| *flag = u8::from(!value.within(threshold)));
+                });
+            })
         })
     }
 }

@@ -1,9 +1,10 @@
 //! Sorting integers or floats in either direction, and finding only the greatest.
 
+use bytemuck::cast_slice_mut;
 use rayon::prelude::*;
 
 use super::Dimensions;
-use super::sort::Sort;
+use super::sort::{Sort, sorted_order};
 use crate::abi;
 use crate::data::{Array, DType, IntOrFloat, Scalar, Value};
 use crate::kernels::{
@@ -11,7 +12,10 @@ use crate::kernels::{
 };
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::prelude::*;
-use crate::ops::support::{GRAIN, InGrains, Keyed, Ranking, bits_of, pick, sort_unstable};
+use crate::ops::support::{
+    GRAIN, HostKeys, InGrains, Keyed, Ranking, column_in_chunks, pick, read_bits, sort_unstable, thread_count,
+    vectorised,
+};
 
 /// A selection stops once at most this many elements more than are wanted remain.
 const SLACK_BITS: u32 = 12;
@@ -182,14 +186,48 @@ impl Operation for Rank {
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let (elements, wanted) = (node.column(0), self.wanted(node.inputs.get(1).map(Value::spec)) as usize);
         let (ranking, flips) = (Ranking::of(elements.dtype()), self.flips(elements.dtype()));
-        let keyed = bits_of(elements).into_par_iter().enumerate().in_grains(GRAIN);
-        let mut keyed: Vec<_> = keyed.map(|(index, bits)| (ranking.sorting_rank(bits) ^ flips, index as u32)).collect();
-        if wanted < keyed.len() {
-            keyed.select_nth_unstable(wanted);
-            keyed.truncate(wanted);
-        }
-        sort_unstable(&mut keyed);
-        let order = Vec::from_iter(keyed.into_iter().map(|(_, index)| index));
+        let ranks_from = |first: usize, ranks: &mut [u64]| {
+            read_bits(elements, first, ranks);
+            vectorised(
+                #[inline(always)]
+                move || ranks.iter_mut().for_each(|bits| *bits = ranking.sorting_rank(*bits) ^ flips),
+            );
+        };
+        let order = if wanted < elements.len() {
+            first_by_rank(elements.len(), wanted, &ranks_from)
+        } else {
+            let fill = |first, bytes: &mut [u8]| ranks_from(first, cast_slice_mut(bytes));
+            sorted_order(HostKeys::Wide(column_in_chunks(DType::U64, elements.len(), GRAIN, &fill).bits(), 0))
+        };
         node.results([pick(elements, &order), order.into()])
     }
+}
+
+/// The indices of the `wanted` least of `len` ranks, in order. `ranks_from` fills a slice with those from an index on.
+fn first_by_rank(len: usize, wanted: usize, ranks_from: &(dyn Fn(usize, &mut [u64]) + Sync)) -> Vec<u32> {
+    const STEP: usize = 1024;
+    // Returns the least rank that it dropped.
+    let trim = |best: &mut Vec<(u64, u32)>| {
+        let dropped = (best.len() > wanted).then(|| best.select_nth_unstable(wanted).1.0);
+        best.truncate(wanted);
+        dropped
+    };
+    let part_len = len.div_ceil(thread_count()).max(GRAIN);
+    let parts = (0..len).into_par_iter().step_by(part_len).in_grains(1).map(|start| {
+        let (end, mut ranks, mut best, mut bar) = (len.min(start + part_len), [0; STEP], Vec::new(), None);
+        for first in (start..end).step_by(STEP) {
+            let ranks = &mut ranks[..STEP.min(end - first)];
+            ranks_from(first, ranks);
+            let entries = ranks.iter().zip(first..).map(|(&rank, index)| (rank, index as u32));
+            best.extend(entries.filter(|&(rank, _)| bar.is_none_or(|bar| rank < bar)));
+            if best.len() > 2 * wanted {
+                bar = trim(&mut best);
+            }
+        }
+        best
+    });
+    let mut best = parts.collect::<Vec<_>>().concat();
+    trim(&mut best);
+    sort_unstable(&mut best);
+    best.into_iter().map(|(_, index)| index).collect()
 }

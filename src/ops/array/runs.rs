@@ -1,14 +1,18 @@
 //! Reducing each run of equal keys in a sorted array to one entry.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use super::mark::mark_runs_on_cpu;
 use crate::abi;
 use crate::data::{Array, Column, Number, Order, SortKey, with_number};
 use crate::error::Fault;
 use crate::kernels::{Keys, RunsArgs, by_type};
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::prelude::*;
-use crate::ops::support::{Binary, Counted, HostKeys, Keyed, Piece, Reduce, common_capacity, join_pieces, keyed_piece};
+use crate::ops::support::{
+    Binary, Counted, HostKeys, Keyed, Piece, Reduce, common_capacity, flagged, join_pieces, keyed_piece,
+};
 
 impl Graph {
     /// One entry for each run of equal keys, with its values reduced. A key out of order fails the run.
@@ -152,9 +156,19 @@ impl Reduction {
         tags: &[u8],
     ) -> Result<(Vec<u64>, Vec<T>), Cause> {
         let (reduce, op) = self.steps();
-        let mut reduced = (Vec::with_capacity(range.len()), Vec::with_capacity(range.len()));
-        for start in range.filter(|&i| keys.starts_run(i)) {
-            let end = keys.run_end(start);
+        let mut flags = vec![0; range.len()];
+        keys.mark_starts(range.start, &mut flags);
+        let mut starts = flagged(range.start, &flags);
+        starts.extend(starts.last().map(|&last| keys.run_end(last as usize) as u32));
+        let mut reduced = (Vec::with_capacity(starts.len()), Vec::with_capacity(starts.len()));
+        for ends in starts.windows(2) {
+            let (start, end) = (ends[0] as usize, ends[1] as usize);
+            if tags.is_empty() && end - start <= 2 {
+                // Whether a key is repeated is as good as random, so this selects where it could branch.
+                let pair = reduce.fold(&[values[start], values[end - 1]]);
+                reduced.extend([(keys.get(start), select_unpredictable(end - start == 1, values[start], pair))]);
+                continue;
+            }
             let split = tags.get(start..end).map_or(end, |tags| start + tags.partition_point(|&tag| tag == 0));
             let value = match (&values[start..split], &values[split..end]) {
                 ([], _) | (_, []) if op.is_intersection() => continue,
@@ -224,12 +238,8 @@ impl Operation for Runs {
         let (keys, tags) = (HostKeys::of(&node.inputs[0]), self.is_tagged().then(|| node.column(2).bytes()));
         node.require_order(0, Order::Sorted, tags)?;
         if self.positioned {
-            node.require_positions(node.inputs.len() - 1, |i| {
-                match tags.filter(|_| self.reduction.is_intersection()) {
-                    Some(tags) => keys.starts_intersection(tags, i),
-                    None => keys.starts_run(i),
-                }
-            })?;
+            let flags = mark_runs_on_cpu(keys, tags.filter(|_| self.reduction.is_intersection()));
+            node.require_positions(node.inputs.len() - 1, flags.bytes())?;
         }
         node.results(self.reduction.on_cpu(keys, node.column(1), tags.unwrap_or_default(), &node.output_specs[0])?)
     }

@@ -1,5 +1,7 @@
 //! Putting values into the slots of an array that indices name.
 
+use std::borrow::Cow;
+
 use bytemuck::{Pod, cast_slice_mut, pod_read_unaligned};
 
 use super::segments::group_on_cpu;
@@ -11,7 +13,7 @@ use crate::kernels::{self, Keys, Move, Room, ScatterElementsArgs};
 use crate::launch::ScalarArgument;
 use crate::ops::expression::{IntoExpr, Pairs};
 use crate::ops::support::prelude::*;
-use crate::ops::support::{HostKeys, Ranking, Reduce, Segments, check_below};
+use crate::ops::support::{HostKeys, Ranking, Reduce, Segments, SlotSums, check_below};
 
 impl Graph {
     /// A copy of `base` in which each of `values` has gone to the slot that its index names. One scalar can stand for
@@ -74,14 +76,27 @@ fn add_in_order(node: &mut Lowering<'_>, result: &DeviceValue, len: Length) {
 }
 
 fn add_in_order_on_cpu(slots: &mut Column, indices: &[u32], values: &Column) {
-    let order = sorted_order(HostKeys::Narrow(indices, 0));
-    let (ends, samples) = group_on_cpu(HostKeys::Narrow(indices, 0), &order);
+    /// With this many slots for each index, sorting the indices costs less than a sum for every slot.
+    const SPARSE: usize = 16;
+    let mut named = None;
+    let mut places = Cow::from(indices);
+    if slots.len() > SPARSE * indices.len() {
+        let order = sorted_order(HostKeys::Narrow(indices, 0));
+        let (ends, samples) = group_on_cpu(HostKeys::Narrow(indices, 0), &order);
+        let (places, mut start) = (places.to_mut(), 0);
+        for (place, end) in (0..).zip(ends) {
+            order[start..end as usize].iter().for_each(|&i| places[i as usize] = place);
+            start = end as usize;
+        }
+        named = Some(Vec::from_iter(samples.into_iter().map(|sample| indices[sample as usize] as usize)));
+    }
     with_number!(slots.dtype(), T => {
-        let (slots, values, mut start) = (cast_slice_mut::<_, T>(slots.bytes_mut()), values.as_slice::<T>(), 0);
-        let sorted = Vec::from_iter(order.iter().map(|&i| values[i as usize % values.len()]));
-        for (end, sample) in ends.into_iter().zip(samples) {
-            let (slot, run) = (&mut slots[indices[sample as usize] as usize], &sorted[start..end as usize]);
-            (*slot, start) = (T::narrow(slot.widen().plus(Reduce::Sum.fold_wide(run))), end as usize);
+        let (slots, values) = (cast_slice_mut::<_, T>(slots.bytes_mut()), values.as_slice::<T>());
+        let mut sums = SlotSums::new(named.as_ref().map_or(slots.len(), Vec::len));
+        sums.add(places.iter().enumerate().map(|(i, &place)| (place, values[i.min(values.len() - 1)].widen())));
+        for (place, sum) in sums.finish().enumerate() {
+            let slot = &mut slots[named.as_ref().map_or(place, |named| named[place])];
+            *slot = sum.map_or(*slot, |sum| T::narrow(slot.widen().plus(sum)));
         }
     });
 }
@@ -89,21 +104,24 @@ fn add_in_order_on_cpu(slots: &mut Column, indices: &[u32], values: &Column) {
 /// For any reduction but a sum of floats. One value can stand for all.
 fn meet_on_cpu(slots: &mut Column, indices: &[u32], values: &Column, reduce: Reduce) {
     fn meet<B: Pod + Into<u64>>(slots: &mut [B], indices: &[u32], values: &[B], reduce: Reduce, ranking: Ranking) {
-        let send = |i: usize| {
-            let (slot, value) = (&mut slots[indices[i] as usize], values[i.min(values.len() - 1)].into());
-            let bits = match reduce {
-                Reduce::Sum => value.wrapping_add((*slot).into()),
-                Reduce::Min => ranking.lesser(value, (*slot).into()),
-                Reduce::Max => ranking.greater(value, (*slot).into()),
-                Reduce::First | Reduce::Last => value,
-            };
-            *slot = pod_read_unaligned(&bits.to_le_bytes()[..size_of::<B>()]);
-        };
-        // Going backwards leaves the first.
-        if reduce == Reduce::First {
-            (0..indices.len()).rev().for_each(send)
-        } else {
-            (0..indices.len()).for_each(send)
+        let entries = indices.iter().enumerate().map(|(i, &index)| (index, values[i.min(values.len() - 1)]));
+        match reduce {
+            Reduce::Sum => send(slots, entries, u64::wrapping_add),
+            Reduce::Min => send(slots, entries, |value, slot| ranking.lesser(value, slot)),
+            Reduce::Max => send(slots, entries, |value, slot| ranking.greater(value, slot)),
+            // Going backwards leaves the first.
+            Reduce::First => send(slots, entries.rev(), |value, _| value),
+            Reduce::Last => send(slots, entries, |value, _| value),
+        }
+    }
+    fn send<B: Pod + Into<u64>>(
+        slots: &mut [B],
+        entries: impl Iterator<Item = (u32, B)>,
+        meet: impl Fn(u64, u64) -> u64,
+    ) {
+        for (index, value) in entries {
+            let slot = &mut slots[index as usize];
+            *slot = pod_read_unaligned(&meet(value.into(), (*slot).into()).to_le_bytes()[..size_of::<B>()]);
         }
     }
     let (ranking, width, slots) = (Ranking::of(slots.dtype()), slots.dtype().size(), slots.bytes_mut());

@@ -1,15 +1,16 @@
 //! Reducing each segment of a list to one member, where a segment's place in the result is known beforehand.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use rayon::prelude::*;
+use bytemuck::cast_slice_mut;
 
 use super::sort::{Pairs, Sort};
 use crate::abi;
 use crate::data::{Column, DType, Number, with_number};
 use crate::kernels::{Compaction, Keys, RunEndsArgs, SegmentRowsArgs, SegmentValuesArgs, by_type, by_width};
 use crate::launch::{DeviceValue, Length, Lowering, Pointer, ScalarArgument};
-use crate::ops::support::{GRAIN, HostKeys, InGrains, Reduce, Segments};
+use crate::ops::support::{GRAIN, HostKeys, Reduce, Segments, column_in_chunks, flagged};
 
 const FOLD_WIDTH: usize = abi::FOLD_WIDTH as usize;
 
@@ -118,9 +119,14 @@ impl Sort {
 
 /// Where each run of equal keys ends once they are in `order`, and the index of a key of each.
 pub(crate) fn group_on_cpu(keys: HostKeys<'_>, order: &[u32]) -> (Vec<u32>, Vec<u32>) {
-    let key = |place: usize| order.get(place).map(|&index| keys.get(index as usize));
-    let lasts = (0..order.len()).into_par_iter().in_grains(GRAIN).filter(|&place| key(place) != key(place + 1));
-    lasts.map(|place| (place as u32 + 1, order[place])).unzip()
+    let key = |place: usize| keys.get(order[place] as usize);
+    let is_last = column_in_chunks(DType::Bool, order.len(), GRAIN, &|first, flags| {
+        let mut own = key(first);
+        for (flag, next) in flags.iter_mut().zip(first + 1..) {
+            *flag = u8::from(next == order.len() || std::mem::replace(&mut own, key(next)) != own);
+        }
+    });
+    flagged(0, is_last.bytes()).into_iter().map(|place| (place + 1, order[place as usize])).unzip()
 }
 
 fn segment(ends: &[u32], index: usize) -> Range<usize> {
@@ -135,18 +141,53 @@ pub(crate) fn reduce_on_cpu(
     order: Option<&[u32]>,
     width: usize,
 ) -> Column {
-    fn typed<T: Number>(reduce: Reduce, ends: &[u32], values: &[T], order: Option<&[u32]>, width: usize) -> Vec<T> {
-        let mut reduced = vec![T::zeroed(); ends.len() * width];
-        let rows = reduced.par_chunks_mut(width.max(1)).enumerate().in_grains(GRAIN.div_ceil(width.max(1)));
-        rows.for_each_init(Vec::new, |members, (index, row)| {
-            for (column, out) in row.iter_mut().enumerate().filter(|_| !segment(ends, index).is_empty()) {
-                members.clear();
-                let places = segment(ends, index).map(|i| order.map_or(i, |order| order[i] as usize));
-                members.extend(places.map(|place| values[place * width + column]));
-                *out = reduce.fold(members);
+    let (dtype, members) = (values.dtype(), ends.last().map_or(0, |&end| end as usize));
+    let segments_a_chunk = (GRAIN * ends.len() / ((members + ends.len()) * width).max(1)).max(1);
+    column_in_chunks(dtype, ends.len() * width, segments_a_chunk * width, &|first, out| {
+        let segments = (first / width..).map(|index| segment(ends, index));
+        with_number!(dtype, T => {
+            let (values, out) = (values.as_slice::<T>(), cast_slice_mut::<_, T>(out));
+            match width {
+                1 => reduce_values(reduce, (values, order), out.iter_mut().zip(segments)),
+                _ => reduce_rows(reduce, (values, order), out.chunks_mut(width).zip(segments)),
             }
         });
-        reduced
+    })
+}
+
+fn reduce_values<'a, T: Number>(
+    reduce: Reduce,
+    (values, order): (&[T], Option<&[u32]>),
+    segments: impl Iterator<Item = (&'a mut T, Range<usize>)>,
+) {
+    for (out, members) in segments.filter(|(_, members)| !members.is_empty()) {
+        *out = match order.map(|order| &order[members.clone()]) {
+            None => reduce.fold(&values[members]),
+            // Whether it has one member or two is as good as random, so this selects where it could branch.
+            Some(places) if places.len() <= 2 => {
+                let ends = [places[0], places[places.len() - 1]].map(|place| values[place as usize]);
+                select_unpredictable(places.len() == 1, ends[0], reduce.fold(&ends))
+            }
+            Some(places) => T::narrow(reduce.fold_as(places, |place| values[place as usize].widen())),
+        };
     }
-    with_number!(values.dtype(), T => typed::<T>(reduce, ends, values.as_slice(), order, width).into())
+}
+
+fn reduce_rows<'a, T: Number>(
+    reduce: Reduce,
+    (values, order): (&[T], Option<&[u32]>),
+    segments: impl Iterator<Item = (&'a mut [T], Range<usize>)>,
+) {
+    let mut rows = Vec::new();
+    for (out, members) in segments {
+        rows.clear();
+        rows.extend(members.map(|i| &values[order.map_or(i, |order| order[i] as usize) * out.len()..][..out.len()]));
+        match rows[..] {
+            [] => {}
+            [only] => out.copy_from_slice(only),
+            _ => out.iter_mut().enumerate().for_each(|(column, out)| {
+                *out = T::narrow(reduce.fold_as(&rows, |row| row[column].widen()));
+            }),
+        }
+    }
 }

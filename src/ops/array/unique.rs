@@ -22,6 +22,9 @@ declare_ops! {
     unique(), arity 1 => Unique::OfArray;
 }
 
+/// On the CPU, keys index the table directly if it then has at most this many slots for each.
+const DIRECT_SLOTS_A_KEY: usize = 8;
+
 impl Lowering<'_> {
     /// Fills a table with the keys of `head`, and then these of `rest`, which must be below `limit`.
     pub(crate) fn key_table(
@@ -108,14 +111,25 @@ impl Operation for Unique {
         let keys = node.inputs[0].columns()[part].as_slice::<u32>();
         check_below(Rule::Column, keys, limit as usize)?;
         let mut distinct = node.inputs.get(1).map_or_else(Vec::new, |seeds| seeds.values().as_slice::<u32>().to_vec());
-        let mut known =
-            FxHashMap::from_iter(distinct.iter().enumerate().rev().map(|(number, &seed)| (seed, number as u32)));
-        let numbers = Vec::from_iter(keys.iter().map(|&key| {
-            *known.entry(key).or_insert_with(|| {
-                distinct.push(key);
-                distinct.len() as u32 - 1
-            })
-        }));
+        let greatest = keys.iter().chain(&distinct).fold(0, |greatest, &key| key.max(greatest)) as usize;
+        let numbers = if greatest < DIRECT_SLOTS_A_KEY * keys.len() {
+            number(keys, &mut distinct, vec![0; greatest + 1], |table, key| &mut table[key as usize])
+        } else {
+            number(keys, &mut distinct, FxHashMap::default(), |table, key| table.entry(key).or_default())
+        };
         node.results([distinct.into(), numbers.into()])
     }
+}
+
+/// Each key's first place in `distinct`, to which new keys are added. A key's slot holds that plus one, or else zero.
+fn number<T>(keys: &[u32], distinct: &mut Vec<u32>, mut table: T, slot: impl Fn(&mut T, u32) -> &mut u32) -> Vec<u32> {
+    distinct.iter().enumerate().rev().for_each(|(place, &seed)| *slot(&mut table, seed) = place as u32 + 1);
+    Vec::from_iter(keys.iter().map(|&key| {
+        let slot = slot(&mut table, key);
+        if *slot == 0 {
+            distinct.push(key);
+            *slot = distinct.len() as u32;
+        }
+        *slot - 1
+    }))
 }

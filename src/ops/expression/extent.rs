@@ -54,6 +54,10 @@ impl Operation for Extent {
         node.without_elements(len);
     }
 
+    fn takes_csc_on_cpu(&self, port: usize) -> bool {
+        (*self, port) == (Self::Product, 0)
+    }
+
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let (first, spec) = (&node.inputs[0], node.output_specs[0]);
         match self {

@@ -117,8 +117,11 @@ impl Operation for Fill {
         let spec = self.result.spec_on_cpu(node);
         let (stride, end) = self.stride_and_end(&spec);
         node.results([with_bits!(spec.dtype, B => {
-            let (mut elements, value) = (bytemuck::zeroed_vec::<B>(spec.elements()), node.column(0).bits::<B>()[0]);
-            elements[..end].iter_mut().step_by(stride).for_each(|element| *element = value);
+            let value = node.column(0).bits::<B>()[0];
+            let mut elements = vec![if self.is_diagonal { B::default() } else { value }; spec.elements()];
+            if self.is_diagonal {
+                elements[..end].iter_mut().step_by(stride).for_each(|element| *element = value);
+            }
             Column::from_bits(spec.dtype, elements)
         })])
     }

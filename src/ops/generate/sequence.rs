@@ -2,12 +2,14 @@
 
 use std::cmp::Ordering;
 
-use crate::data::{Array, DType, Element, Encoding, Exact, Scalar};
+use bytemuck::{Pod, cast_slice_mut};
+
+use crate::data::{Array, Column, DType, Element, Encoding, Exact, Scalar};
 use crate::error::{Fault, Rule};
 use crate::kernels::{self, Given, SequenceArgs};
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::prelude::*;
-use crate::ops::support::{encoded_column, partition_point};
+use crate::ops::support::{GRAIN, column_in_chunks, encoded_column, partition_point};
 
 impl Graph {
     /// `start + i · step` for each `i` below ⌈(`stop` − `start`) / `step`⌉, each [`cast`](Self::cast) to `T`.
@@ -59,10 +61,29 @@ impl Sequence {
         operands.all(|operand| operand.dtype.is_integer()) && (self.has_step || self.dtype.is_integer())
     }
 
-    fn terms(&self, node: &CpuNode<'_>, len: usize, term: &(dyn Fn(usize) -> Exact + Sync)) -> Result<Values, Cause> {
+    fn terms(&self, node: &CpuNode<'_>, len: usize, term: impl Fn(usize) -> Exact + Sync) -> Result<Values, Cause> {
         let encoding = Encoding::of(self.dtype);
         let encoded = |value| encoding.encode(value).map(u128::from).ok_or(value);
-        node.results([encoded_column(self.dtype, len, &|i| encoded(term(i)))?])
+        let checked = || encoded_column(self.dtype, len, &|i| encoded(term(i)));
+        node.results([self.plain_terms(len, self.is_exact(node.input_specs.iter()), &term).map_or_else(checked, Ok)?])
+    }
+
+    /// The terms, if the machine's own conversion encodes them all. It does for floats that stay finite, and for
+    /// integers that fit. Those rise or fall steadily, so their two ends tell.
+    fn plain_terms(&self, len: usize, is_exact: bool, term: &(impl Fn(usize) -> Exact + Sync)) -> Option<Column> {
+        let ends = [term(0), term(len.checked_sub(1)?)];
+        ends.iter().try_for_each(|&end| Encoding::of(self.dtype).encode(end).map(drop))?;
+        // A term between the ends is no larger than they are, but for rounding.
+        let is_moderate = ends.iter().all(|end| end.nearest().abs() < 2f64.powi(53));
+        let integer =
+            |i| if let Exact::Integer(integer) = term(i) { integer as u64 } else { unreachable!("they are exact") };
+        Some(match self.dtype {
+            DType::F32 if is_moderate => tabulated(self.dtype, len, |i| term(i).nearest() as f32),
+            DType::F64 if is_moderate => tabulated(self.dtype, len, |i| term(i).nearest()),
+            DType::U32 | DType::I32 if is_exact => tabulated(self.dtype, len, |i| integer(i) as u32),
+            DType::U64 | DType::I64 if is_exact => tabulated(self.dtype, len, integer),
+            _ => return None,
+        })
     }
 
     fn by_step(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
@@ -75,16 +96,16 @@ impl Sequence {
         if self.is_exact(node.input_specs.iter()) {
             let [start, stop, step] = operands.map(Exact::ceiling);
             let steps = ((stop - start + step - step.signum()) / step).clamp(0, usize::MAX as i128) as usize;
-            let term = |i| Exact::Integer(start + step * i as i128);
+            let term = move |i| Exact::Integer(start + step * i as i128);
             let is_kept =
                 |i| encoding.rounded(term(i)).is_none_or(|stored| (stored as i128).partial_cmp(&stop) == before_stop);
-            return self.terms(node, self.count_kept(steps, is_kept)?, &term);
+            return self.terms(node, self.count_kept(steps, is_kept)?, term);
         }
         let [start, stop, step] = operands.map(Exact::nearest);
-        let term = |i| Exact::Float(step.mul_add(i as f64, start));
+        let term = move |i| Exact::Float(step.mul_add(i as f64, start));
         let is_before = |value: f64| value.partial_cmp(&stop) == before_stop;
         let is_kept = |i| is_before(term(i).nearest()) && encoding.rounded(term(i)).is_none_or(is_before);
-        self.terms(node, self.count_kept(((stop - start) / step).ceil() as usize, is_kept)?, &term)
+        self.terms(node, self.count_kept(((stop - start) / step).ceil() as usize, is_kept)?, term)
     }
 
     /// How many of the first `steps` terms are kept. It fails if they do not fit the capacity.
@@ -100,12 +121,12 @@ impl Sequence {
         let (ends, gaps) = ([node.given(0)?, node.given(1)?], self.capacity.max(2) - 1);
         if self.is_exact(node.input_specs.iter()) {
             let ([start, stop], gaps) = (ends.map(Exact::ceiling), gaps as i128);
-            let term = |i| Exact::Integer((start * gaps + (stop - start) * i as i128) / gaps);
-            return self.terms(node, self.capacity, &term);
+            let term = move |i| Exact::Integer((start * gaps + (stop - start) * i as i128) / gaps);
+            return self.terms(node, self.capacity, term);
         }
         let ([start, stop], count) = (ends.map(Exact::nearest), gaps as f64);
         let span = stop - start;
-        self.terms(node, self.capacity, &|i| match i {
+        self.terms(node, self.capacity, move |i| match i {
             0 => ends[0],
             _ if i == gaps => ends[1],
             // Dividing last keeps a term whole if it should be.
@@ -113,6 +134,14 @@ impl Sequence {
             _ => Exact::Float(start / count * (gaps - i) as f64 + stop / count * i as f64),
         })
     }
+}
+
+fn tabulated<B: Pod>(dtype: DType, len: usize, element: impl Fn(usize) -> B + Sync) -> Column {
+    column_in_chunks(dtype, len, GRAIN, &|first, bytes| {
+        // An index of 32 bits is quicker to make a float of.
+        let elements = cast_slice_mut(bytes).iter_mut().enumerate();
+        elements.for_each(|(i, to)| *to = element((first + i) as u32 as usize));
+    })
 }
 
 impl Operation for Sequence {

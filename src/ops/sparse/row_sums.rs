@@ -1,10 +1,12 @@
 //! The sum of each row of a matrix.
 
+use bytemuck::Zeroable;
+
 use super::formats::convert::Convert;
-use crate::data::{Array, Kind, Number, Sparse};
+use crate::data::{Arithmetic, Array, Kind, Number, Sparse, with_number};
 use crate::ops::array::reduce_on_cpu;
 use crate::ops::support::prelude::*;
-use crate::ops::support::{Reduce, Segments};
+use crate::ops::support::{Reduce, Segments, SlotSums};
 
 impl Graph {
     /// Each row's values, summed as [`Reduce::Sum`] does. A row with no entry gives zero.
@@ -41,7 +43,20 @@ impl Operation for RowSums {
         Segments::of_rows(matrix).reduce_values(node, (matrix.values(), None), Reduce::Sum, &sums);
     }
 
+    fn takes_csc_on_cpu(&self, _: usize) -> bool {
+        true
+    }
+
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let matrix = &node.inputs[0];
+        if matrix.spec().kind == Kind::Csc {
+            return node.results([with_number!(matrix.spec().dtype, T => {
+                let (rows, values) = (matrix.columns()[1].as_slice::<u32>(), matrix.values().as_slice::<T>());
+                let mut sums = SlotSums::new(matrix.spec().shape[0] as usize);
+                sums.add(rows.iter().zip(values).map(|(&row, value)| (row, value.widen())));
+                Vec::from_iter(sums.finish().map(|sum| sum.map_or(T::zeroed(), T::narrow))).into()
+            })]);
+        }
         let ends = &node.inputs[0].columns()[0].as_slice()[1..];
         node.results([reduce_on_cpu(Reduce::Sum, ends, node.column(0), None, 1)])
     }

@@ -1,9 +1,13 @@
 //! What ops demand of their operands: types when a graph is built, and the rest when it runs.
 
+use std::cmp::Ordering;
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::grains::{GRAIN, InGrains};
 use super::host_keys::HostKeys;
+use super::vectorised::vectorised;
 use crate::data::{DType, Kind, Order, Spec, Value};
 use crate::error::{Cause, Excess, Fault, Rule};
 use crate::graph::CpuNode;
@@ -115,30 +119,49 @@ impl Threshold {
     }
 }
 
-fn check_all(len: usize, cause_at: impl Fn(usize) -> Option<Cause> + Sync + Send) -> Result<(), Cause> {
-    (0..len).into_par_iter().in_grains(GRAIN).find_map_first(cause_at).map_or(Ok(()), Err)
+/// Fails as the first chunk of `0..len` does that fails.
+fn check_chunks(len: usize, cause_in: &(dyn Fn(Range<usize>) -> Option<Cause> + Sync)) -> Result<(), Cause> {
+    let starts = (0..len).into_par_iter().step_by(GRAIN).in_grains(1);
+    starts.find_map_first(|start| cause_in(start..len.min(start + GRAIN))).map_or(Ok(()), Err)
+}
+
+/// Unlike a search, this is vectorised. So checks use it to pass over a chunk that has nothing to find.
+fn has_any<T>(items: impl Iterator<Item = T>, test: impl Fn(T) -> bool) -> bool {
+    vectorised(
+        #[inline(always)]
+        || items.fold(false, |any, item| any | test(item)),
+    )
+}
+
+fn reaches(values: &[u32], limit: usize) -> bool {
+    u32::try_from(limit).is_ok_and(|limit| has_any(values.iter(), |&value| value >= limit))
 }
 
 /// Fails at the first of `len` entries that has a fault.
 pub(crate) fn check_each(len: usize, fault_of: impl Fn(usize) -> Option<Fault> + Sync) -> Result<(), Cause> {
-    check_all(len, |index| Some(fault_of(index)?.at(index)))
+    check_chunks(len, &|mut chunk| chunk.find_map(|index| Some(fault_of(index)?.at(index))))
 }
 
 /// Fails at the first of `len` entries that is out of range.
 pub(crate) fn check_limits(len: usize, excess_of: impl Fn(usize) -> Option<Excess> + Sync) -> Result<(), Cause> {
-    check_all(len, |index| Some(Fault::OutOfRange.with(index, excess_of(index)?)))
+    check_chunks(len, &|mut chunk| chunk.find_map(|index| Some(Fault::OutOfRange.with(index, excess_of(index)?))))
 }
 
 /// Fails at the first of these values that is not below `limit`.
 pub(crate) fn check_below(rule: Rule, values: &[u32], limit: usize) -> Result<(), Cause> {
-    check_limits(values.len(), |index| rule.unless_below(values[index], limit))
+    check_chunks(values.len(), &|mut chunk| {
+        reaches(&values[chunk.clone()], limit).then_some(())?;
+        chunk.find_map(|index| Some(Fault::OutOfRange.with(index, rule.unless_below(values[index], limit)?)))
+    })
 }
 
 /// Fails at the first entry of a matrix on the host that lies outside its shape.
 pub(crate) fn check_range(matrix: &Value) -> Result<(), Cause> {
-    let starts = (0..matrix.len()).into_par_iter().step_by(GRAIN).in_grains(1);
-    let outside = starts.find_map_first(|start| matrix.first_outside(start..matrix.len().min(start + GRAIN)));
-    outside.map_or(Ok(()), |(index, excess)| Err(Fault::OutOfRange.with(index, excess)))
+    check_chunks(matrix.len(), &|chunk| {
+        let indices = |axis: usize| &matrix.columns()[axis].as_slice()[chunk.clone()];
+        (0..2).any(|axis| reaches(indices(axis), matrix.spec().shape[axis] as usize)).then_some(())?;
+        matrix.first_outside(chunk).map(|(index, excess)| Fault::OutOfRange.with(index, excess))
+    })
 }
 
 /// What a scan should have counted.
@@ -203,20 +226,40 @@ impl CpuNode<'_> {
             return Ok(());
         }
         let keys = HostKeys::of(&self.inputs[port]);
-        check_each(keys.len(), |i| match keys.get(i.checked_sub(1)?).cmp(&keys.get(i)) {
-            std::cmp::Ordering::Less => None,
-            std::cmp::Ordering::Greater => Some(Fault::Unsorted),
+        let fault_of = |i: usize| match keys.get(i.checked_sub(1)?).cmp(&keys.get(i)) {
+            Ordering::Less => None,
+            Ordering::Greater => Some(Fault::Unsorted),
             _ if order == Order::Unique => Some(Fault::Duplicate),
             _ => tags.filter(|tags| tags[i - 1] > tags[i]).map(|_| Fault::TagOrder),
+        };
+        check_chunks(keys.len(), &|mut chunk| {
+            let (mut suspects, may_repeat) = (vec![0; chunk.len()], order != Order::Unique);
+            keys.compare_neighbours(chunk.start, &mut suspects, false, |a, b| (a > b) | (a == b) & !may_repeat);
+            let mut is_suspect = has_any(suspects.iter(), |&flag| flag != 0);
+            if let Some(tags) = tags {
+                let first = chunk.start.max(1);
+                keys.mark_starts(first, &mut suspects[..chunk.end - first]);
+                let entries = tags[first - 1..].iter().zip(&tags[first..chunk.end]).zip(&suspects);
+                is_suspect |= has_any(entries, |((before, tag), &starts)| (before > tag) & (starts == 0));
+            }
+            is_suspect.then(|| chunk.find_map(|i| Some(fault_of(i)?.at(i))))?
         })
     }
 
-    pub(crate) fn require_positions(&self, port: usize, flag: impl Fn(usize) -> bool + Sync) -> Result<(), Cause> {
+    /// Checks that an operand is the exclusive scan of `flags`.
+    pub(crate) fn require_positions(&self, port: usize, flags: &[u8]) -> Result<(), Cause> {
         let positions: &[u32] = self.column(port).as_slice();
-        check_all(positions.len(), |i| {
-            let expected = i.checked_sub(1).map_or(0, |before| positions[before].wrapping_add(flag(before).into()));
-            (positions[i] != expected)
-                .then(|| Fault::BadPosition.with(i, Rule::Equal.broken_by(positions[i], expected)))
+        let after = |position: u32, flag: u8| position.wrapping_add(flag.into());
+        check_chunks(positions.len(), &|mut chunk| {
+            let first = chunk.start.max(1);
+            let steps = positions[first - 1..].iter().zip(&flags[first - 1..]).zip(&positions[first..chunk.end]);
+            let is_suspect = has_any(steps, |((&before, &flag), &position)| position != after(before, flag));
+            (is_suspect || positions[0] != 0).then_some(())?;
+            chunk.find_map(|i| {
+                let expected = i.checked_sub(1).map_or(0, |before| after(positions[before], flags[before]));
+                (positions[i] != expected)
+                    .then(|| Fault::BadPosition.with(i, Rule::Equal.broken_by(positions[i], expected)))
+            })
         })
     }
 }

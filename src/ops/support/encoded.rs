@@ -78,7 +78,7 @@ pub(crate) fn column_of_bits(dtype: DType, bits: &[u64]) -> Column {
     column
 }
 
-pub(crate) fn write_bits(elements: &mut [u8], width: usize, bits: &[u64]) {
+fn write_bits(elements: &mut [u8], width: usize, bits: &[u64]) {
     fn write<const WIDTH: usize>(elements: &mut [u8], bits: &[u64]) {
         for (element, bits) in elements.as_chunks_mut::<WIDTH>().0.iter_mut().zip(bits) {
             element.copy_from_slice(&bits.to_le_bytes()[..WIDTH]);
@@ -93,11 +93,4 @@ pub(crate) fn read_bits(column: &Column, first: usize, bits: &mut [u64]) {
         bits.iter_mut().zip(&column.bits::<B>()[first..]).for_each(|(bits, &element)| *bits = element.into());
     }
     [read::<u8>, read::<u16>, read::<u32>, read::<u64>][column.dtype().size().ilog2() as usize](column, first, bits);
-}
-
-/// Each element's bits.
-pub(crate) fn bits_of(column: &Column) -> Vec<u64> {
-    let mut bits = vec![0; column.len()];
-    read_bits(column, 0, &mut bits);
-    bits
 }

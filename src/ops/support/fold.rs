@@ -4,6 +4,8 @@ use crate::abi;
 use crate::data::{Arithmetic, DType, Spec};
 use crate::error::Cause;
 
+const WIDTH: usize = abi::FOLD_WIDTH as usize;
+
 /// How the values of a repeated key or position become one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -40,25 +42,39 @@ impl Reduce {
     }
 
     /// Reduces one or more values.
+    #[inline]
     pub(crate) fn fold<T: Arithmetic>(self, values: &[T]) -> T {
         if let [only] = values { *only } else { T::narrow(self.fold_wide(values)) }
     }
 
+    #[inline]
     pub(crate) fn fold_wide<T: Arithmetic>(self, values: &[T]) -> T::Wide {
-        const WIDTH: usize = abi::FOLD_WIDTH as usize;
-        let pair = |left: T::Wide, right| match self {
+        self.fold_as(values, T::widen)
+    }
+
+    /// Reduces what `term` makes of each of one or more items.
+    #[inline]
+    pub(crate) fn fold_as<T: Copy, W: Arithmetic>(self, items: &[T], term: impl Fn(T) -> W + Copy) -> W {
+        if items.len() > WIDTH {
+            return self.fold_subtrees(items, term);
+        }
+        items[1..].iter().fold(term(items[0]), |left, &right| self.pair(left, term(right)))
+    }
+
+    fn fold_subtrees<T: Copy, W: Arithmetic>(self, items: &[T], term: impl Fn(T) -> W + Copy) -> W {
+        let subtrees = items.chunks(WIDTH.pow((items.len() - 1).ilog(WIDTH)));
+        let folded = subtrees.map(|items| self.fold_as(items, term)).reduce(|left, right| self.pair(left, right));
+        folded.expect("there are many items")
+    }
+
+    #[inline(always)]
+    pub(crate) fn pair<W: Arithmetic>(self, left: W, right: W) -> W {
+        match self {
             Self::Sum => left.plus(right),
             Self::Min => left.least(right),
             Self::Max => left.greatest(right),
             Self::First => left,
             Self::Last => right,
-        };
-        let folded = if values.len() <= WIDTH {
-            values.iter().map(|value| value.widen()).reduce(pair)
-        } else {
-            let subtree = WIDTH.pow((values.len() - 1).ilog(WIDTH));
-            values.chunks(subtree).map(|values| self.fold_wide(values)).reduce(pair)
-        };
-        folded.expect("a run is never empty")
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::launching::sign_bit;
+use super::vectorised::vectorised;
 use crate::data::{Kind, Value};
 
 #[derive(Clone, Copy)]
@@ -35,6 +36,7 @@ impl<'a> HostKeys<'a> {
         }
     }
 
+    #[inline]
     pub fn get(&self, i: usize) -> u64 {
         match *self {
             Self::Coordinates(rows, cols) => position_key(rows[i], cols[i]),
@@ -53,8 +55,44 @@ impl<'a> HostKeys<'a> {
         }
     }
 
-    pub fn starts_run(&self, i: usize) -> bool {
-        i == 0 || self.get(i) != self.get(i - 1)
+    /// Sets `flags[i]` to whether `test` holds of the keys `first + i` and the one before. Key 0 gets `at_start`.
+    pub fn compare_neighbours(self, first: usize, flags: &mut [u8], at_start: bool, test: impl Fn(u64, u64) -> bool) {
+        let (before, flags) = match (first, flags) {
+            (_, []) => return,
+            (0, [flag, rest @ ..]) => {
+                *flag = at_start.into();
+                (0, rest)
+            }
+            (_, flags) => (first - 1, flags),
+        };
+        fn pairs<T: Copy>(keys: &[T], before: usize) -> impl Iterator<Item = (T, T)> {
+            keys[before..].iter().copied().zip(keys[before + 1..].iter().copied())
+        }
+        vectorised(
+            #[inline(always)]
+            || match self {
+                Self::Coordinates(rows, cols) => {
+                    for (flag, (rows, cols)) in flags.iter_mut().zip(pairs(rows, before).zip(pairs(cols, before))) {
+                        *flag = test(position_key(rows.0, cols.0), position_key(rows.1, cols.1)).into();
+                    }
+                }
+                Self::Narrow(keys, sign) => {
+                    for (flag, (a, b)) in flags.iter_mut().zip(pairs(keys, before)) {
+                        *flag = test((a ^ sign).into(), (b ^ sign).into()).into();
+                    }
+                }
+                Self::Wide(keys, sign) => {
+                    for (flag, (a, b)) in flags.iter_mut().zip(pairs(keys, before)) {
+                        *flag = test(a ^ sign, b ^ sign).into();
+                    }
+                }
+            },
+        );
+    }
+
+    /// Flags the entries from `first` on that start a run of equal keys.
+    pub fn mark_starts(self, first: usize, flags: &mut [u8]) {
+        self.compare_neighbours(first, flags, true, |before, key| before != key);
     }
 
     /// Where the run of equal keys that holds entry `i` ends, in time that grows with the log of its length.
@@ -66,9 +104,28 @@ impl<'a> HostKeys<'a> {
         partition_point(i + stride / 2 + 1..(i + stride).min(self.len()), |later| self.get(later) == key)
     }
 
-    /// Whether a run starts at `i` and holds both tags. Tags never fall within a run, so its two ends tell.
-    pub fn starts_intersection(&self, tags: &[u8], i: usize) -> bool {
-        tags[i] == 0 && self.starts_run(i) && tags[self.run_end(i) - 1] != 0
+    /// The same for the runs that hold both tags. Tags never fall within a run, so its two ends tell.
+    pub fn mark_intersections(self, tags: &[u8], first: usize, flags: &mut [u8]) {
+        // The last entry of all has no other in its run.
+        let len = flags.len().min(self.len().saturating_sub(first + 1));
+        let (flags, last) = flags.split_at_mut(len);
+        last.fill(0);
+        if len == 0 {
+            return;
+        }
+        let mut starts = vec![0; len + 1];
+        self.mark_starts(first, &mut starts);
+        let (next_starts, own_tags, next_tags) = (&starts[1..], &tags[first..][..len], &tags[first + 1..][..len]);
+        let mut is_unsettled = 0;
+        for (i, flag) in flags.iter_mut().enumerate() {
+            *flag = starts[i] & !next_starts[i] & !own_tags[i];
+            is_unsettled |= *flag & !next_tags[i];
+        }
+        // Only a run that starts with two false tags needs its end found.
+        if is_unsettled != 0 {
+            let candidates = flags.iter_mut().zip(first..).filter(|(flag, _)| **flag != 0);
+            candidates.for_each(|(flag, start)| *flag = tags[self.run_end(start) - 1]);
+        }
     }
 }
 

@@ -35,6 +35,30 @@ pub(crate) fn pick(column: &Column, indices: &[u32]) -> Column {
     with_bits!(column.dtype(), B => Column::from_bits(column.dtype(), pick_bits::<B>(column.bits(), indices)))
 }
 
+/// A column that `fill` writes in chunks of `chunk_len` elements. It gets the first one's index, and the chunk's bytes.
+pub(crate) fn column_in_chunks(
+    dtype: DType,
+    len: usize,
+    chunk_len: usize,
+    fill: &(dyn Fn(usize, &mut [u8]) + Sync),
+) -> Column {
+    let (mut column, chunk_len) = (Column::blank(dtype, len, None), chunk_len.max(1));
+    let chunks = column.bytes_mut().par_chunks_mut(chunk_len * dtype.size()).enumerate();
+    chunks.in_grains(1).for_each(|(chunk, bytes)| fill(chunk * chunk_len, bytes));
+    column
+}
+
+/// The indices of the flags that are set, counted from `first`. It does not branch on them, since they may be random.
+pub(crate) fn flagged(first: usize, flags: &[u8]) -> Vec<u32> {
+    let (mut indices, mut len) = (vec![0; flags.len()], 0);
+    for (&flag, index) in flags.iter().zip(first..) {
+        indices[len] = index as u32;
+        len += usize::from(flag != 0);
+    }
+    indices.truncate(len);
+    indices
+}
+
 /// Joins `piece(range)` for consecutive ranges that cover `0..len`, and fails as the first piece does that fails.
 ///
 /// Pieces are made a few at a time, so that each is still in the cache when it is copied to its place.

@@ -16,6 +16,7 @@ pub(crate) struct Ranking {
 
 impl Ranking {
     /// The type must be [primitive](DType::is_primitive).
+    #[inline(always)]
     pub fn of(dtype: DType) -> Self {
         let all_bits = if dtype == DType::Bool { 1 } else { u64::MAX >> (64 - 8 * dtype.size()) };
         let infinity = match dtype {
@@ -29,43 +30,52 @@ impl Ranking {
         Self { all_bits, sign: if is_signed { all_bits / 2 + 1 } else { 0 }, infinity }
     }
 
+    #[inline(always)]
     pub fn is_nan(self, bits: u64) -> bool {
         self.infinity != 0 && bits & !self.sign > self.infinity
     }
 
+    #[inline(always)]
     pub fn rank(self, bits: u64) -> u64 {
         let flips_all = self.infinity != 0 && bits & self.sign != 0;
         if self.is_nan(bits) { self.all_bits } else { bits ^ if flips_all { self.all_bits } else { self.sign } }
     }
 
+    #[inline(always)]
     pub fn bits(self, rank: u64) -> u64 {
         rank ^ if self.infinity != 0 && rank & self.sign == 0 { self.all_bits } else { self.sign }
     }
 
     /// The same as [`rank`](Self::rank), with the two zeros equal.
+    #[inline(always)]
     pub fn sorting_rank(self, bits: u64) -> u64 {
         self.rank(if self.infinity != 0 && bits == self.sign { 0 } else { bits })
     }
 
     /// Turns the order round, except that NaN stays the greatest.
+    #[inline(always)]
     pub fn mirrored(self, bits: u64) -> u64 {
         bits ^ if self.infinity != 0 { self.sign } else { self.all_bits }
     }
 
     /// The greater of two elements, or NaN if either is.
+    #[inline(always)]
     pub fn greater(self, a: u64, b: u64) -> u64 {
-        if self.rank(b) > self.rank(a) { b } else { a }
+        std::hint::select_unpredictable(self.rank(b) > self.rank(a), b, a)
     }
 
+    #[inline(always)]
     pub fn lesser(self, a: u64, b: u64) -> u64 {
         self.mirrored(self.greater(self.mirrored(a), self.mirrored(b)))
     }
 
     /// The bits of the least value, which for floats is −∞.
+    #[inline(always)]
     pub fn least(self) -> u64 {
         self.sign | self.infinity
     }
 
+    #[inline(always)]
     pub fn greatest(self) -> u64 {
         self.mirrored(self.least())
     }

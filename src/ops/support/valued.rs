@@ -60,15 +60,20 @@ impl CpuNode<'_> {
     }
 }
 
-fn changed<T: Element>(values: &Column, change: impl Fn(usize, T) -> T + Sync) -> Column {
-    let values = values.as_slice::<T>().par_iter().enumerate().in_grains(GRAIN);
-    values.map(|(i, &value)| change(i, value)).collect::<Vec<_>>().into()
-}
-
 /// Multiplies value `i` by factor `lines[i]`, or without `lines` by the only factor.
 pub(crate) fn scale_on_cpu(values: &Column, factors: &Column, lines: Option<&[u32]>) -> Column {
     with_number!(values.dtype(), T => {
-        let factors = factors.as_slice::<T>();
-        changed(values, |i, value| factors[lines.map_or(0, |lines| lines[i] as usize)].times(value))
+        let (values, factors) = (values.as_slice::<T>(), factors.as_slice::<T>());
+        let scaled: Vec<_> = match lines {
+            Some(lines) => {
+                let entries = values.par_iter().zip(lines).in_grains(GRAIN);
+                entries.map(|(&value, &line)| factors[line as usize].times(value)).collect()
+            }
+            None => {
+                let factor = factors[0];
+                values.par_iter().in_grains(GRAIN).map(move |&value| factor.times(value)).collect()
+            }
+        };
+        scaled.into()
     })
 }

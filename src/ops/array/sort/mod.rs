@@ -1,16 +1,16 @@
 //! Stable radix sort, on only the bits that the keys use.
 
+mod cpu;
 mod device;
 
-use rayon::prelude::*;
-
+pub(crate) use self::cpu::sorted_order;
 pub(crate) use self::device::{Pairs, Sort};
 use crate::data::{Array, DType, Element, Order, SortKey};
 use crate::error::Rule;
 use crate::kernels::{Keys, MatrixShape};
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::prelude::*;
-use crate::ops::support::{GRAIN, HostKeys, InGrains, Keyed, check_limits, common_capacity, pick, sort_unstable};
+use crate::ops::support::{HostKeys, Keyed, check_limits, common_capacity, pick};
 
 impl Graph {
     /// Sorts keys into ascending order, and moves each value with its key. Equal keys keep their order.
@@ -107,12 +107,4 @@ impl Operation for SortPairs {
         let order = self.order_on_cpu(HostKeys::of(&node.inputs[0]))?;
         node.results([pick(node.column(0), &order), pick(node.column(1), &order)])
     }
-}
-
-/// The indices of the keys, from the least key to the greatest, and rising among equal keys.
-pub(crate) fn sorted_order(keys: HostKeys<'_>) -> Vec<u32> {
-    let entry = |i: usize| u128::from(keys.get(i)) << u32::BITS | i as u128;
-    let mut entries: Vec<_> = (0..keys.len()).into_par_iter().in_grains(GRAIN).map(entry).collect();
-    sort_unstable(&mut entries);
-    entries.into_iter().map(|entry| entry as u32).collect()
 }

@@ -87,13 +87,6 @@ impl Addressing {
         })
     }
 
-    /// The origin, and the indices' share of an offset. `None` if one is out of range.
-    pub fn offset_chosen(&self, indices: impl Iterator<Item = i64>) -> Option<i64> {
-        indices.zip(&self.indexed).try_fold(self.origin.into(), |offset: i64, (index, &(size, stride))| {
-            (0..size.into()).contains(&index).then(|| offset + index * stride)
-        })
-    }
-
     /// The coordinates' share, at this position in the result.
     pub fn offset_walked(&self, mut position: u32) -> i64 {
         let mut offset = 0;

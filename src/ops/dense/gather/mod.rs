@@ -1,17 +1,17 @@
 //! Reading dense arrays at indices.
 
 mod addressing;
-
-use rayon::prelude::*;
+mod cpu;
 
 use self::addressing::Addressing;
+use self::cpu::Reader;
 use crate::abi;
-use crate::data::{Array, Column, DType, Dense, Element, IndexType, Kind, Order, Value, with_bits};
+use crate::data::{Array, DType, Dense, Element, IndexType, Kind, Order, Value};
 use crate::error::{Fault, Number, Rule};
 use crate::kernels::{self, Divisor, GatherArgs, Indexed, Move, Walked, by_width};
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::prelude::*;
-use crate::ops::support::{Full, GRAIN, InGrains, check_limits, common_capacity};
+use crate::ops::support::{Full, check_limits, common_capacity};
 
 /// How a gather reads its source.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -241,29 +241,16 @@ impl Operation for Gather {
             addressing.indexed[0].0 = source.len() as u32;
         }
 
-        let lists: Vec<_> = (0..addressing.indexed.len())
-            .map(|axis| self.list_of(axis))
-            .map(|(port, first)| (Indices::of(node.column(port)), first))
-            .collect();
-        let tuple_stride = addressing.tuple_stride as usize;
-        let indices_of = |tuple: usize| lists.iter().map(move |(list, first)| list.get(first + tuple * tuple_stride));
-        let slice_of = |tuple: usize| addressing.offset_chosen(indices_of(tuple));
-        let (tuples, slice_len) = (rows * addressing.tuples_per_row as usize, addressing.slice_len as usize);
-        if !self.options.zero_fill {
+        let lists = (0..addressing.indexed.len()).map(|axis| self.list_of(axis));
+        let reader = Reader::new(&addressing, lists.map(|(port, first)| (node.column(port), first)));
+        let tuples = rows * addressing.tuples_per_row as usize;
+        let (gathered, is_in_range) = reader.gather(source.values(), tuples);
+        if !self.options.zero_fill && !is_in_range {
             check_limits(tuples, |tuple| {
-                let mut axes = indices_of(tuple).zip(&addressing.indexed).enumerate();
-                let (axis, (index, &(size, _))) =
-                    axes.find(|&(_, (index, &(size, _)))| !(0..size.into()).contains(&index))?;
+                let (axis, index, size) = reader.first_outside(tuple)?;
                 Some(self.rule_of(axis).broken_by(Number::of_bits(indices.dtype, index as u64), size))
             })?;
         }
-        let offset_of =
-            |position: usize| Some(slice_of(position / slice_len)? + addressing.offset_walked(position as u32));
-        let gathered = with_bits!(source.spec().dtype, B => {
-            let (from, positions) = (source.values().bits::<B>(), (0..tuples * slice_len).into_par_iter());
-            let element = |position| offset_of(position).map_or(B::default(), |offset| from[offset as usize]);
-            Column::from_bits(source.spec().dtype, positions.in_grains(GRAIN).map(element).collect())
-        });
         Ok(smallvec![Value::from_columns(node.output_specs[0].with_capacity(rows), [gathered])])
     }
 }
@@ -293,30 +280,5 @@ fn grid_for(elements: usize) -> Grid {
 impl Divisor {
     fn of(divisor: u32) -> Self {
         Self { reciprocal: u64::MAX / u64::from(divisor.max(1)) }
-    }
-}
-
-enum Indices<'a> {
-    I32(&'a [i32]),
-    I64(&'a [i64]),
-    U32(&'a [u32]),
-}
-
-impl<'a> Indices<'a> {
-    fn of(column: &'a Column) -> Self {
-        match column.dtype() {
-            DType::I32 => Self::I32(column.as_slice()),
-            DType::U32 => Self::U32(column.as_slice()),
-            // A `u64` that this makes negative is out of range either way.
-            _ => Self::I64(column.bits()),
-        }
-    }
-
-    fn get(&self, i: usize) -> i64 {
-        match self {
-            Self::I32(indices) => indices[i].into(),
-            Self::I64(indices) => indices[i],
-            Self::U32(indices) => indices[i].into(),
-        }
     }
 }

@@ -132,6 +132,17 @@ impl Operation for Formula {
         gpu::lower(self, node);
     }
 
+    fn takes_csc_on_cpu(&self, port: usize) -> bool {
+        self.terms.iter().all(|term| match term.work {
+            Work::Operand(read) | Work::LookUp(read, _) | Work::Size(read, _) => read != port,
+            Work::Product(product) => {
+                let op = &self.product_ops[product.op];
+                product.ports().enumerate().all(|(own, read)| read != port || op.takes_csc_on_cpu(own))
+            }
+            _ => true,
+        })
+    }
+
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         cpu::run(self, node)
     }

@@ -246,6 +246,12 @@ impl Operation for Convert {
         }
     }
 
+    fn csc_on_cpu(&self, inputs: &[Value], spec: Spec) -> Option<Value> {
+        let (matrix, from) = (&inputs[0], inputs[0].spec());
+        let csc = spec.as_bound().with_kind(Kind::Csc).with_capacity(matrix.len());
+        (spec.kind == Kind::Csr && from.is_compressed() && self.flips(from.kind)).then(|| matrix.viewed_as(csc))
+    }
+
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let (from, spec) = (node.inputs[0].spec().kind, node.output_specs[0]);
         let mut columns = expand_on_cpu(&node.inputs[0]).columns().to_vec();

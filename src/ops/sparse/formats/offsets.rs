@@ -1,12 +1,12 @@
 //! Going between a compressed matrix's offsets and the line of each of its entries.
 
-use rayon::prelude::*;
+use bytemuck::cast_slice_mut;
 
 use crate::abi;
-use crate::data::{Column, Kind, Spec, Value};
+use crate::data::{Column, DType, Kind, Spec, Value};
 use crate::kernels::{self, LineLengthsArgs, RankArgs};
 use crate::launch::{DeviceValue, Grid, Length, Lowering, Pointer};
-use crate::ops::support::{GRAIN, InGrains};
+use crate::ops::support::{GRAIN, column_in_chunks};
 
 impl Spec {
     /// The same entries in the same order as a [`Kind::Coo`], whose rows are this matrix's lines.
@@ -84,14 +84,30 @@ pub(crate) fn compress_on_cpu(spec: Spec, expanded: &[Column]) -> Value {
 
 /// How many of `sorted` are below each of `count` integers, from `first` on.
 fn ranks(sorted: &[u32], first: usize, count: usize) -> Column {
-    let mut ranks = vec![0u32; count];
-    ranks.par_chunks_mut(GRAIN).enumerate().in_grains(1).for_each(|(chunk, ranks)| {
-        let least = first + chunk * GRAIN;
-        let mut below = sorted.partition_point(|&element| (element as usize) < least);
-        for (rank, integer) in ranks.iter_mut().zip(least..) {
-            below += sorted[below..].iter().take_while(|&&element| (element as usize) < integer).count();
-            *rank = below as u32;
+    /// One side this many times as long as the other is not worth a visit to each of its items.
+    const LOPSIDED: usize = 32;
+    column_in_chunks(DType::U32, count, GRAIN, &|start, bytes| {
+        let (ranks, least) = (cast_slice_mut::<_, u32>(bytes), first + start);
+        let rank_in = |sorted: &[u32], integer: usize| sorted.partition_point(|&element| (element as usize) < integer);
+        let before = rank_in(sorted, least);
+        let among = &sorted[before..rank_in(sorted, least + ranks.len() - 1)];
+        if among.len() > LOPSIDED * ranks.len() {
+            return ranks
+                .iter_mut()
+                .zip(least..)
+                .for_each(|(rank, integer)| *rank = (before + rank_in(among, integer)) as u32);
         }
-    });
-    ranks.into()
+        let places = among.iter().map(|&element| element as usize + 1 - least).zip(before as u32..);
+        if ranks.len() > LOPSIDED * among.len() {
+            let mut filled = 0;
+            places.for_each(|(place, rank)| ranks[std::mem::replace(&mut filled, place)..place].fill(rank));
+            return ranks[filled..].fill((before + among.len()) as u32);
+        }
+        // Marking where the rank changes, and carrying that on, takes no branch that depends on the data.
+        places.for_each(|(place, rank)| ranks[place] = rank + 1);
+        ranks.iter_mut().fold(before as u32, |carried, rank| {
+            *rank = carried.max(*rank);
+            *rank
+        });
+    })
 }

@@ -1,16 +1,14 @@
 //! A sparse matrix times a dense one.
 
-use rayon::prelude::*;
-
 use super::HostRows;
-use super::semiring::{Semiring, by_ring};
+use super::semiring::{Semiring, by_ring, with_fixed_ring};
 use crate::abi;
-use crate::data::{Column, Dense, Float, Kind, Primitive, Sparse, Value};
+use crate::data::{Dense, Float, Kind, Primitive, Sparse, Value};
 use crate::kernels::{Rows, SpmmArgs, by_type};
 use crate::ops::expression::IntoExpr;
 use crate::ops::sparse::formats::convert::{Convert, Reorder};
 use crate::ops::support::prelude::*;
-use crate::ops::support::{InGrains, write_bits};
+use crate::ops::support::{column_in_chunks, vectorised};
 
 impl Graph {
     /// The product of a matrix and `x`, which must have a row for each of its columns. An empty row gives the semiring's
@@ -120,32 +118,51 @@ impl Operation for Spmm {
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         node.require_length(1, node.inputs[0].spec().shape[1] as usize)?;
-        let (matrix, values, x, spec) =
-            (HostRows::of(&node.inputs[0]), node.column(0), node.column(1), node.output_specs[0]);
-        let (ring, width, bytes) = (self.semiring.on(spec.dtype), spec.row_len(), spec.dtype.size());
-        let mut y = Column::blank(spec.dtype, spec.elements(), None);
-        let rows = y.bytes_mut().par_chunks_mut((width * bytes).max(1)).enumerate().in_grains(matrix.grain(width));
-        rows.for_each_init(
-            || [vec![0; width], vec![0; width]],
-            |[sums, group], (row, out)| {
-                let entries = matrix.entries(row);
-                sums.fill(ring.zero());
-                for first in entries.clone().step_by(abi::SPMM_GROUP as usize) {
-                    group.fill(ring.zero());
-                    for entry in first..entries.end.min(first + abi::SPMM_GROUP as usize) {
-                        let (factor, start) = (ring.load(values, entry), matrix.cols[entry] as usize * width);
-                        group
-                            .iter_mut()
-                            .zip(start..)
-                            .for_each(|(sum, at)| *sum = ring.plus(*sum, ring.times(factor, ring.load(x, at))));
+        let (matrix, spec) = (HostRows::of(&node.inputs[0]), node.output_specs[0]);
+        let (ring, width) = (self.semiring.on(spec.dtype), spec.row_len());
+        let multiply = with_fixed_ring!(ring, Self::multiply_rows);
+        let y = column_in_chunks(spec.dtype, spec.elements(), matrix.grain(width) * width, &|first, out| {
+            multiply(*self, node, first / width, out);
+        });
+        Ok(smallvec![Value::from_columns(spec, [y])])
+    }
+}
+
+impl Spmm {
+    /// Fills `out` with the result's rows from `first_row` on.
+    fn multiply_rows<const CASE: usize>(self, node: &CpuNode<'_>, first_row: usize, out: &mut [u8]) {
+        let (matrix, spec) = (HostRows::of(&node.inputs[0]), node.output_specs[0]);
+        let (values, x, width) = (node.column(0).bytes(), node.column(1).bytes(), spec.row_len());
+        vectorised(
+            #[inline(always)]
+            || {
+                let ring = self.semiring.on(spec.dtype).fixed::<CASE>();
+                let (mut sums, mut group) = (vec![0; width], vec![0; width]);
+                for (out, row) in out.chunks_exact_mut(width * ring.width()).zip(first_row..) {
+                    let entries = matrix.entries(row);
+                    sums.fill(ring.zero());
+                    for first in entries.clone().step_by(abi::SPMM_GROUP as usize) {
+                        group.fill(ring.zero());
+                        for entry in first..entries.end.min(first + abi::SPMM_GROUP as usize) {
+                            let factor = ring.load(values, entry);
+                            let x = ring.slice(x, matrix.cols[entry] as usize * width, width);
+                            for (sum, element) in group.iter_mut().zip(x.chunks_exact(ring.width())) {
+                                *sum = ring.plus(*sum, ring.times(factor, ring.load(element, 0)));
+                            }
+                        }
+                        for (sum, &part) in sums.iter_mut().zip(&group) {
+                            *sum = ring.plus(*sum, part);
+                        }
                     }
-                    sums.iter_mut().zip(&*group).for_each(|(sum, &part)| *sum = ring.plus(*sum, part));
+                    if self.is_mean {
+                        let count = entries.len().max(1) as f64;
+                        sums.iter_mut().for_each(|sum| *sum = (f64::from_bits(*sum) / count).to_bits());
+                    }
+                    for (element, &sum) in out.chunks_exact_mut(ring.width()).zip(&sums) {
+                        ring.store(element, 0, sum);
+                    }
                 }
-                let mean = |sum| (f64::from_bits(sum) / entries.len().max(1) as f64).to_bits();
-                sums.iter_mut().for_each(|sum| *sum = ring.finished(if self.is_mean { mean(*sum) } else { *sum }));
-                write_bits(out, bytes, sums);
             },
         );
-        Ok(smallvec![Value::from_columns(spec, [y])])
     }
 }

@@ -20,7 +20,7 @@ impl Rows {
     }
 }
 
-/// The pattern of a `Csr` on the host, or of a prepared matrix that is not sliced.
+/// The pattern of a `Csr` on the host, or of a prepared matrix that is not sliced. For a `Csc` it is that of the transpose.
 #[derive(Clone, Copy)]
 pub(super) struct HostRows<'a> {
     offsets: &'a [u32],
@@ -30,7 +30,7 @@ pub(super) struct HostRows<'a> {
 impl<'a> HostRows<'a> {
     pub fn of(csr: &'a Value) -> Self {
         Self {
-            offsets: &csr.columns()[0].as_slice()[..=csr.spec().shape[0] as usize],
+            offsets: &csr.columns()[0].as_slice()[..=csr.spec().lines().0 as usize],
             cols: csr.columns()[1].as_slice(),
         }
     }
@@ -39,6 +39,7 @@ impl<'a> HostRows<'a> {
         self.offsets.len() - 1
     }
 
+    #[inline(always)]
     pub fn entries(self, row: usize) -> Range<usize> {
         self.offsets[row] as usize..self.offsets[row + 1] as usize
     }

@@ -1,14 +1,12 @@
 //! The product of two dense matrices, at a pattern's positions only.
 
-use rayon::prelude::*;
-
-use super::semiring::{Semiring, by_ring};
+use super::semiring::{Semiring, by_ring, with_fixed_ring};
 use crate::abi;
 use crate::data::{Dense, Kind, Primitive, Sparse};
 use crate::kernels::SddmmArgs;
 use crate::ops::expression::{Axis, IntoExpr};
 use crate::ops::support::prelude::*;
-use crate::ops::support::{GRAIN, InGrains, column_of_bits};
+use crate::ops::support::{GRAIN, column_in_chunks};
 
 const TEAM: usize = abi::SDDMM_TEAM as usize;
 const TURN: usize = abi::SDDMM_TURN as usize;
@@ -70,19 +68,35 @@ impl Operation for Sddmm {
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         (0..2).try_for_each(|axis| node.require_length(1 + axis, node.input_specs[0].shape[axis] as usize))?;
-        let (x, y, width) = (node.column(1), node.column(2), node.input_specs[1].row_len());
-        let ([rows, cols], ring) = ([3, 4].map(|port| node.column(port).as_slice::<u32>()), self.0.on(x.dtype()));
-        let products = rows.par_iter().zip(cols).in_grains(GRAIN / width.max(1)).map(|(&row, &col)| {
+        let (dtype, width) = (node.column(1).dtype(), node.input_specs[1].row_len());
+        let multiply = with_fixed_ring!(self.0.on(dtype), Self::multiply_entries);
+        let fill = |first, out: &mut [u8]| multiply(*self, node, first, out);
+        node.results([column_in_chunks(dtype, node.column(3).len(), GRAIN / width.max(1), &fill)])
+    }
+}
+
+impl Sddmm {
+    /// Fills `out` with the values of the entries from `first` on.
+    fn multiply_entries<const CASE: usize>(self, node: &CpuNode<'_>, first: usize, out: &mut [u8]) {
+        let ([x, y], spec) = ([1, 2].map(|port| node.column(port).bytes()), node.input_specs[1]);
+        let [rows, cols] = [3, 4].map(|port| &node.column(port).as_slice::<u32>()[first..]);
+        let (ring, width) = (self.0.on(spec.dtype).fixed::<CASE>(), spec.row_len());
+        for (out, (&row, &col)) in out.chunks_exact_mut(ring.width()).zip(rows.iter().zip(cols)) {
+            let (x, y) = (ring.slice(x, row as usize * width, width), ring.slice(y, col as usize * width, width));
             let mut sums = [ring.zero(); TEAM];
-            for k in 0..width {
-                let term = ring.times(ring.load(x, row as usize * width + k), ring.load(y, col as usize * width + k));
-                sums[k / TURN % TEAM] = ring.plus(sums[k / TURN % TEAM], term);
-            }
+            let mut add = |turn: usize, x: &[u8], y: &[u8], terms: usize| {
+                for k in 0..terms {
+                    sums[turn % TEAM] = ring.plus(sums[turn % TEAM], ring.times(ring.load(x, k), ring.load(y, k)));
+                }
+            };
+            let (x, y) = (x.chunks_exact(TURN * ring.width()), y.chunks_exact(TURN * ring.width()));
+            let rest = (x.remainder(), y.remainder());
+            x.zip(y).enumerate().for_each(|(turn, (x, y))| add(turn, x, y, TURN));
+            add(width / TURN, rest.0, rest.1, width % TURN);
             for half in (0..TEAM.ilog2()).rev().map(|level| 1 << level) {
                 (0..half).for_each(|lane| sums[lane] = ring.plus(sums[lane], sums[lane + half]));
             }
-            ring.finished(sums[0])
-        });
-        node.results([column_of_bits(x.dtype(), &products.collect::<Vec<_>>())])
+            ring.store(out, 0, sums[0]);
+        }
     }
 }

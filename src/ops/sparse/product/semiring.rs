@@ -3,7 +3,7 @@
 use half::{bf16, f16};
 
 use crate::abi;
-use crate::data::{Column, DType, Encoding, Exact};
+use crate::data::{DType, Encoding, Exact};
 use crate::kernels;
 use crate::ops::support::Ranking;
 
@@ -31,6 +31,7 @@ pub enum Semiring {
 }
 
 impl Semiring {
+    #[inline(always)]
     pub(super) fn on(self, dtype: DType) -> Ring {
         Ring { semiring: self, dtype, ranking: Ranking::of(dtype) }
     }
@@ -55,6 +56,41 @@ macro_rules! by_ring {
 }
 pub(super) use by_ring;
 
+/// The rings that have CPU loops of their own. The rest share loops that ask for each term what to do.
+const FIXED: [(Semiring, DType); 16] = [
+    (Semiring::PlusTimes, DType::F32),
+    (Semiring::PlusTimes, DType::F64),
+    (Semiring::PlusTimes, DType::U32),
+    (Semiring::PlusTimes, DType::I32),
+    (Semiring::PlusTimes, DType::I64),
+    (Semiring::PlusPair, DType::F32),
+    (Semiring::PlusPair, DType::U32),
+    (Semiring::PlusPair, DType::U64),
+    (Semiring::MinPlus, DType::F32),
+    (Semiring::MinPlus, DType::F64),
+    (Semiring::MinPlus, DType::U32),
+    (Semiring::MaxMin, DType::F32),
+    (Semiring::MaxMin, DType::F64),
+    (Semiring::MaxTimes, DType::F32),
+    (Semiring::MaxTimes, DType::F64),
+    (Semiring::OrAnd, DType::Bool),
+];
+
+/// The instance of a function for this ring. Its one parameter is the `CASE` that it gives to [`Ring::fixed`].
+macro_rules! with_fixed_ring {
+    (@ [$($function:ident)::+] $case:tt) => { $($function)::+::<$case> };
+    ($ring:expr, $($function:ident)::+) => {
+        with_fixed_ring!($ring, [$($function)::+], 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+    };
+    ($ring:expr, $function:tt, $($case:literal)*) => {
+        match $ring.case() {
+            $(Some($case) => with_fixed_ring!(@ $function $case),)*
+            _ => with_fixed_ring!(@ $function { usize::MAX }),
+        }
+    };
+}
+pub(super) use with_fixed_ring;
+
 impl From<Ring> for kernels::Semiring {
     fn from(Ring { semiring, dtype, .. }: Ring) -> Self {
         Self { kind: semiring as u32, dtype: dtype as u32, width: dtype.size() as u32 }
@@ -63,29 +99,67 @@ impl From<Ring> for kernels::Semiring {
 
 impl Ring {
     /// Its type, if it is the ordinary product of floats.
+    #[inline(always)]
     pub fn plain_type(self) -> Option<DType> {
         (self.semiring == Semiring::PlusTimes && self.ranking.infinity != 0).then_some(self.dtype)
     }
 
+    #[inline(always)]
     fn counts(self) -> bool {
         matches!(self.semiring, Semiring::PlusTimes | Semiring::PlusPair | Semiring::OrAnd)
     }
 
-    #[inline]
-    pub fn load(self, values: &Column, index: usize) -> u64 {
-        match self.dtype.size() {
-            1 => values.bytes()[index].into(),
-            2 => values.bits::<u16>()[index].into(),
-            4 => values.bits::<u32>()[index].into(),
-            _ => values.bits::<u64>()[index],
+    /// Itself, as a constant if `CASE` is the place in [`FIXED`] that [`with_fixed_ring`] found for it. The compiler then
+    /// settles every choice of semiring and type in the methods below.
+    #[inline(always)]
+    pub fn fixed<const CASE: usize>(self) -> Self {
+        FIXED.get(CASE).map_or(self, |&(semiring, dtype)| semiring.on(dtype))
+    }
+
+    pub fn case(self) -> Option<usize> {
+        FIXED.iter().position(|&case| case == (self.semiring, self.dtype))
+    }
+
+    /// The bytes of an element.
+    #[inline(always)]
+    pub fn width(self) -> usize {
+        (self.ranking.all_bits.count_ones() as usize).div_ceil(8)
+    }
+
+    #[inline(always)]
+    pub fn load(self, values: &[u8], index: usize) -> u64 {
+        match self.width() {
+            1 => values[index].into(),
+            2 => u16::from_le_bytes(values.as_chunks().0[index]).into(),
+            4 => u32::from_le_bytes(values.as_chunks().0[index]).into(),
+            _ => u64::from_le_bytes(values.as_chunks().0[index]),
         }
     }
 
+    /// The bytes of `len` elements from `first` on.
+    #[inline(always)]
+    pub fn slice(self, values: &[u8], first: usize, len: usize) -> &[u8] {
+        &values[first * self.width()..][..len * self.width()]
+    }
+
+    /// Writes the element that a running sum stands for.
+    #[inline(always)]
+    pub fn store(self, values: &mut [u8], index: usize, sum: u64) {
+        let bits = self.finished(sum);
+        match self.width() {
+            1 => values[index] = bits as u8,
+            2 => values.as_chunks_mut().0[index] = (bits as u16).to_le_bytes(),
+            4 => values.as_chunks_mut().0[index] = (bits as u32).to_le_bytes(),
+            _ => values.as_chunks_mut().0[index] = bits.to_le_bytes(),
+        }
+    }
+
+    #[inline(always)]
     pub fn zero(self) -> u64 {
         if self.counts() { 0 } else { self.ranking.rank(self.ranking.least()) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn times(self, a: u64, b: u64) -> u64 {
         let Self { semiring, dtype, ranking } = self;
         let (is_float, floats) = (ranking.infinity != 0, || (float_in(dtype, a), float_in(dtype, b)));
@@ -108,7 +182,7 @@ impl Ring {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn plus(self, a: u64, b: u64) -> u64 {
         match self.semiring {
             _ if self.plain_type().is_some() => (f64::from_bits(a) + f64::from_bits(b)).to_bits(),
@@ -118,6 +192,7 @@ impl Ring {
     }
 
     /// The bits of the element that a running sum stands for.
+    #[inline(always)]
     pub fn finished(self, sum: u64) -> u64 {
         match self.semiring {
             _ if self.plain_type().is_some() => float_bits(self.dtype, f64::from_bits(sum)),
@@ -128,13 +203,9 @@ impl Ring {
             _ => self.ranking.bits(sum),
         }
     }
-
-    /// Joins terms left to right.
-    pub fn sum(self, terms: impl Iterator<Item = u64>) -> u64 {
-        terms.fold(self.zero(), |sum, term| self.plus(sum, term))
-    }
 }
 
+#[inline(always)]
 fn float_in(dtype: DType, bits: u64) -> f64 {
     match dtype {
         DType::F64 => f64::from_bits(bits),
@@ -145,6 +216,7 @@ fn float_in(dtype: DType, bits: u64) -> f64 {
 }
 
 /// The nearest float, which may be infinite.
+#[inline(always)]
 fn float_bits(dtype: DType, value: f64) -> u64 {
     match dtype {
         DType::F64 => value.to_bits(),

@@ -6,13 +6,13 @@ use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use super::HostRows;
-use super::semiring::{Semiring, by_ring};
+use super::semiring::{Semiring, by_ring, with_fixed_ring};
 use crate::data::{Array, Column, DType, Kind, Matrix, Primitive, Real, Sparse, Value};
 use crate::kernels::{SpmvArgs, by_type};
 use crate::ops::expression::IntoExpr;
 use crate::ops::sparse::prepared::Operands;
 use crate::ops::support::prelude::*;
-use crate::ops::support::{InGrains, Reduce, Segments, column_of_bits};
+use crate::ops::support::{InGrains, Reduce, Segments, SlotSums, column_in_chunks, column_of_bits};
 
 /// Terms that are added left to right.
 const GROUP: usize = crate::abi::FOLD_WIDTH as usize;
@@ -96,6 +96,52 @@ impl Spmv {
         });
         sums.map(T::narrow).collect::<Vec<_>>().into()
     }
+
+    /// The same for a `Csc`. Going through its columns in turn gives each row its terms in the same order.
+    fn of_real_columns<T: Real>(self, node: &CpuNode<'_>) -> Column {
+        let transpose = HostRows::of(&node.inputs[0]);
+        let (values, x) = (node.column(self.value_port()).as_slice::<T>(), node.column(1).as_slice::<T>());
+        let mut sums = SlotSums::new(node.inputs[0].spec().shape[0] as usize);
+        for (col, factor) in x.iter().take(transpose.count()).map(|factor| factor.widen()).enumerate() {
+            let entries = transpose.entries(col);
+            let rows = transpose.cols[entries.clone()].iter().copied();
+            match self.is_uniform {
+                true => sums.add(rows.map(|row| (row, values[0].widen() * factor))),
+                false => sums.add(rows.zip(values[entries].iter().map(|value| value.widen() * factor))),
+            }
+        }
+        Vec::from_iter(sums.finish().map(|sum| T::narrow(sum.unwrap_or(0.0)))).into()
+    }
+
+    /// Fills `out` with the result's elements from `first` on, for a ring whose sums need no order.
+    fn of_rows<const CASE: usize>(self, node: &CpuNode<'_>, first: usize, out: &mut [u8]) {
+        let (matrix, ring) = (HostRows::of(&node.inputs[0]), self.semiring.on(node.column(1).dtype()).fixed::<CASE>());
+        let (values, x) = (node.column(self.value_port()).bytes(), node.column(1).bytes());
+        for (out, row) in out.chunks_exact_mut(ring.width()).zip(first..) {
+            let mut sum = ring.zero();
+            for entry in matrix.entries(row) {
+                let factor = ring.load(x, matrix.cols[entry] as usize);
+                sum = ring.plus(sum, ring.times(ring.load(values, self.value_of(entry)), factor));
+            }
+            ring.store(out, 0, sum);
+        }
+    }
+
+    /// The same for the whole of a `Csc`.
+    fn of_columns<const CASE: usize>(self, node: &CpuNode<'_>) -> Column {
+        let (transpose, dtype) = (HostRows::of(&node.inputs[0]), node.column(1).dtype());
+        let (values, x) = (node.column(self.value_port()).bytes(), node.column(1).bytes());
+        let ring = self.semiring.on(dtype).fixed::<CASE>();
+        let mut sums = vec![ring.zero(); node.inputs[0].spec().shape[0] as usize];
+        for col in 0..transpose.count() {
+            for entry in transpose.entries(col) {
+                let sum = &mut sums[transpose.cols[entry] as usize];
+                *sum = ring.plus(*sum, ring.times(ring.load(values, self.value_of(entry)), ring.load(x, col)));
+            }
+        }
+        sums.iter_mut().for_each(|sum| *sum = ring.finished(*sum));
+        column_of_bits(dtype, &sums)
+    }
 }
 
 impl Operation for Spmv {
@@ -142,18 +188,25 @@ impl Operation for Spmv {
             let inputs = Vec::from_iter(node.inputs.iter().map(Value::unprepared));
             return self.run_on_cpu(&CpuNode { inputs: &inputs, ..*node });
         }
-        let (matrix, values, x) = (HostRows::of(&node.inputs[0]), node.column(self.value_port()), node.column(1));
-        let ring = self.semiring.on(x.dtype());
-        let term = |i| ring.times(ring.load(values, self.value_of(i)), ring.load(x, matrix.cols[i] as usize));
-        node.results([match ring.plain_type() {
-            Some(DType::F32) => self.of_reals::<f32>(node),
-            Some(_) => self.of_reals::<f64>(node),
-            None => {
-                let rows = (0..matrix.count()).into_par_iter().in_grains(matrix.grain(1));
-                let sums: Vec<_> = rows.map(|row| ring.finished(ring.sum(matrix.entries(row).map(term)))).collect();
-                column_of_bits(x.dtype(), &sums)
+        let (matrix, dtype) = (HostRows::of(&node.inputs[0]), node.column(1).dtype());
+        let (ring, by_columns) = (self.semiring.on(dtype), node.inputs[0].spec().kind == Kind::Csc);
+        node.results([match (ring.plain_type(), by_columns) {
+            (Some(DType::F32), false) => self.of_reals::<f32>(node),
+            (Some(_), false) => self.of_reals::<f64>(node),
+            (Some(DType::F32), true) => self.of_real_columns::<f32>(node),
+            (Some(_), true) => self.of_real_columns::<f64>(node),
+            (None, true) => with_fixed_ring!(ring, Self::of_columns)(*self, node),
+            (None, false) => {
+                let multiply = with_fixed_ring!(ring, Self::of_rows);
+                column_in_chunks(dtype, matrix.count(), matrix.grain(1), &|first, out| {
+                    multiply(*self, node, first, out)
+                })
             }
         }])
+    }
+
+    fn takes_csc_on_cpu(&self, port: usize) -> bool {
+        port == 0
     }
 }
 

@@ -78,6 +78,6 @@ impl Operation for Band {
         let (rows, cols): (&[u32], &[u32]) = (matrix.columns()[0].as_slice(), matrix.columns()[1].as_slice());
         let is_kept = |i: usize| self.0.contains(&(i64::from(cols[i]) - i64::from(rows[i])));
         let flags: Vec<_> = (0..rows.len()).into_par_iter().in_grains(GRAIN).map(is_kept).collect();
-        node.results(compact_on_cpu(matrix, &flags.into())?)
+        node.results(compact_on_cpu(matrix, &flags.into()))
     }
 }

@@ -85,6 +85,6 @@ impl Operation for Filter {
             Self::Flagged => node.column(1).clone(),
             Self::Above(threshold) => MarkNonzero { threshold }.flags_on_cpu(node.column(0)),
         };
-        node.results(compact_on_cpu(&node.inputs[0], &flags)?)
+        node.results(compact_on_cpu(&node.inputs[0], &flags))
     }
 }

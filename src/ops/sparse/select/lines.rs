@@ -156,9 +156,11 @@ impl Operation for CopyLines {
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        let (sources, mut offsets) =
-            (Vec::from_iter(node.chosen_lines().flatten()), node.column(3).as_slice::<u32>().to_vec());
-        offsets.resize(node.input_specs[1].capacity + 1, sources.len() as u32);
+        let (lines, mut offsets) = (Vec::from_iter(node.chosen_lines()), node.column(3).as_slice::<u32>().to_vec());
+        let len = lines.iter().map(ExactSizeIterator::len).sum::<usize>();
+        offsets.resize(node.input_specs[1].capacity + 1, len as u32);
+        let mut sources = Vec::with_capacity(len);
+        lines.into_iter().for_each(|line| sources.extend(line));
         let entries = node.inputs[0].columns()[1..].iter().map(|column| pick(column, &sources));
         node.results([offsets.into()].into_iter().chain(entries))
     }
