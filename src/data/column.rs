@@ -93,8 +93,11 @@ impl Column {
         if len == self.len() {
             return self.clone();
         }
-        let (mut resized, kept) = (Self::blank(self.dtype, len, None), len.min(self.len()) * self.dtype.size());
-        resized.bytes_mut()[..kept].copy_from_slice(&self.bytes()[..kept]);
+        if len < self.len() {
+            return with_bits!(self.dtype, B => Self::from_bits(self.dtype, self.bits::<B>()[..len].to_vec()));
+        }
+        let (mut resized, kept) = (Self::blank(self.dtype, len, None), self.bytes());
+        resized.bytes_mut()[..kept.len()].copy_from_slice(kept);
         resized
     }
 

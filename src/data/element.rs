@@ -41,6 +41,7 @@ macro_rules! elements {
 
         impl DType {
             /// Bytes an element.
+            #[inline]
             pub const fn size(self) -> usize {
                 match self { $(Self::$variant => size_of::<$ty>(),)* }
             }

@@ -91,7 +91,7 @@ fn compute(opcode: Opcode, [from, to]: [Type; 2], strips: Strips<'_>) {
         Opcode::Mul => typed!(from, T: bits => strips.binary(T::wrapping_mul)),
         Opcode::Div => typed!(from, T: integer => strips.binary(|a: T, b| a.checked_div(b).unwrap_or(0))),
         Opcode::Rem => typed!(from, T: integer => strips.binary(|a: T, b| a.checked_rem(b).unwrap_or(0))),
-        Opcode::MulHigh => strips.binary(|a: u64, b: u64| ((u128::from(a) * u128::from(b)) >> 64) as u64),
+        Opcode::MulHigh => strips.binary(mul_high),
         Opcode::MulAdd => typed!(from, T: float => strips.ternary(T::mul_add)),
         Opcode::Neg => typed!(from, T: float => strips.unary(|a: T| -a)),
         Opcode::Abs => typed!(from, T: float => strips.unary(T::abs)),
@@ -111,7 +111,7 @@ fn compute(opcode: Opcode, [from, to]: [Type; 2], strips: Strips<'_>) {
         Opcode::Convert => typed!(from, A: any => typed!(to, B: any => strips.unary(|a: A| a as B))),
         Opcode::FromHalf => strips.unary(|bits: u32| f16::from_bits(bits as u16).to_f32_const()),
         Opcode::ToHalf => strips.unary(|a: f32| u32::from(f16::from_f32_const(a).to_bits())),
-        Opcode::Table(table) => gather::<u64, u64>(table, strips),
+        Opcode::Table(table) => look_up(table, strips),
     }
 }
 
@@ -163,6 +163,25 @@ fn widen<T: Pod + Into<u32>>(elements: &[u8], result: &mut [Block]) {
 #[inline(always)]
 fn gather<T: Pod + Into<R>, R: Pod>(elements: &[T], strips: Strips<'_>) {
     strips.unary(|index: u32| elements.get(index as usize).map_or(R::zeroed(), |&element| element.into()));
+}
+
+/// A strip's elements are usually of like size, and so want the same word of a table.
+#[inline(always)]
+fn look_up(table: &[u64], strips: Strips<'_>) {
+    let indices = &cast_slice::<_, u32>(strips.operands[0])[..strips.operands[0].len() * LANES];
+    if indices.iter().fold(0, |differing, index| differing | (index ^ indices[0])) == 0 {
+        return cast_slice_mut(strips.result).fill(table.get(indices[0] as usize).copied().unwrap_or(0));
+    }
+    gather::<u64, u64>(table, strips);
+}
+
+/// The high word of a product, from those of the halves. Vector instructions have no wider ones.
+#[inline(always)]
+fn mul_high(a: u64, b: u64) -> u64 {
+    const LOW: u64 = u32::MAX as u64;
+    let first = (a >> 32) * (b & LOW) + (((a & LOW) * (b & LOW)) >> 32);
+    let second = (a & LOW) * (b >> 32) + (first & LOW);
+    (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32)
 }
 
 /// Goes a row at a time, which takes no division for each element.

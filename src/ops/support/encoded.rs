@@ -78,7 +78,7 @@ pub(crate) fn column_of_bits(dtype: DType, bits: &[u64]) -> Column {
     column
 }
 
-fn write_bits(elements: &mut [u8], width: usize, bits: &[u64]) {
+pub(crate) fn write_bits(elements: &mut [u8], width: usize, bits: &[u64]) {
     fn write<const WIDTH: usize>(elements: &mut [u8], bits: &[u64]) {
         for (element, bits) in elements.as_chunks_mut::<WIDTH>().0.iter_mut().zip(bits) {
             element.copy_from_slice(&bits.to_le_bytes()[..WIDTH]);

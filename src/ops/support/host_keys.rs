@@ -115,11 +115,11 @@ impl<'a> HostKeys<'a> {
         }
         let mut starts = vec![0; len + 1];
         self.mark_starts(first, &mut starts);
-        let (next_starts, own_tags, next_tags) = (&starts[1..], &tags[first..][..len], &tags[first + 1..][..len]);
         let mut is_unsettled = 0;
-        for (i, flag) in flags.iter_mut().enumerate() {
-            *flag = starts[i] & !next_starts[i] & !own_tags[i];
-            is_unsettled |= *flag & !next_tags[i];
+        let pairs = starts.iter().zip(&starts[1..]).zip(tags[first..].iter().zip(&tags[first + 1..]));
+        for (flag, ((start, next_start), (tag, next_tag))) in flags.iter_mut().zip(pairs) {
+            *flag = start & !next_start & !tag;
+            is_unsettled |= *flag & !next_tag;
         }
         // Only a run that starts with two false tags needs its end found.
         if is_unsettled != 0 {

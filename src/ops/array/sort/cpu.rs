@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::ops::support::{GRAIN, HostKeys, InGrains, sort_unstable, thread_count};
 
 /// This many words and their copies stay in the cache. More are first split by their top digit.
-const MOST_CACHED: usize = 1 << 16;
+const MOST_CACHED: usize = 1 << 17;
 const TOP_DIGIT_BITS: u32 = 7;
 const MOST_DIGIT_BITS: u32 = 13;
 /// Comparing is quicker for fewer words than this, and for keys that need more passes.
@@ -126,4 +126,29 @@ fn sort_cached(order: &mut [u32], words: &mut [u64], bits: Range<u32>) {
         }
     }
     order.iter_mut().zip(from).for_each(|(index, word)| *index = low_end(*word, bits.start) as u32);
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::SmallRng;
+    use rand::{Rng, SeedableRng};
+
+    use super::{FEWEST_COUNTED, HostKeys, MOST_CACHED, sorted_order};
+    use crate::graph::on_this_thread;
+
+    #[test]
+    fn every_path_is_a_stable_sort() {
+        let mut rng = SmallRng::seed_from_u64(1);
+        for len in [0, 1, FEWEST_COUNTED - 1, FEWEST_COUNTED, 5000, 2 * MOST_CACHED + 1] {
+            // The bits that vary, around others that all keys share.
+            for varying in [0, 0b101, 0xf_ffff, 0x3ff_0000_03ff, 0xff_ffff_ffff, u64::MAX] {
+                // Two thirds are skewed to a few small values, so that one bucket is split again.
+                let key = |i| rng.random::<u64>() & varying & if i % 3 == 0 { u64::MAX } else { 0xff } | 1 << 63;
+                let keys = Vec::from_iter((0..len).map(key));
+                let mut expected = Vec::from_iter(0..len as u32);
+                expected.sort_by_key(|&i| keys[i as usize]);
+                assert!(on_this_thread(|| sorted_order(HostKeys::Wide(&keys, 0))) == expected, "{len} {varying:x}");
+            }
+        }
+    }
 }

@@ -59,6 +59,11 @@ impl Product {
 }
 
 impl Work {
+    /// Whether the CPU has its values before any pass runs.
+    pub(super) fn is_in_memory(&self) -> bool {
+        matches!(self, Self::Operand(_) | Self::Size(..) | Self::Product(_))
+    }
+
     pub(super) fn arguments(&self) -> &[usize] {
         match self {
             Self::Apply(_, arguments) | Self::Check(_, arguments) => arguments,

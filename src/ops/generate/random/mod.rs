@@ -4,8 +4,6 @@ mod multinomial;
 mod philox;
 mod variates;
 
-use rayon::prelude::*;
-
 pub use self::multinomial::Replacement;
 pub(crate) use self::philox::Philox;
 use self::variates::{double, single};
@@ -17,7 +15,7 @@ use crate::kernels::{self, Given, RandomArgs};
 use crate::ops::array::Dimensions;
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::prelude::*;
-use crate::ops::support::{Full, GRAIN, InGrains};
+use crate::ops::support::{Full, GRAIN, column_in_chunks, vectorised, write_bits};
 
 impl Graph {
     /// An [`Array`](crate::Array) or a [`Dense`](crate::Dense) of floats, drawn uniformly from [0, 1).
@@ -166,13 +164,23 @@ impl Operation for Random {
 
 /// A column of the low bits of the words `draw(0)`, `draw(1)` and so on.
 fn drawn_column<const N: usize>(spec: &Spec, draw: impl Fn(u32) -> [u64; N] + Sync) -> Column {
-    let (mut column, width) = (Column::blank(spec.dtype, spec.elements(), None), spec.dtype.size());
-    column.bytes_mut().par_chunks_mut(N * width).enumerate().in_grains(GRAIN / N).for_each(|(block, bytes)| {
-        for (element, word) in bytes.chunks_mut(width).zip(draw(block as u32)) {
-            element.copy_from_slice(&word.to_le_bytes()[..width]);
+    const BLOCKS: usize = 64;
+    let width = spec.dtype.size();
+    column_in_chunks(spec.dtype, spec.elements(), GRAIN, &|first, bytes| {
+        let mut words = [[0; N]; BLOCKS];
+        for (bytes, first_block) in bytes.chunks_mut(BLOCKS * N * width).zip((first / N..).step_by(BLOCKS)) {
+            let blocks = words[..bytes.len().div_ceil(N * width)].iter_mut().enumerate();
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (block, words) in blocks {
+                        *words = draw((first_block + block) as u32);
+                    }
+                },
+            );
+            write_bits(bytes, width, words.as_flattened());
         }
-    });
-    column
+    })
 }
 
 fn uniform(spec: &Spec, philox: Philox) -> Column {
@@ -180,11 +188,15 @@ fn uniform(spec: &Spec, philox: Philox) -> Column {
         let unit = |word: u64| (word >> 11) as f64 / (1u64 << 53) as f64;
         return drawn_column(spec, |block| philox.wide_words(block, 0).map(|word| unit(word).to_bits()));
     };
-    let bits = |word: u32| {
-        let unit = (word >> 8) as f32 / (1 << 24) as f32;
-        if spec.dtype == DType::F32 { unit.to_bits() } else { float.encode_floor(unit.into()) }
-    };
-    drawn_column(spec, |block| philox.words(block, 0).map(bits).map(u64::from))
+    let unit = |word: u32| (word >> 8) as f32 / (1 << 24) as f32;
+    if spec.dtype == DType::F32 {
+        return drawn_column(
+            spec,
+            #[inline(always)]
+            |block| philox.words(block, 0).map(|word| unit(word).to_bits().into()),
+        );
+    }
+    drawn_column(spec, |block| philox.words(block, 0).map(|word| float.encode_floor(unit(word).into()).into()))
 }
 
 fn normal(spec: &Spec, philox: Philox) -> Column {
@@ -194,15 +206,25 @@ fn normal(spec: &Spec, philox: Philox) -> Column {
             double::normal_pair(radial, angular).map(f64::to_bits)
         });
     };
-    let bits = |draw: f32| match spec.dtype {
-        DType::F32 => draw.to_bits(),
-        _ => float.encode(draw.into()).expect("the tails end within every type"),
-    };
-    drawn_column(spec, |block| {
-        let [a, b, c, d] = philox.words(block, 0);
-        let ([w, x], [y, z]) = (single::normal_pair(a, b), single::normal_pair(c, d));
-        [w, x, y, z].map(bits).map(u64::from)
-    })
+    if spec.dtype == DType::F32 {
+        return drawn_column(
+            spec,
+            #[inline(always)]
+            |block| {
+                let [w, x, y, z] = single_normals(philox, block);
+                [w.to_bits().into(), x.to_bits().into(), y.to_bits().into(), z.to_bits().into()]
+            },
+        );
+    }
+    let bits = |draw: f32| float.encode(draw.into()).expect("the tails end within every type");
+    drawn_column(spec, |block| single_normals(philox, block).map(bits).map(u64::from))
+}
+
+#[inline(always)]
+fn single_normals(philox: Philox, block: u32) -> [f32; 4] {
+    let [a, b, c, d] = philox.words(block, 0);
+    let ([w, x], [y, z]) = (single::normal_pair(a, b), single::normal_pair(c, d));
+    [w, x, y, z]
 }
 
 fn integers(spec: &Spec, philox: Philox, from: Exact, to: Exact) -> Result<Column, Cause> {
@@ -230,9 +252,9 @@ fn integers(spec: &Spec, philox: Philox, from: Exact, to: Exact) -> Result<Colum
 /// Lemire's method: the high half of word × span, unless the low half is one of the few that would bias it. Such an
 /// element tries its word of the next series.
 fn unbiased<const N: usize>(spec: &Spec, low: u64, span: u128, words: impl Fn(u32, u32) -> [u64; N] + Sync) -> Column {
-    let bits = 128 / N;
-    let biased = (1 << bits) % span;
+    let biased = (1 << (128 / N)) % span;
     drawn_column(spec, |block| {
+        let bits = 128 / N;
         let first = words(block, 0);
         std::array::from_fn::<_, N, _>(|i| {
             let (mut product, mut series) = (u128::from(first[i]) * span, 0);

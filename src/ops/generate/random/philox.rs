@@ -13,17 +13,20 @@ pub(crate) struct Philox {
 
 impl Philox {
     /// The 128 bits of the counter `(block, series, 0, purpose)`.
+    #[inline(always)]
     pub fn words(self, block: u32, series: u32) -> [u32; 4] {
         encrypt([block, series, 0, self.purpose], [self.seed as u32, (self.seed >> 32) as u32])
     }
 
     /// The same bits as two words.
+    #[inline(always)]
     pub fn wide_words(self, block: u32, series: u32) -> [u64; 2] {
         let [a, b, c, d] = self.words(block, series).map(u64::from);
         [a | b << 32, c | d << 32]
     }
 }
 
+#[inline(always)]
 fn encrypt([mut a, mut b, mut c, mut d]: [u32; 4], [mut key_0, mut key_1]: [u32; 2]) -> [u32; 4] {
     for _ in 0..abi::PHILOX_ROUNDS {
         let first = u64::from(a) * u64::from(abi::PHILOX_MULTIPLIER_0);

@@ -35,11 +35,13 @@ macro_rules! variates {
 
             const TERMS: usize = crate::abi::$terms as usize;
 
+            #[inline(always)]
             fn polynomial(x: $real, [rest @ .., last]: [$real; TERMS]) -> $real {
                 rest.into_iter().rfold(last, |sum, coefficient| sum.mul_add(x, coefficient))
             }
 
             /// −ln x, for a normal number up to 1.
+            #[inline(always)]
             pub fn negated_log(x: $real) -> $real {
                 const SHIFT: u32 = <$real>::MANTISSA_DIGITS - 1;
                 // Dividing by this power of two brings it within [√½, √2).
@@ -50,12 +52,14 @@ macro_rules! variates {
             }
 
             /// The middle of one of the equal steps of (0, 1) that a word picks. As an `f32` it may round to 1.
+            #[inline(always)]
             pub fn fraction(word: $word) -> $real {
                 const STEP: $real = 1.0 / (1u64 << (<$word>::BITS - $spare_bits)) as $real;
                 ((word >> $spare_bits) as $real).mul_add(STEP, STEP / 2.0)
             }
 
             /// Box and Muller's two normal variates. The series see a quarter turn, and two low bits pick which.
+            #[inline(always)]
             pub fn normal_pair(radial: $word, angular: $word) -> [$real; 2] {
                 let radius = (2.0 * negated_log(fraction(radial))).sqrt();
                 let angle = (fraction(angular & !3) - 0.5) * FRAC_PI_2;

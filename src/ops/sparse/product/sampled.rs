@@ -1,6 +1,6 @@
 //! The product of two dense matrices, at a pattern's positions only.
 
-use super::semiring::{Semiring, by_ring, with_fixed_ring};
+use super::semiring::{Ring, Semiring, by_ring, with_fixed_ring};
 use crate::abi;
 use crate::data::{Dense, Kind, Primitive, Sparse};
 use crate::kernels::SddmmArgs;
@@ -84,19 +84,23 @@ impl Sddmm {
         for (out, (&row, &col)) in out.chunks_exact_mut(ring.width()).zip(rows.iter().zip(cols)) {
             let (x, y) = (ring.slice(x, row as usize * width, width), ring.slice(y, col as usize * width, width));
             let mut sums = [ring.zero(); TEAM];
-            let mut add = |turn: usize, x: &[u8], y: &[u8], terms: usize| {
-                for k in 0..terms {
-                    sums[turn % TEAM] = ring.plus(sums[turn % TEAM], ring.times(ring.load(x, k), ring.load(y, k)));
-                }
-            };
             let (x, y) = (x.chunks_exact(TURN * ring.width()), y.chunks_exact(TURN * ring.width()));
             let rest = (x.remainder(), y.remainder());
-            x.zip(y).enumerate().for_each(|(turn, (x, y))| add(turn, x, y, TURN));
-            add(width / TURN, rest.0, rest.1, width % TURN);
+            for (turn, factors) in x.zip(y).enumerate() {
+                add_terms(ring, &mut sums[turn % TEAM], factors, TURN);
+            }
+            add_terms(ring, &mut sums[width / TURN % TEAM], rest, width % TURN);
             for half in (0..TEAM.ilog2()).rev().map(|level| 1 << level) {
                 (0..half).for_each(|lane| sums[lane] = ring.plus(sums[lane], sums[lane + half]));
             }
             ring.store(out, 0, sums[0]);
         }
+    }
+}
+
+#[inline(always)]
+fn add_terms(ring: Ring, sum: &mut u64, (x, y): (&[u8], &[u8]), count: usize) {
+    for k in 0..count {
+        *sum = ring.plus(*sum, ring.times(ring.load(x, k), ring.load(y, k)));
     }
 }

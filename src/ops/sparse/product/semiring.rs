@@ -113,7 +113,7 @@ impl Ring {
     /// settles every choice of semiring and type in the methods below.
     #[inline(always)]
     pub fn fixed<const CASE: usize>(self) -> Self {
-        FIXED.get(CASE).map_or(self, |&(semiring, dtype)| semiring.on(dtype))
+        if let Some(&(semiring, dtype)) = FIXED.get(CASE) { semiring.on(dtype) } else { self }
     }
 
     pub fn case(self) -> Option<usize> {
@@ -162,17 +162,18 @@ impl Ring {
     #[inline(always)]
     pub fn times(self, a: u64, b: u64) -> u64 {
         let Self { semiring, dtype, ranking } = self;
-        let (is_float, floats) = (ranking.infinity != 0, || (float_in(dtype, a), float_in(dtype, b)));
+        let is_float = ranking.infinity != 0;
+        let (x, y) = if is_float { (float_in(dtype, a), float_in(dtype, b)) } else { (0.0, 0.0) };
         match semiring {
-            Semiring::PlusTimes if is_float => (floats().0 * floats().1).to_bits(),
+            Semiring::PlusTimes if is_float => (x * y).to_bits(),
             Semiring::PlusTimes => a.wrapping_mul(b),
             Semiring::PlusPair => 1,
-            Semiring::OrAnd if is_float => (floats().0 != 0.0 && floats().1 != 0.0).into(),
+            Semiring::OrAnd if is_float => (x != 0.0 && y != 0.0).into(),
             Semiring::OrAnd => (a != 0 && b != 0).into(),
             Semiring::MaxMin => ranking.rank(ranking.lesser(a, b)),
-            Semiring::MaxTimes if is_float => ranking.rank(float_bits(dtype, floats().0 * floats().1)),
+            Semiring::MaxTimes if is_float => ranking.rank(float_bits(dtype, x * y)),
             Semiring::MaxTimes => ranking.rank(a.wrapping_mul(b) & ranking.all_bits),
-            Semiring::MinPlus if is_float => ranking.rank(ranking.mirrored(float_bits(dtype, floats().0 + floats().1))),
+            Semiring::MinPlus if is_float => ranking.rank(ranking.mirrored(float_bits(dtype, x + y))),
             Semiring::MinPlus => {
                 let (ranks, top) = ([a, b].map(|bits| u128::from(ranking.rank(bits))), ranking.all_bits.into());
                 let sum =
@@ -196,7 +197,7 @@ impl Ring {
     pub fn finished(self, sum: u64) -> u64 {
         match self.semiring {
             _ if self.plain_type().is_some() => float_bits(self.dtype, f64::from_bits(sum)),
-            _ if self.counts() && self.dtype.is_float() => float_bits(self.dtype, sum as f64),
+            _ if self.counts() && self.ranking.infinity != 0 => float_bits(self.dtype, sum as f64),
             _ if self.counts() && self.dtype == DType::Bool => (sum != 0).into(),
             _ if self.counts() => sum & self.ranking.all_bits,
             Semiring::MinPlus => self.ranking.mirrored(self.ranking.bits(sum)),

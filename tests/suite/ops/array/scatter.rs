@@ -59,7 +59,7 @@ async fn every_type_and_reducer_agrees_with_the_model(rig: Rig) {
 
 async fn a_float_sum_is_the_tree_of_its_values_and_rounds_once(rig: Rig) {
     let rng = &mut rng(2);
-    for (slots, len) in [(1, 70_000), (40, 3000), (30_000, 50_000)] {
+    for (slots, len) in [(1, 70_000), (40, 3000), (30_000, 50_000), (50_000, 3000)] {
         let pairs = Vec::from_iter((0..len).map(|_| (rng.random_range(0..slots), f64::random(rng))));
         let base = Vec::from_iter((0..slots).map(|_| f64::random(rng)));
         let mut expected = base.clone();

@@ -2,12 +2,18 @@
 
 use rand::Rng;
 use rand::seq::index;
-use sparsedag::{Csr, Expr, Fault, Real, Result};
+use sparsedag::{Csr, Expr, Fault, Real, Result, Semiring};
 
+use crate::support::formats::{by_row, transposed};
 use crate::support::model::{Entries, Sample};
 use crate::support::{Rig, assert_fault, assert_same, csr, rng};
 
-on_every_backend!(products_by_hand, sums_follow_the_tree_in_rows_of_every_length, a_vector_must_fit_the_columns);
+on_every_backend!(
+    products_by_hand,
+    sums_follow_the_tree_in_rows_of_every_length,
+    a_transpose_gives_the_bits_of_its_csr,
+    a_vector_must_fit_the_columns
+);
 on_the_gpu!(large_skew);
 
 async fn product<T: Real>(rig: &Rig, shape: (u32, u32), entries: &[(u32, u32, T)], x: &[T]) -> Result<Vec<T>> {
@@ -65,6 +71,36 @@ async fn sums_follow_the_tree_in_rows_of_every_length(rig: Rig) {
         check(&rig, lengths, |sum| sum).await;
     }
     check(&rig, &edges[..13], |sum| sum as f32).await;
+}
+
+/// The CPU reads the matrix by columns, unless something else needs the transpose.
+async fn a_transpose_gives_the_bits_of_its_csr(rig: Rig) {
+    let (rng, lengths) = (&mut rng(2), [0, 1, 31, 32, 33, 0, 64, 1024, 1025, 2100, 0]);
+    let mut entries = Entries::new();
+    for (row, &len) in (0..).zip(&lengths) {
+        entries.extend(index::sample(rng, 3000, len).into_iter().map(|col| (row, col as u32, f64::random(rng))));
+    }
+    let (entries, x) = (by_row(entries), Vec::from_iter((0..3000).map(|_| f64::random(rng))));
+    let (plain, flipped) = (csr((11, 3000), &entries), csr((3000, 11), &transposed(&entries)));
+    for reader in ["spmv", "formula", "semiring", "row_sums", "shared"] {
+        let mut results = Vec::new();
+        for is_flipped in [false, true] {
+            let mut sketch = rig.sketch();
+            let given = if is_flipped { &flipped } else { &plain };
+            let (given, x) = (sketch.given(given, given.bound()), sketch.array(&x));
+            let matrix = if is_flipped { sketch.transpose(given).unwrap() } else { given.into() };
+            let product = sketch.spmv(matrix, x).unwrap();
+            let y = match reader {
+                "spmv" => product,
+                "formula" => sketch.node(2.0 * product + 1.0),
+                "semiring" => sketch.spmv_over(matrix, x, Semiring::MinPlus).unwrap(),
+                "row_sums" => sketch.row_sums(matrix).unwrap(),
+                _ => sketch.node(product + matrix.values().at(matrix.each_row())),
+            };
+            results.push(sketch.eval_array(y).await.unwrap());
+        }
+        assert_same(&results[1], &results[0], reader);
+    }
 }
 
 async fn a_vector_must_fit_the_columns(rig: Rig) {

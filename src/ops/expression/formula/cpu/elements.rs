@@ -3,10 +3,13 @@
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
-use super::pass::{Failure, Pass, Source};
+use super::direct;
+use super::pass::{Failure, Pass};
+use super::source::Source;
 use crate::codegen::{Machine, STRIP};
 use crate::data::Column;
 use crate::ops::expression::formula::order::RUNNING_TOTALS;
+use crate::ops::expression::formula::total::Join;
 use crate::ops::support::{GRAIN, InGrains};
 
 /// Neighbouring elements that one thread takes, and so the running totals that it has.
@@ -36,8 +39,10 @@ pub(super) fn run(
 
     let grain = (GRAIN * band_count).div_ceil(len.max(1));
     let machine = || Machine::new(&pass.tape, sources, len, row_len);
-    let bands =
-        bands.into_par_iter().in_grains(grain).map_init(machine, |machine, band| run_band(pass, machine, band, len));
+    let bands = bands
+        .into_par_iter()
+        .in_grains(grain)
+        .map_init(machine, |machine, band| run_band(pass, machine, sources, band, len));
     let (band_totals, band_failures): (Vec<_>, Vec<_>) = bands.collect::<Vec<_>>().into_iter().unzip();
     failures.extend(band_failures.into_iter().flatten());
 
@@ -53,10 +58,12 @@ pub(super) fn run(
 fn run_band(
     pass: &Pass,
     machine: &mut Machine<'_>,
+    sources: &[&[u8]],
     band: Vec<Piece<'_>>,
     len: usize,
 ) -> (Vec<Vec<u64>>, Option<Failure>) {
-    let mut running = Vec::from_iter(pass.totals.iter().map(|total| vec![0; len.min(PIECE) * total.join().words()]));
+    let zeros = |join: Join| vec![0; if join.needs_order() { len.min(PIECE) } else { 1 } * join.words()];
+    let mut running = Vec::from_iter(pass.totals.iter().map(|total| zeros(total.join())));
     let mut earliest = None::<Failure>;
     for (start, mut stores) in band {
         for first in (start..len.min(start + PIECE)).step_by(STRIP) {
@@ -68,8 +75,15 @@ fn run_band(
             earliest = earliest.into_iter().chain(pass.failure(machine, first)).min_by_key(|failure| failure.check);
             pass.each_total(machine, |index, members| {
                 let join = pass.totals[index].join();
-                join.add_rows(&mut running[index][offset * join.words()..][..members.len()], members);
+                match join.needs_order() {
+                    true => join.add_rows(&mut running[index][offset * join.words()..][..members.len()], members),
+                    false => join.add_all(&mut running[index], members),
+                }
             });
+            for (&total, running) in pass.totals.iter().zip(&mut running).skip(pass.taped) {
+                let own = if total.join().needs_order() { offset } else { 0 };
+                direct::add(total, sources, first..first + count, &mut running[own..]);
+            }
         }
     }
     running.iter_mut().zip(&pass.totals).for_each(|(running, total)| total.join().reduce(running));

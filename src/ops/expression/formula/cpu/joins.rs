@@ -7,6 +7,7 @@ use crate::ops::expression::formula::total::Join;
 
 enum Job<'a> {
     AddRows { running: &'a mut [u64], members: &'a [u64] },
+    AddAll { running: &'a mut [u64], members: &'a [u64] },
     Reduce(&'a mut [u64]),
     ReduceRows { members: &'a [u64], len: usize, lanes: usize, totals: &'a mut Vec<u64> },
 }
@@ -16,6 +17,16 @@ impl Join {
     /// Joins each row of `members` to `running`, which is as long as a row.
     pub(super) fn add_rows(self, running: &mut [u64], members: &[u64]) {
         run(self, Job::AddRows { running, members });
+    }
+
+    /// Whether the order of its members can show in a total.
+    pub(super) fn needs_order(self) -> bool {
+        self == Self::AddFloats
+    }
+
+    /// Joins all the members to one running total.
+    pub(super) fn add_all(self, running: &mut [u64], members: &[u64]) {
+        run(self, Job::AddAll { running, members });
     }
 
     /// Joins neighbours in pairs, until at most one is left.
@@ -45,6 +56,10 @@ impl Job<'_> {
     fn run<T: Pod>(self, join: impl Fn(T, T) -> T + Copy) {
         match self {
             Self::AddRows { running, members } => add_rows(cast_slice_mut(running), cast_slice(members), join),
+            Self::AddAll { running, members } => {
+                let total = &mut cast_slice_mut(running)[0];
+                *total = cast_slice(members).iter().copied().fold(*total, join);
+            }
             Self::Reduce(running) => reduce(cast_slice_mut(running), join),
             // With a fixed number, the running totals stay in registers.
             Self::ReduceRows { members, len, lanes, totals } => match lanes {
@@ -71,9 +86,17 @@ fn add_rows<T: Pod>(running: &mut [T], members: &[T], join: impl Fn(T, T) -> T) 
 /// Leaves the total first. One without a neighbour stays as it is, as it would beside a zero.
 #[inline(always)]
 fn reduce<T: Pod>(running: &mut [T], join: impl Fn(T, T) -> T) {
+    const BLOCK: usize = 16;
     let mut len = running.len();
     while len > 1 {
-        for pair in 0..len / 2 {
+        // Working on a copy of a block shows the compiler that it may vectorise.
+        for block in 0..len / (2 * BLOCK) {
+            let pairs: [T; 2 * BLOCK] = running.as_chunks().0[block];
+            for (pair, to) in running.as_chunks_mut::<BLOCK>().0[block].iter_mut().enumerate() {
+                *to = join(pairs[2 * pair], pairs[2 * pair + 1]);
+            }
+        }
+        for pair in len / (2 * BLOCK) * BLOCK..len / 2 {
             running[pair] = join(running[2 * pair], running[2 * pair + 1]);
         }
         if len % 2 == 1 {

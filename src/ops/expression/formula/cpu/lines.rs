@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::pass::{Pass, Source};
+use super::pass::Pass;
+use super::source::Source;
 use crate::codegen::{Machine, STRIP};
 use crate::data::Column;
 use crate::ops::expression::Axis;

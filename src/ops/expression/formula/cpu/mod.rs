@@ -1,14 +1,16 @@
 //! A formula on the CPU, as a few passes of vectorised code, with its totals in the kernel's order.
 
+mod direct;
 mod elements;
 mod joins;
 mod lines;
 mod pass;
+mod source;
 
 use smallvec::SmallVec;
 
 pub(super) use self::pass::Pass;
-use self::pass::Source;
+use self::source::Source;
 use super::{Formula, Phase, Product, Work};
 use crate::data::{Column, Spec, Value};
 use crate::error::Cause;

@@ -1,5 +1,7 @@
 //! Dividing a formula into passes, each of which is one tape that runs over the elements, the lines, or once.
 
+use super::direct;
+use super::source::Source;
 use crate::codegen::{Emitter, Machine, Position, Recorder, Register, Tape, Type};
 use crate::data::DType;
 use crate::error::{Cause, Number};
@@ -7,34 +9,13 @@ use crate::ops::expression::Axis;
 use crate::ops::expression::formula::term::{Emitted, Outputs, TotalTerm};
 use crate::ops::expression::formula::{Check, Formula, Phase, Term, Work};
 
-/// An array that a tape reads.
-#[derive(Clone, Copy)]
-pub(super) enum Source {
-    /// A term's values.
-    Term(usize),
-    /// By term, the first word of each last running total.
-    Total(usize),
-    /// By port, an array that is looked up in.
-    Table(usize),
-}
-
-impl Source {
-    pub fn number(self) -> usize {
-        match self {
-            Self::Term(term) => 3 * term,
-            Self::Total(term) => 3 * term + 1,
-            Self::Table(port) => 3 * port + 2,
-        }
-    }
-}
-
 pub(super) struct Failure {
     pub check: usize,
     pub entry: usize,
     pub cause: Cause,
 }
 
-/// Its tape's outputs are the terms to store, then the three arguments of each check, and then the words of each total.
+/// Its tape's outputs are the terms to store, then the three arguments of each check, and then the words of its totals.
 #[derive(Debug)]
 pub(in super::super) struct Pass {
     pub(super) phase: Phase,
@@ -43,6 +24,8 @@ pub(in super::super) struct Pass {
     /// With each one's number, and the types of its value and its limit.
     checks: Vec<(usize, Check, [DType; 2])>,
     pub(super) totals: Vec<TotalTerm>,
+    /// How many of the totals, from the first, are on the tape. The others are [direct].
+    pub(super) taped: usize,
 }
 
 impl Pass {
@@ -70,13 +53,14 @@ impl Pass {
     }
 
     /// `None` if it would have nothing to do.
-    fn new(formula: &Formula, phase: Phase, outputs: Outputs, totals: Vec<TotalTerm>) -> Option<Self> {
+    fn new(formula: &Formula, phase: Phase, outputs: Outputs, mut totals: Vec<TotalTerm>) -> Option<Self> {
+        totals.sort_by_key(|&total| direct::suits(formula, total));
+        let taped = totals.partition_point(|&total| !direct::suits(formula, total));
         let (terms, recorder) = (&formula.terms, Recorder::default());
-        let is_in_memory =
-            |term: usize| matches!(terms[term].work, Work::Operand(_) | Work::Size(..) | Work::Product(_));
-        let stored = outputs.results.iter().map(|&(_, term)| term).filter(|&term| !is_in_memory(term));
+        let stored = outputs.results.iter().map(|&(_, term)| term).filter(|&term| !terms[term].work.is_in_memory());
         let stores = Vec::from_iter(stored.map(|term| (term, terms[term].dtype)));
-        let wanted = Vec::from_iter(outputs.terms().into_iter().chain(totals.iter().flat_map(|total| total.arguments)));
+        let wanted =
+            Vec::from_iter(outputs.terms().into_iter().chain(totals[..taped].iter().flat_map(|total| total.arguments)));
         let emitted = record(&recorder, formula, phase, &wanted);
 
         let mut registers = Vec::from_iter(stores.iter().map(|&(term, _)| emitted.bits(term)));
@@ -85,8 +69,15 @@ impl Pass {
             registers.extend([emitted[is_bad], emitted.bits(value), emitted.bits(limit)]);
             (number, check, [terms[value].dtype, terms[limit].dtype])
         }));
-        registers.extend(totals.iter().flat_map(|&total| emitted.member(total)));
-        (!registers.is_empty()).then(|| Self { phase, tape: recorder.finish(&registers), stores, checks, totals })
+        registers.extend(totals[..taped].iter().flat_map(|&total| emitted.member(total)));
+        (!registers.is_empty() || !totals.is_empty()).then(|| Self {
+            phase,
+            tape: recorder.finish(&registers),
+            stores,
+            checks,
+            totals,
+            taped,
+        })
     }
 
     /// The first failure among the elements that the machine has just run, which start at `first`.
@@ -101,10 +92,10 @@ impl Pass {
         })
     }
 
-    /// Calls `take` with each total's index, and with the running totals of the elements that the machine has just run.
+    /// Calls `take` with each taped total's index, and with the running totals of the elements that the machine has just run.
     pub(super) fn each_total(&self, machine: &Machine<'_>, mut take: impl FnMut(usize, &[u64])) {
         let mut output = self.stores.len() + 3 * self.checks.len();
-        for (index, total) in self.totals.iter().enumerate() {
+        for (index, total) in self.totals[..self.taped].iter().enumerate() {
             match total.join().words() {
                 1 => take(index, machine.output(output)),
                 _ => {

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::is_batch;
-use crate::data::{Encoding, Spec, Value};
+use crate::data::{DType, Encoding, Spec, Value};
 use crate::error::{Cause, Fault};
 use crate::kernels::{Count, Weights};
 use crate::launch::{DeviceValue, Length};
@@ -62,8 +62,13 @@ impl<'a> HostWeights<'a> {
         Ok(weights)
     }
 
+    #[inline]
     fn value(&self, i: usize) -> f64 {
-        self.encoding.decode(self.encoding.read(self.bytes, i)).nearest()
+        match self.encoding.dtype {
+            DType::F32 => f32::from_le_bytes(self.bytes.as_chunks().0[i]).into(),
+            DType::F64 => f64::from_le_bytes(self.bytes.as_chunks().0[i]),
+            _ => self.encoding.decode(self.encoding.read(self.bytes, i)).nearest(),
+        }
     }
 
     /// The bits that the number of categories takes.

@@ -1,0 +1,85 @@
+//! The commonest totals of an array in memory, each as one loop. A tape would take several, and these do so little
+//! for each element that it shows.
+
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use multiversion::multiversion;
+
+use super::source::Source;
+use crate::data::{DType, Real};
+use crate::ops::expression::formula::term::TotalTerm;
+use crate::ops::expression::formula::total::Total;
+use crate::ops::expression::formula::{Formula, Phase, Term, Work};
+use crate::ops::support::Ranking;
+
+/// Whether [`add`] can take this total of a whole array.
+pub(super) fn suits(formula: &Formula, TotalTerm { total, arguments, dtype, .. }: TotalTerm) -> bool {
+    let [first, second] = arguments.map(|argument| formula.terms[argument]);
+    let is_array = |term: Term| term.phase == Phase::Each && term.work.is_in_memory();
+    formula.lines.is_none()
+        && is_array(first)
+        && match (total, dtype) {
+            (Total::IntegerSum, DType::Bool)
+            | (Total::Sum, DType::F32 | DType::F64)
+            | (Total::Greatest, DType::F32) => true,
+            (Total::Dot, DType::F32 | DType::F64) => is_array(second),
+            (Total::ArgMax | Total::ArgMin, DType::F32) => matches!(second.work, Work::Index),
+            _ => false,
+        }
+}
+
+/// Adds a strip of elements to their running totals: one each if the total needs its order, and otherwise one for all.
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2"))]
+pub(super) fn add(total: TotalTerm, sources: &[&[u8]], elements: Range<usize>, running: &mut [u64]) {
+    let width = total.dtype.size();
+    let argument =
+        |i: usize| &sources[Source::Term(total.arguments[i]).number()][elements.start * width..elements.end * width];
+    let ranking = Ranking::of(DType::F32);
+    match (total.total, total.dtype) {
+        (Total::IntegerSum, _) => running[0] += u64::from(argument(0).iter().map(|&flag| u16::from(flag)).sum::<u16>()),
+        (Total::Sum, DType::F32) => add_terms::<f32>(running, argument(0), None),
+        (Total::Sum, _) => add_terms::<f64>(running, argument(0), None),
+        (Total::Dot, DType::F32) => add_terms::<f32>(running, argument(0), Some(argument(1))),
+        (Total::Dot, _) => add_terms::<f64>(running, argument(0), Some(argument(1))),
+        (Total::Greatest, _) => {
+            let mut best = 0;
+            for &bits in cast_slice::<_, u32>(argument(0)) {
+                best = best.max(ranking.rank(bits.into()) as u32);
+            }
+            running[0] = running[0].max(best.into());
+        }
+        (Total::ArgMax | Total::ArgMin, _) => {
+            let flips = if total.total == Total::ArgMin { u32::MAX } else { 0 };
+            let merits =
+                cast_slice::<_, u32>(argument(0)).iter().map(|&bits| ranking.sorting_rank(bits.into()) as u32 ^ flips);
+            let mut best = 0;
+            for merit in merits.clone() {
+                best = best.max(merit);
+            }
+            // These are the words of `Total::member`. Few strips have a new best, so few are searched.
+            let word = |index: usize| u64::from(best) << 32 | u64::from(!(index as u32));
+            if word(elements.start) > running[0] {
+                let place = merits.clone().position(|merit| merit == best).expect("one is the best");
+                running[0] = running[0].max(word(elements.start + place));
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn add_terms<T: Real>(running: &mut [u64], x: &[u8], y: Option<&[u8]>) {
+    let terms = cast_slice_mut::<_, f64>(running).iter_mut().zip(cast_slice::<_, T>(x));
+    match y {
+        None => {
+            for (sum, x) in terms {
+                *sum += x.widen();
+            }
+        }
+        Some(y) => {
+            for ((sum, x), y) in terms.zip(cast_slice::<_, T>(y)) {
+                *sum += x.widen() * y.widen();
+            }
+        }
+    }
+}
