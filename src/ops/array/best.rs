@@ -5,7 +5,7 @@ use crate::abi;
 use crate::data::DType;
 use crate::kernels::{BestArgs, Ranked, by_width};
 use crate::ops::support::prelude::*;
-use crate::ops::support::{HostKeys, Ranking, bits_of, join_pieces};
+use crate::ops::support::{HostKeys, join_pieces};
 
 /// Its operands are ascending rows, as many integers or floats, and how many of each row's to flag. It ranks them as
 /// `top_k` does.
@@ -45,19 +45,21 @@ impl Operation for FlagBest {
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let (rows, values, k) = (HostKeys::of(&node.inputs[0]), node.column(1), node.column(2).as_slice::<u32>()[0]);
-        let (ranking, flips) = (Ranking::of(values.dtype()), SortOrder::Descending.flips(values.dtype()));
-        let bits = bits_of(values);
         let flags = join_pieces(rows.len(), rows.len(), &|range| {
-            let (mut flags, mut keyed) = (Vec::with_capacity(range.len()), Vec::new());
-            for start in range.filter(|&i| rows.starts_run(i)) {
-                let run = &bits[start..rows.run_end(start)];
+            // A piece has the runs that start in it.
+            let [first, end] = [range.start, range.end].map(|i| if i == 0 { 0 } else { rows.run_end(i - 1) });
+            let (mut ranks, mut flags, mut keyed) = (vec![0; end - first], vec![false; end - first], Vec::new());
+            SortOrder::Descending.read_ranks(values, first, &mut ranks);
+            let mut start = 0;
+            while start < ranks.len() {
+                let run = start..rows.run_end(first + start) - first;
                 keyed.clear();
-                keyed.extend(run.iter().map(|&bits| ranking.sorting_rank(bits) ^ flips).zip(flags.len()..));
+                keyed.extend(ranks[run.clone()].iter().copied().zip(run.clone()));
                 if run.len() > k as usize {
                     keyed.select_nth_unstable(k as usize);
                 }
-                flags.resize(flags.len() + run.len(), false);
                 keyed.iter().take(k as usize).for_each(|&(_, place)| flags[place] = true);
+                start = run.end;
             }
             Ok(smallvec![flags.into()])
         });

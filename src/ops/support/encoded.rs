@@ -94,10 +94,3 @@ pub(crate) fn read_bits(column: &Column, first: usize, bits: &mut [u64]) {
     }
     [read::<u8>, read::<u16>, read::<u32>, read::<u64>][column.dtype().size().ilog2() as usize](column, first, bits);
 }
-
-/// Each element's bits.
-pub(crate) fn bits_of(column: &Column) -> Vec<u64> {
-    let mut bits = vec![0; column.len()];
-    read_bits(column, 0, &mut bits);
-    bits
-}
