@@ -38,11 +38,11 @@ class Row:
         return best / value if best and value else None
 
 
-def read_rows(path: Path) -> list[Row]:
+def read_rows(paths: list[Path]) -> list[Row]:
     """Group the results by id, in order of first appearance."""
     rows: dict[str, Row] = {}
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        for line in csv.DictReader(file, delimiter="\t"):
+    for path in paths:
+        for line in csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines(), delimiter="\t"):
             row, value = rows.setdefault(line["id"], Row(line["id"])), float(line["value"])
             match line["who"]:
                 case "sparsedag":
@@ -136,15 +136,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, help="the benchmark's results.tsv")
     parser.add_argument("svg", type=Path, nargs="?", help="the chart to write")
+    parser.add_argument("--also", type=Path, action="append", default=[], help="more results, in the same form")
     parser.add_argument("--table", action="store_true", help="print a Markdown table")
     args = parser.parse_args()
     if not (args.svg or args.table):
         parser.error("name a chart to write, or ask for --table")
 
     try:
-        rows = read_rows(args.results)
+        rows = read_rows([args.results, *args.also])
     except (OSError, KeyError, TypeError, ValueError) as error:
-        parser.error(f"cannot read the columns id, who, value and p99 from {args.results}: {error}")
+        parser.error(f"cannot read the columns id, who, value and p99 from the results: {error}")
     if args.svg:
         args.svg.write_text("\n".join(chart(rows)) + "\n", encoding="utf-8")
     if args.table:

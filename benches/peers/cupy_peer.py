@@ -123,16 +123,6 @@ def square_mib(folder: str) -> float:
     return peak / 2**20
 
 
-def triangles(folder: str) -> Trial[int]:
-    """Form the whole product, since cuSPARSE takes no mask."""
-    workload = Workload(folder)
-    upper = csr(workload, "matrix")
-    return (
-        lambda: int((upper @ upper).multiply(upper).data.sum(dtype=np.float64)),
-        lambda found: workload.expect({"triangles": found}),
-    )
-
-
 def spmm(folder: str) -> Trial[Array]:
     """Keep the dense matrices column-major, as CuPy wants them."""
     workload = Workload(folder)
@@ -169,7 +159,6 @@ if __name__ == "__main__":
         "rows": partial(select, induced=False),
         "subgraph": partial(select, induced=True),
         "square": square,
-        "triangles": triangles,
         "spmm": spmm,
     }
     serve(cases, finish=cupy.cuda.runtime.deviceSynchronize, gauges={"square-mib": square_mib})

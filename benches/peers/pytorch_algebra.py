@@ -73,6 +73,11 @@ def conjugate_gradient_step(folder: str, *, capture: bool) -> Trial[float]:
     return work, lambda found: expect_close(found, (b - squares / torch.dot(b, product) * product).norm(), 1e-12)
 
 
+def sort(length: str) -> Trial[Tensor]:
+    x = torch.rand(int(length), device=DEVICE)
+    return lambda: torch.sort(x)[1], lambda order: require((x[order].diff() >= 0).all(), "wrong result")
+
+
 def top_k(folder: str) -> Trial[Tensor]:
     values = upload(Workload(folder), "values")
     expected = values.sort(descending=True).values[:100]
@@ -113,6 +118,7 @@ CASES: dict[str, Case] = {
     "dot": dot,
     "cg-step": partial(conjugate_gradient_step, capture=False),
     "cg-step-captured": partial(conjugate_gradient_step, capture=True),
+    "sort": sort,
     "topk": top_k,
     "scatter": partial(scatter, repeatable=True),
     "scatter-atomics": partial(scatter, repeatable=False),

@@ -11,11 +11,9 @@ from torch import Tensor
 from harness import Case, Trial, Workload, require, serve
 from pytorch_algebra import captured
 from pytorch_peer import DEVICE, csr, upload
-from pytorch_products import Adjacency
 
 MOST_PASSES = 10_000
 DAMPING, RANK_TOLERANCE, RESIDUAL_TOLERANCE = 0.85, 1e-6, 1e-8
-UNREACHED = -1
 
 
 def looped(step: Callable[[], Tensor], is_done: Callable[[float], bool], *, capture: bool) -> Callable[[], int]:
@@ -114,70 +112,15 @@ def conjugate_gradient(folder: str, *, capture: bool) -> Trial[int]:
     return work, verify
 
 
-def search_workload(folder: str) -> tuple[Adjacency, int, Callable[[Tensor], None]]:
-    """Return the graph, the source, and the check of the levels."""
-    workload = Workload(folder)
-    edges, expected = Adjacency(workload.beside(workload.name.rpartition("-")[2])), upload(workload, "levels")
-    return edges, workload.facts["source"], lambda found: require(torch.equal(found, expected), "wrong levels")
-
-
-def search_by_products(folder: str, *, capture: bool) -> Trial[Tensor]:
-    """Multiply the whole symmetric pattern by the frontier. No size varies, so a step can be captured."""
-    edges, source, verify = search_workload(folder)
-    ones, shape = torch.ones(len(edges.cols), device=DEVICE), (edges.order, edges.order)
-    pattern = torch.sparse_csr_tensor(edges.offsets, edges.cols, ones, shape, check_invariants=False)
-    frontier, arriving = (torch.zeros(edges.order, device=DEVICE) for _ in range(2))
-    levels = torch.zeros(edges.order, dtype=torch.int32, device=DEVICE)
-    depth = torch.zeros((), dtype=torch.int32, device=DEVICE)
-
-    def step() -> Tensor:
-        is_new = (torch.mv(pattern, frontier, out=arriving) > 0).logical_and_(levels == UNREACHED)
-        torch.where(is_new, depth.add_(1), levels, out=levels)
-        frontier.copy_(is_new)
-        return is_new.any()
-
-    loop = looped(step, lambda goes_on: not goes_on, capture=capture)
-
-    def work() -> Tensor:
-        levels.fill_(UNREACHED)[source].zero_()
-        frontier.zero_()[source].fill_(1)
-        depth.zero_()
-        loop()
-        return levels
-
-    return work, verify
-
-
-def search_by_frontier(folder: str) -> Trial[Tensor]:
-    """Follow only the frontier's edges. Their number varies, so a step cannot be captured."""
-    edges, source, verify = search_workload(folder)
-    start = torch.tensor([source], device=DEVICE)
-    levels = torch.zeros(edges.order, dtype=torch.int32, device=DEVICE)
-
-    def work() -> Tensor:
-        levels.fill_(UNREACHED)[source].zero_()
-        frontier, depth = start, 0
-        while len(frontier):
-            ends = edges.cols.index_select(0, edges.entries_of(frontier)[1])
-            is_reached = torch.zeros(edges.order, dtype=torch.bool, device=DEVICE).index_fill_(0, ends.long(), 1)
-            frontier, depth = is_reached.logical_and_(levels == UNREACHED).nonzero().view(-1), depth + 1
-            levels.index_fill_(0, frontier, depth)
-        return levels
-
-    return work, verify
-
-
 STEPPED: dict[str, Callable[..., Trial[Any]]] = {
     "count": partial(counting, tested=True),
     "count-untested": partial(counting, tested=False),
     "pagerank": pagerank,
     "cg": conjugate_gradient,
-    "bfs": search_by_products,
 }
 CASES: dict[str, Case] = {
     **{name: partial(case, capture=False) for name, case in STEPPED.items()},
     **{f"{name}-captured": partial(case, capture=True) for name, case in STEPPED.items()},
-    "bfs-frontier": search_by_frontier,
 }
 
 if __name__ == "__main__":

@@ -117,15 +117,6 @@ def square_mib(folder: str) -> float:
     return float(torch.cuda.max_memory_allocated() - before) / 2**20
 
 
-def triangles(folder: str) -> Trial[int]:
-    workload = Workload(folder)
-    upper = csr(workload, "matrix")
-    return (
-        lambda: int(((upper @ upper) * upper).values().sum(dtype=torch.float64)),
-        lambda found: workload.expect({"triangles": found}),
-    )
-
-
 def expect_product(workload: Workload, values: Tensor) -> None:
     workload.expect({"product": checksum(values.reshape(-1).view(torch.int32))})
 
@@ -152,7 +143,6 @@ CASES: dict[str, Case] = {
     "subgraph": partial(select, induced=True),
     "sample": sample,
     "square": square,
-    "triangles": triangles,
     "spmm": partial(spmm, in_place=False),
     "spmm-in-place": partial(spmm, in_place=True),
     "sddmm": partial(sddmm, in_place=False),

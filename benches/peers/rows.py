@@ -96,9 +96,9 @@ def products(*cases: str) -> Peer:
     return Peer("pytorch", PYTORCH_PRODUCTS, list(cases))
 
 
-def loops(case: str, *other_eager_cases: str) -> list[Peer]:
+def loops(case: str) -> list[Peer]:
     return [
-        Peer("pytorch", PYTORCH_LOOPS, [case, *other_eager_cases]),
+        Peer("pytorch", PYTORCH_LOOPS, [case]),
         Peer("pytorch-captured", PYTORCH_LOOPS, [f"{case}-captured"]),
     ]
 
@@ -129,7 +129,6 @@ SQUARES = [f"spgemm-{name}" for name in ("uniform-1e3", "uniform-7e5", "uniform-
 SPMM = [products("spmm", "spmm-in-place"), cupy("spmm")]
 # A host that knows the number of passes need not wait for any of them.
 COUNTING = [*loops("count"), Peer("pytorch-untested", PYTORCH_LOOPS, ["count-untested", "count-untested-captured"])]
-BFS = loops("bfs", "bfs-frontier")
 COO_SUM = coo_bytes("a", "b", "sum")
 
 ROWS = [
@@ -168,6 +167,7 @@ ROWS = [
     *(Row(f"{name}-96", 86_400_000, algebra(name), array_bytes(2 * 4)) for name in ("unit-rows", "softmax-rows")),
     Row("row-norms-30x1e6", 30_000_000, algebra("row-norms"), array_bytes(8)),
     Row("cg-step-grid32", "grid32", [Peer("pytorch", PYTORCH_ALGEBRA, ["cg-step", "cg-step-captured"])], None),
+    Row("sort-2e7", 20_700_000, algebra("sort"), array_bytes(3 * 4)),
     Row("topk-1e7", "indexed-1e7", [Peer("pytorch", PYTORCH_ALGEBRA, ["topk"])], array_bytes(4)),
     Row("scatter-1e7", "indexed-1e7", SCATTER, array_bytes(4 + 4)),
     *(Row(name, name, [products("rows"), cupy("rows")], None) for name in ("rows-rmat20", "rows-rmat20-10")),
@@ -178,14 +178,12 @@ ROWS = [
     Row("sample-rmat20", "sample-rmat20", [products("sample")], None),
     *(Row(name, name, [products("square"), cupy("square")], None) for name in SQUARES),
     *(Row(f"{name}-mib", name, [products("square-mib"), cupy("square-mib")], None) for name in SQUARES),
-    Row("triangles-rmat18", "triangles-rmat18", [products("triangles"), cupy("triangles")], None),
     *(Row(name, name, SPMM, None) for name in ("spmm-rmat20-64", "spmm-rmat20-48")),
     Row("sddmm-rmat20-64", "sddmm-rmat20-64", [products("sddmm", "sddmm-in-place")], None),
     Row("loop-pass", 1000, COUNTING, None, 1000),
     *(Row(name, name, loops("pagerank"), None) for name in ("pagerank-rmat14", "pagerank-rmat20")),
     *(Row(f"cg-{name}", name, loops("cg"), None) for name in ("grid32", "grid48", "grid64")),
     Row("cg-grid128", "grid", loops("cg"), None),
-    *(Row(name, name, BFS, None) for name in ("bfs-rmat20", "bfs-both-ways-rmat20", "bfs-grid")),
     *(Row(name, name, GRADIENT, None) for name in ("workload-gradient", "workload-gradient-hot")),
     Row("workload-streaming", "workload-streaming", [Peer("pytorch", PYTORCH_WORKLOADS, ["streaming"])], None),
     Row("workload-graph-prep", "workload-graph-prep", [Peer("pytorch", PYTORCH_WORKLOADS, ["graph-prep"])], None, 8),

@@ -7,6 +7,8 @@ from harness import Array, require
 
 # These draw other numbers than sparsedag does, so only how many there are and their size can match.
 RANDOM = {"rand", "randn", "randint", "multinomial", "multinomial_distinct", "sample_neighbours"}
+# On a GPU, PyTorch also stores zeros where only one operand has an entry.
+PADDED = {"mul", "div", "masked_inside"}
 
 
 class Entries(NamedTuple):
@@ -29,7 +31,7 @@ def digest(entries: Entries, xp: Any) -> tuple[float, float, float]:  # noqa: AN
 def compare(name: str, found: Sequence[Sequence[float]], expected: Sequence[Sequence[float]]) -> None:
     """Allow for sums in single precision. That still shows one wrong element among ten million."""
     for (count, norm, weighted), (our_count, our_norm, our_weighted) in zip(found, expected, strict=True):
-        require(count == our_count, f"it has {count} values, and sparsedag {our_count:.0f}")
+        require(count == our_count or name in PADDED, f"it has {count} values, and sparsedag {our_count:.0f}")
         tolerance = our_norm * (4 / count**0.5 if name in RANDOM else 5e-5)
         require(abs(norm - our_norm) <= tolerance, f"its norm is {norm}, and sparsedag's {our_norm}")
         require(name in RANDOM or abs(weighted - our_weighted) <= tolerance, "its values differ from sparsedag's")

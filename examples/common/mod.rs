@@ -50,7 +50,8 @@ pub fn describe(executor: &Executor, plan: &Plan) -> String {
         Backend::Cpu => format!("no launches on the CPU ({} kernels on a GPU)", summary.kernels),
         _ => format!("{} kernels in 1 graph launch", summary.kernels),
     };
-    format!("{} nodes, {} streams, {launches}", summary.nodes, summary.streams)
+    let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    format!("{}, {}, {launches}", counted(summary.nodes, "node"), counted(summary.streams, "stream"))
 }
 
 /// Reports whether a result is the one that a model in plain Rust gives.

@@ -8,8 +8,8 @@
 #include "core/load.cuh"
 
 constexpr u32 BEST_THREADS = 256;
-constexpr u32 BEST_BLOCKS_PER_SM = 6;
-constexpr u32 BEST_TILE = 2048;
+constexpr u32 BEST_BLOCKS_PER_SM = 5;
+constexpr u32 BEST_TILE = 1920;
 constexpr u32 BEST_CHUNK = 2048;
 constexpr u32 BEST_BINS = 256;
 constexpr u32 BEST_SELECTION_BYTES = 40 + 4 * BEST_BINS;
@@ -160,12 +160,26 @@ DEVICE void flag_tile(const Step&, const BestArgs& args) {
     const u32 len = args.array.len.get(), k = load_bits(args.k, 0, sizeof(u32));
     const i64 origin = i64(blockIdx.x) * BEST_TILE - SHORT_RUN;
     if (origin + SHORT_RUN >= len) return;
-#pragma unroll 3
-    for (u32 slot = threadIdx.x; slot < SLOTS; slot += BEST_THREADS) {
-        const u32 i = max(min(origin + slot, i64(len - 1)), i64(0));
-        const bool is_head = (load_global(args.rows + i) != load_global(args.rows + i - (i > 0))) | (i == 0) | (origin + slot >= len);
-        keys[slot] = selector.key_at(i), heads[slot / WARP] = __ballot_sync(ALL_LANES, is_head);
-    }
+    // Slots before the first element or after the last repeat it.
+    const u32 skipped = origin < 0 ? SHORT_RUN : 0, least = origin + skipped, held = min(len - least, SLOTS - skipped);
+    const auto load_by = [&](auto load) {
+        constexpr u32 ITEMS = SLOTS / BEST_THREADS;
+        Word elements[ITEMS];
+        u32 rows[ITEMS], before[ITEMS];
+#pragma unroll
+        for (u32 i = 0; i < ITEMS; ++i) {
+            const u32 own = least + min(remaining(skipped, threadIdx.x + i * BEST_THREADS), held - 1);
+            elements[i] = load(own), rows[i] = load_global(args.rows + own), before[i] = load_global(args.rows + remaining(1, own));
+        }
+#pragma unroll
+        for (u32 i = 0; i < ITEMS; ++i) {
+            const u32 slot = threadIdx.x + i * BEST_THREADS;
+            const bool is_head = (rows[i] != before[i]) | (slot <= skipped) | (slot - skipped >= held);
+            keys[slot] = selector.keys.of(elements[i]), heads[slot / WARP] = __ballot_sync(ALL_LANES, is_head);
+        }
+    };
+    if (args.array.width == sizeof(Word)) load_by([&](u32 i) { return load_global(static_cast<const Word*>(args.array.elements) + i); });
+    else if constexpr (sizeof(Word) == 4) load_by([&](u32 i) { return load_bits(args.array.elements, i, args.array.width); });
     __syncthreads();
 
     for (u32 slot = SHORT_RUN + threadIdx.x; slot < SHORT_RUN + BEST_TILE; slot += BEST_THREADS) {
@@ -173,15 +187,16 @@ DEVICE void flag_tile(const Step&, const BestArgs& args) {
         const u64 behind = u64(__funnelshift_l(near[-1], near[0], back)) << 32 | __funnelshift_l(near[-2], near[-1], back);
         const u64 ahead = u64(__funnelshift_rc(near[1], near[2], on)) << 32 | __funnelshift_rc(near[0], near[1], on);
         const u32 begin = slot - __clzll(behind), end = slot + (ahead ? __ffsll(ahead) : SHORT_RUN + 1);
-        const bool exists = origin + slot < len, is_long = end - begin > SHORT_RUN && k > 0;
+        const bool exists = slot - skipped < held, is_long = end - begin > SHORT_RUN && k > 0;
         if (exists && !is_long) {
             const Word own = keys[slot];
             u32 better = 0;
 #pragma unroll 4
             for (u32 other = k > 0 && end - begin > k ? begin : end; other < end; ++other) {
-                better += other < slot ? keys[other] <= own : keys[other] < own;
+                if constexpr (sizeof(Word) == 4) better += (u64(keys[other]) << 32 | other) < (u64(own) << 32 | slot);
+                else better += other < slot ? keys[other] <= own : keys[other] < own;
             }
-            args.flags[origin + slot] = better < k;
+            args.flags[u32(origin) + slot] = better < k;
         }
         // No two long runs start in one warp's slots.
         const u32 starts = __ballot_sync(ALL_LANES, exists && is_long && begin == slot);

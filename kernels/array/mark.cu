@@ -10,10 +10,16 @@ struct MarkRunsArgs {
     u8* flags;
 };
 
-DEVICE void mark_runs(const Step&, const MarkRunsArgs& args) {
+// With tags it also checks the order, since it has the keys at hand.
+DEVICE void mark_runs(const Step& step, const MarkRunsArgs& args) {
     const u32 len = args.len.get();
-    fill_elements(args.flags, len, [&](u32 i) -> u8 {
-        return args.tags ? starts_intersection(args.keys, args.tags, len, i) : starts_run(args.keys, i);
+    if (!args.tags) return fill_elements(args.flags, len, [&](u32 i) -> u8 { return starts_run(args.keys, i); });
+    const auto fault_and_flag = [&](u32 i) {
+        return order_fault(args.keys, args.tags, false, i) << 1 | starts_intersection(args.keys, args.tags, len, i);
+    };
+    map_elements(len, fault_and_flag, [&](u32 i, u32 both) {
+        if (both >> 1) step.fail(i, both >> 1);
+        args.flags[i] = both & 1;
     });
 }
 

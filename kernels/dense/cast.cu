@@ -1,5 +1,5 @@
 // The conversions that formulas lack: to and from 8-bit floats and complex types, and between wrapping integers.
-#include "core/encoding.cuh"
+#include "support/encoding.cuh"
 
 struct CastArgs {
     Scalar from;  // An array is passed as the address of a computed scalar is.

@@ -1,5 +1,5 @@
 // Counts the rows of a reshaped array. Its elements stay where they are.
-#include "core/encoding.cuh"
+#include "support/encoding.cuh"
 
 struct CountRowsArgs {
     Count elements;

@@ -1,7 +1,7 @@
 // What the kernels share that make an array out of a few scalars.
 #pragma once
 
-#include "core/encoding.cuh"
+#include "support/encoding.cuh"
 #include "core/indices.cuh"
 
 // It holds the values of every integer type, and their differences.

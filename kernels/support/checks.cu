@@ -27,13 +27,8 @@ struct CheckOrderArgs {
 };
 
 DEVICE void order(const Step& step, const CheckOrderArgs& args) {
-    check_each(step, args.len.get(), [&](u32 i) -> u32 {
-        if (i == 0) return 0;
-        const u64 previous = args.keys[i - 1], key = args.keys[i];
-        if (previous != key) return previous > key ? FAULT_UNSORTED : 0;
-        if (args.unique) return FAULT_DUPLICATE;
-        return args.tags && args.tags[i - 1] > args.tags[i] ? FAULT_TAG_ORDER : 0;
-    }, [](u32) { return Excess{}; });
+    const auto fault_of = [&](u32 i) { return order_fault(args.keys, args.tags, args.unique, i); };
+    check_each(step, args.len.get(), fault_of, [](u32) { return Excess{}; });
 }
 
 struct CheckEntriesArgs {

@@ -1,5 +1,5 @@
 //! How each element type stores a real number, as data: one routine then converts between any two types.
-//! `kernels/core/encoding.cuh` is its twin: the two agree to the bit.
+//! `kernels/support/encoding.cuh` is its twin: the two agree to the bit.
 
 use super::{DType, NarrowFloat};
 

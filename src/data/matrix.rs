@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use super::{Bound, Csc, Csr, Data, Element, Host, Kind, Prepared, Spec, Value, Wrapper, container};
+use super::{Bound, Data, Element, Host, Kind, Spec, Value, Wrapper, container};
 use crate::error::{Cause, Excess, Fault, Result};
 
 container! {
@@ -16,28 +16,18 @@ container! {
     Coo
 }
 
-/// A matrix that can multiply a vector: a [`Sparse`] one, or a [`Prepared`].
+/// A matrix that can multiply a vector: a [`Sparse`] one, or a [`Prepared`](crate::Prepared).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a sparse matrix",
     note = "the formats are `Triplets`, `Coo`, `Csr`, `Csc` and `Prepared`",
     note = "for a `Host`, pass the container inside it: `&*host`"
 )]
 pub trait Matrix: Data {
-    /// What [`by_rows`](crate::Graph::by_rows) makes of it, with values of type `U`: a [`Csr`], unless it is prepared.
+    /// What [`by_rows`](crate::Graph::by_rows) makes of it, with values of type `U`: a [`Csr`](crate::Csr), unless it is prepared.
     type ByRows<U: Element>: Matrix<Element = U>;
 }
 
-macro_rules! matrices {
-    ($($name:ident: $by_rows:ident),*) => {$(
-        impl<T: Element> Matrix for $name<T> {
-            type ByRows<U: Element> = $by_rows<U>;
-        }
-    )*};
-}
-
-matrices!(Triplets: Csr, Coo: Csr, Csr: Csr, Csc: Csr, Prepared: Prepared);
-
-/// A sparse matrix in any format: [`Triplets`], [`Coo`], [`Csr`] or [`Csc`].
+/// A sparse matrix in any format: [`Triplets`], [`Coo`], [`Csr`](crate::Csr) or [`Csc`](crate::Csc).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a sparse matrix",
     note = "the formats are `Triplets`, `Coo`, `Csr` and `Csc`; `to_csr` converts a `Prepared`",

@@ -1,4 +1,4 @@
-//! The bits of floats narrower than `f64`. `kernels/core/encoding.cuh` is its twin: the two agree to the bit.
+//! The bits of floats narrower than `f64`. `kernels/support/encoding.cuh` is its twin: the two agree to the bit.
 
 use super::number::power_of_two;
 

@@ -10,7 +10,10 @@
 //!
 //! Only a GPU slices a matrix, and only if a sample shows that it pays. Either backend reads both forms.
 
-use super::{Bound, Column, Contents, Csr, Element, Host, Kind, Real, Spec, Value, Wrapper, container};
+use super::{
+    Bound, Column, Contents, Coo, Csc, Csr, Element, Host, Kind, Matrix, Real, Spec, Triplets, Value, Wrapper,
+    container,
+};
 use crate::abi;
 
 const GROUP: usize = abi::FOLD_WIDTH as usize;
@@ -128,3 +131,13 @@ fn placed(elements: &Column, places: &[u32]) -> Column {
     }
     moved
 }
+
+macro_rules! matrices {
+    ($($name:ident: $by_rows:ident),*) => {$(
+        impl<T: Element> Matrix for $name<T> {
+            type ByRows<U: Element> = $by_rows<U>;
+        }
+    )*};
+}
+
+matrices!(Triplets: Csr, Coo: Csr, Csr: Csr, Csc: Csr, Prepared: Prepared);

@@ -193,7 +193,7 @@ fn names_stay_text_in_dot() {
 
 async fn the_schedule_draws_its_streams_and_events(rig: Rig) {
     let mut graph = Graph::new();
-    let [a, b] = ["a", "b"].map(|name| graph.input::<Triplets<f32>>(name, Bound::new((100, 100), 10_000)));
+    let [a, b] = ["a", "b"].map(|name| graph.input::<Triplets<f32>>(name, Bound::new((100, 100), 8000)));
     let sum = graph.add(a, b).unwrap();
     graph.output("sum", sum).unwrap();
     let expected = r#"digraph schedule {

@@ -103,11 +103,6 @@ async fn peak_bytes(executor: &Executor, run: Run) -> (usize, usize) {
 
 async fn triangles(session: &mut Session, id: &str, upper: &System) {
     let expected = Model::new(upper.order, &upper.matrix).closed_paths();
-    session.save(id, &|folder: &mut Folder| {
-        folder.fact("order", upper.order.into());
-        folder.fact("triangles", expected);
-        folder.matrix("matrix", &upper.matrix, upper.order)
-    });
     let mut graph = Resident::new(&session.executor);
     let upper = graph.matrix(&csr(upper.order, &upper.matrix)).await;
     let closed = graph.matmul_masked(upper, upper, Semiring::PlusTimes, upper, Keep::Inside).unwrap();

@@ -11,7 +11,6 @@ use sparsedag::{Bound, Element, Scalar};
 use super::loops::measure;
 use super::model::Model;
 use super::{GRID128, RMAT20, grid128, rmat20};
-use crate::common::save::Folder;
 use crate::common::workloads::{System, Triplets};
 use crate::resident::Resident;
 use crate::session::{Session, csr, time};
@@ -67,10 +66,6 @@ impl<T: Element + Default + Into<f64>> Network<'_, T> {
     async fn levels(&self, session: &mut Session, both_ways: bool) {
         let Some(id) = self.wanted_id(session, if both_ways { "bfs-both-ways" } else { "bfs" }) else { return };
         let expected = self.model().levels(self.source);
-        session.save(&id, &|folder: &mut Folder| {
-            folder.fact("source", self.source.into());
-            folder.array("levels", &expected)
-        });
         let mut graph = Resident::new(&session.executor);
         let edges = graph.matrix(&csr(self.order, self.matrix)).await;
         let source = graph.given(&Scalar::new(self.source), Bound::SCALAR).await;

@@ -65,6 +65,6 @@ DEVICE void find(const Step&, const FindStraddlersArgs& args) {
     KERNEL(joint_histogram_##Key, JointHistogramArgs, HISTOGRAM_THREADS, HISTOGRAM_BLOCKS_PER_SM, histogram<Key>) \
     KERNEL(joint_pass4_##Key, JointPassArgs, SORT_THREADS, SORT_BLOCKS_PER_SM, first_pass<Key, u32>)              \
     KERNEL(joint_pass8_##Key, JointPassArgs, SORT_THREADS, SORT_BLOCKS_PER_SM, first_pass<Key, u64>)              \
-    INDEX_KERNEL(find_straddlers_##Key, FindStraddlersArgs, find<Key>)
+    KERNEL(find_straddlers_##Key, FindStraddlersArgs, INDEX_THREADS, 2 * INDEX_BLOCKS_PER_SM, find<Key>)
 JOINT(u32)
 JOINT(u64)

@@ -4,9 +4,10 @@
 // pause, and the next launch carries on. src/ops/sparse/graph/traversal/ says why the order of work changes no result.
 #pragma once
 
-#include "core/crew.cuh"
+#include "sparse/graph/crew.cuh"
 #include "sparse/graph/frontier.cuh"
 #include "sparse/graph/offer.cuh"
+#include "support/shares.cuh"
 
 constexpr u32 TRAVERSAL_THREADS = 1024;
 // A longer row is cut into chunks of this many edges, for the whole crew.
@@ -97,7 +98,7 @@ struct Worker {
 
     // Expands the pile's vertices that are within the window, and then for some steps those that they reach.
     DEVICE void push() {
-        Shares shares(crew, round.pending, FEWEST_VERTICES_A_WARP);
+        Shares shares(crew.warp(), crew.warps(), round.pending, FEWEST_VERTICES_A_WARP);
         for (u32 steps = 0; shares.remain() || (frontier.has_chased() && steps++ < CHASE_STEPS);) {
             const bool is_from_pile = shares.remain();
             Keyed<Key> own{};
@@ -154,7 +155,7 @@ struct Worker {
 
     DEVICE void take_chunks(u32 count) {
         const u32* offsets = round.pulls ? args.incoming.offsets : args.outgoing.offsets;
-        for (Shares shares(crew, count, 1); shares.remain(); shares.advance()) {
+        for (Shares shares(crew.warp(), crew.warps(), count, 1); shares.remain(); shares.advance()) {
             Chunk chunk{};
             u32 len = 0;
             Key key = 0;

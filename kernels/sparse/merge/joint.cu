@@ -33,30 +33,35 @@ DEVICE bool is_kept(const RunsArgs& args, Run run) {
     return args.keep & (run.a_len() ? (run.b_len() ? KEEP_BOTH : KEEP_ONLY_A) : KEEP_ONLY_B);
 }
 
-// A block's entries in shared memory, in order.
+// A block's entries in shared memory, in order. The values follow the keys, so those can be read a little past their end.
 template <class Key, class Bits>
 struct Window {
     Key* keys;
     Bits* values;
     u32 len;
 
-    DEVICE Key key_at(u32 rank) const { return keys[rank] & ~SECOND_TAG<Key>; }
-    DEVICE bool starts_run(u32 rank) const { return rank < len && (rank == 0 || key_at(rank) != key_at(rank - 1)); }
+    DEVICE bool starts_run(u32 rank) const { return (rank < len) & ((rank == 0) | ((keys[rank] ^ keys[rank - (rank > 0)]) << 1 != 0)); }
 
     DEVICE Run run_from(u32 rank) const {
-        const auto is_in_run = [&, key = key_at(rank)](u32 later) { return later < len && key_at(later) == key; };
-        const auto is_first = [&](u32 own) { return keys[own] < SECOND_TAG<Key>; };
-        if (!is_in_run(rank + 1)) return {rank, rank + is_first(rank), rank + 1};
-        if (!is_in_run(rank + 2)) return {rank, rank + is_first(rank) + is_first(rank + 1), rank + 2};
-        const u32 end = gallop(rank + 3, len, is_in_run);
-        return {rank, partition_point(rank, end, is_first), end};
+        const Key own = keys[rank], next = keys[rank + 1], after = keys[rank + 2];
+        const bool is_alone = (rank + 1 >= len) | ((own ^ next) << 1 != 0);
+        const bool is_pair = (rank + 1 < len) & (own + SECOND_TAG<Key> == next) & ((rank + 2 >= len) | (next != after));
+        if (is_alone | is_pair) return {rank, rank + (own < SECOND_TAG<Key>), rank + 1 + is_pair};
+        const u32 end = gallop(rank + 2, len, [&](u32 later) { return (keys[later] ^ own) << 1 == 0; });
+        return {rank, partition_point(rank, end, [&](u32 other) { return keys[other] < SECOND_TAG<Key>; }), end};
     }
 
-    // The whole warp calls it, each lane with a range of its own, which may be empty.
+    // Leaves a run's result in its first value. The whole warp calls it, each lane with a run of its own or an empty one.
     template <class T>
-    DEVICE T sum(u32 first, u32 count) const {
-        const T* own = reinterpret_cast<const T*>(values);
-        return fold_each(REDUCE_SUM, first, count, [own](u32 i) { return own[i]; });
+    DEVICE void combine_run(const Step& step, u32 op, Run run) const {
+        T* own = reinterpret_cast<T*>(values);
+        T a = run.a_len() ? own[run.begin] : T{}, b = run.b_len() ? own[run.split] : T{};
+        if (__any_sync(ALL_LANES, (run.a_len() | run.b_len()) > 1)) {
+            const auto value_at = [own](u32 rank) { return own[rank]; };
+            a = fold_each(REDUCE_SUM, run.begin, run.a_len(), value_at), b = fold_each(REDUCE_SUM, run.split, run.b_len(), value_at);
+            __syncwarp();
+        }
+        if (run.end) own[run.begin] = combine(step, op, run.a_len(), a, run.b_len(), b, 0);
     }
 };
 
@@ -67,14 +72,20 @@ DEVICE Window<Key, Bits> sort_window(const JointMergeArgs& args, Border from, Bo
     const Bucketed& entries = args.entries;
     const Window<Key, Bits> window{reinterpret_cast<Key*>(shared), reinterpret_cast<Bits*>(reinterpret_cast<Key*>(shared) + BUCKETS_WINDOW),
                                    remaining(from.begin, to.end)};
-    const auto is_large = [&](u32 place) { return from.begin + place < from.bucket.end || from.begin + place >= to.bucket.begin; };
-    const auto key_at = [&](u32 place) { return static_cast<const Key*>(is_large(place) ? args.runs.keys.data : entries.keys) + from.begin + place; };
-    const auto value_at = [&](u32 place) { return static_cast<const Bits*>(is_large(place) ? args.runs.values : entries.values) + from.begin + place; };
+    // Large buckets lie at the window's ends, and in a buffer of their own.
+    const u32 small_begin = remaining(from.begin, from.bucket.end), smalls = remaining(small_begin, remaining(from.begin, to.bucket.begin));
+    const auto locate = [&](auto* small, const void* large) {
+        return [=, small = small + from.begin, large = decltype(small)(large) + from.begin](u32 place) {
+            return (place - small_begin < smalls ? small : large) + place;
+        };
+    };
+    const auto key_at = locate(static_cast<const Key*>(entries.keys), args.runs.keys.data);
+    const auto value_at = locate(static_cast<const Bits*>(entries.values), args.runs.values);
     const u32 held = (remaining(threadIdx.x, window.len) + BUCKETS_THREADS - 1) / BUCKETS_THREADS;
     const Bins<BUCKETS_THREADS, BUCKETS_ITEMS> bins{reinterpret_cast<u32*>(window.values), window.keys, BUCKETS_WINDOW_BITS, (1u << held) - 1};
 
     u32 ranks[BUCKETS_ITEMS];
-    if (window.len == 0 || from.bucket.end >= to.bucket.begin) {
+    if (window.len == 0 || smalls == 0) {
         bins.for_each([&](u32 i, u32 place) { ranks[i] = place; });
     } else {
         Key keys[BUCKETS_ITEMS];
@@ -101,6 +112,14 @@ DEVICE Run crossing_run(const RunsArgs& args, Border from, Border to) {
     return is_kept(args, run) ? run : Run{};
 }
 
+// As `with_number`, for the types of one width.
+template <class Bits, class Use>
+DEVICE void with_type(u32 dtype, Use use) {
+    with_number(dtype, [&](auto type) {
+        if constexpr (sizeof(type) == sizeof(Bits)) use(type);
+    });
+}
+
 template <class Key, class Bits>
 DEVICE void merge(const Step& step, const JointMergeArgs& args) {
     const RunsArgs& out = args.runs;
@@ -119,36 +138,43 @@ DEVICE void merge(const Step& step, const JointMergeArgs& args) {
         const u32 items = (window.len + BUCKETS_THREADS - 1) / BUCKETS_THREADS, first = warp_id() * items * WARP + lane_id();
         Run crossing = threadIdx.x + 1 == BUCKETS_THREADS ? crossing_run<Key>(out, borders[0], borders[1]) : Run{};
         u32 kept = 0;
-        for (u32 i = 0; i < items; ++i) {
-            const u32 rank = first + i * WARP;
-            kept |= u32(window.starts_run(rank) && (out.keep != KEEP_BOTH || is_kept(out, window.run_from(rank)))) << i;
+#pragma unroll
+        for (u32 i = 0; i < BUCKETS_ITEMS; ++i) {
+            if (i >= items) break;
+            kept |= u32(window.starts_run(first + i * WARP)) << i;
+        }
+        for (u32 left = out.keep == KEEP_BOTH ? kept : 0; left; left &= left - 1) {
+            if (!is_kept(out, window.run_from(first + (__ffs(left) - 1) * WARP))) kept ^= left & -left;
         }
         const Scanned<u32> scanned = scan_warps(warp_sum(u32(__popc(kept) + (crossing.end > 0))));
         tile.announce(scanned.total);
+
+        // The arithmetic comes before the look-back, which by then has less to wait for.
+        with_type<Bits>(args.dtype, [&](auto type) {
+#pragma unroll 1
+            for (u32 i = 0; i < items; ++i) {
+                window.template combine_run<decltype(type)>(step, out.op, kept >> i & 1 ? window.run_from(first + i * WARP) : Run{});
+            }
+        });
         const u32 position = tile.look_back(scanned.total);
         if (threadIdx.x == 0 && tile.index + 1 == tile.count) *out.out_len = position + scanned.total;
 
-        with_number(args.dtype, [&](auto type) {
-            using T = decltype(type);
-            if constexpr (sizeof(T) == sizeof(Bits)) {
-                u32 next = position + scanned.before;
-#pragma unroll 1
-                for (u32 i = 0; i < items; ++i) {
-                    const u32 lanes = __ballot_sync(ALL_LANES, kept >> i & 1), own = next + lanes_before(lanes);
-                    const Run run = kept >> i & 1 ? window.run_from(first + i * WARP) : Run{};
-                    const T a = window.template sum<T>(run.begin, run.a_len()), b = window.template sum<T>(run.split, run.b_len());
-                    if (run.end) {
-                        out.out_keys.store(own, window.key_at(run.begin));
-                        static_cast<T*>(out.out_values)[own] = combine(step, out.op, run.a_len(), a, run.b_len(), b, 0);
-                    }
-                    next += __popc(lanes);
-                }
-                if (!__any_sync(ALL_LANES, crossing.end)) return;
-                crossing.position = next;
-                if (crossing.end) out.out_keys.store(next, out.keys.as<Key>()[crossing.begin] & ~SECOND_TAG<Key>);
-                Folder<T>{step, out}.reduce(crossing);
-            }
-        });
+        u32 next = position + scanned.before;
+        const auto store_key = [&](u32 at, Key key) {
+            out.out_keys.as<u32>()[at] = u64(key & ~SECOND_TAG<Key>) >> out.out_keys.col_bits;
+            out.out_keys.cols[at] = u32(key & ~SECOND_TAG<Key>) & u32((1ull << out.out_keys.col_bits) - 1);
+        };
+#pragma unroll
+        for (u32 i = 0; i < BUCKETS_ITEMS; ++i) {
+            if (i >= items) break;
+            const u32 lanes = __ballot_sync(ALL_LANES, kept >> i & 1), own = next + lanes_before(lanes), rank = first + i * WARP;
+            if (kept >> i & 1) store_key(own, window.keys[rank]), static_cast<Bits*>(out.out_values)[own] = window.values[rank];
+            next += __popc(lanes);
+        }
+        if (!__any_sync(ALL_LANES, crossing.end)) return;
+        crossing.position = next;
+        if (crossing.end) store_key(next, out.keys.as<Key>()[crossing.begin]);
+        with_type<Bits>(args.dtype, [&](auto type) { Folder<decltype(type)>{step, out}.reduce(crossing); });
     });
 }
 

@@ -26,11 +26,33 @@ struct ChunksArgs {
     Flag lists_long_rows;
 };
 
+// A row of a mask with at most this many pairs of a position and an entry of A is summed by one thread.
+constexpr u32 TINY_MASK_PAIRS = 4;
+
+template <class Ring>
+DEVICE void sum_tiny_row(Ring ring, const ChunksArgs& args, u32 row) {
+    const Factors& factors = args.factors;
+    for (u32 entry = args.offsets[row]; entry < args.offsets[row + 1]; ++entry) {
+        SumOf<Ring> sum = ring.zero();
+        bool has_terms = false;
+        for (u32 a = factors.a.offsets[row], end = factors.a.offsets[row + 1]; a < end; ++a) {
+            const Stretch found = Stretch::of(factors, a, end).within(factors.b.cols, args.cols[entry], args.cols[entry]);
+            if (found.len()) sum = ring.plus(sum, ring.times(ring.load(factors.a.values, a), ring.load(factors.b.values, found.start))), has_terms = true;
+        }
+        ring.store(args.values, entry, sum), args.has_terms[entry] = has_terms;
+    }
+}
+
+template <class Ring>
 DEVICE void list(const Step&, const ChunksArgs& args) {
-    const u32 rows = args.factors.rows;
+    const u32 rows = args.factors.rows, *a_offsets = args.factors.a.offsets;
     for_each_index((u64(rows) + WARP - 1) / WARP * WARP, [&](u64 row) {
         const u32 len = row < rows ? args.offsets[row + 1] - args.offsets[row] : 0;
-        const u32 chunks = len && len > LONG_MASK_ROW == args.lists_long_rows ? (len - 1) / CHUNK_ENTRIES + 1 : 0;
+        const bool is_listed = len && len > LONG_MASK_ROW == args.lists_long_rows;
+        const bool is_tiny = is_listed && u64(len) * max(a_offsets[row + 1] - a_offsets[row], 1u) <= TINY_MASK_PAIRS;
+        if (is_tiny) sum_tiny_row(Ring(args.factors.semiring), args, row);
+        const u32 chunks = is_listed && !is_tiny ? (len - 1) / CHUNK_ENTRIES + 1 : 0;
+        if (!__any_sync(ALL_LANES, chunks)) return;
         const u32 through = warp_inclusive_sum(chunks);
         const u32 first = from_lane(lane_id() == WARP - 1 ? atomicAdd(args.chunks.count, through) : 0, WARP - 1);
         uint2* items = reinterpret_cast<uint2*>(args.chunks.items) + first + through - chunks;
@@ -199,10 +221,10 @@ DEVICE void sum(const Step&, const ChunksArgs& args) {
 }
 
 #define CHUNK_KERNELS(T, Ring)                                                               \
+    INDEX_KERNEL(list_chunks_##T, ChunksArgs, list<Ring>)                                    \
     KERNEL(sum_chunks_##T, ChunksArgs, CHUNK_THREADS, CHUNK_BLOCKS_PER_SM, sum<Ring, false>) \
     KERNEL(sum_masked_chunks_##T, ChunksArgs, CHUNK_THREADS, MASK_BLOCKS_PER_SM, sum<Ring, true>)
 
-INDEX_KERNEL(list_chunks, ChunksArgs, list)
 CHUNK_KERNELS(f32, Plain<f32>)
 CHUNK_KERNELS(f64, Plain<f64>)
 CHUNK_KERNELS(u64, Semiring)

@@ -1,5 +1,7 @@
 // The rows of A × B that have few terms. A warp sorts a row's terms by column and then by order, and folds each run.
+// A tiny row is left to one lane.
 #include "core/load.cuh"
+#include "support/shares.cuh"
 #include "sparse/lines.cuh"
 #include "sparse/product/wide_rows.cuh"
 
@@ -7,6 +9,7 @@ constexpr u32 SHORT_ROW_THREADS = 256;
 constexpr u32 SHORT_ROW_BLOCKS_PER_SM = 5;
 constexpr u32 ORDER_BITS = 8;
 constexpr u32 SHORT_ROW_TERMS = 1 << ORDER_BITS;
+constexpr u32 TINY_ROW_TERMS = SHORT_ROW_TERMS / 32;
 
 struct ShortRowsArgs {
     Factors factors;
@@ -118,18 +121,61 @@ struct ShortRow {
     }
 };
 
-template <class Work>
-DEVICE void for_each_row(u32 rows, Work work) {
+// A lane's columns, in order. Its elements of the warp's shared memory are WARP apart.
+struct TinyRow {
+    u32* cols;
+    u32 count = 0;
+
+    static DEVICE bool suits(const Factors& factors, u32 row) {
+        const u32 first = factors.a.offsets[row], end = factors.a.offsets[row + 1];
+        u64 terms = end - first > TINY_ROW_TERMS ? ~0u : 0;
+        for (u32 entry = first; entry < end && terms <= TINY_ROW_TERMS; ++entry) terms += Stretch::of(factors, entry, end).len();
+        return terms <= TINY_ROW_TERMS;
+    }
+
+    // Calls `add(place, a_entry, b_entry)` for each term in order. For a new column, `open(place)` comes first.
+    template <class Open, class Add>
+    DEVICE void gather(const Factors& factors, const MaskRows& excluded, u32 row, Open open, Add add) {
+        for (u32 a = factors.a.offsets[row], end = factors.a.offsets[row + 1]; a < end; ++a) {
+            const Stretch stretch = Stretch::of(factors, a, end);
+            for (u32 b = stretch.start; b < stretch.end; ++b) {
+                const u32 col = load_global(factors.b.cols + b);
+                if (excluded.has(row, col)) continue;
+                u32 place = count;
+                while (place > 0 && cols[(place - 1) * WARP] >= col) --place;
+                if (place == count || cols[place * WARP] != col) {
+                    open(place);
+                    for (u32 later = count++; later > place; --later) cols[later * WARP] = cols[(later - 1) * WARP];
+                    cols[place * WARP] = col;
+                }
+                add(place, a, b);
+            }
+        }
+    }
+};
+
+// A warp looks at a row a lane, and then goes through those that are not tiny.
+template <class Alone, class Together>
+DEVICE void for_each_row(const Factors& factors, Alone alone, Together together) {
     constexpr u32 WARPS = SHORT_ROW_THREADS / WARP;
     __shared__ u32 keys[WARPS][SHORT_ROW_TERMS];
-    for (u64 row = blockIdx.x * WARPS + warp_id(); row < rows; row += gridDim.x * WARPS) {
-        work(u32(row), ShortRow{keys[warp_id()]});
+    for (Shares shares(blockIdx.x * WARPS + warp_id(), gridDim.x * WARPS, factors.rows, 1); shares.remain(); shares.advance()) {
+        const bool is_tiny = shares.share > 1 && shares.has_item() && TinyRow::suits(factors, shares.item());
+        if (is_tiny) alone(shares.item(), TinyRow{keys[warp_id()] + lane_id()});
+        for (u32 left = __ballot_sync(ALL_LANES, shares.has_item() && !is_tiny); left; left &= left - 1) {
+            __syncwarp();
+            together(u32(shares.first) + __ffs(left) - 1, ShortRow{keys[warp_id()]});
+        }
         __syncwarp();
     }
 }
 
 DEVICE void count(const Step&, const ShortRowsArgs& args) {
-    for_each_row(args.factors.rows, [&](u32 row, ShortRow terms) {
+    const auto alone = [&](u32 row, TinyRow terms) {
+        terms.gather(args.factors, args.excluded, row, [](u32) {}, [](u32, u32, u32) {});
+        args.counts[row] = terms.count;
+    };
+    for_each_row(args.factors, alone, [&](u32 row, ShortRow terms) {
         const bool is_short = terms.gather(args.factors, row, [](u32, u32, u32) {});
         const u32 entries = is_short ? terms.for_each_run(args.excluded, row, [](u32, u32) {}) : 0;
         if (lane_id() > 0) return;
@@ -144,12 +190,22 @@ DEVICE void fill(const Step&, const ShortRowsArgs& args) {
     const Factors& factors = args.factors;
     const Ring ring(factors.semiring);
     auto& products = all_products[warp_id()];
-    for_each_row(factors.rows, [&](u32 row, ShortRow terms) {
-        const u32 first = args.offsets[row];
-        const auto multiply = [&](u32 place, u32 a, u32 b) {
-            products[place] = ring.times(ring.load(factors.a.values, a), ring.load(factors.b.values, b));
+    const auto term = [&](u32 a, u32 b) { return ring.times(ring.load(factors.a.values, a), ring.load(factors.b.values, b)); };
+    const auto alone = [&](u32 row, TinyRow terms) {
+        SumOf<Ring>* sums = products + lane_id();
+        const auto open = [&](u32 place) {
+            for (u32 later = terms.count; later > place; --later) sums[later * WARP] = sums[(later - 1) * WARP];
+            sums[place * WARP] = ring.zero();
         };
-        if (!terms.gather(factors, row, multiply)) return;
+        terms.gather(factors, args.excluded, row, open, [&](u32 place, u32 a, u32 b) { sums[place * WARP] = ring.plus(sums[place * WARP], term(a, b)); });
+        for (u32 place = 0, first = args.offsets[row]; place < terms.count; ++place) {
+            args.cols[first + place] = terms.cols[place * WARP];
+            ring.store(args.values, first + place, sums[place * WARP]);
+        }
+    };
+    for_each_row(factors, alone, [&](u32 row, ShortRow terms) {
+        const u32 first = args.offsets[row];
+        if (!terms.gather(factors, row, [&](u32 place, u32 a, u32 b) { products[place] = term(a, b); })) return;
         terms.for_each_run(args.excluded, row, [&](u32 number, u32 place) {
             const u32 col = terms.col(place);
             SumOf<Ring> sum = ring.zero();

@@ -4,7 +4,7 @@
 
 #include "sparse/product/spread.cuh"
 
-constexpr u32 WIDE_ROW_ENTRIES = 2048;
+constexpr u32 WIDE_ROW_ENTRIES = 4096;
 constexpr u32 WIDE_ROW_BYTES = 16;
 
 struct WideRow {

@@ -63,9 +63,6 @@ impl Operation for MarkRuns {
     fn lower(&self, node: &mut Lowering<'_>) {
         let (keys, tags) = (&node.inputs[0], node.inputs.get(1).map(DeviceValue::values));
         let len = node.common_length(node.inputs);
-        if self.intersections {
-            node.require_order(keys, Order::Sorted, tags);
-        }
         let flags = node.allocate(len);
         let args = MarkRunsArgs { keys: Keys::of(keys), len, tags, flags: flags.values() };
         node.launch(kernels::MARK_KEYS, node.map_grid(flags.spec.capacity), args);

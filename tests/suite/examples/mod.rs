@@ -47,7 +47,7 @@ fn the_demos_run(backend: &str) {
     let printed = outcome(example("coo_merge").args(["--backend", backend])).unwrap();
     let topics = Vec::from_iter(printed.lines().map(|line| line.split(':').next().unwrap()));
     assert_eq!(topics, ["device", "plan", "result", "time"]);
-    assert!(printed.contains("3 nodes, 2 streams") && printed.contains("10000 x 10000, 70000 entries"), "{printed}");
+    assert!(printed.contains("1 node, 1 stream,") && printed.contains("10000 x 10000, 70000 entries"), "{printed}");
     assert_eq!(printed.contains("CPU"), backend == "cpu");
 
     let folder = tempfile::tempdir().unwrap();
@@ -124,11 +124,11 @@ on_both_backends!(the_workloads_match_their_models);
 fn the_workloads_match_their_models(backend: &str) {
     for (command, plan, results, last) in [
         ("gradient_sum", "4 nodes, 4 streams", 4, "table 3: "),
-        ("gradient_sum --hot --tables 1 --workers 33 --ids 99", "1 nodes", 1, "table 0: "),
-        ("gradient_sum --tables 1 --ids 0", "1 nodes", 1, "table 0: 0 distinct"),
+        ("gradient_sum --hot --tables 1 --workers 33 --ids 99", "1 node,", 1, "table 0: "),
+        ("gradient_sum --tables 1 --ids 0", "1 node,", 1, "table 0: 0 distinct"),
         ("streaming_graph", "3 nodes, 2 streams", 1, "result: "),
         ("graph_prep", "10 nodes", 8, "692 nodes, 5539 edges: "),
-        ("fem_assembly", "1 nodes", 3, "step 2: 110592 triplets, 50653 entries"),
+        ("fem_assembly", "1 node,", 3, "step 2: 110592 triplets, 50653 entries"),
     ] {
         let mut words = command.split(' ');
         let printed = outcome(example(words.next().unwrap()).args(words).args(["--backend", backend])).unwrap();

@@ -22,13 +22,11 @@ alone_on_every_backend!(spans_cover_a_gated_runs_life);
 
 async fn a_profile_times_each_node_on_its_stream(rig: Rig) {
     let mut graph = Graph::new();
-    let [a, b] = ["a \"quoted\"\n", "b"].map(|name| graph.input::<Triplets<f32>>(name, Bound::new((99, 99), 30_000)));
+    let [a, b] = ["a \"quoted\"\n", "b"].map(|name| graph.input::<Triplets<f32>>(name, Bound::new((99, 99), 8000)));
     let sum = graph.add(a, b).unwrap();
     let sum = graph.output("sum", sum).unwrap();
-    let (plan, data) = (
-        rig.compile(&graph).await.unwrap(),
-        triplets((99, 99), &model::random_triplets(&mut rng(1), (99, 99), 30_000)),
-    );
+    let (plan, data) =
+        (rig.compile(&graph).await.unwrap(), triplets((99, 99), &model::random_triplets(&mut rng(1), (99, 99), 8000)));
     let run = || plan.run().bind(a, &data).bind(b, &data);
 
     let (plain, profiled, plain_again) = (run().await.unwrap(), run().profiled().await.unwrap(), run().await.unwrap());

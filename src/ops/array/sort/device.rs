@@ -203,6 +203,12 @@ impl Sort {
         self.sort_large_buckets(node, large, large_grid);
     }
 
+    /// Given two places for the entries, of which the first has them now, returns the one that `lower` can sort them into
+    /// and then the one that it can have as a spare.
+    pub fn roles(&self, node: &Lowering<'_>, [own, other]: [Pairs; 2]) -> [Pairs; 2] {
+        if self.passes() % 2 == 1 || self.fits_one_block(node) { [other, own] } else { [own, other] }
+    }
+
     /// The distance between blocks' windows, and the passes that make a typical bucket small enough for one.
     pub(super) fn stride_and_top_passes(&self, node: &Lowering<'_>) -> (usize, u32) {
         // What a window has beyond its stride must hold a typical bucket, though half of all the buckets may be empty.

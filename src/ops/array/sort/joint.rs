@@ -44,7 +44,8 @@ impl Sort {
         };
         let (sorting, grid) = self.large_buckets(node, 0..bucket_bit, sides, states, stride);
         let args = FindStraddlersArgs { entries, large: sorting.large };
-        node.launch(by_width!(find_straddlers, self.key_bytes()), node.index_grid(32 * boundaries), args);
+        let warps = Grid::new((32 * boundaries).div_ceil(abi::INDEX_THREADS as usize), abi::INDEX_THREADS);
+        node.launch(by_width!(find_straddlers, self.key_bytes()), warps, args);
         if bucket_bit == 0 {
             return Buckets { entries, large: sides[0] };
         }

@@ -16,6 +16,7 @@ on_every_backend!(
     every_semiring_and_type_agrees_with_the_model,
     rows_of_every_length_agree_with_the_model,
     wide_rows_agree_with_the_model,
+    tiny_rows_agree_with_the_model,
     the_number_of_columns_does_not_matter,
     a_few_rows_reach_a_little_of_a_long_matrix,
     it_agrees_with_sprs,
@@ -102,11 +103,23 @@ async fn rows_of_every_length_agree_with_the_model(rig: Rig) {
     check(&rig, (75, 1000, 3000), [&a, &b], Semiring::PlusTimes).await;
 }
 
+/// There are more rows than a GPU has warps, so that lanes take some alone.
+async fn tiny_rows_agree_with_the_model(rig: Rig) {
+    async fn check_type<T: Naive>(rig: &Rig, semiring: Semiring) {
+        let rng = &mut rng(9);
+        let a = with_row_lengths::<T>(rng, (0..12_000).map(|row| [0, 1, 2, 3, 1, 9, 2, 4][row % 8]), 300);
+        let b = with_row_lengths(rng, (0..300).map(|row| [1, 0, 2, 3, 8][row % 5]), 12);
+        check(rig, (12_000, 300, 12), [&a, &b], semiring).await;
+    }
+    check_type::<f32>(&rig, Semiring::PlusTimes).await;
+    check_type::<i64>(&rig, Semiring::MaxTimes).await;
+}
+
 /// The terms of the first wide rows are sorted. There is no room for those of the last, which go to chunks.
 async fn wide_rows_agree_with_the_model(rig: Rig) {
     async fn check_type<T: Naive>(rig: &Rig, cols: u32, semiring: Semiring) {
         let (rng, inner) = (&mut rng(8), 1 << 15);
-        let a = with_row_lengths::<T>(rng, [3, 2300, 2200, 0, 14_000, 300, 1900, 4000, 16_000, 2], inner);
+        let a = with_row_lengths::<T>(rng, [3, 4500, 4400, 0, 9000, 300, 3900, 5000, 16_000, 2], inner);
         let b = with_row_lengths(rng, (0..inner as usize).map(|row| row % 4), cols);
         check(rig, (10, inner, cols), [&a, &b], semiring).await;
     }

@@ -7,7 +7,6 @@
 //! the vertices of the least key at a time, as the CPU does.
 
 mod advance;
-mod cpu;
 mod keys;
 
 use std::fmt;

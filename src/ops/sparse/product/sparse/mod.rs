@@ -115,15 +115,20 @@ impl Matmul {
         let (rows, [values, has_terms]) =
             (mask.spec.shape[0] as usize, [(); 2].map(|()| node.allocate(mask.len).values()));
         let (args, grid) = self.chunks(node, (mask, rows), values);
+        let args = ChunksArgs { has_terms: Some(has_terms), ..args };
         for lists_long_rows in [true, false] {
-            node.launch(kernels::LIST_CHUNKS, node.index_grid(rows), ChunksArgs { lists_long_rows, ..args });
+            node.launch(
+                by_ring!(list_chunks, ring, [F32, F64]),
+                node.index_grid(rows),
+                ChunksArgs { lists_long_rows, ..args },
+            );
         }
         // Only a row of several chunks reads A's entries more than once.
         let wide_terms = (mask.spec.capacity > abi::CHUNK_ENTRIES as usize)
             .then(|| wide_rows::sort_terms(node, (args.factors, ring), [MaskRows::default(), MaskRows::of(mask)]))
             .flatten();
         let wide = wide_terms.map(|sorted| sorted.wide).unwrap_or_default();
-        let args = ChunksArgs { has_terms: Some(has_terms), wide, ..args };
+        let args = ChunksArgs { wide, ..args };
         let grid = node.resident_grid(grid.blocks as usize, abi::MASK_BLOCKS_PER_SM, grid.threads);
         node.launch(by_ring!(sum_masked_chunks, ring, [F32, F64]), grid, args);
         if let Some(sorted) = wide_terms {

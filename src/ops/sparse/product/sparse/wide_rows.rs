@@ -36,11 +36,13 @@ pub(super) fn sort_terms(
     let key_bytes = if bits <= u32::BITS { 4 } else { 8 };
     let (keys, terms) = (node.scratch(room * key_bytes), node.scratch(room * TERM_BYTES));
     let (first_terms, term_count) = (node.scratch((entries + 1) * size_of::<u32>()), node.counted_length());
+    let sort = Sort::of_words(keys, (terms, TERM_BYTES), term_count, room, bits);
+    let other = sort.scratch(node);
+    let [sorted, spare] = sort.roles(node, [(sort.keys, terms), other]);
     let wide = WideRows {
         rows: Some(node.scratch(numbers * abi::WIDE_ROW_BYTES as usize)),
         first_terms: Some(first_terms),
-        // The unsorted keys are done with by then.
-        runs: Some(keys),
+        runs: spare.0.data,
         run_count: node.counted_length(),
         room: room as u32,
     };
@@ -64,8 +66,6 @@ pub(super) fn sort_terms(
     let grid = node.entries_grid(room, abi::LINES_BLOCKS_PER_SM);
     node.launch(by_ring!(write_wide_terms, ring, [F32, F64]), grid, WriteWideTermsArgs { unsorted, stretches });
 
-    let sort = Sort::of_words(keys, (terms, TERM_BYTES), term_count, room, bits);
-    let (sorted, spare) = (sort.scratch(node), sort.scratch(node));
     sort.lower(node, sorted, spare);
     let sorted = WideTermsArgs { keys: sorted.0.data.expect("scratch has a place"), terms: sorted.1, ..unsorted };
     let (compaction, grid) = Compaction::counting(node, term_count, room, wide.run_count);

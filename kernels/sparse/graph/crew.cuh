@@ -54,21 +54,3 @@ struct Crew {
     // Consecutive warps are on different multiprocessors.
     DEVICE u32 warp() const { return warp_id() * size + rank; }
 };
-
-// A warp's part of a list, which it takes with an item a lane. The crew's warps get even shares.
-struct Shares {
-    u64 first, stride;
-    u32 share, count;
-
-    // A warp with fewer items than `fewest` would mostly waste instructions.
-    DEVICE Shares(const Crew& crew, u32 count, u32 fewest) : count(count) {
-        const u32 each = count / crew.warps() + 1, turns = (each + WARP - 1) / WARP;
-        share = max(fewest, (each + turns - 1) / turns);
-        first = crew.warp() * share, stride = crew.warps() * share;
-    }
-
-    DEVICE bool remain() const { return first < count; }
-    DEVICE bool has_item() const { return lane_id() < share && first + lane_id() < count; }
-    DEVICE u32 item() const { return first + lane_id(); }
-    DEVICE void advance() { first += stride; }
-};

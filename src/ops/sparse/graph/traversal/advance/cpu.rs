@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bytemuck::{Pod, cast_slice, cast_slice_mut, pod_read_unaligned};
 use smallvec::SmallVec;
 
-use super::advance::{Advance, port};
+use super::{Advance, port};
 use crate::abi;
 use crate::codegen::{Machine, Recorder, STRIP, Tape};
 use crate::data::Column;

@@ -1,8 +1,9 @@
 //! The op that does a part of a traversal in each pass of its loop. `kernels/sparse/graph/traversal.cuh` is its kernel.
 
+mod cpu;
+
 use std::sync::Arc;
 
-use super::cpu;
 use super::keys::{Goal, Keys};
 use crate::abi;
 use crate::codegen::{Emitter, Type, fill_holes};
@@ -17,7 +18,7 @@ const NARROW_TEMPLATE: &str = include_str!(concat!(env!("OUT_DIR"), "/traversal_
 const WIDE_TEMPLATE: &str = include_str!(concat!(env!("OUT_DIR"), "/traversal_u64.template.ptx"));
 
 /// The numbers of the operands. The results are the next `KEYS` and `HAS_STARTED`, and whether the traversal is over.
-pub(super) mod port {
+mod port {
     pub const KEYS: usize = 0;
     /// A `u64` that is zero only in the first pass.
     pub const HAS_STARTED: usize = 1;
