@@ -34,7 +34,7 @@ impl UnsortedMerge {
         let is_possible = a.kind == Kind::Triplets && b.kind == Kind::Triplets && !op.may_fail_on(a.dtype);
         let (row_bits, col_bits) = a.shape.index_bits();
         let suits_buckets = merge == Merge::of_matrices(op)
-            && a.dtype.size() >= 4
+            && matches!(a.dtype.size(), 4 | 8)
             && row_bits + col_bits < u64::BITS
             && (MOST_COALESCED_APART + 1..SECOND).contains(&a.capacity.max(b.capacity));
         (is_possible && (a.capacity + b.capacity <= MOST_IN_ONE_BLOCK || suits_buckets))

@@ -117,16 +117,18 @@ async fn tiny_rows_agree_with_the_model(rig: Rig) {
 
 /// The terms of the first wide rows are sorted. There is no room for those of the last, which go to chunks.
 async fn wide_rows_agree_with_the_model(rig: Rig) {
-    async fn check_type<T: Naive>(rig: &Rig, cols: u32, semiring: Semiring) {
+    async fn check_type<T: Naive>(rig: &Rig, cols: u32, semiring: Semiring, value: fn(i32) -> T) {
         let (rng, inner) = (&mut rng(8), 1 << 15);
-        let a = with_row_lengths::<T>(rng, [3, 4500, 4400, 0, 9000, 300, 3900, 5000, 16_000, 2], inner);
-        let b = with_row_lengths(rng, (0..inner as usize).map(|row| row % 4), cols);
+        let mut a = with_row_lengths::<T>(rng, [3, 4500, 4400, 0, 9000, 300, 3900, 5000, 16_000, 2], inner);
+        let mut b = with_row_lengths(rng, (0..inner as usize).map(|row| row % 4), cols);
+        // One extreme or NaN would hide the order of a long sum.
+        a.iter_mut().chain(&mut b).for_each(|entry| entry.2 = value(rng.random()));
         check(rig, (10, inner, cols), [&a, &b], semiring).await;
     }
-    check_type::<f32>(&rig, 5000, Semiring::PlusTimes).await;
-    check_type::<f64>(&rig, u32::MAX, Semiring::PlusTimes).await;
-    check_type::<f64>(&rig, 3, Semiring::PlusTimes).await;
-    check_type::<i32>(&rig, 70_000, Semiring::MinPlus).await;
+    check_type(&rig, 5000, Semiring::PlusTimes, |bits| bits as f32).await;
+    check_type(&rig, u32::MAX, Semiring::PlusTimes, f64::from).await;
+    check_type(&rig, 3, Semiring::PlusTimes, f64::from).await;
+    check_type(&rig, 70_000, Semiring::MinPlus, |bits| bits).await;
 }
 
 async fn the_number_of_columns_does_not_matter(rig: Rig) {
