@@ -1,7 +1,7 @@
 //! Every sparse op over matrices of one size and many shapes. A row gives the worst time an entry over the median.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 use sparsedag::{
@@ -14,7 +14,8 @@ use crate::session::{Session, Timing};
 
 const ENTRIES: u32 = 8_000_000;
 const COLUMNS: u32 = 1 << 21;
-const SAMPLES: usize = 7;
+const LEAST_SAMPLES: usize = 7;
+const LEAST_TIME: Duration = Duration::from_millis(5);
 
 /// Each shape's name, and the length of each of its rows.
 fn shapes() -> Vec<(String, Vec<u32>)> {
@@ -122,8 +123,8 @@ impl Sweep<'_> {
         let found = D::total(&run().to_host().await.unwrap().host(output).unwrap());
         assert_eq!(found, total as f64, "{op} on {}", self.shape);
 
-        let mut samples = Vec::new();
-        for _ in 0..SAMPLES {
+        let (mut samples, began) = (Vec::new(), Instant::now());
+        while samples.len() < LEAST_SAMPLES || began.elapsed() < LEAST_TIME {
             let started = Instant::now();
             run().await.unwrap();
             samples.push(started.elapsed().as_secs_f64() * 1e9 / self.entries as f64);
@@ -229,6 +230,9 @@ pub async fn run(session: &mut Session) {
     for (op, times) in &times {
         println!("  {op:18}{}", String::from_iter(times.iter().map(|(time, _)| format!("{:6.0}", 1e3 * time))));
     }
+    let over_plain = times["spmv-prepared"].iter().zip(&times["spmv"]).map(|(own, plain)| (own.0 / plain.0, &own.1));
+    let (worst, shape) = over_plain.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+    session.record(&format!("cliffs-prepared-over-plain-at-{shape}"), Timing::exactly(worst));
     for (op, mut times) in times {
         times.sort_by(|a, b| a.0.total_cmp(&b.0));
         let ((worst, shape), (typical, _)) = (&times[times.len() - 1], &times[times.len() / 2]);

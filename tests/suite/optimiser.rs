@@ -4,17 +4,17 @@ use rand::Rng;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use sparsedag::half::bf16;
-use sparsedag::{Array, Binary, Coo, Dense, Graph, Keep, Key, Node, PlanOptions, Reduce, Result, Scan};
+use sparsedag::{Array, Binary, Coo, Dense, Fault, Graph, Keep, Key, Node, PlanOptions, Reduce, Result, Scan};
 
 use crate::pipeline::by_hand::long_pipeline;
 use crate::support::model::{self, OPS, REDUCERS};
-use crate::support::{Rig, Sketch, assert_same, coo, rng, triplets};
+use crate::support::{Rig, Sketch, assert_fault, assert_same, coo, rng, triplets};
 
 on_every_backend!(
     random_graphs_give_the_same_bits_however_they_are_compiled,
     dead_and_equal_nodes_go,
     the_long_pipeline_over_sorted_matrices_becomes_one_merge,
-    the_long_pipeline_over_triplets_coalesces_each_and_merges,
+    the_long_pipeline_over_triplets_becomes_one_merge,
     marks_and_scans_fold_into_what_reads_them,
     a_merge_that_others_read_is_not_done_twice,
     sorted_halves_are_merged_not_sorted,
@@ -151,13 +151,27 @@ async fn the_long_pipeline_over_sorted_matrices_becomes_one_merge(rig: Rig) {
     }
 }
 
-async fn the_long_pipeline_over_triplets_coalesces_each_and_merges(rig: Rig) {
+async fn the_long_pipeline_over_triplets_becomes_one_merge(rig: Rig) {
     let mut sketch = rig.sketch();
     let [a, b] = [1f32, 2.].map(|value| sketch.unsorted(&triplets((2, 2), &[(1, 0, value), (0, 1, value)])));
     let sum = long_pipeline(&mut sketch, a, b, Binary::Add, 0.0).unwrap();
     sketch.output("sum", sum).unwrap();
     let summary = rig.compile(&sketch).await.unwrap().summary();
-    assert_eq!((summary.nodes, summary.kernels, summary.streams), (3, 3, 2));
+    assert_eq!((summary.nodes, summary.kernels, summary.streams), (1, 1, 1));
+
+    // Another node's failure comes between taking the keys and merging them.
+    let mut sketch = rig.sketch();
+    let [a, b, other] =
+        [(0, 0), (1, 0), (0, 1)].map(|(row, col)| sketch.unsorted(&triplets((1, 1), &[(row, col, 1f32)])));
+    let [a_keys, b_keys] = [a, b].map(|matrix| sketch.keys(matrix).unwrap());
+    let coalesced = sketch.coalesce(other, Reduce::Sum).unwrap();
+    sketch.output("coalesced", coalesced).unwrap();
+    let (keys, (values, tags)) =
+        (sketch.concat(a_keys, b_keys).unwrap(), sketch.concat_tagged(a.values(), b.values()).unwrap());
+    let ((sorted, values), (_, tags)) =
+        (sketch.sort_pairs(keys, values).unwrap(), sketch.sort_pairs(keys, tags).unwrap());
+    let (_, sums) = sketch.merge_runs(sorted, values, tags, Binary::Add).unwrap();
+    assert_fault(sketch.eval_array(sums).await, "keys#", Fault::OutOfRange, 0);
 }
 
 async fn marks_and_scans_fold_into_what_reads_them(rig: Rig) {

@@ -217,13 +217,18 @@ fn triplets_merge_unsorted(rewriter: &mut Rewriter<'_>, node: usize) -> Option<V
     factors.iter().all(|factor| flat.nodes[factor.node].is_input()).then_some(())?;
     let triplets_behind = |wire: Wire| {
         let (Coalesce(Reduce::Sum), &[triplets]) = flat.made_by(wire, 0)? else { return None };
-        // Otherwise another node's failure could come between the two in order.
-        let is_its_own = flat.nodes[wire.node].origin.index == flat.nodes[node].origin.index;
-        (is_its_own && rewriter.has_one_reader(wire)).then_some(triplets)
+        rewriter.has_one_reader(wire).then_some(triplets)
     };
     let (sides, labels) =
         ([triplets_behind(a)?, triplets_behind(b)?], [a, b].map(|wire| flat.nodes[wire.node].origin.label.clone()));
     let fused = UnsortedMerge::of(merge, sides.map(|side| flat.spec(side)), labels)?;
+    // No other node's failure may come between theirs in order.
+    let [first, second, last] = [a.node, b.node, node].map(|node| flat.nodes[node].origin.index);
+    let comes_between = |other: usize| {
+        let is_computed = flat.live[other] && !flat.nodes[other].is_input() && ![a.node, b.node].contains(&other);
+        is_computed && (first..last).contains(&flat.nodes[other].origin.index)
+    };
+    (first <= second && (first == last || !(0..flat.nodes.len()).any(comes_between))).then_some(())?;
     let operands = [&sides, factors].concat();
     rewriter.add(node, fused, &operands)
 }
