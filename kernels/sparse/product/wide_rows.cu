@@ -4,9 +4,46 @@
 #include "sparse/lines.cuh"
 #include "sparse/product/wide_rows.cuh"
 
-struct WideTermsArgs {
+// An empty one unless this entry of A is in a wide row, of which the result may have many positions. A warp calls it.
+DEVICE WideRow wide_row_at(const Factors& factors, const MaskRows& wanted, u32 entry) {
+    const u32* offsets = factors.a.offsets;
+    const u32 row = group_partition_point<WARP>(0, factors.rows, [&](u32 row) { return offsets[row + 1] <= entry; });
+    const auto is_wide = [&](const u32* offsets) { return !offsets || offsets[row + 1] - offsets[row] >= WIDE_ROW_ENTRIES; };
+    return is_wide(offsets) && is_wide(wanted.offsets) ? WideRow{row, offsets[row], offsets[row + 1]} : WideRow{};
+}
+
+struct MeasureWideRowsArgs {
     Factors factors;
     Length entries;  // Of A.
+    MaskRows wanted;
+    u64* total;
+    u32* arrivals;
+    u32 least, most;  // To claim, if there is any wide row.
+    Room room;
+};
+
+// A block takes WIDE_ROW_ENTRIES of A's entries, so only its first and its last can be in a wide row.
+DEVICE void measure(const Step& step, const MeasureWideRowsArgs& args) {
+    __shared__ WideRow rows[2];
+    const u64 first = u64(blockIdx.x) * WIDE_ROW_ENTRIES, end = min(first + WIDE_ROW_ENTRIES, u64(args.entries.get()));
+    if (warp_id() < 2) {
+        const WideRow found = first < end ? wide_row_at(args.factors, args.wanted, warp_id() ? end - 1 : first) : WideRow{};
+        if (lane_id() == 0) rows[warp_id()] = found;
+    }
+    __syncthreads();
+    u64 terms = 0;
+    for (u64 entry = first + threadIdx.x; entry < end && (rows[0].end || rows[1].end); entry += blockDim.x) {
+        const bool is_wide = entry < rows[0].end || (rows[1].first <= entry && entry < rows[1].end);
+        if (is_wide) terms += max(Stretch::of(args.factors, entry, end).len(), 1u);
+    }
+    if (terms = warp_sum(terms); terms && lane_id() == 0) atomicAdd(args.total, terms);
+    if (!is_last_to_arrive(args.arrivals, gridDim.x) || threadIdx.x > 0) return;
+    if (const u64 total = __ldcg(args.total)) args.room.claim(step, min(max(total, u64(args.least)), u64(args.most)));
+}
+
+struct WideTermsArgs {
+    Factors factors;
+    Length entries;
     MaskRows wanted;
     WideRows wide;
     u32* has_any;
@@ -27,15 +64,11 @@ struct WideTermsArgs {
 };
 
 DEVICE void find(const Step&, const WideTermsArgs& args) {
-    const u32 *offsets = args.factors.a.offsets, entries = args.entries.get();
+    const u32 entries = args.entries.get();
     for_each_index((entries / WIDE_ROW_ENTRIES + 2) * WARP, [&](u64 thread) {
         const u64 entry = thread / WARP * WIDE_ROW_ENTRIES;
-        WideRow found{};
-        if (entry < entries) {
-            const u32 row = group_partition_point<WARP>(0, args.factors.rows, [&](u32 row) { return offsets[row + 1] <= entry; });
-            const bool has_chunks = !args.wanted.offsets || args.wanted.offsets[row + 1] - args.wanted.offsets[row] > CHUNK_ENTRIES;
-            if (offsets[row + 1] - offsets[row] >= WIDE_ROW_ENTRIES && has_chunks) found = {row, offsets[row], offsets[row + 1]}, *args.has_any = 1;
-        }
+        const WideRow found = entry < entries ? wide_row_at(args.factors, args.wanted, entry) : WideRow{};
+        if (found.end) *args.has_any = 1;
         if (lane_id() == 0) args.wide.rows[thread / WARP] = found;
     });
 }
@@ -119,6 +152,7 @@ DEVICE void sum(const Step&, const SumWideRunsArgs& args) {
     LINES_KERNEL(write_wide_terms_##T, WriteWideTermsArgs, write<Ring>) \
     INDEX_KERNEL(sum_wide_runs_##T, SumWideRunsArgs, sum<Ring>)
 
+INDEX_KERNEL(measure_wide_rows, MeasureWideRowsArgs, measure)
 INDEX_KERNEL(find_wide_rows, WideTermsArgs, find)
 LINES_KERNEL(count_wide_terms, WideTermsArgs, count)
 COMPACT_KERNEL(list_wide_runs, ListWideRunsArgs, list)

@@ -67,7 +67,11 @@ fn sort_into(order: &mut [u32], words_in: WordsIn<'_>, bits: Range<u32>) {
     let buckets = counts.iter().filter_map(|&count| order.split_off_mut(..count).zip(words.split_off_mut(..count)));
     Vec::from_iter(buckets).into_par_iter().in_grains(1).for_each(|(order, words)| match words.len() {
         0..=MOST_CACHED => sort_cached(order, words, bits.start..top.start),
-        _ => sort_into(order, &|range| words[range].to_vec(), bits.start..top.start),
+        // Splitting again would take another copy of the words at each level.
+        _ => {
+            sort_unstable(words);
+            sort_cached(order, words, bits.start..bits.start);
+        }
     });
 }
 
@@ -142,7 +146,7 @@ mod tests {
         for len in [0, 1, FEWEST_COUNTED - 1, FEWEST_COUNTED, 5000, 2 * MOST_CACHED + 1] {
             // The bits that vary, around others that all keys share.
             for varying in [0, 0b101, 0xf_ffff, 0x3ff_0000_03ff, 0xff_ffff_ffff, u64::MAX] {
-                // Two thirds are skewed to a few small values, so that one bucket is split again.
+                // Two thirds are skewed to a few small values, so that one bucket is too large for the cache.
                 let key = |i| rng.random::<u64>() & varying & if i % 3 == 0 { u64::MAX } else { 0xff } | 1 << 63;
                 let keys = Vec::from_iter((0..len).map(key));
                 let mut expected = Vec::from_iter(0..len as u32);

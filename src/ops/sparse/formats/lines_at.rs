@@ -31,11 +31,16 @@ impl Operation for LinesAt {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let (matrix, entries) = (&node.inputs[0], &node.inputs[1]);
-        let are_many = entries.spec.capacity * SEARCH_COST > matrix.spec.capacity;
+        // The room is taken even if it goes unused, or a smaller matrix could need more memory than the bounds do.
+        let room = matrix.spec.capacity.min(entries.spec.capacity * SEARCH_COST);
+        let all_lines = Some(node.scratch(room * size_of::<u32>())).filter(|_| room == matrix.spec.capacity);
+        if let Some(all_lines) = all_lines {
+            node.write_lines(matrix, all_lines);
+        }
         let lines = Length::Known(matrix.spec.lines().0 as usize);
         let args = LinesAtArgs {
             matrix: CountedLines { lines, entries: matrix.len, offsets: matrix.parts[0] },
-            all_lines: are_many.then(|| node.expand(matrix).parts[0]),
+            all_lines,
             entries: entries.values(),
             len: entries.len,
             lines: node.allocate(entries.len).values(),

@@ -2,7 +2,7 @@
 
 use rand::Rng;
 use sparsedag::num_complex::Complex64;
-use sparsedag::{Array, Binary, Cause, Coo, Csc, Csr, Fault, Graph, Keep, Reduce, Scalar, Triplets};
+use sparsedag::{Array, Binary, Bound, Cause, Coo, Csc, Csr, Fault, Graph, Keep, Reduce, Scalar, Triplets};
 
 use crate::support::formats::{Format, by_row, sketched, transposed};
 use crate::support::model::{self, Entries};
@@ -20,6 +20,7 @@ on_every_backend!(
     rows_keep_their_greatest_entries,
     rows_of_every_length_keep_their_greatest_entries,
     a_few_entries_find_their_lines,
+    finding_lines_never_needs_more_for_a_smaller_matrix,
     matrices_stack_and_permute,
     bad_arrays_make_no_matrix,
     an_upsert_replaces_and_inserts,
@@ -318,6 +319,18 @@ async fn a_chain_of_sums_never_outgrows_its_shape(rig: Rig) {
     sketch.pin(m);
     let summed = (0..34).try_fold(m.into(), |m: sparsedag::Node<_>, _| sketch.sum(&[m, m])).unwrap();
     assert_eq!(sketch.eval_entries(summed).await.unwrap(), expected.1);
+}
+
+async fn finding_lines_never_needs_more_for_a_smaller_matrix(rig: Rig) {
+    let bytes = async |entries| {
+        let mut graph = Graph::new();
+        let a = graph.input::<Csr<f32>>("a", Bound::new((2000, 2000), entries));
+        let ids = graph.input::<Array<u32>>("ids", Bound::array(100_000));
+        graph.output("rows", a.rows().at(ids)).unwrap();
+        rig.compile(&graph).await.unwrap().summary().bytes
+    };
+    assert!(bytes(700_000).await <= bytes(1_000_000).await);
+    assert_eq!(bytes(1_000_000).await, bytes(4_000_000).await);
 }
 
 async fn a_few_entries_find_their_lines(rig: Rig) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rand::Rng;
-use sparsedag::{Cause, Csc, Csr, Element, Fault, Keep, Primitive, Semiring};
+use sparsedag::{Cause, Csc, Csr, Element, Fault, Graph, Keep, Primitive, Semiring};
 
 use crate::support::formats::{Format, sketched};
 use crate::support::model::{self, Entries, Sample};
@@ -16,6 +16,7 @@ on_every_backend!(
     every_semiring_and_type_agrees_with_the_model,
     rows_of_every_length_agree_with_the_model,
     wide_rows_agree_with_the_model,
+    only_wide_rows_take_room_for_their_terms,
     tiny_rows_agree_with_the_model,
     the_number_of_columns_does_not_matter,
     a_few_rows_reach_a_little_of_a_long_matrix,
@@ -66,7 +67,10 @@ async fn check<T: Naive>(
 ) {
     let (whole, rng) = (matmul(semiring, a, b), &mut rng(1));
     let stored = Vec::from_iter(
-        whole.iter().map(|entry| (entry.0, entry.1)).filter(|&(row, _)| rng.random_ratio(1, 1 + row % 3 * 150)),
+        whole
+            .iter()
+            .map(|entry| (entry.0, entry.1))
+            .filter(|&(row, _)| rng.random_ratio(4 - row % 2, 4 + row % 3 * 600)),
     );
     let positions = BTreeSet::from_iter(
         stored.into_iter().chain((0..500).map(|_| (rng.random_range(0..rows), rng.random_range(0..cols)))),
@@ -119,7 +123,7 @@ async fn tiny_rows_agree_with_the_model(rig: Rig) {
 async fn wide_rows_agree_with_the_model(rig: Rig) {
     async fn check_type<T: Naive>(rig: &Rig, cols: u32, semiring: Semiring, value: fn(i32) -> T) {
         let (rng, inner) = (&mut rng(8), 1 << 15);
-        let mut a = with_row_lengths::<T>(rng, [3, 4500, 4400, 0, 9000, 300, 3900, 5000, 16_000, 2], inner);
+        let mut a = with_row_lengths::<T>(rng, [3, 4500, 4400, 9000, 0, 3900, 5000, 300, 2, 16_000], inner);
         let mut b = with_row_lengths(rng, (0..inner as usize).map(|row| row % 4), cols);
         // One extreme or NaN would hide the order of a long sum.
         a.iter_mut().chain(&mut b).for_each(|entry| entry.2 = value(rng.random()));
@@ -129,6 +133,22 @@ async fn wide_rows_agree_with_the_model(rig: Rig) {
     check_type(&rig, u32::MAX, Semiring::PlusTimes, f64::from).await;
     check_type(&rig, 3, Semiring::PlusTimes, f64::from).await;
     check_type(&rig, 70_000, Semiring::MinPlus, |bits| bits).await;
+}
+
+async fn only_wide_rows_take_room_for_their_terms(rig: Rig) {
+    let order = 1 << 17;
+    let diagonal = |len: u32| coo((order, order), &Vec::from_iter((0..len).map(|i| (i, i, 2f32))));
+    let (a, mask, executor) = (diagonal(order), diagonal(5000), rig.builder.clone().build().unwrap());
+    let mut graph = Graph::new();
+    let inputs = [("a", &a), ("mask", &mask)].map(|(name, matrix)| graph.input(name, matrix.bound()));
+    let product = graph.matmul_masked(inputs[0], inputs[0], Semiring::PlusTimes, inputs[1], Keep::Inside).unwrap();
+    let product = graph.output("product", product).unwrap();
+    let plan = executor.compile(&graph).await.unwrap();
+    // Three sets of offsets, and a little more.
+    assert!(plan.summary().bytes < 5 * 4 * order as usize, "{:?}", plan.summary());
+    let outputs = plan.run().bind(inputs[0], &a).bind(inputs[1], &mask).to_host().await.unwrap();
+    assert!(outputs.host(product).unwrap().values() == [4.; 5000]);
+    assert_eq!(executor.stats().reruns, 0);
 }
 
 async fn the_number_of_columns_does_not_matter(rig: Rig) {

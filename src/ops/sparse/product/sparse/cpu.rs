@@ -90,9 +90,10 @@ impl<'a> Factors<'a> {
     }
 }
 
-/// Each row's part of an array with this many items for each of the rows' entries.
-fn by_row<'a, T>(mut items: &'a mut [T], offsets: &[u32], width: usize) -> Vec<&'a mut [T]> {
-    let lengths = offsets.windows(2).map(|ends| (ends[1] - ends[0]) as usize * width);
+/// The parts of an array with `width` items for each entry, for `rows` rows at a time.
+fn by_rows<'a, T>(mut items: &'a mut [T], offsets: &[u32], rows: usize, width: usize) -> Vec<&'a mut [T]> {
+    let last = offsets.len() - 1;
+    let lengths = (0..last).step_by(rows).map(|row| (offsets[last.min(row + rows)] - offsets[row]) as usize * width);
     lengths.map(|len| items.split_off_mut(..len).expect("the offsets end with the array")).collect()
 }
 
@@ -139,9 +140,9 @@ impl<'a> Slots<'a> {
     }
 }
 
-pub(super) fn whole(node: &CpuNode<'_>, ring: Ring) -> Result<Values, Cause> {
+pub(super) fn whole(node: &CpuNode<'_>, ring: Ring, has_mask: bool) -> Result<Values, Cause> {
     let (factors, spec, excluded) =
-        (Factors::of(node, ring), node.output_specs[0], node.inputs.get(2).map(HostRows::of));
+        (Factors::of(node, ring), node.output_specs[0], has_mask.then(|| HostRows::of(&node.inputs[2])));
     let (rows, slots) = (factors.a.count(), Slots::new(&factors, spec.shape[1] as usize));
     // Lists the slots that the row fills. `met` holds the last row to meet each.
     let list_slots = |row: usize, met: &mut [u32], listed: &mut Vec<u32>| {
@@ -168,18 +169,21 @@ pub(super) fn whole(node: &CpuNode<'_>, ring: Ring) -> Result<Values, Cause> {
 
     let (len, width) = (offsets[rows] as usize, spec.dtype.size());
     let (mut cols, mut values) = (vec![0; len], Column::blank(spec.dtype, len, None));
-    let parts = by_row(&mut cols, &offsets, 1).into_par_iter().zip(by_row(values.bytes_mut(), &offsets, width));
+    let grain = factors.grain().max(1);
+    let parts =
+        by_rows(&mut cols, &offsets, grain, 1).into_par_iter().zip(by_rows(values.bytes_mut(), &offsets, grain, width));
     let scratch = || (unmet(), vec![0; slots.count]);
     let sum_row = with_fixed_ring!(ring, Factors::sum_row);
-    parts.enumerate().in_grains(factors.grain()).for_each_init(
-        scratch,
-        |((met, listed), sums), (row, (cols, values))| {
+    parts.enumerate().in_grains(1).for_each_init(scratch, |((met, listed), sums), (part, (cols, values))| {
+        let first_row = part * grain;
+        for row in first_row..rows.min(first_row + grain) {
+            let [first, end] = [row, row + 1].map(|row| (offsets[row] - offsets[first_row]) as usize);
             list_slots(row, met, listed);
             listed.sort_unstable();
-            sum_row(&factors, row, &slots, listed, sums, values);
-            cols.iter_mut().zip(&*listed).for_each(|(col, &slot)| *col = slots.col(slot));
-        },
-    );
+            sum_row(&factors, row, &slots, listed, sums, &mut values[first * width..end * width]);
+            cols[first..end].iter_mut().zip(&*listed).for_each(|(col, &slot)| *col = slots.col(slot));
+        }
+    });
     node.results([offsets.into(), cols.into(), values])
 }
 

@@ -7,6 +7,7 @@
 mod cpu;
 mod wide_rows;
 
+use self::wide_rows::WideRoom;
 use super::semiring::{Semiring, by_ring};
 use crate::abi;
 use crate::data::{Csr, DType, Primitive, Sparse};
@@ -51,7 +52,7 @@ declare_ops! {
 }
 
 /// As a step, it takes only `Csr`s. Inside a mask it gives a value for each of the mask's entries, and whether that has
-/// any terms.
+/// any terms. Its last operand is a [`WideRoom`], if the bounds allow wide rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Matmul {
     semiring: Semiring,
@@ -64,7 +65,11 @@ impl Matmul {
     }
 
     fn add_steps(self, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-        let operands = operands.iter().map(|&matrix| steps.as_csr(matrix)).collect::<Result<Ports>>()?;
+        let mut operands = operands.iter().map(|&matrix| steps.as_csr(matrix)).collect::<Result<Ports>>()?;
+        let measured = &operands[..if self.keep == Some(Keep::Inside) { 3 } else { 2 }];
+        if WideRoom::most_for(&Vec::from_iter(measured.iter().map(|&matrix| steps.spec(matrix)))) > 0 {
+            operands.push(steps.step(WideRoom, measured)?);
+        }
         let product = steps.step(self, &operands)?;
         if self.keep != Some(Keep::Inside) {
             return Ok(smallvec![product]);
@@ -73,14 +78,16 @@ impl Matmul {
         Ok(smallvec![steps.step_by(Op::filter(), &[everywhere, product.sibling(1)])?])
     }
 
+    fn matrices(self) -> usize {
+        2 + usize::from(self.keep.is_some())
+    }
+
     fn factors(self, node: &Lowering<'_>) -> Factors {
-        let (a, b) = (&node.inputs[0], &node.inputs[1]);
-        Factors {
-            a: Rows::of(a),
-            b: Rows::of(b),
-            rows: a.spec.shape[0],
-            semiring: self.semiring.on(a.spec.dtype).into(),
-        }
+        Factors::of(node, self.semiring.on(node.inputs[0].spec.dtype).into())
+    }
+
+    fn wide_room(self, node: &Lowering<'_>) -> usize {
+        node.inputs.get(self.matrices()).map_or(0, |room| room.spec.capacity)
     }
 
     /// The arguments and the grid to sum the positions of `pattern`, in up to this many rows.
@@ -123,10 +130,8 @@ impl Matmul {
                 ChunksArgs { lists_long_rows, ..args },
             );
         }
-        // Only a row of several chunks reads A's entries more than once.
-        let wide_terms = (mask.spec.capacity > abi::CHUNK_ENTRIES as usize)
-            .then(|| wide_rows::sort_terms(node, (args.factors, ring), [MaskRows::default(), MaskRows::of(mask)]))
-            .flatten();
+        let masks = [MaskRows::default(), MaskRows::of(mask)];
+        let wide_terms = wide_rows::sort_terms(node, (args.factors, ring), self.wide_room(node), masks);
         let wide = wide_terms.map(|sorted| sorted.wide).unwrap_or_default();
         let args = ChunksArgs { wide, ..args };
         let grid = node.resident_grid(grid.blocks as usize, abi::MASK_BLOCKS_PER_SM, grid.threads);
@@ -141,12 +146,15 @@ impl Matmul {
         let (product, rows, ring) = (node.allocate(len), a.shape[0] as usize, self.semiring.on(a.dtype));
         let (offsets, cols, values, most_long) =
             (product.parts[0], product.parts[1], product.values(), rows.min(a.capacity));
-        let (excluded, counts) =
-            (node.inputs.get(2).map(MaskRows::of).unwrap_or_default(), node.scratch(rows * size_of::<u32>()));
+        let (excluded, counts) = (
+            self.keep.map(|_| MaskRows::of(&node.inputs[2])).unwrap_or_default(),
+            node.scratch(rows * size_of::<u32>()),
+        );
         let long_rows = Backlog { items: node.scratch(most_long * size_of::<u32>()), count: node.counters(1) };
         let (chunks, chunks_grid) = self.chunks(node, (&product, most_long), values);
 
-        let wide_terms = wide_rows::sort_terms(node, (factors, ring), [excluded, MaskRows::default()]);
+        let wide_terms =
+            wide_rows::sort_terms(node, (factors, ring), self.wide_room(node), [excluded, MaskRows::default()]);
 
         let short = ShortRowsArgs { factors, excluded, counts, long_rows, offsets, cols, values };
         let warps = abi::SHORT_ROW_THREADS as usize / 32;
@@ -179,6 +187,13 @@ impl Matmul {
     }
 }
 
+impl Factors {
+    fn of(node: &Lowering<'_>, semiring: kernels::Semiring) -> Self {
+        let (a, b) = (&node.inputs[0], &node.inputs[1]);
+        Self { a: Rows::of(a), b: Rows::of(b), rows: a.spec.shape[0], semiring }
+    }
+}
+
 impl MaskRows {
     fn of(matrix: &DeviceValue) -> Self {
         Self { offsets: Some(matrix.parts[0]), cols: Some(matrix.parts[1]) }
@@ -202,7 +217,7 @@ impl Operation for Matmul {
         }
         let product =
             a.with_shape((a.shape[0], b.shape[1])).with_capacity(a.capacity * b.capacity.min(b.shape[1] as usize));
-        inputs[2..].iter().try_for_each(|mask| product.expect_same_shape(mask))?;
+        inputs[2..self.matrices()].iter().try_for_each(|mask| product.expect_same_shape(mask))?;
         Ok(match self.keep {
             Some(Keep::Inside) => [a.dtype, DType::Bool].map(|dtype| Spec::array(dtype, inputs[2].capacity)).into(),
             _ => smallvec![product.without_repeats()],
@@ -215,6 +230,10 @@ impl Operation for Matmul {
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let ring = self.semiring.on(node.input_specs[0].dtype);
-        if self.keep == Some(Keep::Inside) { cpu::inside(node, ring) } else { cpu::whole(node, ring) }
+        if self.keep == Some(Keep::Inside) {
+            cpu::inside(node, ring)
+        } else {
+            cpu::whole(node, ring, self.keep.is_some())
+        }
     }
 }

@@ -1,10 +1,10 @@
 //! The launches for rows in which A has very many entries. `kernels/sparse/product/wide_rows.cuh` says why they differ.
 
 use crate::abi;
-use crate::data::LineLengths;
+use crate::data::{DType, LineLengths, MAX_ENTRIES, Value};
 use crate::kernels::{
-    self, ChunksArgs, Compaction, CountedLines, Factors, ListWideRunsArgs, MaskRows, SumWideRunsArgs, WideRows,
-    WideTermsArgs, WriteWideTermsArgs,
+    self, ChunksArgs, Compaction, CountedLines, Factors, ListWideRunsArgs, MaskRows, MeasureWideRowsArgs,
+    SumWideRunsArgs, WideRows, WideTermsArgs, WriteWideTermsArgs,
 };
 use crate::ops::array::Sort;
 use crate::ops::sparse::product::semiring::{Ring, by_ring};
@@ -12,25 +12,77 @@ use crate::ops::support::prelude::*;
 
 const WIDE: usize = abi::WIDE_ROW_ENTRIES as usize;
 const TERM_BYTES: usize = size_of::<u64>();
-/// A smaller A cannot have a row that is slow enough to make every product pay for these launches.
+/// A smaller A cannot have a row that is slow enough to make every product look for one.
 const FEWEST_ENTRIES: usize = 1 << 15;
-/// With more terms than this to each entry of A, reading those again for each chunk matters little.
+/// With more terms than this to each entry of A or of a mask, reading A again for each chunk matters little.
 const MOST_TERMS_AN_ENTRY: usize = 32;
+/// A reservation that wide rows have claimed is at least this large, which tells it from one that they have not.
+const LEAST_ROOM: usize = 4 * WIDE;
 
-/// Sorts the terms of the wide rows and lists their runs, unless there can be no such row. The result may have
-/// positions that are `excluded`, or only those `wanted`.
+/// Learns how much room the terms of wide rows need, so that a product without any pays for none. It takes A, B and any
+/// mask that the product is inside, and gives an array without elements whose capacity is that room.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(super) struct WideRoom;
+
+impl WideRoom {
+    pub fn most_for(operands: &[Spec]) -> usize {
+        let (a, b) = (operands[0], operands[1]);
+        let wanted = operands.get(2).map_or(a.capacity, |mask| mask.capacity.min(a.capacity));
+        let may_be_wide = a.capacity >= FEWEST_ENTRIES && wanted.min(a.shape[1] as usize) >= WIDE;
+        // No one row has more terms than B has entries.
+        let most = a.capacity.max(b.capacity).min(MOST_TERMS_AN_ENTRY * wanted).min(MAX_ENTRIES - 1);
+        if may_be_wide { most } else { 0 }
+    }
+}
+
+impl Operation for WideRoom {
+    fn sizing(&self, _: &[Spec]) -> Sizing {
+        Sizing::Reserved(WIDE)
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        Ok(smallvec![Spec::array(DType::U32, Self::most_for(inputs))])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (a, most) = (&node.inputs[0], Self::most_for(&Vec::from_iter(node.inputs.iter().map(|input| input.spec))));
+        let never_written = node.counted_length();
+        node.without_elements(never_written);
+        if most == 0 || a.line_lengths != LineLengths::Any {
+            return;
+        }
+        let args = MeasureWideRowsArgs {
+            factors: Factors::of(node, Default::default()),
+            entries: a.len,
+            wanted: node.inputs.get(2).map(MaskRows::of).unwrap_or_default(),
+            total: node.counters(2),
+            arrivals: node.counters(1),
+            least: LEAST_ROOM as u32,
+            most: most as u32,
+            room: node.room(),
+        };
+        node.launch(kernels::MEASURE_WIDE_ROWS, Grid::new(a.spec.capacity.div_ceil(WIDE), abi::INDEX_THREADS), args);
+    }
+
+    /// The CPU takes a wide row as it does any other.
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        Ok(smallvec![Value::without_elements(node.output_specs[0].with_capacity(0))])
+    }
+}
+
+/// Sorts the terms of the wide rows and lists their runs, if they have been given `room`. The result may have positions
+/// that are `excluded`, or only those `wanted`.
 pub(super) fn sort_terms(
     node: &mut Lowering<'_>,
     (factors, ring): (Factors, Ring),
+    room: usize,
     [excluded, wanted]: [MaskRows; 2],
 ) -> Option<WideTermsArgs> {
     let (a, b) = (&node.inputs[0], &node.inputs[1]);
     let entries = a.spec.capacity;
-    if entries < FEWEST_ENTRIES || (a.spec.shape[1] as usize) < WIDE || a.line_lengths != LineLengths::Any {
+    if room < LEAST_ROOM || a.line_lengths != LineLengths::Any {
         return None;
     }
-    // No one row has more terms than B has entries.
-    let room = b.spec.capacity.clamp(entries, MOST_TERMS_AN_ENTRY * entries).min(u32::MAX as usize - 1);
     let (numbers, col_bits) = (entries / WIDE + 2, b.spec.shape.index_bits().1);
     let bits = numbers.next_power_of_two().ilog2() + col_bits;
     let key_bytes = if bits <= u32::BITS { 4 } else { 8 };

@@ -21,7 +21,7 @@ const EDGES_A_FRONTIER: usize = 16;
 /// What one pass leaves to the next.
 pub(super) struct Progress {
     /// The vertices that have yet to make offers, by key. One stays listed under a key that it has since improved on.
-    pending: BTreeMap<u64, Vec<u32>>,
+    pending: BTreeMap<u64, SmallVec<[u32; 4]>>,
     offer: Tape,
     /// The offer's inputs, with nothing in the edge's place. The first is the key of the latest frontier.
     inputs: Vec<u64>,
@@ -50,7 +50,7 @@ impl Progress {
         registers[1] = recorder.load(1, size_of::<u64>());
         let offer = recorder.finish(&[op.offer.emit(&recorder, &registers)]);
 
-        let (mut pending, unreached) = (BTreeMap::<u64, Vec<u32>>::new(), op.keys.unreached_bits());
+        let (mut pending, unreached) = (BTreeMap::<u64, SmallVec<[u32; 4]>>::new(), op.keys.unreached_bits());
         for (key, vertex) in keys.zip(0..).filter(|&(key, _)| key < unreached) {
             pending.entry(key).or_default().push(vertex);
         }
@@ -106,7 +106,7 @@ impl<'a, K: Pod + Into<u64>> Search<'a, K> {
             }
             self.progress.inputs[0] = key;
             spent += EDGES_A_FRONTIER + frontier.len();
-            frontier.retain(|&vertex| self.key_of(vertex) == key);
+            frontier.retain(|&mut vertex| self.key_of(vertex) == key);
             let edges = frontier.iter().map(|&vertex| self.outgoing.entries(vertex as usize).len()).sum::<usize>();
             if edges > 0 {
                 self.expand(&frontier, key, edges);
