@@ -31,8 +31,8 @@ DEVICE void first_pass(const Step& step, const JointPassArgs& args) {
     with_tile(step, args.tiles, first_tiles + tile_count(second_len, tile_size), [&](Tile tile) {
         const bool is_second = tile.index >= first_tiles;
         const u32 tile_first = (tile.index - (is_second ? first_tiles : 0)) * tile_size;
-        move_tile<Key, Staged>(args.lists[is_second], 0, args.lists[0].input.items, {0, tile_first, is_second ? second_len : first_len}, tile,
-                               args.counts, is_second ? SECOND_TAG<Key> : 0);
+        move_tile<Key, Staged>(args.lists[is_second], 0, 0, tile_first, is_second ? second_len : first_len, tile, args.counts,
+                               is_second ? SECOND_TAG<Key> : 0);
     });
 }
 

@@ -16,7 +16,7 @@ struct SortLargeArgs {
 
 struct Claim {
     LargeBucket* bucket;  // Null when no work is left.
-    u32 begin, end, stage, index;
+    u32 stage, index;
 };
 
 // The next piece of work, once its bucket has finished the stage before. A warp calls it.
@@ -27,37 +27,32 @@ DEVICE Claim claim(const SortLargeArgs& args, u64 totals) {
     if (stage > large.passes) return {};
     const auto starts_by_here = [&](u32 i) { return large.list[i].first_tile <= tile; };
     LargeBucket* bucket = large.list + group_partition_point<WARP>(0, u32(totals >> 32), starts_by_here) - 1;
-    const u32 begin = bucket->begin, end = bucket->end, index = tile - bucket->first_tile;
-    while (stage > 0 && load_acquire(&bucket->finished) < stage * large.tiles_in(end - begin)) {}
-    return {bucket, begin, end, stage, index};
+    const u32 earlier = stage * large.tiles_in(bucket->end - bucket->begin);
+    while (load_acquire(&bucket->finished) < earlier) {}
+    return {bucket, stage, tile - bucket->first_tile};
 }
 
 template <class Key, class Staged>
 DEVICE void sort_large(const Step& step, const SortLargeArgs& args) {
     extern __shared__ uint4 shared[];
-    __shared__ Claim claims[2];
+    __shared__ Claim claimed;
     const LargeBuckets& large = args.large;
-    const u64 totals = *large.totals;
-    if (blockIdx.x >= u32(totals)) return;
-    // One warp makes the next claim while another reports the last.
-    for (u32 turn = 0;; turn ^= 1) {
-        Claim& claimed = claims[turn];
-        if (warp_id() == 1) {
-            const Claim next = claim(args, totals);
+    if (blockIdx.x >= u32(*large.totals)) return;
+    for (;;) {
+        if (warp_id() == 0) {
+            const Claim next = claim(args, *large.totals);
             if (lane_id() == 0) claimed = next;
         }
         __syncthreads();
         if (!claimed.bucket) return;
 
-        const u32 begin = claimed.begin, end = claimed.end, tiles = large.tiles_in(end - begin);
+        const u32 begin = claimed.bucket->begin, end = claimed.bucket->end, tiles = large.tiles_in(end - begin);
         const u32 first = begin + claimed.index * large.tile_size;
         if (claimed.stage > 0) {
             const u32 pass = claimed.stage - 1;
             u64* states = args.tiles.states + u64(large.first_slot(begin)) * SORT_RADIX;
             const Tile tile{states, claimed.index, tile_tag(step, pass), tiles};
-            // Many buckets are smaller than a tile.
-            const u32 items = (min(large.tile_size, end - first) - 1) / SORT_THREADS + 1;
-            move_tile<Key, Staged>(args.moves[pass % 2], pass, items, {begin, first, end}, tile, large.counts_of(begin));
+            move_tile<Key, Staged>(args.moves[pass % 2], pass, begin, first, end, tile, large.counts_of(begin));
         } else if (tiles > 1) {
             count_digits<Key, SORT_THREADS, LARGE_COUNT_ITEMS>(
                 step, args.moves[0].input, first, first + min(large.tile_size, end - first),

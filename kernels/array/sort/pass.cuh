@@ -44,33 +44,28 @@ DEVICE u32 digit_look_back(const Tile& tile) {
     }
 }
 
-// Where a pass's output begins, where a tile of its input does, and where that input ends.
-struct TileSpan {
-    u32 begin, tile_first, end;
-};
-
-// Moves a tile, of which each thread takes `items`. The pass's digits are `counts` if it has more than one tile. Every
-// tile but the last has SORT_RADIX states. Each key gains `tag`.
+// Moves the tile that starts at `tile_first`, of entries that stop at `end`. The pass's output starts at `begin`, and its
+// digits are `counts` if it has more than one tile. Every tile but the last has SORT_RADIX states. Each key gains `tag`.
 //
 // Values of 4 or 8 bytes fly to their ranks in shared memory while the block looks back, and use no register.
 // For other widths a value's place in the tile stands in for it.
 template <class Key, class Staged>
-DEVICE void move_tile(const SortMove& move, u32 pass, u32 items, TileSpan span, const Tile& tile, const u32* counts, Key tag = 0) {
-    const u32 begin = span.begin, tile_first = span.tile_first, end = span.end;
+DEVICE void move_tile(const SortMove& move, u32 pass, u32 begin, u32 tile_first, u32 end, const Tile& tile, const u32* counts,
+                      Key tag = 0) {
     constexpr u32 MAX_ITEMS = sizeof(Key) == 4 ? SORT_MAX_ITEMS_32 : SORT_MAX_ITEMS_64;
     constexpr bool DIRECT = sizeof(Staged) > 2;
     __shared__ Ranker<SORT_THREADS> ranker;
     __shared__ u32 shifts[SORT_RADIX];  // From a rank in the tile to a place in the output.
     extern __shared__ uint4 shared[];
     const Unsorted& input = move.input;
-    const u32 tile_size = items * SORT_THREADS;
+    const u32 tile_size = input.items * SORT_THREADS;
     Key* ranked_keys = reinterpret_cast<Key*>(shared);
     Staged* ranked_values = reinterpret_cast<Staged*>(ranked_keys + tile_size);
     const auto digit_of = [&](Key key) { return input.digit(key, pass); };
 
     const u32 tile_len = min(tile_size, end - tile_first);
-    const u32 first = warp_id() * items * WARP + lane_id();
-    const u32 limit = min(tile_len, (warp_id() + 1) * items * WARP);
+    const u32 first = warp_id() * input.items * WARP + lane_id();
+    const u32 limit = min(tile_len, (warp_id() + 1) * input.items * WARP);
     const auto publish = [&](u32 sum, bool inclusive) {
         if (tile.index + 1 < tile.count) tile.write(u64(tile.index) * SORT_RADIX + threadIdx.x, sum, inclusive);
     };
@@ -81,7 +76,7 @@ DEVICE void move_tile(const SortMove& move, u32 pass, u32 items, TileSpan span, 
     ranker.clear();
 #pragma unroll
     for (u32 i = 0; i < MAX_ITEMS; ++i) {
-        if (i < items) ranker.count(digit_of(keys[i]));
+        if (i < input.items) ranker.count(digit_of(keys[i]));
     }
     u32 count = 0;
     const u32 first_rank = ranker.scan([&](u32 digit_count) {
@@ -98,7 +93,7 @@ DEVICE void move_tile(const SortMove& move, u32 pass, u32 items, TileSpan span, 
     const Staged* values = static_cast<const Staged*>(move.values.from) + tile_first + first;
 #pragma unroll
     for (u32 i = 0; i < MAX_ITEMS; ++i) {
-        if (i >= items) break;
+        if (i >= input.items) break;
         const u32 rank = ranker.rank(digit_of(keys[i]));
         ranked_keys[rank] = keys[i] | tag;
         if constexpr (!DIRECT) ranked_values[rank] = first + i * WARP;

@@ -25,7 +25,7 @@ template <class Key, class Staged>
 DEVICE void pass(const Step& step, const SortPassArgs& args) {
     const u32 len = args.entries.input.len.get(), tile_size = args.entries.input.items * SORT_THREADS;
     with_tile(step, args.tiles, tile_count(len, tile_size), [&](Tile tile) {
-        move_tile<Key, Staged>(args.entries, args.pass, args.entries.input.items, {0, tile.index * tile_size, len}, tile, args.counts);
+        move_tile<Key, Staged>(args.entries, args.pass, 0, tile.index * tile_size, len, tile, args.counts);
     });
 }
 

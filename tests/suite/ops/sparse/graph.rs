@@ -19,7 +19,7 @@ on_every_backend!(
     zeros_of_both_signs_are_one_value,
     an_offer_better_than_its_source_fails_the_run,
     nan_fails_the_run,
-    many_vertices_can_wait_for_a_thin_frontier,
+    large_numbers_of_vertices_can_wait_for_a_thin_frontier,
     sizes_must_agree,
     a_traversal_runs_in_a_loop_and_from_a_dag,
     union_find_labels_by_least_vertex,
@@ -28,9 +28,14 @@ on_the_gpu!(large_graphs_agree_with_the_models);
 
 const FAR: u32 = u32::MAX;
 
+/// Under a sanitizer each round of a traversal is a launch of its own, so there only graphs of few rounds will do.
+fn shapes(order: u32) -> impl Iterator<Item = Network> {
+    Network::of_every_shape(order).into_iter().filter(|network| !is_brief() || network.name == "star")
+}
+
 fn networks() -> Vec<Network> {
     let orders: &[u32] = if is_brief() { &[300] } else { &[1, 2, 33, 1500] };
-    orders.iter().flat_map(|&order| Network::of_every_shape(order)).collect()
+    orders.iter().flat_map(|&order| shapes(order)).collect()
 }
 
 async fn traverse<T: IntOrFloat, E: Element>(
@@ -125,7 +130,7 @@ async fn large_graphs_agree_with_the_models(rig: Rig) {
 }
 
 async fn every_type_spreads_in_both_directions(rig: Rig) {
-    let network = Network::of_every_shape(100).swap_remove(6);
+    let network = Network::of_every_shape(if is_brief() { 8 } else { 100 }).swap_remove(6);
     let bottlenecks = network.dijkstra(network.start(&[0]), |from, _, edge| from.max(edge));
     macro_rules! check {
         ($($convert:expr, $least:expr, $greatest:expr;)*) => {$({
@@ -140,8 +145,13 @@ async fn every_type_spreads_in_both_directions(rig: Rig) {
         })*};
     }
     check! {
-        i8::from, i8::MIN, i8::MAX;
         i64::from, i64::MIN, i64::MAX;
+    }
+    if is_brief() {
+        return;
+    }
+    check! {
+        i8::from, i8::MIN, i8::MAX;
         |value: i8| (value + 20) as u16, 0, u16::MAX;
         f16::from, f16::NEG_INFINITY, f16::INFINITY;
         f64::from, f64::NEG_INFINITY, f64::INFINITY;
@@ -150,7 +160,7 @@ async fn every_type_spreads_in_both_directions(rig: Rig) {
 
 /// A value that is not final could offer less than the final one does, so only the order of Dijkstra's is right.
 async fn an_offer_need_not_be_monotone(rig: Rig) {
-    for network in Network::of_every_shape(if is_brief() { 50 } else { 400 }) {
+    for network in shapes(if is_brief() { 8 } else { 400 }) {
         let expected = network.dijkstra(network.start(&[0]), |from, _, edge| from + (((from * 37) ^ edge) & 63));
         let erratic =
             |_: &mut Sketch| Traversal::least(|value: Expr<Scalar<u32>>, edge| &value + (((&value * 37) ^ edge) & 63));
@@ -169,7 +179,7 @@ async fn an_offer_need_not_be_monotone(rig: Rig) {
 }
 
 async fn offers_read_scalars_and_can_be_withheld(rig: Rig) {
-    let network = Network::of_every_shape(300).swap_remove(6);
+    let network = Network::of_every_shape(if is_brief() { 20 } else { 300 }).swap_remove(6);
     let expected = network
         .dijkstra(network.start(&[0]), |arrival, _, departure| if arrival <= departure { departure + 3 } else { FAR });
     let timetable = |sketch: &mut Sketch| {
@@ -195,7 +205,7 @@ async fn zeros_of_both_signs_are_one_value(rig: Rig) {
 }
 
 async fn limits_and_targets_cut_the_result(rig: Rig) {
-    for network in Network::of_every_shape(if is_brief() { 50 } else { 500 }) {
+    for network in shapes(if is_brief() { 50 } else { 500 }) {
         let (matrix, distances, target) =
             (network.matrix(|edge| edge), network.distances(&[0], |edge| edge), network.order / 3);
         for limit in [0, 25, FAR] {
@@ -238,8 +248,8 @@ async fn nan_fails_the_run(rig: Rig) {
 }
 
 /// A GPU drops the waiting vertices, and has to find them again. The CPU stops between passes within one value.
-async fn many_vertices_can_wait_for_a_thin_frontier(rig: Rig) {
-    let (order, chain) = (100_000, if is_brief() { 300 } else { 3000 });
+async fn large_numbers_of_vertices_can_wait_for_a_thin_frontier(rig: Rig) {
+    let (order, chain) = (100_000, 3000);
     // Chains, each of which starts far beyond the one before, and leaves that share values with them.
     let links = (1..4 * chain).filter(|vertex| vertex % chain > 0).map(|vertex| (vertex - 1, vertex, vertex % 2));
     let firsts = (1..4).map(|part| (0, part * chain, 1 << (7 * part)));

@@ -9,7 +9,7 @@ use crate::support::formats::{Format, sketched};
 use crate::support::model::{self, Entries, Sample};
 use crate::support::numeric::{Naive, any_values};
 use crate::support::semiring::{SEMIRINGS, matmul, product, with_row_lengths};
-use crate::support::{Rig, assert_cause, assert_fault, assert_same, coo, csr, rng, triplets};
+use crate::support::{Rig, assert_cause, assert_fault, assert_same, coo, csr, is_brief, rng, triplets};
 
 on_every_backend!(
     the_pattern_is_structural_and_in_order,
@@ -130,6 +130,9 @@ async fn wide_rows_agree_with_the_model(rig: Rig) {
         check(rig, (10, inner, cols), [&a, &b], semiring).await;
     }
     check_type(&rig, 5000, Semiring::PlusTimes, |bits| bits as f32).await;
+    if is_brief() {
+        return;
+    }
     check_type(&rig, u32::MAX, Semiring::PlusTimes, f64::from).await;
     check_type(&rig, 3, Semiring::PlusTimes, f64::from).await;
     check_type(&rig, 70_000, Semiring::MinPlus, |bits| bits).await;
