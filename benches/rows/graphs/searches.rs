@@ -106,8 +106,11 @@ impl<T: Element + Default + Into<f64>> Network<'_, T> {
 
     async fn cores(&self, session: &mut Session) {
         let Some(id) = self.wanted_id(session, "cores") else { return };
+        // A loop makes no neighbour.
+        let model = self.model();
+        let degree = |vertex| model.row(vertex).filter(|&(end, _)| end != vertex).count() as u32;
         let expected =
-            self.model().settle(self.matrix.row_lengths(self.order), |from, to, _| from.max(to.saturating_sub(1)));
+            model.settle((0..self.order).map(degree).collect(), |from, to, _| from.max(to.saturating_sub(1)));
         let mut graph = Resident::new(&session.executor);
         let edges = graph.matrix(&csr(self.order, self.matrix)).await;
         let cores = core_numbers(&mut graph, edges).and_then(|cores| graph.output("cores", cores)).unwrap();

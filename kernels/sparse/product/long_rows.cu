@@ -1,7 +1,7 @@
 // The columns of the rows of A × B that have many terms. A block goes through a row in windows of columns, each narrow
 // enough for a bitmap or sparse enough to sort, so neither time nor memory follows the number of columns.
 #include "core/load.cuh"
-#include "sparse/product/wide_rows.cuh"
+#include "sparse/product/spread.cuh"
 
 constexpr u32 LONG_ROW_THREADS = 256;
 constexpr u32 LONG_ROW_BLOCKS_PER_SM = 5;
@@ -12,7 +12,6 @@ struct LongRowColsArgs {
     Factors factors;
     MaskRows excluded;
     Backlog rows;
-    WideRows wide;
     u32* ticket;
     // The first pass writes the counts. The second writes the rest, and leaves the values to be summed in chunks.
     Nullable<u32> counts;
@@ -163,10 +162,6 @@ DEVICE void find(const Step&, const LongRowColsArgs& args) {
         __syncthreads();
         if (claimed >= count) return;
         const u32 row = args.rows.items[claimed], first = factors.a.offsets[row], end = factors.a.offsets[row + 1];
-        if (args.wide.has(first, end)) {
-            if (args.counts && threadIdx.x == 0) args.counts[row] = args.wide.count(first, end);
-            continue;
-        }
         LongRow terms{args, words, row, first, end, args.counts ? nullptr : args.cols + args.offsets[row]};
         if (args.counts && end - first == 1 && !args.excluded.offsets) terms.found = Stretch::of(factors, first, end).len();
         else terms.find_cols();

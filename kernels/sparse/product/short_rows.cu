@@ -14,6 +14,7 @@ constexpr u32 TINY_ROW_TERMS = SHORT_ROW_TERMS / 32;
 struct ShortRowsArgs {
     Factors factors;
     MaskRows excluded;
+    WideRows wide;
     // The first pass writes these two, and the second the rest.
     u32* counts;
     Backlog long_rows;
@@ -179,7 +180,9 @@ DEVICE void count(const Step&, const ShortRowsArgs& args) {
         const bool is_short = terms.gather(args.factors, row, [](u32, u32, u32) {});
         const u32 entries = is_short ? terms.for_each_run(args.excluded, row, [](u32, u32) {}) : 0;
         if (lane_id() > 0) return;
+        const u32* offsets = args.factors.a.offsets + row;
         if (is_short) args.counts[row] = entries;
+        else if (args.wide.has(offsets[0], offsets[1])) args.counts[row] = args.wide.count(offsets[0], offsets[1]);
         else args.long_rows.items[atomicAdd(args.long_rows.count, 1)] = row;
     });
 }

@@ -156,7 +156,8 @@ impl Matmul {
         let wide_terms =
             wide_rows::sort_terms(node, (factors, ring), self.wide_room(node), [excluded, MaskRows::default()]);
 
-        let short = ShortRowsArgs { factors, excluded, counts, long_rows, offsets, cols, values };
+        let wide = wide_terms.map(|sorted| sorted.wide).unwrap_or_default();
+        let short = ShortRowsArgs { factors, excluded, wide, counts, long_rows, offsets, cols, values };
         let warps = abi::SHORT_ROW_THREADS as usize / 32;
         let short_grid = node.resident_grid(rows.div_ceil(warps), abi::SHORT_ROW_BLOCKS_PER_SM, abi::SHORT_ROW_THREADS);
         let (ticket, chunk_list) = (node.counters(1), chunks.chunks);
@@ -164,7 +165,6 @@ impl Matmul {
             factors,
             excluded,
             rows: long_rows,
-            wide: wide_terms.map(|sorted| sorted.wide).unwrap_or_default(),
             ticket,
             counts: Some(counts),
             offsets,
