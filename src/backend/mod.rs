@@ -223,6 +223,12 @@ pub(crate) trait Instance: Send {
     /// Whether `finish` is too slow for an async worker.
     fn finish_blocks(&self, job: &Job) -> bool;
 
+    /// Whether `start` would only hand its work to the compute threads and wait. One of those can then call it, which
+    /// saves two thread switches.
+    fn only_computes(&self, _job: &Job) -> bool {
+        false
+    }
+
     /// Tells the run's loops whether to pause. The reactor calls this about once a millisecond.
     fn update_permit(&self, job: &Job);
 

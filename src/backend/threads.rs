@@ -81,7 +81,8 @@ impl Threads {
                 self.spawn(Pool::Waiting, || thread.run());
                 Ok(())
             });
-            Arc::new(builder.build().expect("the handler cannot fail"))
+            // Rayon would abort the process. Tokio's pools, like this, let a thread outlive its work's panic.
+            Arc::new(builder.panic_handler(drop).build().expect("the handler cannot fail"))
         };
         self.compute.lock().get_or_insert_with(start).clone()
     }
@@ -89,6 +90,11 @@ impl Threads {
     /// Runs `work`, and blocks until it ends, with rayon's parallel calls spread over the compute threads.
     pub fn compute<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
         self.compute_pool().install(work)
+    }
+
+    /// As `compute`, without waiting for it.
+    pub fn spawn_compute(&self, work: impl FnOnce() + Send + 'static) {
+        self.compute_pool().spawn(work);
     }
 
     /// Runs `work` on the first item here and on the others on the compute threads, and blocks until all have ended.

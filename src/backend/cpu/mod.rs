@@ -131,6 +131,10 @@ impl Instance for CpuInstance {
         false
     }
 
+    fn only_computes(&self, job: &Job) -> bool {
+        job.lowered.bodies.is_empty() && !LoweredRoutine { routine: &job.program, lowered: &job.lowered }.is_small()
+    }
+
     fn update_permit(&self, _: &Job) {}
 
     fn finish(&mut self, job: &mut Job, _: Arc<dyn Owner>) -> Result<Outcome> {

@@ -207,6 +207,10 @@ impl Engine {
             span.in_scope(|| guarded(|| self.start_on_device(grant, submission, caller)))
         };
         match started {
+            Ok(false) if grant.evicted.is_empty() && grant.sized.instance.only_computes(&submission.job) => {
+                let engine = self.clone();
+                self.threads.spawn_compute(move || engine.start(active, Caller::OwnThread));
+            }
             Ok(false) => self.spawn(|engine| engine.start(active, Caller::OwnThread)),
             Ok(true) if caller == Caller::OwnThread && active.is_done_within(self.spins_for(&active)) => {
                 self.finish(active, caller)

@@ -1,10 +1,9 @@
 //! A traversal on the CPU: Dijkstra's algorithm, which takes all the vertices of one key together.
 
-use std::collections::BTreeMap;
-
 use bytemuck::{Pod, cast_slice, cast_slice_mut, pod_read_unaligned};
 use smallvec::SmallVec;
 
+use super::radix_heap::RadixHeap;
 use super::{Advance, port};
 use crate::abi;
 use crate::codegen::{Machine, Recorder, STRIP, Tape};
@@ -21,7 +20,7 @@ const EDGES_A_FRONTIER: usize = 16;
 /// What one pass leaves to the next.
 pub(super) struct Progress {
     /// The vertices that have yet to make offers, by key. One stays listed under a key that it has since improved on.
-    pending: BTreeMap<u64, SmallVec<[u32; 4]>>,
+    pending: RadixHeap,
     offer: Tape,
     /// The offer's inputs, with nothing in the edge's place. The first is the key of the latest frontier.
     inputs: Vec<u64>,
@@ -50,9 +49,9 @@ impl Progress {
         registers[1] = recorder.load(1, size_of::<u64>());
         let offer = recorder.finish(&[op.offer.emit(&recorder, &registers)]);
 
-        let (mut pending, unreached) = (BTreeMap::<u64, SmallVec<[u32; 4]>>::new(), op.keys.unreached_bits());
+        let (mut pending, unreached) = (RadixHeap::new(), op.keys.unreached_bits());
         for (key, vertex) in keys.zip(0..).filter(|&(key, _)| key < unreached) {
-            pending.entry(key).or_default().push(vertex);
+            pending.push(key, vertex);
         }
         Self { pending, offer, inputs, first_bad_entry: None }
     }
@@ -97,8 +96,8 @@ impl<'a, K: Pod + Into<u64>> Search<'a, K> {
 
     fn run(mut self) -> Result<Option<Progress>, Cause> {
         let [limit, target] = [port::LIMIT, port::TARGET].map(|port| bits_at(self.node.column(port), 0));
-        let mut spent = 0;
-        while let Some((key, mut frontier)) = self.progress.pending.pop_first() {
+        let (mut spent, mut frontier) = (0, Vec::new());
+        while let Some(key) = self.progress.pending.pop_least(&mut frontier) {
             let is_past_target = self.keys.get(target as usize).is_some_and(|&at_target| key > at_target.into());
             let is_past_bad_key = self.progress.first_bad_entry.is_some() && key > self.progress.inputs[0];
             if key > limit || is_past_target || is_past_bad_key {
@@ -106,7 +105,7 @@ impl<'a, K: Pod + Into<u64>> Search<'a, K> {
             }
             self.progress.inputs[0] = key;
             spent += EDGES_A_FRONTIER + frontier.len();
-            frontier.retain(|&mut vertex| self.key_of(vertex) == key);
+            frontier.retain(|&vertex| self.key_of(vertex) == key);
             let edges = frontier.iter().map(|&vertex| self.outgoing.entries(vertex as usize).len()).sum::<usize>();
             if edges > 0 {
                 self.expand(&frontier, key, edges);
@@ -152,7 +151,7 @@ impl<'a, K: Pod + Into<u64>> Search<'a, K> {
 
     fn improve(&mut self, vertex: u32, key: u64) {
         self.keys[vertex as usize] = pod_read_unaligned(&key.to_le_bytes()[..size_of::<K>()]);
-        self.progress.pending.entry(key).or_default().push(vertex);
+        self.progress.pending.push(key, vertex);
     }
 
     /// The vertices that could gain from this offer.

@@ -1,6 +1,7 @@
 //! The op that does a part of a traversal in each pass of its loop. `kernels/sparse/graph/traversal.cuh` is its kernel.
 
 mod cpu;
+mod radix_heap;
 
 use std::sync::Arc;
 
