@@ -7,13 +7,14 @@
 constexpr u32 TABLE_SPARE_SLOTS_A_KEY = 5;
 constexpr u32 TABLE_MOST_SPARE_SLOTS = 1 << 19;
 
-// The list is `head` and then `rest`. The table takes only as many slots as the list's true length calls for.
+// The list is `head` and then `rest`. The table takes only as many slots as the list's distinct keys may need.
 struct KeyTable {
     Nullable<const u32> head;
     const u32* rest;
     Length head_len, rest_len;
     u64* slots;  // A key in the high half, and its place in the low.
     u32* slot_of;  // For each place.
+    u64 limit;     // A key of `rest` that is not below it is a column out of range, and must not be inserted.
 };
 
 struct OpenTable {
@@ -22,8 +23,9 @@ struct OpenTable {
 
     const KeyTable& table;
     const u32 head_len = table.head_len.get(), len = head_len + table.rest_len.get();
-    const u64 spare = min(u64(len) * TABLE_SPARE_SLOTS_A_KEY, u64(TABLE_MOST_SPARE_SLOTS));
-    const u64 size = min(u64(len) + len / 2 + spare + 1, 1ull << 32);
+    const u64 most_keys = head_len + min(u64(len - head_len), table.limit);
+    const u64 spare = min(most_keys * TABLE_SPARE_SLOTS_A_KEY, u64(TABLE_MOST_SPARE_SLOTS));
+    const u64 size = min(most_keys + most_keys / 2 + spare + 1, 1ull << 32);
 
     DEVICE u32 key(u32 place) const {
         return load_global(place < head_len ? table.head + place : table.rest + (place - head_len));

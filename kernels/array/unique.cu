@@ -7,19 +7,12 @@ DEVICE void vacate(const Step&, const KeyTable& table) {
     fill_elements(table.slots, OpenTable{table}.size, [](u64) { return OpenTable::VACANT; });
 }
 
-struct InsertKeysArgs {
-    KeyTable table;
-    u64 limit;  // A key of `rest` that is not below it is a column out of range.
-};
-
-DEVICE void insert(const Step& step, const InsertKeysArgs& args) {
-    const OpenTable table{args.table};
+DEVICE void insert(const Step& step, const KeyTable& keys) {
+    const OpenTable table{keys};
     for_each_index(table.len, [&](u32 place) {
         const u32 key = table.key(place);
-        if (place >= table.head_len && key >= args.limit) {
-            step.fail(place - table.head_len, FAULT_OUT_OF_RANGE, excess(RULE_COLUMN, key, args.limit));
-        }
-        args.table.slot_of[place] = table.insert(key, place);
+        if (place < table.head_len || key < keys.limit) keys.slot_of[place] = table.insert(key, place);
+        else step.fail(place - table.head_len, FAULT_OUT_OF_RANGE, excess(RULE_COLUMN, key, keys.limit));
     });
 }
 
@@ -55,6 +48,6 @@ DEVICE void number(const Step&, const NumberKeysArgs& args) {
 }
 
 MAP_KERNEL(vacate_table, KeyTable, vacate)
-MAP_KERNEL(insert_keys, InsertKeysArgs, insert)
+MAP_KERNEL(insert_keys, KeyTable, insert)
 COMPACT_KERNEL(first_seen, FirstSeenArgs, keep_first_seen)
 MAP_KERNEL(number_keys, NumberKeysArgs, number)

@@ -12,6 +12,14 @@ DEVICE u32 warp_id() { return threadIdx.x / WARP; }
 // How many indices lie in [first, end).
 DEVICE u32 remaining(u32 first, u32 end) { return end - min(first, end); }
 
+// This thread's first element, when a block writes elements from `position` on, a block's worth at a time. Each warp's
+// share then starts on a cache line, where `threadIdx.x` would leave a part of a sector at both its ends.
+template <u32 THREADS>
+DEVICE u32 first_aligned(u32 position) {
+    static_assert((THREADS & (THREADS - 1)) == 0);
+    return (threadIdx.x - position % WARP) % THREADS;
+}
+
 // How many of the lanes in `mask` come before this one.
 DEVICE u32 lanes_before(u32 mask) { return __popc(mask & ((1u << lane_id()) - 1)); }
 

@@ -64,7 +64,7 @@ DEVICE void compact(const Step& step, const Compaction& args, u32 len, Load load
         for (const Move& array : args.arrays) {
             array.typed([&](auto from, auto to) {
 #pragma unroll 4
-                for (u32 i = threadIdx.x; i < scanned.total; i += COMPACT_THREADS) {
+                for (u32 i = first_aligned<COMPACT_THREADS>(position); i < scanned.total; i += COMPACT_THREADS) {
                     to[position + i] = load_global(from + tile_first + origins[i]);
                 }
             });

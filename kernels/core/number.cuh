@@ -51,8 +51,9 @@ struct FloatArithmetic {
     static DEVICE T over(T a, T b) { return T(Compute(a) / Compute(b)); }
     static DEVICE bool can_divide_by(T) { return true; }
     static DEVICE T negated(T a) { return T(-Compute(a)); }
-    static DEVICE T least(T a, T b) { return Compute(b) < Compute(a) || isnan(Compute(b)) ? b : a; }
-    static DEVICE T greatest(T a, T b) { return Compute(b) > Compute(a) || isnan(Compute(b)) ? b : a; }
+    static DEVICE bool is_below(Compute a, Compute b) { return (a < b) | (a == b) & signbit(a) & !signbit(b); }
+    static DEVICE T least(T a, T b) { return is_below(Compute(b), Compute(a)) || isnan(Compute(b)) ? b : a; }
+    static DEVICE T greatest(T a, T b) { return is_below(Compute(a), Compute(b)) || isnan(Compute(b)) ? b : a; }
     static DEVICE bool within(T a, f64 threshold) { return fabs(f64(Compute(a))) <= threshold; }
 };
 

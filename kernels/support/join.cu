@@ -13,9 +13,10 @@ struct JoinOperand {
 };
 
 struct JoinArgs {
-    JoinOperand operands[JOIN_OPERANDS];  // Those not in use are empty.
-    Move arrays[JOIN_ARRAYS];             // From nowhere: the operands say where.
-    Nullable<const char*> addresses;      // Takes the address of each row of the operands' second arrays.
+    JoinOperand operands[JOIN_OPERANDS];
+    usize count;               // Of operands. Reading the others would cost a miss in the constant cache for every two.
+    Move arrays[JOIN_ARRAYS];  // From nowhere: the operands say where.
+    Nullable<const char*> addresses;  // Takes the address of each row of the operands' second arrays.
     usize row_bytes;
     Length before;          // What earlier launches have joined.
     Nullable<u32> out_len;  // Null if the host knows it.
@@ -24,7 +25,7 @@ struct JoinArgs {
 DEVICE void join_operands(const Step&, const JoinArgs& args) {
     __shared__ u32 starts[JOIN_OPERANDS + 1];
     if (warp_id() == 0) {
-        starts[lane_id() + 1] = warp_inclusive_sum(args.operands[lane_id()].len.get());
+        starts[lane_id() + 1] = warp_inclusive_sum(lane_id() < args.count ? args.operands[lane_id()].len.get() : 0);
         if (lane_id() == 0) starts[0] = 0;
     }
     __syncthreads();

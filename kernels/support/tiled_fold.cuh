@@ -137,11 +137,11 @@ struct SharedChunks {
 };
 
 // `stage(first, count, staged)` has the block start putting those terms in `staged`, and `store(segment, folded)` takes
-// a result, which is zero for an empty segment. `sources` are what `stage` reads in order. Each term passes through
+// a result, which is `empty` for an empty segment. `sources` are what `stage` reads in order. Each term passes through
 // `finish` as it is folded, so that it can be staged in a narrower form.
 template <class Term, class Stage, class Store, class Finish = AsStaged>
 DEVICE void fold_tile(const TiledFold& list, u32 reduce, const Source (&sources)[2], Stage stage, Store store,
-                      Finish finish = {}) {
+                      Finish finish = {}, Term empty = {}) {
     using Wide = typename Arithmetic<Term>::Wide;
     constexpr u32 PLACE_BYTES = sizeof(Term) < 4 ? 4 : sizeof(Term);
     constexpr u32 PLACES = sizeof(Term) > 8 ? TILED_FOLD_WIDEST_TILE + FOLD_CHUNK : TILED_FOLD_BYTES / PLACE_BYTES;
@@ -185,7 +185,7 @@ DEVICE void fold_tile(const TiledFold& list, u32 reduce, const Source (&sources)
         } else if (len > (mean < FOLD_WIDTH / 2 ? FOLD_WIDTH : TERMS_A_THREAD)) {
             shared.add(segment, Chunks::WHOLE, first, first + len);
         } else {
-            Wide folded{};
+            Wide folded = Wide(empty);
 #pragma unroll 1
             for (u32 done = 0; done < len; done += FOLD_WIDTH) {
                 const Wide group =

@@ -41,6 +41,9 @@ pub(crate) enum Opcode {
     MulHigh,
     /// a × b + c, rounded once.
     MulAdd,
+    /// By Horner's rule, with `MulAdd`. The coefficients are the bits of `f64`s, from the constant term's on. Each is
+    /// rounded to the operand's type.
+    Polynomial(&'static [u64]),
     /// An integer divided by 0, or the least one by −1, may give anything.
     Div,
     Rem,

@@ -9,6 +9,9 @@ pub(crate) trait Emitter {
     /// Adds an instruction, and returns the number of the new register that holds its result.
     fn emit(&self, opcode: Opcode, result: Type, operands: &[Operand]) -> usize;
 
+    /// Calls `emit`, whose instructions may be skipped where `flag` is set. Their registers then hold anything.
+    fn skippable(&self, flag: Operand, emit: &mut dyn FnMut());
+
     fn literal(&self, ty: Type, bits: u64) -> Register<'_>
     where
         Self: Sized,
@@ -152,6 +155,13 @@ impl<'a> Register<'a> {
         condition.select(other.like(self), self)
     }
 
+    /// This value where it `is_valid`, and elsewhere that of `otherwise`, which costs little if no element needs it.
+    pub fn valid_or_else(self, is_valid: Self, otherwise: impl Fn() -> Self) -> Self {
+        let mut other = self;
+        self.emitter.skippable(is_valid.operand, &mut || other = otherwise());
+        is_valid.select(self, other)
+    }
+
     /// Of two integers.
     pub fn min(self, other: impl IntoRegister<'a>) -> Self {
         let other = other.like(self);
@@ -166,6 +176,11 @@ impl<'a> Register<'a> {
 
     pub fn mul_add(self, factor: impl IntoRegister<'a>, addend: impl IntoRegister<'a>) -> Self {
         self.apply(Opcode::MulAdd, self.ty(), &[self.operand, factor.like(self).operand, addend.like(self).operand])
+    }
+
+    /// The coefficients start with the constant term's.
+    pub fn polynomial(self, coefficients: &'static [f64]) -> Self {
+        self.unary(Opcode::Polynomial(bytemuck::cast_slice(coefficients)), self.ty())
     }
 
     pub fn mul_high(self, other: Self) -> Self {

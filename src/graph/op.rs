@@ -86,6 +86,11 @@ pub(crate) trait Operation: DynEq + Debug + Send + Sync {
         true
     }
 
+    /// Whether its CPU code takes about as long as copying its operands would.
+    fn is_light(&self) -> bool {
+        false
+    }
+
     /// Itself, if it does its work in the passes of a loop of its own.
     fn as_resumable(&self) -> Option<&dyn Resumable> {
         None

@@ -69,16 +69,23 @@ pub(crate) struct Grid {
     pub blocks: u32,
     pub threads: u32,
     pub shared_bytes: u32,
+    /// Whether more blocks, with more shared memory, would do the same work.
+    pub may_grow: bool,
 }
 
 impl Grid {
     /// At least one block, so that an empty input still runs.
     pub fn new(blocks: usize, threads: u32) -> Self {
-        Self { blocks: blocks.max(1) as u32, threads, shared_bytes: 0 }
+        Self { blocks: blocks.max(1) as u32, threads, shared_bytes: 0, may_grow: false }
     }
 
     pub fn with_shared(self, bytes: usize) -> Self {
         Self { shared_bytes: bytes as u32, ..self }
+    }
+
+    /// For a kernel whose spare blocks find nothing to do.
+    pub fn or_larger(self) -> Self {
+        Self { may_grow: true, ..self }
     }
 }
 

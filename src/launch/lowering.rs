@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Buffer, Grid, KernelArgument, KernelOf, Launch, Length, Pointer, Reports, ScalarArgument, Target};
 use crate::abi;
-use crate::data::{LineLengths, Spec};
+use crate::data::{Kind, LineLengths, Spec};
 use crate::error::Cause;
 
 /// Where a value is on the device.
@@ -90,7 +90,14 @@ pub(crate) struct Demands {
     pub reports: Reports,
 }
 
-/// Existing memory that an array result is written to, if it fits. Loops use this to update values in place.
+impl Demands {
+    /// The memory that the next node to be lowered gets for this result, if it allocates it.
+    pub fn next_result(&self, result: usize) -> Pointer {
+        Buffer::Made(self.buffers.len() + 1 + result).into()
+    }
+}
+
+/// Existing memory that an array result is written to, if it fits. It spares a body a copy of that result.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Destination {
     pub elements: Pointer,
@@ -173,7 +180,8 @@ impl<'a> Lowering<'a> {
     /// As [`allocate`](Self::allocate), but never in place of any of these arrays.
     pub fn allocate_avoiding(&mut self, len: Length, arrays: &[Pointer]) -> DeviceValue {
         let (buffer, spec) = (self.scratch + 1 + self.outputs.len(), self.next_spec());
-        let suits = |to: &Destination| spec.capacity <= to.capacity && !arrays.contains(&to.elements);
+        let is_array = matches!(spec.kind, Kind::Array | Kind::Dense);
+        let suits = |to: &Destination| is_array && spec.capacity <= to.capacity && !arrays.contains(&to.elements);
         if let Some(destination) = self.destinations.get(self.outputs.len()).copied().flatten().filter(suits) {
             return self.add_result([destination.elements], len, true);
         }

@@ -24,8 +24,8 @@ pub(crate) use expression::{Axis, Binding, Draft, Extent, Formula, FromParts, fo
 pub use expression::{Elementwise, Expr, IntoExpr, Lines, Pairs, State};
 pub use generate::Replacement;
 pub(crate) use sparse::{
-    Arrange, CheckLines, Coalesce, Convert, Draw, Factor, Filter, Interleave, KeysOf, Merge, Reorder, Spmv, ToCoo,
-    UnsortedMerge, ValuesOf, WithColumns, WithValues,
+    Arrange, CheckLines, Coalesce, Convert, Draw, Factor, Factors, Filter, Interleave, KeysOf, Merge, ReduceRows,
+    Reorder, ScaleLines, Spmv, SumsByIndex, ToCoo, UnsortedMerge, ValuesOf, WithColumns, WithValues,
 };
 pub use sparse::{Diagonal, IntoShape, Keep, LevelGroups, Selection, Semiring, Traversal, Triangle, Unary};
 pub use support::{Binary, Full, Reduce, Valued};

@@ -34,6 +34,7 @@ impl Tasks {
             },
             makers: Few::with_capacity(task_count + value_count),
             reservations_before: Few::with_capacity(task_count),
+            has_reserving_op: false,
         };
         partial.values.extend(inputs);
         let destination_of = |value: usize| {
@@ -47,8 +48,10 @@ impl Tasks {
                     let own =
                         Vec::from_iter(task.outputs.clone().filter(|_| !destinations.is_empty()).map(destination_of));
                     let sizes = operands.iter().map(|operand| (operand.spec, Some(operand.tightest().capacity)));
-                    task.lower(&**operation, (&operands, &own), target, &mut partial.demands)
-                        .map_err(|cause| task.error(cause, sizes))?
+                    let lowered = task.lower(&**operation, (&operands, &own), target, &mut partial.demands);
+                    partial.has_reserving_op |=
+                        partial.demands.reports.reservations.len() > partial.reservations_before[index];
+                    lowered.map_err(|cause| task.error(cause, sizes))?
                 }
                 TaskKind::ControlFlow(control) => {
                     let site = Site {

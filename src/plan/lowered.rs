@@ -76,6 +76,8 @@ pub(crate) struct Lowered {
     pub reports: Reports,
     /// How many of the run's reservations come before each task's.
     pub reservations_before: Few<usize>,
+    /// Whether one of its own ops has a reservation.
+    pub has_reserving_op: bool,
     /// Maps a failure's order, as a kernel records it, to the task that failed.
     pub(super) task_of_order: Few<usize>,
 }
@@ -204,6 +206,7 @@ pub(super) struct PartialLowering {
     /// The task that made each buffer.
     pub makers: Few<usize>,
     pub reservations_before: Few<usize>,
+    pub has_reserving_op: bool,
 }
 
 impl PartialLowering {
@@ -275,6 +278,7 @@ impl PartialLowering {
             length_words,
             reports: self.demands.reports,
             reservations_before: self.reservations_before,
+            has_reserving_op: self.has_reserving_op,
             task_of_order,
         }
     }

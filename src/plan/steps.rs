@@ -59,7 +59,9 @@ impl PartialLowering {
             if last.kernel.is_users() || last.grid.blocks > MOST_PUBLISHING_BLOCKS {
                 launches.push(Launch { continues: true, ..publish() });
             }
-            last_blocks += launches[launches.len() - 1].grid.blocks;
+            let grid = &mut launches.last_mut().expect("it has a launch").grid;
+            // The last of just so many blocks publishes.
+            (last_blocks, grid.may_grow) = (last_blocks + grid.blocks, false);
         }
 
         let launch_count = self.launches.iter().map(Vec::len).sum::<usize>() as u32;

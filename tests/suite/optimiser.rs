@@ -4,7 +4,9 @@ use rand::Rng;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use sparsedag::half::bf16;
-use sparsedag::{Array, Binary, Coo, Dense, Fault, Graph, Keep, Key, Node, PlanOptions, Reduce, Result, Scan};
+use sparsedag::{
+    Array, Binary, Bound, Coo, Csr, Dense, Fault, Graph, Input, Keep, Key, Node, PlanOptions, Reduce, Result, Scan,
+};
 
 use crate::pipeline::by_hand::long_pipeline;
 use crate::support::model::{self, OPS, REDUCERS};
@@ -20,6 +22,8 @@ on_every_backend!(
     sorted_halves_are_merged_not_sorted,
     scales_and_a_prune_fold_into_the_merge_beside_them,
     a_scale_folds_into_the_reduction_by_key_before_it,
+    work_on_lines_is_not_repeated,
+    large_triplets_are_sorted_together_and_then_pruned,
 );
 
 /// The ops of a plan, in no particular order.
@@ -258,4 +262,38 @@ async fn sorted_halves_are_merged_not_sorted(rig: Rig) {
     let mut expected = [a, b].concat();
     expected.sort_by_key(|pair| pair.0);
     assert_same(&sketch.eval_pairs(sorted).await.unwrap(), &expected, "merged");
+}
+
+async fn work_on_lines_is_not_repeated(rig: Rig) {
+    type Build = fn(&mut Graph, Input<Csr<f32>>, Input<Array<f32>>) -> Result<Node<Array<f32>>>;
+    let kernels = async |build: Build| {
+        let mut graph = Graph::new();
+        let (matrix, x) = (graph.input("matrix", Bound::new((9, 9), 40)), graph.input("x", Bound::array(9)));
+        let result = build(&mut graph, matrix, x).unwrap();
+        graph.output("result", result).unwrap();
+        rig.compile(&graph).await.unwrap().summary().kernels
+    };
+    let two_scales = kernels(|graph, matrix, x| {
+        let halfway = graph.scale_rows(matrix, x)?;
+        let scaled = graph.scale_cols(halfway, x)?;
+        graph.values(scaled)
+    });
+    assert_eq!(two_scales.await, 1);
+    // A sort, its offsets and the sums.
+    let column_sums = kernels(|graph, matrix, _| graph.transpose(matrix).and_then(|columns| graph.row_sums(columns)));
+    assert_eq!(column_sums.await, 3);
+}
+
+async fn large_triplets_are_sorted_together_and_then_pruned(rig: Rig) {
+    let (shape, mut sketch) = ((300, 300), rig.sketch());
+    let lists = [1, 2].map(|seed| model::random_triplets::<f32>(&mut rng(seed), shape, 15_000));
+    let [a, b] = lists.each_ref().map(|list| sketch.unsorted(&triplets(shape, list)));
+    let sum = long_pipeline(&mut sketch, a, b, Binary::Add, 0.25).unwrap();
+    let output = sketch.output("sum", sum).unwrap();
+    assert_eq!(rig.compile(&sketch).await.unwrap().summary().nodes, 1);
+
+    let [a, b] = lists.map(|list| model::coalesce(&list, Reduce::Sum));
+    let mut expected = model::coalesce(&[a, b].concat(), Reduce::Sum);
+    expected.retain(|entry| entry.2.abs() > 0.25);
+    assert_same(&Vec::from_iter(sketch.run().await.unwrap().host(output).unwrap().entries()), &expected, "sum");
 }

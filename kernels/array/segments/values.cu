@@ -9,6 +9,7 @@ struct SegmentValuesArgs {
     Nullable<const u32> order;  // Each member's place among `values`, not yet checked. Null if it is its own.
     void* out;
     Nullable<const u32> slots;  // The element of `out` that each segment joins. Null if it simply has its own.
+    Scalar empty;               // What an empty segment gives.
     u32 reduce;
 };
 
@@ -56,7 +57,7 @@ template <class T>
 DEVICE void reduce_values(const Step& step, const SegmentValuesArgs& args) {
     const auto stage = [&](u32 first, u32 count, Staged<T> staged) { stage_values(step, args, first, count, staged); };
     const Source source = args.order ? Source{args.order, sizeof(u32)} : Source{args.values, sizeof(T)};
-    fold_tile<T>(args.segments, args.reduce, {source, {}}, stage, storing<T>(args));
+    fold_tile<T>(args.segments, args.reduce, {source, {}}, stage, storing<T>(args), AsStaged{}, args.empty.get<T>());
 }
 
 template <class T>

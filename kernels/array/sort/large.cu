@@ -16,7 +16,7 @@ struct SortLargeArgs {
 
 struct Claim {
     LargeBucket* bucket;  // Null when no work is left.
-    u32 stage, index;
+    u32 begin, end, stage, index;
 };
 
 // The next piece of work, once its bucket has finished the stage before. A warp calls it.
@@ -27,9 +27,10 @@ DEVICE Claim claim(const SortLargeArgs& args, u64 totals) {
     if (stage > large.passes) return {};
     const auto starts_by_here = [&](u32 i) { return large.list[i].first_tile <= tile; };
     LargeBucket* bucket = large.list + group_partition_point<WARP>(0, u32(totals >> 32), starts_by_here) - 1;
-    const u32 earlier = stage * large.tiles_in(bucket->end - bucket->begin);
+    const Claim claim{bucket, bucket->begin, bucket->end, stage, tile - bucket->first_tile};
+    const u32 earlier = stage * large.tiles_in(claim.end - claim.begin);
     while (load_acquire(&bucket->finished) < earlier) {}
-    return {bucket, stage, tile - bucket->first_tile};
+    return claim;
 }
 
 template <class Key, class Staged>
@@ -46,22 +47,24 @@ DEVICE void sort_large(const Step& step, const SortLargeArgs& args) {
         __syncthreads();
         if (!claimed.bucket) return;
 
-        const u32 begin = claimed.bucket->begin, end = claimed.bucket->end, tiles = large.tiles_in(end - begin);
+        const u32 begin = claimed.begin, end = claimed.end, tiles = large.tiles_in(end - begin);
         const u32 first = begin + claimed.index * large.tile_size;
         if (claimed.stage > 0) {
             const u32 pass = claimed.stage - 1;
             u64* states = args.tiles.states + u64(large.first_slot(begin)) * SORT_RADIX;
             const Tile tile{states, claimed.index, tile_tag(step, pass), tiles};
-            move_tile<Key, Staged>(args.moves[pass % 2], pass, begin, first, end, tile, large.counts_of(begin));
+            move_tile<Key, Staged, true>(args.moves[pass % 2], pass, begin, first, end, tile, large.counts_of(begin));
         } else if (tiles > 1) {
             count_digits<Key, SORT_THREADS, LARGE_COUNT_ITEMS>(
                 step, args.moves[0].input, first, first + min(large.tile_size, end - first),
                 SORT_THREADS * LARGE_COUNT_ITEMS, reinterpret_cast<u32*>(shared), large.counts_of(begin));
         }
+        LargeBucket* bucket = claimed.bucket;
         __syncthreads();
-        if (threadIdx.x == 0) {
+        // The second warp waits for the stores, so that the first can claim meanwhile.
+        if (threadIdx.x == WARP) {
             __threadfence();
-            atomicAdd(&claimed.bucket->finished, 1);
+            atomicAdd(&bucket->finished, 1);
         }
     }
 }

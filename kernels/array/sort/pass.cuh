@@ -49,7 +49,9 @@ DEVICE u32 digit_look_back(const Tile& tile) {
 //
 // Values of 4 or 8 bytes fly to their ranks in shared memory while the block looks back, and use no register.
 // For other widths a value's place in the tile stands in for it.
-template <class Key, class Staged>
+//
+// With `IS_OFTEN_SHORT`, a short tile takes only as many steps as it needs, for one more register.
+template <class Key, class Staged, bool IS_OFTEN_SHORT = false>
 DEVICE void move_tile(const SortMove& move, u32 pass, u32 begin, u32 tile_first, u32 end, const Tile& tile, const u32* counts,
                       Key tag = 0) {
     constexpr u32 MAX_ITEMS = sizeof(Key) == 4 ? SORT_MAX_ITEMS_32 : SORT_MAX_ITEMS_64;
@@ -64,8 +66,9 @@ DEVICE void move_tile(const SortMove& move, u32 pass, u32 begin, u32 tile_first,
     const auto digit_of = [&](Key key) { return input.digit(key, pass); };
 
     const u32 tile_len = min(tile_size, end - tile_first);
-    const u32 first = warp_id() * input.items * WARP + lane_id();
-    const u32 limit = min(tile_len, (warp_id() + 1) * input.items * WARP);
+    const u32 items = IS_OFTEN_SHORT ? (tile_len + SORT_THREADS - 1) / SORT_THREADS : input.items;
+    const u32 first = warp_id() * items * WARP + lane_id();
+    const u32 limit = min(tile_len, (warp_id() + 1) * items * WARP);
     const auto publish = [&](u32 sum, bool inclusive) {
         if (tile.index + 1 < tile.count) tile.write(u64(tile.index) * SORT_RADIX + threadIdx.x, sum, inclusive);
     };
@@ -76,12 +79,12 @@ DEVICE void move_tile(const SortMove& move, u32 pass, u32 begin, u32 tile_first,
     ranker.clear();
 #pragma unroll
     for (u32 i = 0; i < MAX_ITEMS; ++i) {
-        if (i < input.items) ranker.count(digit_of(keys[i]));
+        if (i < items) ranker.count(digit_of(keys[i]));
     }
     u32 count = 0;
     const u32 first_rank = ranker.scan([&](u32 digit_count) {
         // A short tile is padded with the greatest digit.
-        count = digit_count - (threadIdx.x + 1 == 1u << input.digit_bits ? tile_size - tile_len : 0);
+        count = digit_count - (threadIdx.x + 1 == 1u << input.digit_bits ? items * SORT_THREADS - tile_len : 0);
         if (tile.index > 0) publish(count, false);
     });
     u32 start = begin + first_rank;
@@ -93,7 +96,7 @@ DEVICE void move_tile(const SortMove& move, u32 pass, u32 begin, u32 tile_first,
     const Staged* values = static_cast<const Staged*>(move.values.from) + tile_first + first;
 #pragma unroll
     for (u32 i = 0; i < MAX_ITEMS; ++i) {
-        if (i >= input.items) break;
+        if (i >= items) break;
         const u32 rank = ranker.rank(digit_of(keys[i]));
         ranked_keys[rank] = keys[i] | tag;
         if constexpr (!DIRECT) ranked_values[rank] = first + i * WARP;

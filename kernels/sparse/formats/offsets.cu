@@ -1,15 +1,8 @@
 // Going between a compressed matrix's offsets and the line of each of its entries.
-#include "core/block.cuh"
 #include "core/elements.cuh"
-#include "core/load.cuh"
+#include "sparse/formats/ranks.cuh"
 
-constexpr u32 RANK_THREADS = 256;
 constexpr u32 RANK_ITEMS = 8;
-constexpr u32 RANK_BLOCKS_PER_SM = 6;
-constexpr u32 RANK_LOADS = 8;
-// Counting a tile's elements is quicker than searching them, unless they are very few or very many.
-constexpr u32 RANK_LEAST_COUNTED = 4;
-constexpr u32 RANK_MOST_COUNTED_AN_INTEGER = 32;
 
 // Both directions ask the same of a sorted array: how many of its elements are below each integer in turn.
 struct RankArgs {
@@ -20,53 +13,6 @@ struct RankArgs {
     u32 first;         // The integer that `ranks[0]` answers for.
 };
 
-// The `len` elements from `first` on, which alone tell apart the ranks of the integers `least` to `least + last`.
-struct Stretch {
-    u32 first, len, least, last;
-};
-
-// Every search takes the same steps, so that a thread's loads overlap.
-template <u32 ITEMS>
-DEVICE void rank_by_searching(const u32* sorted, Stretch stretch, u32 (&ranks)[ITEMS]) {
-    for (u32& rank : ranks) rank = stretch.first;
-    for (u32 span = stretch.len; span > 0; span /= 2) {
-        const u32 stride = span - span / 2;
-#pragma unroll
-        for (u32 i = 0; i < ITEMS; ++i) {
-            const u32 integer = stretch.least + min(threadIdx.x + i * RANK_THREADS, stretch.last);
-            ranks[i] += load_global(sorted + (ranks[i] + stride - 1)) < integer ? stride : 0;
-        }
-    }
-}
-
-// Scans how often each integer occurs. That reads the whole stretch, but no load waits for another.
-template <u32 ITEMS>
-DEVICE void rank_by_counting(const u32* sorted, Stretch stretch, u32 (&ranks)[ITEMS]) {
-    __shared__ __align__(16) u32 counts[RANK_THREADS * ITEMS];
-    u32* own = counts + threadIdx.x * ITEMS;
-    for (u32 i = 0; i < ITEMS; ++i) own[i] = 0;
-    __syncthreads();
-    for (u32 first = threadIdx.x; first < stretch.len; first += RANK_LOADS * RANK_THREADS) {
-        u32 loaded[RANK_LOADS];
-        const auto place = [&](u32 i) { return first + i * RANK_THREADS; };
-        for (u32 i = 0; i < RANK_LOADS; ++i) {
-            loaded[i] = load_global(sorted + stretch.first + min(place(i), stretch.len - 1));
-        }
-        for (u32 i = 0; i < RANK_LOADS; ++i) {
-            // Keys that have failed a check may be out of order.
-            if (place(i) < stretch.len) atomicAdd(counts + min(loaded[i] - stretch.least, stretch.last), 1);
-        }
-    }
-    __syncthreads();
-    u32 total = 0;
-    for (u32 i = 0; i < ITEMS; ++i) ranks[i] = total, total += own[i];
-    const u32 before = stretch.first + scan_block(total).before;
-    for (u32 i = 0; i < ITEMS; ++i) own[i] = before + ranks[i];
-    __syncthreads();
-    for (u32 i = 0; i < ITEMS; ++i) ranks[i] = counts[threadIdx.x + i * RANK_THREADS];
-}
-
-// A tile first finds the stretch that holds its answers, so a very long gap or run costs only its logarithm.
 template <u32 ITEMS>
 DEVICE void rank(const Step&, const RankArgs& args) {
     constexpr u32 TILE = RANK_THREADS * ITEMS;
@@ -74,21 +20,8 @@ DEVICE void rank(const Step&, const RankArgs& args) {
     const u64 tile_first = u64(blockIdx.x) * TILE;
     if (tile_first >= len) return;
     const u32 last = u32(min(u64(TILE), len - tile_first)) - 1, least = args.first + u32(tile_first);
-
-    __shared__ u32 edges[2];
-    if (warp_id() < 2) {
-        const u32 integer = least + warp_id() * last;
-        const u32 edge =
-            group_partition_point<WARP>(0, args.sorted_len.get(), [&](u32 i) { return args.sorted[i] < integer; });
-        if (lane_id() == 0) edges[warp_id()] = edge;
-    }
-    __syncthreads();
-
-    const Stretch stretch{edges[0], edges[1] - edges[0], least, last};
     u32 ranks[ITEMS];
-    const bool counts = RANK_LEAST_COUNTED <= stretch.len && stretch.len < RANK_MOST_COUNTED_AN_INTEGER * TILE;
-    if (counts) rank_by_counting(args.sorted, stretch, ranks);
-    else rank_by_searching(args.sorted, stretch, ranks);
+    rank_tile(args.sorted, args.sorted_len.get(), least, last, ranks);
 #pragma unroll
     for (u32 i = 0; i < ITEMS; ++i) {
         if (threadIdx.x + i * RANK_THREADS <= last) args.ranks[tile_first + threadIdx.x + i * RANK_THREADS] = ranks[i];

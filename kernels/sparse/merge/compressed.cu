@@ -188,7 +188,7 @@ DEVICE void merge(const Step& step, const LineMergeArgs& args) {
             u32* __restrict__ indices = args.out_indices + position;
             auto* __restrict__ values = to + position;
 #pragma unroll 4
-            for (u32 i = threadIdx.x; i < scanned.total; i += MERGE_THREADS) {
+            for (u32 i = first_aligned<MERGE_THREADS>(position); i < scanned.total; i += MERGE_THREADS) {
                 const u32 place = share.kept_places[i];
                 indices[i] = share.indices[place], values[i] = staged[place];
             }

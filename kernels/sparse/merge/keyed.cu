@@ -159,7 +159,7 @@ struct Share : Places {
         Value* __restrict__ out = out_values + position;
         const u32 col_mask = u32((1ull << keys.col_bits) - 1);
 #pragma unroll 4
-        for (u32 i = threadIdx.x; i < count; i += MERGE_THREADS) {
+        for (u32 i = first_aligned<MERGE_THREADS>(position); i < count; i += MERGE_THREADS) {
             const u32 place = kept_places[i];
             high[i] = keys.as<Word>()[place];
             if (Form::ARRAYS == 2) low[i] = keys.cols[place] & col_mask;

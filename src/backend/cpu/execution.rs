@@ -1,7 +1,7 @@
 //! Running a routine's tasks once on the CPU, in an order that its schedule allows.
 
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
@@ -11,17 +11,21 @@ use rayon::Scope;
 use smallvec::{SmallVec, smallvec};
 
 use super::time_slice::TimeSlice;
-use crate::backend::{Interrupts, Threads, Times};
+use crate::backend::{Caller, Interrupts, Threads, Times};
 use crate::data::{Kind, Spec, Value};
 use crate::error::Cause;
 use crate::graph::{CpuScratch, Operation, Sizing, Values, on_this_thread};
 use crate::launch::Reports;
 use crate::panics::catch_panic;
-use crate::plan::{ControlFlow, Halt, Lowered, Routine, TaskKind};
+use crate::plan::{ControlFlow, Halt, Lowered, Routine, Task, TaskKind};
 
 /// A routine within these limits takes about as long as two thread switches, so it runs on the calling thread.
 const MOST_SMALL_BYTES: usize = 128 << 10;
 const MOST_SMALL_TASKS: usize = 32;
+/// The limit on bytes if every op is [light](Operation::is_light).
+const MOST_LIGHT_BYTES: usize = 1 << 20;
+/// How long a loop may go on starting passes on the thread that submitted it.
+const LONGEST_STAY: Duration = Duration::from_micros(50);
 
 /// The routine of a program or of a body, with its lowering for this run.
 #[derive(Clone, Copy)]
@@ -31,13 +35,33 @@ pub(super) struct LoweredRoutine<'a> {
 }
 
 impl LoweredRoutine<'_> {
-    /// Whether the routine is small enough to run on the calling thread.
+    /// Whether the routine's own ops are small enough to run on the calling thread.
     pub fn is_small(&self) -> bool {
-        let (tasks, lowered) = (&self.routine.work.tasks, self.lowered);
-        let value_bytes = || lowered.values.iter().map(|value| value.spec.packed_bytes()).sum::<usize>();
-        tasks.len() <= MOST_SMALL_TASKS
-            && tasks.iter().all(|task| task.operation().is_some_and(Operation::is_built_in))
-            && value_bytes().max(lowered.footprint.arena) <= MOST_SMALL_BYTES
+        let tasks = &self.routine.work.tasks;
+        let mut operations = tasks.iter().filter_map(Task::operation);
+        let bytes = || {
+            let of_values = self.lowered.values.iter().map(|value| value.spec.packed_bytes()).sum::<usize>();
+            // The arena of a routine with bodies holds those too.
+            if self.lowered.has_bodies() { of_values } else { of_values.max(self.lowered.footprint.arena) }
+        };
+        let fits = |bytes| {
+            bytes <= MOST_SMALL_BYTES || (bytes <= MOST_LIGHT_BYTES && operations.clone().all(Operation::is_light))
+        };
+        tasks.len() <= MOST_SMALL_TASKS && fits(bytes()) && operations.all(Operation::is_built_in)
+    }
+
+    /// Whether it can run on an async worker, at least for a pass of each loop. Sizes do not tell how long an op takes if it
+    /// has a reservation or is resumable.
+    pub fn is_tiny(&self) -> bool {
+        self.tiny_tasks().is_some_and(|tasks| tasks <= MOST_SMALL_TASKS)
+    }
+
+    fn tiny_tasks(&self) -> Option<usize> {
+        let Self { routine: Routine { work, .. }, lowered } = self;
+        (self.is_small() && !lowered.has_reserving_op && !work.is_resumable()).then_some(())?;
+        let bodies =
+            lowered.bodies.iter().map(|body| LoweredRoutine { routine: &body.routine, lowered: &body.lowered });
+        Some(work.tasks.len() + bodies.map(|body| body.tiny_tasks()).sum::<Option<usize>>()?)
     }
 
     /// Whether all that read this value, a `Csr`, would take a `Csc`. That spares them a transposition.
@@ -57,27 +81,48 @@ pub(super) struct Runner<'a> {
     /// Present if the run has loops.
     pausing: Option<(Interrupts, Mutex<TimeSlice>)>,
     threads: &'a Threads,
-    started: Instant,
+    /// Only a timed run reads the clock, since that takes as long as a tiny op.
+    timed_since: Option<Instant>,
+    /// Whether the run is still on the async worker that submitted it.
+    is_guest: AtomicBool,
     needs: Vec<AtomicU64>,
     /// Of the resumable op that is under way. A run's loops take turns, so there is at most one.
     scratch: Mutex<CpuScratch>,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(reports: &'a Reports, interrupts: Option<Interrupts>, threads: &'a Threads) -> Self {
-        let needs = reports.reservations.iter().map(|_| AtomicU64::new(0)).collect();
-        let pausing = interrupts.map(|interrupts| (interrupts, Mutex::new(TimeSlice::start())));
-        Self { reports, pausing, threads, started: Instant::now(), needs, scratch: Mutex::default() }
+    pub fn new(
+        reports: &'a Reports,
+        interrupts: Option<Interrupts>,
+        threads: &'a Threads,
+        caller: Caller,
+        is_timed: bool,
+    ) -> Self {
+        Self {
+            reports,
+            timed_since: is_timed.then(Instant::now),
+            pausing: interrupts.map(|interrupts| (interrupts, Mutex::new(TimeSlice::start()))),
+            threads,
+            is_guest: AtomicBool::new(caller == Caller::AsyncWorker),
+            needs: reports.reservations.iter().map(|_| AtomicU64::new(0)).collect(),
+            scratch: Mutex::default(),
+        }
     }
 
-    /// Yields if the run has been asked to pause and has used up its time slice.
+    /// Yields if the run has been asked to pause and has used up its time slice, or must leave an async worker.
     pub async fn pause_if_asked(&self) {
         let Some((interrupts, slice)) = &self.pausing else { return };
-        if interrupts.wants_pause() && slice.lock().is_over() {
+        let must_leave = self.is_guest.load(Relaxed) && slice.lock().started.elapsed() > LONGEST_STAY;
+        if must_leave || (interrupts.wants_pause() && slice.lock().is_over()) {
+            self.is_guest.store(false, Relaxed);
             let mut polls = [Poll::Pending, Poll::Ready(())].into_iter();
             std::future::poll_fn(|_| polls.next().expect("it is not polled once it is ready")).await;
             *slice.lock() = TimeSlice::start();
         }
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.timed_since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     /// Runs `work` in the compute pool, and counts its time there.
@@ -104,15 +149,16 @@ impl<'a> Runner<'a> {
     pub async fn run(&self, level: LoweredRoutine<'_>, inputs: Vec<Value>) -> Result<(Vec<Value>, Times), Halt> {
         let execution = Execution::new(self, level, inputs);
         let order = &level.routine.schedule.order;
-        if level.is_small() {
-            on_this_thread(|| order.iter().for_each(|&task| execution.run(task)));
-        } else if level.lowered.bodies.is_empty() {
-            self.compute(|| execution.run_in_pool());
-        } else {
-            for &task in order {
-                match &level.routine.work.tasks[task].kind {
-                    TaskKind::Op(_) => self.compute(|| execution.run(task)),
-                    TaskKind::ControlFlow(control) => execution.run_control_flow(task, control).await,
+        match (level.lowered.has_bodies(), level.is_small()) {
+            (false, true) => on_this_thread(|| order.iter().for_each(|&task| execution.run(task))),
+            (false, false) => self.compute(|| execution.run_in_pool()),
+            (true, is_small) => {
+                for &task in order {
+                    match &level.routine.work.tasks[task].kind {
+                        TaskKind::Op(_) if is_small => on_this_thread(|| execution.run(task)),
+                        TaskKind::Op(_) => self.compute(|| execution.run(task)),
+                        TaskKind::ControlFlow(control) => execution.run_control_flow(task, control).await,
+                    }
                 }
             }
         }
@@ -128,8 +174,8 @@ struct Execution<'a> {
 
 struct State {
     /// A value is dropped once its last reader has it.
-    values: Vec<Option<Value>>,
-    readers_left: Vec<usize>,
+    values: SmallVec<[Option<Value>; 8]>,
+    readers_left: SmallVec<[usize; 8]>,
     /// The earliest task that halted. No later one starts.
     halt: Option<(usize, Halt)>,
     times: Times,
@@ -145,11 +191,11 @@ struct Links {
 impl<'a> Execution<'a> {
     fn new(runner: &'a Runner<'a>, level: LoweredRoutine<'a>, inputs: Vec<Value>) -> Self {
         let work = &level.routine.work;
-        let mut readers_left = vec![0; level.lowered.values.len()];
+        let mut readers_left: SmallVec<_> = smallvec![0; level.lowered.values.len()];
         let operands = work.tasks.iter().flat_map(|task| &task.inputs);
         operands.chain(work.outputs.iter().map(|output| &output.value)).for_each(|&value| readers_left[value] += 1);
-        let mut values = Vec::from_iter(inputs.into_iter().map(Some));
-        values.resize(readers_left.len(), None);
+        let mut inputs = inputs.into_iter();
+        let values = readers_left.iter().map(|_| inputs.next()).collect();
         let tasks = vec![Default::default(); work.tasks.len()];
         let bodies = vec![Times::default(); level.lowered.bodies.len()];
         Self {
@@ -189,7 +235,7 @@ impl<'a> Execution<'a> {
     }
 
     fn run(&self, task: usize) {
-        let start = self.runner.started.elapsed();
+        let start = self.runner.elapsed();
         let operation =
             self.level.routine.work.tasks[task].operation().expect("control flow goes to `run_control_flow`");
         self.complete(
@@ -202,7 +248,7 @@ impl<'a> Execution<'a> {
     /// The future is boxed because nested bodies make it recursive.
     fn run_control_flow<'s>(&'s self, task: usize, control: &'s ControlFlow) -> BoxFuture<'s, ()> {
         Box::pin(async move {
-            let start = self.runner.started.elapsed();
+            let start = self.runner.elapsed();
             let Some(operands) = self.operands(task) else { return self.complete(task, start, None) };
             let note = |body: usize, pass| self.state.lock().times.bodies[body].add(pass);
             let outcome =
@@ -215,7 +261,7 @@ impl<'a> Execution<'a> {
     fn complete(&self, task: usize, start: Duration, outcome: Option<Result<Values, Halt>>) {
         let tasks = &self.level.routine.work.tasks;
         let mut state = self.state.lock();
-        state.times.tasks[task] = (start, self.runner.started.elapsed() - start);
+        state.times.tasks[task] = (start, self.runner.elapsed() - start);
         match outcome {
             Some(Ok(results)) => {
                 for (value, result) in tasks[task].outputs.clone().zip(results) {
@@ -236,8 +282,8 @@ impl<'a> Execution<'a> {
     fn compute(&self, index: usize, operation: &dyn Operation, inputs: &mut [Value]) -> Result<Values, Halt> {
         let (task, lowered) = (&self.level.routine.work.tasks[index], self.level.lowered);
         let spec_of = |value: usize| lowered.values[value].spec;
-        let input_specs: Vec<Spec> = task.inputs.iter().copied().map(spec_of).collect();
-        let output_specs: Vec<Spec> = task.outputs.clone().map(spec_of).collect();
+        let input_specs: SmallVec<[Spec; 4]> = task.inputs.iter().copied().map(spec_of).collect();
+        let output_specs: SmallVec<[Spec; 4]> = task.outputs.clone().map(spec_of).collect();
         if let [spec] = output_specs[..]
             && let Some(csc) = operation.csc_on_cpu(inputs, spec)
             && self.level.may_be_csc(task.outputs.start)

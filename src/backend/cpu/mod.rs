@@ -69,11 +69,12 @@ impl Device for Cpu {
 /// A run as a coroutine, which is pending while its loops are paused. It gives the outputs, and the reservations' needs.
 type Coroutine = BoxFuture<'static, (Result<(Vec<Value>, Times), Halt>, Vec<u64>)>;
 
-fn coroutine(job: &Job, threads: Arc<Threads>) -> Coroutine {
+fn coroutine(job: &Job, threads: Arc<Threads>, caller: Caller) -> Coroutine {
     let (program, lowered) = (job.program.clone(), job.lowered.clone());
     let (inputs, interrupts) = (job.inputs.clone(), job.interrupts.clone());
+    let is_timed = job.timed;
     Box::pin(async move {
-        let runner = Runner::new(&lowered.reports, interrupts, &threads);
+        let runner = Runner::new(&lowered.reports, interrupts, &threads, caller, is_timed);
         let outcome = runner.run(LoweredRoutine { routine: &program, lowered: &lowered }, inputs.into_vec()).await;
         (outcome, runner.into_needs())
     })
@@ -98,17 +99,17 @@ fn leased(job: &Job, outputs: Vec<Value>, lease: &mut Lease) -> impl Iterator<It
 impl Instance for CpuInstance {
     fn start(&mut self, job: &Job, _: Footprint, leases: &mut Leases, caller: Caller) -> Result<bool> {
         let level = LoweredRoutine { routine: &job.program, lowered: &job.lowered };
-        let is_tiny = level.is_small() && job.lowered.reports.words == 0 && !job.has_waited;
-        if !is_tiny && caller == Caller::AsyncWorker {
+        if caller == Caller::AsyncWorker && (job.has_waited || self.paused.is_some() || !level.is_tiny()) {
             return Ok(false);
         }
         let mut run = match self.paused.take() {
             Some(paused) => paused,
-            None => check_room(job.lowered.bytes()).map(|()| coroutine(job, self.cpu.threads.clone()))?,
+            None => check_room(job.lowered.bytes()).map(|()| coroutine(job, self.cpu.threads.clone(), caller))?,
         };
         let Poll::Ready((outcome, needs)) = run.as_mut().poll(&mut Context::from_waker(Waker::noop())) else {
             self.paused = Some(run);
-            return Ok(true);
+            // A loop that has outstayed an async worker goes straight on, on one of the executor's threads.
+            return Ok(caller == Caller::OwnThread);
         };
         self.needs = needs;
         self.outcome = Some(outcome.map(|(outputs, times)| Finished {

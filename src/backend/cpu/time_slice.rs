@@ -10,7 +10,7 @@ use crate::abi;
 const LENGTH: Duration = Duration::from_nanos(abi::TIME_SLICE_NANOSECONDS as u64);
 
 pub(super) struct TimeSlice {
-    started: Instant,
+    pub started: Instant,
     /// The processor time that this thread had used by then.
     thread_time: Duration,
     pub in_pool: Duration,

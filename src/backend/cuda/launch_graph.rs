@@ -15,7 +15,7 @@ use super::workspace::{Addresses, InGraph};
 use crate::backend::Job;
 use crate::error::Result;
 use crate::kernels::{self, idle};
-use crate::launch::{Grid, Kernel, Launch};
+use crate::launch::{Grid, Kernel, Launch, Target};
 use crate::plan::{Lowered, LoweredBody, Program, Routine, Task};
 
 /// A kernel node, and what the executable graph now launches for it.
@@ -32,6 +32,18 @@ struct Node {
 }
 
 impl Node {
+    /// Whether its grid will do in place of `wanted`. Changing a grid costs the driver about a microsecond, which is more than
+    /// spare blocks do if they all start at once.
+    fn can_keep_grid(&self, wanted: Grid, target: Target) -> bool {
+        const RESIDENT_THREADS: usize = 1536;
+        let Grid { blocks, threads, shared_bytes, .. } = self.grid;
+        let covers = blocks >= wanted.blocks && threads == wanted.threads && shared_bytes >= wanted.shared_bytes;
+        wanted.may_grow
+            && !self.idles
+            && covers
+            && blocks as usize * threads as usize <= target.multiprocessors * RESIDENT_THREADS
+    }
+
     fn with_parameters(&self, call: impl FnOnce(&sys::CUDA_KERNEL_NODE_PARAMS) -> Result<()>) -> Result<()> {
         let mut parameters = self.function.parameters(&self.kernel, &self.arguments)?;
         call(&sys::CUDA_KERNEL_NODE_PARAMS {
@@ -278,9 +290,22 @@ impl RoutineNodes {
         arguments: &mut Vec<u8>,
     ) -> Result<()> {
         for (chain, launches) in self.chains.iter_mut().zip(&lowered.launches) {
-            for (position, node) in chain.iter_mut().enumerate() {
-                let spare = (node.idles && position >= launches.len()).then(idle);
-                let launch = launches.get(position).or(spare.as_ref());
+            let mut spare_nodes = chain.len() - launches.len();
+            let is_plain = |launch: &Launch| launch.opens.is_none() && launch.guards.is_none();
+            let may_skip = spare_nodes > 0 && launches.iter().all(is_plain);
+            let mut launches = launches.iter().peekable();
+            for position in 0..chain.len() {
+                // Changing a node's kernel is slow too, so a launch waits for a later node that has its kernel.
+                let candidates = &chain[position..=position + spare_nodes.min(chain.len() - 1 - position)];
+                let has_later_node = |launch: &Launch| {
+                    let own = candidates.iter().position(|node| node.idles || node.kernel == launch.kernel);
+                    own.is_some_and(|own| own > 0 && !candidates[own].idles)
+                };
+                let launch = launches.next_if(|launch| !(may_skip && has_later_node(launch)));
+                spare_nodes -= usize::from(launch.is_none());
+                let node = &mut chain[position];
+                let spare = (node.idles && launch.is_none()).then(idle);
+                let launch = launch.or(spare.as_ref());
                 if node.enabled != launch.is_some() {
                     node.enabled = !node.enabled;
                     // SAFETY: the caller vouches for the node.
@@ -293,8 +318,10 @@ impl RoutineNodes {
                 }
                 if node.kernel != launch.kernel {
                     (node.kernel, node.function) = (launch.kernel.clone(), gpu.function(&launch.kernel)?);
+                    node.grid = launch.grid;
+                } else if node.arguments == *arguments || !node.can_keep_grid(launch.grid, gpu.target) {
+                    node.grid = launch.grid;
                 }
-                node.grid = launch.grid;
                 std::mem::swap(&mut node.arguments, arguments);
                 // SAFETY: as above. The driver copies the parameters, and they affect only later launches.
                 node.with_parameters(|parameters| unsafe {

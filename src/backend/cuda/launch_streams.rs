@@ -15,7 +15,7 @@ use crate::plan::{Lowered, LoweredBody, Schedule};
 /// The addresses in `arguments` must stay valid until the kernel has ended.
 pub(super) unsafe fn launch_on(stream: &Stream, gpu: &Gpu, launch: &Launch, arguments: &[u8]) -> Result<()> {
     let function = gpu.function(&launch.kernel)?;
-    let Grid { blocks, threads, shared_bytes } = launch.grid;
+    let Grid { blocks, threads, shared_bytes, .. } = launch.grid;
     let mut parameters = function.parameters(&launch.kernel, arguments)?;
     let parameters = parameters.as_mut_ptr();
     // SAFETY: the driver copies the parameters, and the caller vouches for the addresses in them.

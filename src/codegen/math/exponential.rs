@@ -3,12 +3,19 @@
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use super::extended::Extended;
-use super::{factorial, polynomial};
+use super::{ROUNDER, taylor};
 use crate::codegen::{Register, Type};
 use crate::data::power_of_two;
 
 const EXTENDED_LN_2: [f64; 2] = [LN_2, 2.3190468138462996e-17];
 const TWO_THIRDS: [f64; 2] = [2.0 / 3.0, 3.700743415417188e-17];
+
+/// (eˣ − 1 − x) ÷ x².
+static EXP_SERIES: [f64; 13] = taylor(2, 1, 1.0);
+/// (2 · atanh s − 2s − ⅔ s³) ÷ s⁵, in s².
+#[rustfmt::skip]
+static LOG_SERIES: [f64; 12] =
+    [2. / 5., 2. / 7., 2. / 9., 2. / 11., 2. / 13., 2. / 15., 2. / 17., 2. / 19., 2. / 21., 2. / 23., 2. / 25., 2. / 27.];
 
 /// 2ᵏ as an `F64`, for an `I32` within that type's exponents.
 fn two_to_the(k: Register<'_>) -> Register<'_> {
@@ -17,13 +24,11 @@ fn two_to_the(k: Register<'_>) -> Register<'_> {
 
 /// The k and the rest in eˣ = 2ᵏ · (1 + rest), by Taylor's series within ±ln 2 ÷ 2.
 fn reduce_exponent(x: Extended<'_>) -> (Register<'_>, Extended<'_>) {
-    // Adding this rounds to a whole number, and leaves that in the low bits.
-    let shift = 1.5 * power_of_two(52);
-    let shifted = x.high.mul_add(LOG2_E, shift);
-    let (k, doublings) = (shifted.bits().to(Type::I32), shifted - shift);
+    let rounded = x.high.mul_add(LOG2_E, ROUNDER);
+    let (k, doublings) = (rounded.bits().to(Type::I32), rounded - ROUNDER);
     let high = doublings.mul_add(-EXTENDED_LN_2[0], x.high);
     let r = x.low.map_or(x.exactly(high), |low| x.sum(high, doublings.mul_add(-EXTENDED_LN_2[1], low)));
-    let series = polynomial(r.high, (2..=x.by_precision(8, 14)).map(|power| 1.0 / factorial(power)));
+    let series = r.high.polynomial(&EXP_SERIES[..x.by_precision(7, 13)]);
     let square = r.high * r.high;
     let rest = match r.low {
         Some(low) => x.sum(r.high, square.mul_add(series, r.high.mul_add(low, low))),
@@ -57,22 +62,22 @@ fn extended_log(x: Extended<'_>) -> Extended<'_> {
 
     let s = x.exactly(m - 1.0) / x.sum(m, m.constant(1.0));
     let square = s * s;
-    let series = polynomial(square.high, (2..=x.by_precision(6, 13)).map(|n| 2.0 / f64::from(2 * n + 1)));
+    let series = square.high.polynomial(&LOG_SERIES[..x.by_precision(5, 12)]);
     let cubic = x.constant(TWO_THIRDS) + x.exactly(series) * square;
     x.exactly(k.to(Type::F64)) * x.constant(EXTENDED_LN_2) + s * (x.constant([2.0, 0.0]) + cubic * square)
 }
 
-pub(crate) fn exp(x: Register<'_>) -> Register<'_> {
+pub(super) fn exp(x: Register<'_>) -> Register<'_> {
     extended_exp(Extended::of(x), x.ty())
 }
 
-pub(crate) fn log(x: Register<'_>) -> Register<'_> {
+pub(super) fn log(x: Register<'_>) -> Register<'_> {
     let usual = extended_log(Extended::of(x)).high.to(x.ty());
     usual.unless(!x.gt(0.0), f64::NAN).unless(x.eq(0.0), f64::NEG_INFINITY).unless(x.eq(f64::INFINITY), x)
 }
 
 /// By (e²ˣ − 1) ÷ (e²ˣ + 1).
-pub(crate) fn tanh(x: Register<'_>) -> Register<'_> {
+pub(super) fn tanh(x: Register<'_>) -> Register<'_> {
     let size = x.abs();
     let twice = Extended::of(size * 2.0);
     let (k, rest) = reduce_exponent(twice);
@@ -83,13 +88,17 @@ pub(crate) fn tanh(x: Register<'_>) -> Register<'_> {
     magnitude.unless(x.lt(0.0), -magnitude).unless(size.lt(power_of_two(-28)), x)
 }
 
-pub(crate) fn pow<'a>(x: Register<'a>, y: Register<'a>) -> Register<'a> {
+/// |x| to the power y.
+pub(super) fn power_of_magnitude<'a>(x: Register<'a>, y: Register<'a>) -> Register<'a> {
     let base = x.abs();
     let usual = extended_exp(extended_log(Extended::of(base)) * Extended::of(y), x.ty());
     let is_extreme = base.eq(0.0) | base.eq(f64::INFINITY) | y.abs().gt(power_of_two(64));
     let limit = x.constant(f64::INFINITY).unless(base.gt(1.0) ^ y.gt(0.0), 0.0);
-    let magnitude = usual.unless(is_extreme, limit).unless(base.eq(1.0), 1.0);
+    usual.unless(is_extreme, limit).unless(base.eq(1.0), 1.0)
+}
 
+/// x to the power y, given that of |x|.
+pub(super) fn signed_power<'a>(x: Register<'a>, y: Register<'a>, magnitude: Register<'a>) -> Register<'a> {
     let is_whole = y.round().eq(y);
     let is_odd = is_whole & !((y * 0.5).round() * 2.0).eq(y);
     let is_undefined = x.is_nan() | y.is_nan() | (x.lt(0.0) & x.gt(f64::NEG_INFINITY) & !is_whole);

@@ -3,11 +3,14 @@
 use std::f64::consts::{FRAC_PI_2, FRAC_PI_4};
 
 use super::extended::Extended;
-use super::{factorial, polynomial};
+use super::taylor;
 use crate::codegen::{Register, Type};
 use crate::data::power_of_two;
 
 const QUARTER_TURN: [f64; 2] = [FRAC_PI_2, 6.123233995736766e-17];
+
+/// (cos x − 1) ÷ x² and (sin x − x) ÷ x³, in x².
+static SERIES: [[f64; 8]; 2] = [taylor(2, 2, -1.0), taylor(3, 2, -1.0)];
 
 /// The bits of 2 ÷ π, with the binary point after the first word.
 #[rustfmt::skip]
@@ -54,11 +57,7 @@ fn turned_sine(x: Register<'_>, turns: u64) -> Register<'_> {
     let (quarters, angle) = reduce(Extended::of(x.abs()));
     let (r, low) = (angle.high, angle.low.unwrap_or(angle.high.constant(0.0)));
     let square = r * r;
-    // Taylor's series from the square on, for the powers 2n + `odd`.
-    let series = |odd: u32| {
-        let coefficient = |n: u32| (-1f64).powi(n as i32) / factorial(2 * n + odd);
-        polynomial(square, (1..=angle.by_precision(5, 8)).map(coefficient))
-    };
+    let series = |odd: usize| square.polynomial(&SERIES[odd][..angle.by_precision(5, 8)]);
     let sine = r + (r * square).mul_add(series(1), low);
     let cosine = square.mul_add(series(0), -(r * low)) + 1.0;
 
@@ -67,11 +66,11 @@ fn turned_sine(x: Register<'_>, turns: u64) -> Register<'_> {
     (quarters & 2).eq(0).select(value, -value).unless(!x.abs().lt(f64::INFINITY), f64::NAN)
 }
 
-pub(crate) fn sin(x: Register<'_>) -> Register<'_> {
+pub(super) fn sin(x: Register<'_>) -> Register<'_> {
     let of_size = turned_sine(x, 0);
     of_size.unless(x.is_sign_negative(), -of_size)
 }
 
-pub(crate) fn cos(x: Register<'_>) -> Register<'_> {
+pub(super) fn cos(x: Register<'_>) -> Register<'_> {
     turned_sine(x, 1)
 }

@@ -7,6 +7,10 @@ use crate::codegen::instruction::{Opcode, Operand, Type};
 use crate::codegen::{Emitter, Register};
 
 impl Emitter for Ptx {
+    fn skippable(&self, flag: Operand, emit: &mut dyn FnMut()) {
+        self.when(!Register::new(self, flag.ty, flag.number), emit);
+    }
+
     fn emit(&self, opcode: Opcode, to: Type, operands: &[Operand]) -> usize {
         let from = operands.first().map_or(to, |operand| operand.ty);
         let (result, bits) = (self.register(to), to.untyped());
@@ -20,6 +24,12 @@ impl Emitter for Ptx {
             (Opcode::Mul, [a, b]) => write_line!(self, "mul.lo.{to} {result}, {a}, {b};"),
             (Opcode::MulHigh, [a, b]) => write_line!(self, "mul.hi.{to} {result}, {a}, {b};"),
             (Opcode::MulAdd, [a, b, c]) => write_line!(self, "fma.rn.{to} {result}, {a}, {b}, {c};"),
+            (Opcode::Polynomial(coefficients), [a]) => {
+                let x = Register::new(self, to, a.number);
+                let coefficients = coefficients.iter().rev().map(|&bits| x.constant(f64::from_bits(bits)));
+                let sum = coefficients.reduce(|sum, coefficient| sum.mul_add(x, coefficient));
+                return sum.expect("a polynomial has a term").operand.number;
+            }
             (Opcode::Div, [a, b]) => write_line!(self, "div{rounded}.{to} {result}, {a}, {b};"),
             (Opcode::Rem, [a, b]) if to.is_float() => {
                 let [a, b] = [a, b].map(|operand| Register::new(self, to, operand.number).to(Type::F64));

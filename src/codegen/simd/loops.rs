@@ -74,6 +74,12 @@ pub(super) fn execute(instruction: &Instruction, context: &Context<'_>, operands
     }
 }
 
+/// Unlike a search, this is vectorised.
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+pub(super) fn are_all_set(flags: &[u32]) -> bool {
+    flags.iter().fold(1, |all, flag| all & flag) != 0
+}
+
 #[inline(always)]
 #[allow(clippy::unnecessary_cast, reason = "one text serves every type")]
 fn compute(opcode: Opcode, [from, to]: [Type; 2], strips: Strips<'_>) {
@@ -93,6 +99,9 @@ fn compute(opcode: Opcode, [from, to]: [Type; 2], strips: Strips<'_>) {
         Opcode::Rem => typed!(from, T: integer => strips.binary(|a: T, b| a.checked_rem(b).unwrap_or(0))),
         Opcode::MulHigh => strips.binary(mul_high),
         Opcode::MulAdd => typed!(from, T: float => strips.ternary(T::mul_add)),
+        Opcode::Polynomial(coefficients) => {
+            typed!(from, T: float => strips.polynomial(coefficients, |bits| f64::from_bits(bits) as T, T::mul_add))
+        }
         Opcode::Neg => typed!(from, T: float => strips.unary(|a: T| -a)),
         Opcode::Abs => typed!(from, T: float => strips.unary(T::abs)),
         Opcode::Sqrt => typed!(from, T: float => strips.unary(T::sqrt)),
@@ -133,6 +142,22 @@ impl Strips<'_> {
             for lane in 0..LANES {
                 result[lane] = function(a[lane], b[lane], c[lane]);
             }
+        }
+    }
+
+    /// The sums stay in registers from one term to the next.
+    #[inline(always)]
+    fn polynomial<T: Pod>(self, coefficients: &[u64], of_bits: impl Fn(u64) -> T, mul_add: impl Fn(T, T, T) -> T) {
+        let (&highest, others) = coefficients.split_last().expect("a polynomial has a term");
+        let steps = self.result.len();
+        for (step, result) in cast_slice_mut::<_, [T; LANES]>(self.result)[..steps].iter_mut().enumerate() {
+            let (x, mut sums) = (lanes::<T>(self.operands[0], step), [of_bits(highest); LANES]);
+            for &bits in others.iter().rev() {
+                for lane in 0..LANES {
+                    sums[lane] = mul_add(sums[lane], x[lane], of_bits(bits));
+                }
+            }
+            *result = sums;
         }
     }
 

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, cast_slice};
 
-use super::loops::{Block, Context, LANES, execute};
-use super::tape::{Instruction, Place, Tape};
+use super::loops::{Block, Context, LANES, are_all_set, execute};
+use super::tape::{Instruction, Place, Skip, Tape};
 
 /// The most elements that a tape runs on at once. The strips that are in use should fit in the L1 cache.
 pub(crate) const STRIP: usize = 1024;
@@ -35,7 +35,19 @@ impl<'a> Machine<'a> {
     /// Computes the outputs for at most [`STRIP`] elements.
     pub fn run(&mut self, elements: Range<usize>) {
         self.elements = elements;
-        self.tape.varying.iter().for_each(|instruction| self.execute(instruction));
+        let (varying, mut next) = (&self.tape.varying, 0);
+        for Skip { flag, instructions } in &self.tape.skips {
+            if next <= instructions.start {
+                varying[next..instructions.start].iter().for_each(|instruction| self.execute(instruction));
+                next = if self.all_have(*flag) { instructions.end } else { instructions.start };
+            }
+        }
+        varying[next..].iter().for_each(|instruction| self.execute(instruction));
+    }
+
+    fn all_have(&self, flag: usize) -> bool {
+        let blocks = &self.blocks[self.blocks_of(flag)];
+        are_all_set(&cast_slice(blocks)[..self.elements.len().min(blocks.len() * LANES)])
     }
 
     /// An output of the latest run, as `u32`s or as `u64`s, whichever fit its type. A flag is 0 or 1.

@@ -1,6 +1,7 @@
 //! Recording instructions, and giving their registers places in memory.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -34,17 +35,40 @@ pub(super) struct Instruction {
 
 /// Records straight-line code. An instruction that is already there is not added again.
 #[derive(Default)]
-pub(crate) struct Recorder(RefCell<(Vec<Instruction>, FxHashMap<Instruction, usize>)>);
+pub(crate) struct Recorder(RefCell<Recording>);
+
+#[derive(Default)]
+struct Recording {
+    instructions: Vec<Instruction>,
+    numbers: FxHashMap<Instruction, usize>,
+    skips: Vec<Skip>,
+}
+
+/// Instructions that no element needs if all have this flag set.
+#[derive(Debug)]
+pub(super) struct Skip {
+    pub flag: usize,
+    pub instructions: Range<usize>,
+}
 
 impl Emitter for Recorder {
     fn emit(&self, opcode: Opcode, result: Type, operands: &[Operand]) -> usize {
         self.record(Action::Compute(opcode), result, operands).operand.number
     }
+
+    fn skippable(&self, flag: Operand, emit: &mut dyn FnMut()) {
+        let first = self.0.borrow().instructions.len();
+        emit();
+        let Recording { instructions, numbers, skips } = &mut *self.0.borrow_mut();
+        // Later code cannot share what may not have run.
+        numbers.retain(|_, number| *number < first);
+        skips.push(Skip { flag: flag.number, instructions: first..instructions.len() });
+    }
 }
 
 impl Recorder {
     fn record(&self, action: Action, result: Type, operands: &[Operand]) -> Register<'_> {
-        let (instructions, numbers) = &mut *self.0.borrow_mut();
+        let Recording { instructions, numbers, .. } = &mut *self.0.borrow_mut();
         let number =
             numbers.entry(Instruction { action, result, operands: operands.into() }).or_insert_with_key(|new| {
                 instructions.push(new.clone());
@@ -74,7 +98,7 @@ impl Recorder {
 
     /// The code that these outputs need.
     pub fn finish(&self, outputs: &[Register<'_>]) -> Tape {
-        let instructions = std::mem::take(&mut self.0.borrow_mut().0);
+        let Recording { instructions, skips, .. } = self.0.take();
         let outputs = Vec::from_iter(outputs.iter().map(|output| output.operand));
         let mut last_reader = vec![None; instructions.len()];
         outputs.iter().for_each(|output| last_reader[output.number] = Some(usize::MAX));
@@ -108,6 +132,13 @@ impl Recorder {
                 tape.varying.push((number, instruction));
             }
         }
+        let place = |register| tape.varying.partition_point(|&(number, _)| number < register);
+        let skips = skips.into_iter().map(|Skip { flag, instructions }| Skip {
+            flag,
+            instructions: place(instructions.start)..place(instructions.end),
+        });
+        tape.skips = skips.rev().filter(|skip| !skip.instructions.is_empty()).collect();
+        tape.skips.sort_by_key(|skip| skip.instructions.start);
         tape
     }
 }
@@ -132,6 +163,8 @@ impl Place {
 pub(crate) struct Tape {
     pub(super) uniform: Vec<(usize, Instruction)>,
     pub(super) varying: Vec<(usize, Instruction)>,
+    /// Of `varying`, in order. One comes before those that it contains.
+    pub(super) skips: Vec<Skip>,
     pub(super) places: Vec<Place>,
     pub(super) strips: usize,
     pub(super) outputs: Vec<Operand>,

@@ -17,9 +17,9 @@ pub(crate) trait Arithmetic: Pod + Send + Sync {
     /// `None` for an integer divided by zero.
     fn over(self, other: Self) -> Option<Self>;
     fn negated(self) -> Self;
-    /// The lesser, or NaN if either is. A tie keeps `self`.
+    /// The lesser, or NaN if either is. −0 is less than 0.
     fn least(self, other: Self) -> Self;
-    /// The greater, or NaN if either is. A tie keeps `self`.
+    /// The greater, or NaN if either is. −0 is less than 0.
     fn greatest(self, other: Self) -> Self;
     /// Whether the magnitude is at most `threshold`. NaN's never is.
     fn within(self, threshold: f64) -> bool;
@@ -37,8 +37,8 @@ macro_rules! floats {
             #[inline] fn times(self, other: Self) -> Self { self * other }
             #[inline] fn over(self, other: Self) -> Option<Self> { Some(self / other) }
             #[inline] fn negated(self) -> Self { -self }
-            #[inline] fn least(self, other: Self) -> Self { if other < self || other.is_nan() { other } else { self } }
-            #[inline] fn greatest(self, other: Self) -> Self { if other > self || other.is_nan() { other } else { self } }
+            #[inline] fn least(self, other: Self) -> Self { if other.is_nan() | (other < self) | (other == self) & other.is_sign_negative() { other } else { self } }
+            #[inline] fn greatest(self, other: Self) -> Self { if other.is_nan() | (other > self) | (other == self) & other.is_sign_positive() { other } else { self } }
             #[inline] fn within(self, threshold: f64) -> bool { f64::from(self).abs() <= threshold }
             #[inline] fn widen(self) -> $wide { self.into() }
             #[inline] fn narrow(wide: $wide) -> Self { $narrow(wide) }

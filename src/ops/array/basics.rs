@@ -117,6 +117,10 @@ impl Operation for Iota {
 struct Truncate;
 
 impl Operation for Truncate {
+    fn is_light(&self) -> bool {
+        true
+    }
+
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_array()?;
         inputs[1].expect(Kind::Scalar, DType::U32)?;

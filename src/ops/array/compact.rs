@@ -58,7 +58,12 @@ impl Compaction {
     pub(crate) fn of(node: &mut Lowering<'_>, source: &DeviceValue) -> (Self, Grid) {
         let kept_len = node.counted_length();
         let kept = node.allocate(kept_len);
-        let (mut compaction, grid) = Self::counting(node, source.len, source.spec.capacity, kept_len);
+        Self::between(node, source, &kept)
+    }
+
+    /// Fills `kept`, which has a counted length, with what is kept of `source`.
+    pub(crate) fn between(node: &mut Lowering<'_>, source: &DeviceValue, kept: &DeviceValue) -> (Self, Grid) {
+        let (mut compaction, grid) = Self::counting(node, source.len, source.spec.capacity, kept.len);
         compaction.room = node.room();
         for (part, (dtype, _)) in source.spec.parts().into_iter().enumerate() {
             compaction.arrays[part] = Move::new(source.parts[part], kept.parts[part], dtype.size());

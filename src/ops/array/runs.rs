@@ -102,7 +102,7 @@ impl Reduction {
         let shared = (items * abi::RUNS_THREADS) as usize * (abi::RUNS_ANCHOR_BYTES as usize + dtype.size());
         self.lower_by(node, sorted, (keys, values), blocks, |node, args| {
             let (grid, args) = (Grid::new(blocks, abi::RUNS_THREADS).with_shared(shared), RunsArgs { items, ..args });
-            node.launch(by_type!(reduce_runs, dtype), grid, args);
+            node.launch(by_type!(reduce_runs, dtype), grid.or_larger(), args);
         });
     }
 
@@ -150,7 +150,7 @@ impl Reduction {
         if long_runs.is_some() {
             let warps = abi::RUNS_THREADS as usize / 32;
             let grid = node.resident_grid(most_chunks.div_ceil(warps), 4, abi::RUNS_THREADS);
-            node.launch(by_type!(reduce_long_runs, dtype), grid, args).continues = true;
+            node.launch(by_type!(reduce_long_runs, dtype), grid.or_larger(), args).continues = true;
         }
     }
 

@@ -27,34 +27,43 @@ impl Segments {
         Self { ends, count: result.len, most_segments: result.spec.capacity, len, capacity, longest: capacity }
     }
 
-    /// Reduces each segment into the values of `out`. An empty one gives zero. Member `i` is `values[i]`, or
+    /// Reduces each segment into the values of `out`. An empty one gives the bits `empty`. Member `i` is `values[i]`, or
     /// `values[order[i]]`, and a place out of range fails the run.
     pub(crate) fn reduce_values(
         &self,
         node: &mut Lowering<'_>,
         (values, order): (Pointer, Option<Pointer>),
-        reduce: Reduce,
+        (reduce, empty): (Reduce, u64),
         out: &DeviceValue,
     ) {
-        self.fold_values(node, (values, order), reduce, (out, None));
+        self.fold_values(node, (values, order), (reduce, empty), (out, None));
     }
 
     /// Adds each segment's sum to the element of `out` that `slots` names, and only then rounds.
     pub(crate) fn add_values_to(&self, node: &mut Lowering<'_>, values: Pointer, out: &DeviceValue, slots: Pointer) {
-        self.fold_values(node, (values, None), Reduce::Sum, (out, Some(slots)));
+        self.fold_values(node, (values, None), (Reduce::Sum, 0), (out, Some(slots)));
     }
 
     fn fold_values(
         &self,
         node: &mut Lowering<'_>,
         (values, order): (Pointer, Option<Pointer>),
-        reduce: Reduce,
+        (reduce, empty): (Reduce, u64),
         (out, slots): (&DeviceValue, Option<Pointer>),
     ) {
         let dtype = out.spec.dtype;
         let (out, reduce) = (out.values(), reduce.code(dtype));
+        let empty = ScalarArgument::Bits(empty);
         let kernels = [by_type!(segment_values, dtype), by_type!(long_segment_values, dtype)];
-        self.fold(node, dtype, kernels, |segments| SegmentValuesArgs { segments, values, order, out, slots, reduce });
+        self.fold(node, dtype, kernels, |segments| SegmentValuesArgs {
+            segments,
+            values,
+            order,
+            out,
+            slots,
+            empty,
+            reduce,
+        });
     }
 
     /// The same where member `i` is the row at `rows[i]`. Each result is rounded, and then multiplied by any `factor`.

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::abi;
 use crate::data::{Array, DType, Kind, MAX_ENTRIES};
 use crate::error::Rule;
-use crate::kernels::{self, Compaction, FirstSeenArgs, InsertKeysArgs, KeyTable, NumberKeysArgs};
+use crate::kernels::{self, Compaction, FirstSeenArgs, KeyTable, NumberKeysArgs};
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::check_below;
 use crate::ops::support::prelude::*;
@@ -33,20 +33,23 @@ impl Lowering<'_> {
         (keys, rest): (Pointer, &DeviceValue),
         limit: u64,
     ) -> KeyTable {
-        let capacity = head.map_or(0, |head| head.spec.capacity) + rest.spec.capacity;
-        let spare = (capacity * abi::TABLE_SPARE_SLOTS_A_KEY as usize).min(abi::TABLE_MOST_SPARE_SLOTS as usize);
-        let (slots, head_len) = (capacity + capacity / 2 + spare + 1, head.map_or(Length::Known(0), |head| head.len));
-        let (head, rest_len) = (head.map(DeviceValue::values), rest.len);
-        let slot_of = self.scratch(capacity * size_of::<u32>());
-        let table =
-            KeyTable { head, rest: keys, head_len, rest_len, slot_of, slots: self.scratch(slots * size_of::<u64>()) };
+        let (head_capacity, head_len) = head.map_or((0, Length::Known(0)), |head| (head.spec.capacity, head.len));
+        let capacity = head_capacity + rest.spec.capacity;
+        let most_keys = head_capacity + limit.min(rest.spec.capacity as u64) as usize;
+        let spare = (most_keys * abi::TABLE_SPARE_SLOTS_A_KEY as usize).min(abi::TABLE_MOST_SPARE_SLOTS as usize);
+        let slots = most_keys + most_keys / 2 + spare + 1;
+        let table = KeyTable {
+            head: head.map(DeviceValue::values),
+            rest: keys,
+            head_len,
+            rest_len: rest.len,
+            slot_of: self.scratch(capacity * size_of::<u32>()),
+            slots: self.scratch(slots * size_of::<u64>()),
+            limit,
+        };
         self.launch(kernels::VACATE_TABLE, self.map_grid(slots), table);
         // A thread takes one key at a time.
-        self.launch(
-            kernels::INSERT_KEYS,
-            self.map_grid(capacity * abi::MAP_ITEMS as usize),
-            InsertKeysArgs { table, limit },
-        );
+        self.launch(kernels::INSERT_KEYS, self.map_grid(capacity * abi::MAP_ITEMS as usize), table);
         table
     }
 }

@@ -38,6 +38,10 @@ struct Reshape {
 }
 
 impl Operation for Reshape {
+    fn is_light(&self) -> bool {
+        true
+    }
+
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_full()?;
         if inputs[0].dtype == DType::Key {

@@ -21,6 +21,10 @@ pub(crate) enum Extent {
 }
 
 impl Operation for Extent {
+    fn is_light(&self) -> bool {
+        true
+    }
+
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         // One type for all, so that any extent can stand in for an array of its size.
         let (first, array) = (inputs[0].with_dtype(DType::U8), |len| Spec::array(DType::U8, len));

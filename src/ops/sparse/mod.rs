@@ -28,6 +28,8 @@ pub(crate) use merge::{Factor, Interleave, Merge, UnsortedMerge};
 pub(crate) use prepared::Arrange;
 pub use product::semiring::Semiring;
 pub(crate) use product::vector::Spmv;
+pub(crate) use row_sums::{ReduceRows, SumsByIndex};
+pub(crate) use scale_lines::{Factors, ScaleLines};
 pub(crate) use select::filter::Filter;
 pub use select::lines::Selection;
 pub(crate) use select::renumber::WithColumns;

@@ -1,10 +1,11 @@
 //! The least and the greatest value in each row of a matrix.
 
 use super::formats::coalesce::Coalesce;
+use super::row_sums::ReduceRows;
 use crate::data::{Array, IntOrFloat, Kind, Sparse};
 use crate::ops::expression::{Axis, Tree};
+use crate::ops::support::Reduce;
 use crate::ops::support::prelude::*;
-use crate::ops::support::{Ranking, Reduce};
 
 impl Graph {
     /// Each row's least stored value, or NaN if any is. A row with no entry gives ∞, or the greatest integer.
@@ -32,10 +33,12 @@ declare_ops! {
 fn row_extremes(reduce: Reduce, steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
     let spec = steps.spec(operands[0]);
     spec.expect_sparse().and(spec.expect_numeric_values())?;
+    if spec.kind == Kind::Csr && spec.dtype.is_number() {
+        return Ok(smallvec![steps.step(ReduceRows(reduce), operands)?]);
+    }
     let matrix = if spec.kind == Kind::Triplets { steps.step(Coalesce(Reduce::Sum), operands)? } else { operands[0] };
-    let (matrix, ranking) = (steps.tree_of(matrix), Ranking::of(spec.dtype));
-    let identity = if reduce == Reduce::Min { ranking.greatest() } else { ranking.least() };
-    let base = matrix.each_line(Axis::Rows).filled_with(Tree::of_bits(spec.dtype, identity));
+    let matrix = steps.tree_of(matrix);
+    let base = matrix.each_line(Axis::Rows).filled_with(Tree::of_bits(spec.dtype, reduce.identity(spec.dtype)));
     let scattered = Tree::array_from(
         Op::scatter(reduce),
         spec.dtype,

@@ -61,6 +61,10 @@ impl Operation for Offsets {
 struct RowLengths;
 
 impl Operation for RowLengths {
+    fn is_light(&self) -> bool {
+        true
+    }
+
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         Some("rc->r")
     }

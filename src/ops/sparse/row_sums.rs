@@ -4,7 +4,8 @@ use bytemuck::Zeroable;
 
 use super::formats::convert::Convert;
 use crate::data::{Arithmetic, Array, Kind, Number, Sparse, with_number};
-use crate::ops::array::reduce_on_cpu;
+use crate::kernels::Keys;
+use crate::ops::array::{Sort, reduce_on_cpu};
 use crate::ops::support::prelude::*;
 use crate::ops::support::{Reduce, Segments, SlotSums};
 
@@ -16,13 +17,21 @@ impl Graph {
 }
 
 declare_ops! {
-    row_sums(), arity 1 => RowSums;
+    row_sums(), arity 1 => ReduceRows(Reduce::Sum);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct RowSums;
+pub(crate) struct ReduceRows(pub Reduce);
 
-impl Operation for RowSums {
+impl ReduceRows {
+    fn lower_into(self, node: &mut Lowering<'_>, matrix: &DeviceValue) {
+        let reduced = node.allocate(Length::Known(node.output_specs[0].capacity));
+        let empty = self.0.identity(matrix.spec.dtype);
+        Segments::of_rows(matrix).reduce_values(node, (matrix.values(), None), (self.0, empty), &reduced);
+    }
+}
+
+impl Operation for ReduceRows {
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
         Some("rc->r")
     }
@@ -39,25 +48,59 @@ impl Operation for RowSums {
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
-        let (matrix, sums) = (&node.inputs[0], node.allocate(Length::Known(node.output_specs[0].capacity)));
-        Segments::of_rows(matrix).reduce_values(node, (matrix.values(), None), Reduce::Sum, &sums);
+        self.lower_into(node, &node.inputs[0]);
     }
 
     fn takes_csc_on_cpu(&self, _: usize) -> bool {
-        true
+        self.0 == Reduce::Sum
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        if node.inputs[0].spec().kind == Kind::Csc {
+            return SumsByIndex.run_on_cpu(node);
+        }
+        let offsets = node.inputs[0].columns()[0].as_slice::<u32>();
+        let mut reduced = reduce_on_cpu(self.0, &offsets[1..], node.column(0), None, 1);
+        if self.0 != Reduce::Sum {
+            let width = reduced.dtype().size();
+            let empty = self.0.identity(reduced.dtype()).to_le_bytes();
+            let rows = reduced.bytes_mut().chunks_mut(width).zip(offsets.windows(2));
+            rows.filter(|(_, ends)| ends[0] == ends[1]).for_each(|(row, _)| row.copy_from_slice(&empty[..width]));
+        }
+        node.results([reduced])
+    }
+}
+
+/// The sum of each column of a `Csr`, or of each row of a `Csc`. Unlike a transposition, it sorts no entry's line.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct SumsByIndex;
+
+impl Operation for SumsByIndex {
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        Ok(smallvec![Spec::array(inputs[0].dtype, inputs[0].lines().1 as usize)])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let matrix = &node.inputs[0];
+        let (lines, indices) = matrix.spec.lines();
+        let flipped = node.scratch_value(matrix.spec.with_kind(Kind::Csr).with_shape((indices, lines)), matrix.len);
+        let values = (matrix.values(), matrix.spec.dtype.size());
+        let bits = flipped.spec.shape.index_bits().0;
+        let sort = Sort::of_words(matrix.parts[1], values, matrix.len, matrix.spec.capacity, bits);
+        // No sum reads the columns of `flipped`, so its rows take their place.
+        let spare = sort.scratch(node);
+        sort.lower(node, (Keys::unsigned(flipped.parts[1], size_of::<u32>()), flipped.values()), spare);
+        node.write_offsets(flipped.parts[1], &flipped);
+        ReduceRows(Reduce::Sum).lower_into(node, &flipped);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let matrix = &node.inputs[0];
-        if matrix.spec().kind == Kind::Csc {
-            return node.results([with_number!(matrix.spec().dtype, T => {
-                let (rows, values) = (matrix.columns()[1].as_slice::<u32>(), matrix.values().as_slice::<T>());
-                let mut sums = SlotSums::new(matrix.spec().shape[0] as usize);
-                sums.add(rows.iter().zip(values).map(|(&row, value)| (row, value.widen())));
-                Vec::from_iter(sums.finish().map(|sum| sum.map_or(T::zeroed(), T::narrow))).into()
-            })]);
-        }
-        let ends = &node.inputs[0].columns()[0].as_slice()[1..];
-        node.results([reduce_on_cpu(Reduce::Sum, ends, node.column(0), None, 1)])
+        node.results([with_number!(matrix.spec().dtype, T => {
+            let (indices, values) = (matrix.columns()[1].as_slice::<u32>(), matrix.values().as_slice::<T>());
+            let mut sums = SlotSums::new(matrix.spec().lines().1 as usize);
+            sums.add(indices.iter().zip(values).map(|(&index, value)| (index, value.widen())));
+            Vec::from_iter(sums.finish().map(|sum| sum.map_or(T::zeroed(), T::narrow))).into()
+        })])
     }
 }

@@ -1,5 +1,6 @@
 //! Reducing many values in the one order that every backend uses. `kernels/support/fold.cuh` is its twin.
 
+use super::ranking::Ranking;
 use crate::abi;
 use crate::data::{Arithmetic, DType, Spec};
 use crate::error::Cause;
@@ -38,6 +39,15 @@ impl Reduce {
             (Self::Min, DType::U32 | DType::U64) => abi::REDUCE_UNSIGNED_MIN,
             (Self::Max, DType::U32 | DType::U64) => abi::REDUCE_UNSIGNED_MAX,
             _ => self as u32,
+        }
+    }
+
+    /// The bits of what no values reduce to.
+    pub(crate) fn identity(self, dtype: DType) -> u64 {
+        match self {
+            Self::Min => Ranking::of(dtype).greatest(),
+            Self::Max => Ranking::of(dtype).least(),
+            _ => 0,
         }
     }
 

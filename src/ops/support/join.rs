@@ -37,8 +37,9 @@ impl Join {
             let len = total.sum::<Option<_>>().map_or_else(|| node.counted_length(), Length::Known);
             let grid = node.map_grid(operands.iter().map(|operand| operand.capacity).sum());
             let operand = |&Joined { len, arrays, .. }: &Joined| JoinOperand { len, arrays };
+            let count = operands.len();
             let operands = std::array::from_fn(|index| operands.get(index).map(operand).unwrap_or_default());
-            let args = JoinArgs { operands, arrays: copies, addresses, row_bytes, before, out_len: len.word() };
+            let args = JoinArgs { operands, count, arrays: copies, addresses, row_bytes, before, out_len: len.word() };
             node.launch(kernels::JOIN, grid, args);
             len
         })

@@ -83,7 +83,7 @@ impl Lowering<'_> {
     /// The grid for a kernel built on `map_elements`.
     pub(crate) fn map_grid(&self, elements: usize) -> Grid {
         let blocks = elements.div_ceil((abi::MAP_THREADS * abi::MAP_ITEMS) as usize);
-        self.resident_grid(blocks, abi::MAP_BLOCKS_PER_SM, abi::MAP_THREADS)
+        self.resident_grid(blocks, abi::MAP_BLOCKS_PER_SM, abi::MAP_THREADS).or_larger()
     }
 
     /// The grid for an `INDEX_KERNEL`, whose threads take one of `count` indices at a time.

@@ -47,10 +47,10 @@ impl Segments {
             tile,
             most_long: most_long as u32,
         });
-        node.launch(tiles, Grid::new(places.div_ceil(tile as usize), threads), arguments);
+        node.launch(tiles, Grid::new(places.div_ceil(tile as usize), threads).or_larger(), arguments);
         if most_long > 0 {
             let grid = node.resident_grid(most_long.div_ceil(threads as usize / 32), 4, threads);
-            node.launch(long_segments, grid, arguments);
+            node.launch(long_segments, grid.or_larger(), arguments);
         }
     }
 }

@@ -108,8 +108,11 @@ fn lower_branch(
 ) -> Result<LoweredNode> {
     let [inputs @ .., condition] = operands else { unreachable!("the ports were counted") };
     let (first, second) = inputs.split_at(routines[0].work.inputs.len());
-    let if_true = Body::lower(&routines[0], first, &[], (target, assumptions), &mut demands.reports)?;
-    let if_false = Body::lower(&routines[1], second, &[], (target, assumptions), &mut demands.reports)?;
+    // A result's place will be as large as either body needs.
+    let place = |result| Some(Destination { elements: demands.next_result(result).passed_in(), capacity: usize::MAX });
+    let destinations = &Vec::from_iter((0..routines[0].work.outputs.len()).map(place));
+    let if_true = Body::lower(&routines[0], first, destinations, (target, assumptions), &mut demands.reports)?;
+    let if_false = Body::lower(&routines[1], second, destinations, (target, assumptions), &mut demands.reports)?;
     let pairs = Vec::from_iter(if_true.results().into_iter().zip(if_false.results()));
     let (if_true_specs, if_false_specs): (Vec<_>, Vec<_>) = pairs.iter().map(|(a, b)| (a.spec, b.spec)).unzip();
     let specs = either_of(&if_true_specs, &if_false_specs).map_err(|cause| Error::at(label, cause))?;

@@ -1,6 +1,7 @@
 //! The rewrites that name ops. None changes a bit of any result, or which error a run reports.
 
 mod formulas;
+mod lines;
 mod products;
 mod reservations;
 mod sparse;
@@ -18,7 +19,10 @@ use crate::graph::Operation;
 use crate::ops::{Duplicate, Extent, Formula};
 
 pub(super) fn apply(flat: &mut FlatGraph) {
-    optimise(flat, &[&[reservations::maker_takes_the_guess as _], sparse::FUSIONS, products::FUSIONS].concat());
+    optimise(
+        flat,
+        &[&[reservations::maker_takes_the_guess as _], sparse::FUSIONS, lines::FUSIONS, products::FUSIONS].concat(),
+    );
 }
 
 /// Whether a node takes no kernel of its own, or folds into one that reads it.

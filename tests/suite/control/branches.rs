@@ -4,7 +4,12 @@ use sparsedag::{Fault, Pass, Result};
 
 use crate::support::{Rig, assert_fault};
 
-on_every_backend!(only_the_body_that_is_taken_runs, a_branch_returns_a_vec, a_loop_can_take_either_body_on_each_pass);
+on_every_backend!(
+    only_the_body_that_is_taken_runs,
+    a_branch_returns_a_vec,
+    results_can_repeat_or_be_operands,
+    a_loop_can_take_either_body_on_each_pass
+);
 
 async fn choose(rig: &Rig, is_long: bool, divisor: i32) -> Result<(Vec<i32>, i32)> {
     let mut sketch = rig.sketch();
@@ -35,6 +40,26 @@ async fn a_branch_returns_a_vec(rig: Rig) {
 
         let uneven = sketch.branch(doubles, |_| Ok((vec![x], vec![x, x])), |_| Ok((vec![x, x], vec![x]))).unwrap_err();
         assert!(uneven.to_string().ends_with("a `Vec` of 2 values in place of 1"), "{uneven}");
+    }
+}
+
+async fn results_can_repeat_or_be_operands(rig: Rig) {
+    for (takes_first, expected) in
+        [(true, [vec![2, 4], vec![2, 4], vec![3, 5]]), (false, [vec![1, 2], vec![1, 2, 1, 2], vec![1]])]
+    {
+        let mut sketch = rig.sketch();
+        let (x, takes_first) = (sketch.array(&[1, 2]), sketch.scalar(takes_first));
+        let chosen = sketch.branch(
+            takes_first,
+            |body| body.eval(2 * x).and_then(|twice| Ok(vec![twice, twice, body.eval(twice + 1)?])),
+            |body| body.concat(x, x).and_then(|both| Ok(vec![x.into(), both, body.truncate(both, 1)?])),
+        );
+        let results = Vec::from_iter(chosen.unwrap().into_iter().map(|node| sketch.deliver(node)));
+        let outputs = sketch.run().await.unwrap();
+        assert_eq!(
+            Vec::from_iter(results.into_iter().map(|result| outputs.host(result).unwrap().into_vec())),
+            expected
+        );
     }
 }
 

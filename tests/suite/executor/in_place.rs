@@ -6,7 +6,7 @@ use std::sync::{Arc, Barrier};
 use futures::FutureExt;
 use futures::executor::block_on;
 use rayon::prelude::*;
-use sparsedag::{Backend, Executor, Graph, Reduce};
+use sparsedag::{Backend, Bound, Executor, Graph, Pass, Reduce, Scalar};
 
 use super::hooked::Hooked;
 use crate::support::{coo, entries};
@@ -44,6 +44,22 @@ async fn a_tiny_job_is_done_once_it_is_submitted_and_still_lets_other_tasks_run(
     tokio::spawn(async move { flag.store(true, Relaxed) });
     plan.run().bind(input, &matrix).await.unwrap();
     assert!(has_run.load(Relaxed));
+}
+
+#[tokio::test]
+async fn a_long_loop_of_tiny_passes_leaves_the_thread_that_submits_it() {
+    let (executor, mut graph) = (Executor::builder().backend(Backend::Cpu).build().unwrap(), Graph::new());
+    let most = graph.input::<Scalar<u32>>("most", Bound::SCALAR);
+    let count = graph.repeat(0u32, most, |_, count| Ok(Pass::new(count + 1))).unwrap().state;
+    let count = graph.output("count", count).unwrap();
+    let plan = executor.compile(&graph).await.unwrap();
+
+    let mut endless = plan.run().bind(most, &Scalar::new(u32::MAX)).submit();
+    assert!((&mut endless).now_or_never().is_none());
+    drop(endless);
+    for passes in [0, 1, 5000] {
+        assert_eq!(plan.run().bind(most, &Scalar::new(passes)).to_host().await.unwrap().scalar(count).unwrap(), passes);
+    }
 }
 
 #[test]

@@ -81,8 +81,8 @@ macro_rules! floats {
                     Binary::Sub => a - b,
                     Binary::Mul => a * b,
                     Binary::Div => a / b,
-                    Binary::Min => if b < a { b } else { a },
-                    Binary::Max => if b > a { b } else { a },
+                    Binary::Min => if b < a || (b == a && b.is_sign_negative()) { b } else { a },
+                    Binary::Max => if b > a || (b == a && b.is_sign_positive()) { b } else { a },
                     other => panic!("no model of {other:?}"),
                 })
             }
@@ -151,13 +151,11 @@ integers!(u32, i32, u64, i64);
 pub fn reduce<K: Ord, T: Sample>(pairs: impl IntoIterator<Item = (K, T)>, reduce: Reduce) -> BTreeMap<K, T> {
     let mut groups = BTreeMap::<K, Vec<T>>::new();
     pairs.into_iter().for_each(|(key, value)| groups.entry(key).or_default().push(value));
-    let pick = |values: &[T], replaces: fn(&T, &T) -> bool| {
-        values.iter().copied().reduce(|best, next| if replaces(&next, &best) { next } else { best }).unwrap()
-    };
+    let pick = |values: &[T], op| values.iter().copied().reduce(|best, next| T::apply(op, best, next)).unwrap();
     let reduced = |values: Vec<T>| match reduce {
         Reduce::Sum => T::total(&values),
-        Reduce::Min => pick(&values, T::lt),
-        Reduce::Max => pick(&values, T::gt),
+        Reduce::Min => pick(&values, Binary::Min),
+        Reduce::Max => pick(&values, Binary::Max),
         Reduce::First => values[0],
         Reduce::Last => values[values.len() - 1],
         other => panic!("no model of {other:?}"),

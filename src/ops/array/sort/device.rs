@@ -220,7 +220,7 @@ impl Sort {
     /// The grid of a kernel that sorts a window of buckets in each block.
     pub fn window_grid(&self, stride: usize) -> Grid {
         let shared = WINDOW * (self.key_bytes() + self.value_bytes.max(size_of::<u32>()));
-        Grid::new(self.capacity.div_ceil(stride), abi::BUCKETS_THREADS).with_shared(shared)
+        Grid::new(self.capacity.div_ceil(stride), abi::BUCKETS_THREADS).with_shared(shared).or_larger()
     }
 
     pub(super) fn sort_large_buckets(&self, node: &mut Lowering<'_>, args: SortLargeArgs, grid: Grid) {
@@ -259,7 +259,7 @@ impl Sort {
         // Every tile publishes a state for each digit, so very small tiles cost more than they gain.
         let items = node.items_for(factor * self.capacity, abi::SORT_THREADS, abi::SORT_BLOCKS_PER_SM, most).max(4);
         let blocks = self.capacity.div_ceil((items * abi::SORT_THREADS) as usize);
-        (items, Grid::new(blocks, abi::SORT_THREADS).with_shared(items as usize * item_bytes))
+        (items, Grid::new(blocks, abi::SORT_THREADS).with_shared(items as usize * item_bytes).or_larger())
     }
 
     pub(super) fn moving(&self, from: Pairs, to: Pairs, items: u32) -> SortMove {
@@ -289,7 +289,7 @@ impl Sort {
 
     pub(super) fn histogram_grid(&self, node: &Lowering<'_>) -> Grid {
         let blocks = self.capacity.div_ceil((abi::HISTOGRAM_THREADS * abi::HISTOGRAM_ITEMS) as usize);
-        node.resident_grid(blocks, abi::HISTOGRAM_BLOCKS_PER_SM, abi::HISTOGRAM_THREADS)
+        node.resident_grid(blocks, abi::HISTOGRAM_BLOCKS_PER_SM, abi::HISTOGRAM_THREADS).or_larger()
     }
 
     pub(super) fn lower_pass(
@@ -333,6 +333,6 @@ impl Sort {
         let moves = [low.moving(sides[0], sides[1], items), low.moving(sides[1], sides[0], items)];
         let resident = node.resident_grid(most_buckets, abi::SORT_BLOCKS_PER_SM, grid.threads);
         let tiles = Tiles { ticket: node.counters(1), states };
-        (SortLargeArgs { moves, large, tiles }, resident.with_shared(grid.shared_bytes as usize))
+        (SortLargeArgs { moves, large, tiles }, resident.with_shared(grid.shared_bytes as usize).or_larger())
     }
 }

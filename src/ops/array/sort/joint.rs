@@ -22,11 +22,12 @@ impl Sort {
     }
 
     /// Makes the passes over the top digits, and then sorts the large buckets. Values must have 4 or 8 bytes.
-    pub fn lower_joint(&self, node: &mut Lowering<'_>, lists: [&DeviceValue; 2]) -> Buckets {
+    /// Passes alternate between `spare` and new memory.
+    pub fn lower_joint(&self, node: &mut Lowering<'_>, lists: [&DeviceValue; 2], spare: Pairs) -> Buckets {
         let (stride, top_passes) = self.stride_and_top_passes(node);
         let bucket_bit = self.bits.end.saturating_sub(top_passes * abi::SORT_DIGIT_BITS);
         let top = Self { bits: bucket_bit..self.bits.end, ..self.clone() };
-        let mut sides = [(); 2].map(|()| self.scratch(node));
+        let mut sides = [self.scratch(node), spare];
         let (counts, states) = top.lower_first_pass(node, lists, sides[0]);
         for pass in 1..top.passes() {
             top.lower_pass(node, pass, sides, counts, states);

@@ -6,6 +6,7 @@ mod joint;
 
 pub(crate) use self::cpu::sorted_order;
 pub(crate) use self::device::{Pairs, Sort};
+pub(crate) use self::joint::Buckets;
 use crate::data::{Array, DType, Element, Order, SortKey};
 use crate::error::Rule;
 use crate::kernels::{Keys, MatrixShape};

@@ -76,6 +76,13 @@ impl Formula {
         !self.has_extent && !self.has_checks()
     }
 
+    /// The weight of the terms that are computed for each element.
+    fn weight_of_an_element(&self) -> usize {
+        let is_repeated =
+            |&term: &usize| self.terms[term].phase == Phase::Each || matches!(self.terms[term].work, Work::Total(..));
+        self.weight_of((0..self.terms.len()).filter(is_repeated))
+    }
+
     /// The port of the extent that an array result has.
     pub fn extent_port(&self, result: usize) -> usize {
         usize::from(self.terms[self.results[result]].phase == Phase::Line)
@@ -122,6 +129,11 @@ impl Operation for Formula {
     /// Only for its sizes, or in a product.
     fn takes_prepared(&self) -> bool {
         true
+    }
+
+    fn is_light(&self) -> bool {
+        const MOST_WEIGHT: usize = 16;
+        self.lines.is_none() && self.weight_of_an_element() <= MOST_WEIGHT
     }
 
     fn as_generating(self: Arc<Self>) -> Option<Arc<dyn Generates>> {

@@ -136,7 +136,7 @@ impl Convert {
     }
 
     /// Whether the operand's indices are the result's lines.
-    fn flips(self, from: Kind) -> bool {
+    pub(crate) fn flips(self, from: Kind) -> bool {
         match self {
             Self::To(to) => (from == Kind::Csc) != (to == Kind::Csc),
             Self::Transpose => true,

@@ -93,10 +93,15 @@ impl Operation for Coordinate {
         Ok(smallvec![Spec::array(DType::U32, inputs[0].capacity)])
     }
 
-    /// A compressed matrix's lines come from its expansion, which other ops can share.
+    /// Other ops can share the expansion that gives a compressed matrix's lines, and the check of triplets.
     fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
         if inputs[0].kind == Kind::Prepared {
             return Decomposition::preparing(*self, [(0, Op::step(1, Unprepare))]);
+        }
+        if inputs[0].kind == Kind::Triplets {
+            return Some(Decomposition::of(self.part, |part, steps, operands| {
+                Ok(smallvec![steps.step(CheckedCoordinates, operands)?.sibling(part)])
+            }));
         }
         (self.part == 0 && inputs[0].is_compressed()).then(|| {
             Decomposition::of(*self, |coordinate, steps, operands| {
@@ -113,11 +118,34 @@ impl Operation for Coordinate {
     fn lower(&self, node: &mut Lowering<'_>) {
         let matrix = &node.inputs[0];
         node.alias([matrix.parts[self.part]], matrix.len);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        node.results([node.inputs[0].columns()[self.part].clone()])
+    }
+}
+
+/// The rows and the columns of triplets, which must be in range.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct CheckedCoordinates;
+
+impl Operation for CheckedCoordinates {
+    fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {
+        SAME_SHAPE
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        Ok(smallvec![Spec::array(DType::U32, inputs[0].capacity); 2])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let matrix = &node.inputs[0];
+        matrix.parts[..2].iter().for_each(|&part| _ = node.alias([part], matrix.len));
         node.require_in_range(matrix);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         node.require_in_range(0)?;
-        node.results([node.inputs[0].columns()[self.part].clone()])
+        node.results(node.inputs[0].columns()[..2].iter().cloned())
     }
 }

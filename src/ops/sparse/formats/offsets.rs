@@ -50,7 +50,7 @@ impl Lowering<'_> {
         let is_few = integers <= self.target.multiprocessors * abi::RANK_BLOCKS_PER_SM as usize * threads;
         let (kernel, items) =
             if is_few { (kernels::RANK_FEW_INTEGERS, 1) } else { (kernels::RANK_INTEGERS, abi::RANK_ITEMS as usize) };
-        self.launch(kernel, Grid::new(integers.div_ceil(threads * items), abi::RANK_THREADS), args);
+        self.launch(kernel, Grid::new(integers.div_ceil(threads * items), abi::RANK_THREADS).or_larger(), args);
     }
 
     /// A matrix in any format as [`Spec::expanded`] describes it, in scratch space if it must be expanded.

@@ -107,7 +107,7 @@ impl Operation for Assemble {
         node.launch(kernels::CHECK_ENDS, node.map_grid(positions.spec.capacity), args);
         let (matrix, capacity) = (node.allocate_values(positions), order.spec.capacity.min(values.spec.capacity));
         let members = (values.values(), Some(order.values()));
-        Segments::behind(&matrix, ends, len, capacity).reduce_values(node, members, self.0, &matrix);
+        Segments::behind(&matrix, ends, len, capacity).reduce_values(node, members, (self.0, 0), &matrix);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {

@@ -7,8 +7,10 @@ use super::{Merge, Rule};
 use crate::abi;
 use crate::data::{Kind, Value};
 use crate::error::{Error, Fault};
-use crate::kernels::{self, Combiner, JointMergeArgs, Keys, Move, UnsortedMergeArgs, UnsortedOperand, by_width};
-use crate::ops::array::{Reduction, Sort, SortedEntries};
+use crate::kernels::{
+    self, Combiner, Compaction, JointMergeArgs, Keys, Move, UnsortedMergeArgs, UnsortedOperand, by_width,
+};
+use crate::ops::array::{Buckets, Reduction, Sort, SortedEntries};
 use crate::ops::sparse::formats::coalesce::Coalesce;
 use crate::ops::support::prelude::*;
 use crate::ops::support::{Binary, Reduce};
@@ -33,7 +35,7 @@ impl UnsortedMerge {
         // A zero divisor is named by its place in B once that is coalesced, which the kernels never learn.
         let is_possible = a.kind == Kind::Triplets && b.kind == Kind::Triplets && !op.may_fail_on(a.dtype);
         let (row_bits, col_bits) = a.shape.index_bits();
-        let suits_buckets = merge == Merge::of_matrices(op)
+        let suits_buckets = merge == Merge { prune: merge.prune, ..Merge::of_matrices(op) }
             && matches!(a.dtype.size(), 4 | 8)
             && row_bits + col_bits < u64::BITS
             && (MOST_COALESCED_APART + 1..SECOND).contains(&a.capacity.max(b.capacity));
@@ -63,11 +65,23 @@ impl UnsortedMerge {
         };
         node.launch(kernels::MERGE_UNSORTED, grid, args);
     }
+
+    /// A prune takes a pass of its own. Until then the result's memory is free for the sort.
+    fn lower_in_buckets(&self, node: &mut Lowering<'_>, op: Binary, lists: [&DeviceValue; 2], result: &DeviceValue) {
+        let sort = Sort::of_both(lists, node.counted_length());
+        let has_room = self.merge.prune.is_some() && result.spec.capacity >= sort.capacity;
+        let spare = if has_room { sort.as_spare(result) } else { sort.scratch(node) };
+        let buckets = sort.lower_joint(node, lists, spare);
+        let Some(threshold) = self.merge.prune else { return merge_buckets(node, op, (&sort, buckets), result) };
+        let len = node.counted_length();
+        let merged = node.scratch_value(result.spec, len);
+        merge_buckets(node, op, (&sort, buckets), &merged);
+        let compaction = Compaction::between(node, &merged, result);
+        node.compact(compaction, &merged, threshold.get());
+    }
 }
 
-fn lower_in_buckets(node: &mut Lowering<'_>, op: Binary, lists: [&DeviceValue; 2], result: &DeviceValue) {
-    let sort = Sort::of_both(lists, node.counted_length());
-    let buckets = sort.lower_joint(node, lists);
+fn merge_buckets(node: &mut Lowering<'_>, op: Binary, (sort, buckets): (&Sort, Buckets), result: &DeviceValue) {
     let (entries, (keys, values)) = (buckets.entries, buckets.large);
     let grid = sort.window_grid(entries.stride as usize);
     let kernel = match sort.value_bytes {
@@ -102,7 +116,7 @@ impl Operation for UnsortedMerge {
         let result = node.allocate(len);
         match self.merge.rule {
             Rule::Apply(op) if lists[0].spec.capacity + lists[1].spec.capacity > MOST_IN_ONE_BLOCK => {
-                lower_in_buckets(node, op, lists, &result)
+                self.lower_in_buckets(node, op, lists, &result)
             }
             _ => self.lower_in_block(node, lists, &result),
         }

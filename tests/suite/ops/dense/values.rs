@@ -2,8 +2,9 @@
 
 use sparsedag::half::{bf16, f16};
 use sparsedag::num_complex::Complex64;
-use sparsedag::{Binary, Cause, Csr, Dense, Fault, Scan, Unary};
+use sparsedag::{Binary, Cause, Csr, Dense, Error, Fault, Scan, Unary};
 
+use crate::support::formats::Format;
 use crate::support::model::{self, Sample};
 use crate::support::{Rig, assert_fault, assert_same, coo, rng, triplets};
 
@@ -12,6 +13,7 @@ on_every_backend!(
     scale_takes_any_container_and_a_computed_factor,
     rows_and_columns_have_factors_of_their_own,
     there_must_be_a_factor_for_each_line,
+    two_scales_keep_their_own_errors,
     functions_follow_ieee,
 );
 
@@ -83,6 +85,28 @@ async fn there_must_be_a_factor_for_each_line(rig: Rig) {
         let scaled = sketch.scale_cols(matrix, factors).unwrap();
         assert_fault(sketch.eval_entries(scaled).await, "scale_cols", Fault::Unmatched, unmatched);
     }
+}
+
+async fn two_scales_keep_their_own_errors(rig: Rig) {
+    // Rows that are empty, short, and longer than a tile.
+    let (rng, shape) = (&mut rng(3), (3000, 2500));
+    let mut input = model::random_sorted::<f64>(rng, (shape.0 - 1, shape.1), 4000);
+    input.extend((0..shape.1).map(|col| (shape.0 - 1, col, f64::random(rng))));
+    let factors = Vec::from_iter((0..shape.0).map(|_| f64::random(rng)));
+    let scale = async |rows: usize, cols: usize| {
+        let (mut sketch, csr) = (rig.sketch(), Csr::of(shape, &input));
+        let matrix = sketch.given(&csr, csr.bound());
+        let [by_row, by_col] = [rows, cols].map(|lines| sketch.array(&factors[..lines]));
+        let halfway = sketch.scale_cols(matrix, by_col)?;
+        let scaled = sketch.scale_rows(halfway, by_row)?;
+        let values = sketch.deliver(scaled.values());
+        Ok::<_, Error>(sketch.run().await?.host(values)?.into_vec())
+    };
+    let expected = input.iter().map(|&(row, col, value)| value * factors[col as usize] * factors[row as usize]);
+    let found = scale(3000, 2500).await.unwrap();
+    assert_same(&found, &Vec::from_iter(expected), "scaled");
+    assert_fault(scale(7, 9).await, "scale_cols", Fault::Unmatched, 9);
+    assert_fault(scale(7, 2500).await, "scale_rows", Fault::Unmatched, 7);
 }
 
 async fn check_functions<T: Sample>(rig: &Rig, round: fn(f64) -> T) {

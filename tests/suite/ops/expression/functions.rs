@@ -32,7 +32,13 @@ async fn check<T: Naive + Float>(rig: &Rig, mantissa_bits: i32, least_normal: f6
     // Near a multiple of a quarter turn, most bits cancel. The last is the nearest that `f32` has.
     let turns = (1..200).map(|turns| f64::from(turns * turns) * std::f64::consts::FRAC_PI_2);
     let turns = turns.chain([16367173. * 2f64.powi(72)]).map(|x| (x, 1.));
-    let pairs = Vec::from_iter(special.chain(random).chain(turns).map(|(x, y)| (T::of(x), T::of(y))));
+    // Long stretches of ordinary arguments, which the CPU computes in another way, up to the edges of that way.
+    let ordinary = (1..3000).map(f64::from).map(|i| (i * 0.029, (i * 0.7).sin() * 19.));
+    let negative = (1..3000).map(f64::from).map(|i| (i * -0.0035, (i / 300.).round()));
+    let edges = [87., -87., 9.02, 2f64.powi(30), 2f64.powi(-126)].into_iter();
+    let edges = edges.flat_map(|edge| (-4..4).map(move |step| (edge * (1. + f64::from(step) * 1e-7), 0.5)));
+    let others = turns.chain(ordinary).chain(negative).chain(edges);
+    let pairs = Vec::from_iter(special.chain(random).chain(others).map(|(x, y)| (T::of(x), T::of(y))));
     type Model = fn(f64, f64) -> f64;
     let functions: [(_, Function<T>, Model); 7] = [
         ("exp", |x, _| x.exp(), |x, _| x.exp()),

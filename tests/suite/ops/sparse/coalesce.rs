@@ -4,15 +4,16 @@ use rand::Rng;
 use rand::seq::SliceRandom;
 use sparsedag::half::{bf16, f16};
 use sparsedag::num_complex::Complex32;
-use sparsedag::{Cause, Fault, PlanOptions, Reduce};
+use sparsedag::{Binary, Cause, Fault, PlanOptions, Reduce};
 
 use crate::support::formats::sketched;
 use crate::support::model::{self, REDUCERS, Sample};
-use crate::support::{Rig, assert_fault, assert_same, edge_sizes, entries, is_brief, rng, triplets};
+use crate::support::{Rig, assert_fault, assert_same, coo, edge_sizes, entries, is_brief, rng, triplets};
 
 on_every_backend!(
     each_reducer_follows_input_order,
     min_and_max_propagate_nan_and_refuse_complex_values,
+    negative_zero_is_the_lesser_in_either_order,
     sums_accumulate_wider_and_round_once,
     a_long_sum_always_has_the_same_bits,
     triplets_at_every_tile_edge,
@@ -40,6 +41,19 @@ async fn min_and_max_propagate_nan_and_refuse_complex_values(rig: Rig) {
     }
     let refused = rig.coalesce(&triplets((1, 1), &[(0, 0, Complex32::I)]), Reduce::Min).await.unwrap_err();
     assert!(matches!(refused.cause(), Some(Cause::TypeMismatch { .. })), "{refused}");
+}
+
+async fn negative_zero_is_the_lesser_in_either_order(rig: Rig) {
+    for zeros in [[0f32, -0.], [-0., 0.]] {
+        let both = triplets((1, 1), &zeros.map(|zero| (0, 0, zero)));
+        let [a, b] = zeros.map(|zero| coo((1, 1), &[(0, 0, zero)]));
+        for least in [rig.coalesce(&both, Reduce::Min).await, rig.elementwise(&a, &b, Binary::Min).await] {
+            assert_same(&entries(&least.unwrap()).await, &[(0, 0, -0.)], zeros);
+        }
+        for greatest in [rig.coalesce(&both, Reduce::Max).await, rig.elementwise(&a, &b, Binary::Max).await] {
+            assert_same(&entries(&greatest.unwrap()).await, &[(0, 0, 0.)], zeros);
+        }
+    }
 }
 
 async fn sums_accumulate_wider_and_round_once(rig: Rig) {

@@ -43,28 +43,42 @@ pub(super) fn add(total: TotalTerm, sources: &[&[u8]], elements: Range<usize>, r
         (Total::Dot, DType::F32) => add_terms::<f32>(running, argument(0), Some(argument(1))),
         (Total::Dot, _) => add_terms::<f64>(running, argument(0), Some(argument(1))),
         (Total::Greatest, _) => {
-            let mut best = 0;
-            for &bits in cast_slice::<_, u32>(argument(0)) {
-                best = best.max(ranking.rank(bits.into()) as u32);
-            }
-            running[0] = running[0].max(best.into());
+            running[0] = running[0].max(best_of(cast_slice(argument(0)), |bits| ranking.rank(bits.into())));
         }
         (Total::ArgMax | Total::ArgMin, _) => {
-            let flips = if total.total == Total::ArgMin { u32::MAX } else { 0 };
-            let merits =
-                cast_slice::<_, u32>(argument(0)).iter().map(|&bits| ranking.sorting_rank(bits.into()) as u32 ^ flips);
-            let mut best = 0;
-            for merit in merits.clone() {
-                best = best.max(merit);
-            }
+            const SEARCHED: usize = 64;
+            let flips = if total.total == Total::ArgMin { ranking.all_bits } else { 0 };
+            let merit = |bits: u32| ranking.sorting_rank(bits.into()) ^ flips;
+            let floats: &[u32] = cast_slice(argument(0));
+            let best = best_of(floats, merit);
             // These are the words of `Total::member`. Few strips have a new best, so few are searched.
-            let word = |index: usize| u64::from(best) << 32 | u64::from(!(index as u32));
+            let word = |index: usize| best << 32 | u64::from(!(index as u32));
             if word(elements.start) > running[0] {
-                let place = merits.clone().position(|merit| merit == best).expect("one is the best");
+                let mut place = 0;
+                while best_of(&floats[place..floats.len().min(place + SEARCHED)], merit) < best {
+                    place += SEARCHED;
+                }
+                place += floats[place..].iter().position(|&bits| merit(bits) == best).expect("one is the best");
                 running[0] = running[0].max(word(elements.start + place));
             }
         }
     }
+}
+
+/// The greatest merit of one or more floats, by their order or its reverse.
+///
+/// The floats of one sign order as their bits do. So only the extremes of the bits can be the best, unless one is NaN.
+#[inline(always)]
+fn best_of(floats: &[u32], merit: impl Fn(u32) -> u64) -> u64 {
+    let mut unsigned = [floats[0]; 2];
+    let mut signed = [floats[0] as i32; 2];
+    for &bits in floats {
+        unsigned = [unsigned[0].min(bits), unsigned[1].max(bits)];
+        signed = [signed[0].min(bits as i32), signed[1].max(bits as i32)];
+    }
+    let extremes = [unsigned, signed.map(|bits| bits as u32)];
+    let has_nan = extremes.as_flattened().iter().any(|&bits| f32::from_bits(bits).is_nan());
+    if has_nan { floats } else { extremes.as_flattened() }.iter().map(|&bits| merit(bits)).fold(0, u64::max)
 }
 
 #[inline(always)]

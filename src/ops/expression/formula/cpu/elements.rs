@@ -1,7 +1,8 @@
 //! A pass that goes through its elements in order, and takes any totals of them all.
 
+use bytemuck::{Pod, Zeroable, cast_slice_mut};
 use rayon::prelude::*;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::direct;
 use super::pass::{Failure, Pass};
@@ -9,14 +10,23 @@ use super::source::Source;
 use crate::codegen::{Machine, STRIP};
 use crate::data::Column;
 use crate::ops::expression::formula::order::RUNNING_TOTALS;
-use crate::ops::expression::formula::total::Join;
+use crate::ops::expression::formula::term::TotalTerm;
 use crate::ops::support::{GRAIN, InGrains};
 
 /// Neighbouring elements that one thread takes, and so the running totals that it has.
-const PIECE: usize = 8 * STRIP;
+const PIECE: usize = 4 * STRIP;
 
 /// A piece's first element, and its part of each array that is stored.
 type Piece<'a> = (usize, SmallVec<[&'a mut [u8]; 4]>);
+
+type Words = SmallVec<[u64; 2]>;
+
+const LINE_WORDS: usize = 8;
+
+/// Running totals lie on these, since a vector that straddles two takes twice as long.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct CacheLine([u64; LINE_WORDS]);
 
 pub(super) fn run(
     pass: &Pass,
@@ -47,9 +57,8 @@ pub(super) fn run(
     failures.extend(band_failures.into_iter().flatten());
 
     let totals = pass.totals.iter().enumerate().map(|(index, total)| {
-        let mut running = Vec::from_iter(band_totals.iter().flat_map(|band| band[index].iter().copied()));
-        total.join().reduce(&mut running);
-        (Source::Total(total.term), vec![running.first().copied().unwrap_or(0)].into())
+        let mut running = Words::from_iter(band_totals.iter().flat_map(|band| band[index].iter().copied()));
+        (Source::Total(total.term), vec![total.join().reduce(&mut running).first().copied().unwrap_or(0)].into())
     });
     pass.stores.iter().map(|&(term, _)| Source::Term(term)).zip(columns).chain(totals).collect()
 }
@@ -61,9 +70,12 @@ fn run_band(
     sources: &[&[u8]],
     band: Vec<Piece<'_>>,
     len: usize,
-) -> (Vec<Vec<u64>>, Option<Failure>) {
-    let zeros = |join: Join| vec![0; if join.needs_order() { len.min(PIECE) } else { 1 } * join.words()];
-    let mut running = Vec::from_iter(pass.totals.iter().map(|total| zeros(total.join())));
+) -> (SmallVec<[Words; 2]>, Option<Failure>) {
+    let words = |total: &TotalTerm| if total.join().needs_order() { len.min(PIECE) } else { 1 } * total.join().words();
+    let zeros = |total| smallvec![CacheLine::zeroed(); words(total).div_ceil(LINE_WORDS)];
+    let mut memory: SmallVec<[SmallVec<[_; 1]>; 1]> = pass.totals.iter().map(zeros).collect();
+    let running = memory.iter_mut().zip(&pass.totals).map(|(lines, total)| &mut cast_slice_mut(lines)[..words(total)]);
+    let mut running: SmallVec<[&mut [u64]; 2]> = running.collect();
     let mut earliest = None::<Failure>;
     for (start, mut stores) in band {
         for first in (start..len.min(start + PIECE)).step_by(STRIP) {
@@ -77,7 +89,7 @@ fn run_band(
                 let join = pass.totals[index].join();
                 match join.needs_order() {
                     true => join.add_rows(&mut running[index][offset * join.words()..][..members.len()], members),
-                    false => join.add_all(&mut running[index], members),
+                    false => join.add_all(running[index], members),
                 }
             });
             for (&total, running) in pass.totals.iter().zip(&mut running).skip(pass.taped) {
@@ -86,6 +98,6 @@ fn run_band(
             }
         }
     }
-    running.iter_mut().zip(&pass.totals).for_each(|(running, total)| total.join().reduce(running));
-    (running, earliest)
+    let totals = running.into_iter().zip(&pass.totals).map(|(running, total)| total.join().reduce(running).into());
+    (totals.collect(), earliest)
 }

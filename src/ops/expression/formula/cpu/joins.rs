@@ -29,10 +29,10 @@ impl Join {
         run(self, Job::AddAll { running, members });
     }
 
-    /// Joins neighbours in pairs, until at most one is left.
-    pub(super) fn reduce(self, running: &mut Vec<u64>) {
+    /// Joins neighbours in pairs, until at most one is left, and returns that.
+    pub(super) fn reduce(self, running: &mut [u64]) -> &[u64] {
         run(self, Job::Reduce(running));
-        running.truncate(self.words());
+        &running[..running.len().min(self.words())]
     }
 
     /// Appends the total of each row of `len` members, which go to this many running totals in turn.

@@ -26,10 +26,7 @@ impl Share {
             loaded += if is_loaded { term.dtype.size() } else { 0 };
             widest = widest.max(if is_loaded || formula.results.contains(&number) { term.dtype.size() } else { 0 });
         }
-        let is_repeated = |&term: &usize| {
-            formula.terms[term].phase == Phase::Each || matches!(formula.terms[term].work, Work::Total(..))
-        };
-        let weight = formula.weight_of((0..formula.terms.len()).filter(is_repeated)).max(1);
+        let weight = formula.weight_of_an_element().max(1);
         let run = if blocks_meet { 2 } else { (WIDEST_LOAD / widest).min(4) };
         // Blocks that meet are fewer, so each thread must have more in flight.
         let bytes_in_flight = if blocks_meet { 64 } else { 32 };
