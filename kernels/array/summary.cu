@@ -17,14 +17,21 @@ DEVICE void count(const Step& step, const HistogramArgs& args) {
     const u32 own_bins = min(args.bins, BLOCK_BINS);
     for (u32 bin = threadIdx.x; bin < own_bins; bin += MAP_THREADS) counts[bin] = 0;
     __syncthreads();
+    // A value out of range is reported afterwards, since lanes that part at a call do not meet again in the loop.
+    u32 first_stray = ~0u;
     map_elements(
-        args.len.get(), [&](u32 i) { return args.values[i]; },
+        args.len.get(), [&](u32 i) { return __ldcs(args.values + i); },
         [&](u32 i, u32 bin) {
-            if (bin >= args.bins) return step.fail(i, FAULT_OUT_OF_RANGE, excess(RULE_VALUE, bin, args.bins));
-            if (bin < own_bins) return void(atomicAdd(counts + bin, 1));
-            const u32 peers = __match_any_sync(__activemask(), bin);
-            if (lanes_before(peers) == 0) atomicAdd(args.counts + bin, __popc(peers));
+            const bool is_global = (bin >= own_bins) & (bin < args.bins);
+            const u32 lanes = __ballot_sync(__activemask(), is_global);
+            if (bin >= args.bins) first_stray = min(first_stray, i);
+            if (bin < own_bins) atomicAdd(counts + bin, 1);
+            if (is_global) {
+                const u32 peers = __match_any_sync(lanes, bin);
+                if (lanes_before(peers) == 0) atomicAdd(args.counts + bin, __popc(peers));
+            }
         });
+    if (first_stray != ~0u) step.fail(first_stray, FAULT_OUT_OF_RANGE, excess(RULE_VALUE, args.values[first_stray], args.bins));
     __syncthreads();
     for (u32 bin = threadIdx.x; bin < own_bins; bin += MAP_THREADS) {
         if (counts[bin]) atomicAdd(args.counts + bin, counts[bin]);

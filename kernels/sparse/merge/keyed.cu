@@ -184,14 +184,14 @@ DEVICE void merge_tile(const Step& step, const MergeArgs& args, const Path& path
     const Strand values{Strand::is_of_b() ? args.b_values : args.values.from, u32(args.values.width)};
     const Strand strand = Share<Form>::own_strand(args.operands, values);
     const Length& len = Strand::is_of_b() ? args.operands.b_len : args.operands.a_len;
+    // Scouts imply many tiles. Asking for both lets the compiler drop the prefetches from a lone tile's kernel.
+    const bool has_strand = Strand::array() <= Form::ARRAYS, prefetches = tile.count > 1 && args.operands.scouts.count > 0;
+    if (has_strand && prefetches) strand.prefetch_start(tile, len.get());
     const auto* edges = find_edges();
     Share<Form> share(args.operands, edges[0], edges[1]);
-    if (Strand::array() <= Form::ARRAYS) {
-        share.stage_own(strand);
-        // Scouts imply many tiles. Asking for both lets the compiler drop this from a lone tile's kernel.
-        if (tile.count > 1 && args.operands.scouts.count > 0) {
-            strand.prefetch_ahead(Strand::side_of(edges[0]), Strand::side_of(edges[1]), len.get(), tile.count);
-        }
+    if (has_strand) share.stage_own(strand);
+    if (has_strand && prefetches) {
+        strand.prefetch_ahead(Strand::side_of(edges[0]), Strand::side_of(edges[1]), len.get(), tile.count);
     }
     const Walk walk = share.walk(args.operands, !MASKED && args.operands.items > MERGE_WIDE_ITEMS);
     u32 kept = ~0u;

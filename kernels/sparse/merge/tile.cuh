@@ -34,6 +34,12 @@ struct Strand {
         const u32 distance = u32(__fdividef(f32(len) * MERGE_LOOK_AHEAD, tiles));
         if (data && u64(end) + distance <= len) prefetch_for_later(at(begin + distance), (end - begin) * width);
     }
+
+    // No tile prefetches for the first ones. They guess their own ranges, so that memory is busy while they search.
+    DEVICE void prefetch_start(const Tile& tile, u32 len) const {
+        const u32 share = len / tile.count;
+        if (data && tile.index < MERGE_LOOK_AHEAD) prefetch_for_later(at(tile.index * share), share * width);
+    }
 };
 
 // Where a tile's entries lie in each of its arrays in shared memory: A's, and then B's.
