@@ -35,6 +35,7 @@
 //! | [`Expr`] | Arithmetic on a graph's values, with Rust's operators. Ops take it as an operand, and [`Graph::eval`] makes it a node |
 //! | [`Bound`] | The largest data that an input accepts. Time and memory follow each run's actual sizes |
 //! | [`Executor`] | One device, its limits, and ops in one call: [`Executor::add`], or any by [`Executor::call`] |
+//! | [`Variable`], [`LiveMatrix`] | State that stays on the device, which runs read and update in the order of their submission |
 //! | [`algorithms`] | PageRank, searches, components, triangles and conjugate gradients, as nodes for your graph |
 //! | [`io`] | Matrix Market files, edge lists, and SciPy's and NumPy's files |
 //! | [`custom`] | Your own kernels, as ops |
@@ -93,6 +94,9 @@ mod pages {
 
     #[doc = include_str!("../docs/ops.md")]
     struct Ops;
+
+    #[doc = include_str!("../docs/variables.md")]
+    struct Variables;
 }
 
 pub use backend::cuda::Lent;
@@ -103,12 +107,13 @@ pub use data::{
 };
 pub use error::{Cause, Error, Fault, Memory, Result};
 pub use executor::{
-    Backend, Builder, Call, Executor, GeneratedPtx, LoopSummary, Mode, Operands, Outputs, Plan, PlanOptions,
-    PlanSummary, Priority, Profile, Refused, Run, Running, Shutdown, Span, Stats,
+    Backend, Builder, Call, Executor, GeneratedPtx, LiveMatrix, LiveSnapshot, LoopSummary, Mode, Operands, Outputs,
+    Plan, PlanOptions, PlanSummary, Priority, Profile, Refused, Run, Running, Shutdown, Span, Stats, Variable,
 };
 pub use graph::{Dag, Edge, Graph, Input, MAX_NODES, Node, Op, Outlet, Output, Source};
 pub use ops::{
-    Binary, Diagonal, Dimensions, Expr, Full, GatherOptions, IntoExpr, IntoShape, Keep, LevelGroups, Pass, Reduce,
-    Repeated, Replacement, Scan, Selection, Semiring, SortOrder, State, Traversal, Triangle, Unary, Valued, custom,
+    Batch, Binary, Diagonal, Dimensions, Expr, Full, GatherOptions, IntoExpr, IntoShape, Keep, LevelGroups, LiveInput,
+    Pass, Reduce, Repeated, Replacement, Scan, Selection, Semiring, SortOrder, State, Traversal, Triangle, Unary,
+    Valued, custom,
 };
 pub use {cudarc, half, num_complex, petgraph};

@@ -212,6 +212,13 @@ pub fn uniform_matrix(order: u32, entries: usize) -> Triplets<f32> {
     Triplets { rows, cols, values: uniform_values(entries) }
 }
 
+/// Edges of weight 1, with repeats. Each end is drawn as ⌊u³ · order⌋, and the ids are shuffled alike for both seeds, 0 and 1.
+pub fn skewed_edges(order: u32, len: usize, seed: usize) -> Vec<(u32, u32, f32)> {
+    let ids = permutation(order as usize, 0);
+    let end = |rng: &mut SmallRng| ids[(rng.random::<f64>().powi(3) * f64::from(order)) as usize] as u32;
+    draw([Draw::Edges, Draw::Indices][seed], len, |rng| (end(rng), end(rng), 1.0))
+}
+
 /// A sorted square matrix and a vector, of whole numbers so small that their product is exact in any order.
 #[derive(Clone, Debug)]
 pub struct System {

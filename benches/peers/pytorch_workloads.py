@@ -1,4 +1,4 @@
-"""The four whole workloads in PyTorch, with int64 keys and dense ops in place of its sparse tensors.
+"""The whole workloads in PyTorch, with int64 keys and dense ops in place of its sparse tensors.
 
 The largest inputs are made here, as the examples' models make them. The checksums of the results prove them equal.
 """
@@ -17,6 +17,11 @@ from pytorch_peer import DEVICE, checksum, upload
 SumByPlace = Callable[[Tensor, Tensor, int], Tensor]
 # Takes the place of each triplet and the number of places, and returns a function from values to their sums.
 Analysis = Callable[[Tensor, int], Callable[[Tensor], Tensor]]
+# Takes the weights, the rows to change and their gradients, and returns what takes one step.
+Stepper = Callable[[Tensor, Tensor, Tensor], Callable[[], object]]
+
+# As in examples/gradient_sum/step.rs.
+RATE, EPSILON = 0.01, 1e-10
 
 
 def count_to(end: int, dtype: torch.dtype = torch.int64) -> Tensor:
@@ -74,6 +79,41 @@ def gradient(sum_rows: SumByPlace, folder: str) -> Trial[tuple[Tensor, Tensor]]:
             workload.expect({f"{table}.ids": checksum(keys[own] % 2**id_bits), f"{table}.means": checksum(bits)})
 
     return work, verify
+
+
+def with_optimiser(weights: Tensor, rows: Tensor, gradients: Tensor) -> Callable[[], object]:
+    """Step as an embedding with sparse gradients does."""
+    optimiser = torch.optim.Adagrad([weights], lr=RATE, eps=EPSILON)
+    weights.grad = torch.sparse_coo_tensor(rows[None], gradients, weights.shape, check_invariants=False)
+    return partial(optimiser.step)
+
+
+def with_indexing(weights: Tensor, rows: Tensor, gradients: Tensor) -> Callable[[], object]:
+    squares = torch.zeros_like(weights)
+
+    def step() -> None:
+        distinct, places = torch.unique(rows, return_inverse=True)
+        sums = gradients.new_zeros((len(distinct), weights.shape[1])).index_add_(0, places, gradients)
+        after = squares.index_select(0, distinct).addcmul_(sums, sums)
+        squares.index_copy_(0, distinct, after)
+        weights.index_add_(0, distinct, sums.div_(after.sqrt_().add_(EPSILON)), alpha=-RATE)
+
+    return step
+
+
+def adagrad(stepper: Stepper, folder: str) -> Trial[object]:
+    """Time one step, in place. Every step has the same gradients, so each weight goes steadily against its own."""
+    workload = Workload(folder)
+    rows = upload(workload, "rows").long()
+    gradients = upload(workload, "gradients").view(len(rows), -1)
+    weights = gradients.new_zeros((workload.facts["order"], gradients.shape[1]))
+
+    def verify(_: object) -> None:
+        directions = torch.zeros_like(weights).index_add_(0, rows, gradients).sign_()
+        require(torch.allclose(weights, -weights.max() * directions, rtol=1e-3, atol=0), "wrong weights")
+        require(float(weights.max()) > 0.99 * RATE, "no step was taken")
+
+    return stepper(weights, rows, gradients), verify
 
 
 def streaming(folder: str) -> Trial[tuple[Tensor, Tensor]]:
@@ -193,6 +233,8 @@ def fem(analyse: Analysis, folder: str) -> Trial[Tensor]:
 CASES: dict[str, Case] = {
     "gradient-atomics": partial(gradient, sum_with_atomics),
     "gradient-embedding": partial(gradient, sum_as_embedding),
+    "adagrad-optim": partial(adagrad, with_optimiser),
+    "adagrad-indexed": partial(adagrad, with_indexing),
     "streaming": streaming,
     "graph-prep": graph_prep,
     "fem-index-add": partial(fem, by_index_add),

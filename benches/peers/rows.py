@@ -185,6 +185,7 @@ ROWS = [
     *(Row(f"cg-{name}", name, loops("cg"), None) for name in ("grid32", "grid48", "grid64")),
     Row("cg-grid128", "grid", loops("cg"), None),
     *(Row(name, name, GRADIENT, None) for name in ("workload-gradient", "workload-gradient-hot")),
+    Row("adagrad-1e4", "adagrad-1e4", [Peer("pytorch", PYTORCH_WORKLOADS, ["adagrad-optim", "adagrad-indexed"])], None),
     Row("workload-streaming", "workload-streaming", [Peer("pytorch", PYTORCH_WORKLOADS, ["streaming"])], None),
     Row("workload-graph-prep", "workload-graph-prep", [Peer("pytorch", PYTORCH_WORKLOADS, ["graph-prep"])], None, 8),
     Row("workload-fem", "workload-fem", FEM, None),

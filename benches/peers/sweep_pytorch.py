@@ -401,6 +401,7 @@ OPS: dict[str, Form | tuple[Form, ...]] = {
     "gather": (lambda o: o.x.index_select(0, o.shuffle), lambda o: o.x[o.shuffle64]),
     "gather_along": lambda o: o.table.gather(1, o.picks),
     "gather_2d": lambda o: o.features[o.ids64, o.ids64 & 15],
+    "scatter_rows": lambda o: o.features.index_add(0, o.row_keys, o.features.index_select(0, o.row_keys)),
     "gather_nd": (lambda o: o.features.index_select(0, o.row_keys), lambda o: o.features[o.row_keys]),
     "fill": lambda o: o.x.new_full((o.len,), 2),
     "eye": lambda o: torch.eye(int(o.len**0.5), device=o.device),

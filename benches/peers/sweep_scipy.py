@@ -344,6 +344,7 @@ OPS: dict[str, Form | tuple[Form, ...]] = {
     "gather": lambda o: o.x.take(o.shuffle),
     "gather_along": lambda o: np.take_along_axis(o.table, o.picks, 1),
     "gather_2d": lambda o: o.features[o.ids, o.ids & 15],
+    "scatter_rows": lambda o: in_place(np.add.at, o.features.copy(), o.row_keys, o.features.take(o.row_keys, 0)),
     "gather_nd": lambda o: o.features.take(o.row_keys, 0),
     "fill": lambda o: np.full(o.len, 2, np.float32),
     "eye": lambda o: np.eye(int(o.len**0.5), dtype=np.float32),

@@ -25,6 +25,17 @@ pub struct Tally {
     pub longest: Duration,
 }
 
+impl Tally {
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            checked: self.checked + other.checked,
+            cancelled: self.cancelled + other.cancelled,
+            rejected: self.rejected + other.rejected,
+            longest: self.longest.max(other.longest),
+        }
+    }
+}
+
 struct Case {
     start: Box<dyn Fn() -> Run + Send + Sync>,
     output: Output<Coo<i32>>,
@@ -231,14 +242,7 @@ impl Load {
                 tally
             })
         };
-        join_all((0..tasks).map(task)).await.into_iter().map(Result::unwrap).fold(Tally::default(), |sum, tally| {
-            Tally {
-                checked: sum.checked + tally.checked,
-                cancelled: sum.cancelled + tally.cancelled,
-                rejected: sum.rejected + tally.rejected,
-                longest: sum.longest.max(tally.longest),
-            }
-        })
+        join_all((0..tasks).map(task)).await.into_iter().map(Result::unwrap).fold(Tally::default(), Tally::and)
     }
 }
 

@@ -1,10 +1,12 @@
 //! A million mixed runs from 256 tasks, over 4,000 plans, with every other round among long loops and other nuisances.
+//! A million updates of variables go on beside them.
 //! It fails on a wrong result, a run that takes a second, or memory that grows after the warm-up.
 
 #[path = "../common/endless.rs"]
 mod endless;
 mod load;
 mod nuisance;
+mod state;
 
 use std::time::{Duration, Instant};
 
@@ -16,6 +18,9 @@ use sparsedag::{Backend, Executor, Shutdown};
 struct Options {
     #[arg(long, default_value_t = 1_000_000)]
     runs: u64,
+    /// Updates of variables, beside those runs.
+    #[arg(long, default_value_t = 1_000_000)]
+    updates: u64,
     #[arg(long, default_value_t = 256)]
     tasks: u64,
     /// Small plans that take turns. The default is more than can keep an instance.
@@ -71,9 +76,14 @@ async fn main() {
     );
     let free_at_first = free_on_card(&executor);
     let load = load::Load::new(&executor, 200_000, options.plans).await;
+    let mut state = state::State::new(&executor).await;
     let (started, mut history, mut nuisances) = (Instant::now(), Vec::new(), 0);
     for round in 0..=ROUNDS {
-        let apply = || load.apply(options.runs / ROUNDS, options.tasks);
+        let mut apply = async || {
+            let runs = load.apply(options.runs / ROUNDS, options.tasks);
+            let (runs, updates) = tokio::join!(runs, state.apply(options.updates / ROUNDS));
+            runs.and(updates)
+        };
         let load::Tally { checked, cancelled, rejected, longest } = match round {
             0 => {
                 disturbed(&executor, apply(), &mut nuisances).await;
@@ -99,10 +109,10 @@ async fn main() {
         warm.iter().zip(last).all(|(warm, last)| last <= warm + warm / 20 + 16),
         "memory grew from {warm:?} to {last:?}"
     );
-    drop(load);
+    drop((load, state));
     executor.shutdown(Shutdown::Drain).await;
     // The driver keeps what it took for graphs and streams, to use again.
     let [device, pinned, _, card] = memory(&executor, free_at_first);
     assert!(device + pinned == 0 && card < 256, "{device}, {pinned} and {card} MiB are left");
-    println!("passed, leaving {card} MiB with the driver");
+    println!("passed, with {} compactions, leaving {card} MiB with the driver", executor.stats().compactions);
 }

@@ -25,11 +25,11 @@ DEVICE void scan_lines(const Step& step, const Tiles& tiles, u32 lines, LengthOf
     constexpr u32 TILE = LINES_THREADS * LINES_A_THREAD;
     with_tile(step, tiles, tile_count(lines, TILE), [&](Tile tile) {
         const u32 first = tile.index * TILE + threadIdx.x * LINES_A_THREAD, own = remaining(first, lines);
-        u32 lengths[LINES_A_THREAD];
+        decltype(length_of(0)) lengths[LINES_A_THREAD];
         u64 sum = 0;
 #pragma unroll
         for (u32 i = 0; i < LINES_A_THREAD; ++i) lengths[i] = i < own ? length_of(first + i) : 0;
-        for (const u32 length : lengths) sum += length;
+        for (const auto length : lengths) sum += length;
         const Scanned<u64> scanned = scan_block(sum);
         tile.announce(scanned.total);
         const u64 before = tile.look_back(scanned.total);

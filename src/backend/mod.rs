@@ -73,7 +73,7 @@ impl Job {
     }
 
     pub fn goes_to_host(&self, output: &Terminal) -> bool {
-        output.on_host || self.delivers_to_host()
+        output.on_host || (self.delivers_to_host() && output.updates.is_none())
     }
 
     pub fn delivers_to_host(&self) -> bool {
@@ -124,7 +124,12 @@ pub(crate) struct Finished {
     /// Present if the job was timed.
     pub times: Option<Times>,
     pub on_host: bool,
+    /// The commits that are still to be made, each with the input whose variable it is for.
+    pub commits: Vec<(usize, Commit)>,
 }
+
+/// A write that the CPU has left to whoever holds a variable's value. Given the only handle to that, it works in place.
+pub(crate) type Commit = Box<dyn FnOnce(Value) -> Value + Send + Sync>;
 
 /// When a routine's tasks ran. It is empty for a body that never did.
 #[derive(Clone, Debug, Default)]

@@ -52,6 +52,10 @@ impl Column {
         T::from_words(Arc::unwrap_or_clone(self.words))
     }
 
+    pub(crate) fn is_unshared(&self) -> bool {
+        Arc::strong_count(&self.words) == 1
+    }
+
     pub(crate) fn bytes(&self) -> &[u8] {
         self.words.bytes()
     }

@@ -112,6 +112,8 @@ pub(crate) struct Spec {
     pub line_lengths: LineLengths,
     /// For a prepared matrix, whether it is in slices, if the host knows. This too is said only of values.
     pub is_sliced: Option<bool>,
+    /// Whether it is a variable's value that the run may overwrite. Only a run's input says this.
+    pub is_writable: bool,
 }
 
 fn padded_bytes((dtype, count): (DType, usize)) -> usize {
@@ -129,6 +131,7 @@ impl Spec {
             counted: [false; 2],
             line_lengths: LineLengths::Any,
             is_sliced: None,
+            is_writable: false,
         }
     }
 
@@ -204,7 +207,7 @@ impl Spec {
 
     /// The same, without what only its entries can show.
     pub(crate) fn as_bound(self) -> Self {
-        Self { line_lengths: LineLengths::Any, is_sliced: None, ..self }
+        Self { line_lengths: LineLengths::Any, is_sliced: None, is_writable: false, ..self }
     }
 
     pub(crate) fn with_order(self, order: Order) -> Self {
@@ -278,7 +281,7 @@ impl Spec {
     /// Checks that data of this spec can be bound to an input of spec `bound`.
     pub(crate) fn check_within(&self, bound: &Self) -> Result<(), Cause> {
         self.expect(bound.kind, bound.dtype)?;
-        if self.kind == Kind::Dense && !self.dimensions().fits_in(bound.dimensions()) {
+        if self.kind == Kind::Dense && bound.row_len() > 0 && !self.dimensions().fits_in(bound.dimensions()) {
             return Err(Cause::LargerThanBound { shape: self.dimensions(), bound: bound.dimensions() });
         }
         if !self.shape.fits_in(bound.shape) {

@@ -15,6 +15,11 @@ use crate::error::Result;
 /// An allocation on a device. Dropping it returns the memory and its share of the budget.
 pub(crate) trait DeviceMemory: Any + Send + Sync {
     fn address(&self) -> u64;
+
+    /// Its size, if we allocated it. The application's memory is never written.
+    fn own_bytes(&self) -> Option<usize> {
+        None
+    }
 }
 
 /// One of a value's arrays on a device. Parts may share an allocation.
@@ -103,6 +108,19 @@ impl Value {
     pub(crate) fn leased(mut self, lease: Lease) -> Self {
         Arc::make_mut(&mut self.0)._lease = Some(Arc::new(lease));
         self
+    }
+
+    /// Whether this is the only handle to its memory, so that overwriting that changes no other value.
+    pub(crate) fn is_unshared(&self) -> bool {
+        let is_own = |part: &DevicePart| Arc::strong_count(&part.memory) == 1 && part.memory.own_bytes().is_some();
+        Arc::strong_count(&self.0) == 1
+            && self.columns().iter().all(Column::is_unshared)
+            && self.resident().is_none_or(|resident| resident.parts.iter().all(is_own))
+    }
+
+    /// The size of the device block that has its first array, if we allocated that.
+    pub(crate) fn block_bytes(&self) -> Option<usize> {
+        self.resident()?.parts.first()?.memory.own_bytes()
     }
 
     /// The type and shape, with the length as the capacity.

@@ -6,6 +6,7 @@ use std::time::Instant;
 use super::admission::{Grant, Request, Ticket};
 use super::sizing::RunSizing;
 use super::trace::Trace;
+use super::turn::Turn;
 use crate::backend::{CompletionSlot, Finished, Job};
 use crate::error::Result;
 
@@ -37,11 +38,15 @@ pub(super) struct Submission {
     pub sizing: Option<RunSizing>,
     /// The run's place in the queue, once it has one. A rerun keeps the same place.
     pub ticket: Option<Ticket>,
+    /// Results outlive a shutdown, so the runs that read them back must still go ahead.
+    pub survives_shutdown: bool,
     /// Whether the run was accepted before another thread lowered it. A shutdown since then must not refuse it.
     pub was_deferred: bool,
     pub has_paused: bool,
     /// Present if the plan has loops.
     pub paused_at: Option<PausedAt>,
+    /// Present if the run has variables. It is declared after `job`, which must let go of their values first.
+    pub turn: Option<Turn>,
 }
 
 impl Submission {

@@ -19,6 +19,8 @@ mod sizing;
 mod stats;
 mod trace;
 mod transfers;
+mod turn;
+mod variables;
 
 use std::fmt;
 use std::sync::Arc;
@@ -32,6 +34,7 @@ pub use profile::{Profile, Span};
 pub use run::{Refused, Run};
 pub use running::Running;
 pub use stats::Stats;
+pub use variables::{LiveMatrix, LiveSnapshot, Variable};
 
 use self::engine::Engine;
 use self::helpers::PlanCache;
@@ -92,7 +95,7 @@ impl Executor {
         self.engine.device.name()
     }
 
-    /// Optimises and schedules a graph. It fails if the graph has no outputs. Bounds may be generous, since each run takes
+    /// Optimises and schedules a graph. It fails if the graph has no output or update. Bounds may be generous, since each run takes
     /// memory by the sizes of its own inputs.
     ///
     /// On a GPU, the driver also compiles a kernel for each new expression, on the executor's threads. That takes tens of

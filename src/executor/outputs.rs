@@ -60,8 +60,8 @@ impl Outputs {
 
 impl fmt::Debug for Outputs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_map()
-            .entries(self.program.work.outputs.iter().map(|output| &output.name).zip(&self.finished.outputs))
-            .finish()
+        let outputs = self.program.work.outputs.iter().zip(&self.finished.outputs);
+        let delivered = outputs.filter(|(output, _)| output.updates.is_none());
+        f.debug_map().entries(delivered.map(|(output, value)| (&output.name, value))).finish()
     }
 }

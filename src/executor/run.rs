@@ -13,14 +13,16 @@ use smallvec::SmallVec;
 use super::active_run::Submission;
 use super::admission::{Priority, Request};
 use super::compiled::Compiled;
+use super::engine::Deferral;
 use super::outputs::Outputs;
 use super::running::{FutureState, Running, Tracked};
 use super::sizing::{Fitted, RunSizing};
 use super::trace::Trace;
+use super::turn::{Claim, Turn};
 use crate::backend::{CompletionSlot, Delivery, Interrupts, Job};
 use crate::data::{Data, Host, Value};
 use crate::error::{Cause, Error, Result};
-use crate::graph::{Input, Output};
+use crate::graph::{Input, Output, Port};
 use crate::plan::Lowered;
 
 /// A run of a [`Plan`](crate::Plan): bind its inputs, then await it.
@@ -32,16 +34,21 @@ use crate::plan::Lowered;
 /// # Cancel safety
 /// Dropping it is always safe and never waits for the device. A run that is still queued is withdrawn. One that has
 /// started goes on to its end, or in a loop to the end of a pass. The executor holds its memory until then, and its outputs
-/// are discarded.
+/// are discarded. It then has made all its [updates](crate::Graph::update), or none.
 #[must_use = "a run does nothing until it is awaited or submitted"]
 pub struct Run {
-    plan: Arc<Compiled>,
+    pub(super) plan: Arc<Compiled>,
     inputs: SmallVec<[Option<Value>; 4]>,
+    /// The variables that are bound. Their inputs have values only while the run has its `turn`.
+    claims: Vec<Claim>,
+    turn: Option<Turn>,
     delivery: Delivery,
     priority: Priority,
     timed: bool,
+    /// Whether it reads results back, as a transfer does.
+    survives_shutdown: bool,
     mistake: Option<Error>,
-    /// Whether it is being submitted from one of the executor's threads.
+    /// Whether it was accepted earlier, and is now being submitted from another thread.
     is_deferred: bool,
     running: Option<Running>,
 }
@@ -50,8 +57,11 @@ impl Run {
     pub(super) fn new(plan: Arc<Compiled>) -> Self {
         let inputs = plan.program.work.inputs.iter().map(|input| input.constant.clone()).collect();
         Self {
+            survives_shutdown: plan.is_transfer(),
             plan,
             inputs,
+            claims: Vec::new(),
+            turn: None,
             delivery: Delivery::Device,
             priority: Priority::Normal,
             timed: false,
@@ -63,14 +73,8 @@ impl Run {
 
     /// Gives an input its data, which may be on the host or on this executor's device. Nothing is copied yet, and
     /// binding the input again replaces it.
-    pub fn bind<D: Data>(mut self, input: Input<D>, data: &D) -> Self {
-        match self.plan.program.input_index(input.0) {
-            Ok(index) => self.bind_at(index, data.value().clone()),
-            Err(error) => {
-                self.mistake.get_or_insert(error);
-                self
-            }
-        }
+    pub fn bind<D: Data>(self, input: Input<D>, data: &D) -> Self {
+        self.with_input(input.0, |run, index| run.bind_at(index, data.value().clone()))
     }
 
     /// Delivers the outputs to the host, which is faster than downloading them afterwards.
@@ -113,14 +117,41 @@ impl Run {
     /// [`Error::Busy`] or the other reason. To know that, it works out a large plan's launches for new input sizes on
     /// this thread, where the other ways to submit leave that to one of the executor's.
     pub fn try_submit(mut self) -> Result<Running, Refused> {
-        match self.running.take().map_or_else(|| self.send(false, false), Ok) {
+        match self.running.take().map_or_else(|| self.send_unless_busy(), Ok) {
             Ok(running) => Ok(running),
             Err(error) => Err(Refused(Box::new((self, error)))),
         }
     }
 
+    /// Calls `bind` with the index of this input, or notes that the plan lacks it.
+    pub(super) fn with_input(mut self, input: Port, bind: impl FnOnce(Self, usize) -> Self) -> Self {
+        match self.plan.program.input_index(input) {
+            Ok(index) => bind(self, index),
+            Err(error) => {
+                self.mistake.get_or_insert(error);
+                self
+            }
+        }
+    }
+
     pub(super) fn bind_at(mut self, index: usize, value: Value) -> Self {
+        self.claims.retain(|claim| !claim.inputs.contains(&index));
         self.inputs[index] = Some(value);
+        self
+    }
+
+    /// Binds consecutive inputs.
+    pub(super) fn bind_from(self, first: usize, values: impl IntoIterator<Item = Value>) -> Self {
+        (first..).zip(values).fold(self, |run, (index, value)| run.bind_at(index, value))
+    }
+
+    pub(super) fn despite_shutdown(self) -> Self {
+        Self { survives_shutdown: true, ..self }
+    }
+
+    pub(super) fn claim(mut self, claim: Claim) -> Self {
+        self.claims.retain(|earlier| earlier.inputs != claim.inputs);
+        self.claims.push(claim);
         self
     }
 
@@ -134,23 +165,82 @@ impl Run {
 
     /// Submits the run, which may queue. If lowering would take long, another thread lowers and submits it.
     fn send_or_defer(&mut self, watched: bool) -> Result<Running> {
-        let engine = self.plan.engine();
-        if !self.plan.sizer.is_slow_for(self.inputs.iter().flatten(), &**engine) {
+        if !self.has_variables().inspect_err(|_| self.count_refusal())? {
+            return self.wait_for_variables();
+        }
+        if !self.plan.sizer.is_slow_for(self.inputs.iter().flatten(), &**self.plan.engine()) {
             return self.send(true, watched);
         }
-        let engine = engine.clone();
         let (sender, receiver) = oneshot::channel();
-        let mut run = std::mem::replace(self, Self::new(self.plan.clone()));
-        run.is_deferred = true;
-        let submit = move || {
+        let (mut run, deferral) = self.defer()?;
+        self.plan.engine().spawn_deferred(deferral, move |engine| {
             if sender.is_canceled() {
-                run.plan.engine().counters.cancelled.fetch_add(1, Relaxed);
+                engine.counters.cancelled.fetch_add(1, Relaxed);
             } else {
                 _ = sender.send(run.send(true, false).unwrap_or_else(Running::failed));
             }
-        };
-        engine.defer(submit).inspect_err(|_| _ = engine.counters.refused.fetch_add(1, Relaxed))?;
+        });
         Ok(Running(FutureState::Deferred(receiver)))
+    }
+
+    fn send_unless_busy(&mut self) -> Result<Running> {
+        let is_ready = self.has_variables().and_then(|is_ready| is_ready.then_some(()).ok_or(Error::Busy));
+        is_ready.inspect_err(|_| self.count_refusal()).and_then(|()| self.send(false, false))
+    }
+
+    /// Has the run accepted, and moves it out for another thread to submit.
+    fn defer(&mut self) -> Result<(Self, Deferral)> {
+        let mut run = std::mem::replace(self, Self::new(self.plan.clone()));
+        let deferral = self.plan.engine().defer(run.is_deferred).inspect_err(|_| self.count_refusal())?;
+        run.is_deferred = true;
+        Ok((run, deferral))
+    }
+
+    /// Whether the run has the values of all its variables. It takes them if they are free.
+    fn has_variables(&mut self) -> Result<bool> {
+        let (program, table) = (&self.plan.program, &self.plan.engine().variables);
+        if self.turn.is_some() || (self.claims.is_empty() && program.updates.is_empty()) {
+            return Ok(true);
+        }
+        self.mistake.clone().map_or_else(|| table.check(&self.claims, program), Err)?;
+        table.try_enter(&self.claims).map_or(Ok(false), |turn| self.begin(turn).map(|()| true))
+    }
+
+    fn begin(&mut self, mut turn: Turn) -> Result<()> {
+        turn.lend(&self.plan.program)?.into_iter().for_each(|(input, value)| self.inputs[input] = Some(value));
+        self.turn = Some(turn);
+        Ok(())
+    }
+
+    fn wait_for_variables(&mut self) -> Result<Running> {
+        let (sender, receiver) = oneshot::channel();
+        let (mut run, deferral) = self.defer()?;
+        let engine = self.plan.engine().clone();
+        engine.counters.variable_waits.fetch_add(1, Relaxed);
+        let span = Trace::new(|| tracing::debug_span!("await_variables", plan = self.plan.id()));
+        let since = Instant::now();
+        let place = self.plan.engine().variables.enter(run.claims.clone(), move |turn| {
+            engine.counters.variable_nanos.fetch_add(since.elapsed().as_nanos() as u64, Relaxed);
+            drop(span);
+            match turn.filter(|_| !sender.is_canceled()) {
+                Some(turn) => {
+                    let begun = run.begin(turn).inspect_err(|_| run.count_refusal());
+                    _ = sender.send(begun.and_then(|()| run.send_or_defer(false)).unwrap_or_else(Running::failed));
+                }
+                None => _ = engine.counters.cancelled.fetch_add(1, Relaxed),
+            }
+            drop((run, deferral));
+        });
+        Ok(Running(FutureState::InLine(receiver, place)))
+    }
+
+    fn count_refusal(&self) {
+        self.plan.engine().counters.refused.fetch_add(u64::from(!self.plan.is_transfer()), Relaxed);
+    }
+
+    /// Lets go of the variables' values. A handle that outlived the turn would make the next update copy its variable.
+    fn forget_variables(&mut self) {
+        self.claims.iter().for_each(|claim| self.inputs[claim.inputs.clone()].fill(None));
     }
 
     fn send(&mut self, may_wait: bool, watched: bool) -> Result<Running> {
@@ -179,7 +269,11 @@ impl Run {
         });
         match &sent {
             Ok(_) => self.inputs.fill(None),
-            Err(_) => _ = self.plan.engine().counters.refused.fetch_add(u64::from(!self.plan.is_transfer()), Relaxed),
+            Err(_) => {
+                self.count_refusal();
+                self.forget_variables();
+                self.turn = None;
+            }
         }
         sent
     }
@@ -214,7 +308,7 @@ impl Run {
             delivery,
             urgent: false,
             timed,
-            has_waited: false,
+            has_waited: self.is_deferred,
             interrupts,
             reserved_needs: Vec::new(),
         };
@@ -240,10 +334,13 @@ impl Run {
             waiting: None,
             sizing: plan.sizer.has_reservations().then(|| RunSizing::new(plan.sizer.clone())),
             ticket: None,
+            survives_shutdown: self.survives_shutdown,
             was_deferred: self.is_deferred,
             has_paused: false,
             paused_at: has_loops.then(Arc::default),
+            turn: self.turn.take(),
         };
+        self.forget_variables();
         Ok((submission, replaced))
     }
 }

@@ -13,6 +13,7 @@ use super::active_run::{PausedAt, RunSlot};
 use super::admission::Ticket;
 use super::engine::Engine;
 use super::outputs::Outputs;
+use super::turn::Place;
 use crate::backend::{Caller, Interrupts, Polled};
 use crate::error::{Error, Result};
 use crate::plan::Program;
@@ -31,6 +32,8 @@ pub(super) enum FutureState {
     Refused(Error),
     /// Another thread is lowering it, and will then submit it.
     Deferred(oneshot::Receiver<Running>),
+    /// It waits for its variables. The thread that frees the last of them will submit it.
+    InLine(oneshot::Receiver<Running>, #[expect(dead_code, reason = "dropping it withdraws the run")] Place),
     Tracked(Tracked),
 }
 
@@ -71,7 +74,7 @@ impl Future for Running {
         let run = loop {
             match &mut self.0 {
                 FutureState::Refused(error) => return Poll::Ready(Err(error.clone())),
-                FutureState::Deferred(submitted) => {
+                FutureState::Deferred(submitted) | FutureState::InLine(submitted, _) => {
                     let lost = |_| Self::failed(Error::Internal("lowering the run panicked".into()));
                     *self = std::task::ready!(Pin::new(submitted).poll(context)).unwrap_or_else(lost);
                 }
@@ -125,7 +128,7 @@ impl fmt::Debug for Running {
         let mut shown = f.debug_struct("Running");
         match &self.0 {
             FutureState::Refused(error) => shown.field("error", error),
-            FutureState::Deferred(_) => &mut shown,
+            FutureState::Deferred(_) | FutureState::InLine(..) => &mut shown,
             FutureState::Tracked(run) => shown.field("plan", &run.plan),
         }
         .finish_non_exhaustive()

@@ -28,6 +28,14 @@ pub struct Stats {
     pub transfers: u64,
     /// The time that runs have spent waiting for their turn, added up.
     pub time_queued: Duration,
+    /// Runs that had to wait for an earlier run's use of a variable.
+    pub variable_waits: u64,
+    /// The time that they waited, added up. It is no part of `time_queued`.
+    pub time_awaiting_variables: Duration,
+    /// Compactions of live matrices. Each is two runs, which the `runs_` counters include.
+    pub compactions: u64,
+    /// Compactions that failed, as for lack of memory. They lose nothing, and are tried again.
+    pub compactions_failed: u64,
     /// Plans compiled, including those of the one-call helpers.
     pub plans_compiled: u64,
     /// Calls of `cuGraphLaunch`: one for each run, rerun and pause.
@@ -75,6 +83,10 @@ pub(super) struct Counters {
     pub pauses: AtomicU64,
     pub transfers: AtomicU64,
     pub queued_nanos: AtomicU64,
+    pub variable_waits: AtomicU64,
+    pub variable_nanos: AtomicU64,
+    pub compactions: AtomicU64,
+    pub compactions_failed: AtomicU64,
     pub compiled: AtomicU64,
     pub activity: Arc<Activity>,
 }
@@ -91,6 +103,10 @@ impl Counters {
             pauses: self.pauses.load(Relaxed),
             transfers: self.transfers.load(Relaxed),
             time_queued: Duration::from_nanos(self.queued_nanos.load(Relaxed)),
+            variable_waits: self.variable_waits.load(Relaxed),
+            time_awaiting_variables: Duration::from_nanos(self.variable_nanos.load(Relaxed)),
+            compactions: self.compactions.load(Relaxed),
+            compactions_failed: self.compactions_failed.load(Relaxed),
             plans_compiled: self.compiled.load(Relaxed),
             graph_launches: self.activity.graph_launches.load(Relaxed),
             kernel_launches: self.activity.kernel_launches.load(Relaxed),

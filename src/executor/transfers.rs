@@ -17,14 +17,14 @@ impl Executor {
     /// # Cancel safety
     /// The same as a [`Run`](crate::Run)'s.
     pub fn upload<D: Data>(&self, data: &D) -> impl Future<Output = Result<D>> + Send + use<D> {
-        let run = Plan::transfer(&self.engine).run().bind_at(0, data.value().clone());
-        let shared = (self.backend() == Backend::Cpu && data.value().resident().is_none()).then(|| data.clone());
-        async {
-            match shared {
-                Some(data) => Ok(data),
-                None => Ok(D::wrap(run.await?.into_first())),
-            }
-        }
+        let upload = self.upload_value(data.value().clone());
+        async { upload.await.map(D::wrap) }
+    }
+
+    pub(super) fn upload_value(&self, value: Value) -> impl Future<Output = Result<Value>> + Send + use<> {
+        let is_shared = self.backend() == Backend::Cpu && value.resident().is_none();
+        let plan = Plan::transfer(&self.engine);
+        async move { if is_shared { Ok(value) } else { Ok(plan.run().bind_at(0, value).await?.into_first()) } }
     }
 }
 

@@ -15,7 +15,7 @@ impl Graph {
     fn write_dot(&self, prefix: &str, dot: &mut String) {
         for node in self.dag.node_indices() {
             let (op, name) = (&self.dag[node], format!("{prefix}{}", node.index()));
-            let is_op = matches!(op.role(), Role::Compute(_) | Role::Composite(_) | Role::Control(_));
+            let is_op = matches!(op.role(), Role::Compute(_) | Role::Composite(_) | Role::Control(_) | Role::Update);
             let (label, shape) = (quoted(&op.label(node)), if is_op { "box" } else { "ellipse" });
             let _ = writeln!(dot, "  {name} [label={label}, shape={shape}];");
             for (index, body) in op.bodies().iter().enumerate() {

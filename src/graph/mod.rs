@@ -16,7 +16,7 @@ mod wiring;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use petgraph::Direction::Incoming;
-use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::graph::{DiGraph, EdgeReference, NodeIndex};
 use petgraph::visit::EdgeRef;
 use rustc_hash::FxHashMap;
 
@@ -24,13 +24,13 @@ use body::Enclosing;
 pub(crate) use control::{either_of, handed_on};
 pub(crate) use counted::{Agree, AxisLength, Cut, Fit, SAME_SHAPE, Uncounted};
 pub(crate) use dot::quoted;
-pub(crate) use handle::{Feed, Port};
+pub(crate) use handle::{Feed, Feeds, Port};
 pub use handle::{Input, Node, Output, Source};
 pub(crate) use on_this_thread::{may_share_work, on_this_thread};
 pub use op::Op;
 pub(crate) use op::{
-    ControlOp, CpuNode, CpuScratch, Decomposition, Generates, Operation, Ports, Resumable, Role, Sizing, Specs, Values,
-    declare_ops,
+    ControlOp, CpuNode, CpuScratch, Decomposition, Generates, LiveForm, Operation, Ports, Resumable, Role, Sizing,
+    Specs, Values, declare_ops,
 };
 pub(crate) use order::earliest_first;
 pub use wiring::Outlet;
@@ -255,6 +255,7 @@ impl Graph {
         let names = match op.role() {
             Role::Input(_) => &mut self.inputs,
             Role::Output { .. } => &mut self.outputs,
+            Role::Update => return self.check_update(node, operands[0].node).map(|()| specs).map_err(at_node),
             _ => return Ok(specs),
         };
         if self.enclosing.is_some() {
@@ -264,5 +265,18 @@ impl Graph {
             return Err(at_node(Cause::DuplicateName));
         }
         Ok(specs)
+    }
+
+    fn check_update(&self, update: NodeIndex, input: NodeIndex) -> Result<(), Cause> {
+        let is_earlier_update = |edge: EdgeReference<'_, Edge>| {
+            edge.target() < update && edge.weight().to == 0 && matches!(self.dag[edge.target()].role(), Role::Update)
+        };
+        let mistake = match self.dag[input].role() {
+            _ if self.enclosing.is_some() => "update variables outside loops and branches",
+            Role::Input(_) if self.dag.edges(input).any(is_earlier_update) => "a graph can update an input only once",
+            Role::Input(_) => return Ok(()),
+            _ => "only an input can be updated",
+        };
+        Err(Cause::Invalid(mistake.into()))
     }
 }

@@ -34,6 +34,17 @@ pub(crate) enum Sizing {
     Reserved(usize),
 }
 
+/// The forms of a live matrix, from the cheapest. Each is made from the one before; see `ops/sparse/live/`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum LiveForm {
+    /// Its base and its delta, as they are.
+    Layers,
+    /// The same, with the offsets that its `Csr` would have.
+    Indexed,
+    /// That `Csr`.
+    Merged,
+}
+
 /// One kind of computation, described for every backend. It derives `Eq` and `Hash`, since equal built-in operations on
 /// the same operands are computed once.
 pub(crate) trait Operation: DynEq + Debug + Send + Sync {
@@ -106,6 +117,21 @@ pub(crate) trait Operation: DynEq + Debug + Send + Sync {
     /// Whether an operand can be a [`Prepared`](crate::Prepared) matrix.
     fn takes_prepared(&self) -> bool {
         false
+    }
+
+    /// The cheapest form in which it reads a live matrix at this port.
+    fn reads_live(&self, _port: usize) -> LiveForm {
+        LiveForm::Merged
+    }
+
+    /// The op to run instead if an operand is live and not merged, unless this one will do.
+    fn for_live(&self) -> Option<Arc<dyn Operation>> {
+        None
+    }
+
+    /// The form of a live matrix that it makes, if it does.
+    fn makes_live(&self) -> Option<LiveForm> {
+        None
     }
 
     /// Whether the op assumes that an input's capacity equals its length. Its plan then skips size rounding.
@@ -281,6 +307,8 @@ pub(crate) enum Role {
     Output {
         on_host: bool,
     },
+    /// Gives the variable of its first operand, an input, the value of its second.
+    Update,
     Compute(Arc<dyn Operation>),
     Composite(Decomposition),
     Control(Arc<ControlOp>),
@@ -338,6 +366,11 @@ impl Op {
     /// See [`Graph::host_output`](crate::Graph::host_output).
     pub fn host_output(name: &str) -> Self {
         Self::new(name.to_owned(), 1, Role::Output { on_host: true })
+    }
+
+    /// See [`Graph::update`](crate::Graph::update).
+    pub fn update() -> Self {
+        Self::new("update", 2, Role::Update)
     }
 
     /// See [`Graph::named`](crate::Graph::named).
@@ -411,6 +444,7 @@ impl Op {
             Role::Constant(value) => value.spec().check_as_input().map(|()| smallvec![*value.spec()]),
             Role::Parameter(spec) => Ok(smallvec![*spec]),
             Role::Output { .. } => Ok(inputs.into()),
+            Role::Update => inputs[1].expect(inputs[0].kind, inputs[0].dtype).map(|()| Specs::new()),
             Role::Compute(operation) => match inputs.iter().find(|input| input.kind == Kind::Prepared) {
                 Some(prepared) if !operation.takes_prepared() => Err(prepared.mismatch("its `to_csr`")),
                 _ => operation.checked_infer(inputs),

@@ -21,6 +21,19 @@ pub(crate) struct DeviceValue {
     pub is_sliced: Option<Length>,
     /// Whether its memory is sure to hold a known length. It may not if it is a view, or if a check of its length will fail.
     pub is_backed: bool,
+    /// As [`Spec::is_writable`].
+    pub is_writable: bool,
+    /// For a live matrix that has not been merged, the sizes of its further parts.
+    pub delta: Option<DeltaSizes>,
+}
+
+/// See `ops/sparse/live/`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct DeltaSizes {
+    pub changes: u32,
+    /// The entries that they add less those that they remove, modulo 2^32.
+    pub net: u32,
+    pub base_rows: u32,
 }
 
 impl DeviceValue {
@@ -33,6 +46,8 @@ impl DeviceValue {
             line_lengths: LineLengths::Any,
             is_sliced: None,
             is_backed: false,
+            is_writable: false,
+            delta: None,
         }
     }
 

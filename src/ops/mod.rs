@@ -14,18 +14,21 @@ mod sparse;
 mod support;
 
 pub(crate) use array::{
-    Compact, Concat, Duplicate, Iota, KeepBy, MarkNonzero, MarkRuns, PrefixSum, Reduction, Reserve, Runs, SortPairs,
+    Compact, Concat, Duplicate, Iota, KeepBy, MarkNonzero, MarkRuns, PrefixSum, Reduction, Reserve, Runs, Scatter,
+    SortPairs,
 };
 pub use array::{Dimensions, Scan, SortOrder};
 pub use control::{Pass, Repeated};
 pub use dense::GatherOptions;
-pub(crate) use dense::{Cast, Gather, ReduceByKey, Scale};
+pub(crate) use dense::{Cast, CheckSlots, Gather, PutRows, ReduceByKey, Scale};
 pub(crate) use expression::{Axis, Binding, Draft, Extent, Formula, FromParts, for_each_tuple};
 pub use expression::{Elementwise, Expr, IntoExpr, Lines, Pairs, State};
 pub use generate::Replacement;
 pub(crate) use sparse::{
-    Arrange, CheckLines, Coalesce, Convert, Draw, Factor, Factors, Filter, Interleave, KeysOf, Merge, ReduceRows,
-    Reorder, ScaleLines, Spmv, SumsByIndex, ToCoo, UnsortedMerge, ValuesOf, WithColumns, WithValues,
+    Arrange, CheckLines, Coalesce, Convert, Draw, Factor, Factors, Filter, Interleave, KeysOf, LiveParts, Merge,
+    ReduceRows, Reorder, ScaleLines, Spmv, SumsByIndex, ToCoo, UnsortedMerge, ValuesOf, WithColumns, WithValues,
 };
-pub use sparse::{Diagonal, IntoShape, Keep, LevelGroups, Selection, Semiring, Traversal, Triangle, Unary};
+pub use sparse::{
+    Batch, Diagonal, IntoShape, Keep, LevelGroups, LiveInput, Selection, Semiring, Traversal, Triangle, Unary,
+};
 pub use support::{Binary, Full, Reduce, Valued};

@@ -27,7 +27,7 @@ fn ops() -> Vec<Op> {
         Op::reduce_by_key(1, Reduce::Sum), Op::reduce_by_key(2, Reduce::Max), Op::reduce_by_key_on_bits(1, Reduce::Sum, 5),
         Op::cast(DType::F32), Op::scale(), Op::map(Unary::Abs),
         Op::gather(), Op::gather_along(1, plain()), Op::gather_along(0, strided()), Op::gather_nd(1, plain()),
-        Op::gather_nd(2, strided()), Op::gather_2d(plain()), Op::gather_2d(strided()),
+        Op::gather_nd(2, strided()), Op::gather_2d(plain()), Op::gather_2d(strided()), Op::scatter_rows(Reduce::Sum),
 
         Op::fill::<Dense<f32>>(&[2, 3]), Op::eye::<f32>((2, 3)),
         Op::rand::<Array<f32>>(&[4]), Op::randn::<Array<f32>>(&[4]), Op::randint::<Array<u32>>(&[4]),

@@ -27,6 +27,7 @@ impl Compiler {
         if self.optimise && flat.has_fixed_bounds() {
             rewrite::optimise(&mut flat, fusions::WITHIN_BOUNDS);
         }
+        fusions::find_commits(&mut flat)?;
         self.routine(flat, false)
     }
 
@@ -37,11 +38,12 @@ impl Compiler {
     }
 
     fn routine(self, mut flat: FlatGraph, is_pass: bool) -> Result<(Routine, PartialLowering)> {
-        let order = if self.optimise { fusions::join_formulas(&mut flat, is_pass)? } else { flat.in_order() };
+        let mut order = if self.optimise { fusions::join_formulas(&mut flat, is_pass)? } else { flat.in_order() };
+        order.sort_by_key(|&node| flat.nodes[node].commits);
         let (work, bounds) = self.tasks(flat, &order)?;
         let partial =
             work.lower(at_bounds(&bounds), (self.target, &mut Assumptions::default()), Reports::default(), &[])?;
-        let parents = Vec::from_iter(work.tasks.iter().map(|task| work.parents_of(task).collect()));
+        let parents = Vec::from_iter(work.tasks.iter().map(|task| work.must_precede(task)));
         let schedule = Schedule::new(&parents, &partial.costs(&work), self.streams);
         let layout = Layout::new(&partial.lifetimes(&work), &schedule);
         let phases = Phases::new(&work, &schedule);
@@ -86,19 +88,27 @@ impl Compiler {
                 let output_types = node.specs.iter().map(|spec| spec.dtype).collect();
                 let shown = |wire: &Wire| (flat.nodes[wire.node].origin.label.clone(), flat.spec(*wire).dtype);
                 let sources = node.shown_operands.as_ref().unwrap_or(&node.operands).iter().map(shown).collect();
-                tasks.push(Task { label, kind, inputs, sources, outputs, output_types });
+                tasks.push(Task { label, kind, inputs, sources, outputs, output_types, commits: node.commits });
             } else {
                 let (constant, value) = (node.constant.clone(), outputs.start);
-                inputs.push(Terminal { name: label, node: node.origin.index, value, constant, on_host: false });
+                inputs.push(Terminal {
+                    name: label,
+                    node: node.origin.index,
+                    value,
+                    constant,
+                    on_host: false,
+                    updates: None,
+                });
                 bounds.push(node.specs[0]);
             }
         }
-        let output = |FlatOutput { origin, wire, on_host }| Terminal {
+        let output = |FlatOutput { origin, wire, on_host, updates }| Terminal {
             name: origin.label,
             node: origin.index,
             value: first_values[wire.node] + wire.port,
             constant: None,
             on_host,
+            updates: updates.map(|input| first_values[input.node]),
         };
         let mut outputs: Vec<_> = flat.outputs.into_iter().map(output).collect();
         outputs.sort_by_key(|output| output.node);

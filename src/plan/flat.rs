@@ -36,6 +36,8 @@ pub(super) struct FlatNode {
     pub constant: Option<Value>,
     /// The wires that errors name as its operands, if a rewrite has put stand-ins in their place.
     pub shown_operands: Option<Vec<Wire>>,
+    /// As [`Task::commits`](super::Task::commits).
+    pub commits: bool,
 }
 
 /// The bodies of a loop or branch. Their inputs stand for its operands, as in a [`ControlOp`](crate::graph::ControlOp).
@@ -47,7 +49,7 @@ pub(super) enum Bodies {
 
 impl FlatNode {
     pub fn new(origin: Origin, operation: Option<Arc<dyn Operation>>, operands: Vec<Wire>, specs: Specs) -> Self {
-        Self { origin, operation, bodies: None, operands, specs, constant: None, shown_operands: None }
+        Self { origin, operation, bodies: None, operands, specs, constant: None, shown_operands: None, commits: false }
     }
 
     /// An input of a body. All such inputs have origin index 0, so sorting keeps them in the order they were added.
@@ -65,6 +67,8 @@ pub(super) struct FlatOutput {
     pub origin: Origin,
     pub wire: Wire,
     pub on_host: bool,
+    /// The input whose variable takes it, if no user does.
+    pub updates: Option<Wire>,
 }
 
 pub(super) type Wires = SmallVec<[Wire; 2]>;

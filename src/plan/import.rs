@@ -1,12 +1,14 @@
 //! Flattens a user's graph: each decomposition is replaced by its steps, and each body becomes a flat graph of its own.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
 use super::flat::{Bodies, FlatGraph, FlatNode, FlatOutput, Origin, Wire, Wires};
 use crate::data::{Order, Spec};
 use crate::error::{Cause, Error, Result};
-use crate::graph::{ControlOp, Graph, Op, Port, Role, Specs, either_of, handed_on};
+use crate::graph::{ControlOp, Graph, Op, Operation, Port, Role, Specs, either_of, handed_on};
 
 /// The role of the graph that is being imported.
 #[derive(Clone, Copy)]
@@ -64,8 +66,16 @@ impl FlatGraph {
                     self.push(FlatNode { constant: Some(value.clone()), ..input })
                 }
                 (&Role::Output { on_host, .. }, _) => {
-                    self.outputs.push(FlatOutput { origin, wire: operands[0], on_host });
+                    self.outputs.push(FlatOutput { origin, wire: operands[0], on_host, updates: None });
                     continue;
+                }
+                (Role::Update, Scope::Whole) => {
+                    let updates = Some(operands[0]);
+                    self.outputs.push(FlatOutput { origin, wire: operands[1], on_host: false, updates });
+                    continue;
+                }
+                (Role::Update, _) => {
+                    return Err(Error::at(origin.label, Cause::Invalid("a body cannot update a variable".into())));
                 }
                 (Role::Uncount, _) => self.nodes[operands[0].node].operands[..].into(),
                 (Role::Control(control), _) => self.import_control(origin, control, &operands, specs.clone())?,
@@ -75,7 +85,7 @@ impl FlatGraph {
         Ok(imported)
     }
 
-    fn import_op(&mut self, origin: Origin, op: &Op, operands: Vec<Wire>, declared: &[Spec]) -> Result<Wires> {
+    fn import_op(&mut self, origin: Origin, op: &Op, mut operands: Vec<Wire>, declared: &[Spec]) -> Result<Wires> {
         let inputs = self.specs(&operands);
         let refusal = |cause| Error::at(&origin.label, cause);
         if let Some(decomposition) = op.expansion(&inputs).map_err(refusal)? {
@@ -86,7 +96,22 @@ impl FlatGraph {
         let Role::Compute(operation) = op.role() else { unreachable!("a decomposition always expands") };
         let types = Vec::from_iter(declared.iter().map(|spec| spec.dtype));
         let specs = operation.infer_again(&inputs, &types, None).map_err(refusal)?;
-        Ok(self.push(FlatNode::new(origin, Some(operation.clone()), operands, specs)))
+        let operation = self.read_live_directly(operation, &mut operands);
+        Ok(self.push(FlatNode::new(origin, Some(operation), operands, specs)))
+    }
+
+    /// Gives an op the cheapest form that it can read of each live matrix, and returns the op that does so. This is no
+    /// fusion, since those cannot see out of a body.
+    fn read_live_directly(&self, operation: &Arc<dyn Operation>, operands: &mut [Wire]) -> Arc<dyn Operation> {
+        let mut is_direct = false;
+        for (port, wire) in operands.iter_mut().enumerate() {
+            let form_of = |wire: Wire| self.nodes[wire.node].operation.as_ref()?.makes_live();
+            while form_of(*wire).is_some_and(|form| form > operation.reads_live(port)) {
+                *wire = self.nodes[wire.node].operands[0];
+                is_direct = true;
+            }
+        }
+        is_direct.then(|| operation.for_live()).flatten().unwrap_or_else(|| operation.clone())
     }
 
     fn import_control(

@@ -45,8 +45,11 @@ impl Tasks {
             partial.reservations_before.push(partial.demands.reports.reservations.len());
             let (results, mut launches) = match &task.kind {
                 TaskKind::Op(operation) => {
-                    let own =
-                        Vec::from_iter(task.outputs.clone().filter(|_| !destinations.is_empty()).map(destination_of));
+                    let own = if task.commits && operands[0].is_writable {
+                        vec![Some(Destination { elements: operands[0].values(), capacity: operands[0].spec.capacity })]
+                    } else {
+                        Vec::from_iter(task.outputs.clone().filter(|_| !destinations.is_empty()).map(destination_of))
+                    };
                     let sizes = operands.iter().map(|operand| (operand.spec, Some(operand.tightest().capacity)));
                     let lowered = task.lower(&**operation, (&operands, &own), target, &mut partial.demands);
                     partial.has_reserving_op |=

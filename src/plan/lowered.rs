@@ -122,7 +122,8 @@ impl Lowered {
     /// Whether it was lowered for inputs of just these sizes, and with these capacities for its reservations.
     pub fn is_for(&self, inputs: &[Spec], wanted: &[usize]) -> bool {
         let is_same = |(input, lowered): (&Spec, &DeviceValue)| {
-            lowered.len == Length::Known(input.capacity) && lowered.outcome(|_| input.capacity) == *input
+            let spec = || Spec { is_writable: lowered.is_writable, ..lowered.outcome(|_| input.capacity) };
+            lowered.len == Length::Known(input.capacity) && spec() == *input
         };
         inputs.iter().zip(&self.values).all(is_same) && self.reports.wanted == wanted
     }
@@ -175,6 +176,7 @@ pub(super) fn as_inputs(inputs: impl Iterator<Item = (Spec, usize)>) -> impl Ite
             line_lengths: spec.line_lengths,
             is_sliced: spec.is_sliced.map(|is_sliced| Length::Known(is_sliced.into())),
             is_backed: true,
+            is_writable: spec.is_writable,
             ..DeviceValue::new(spec.as_bound(), parts, Length::Known(len))
         }
     })

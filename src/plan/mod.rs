@@ -16,6 +16,7 @@ mod published;
 mod rewrite;
 mod schedule;
 mod steps;
+mod updates;
 
 use std::ops::{Deref, Range};
 use std::sync::Arc;
@@ -33,6 +34,7 @@ pub(crate) use self::lowered::{Footprint, Lowered, LoweredBody, Storage};
 use self::phases::Phases;
 pub(crate) use self::published::{Halt, Published};
 pub(crate) use self::schedule::Schedule;
+pub(crate) use self::updates::Update;
 use crate::data::{DType, Kind, Spec, Value};
 use crate::error::{Cause, Error, Result};
 use crate::graph::{Generates, Graph, Operation, Port};
@@ -48,6 +50,8 @@ pub(crate) struct Terminal {
     pub constant: Option<Value>,
     /// Whether it is an output that always goes to the host.
     pub on_host: bool,
+    /// For an output that goes to a variable, the input to which that is bound.
+    pub updates: Option<usize>,
 }
 
 /// A node that survived rewriting.
@@ -60,6 +64,9 @@ pub(crate) struct Task {
     sources: Vec<(String, DType)>,
     pub outputs: Range<usize>,
     pub output_types: SmallVec<[DType; 2]>,
+    /// Whether it is a *commit*, which may write its result over its first operand, a variable. A commit cannot fail, and
+    /// follows every task that can.
+    pub commits: bool,
 }
 
 #[derive(Debug)]
@@ -129,6 +136,7 @@ pub(crate) struct Program {
     pub pads_to_reservations: bool,
     /// The program at its inputs' bounds, with each reservation at its first guess.
     pub at_bounds: Arc<Lowered>,
+    pub updates: Vec<Update>,
 }
 
 impl Deref for Program {
@@ -159,6 +167,7 @@ impl Program {
             graph: graph.id(),
             streams_in_all: routine.streams_in_all(),
             lowering_effort: routine.work.lowering_effort(),
+            updates: Update::all_of(&routine.work, &at_bounds),
             routine,
             target,
             needs_exact_sizes,
@@ -270,5 +279,13 @@ impl Tasks {
 
     fn parents_of(&self, task: &Task) -> impl Iterator<Item = usize> {
         task.inputs.iter().filter_map(|&value| self.maker(value))
+    }
+
+    /// The tasks that must end before this one starts.
+    fn must_precede(&self, task: &Task) -> Vec<usize> {
+        match task.commits {
+            true => (0..self.tasks.len()).filter(|&other| !self.tasks[other].commits).collect(),
+            false => self.parents_of(task).collect(),
+        }
     }
 }

@@ -25,3 +25,4 @@ mod public_matrices;
 mod runs;
 mod sweep;
 mod traits;
+mod variables;

@@ -2,6 +2,8 @@
 
 const API: &str = include_str!("../../api/sparsedag.txt");
 const TABLE: &str = include_str!("../../benches/rows/sweep/table.rs");
+/// An edit has no result to compare and changes its operand, so it has rows of its own.
+const LIVE_ROWS: &str = include_str!("../../benches/rows/graphs/live.rs");
 const PEERS: [&str; 2] =
     [include_str!("../../benches/peers/sweep_scipy.py"), include_str!("../../benches/peers/sweep_pytorch.py")];
 
@@ -14,11 +16,13 @@ const NOT_OPS: &[&str] = &[
     "from_dag",
     "host_output",
     "input",
+    "live_input",
     "named",
     "new",
     "output",
     "pays_to_prepare",
     "to_dot",
+    "update",
 ];
 
 fn cases() -> impl Iterator<Item = &'static str> {
@@ -35,7 +39,8 @@ fn every_public_op_is_in_the_sweep() {
     assert!(methods.contains(&"add"), "the listing's format has changed");
     let is_swept =
         |op| cases().any(|case| case.contains(&format!(" g.{op}(")) || case.contains(&format!(" g.{op}::<")));
-    let missing = methods.into_iter().filter(|&method| !NOT_OPS.contains(&method) && !is_swept(method));
+    let is_timed = |op| is_swept(op) || op == "edit" && LIVE_ROWS.contains("graph.edit(");
+    let missing = methods.into_iter().filter(|&method| !NOT_OPS.contains(&method) && !is_timed(method));
     assert_eq!(Vec::from_iter(missing), [""; 0], "add them to benches/rows/sweep/table.rs");
 }
 

@@ -19,6 +19,7 @@ macro_rules! assert_implement {
 assert_implement!(Executor, Builder, Plan, PlanOptions, Op, Dag, GatherOptions, io::Reader => Clone);
 assert_implement!(Triplets<f32>, Coo<f32>, Csr<f32>, Csc<f32>, Array<f32>, Dense<f32>, Scalar<f32> => Clone);
 assert_implement!(Host<Coo<f32>>, custom::Column, custom::Results => Clone);
+assert_implement!(Variable<Dense<f32>>, LiveMatrix<f32>, LiveSnapshot<f32>, Batch<f32>, LiveInput<f32> => Clone);
 assert_implement!(Stats, PlanSummary, Profile, Span, custom::Capacity => Clone + Eq);
 assert_implement!(Input<Coo<f32>>, Node<Coo<f32>>, Output<Coo<f32>>, LevelGroups, E4M3, E5M2 => Copy);
 assert_implement!(custom::Argument, custom::DeviceArray, custom::Launch, custom::Operand => Copy);
@@ -37,5 +38,6 @@ fn futures_can_be_spawned(executor: &Executor, graph: &Graph, plan: &Plan, matri
     fn spawned(_: impl Send + 'static) {}
     sent((executor.compile(graph), executor.compile_with(graph, PlanOptions::new()), executor.trim()));
     spawned((executor.add(matrix, matrix), executor.upload(matrix), matrix.to_host()));
+    spawned((executor.variable(matrix), executor.live_matrix(&Csr::<f32>::from_entries((0, 0), []).unwrap())));
     spawned((executor.shutdown(Shutdown::Drain), plan.map(stream::iter([()]), |run, ()| run)));
 }

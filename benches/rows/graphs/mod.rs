@@ -1,5 +1,6 @@
 //! Selections, products and whole algorithms, mostly on graphs with skewed degrees.
 
+mod live;
 mod loops;
 mod model;
 mod prepared;
@@ -24,6 +25,7 @@ pub async fn run(session: &mut Session) {
     loops::run(session).await;
     searches::run(session).await;
     prepared::run(session).await;
+    live::run(session).await;
 }
 
 /// Saved once for the peers of all its rows, which find it beside the row's own workload.

@@ -140,6 +140,7 @@ pub const CASES: &[Case] = cases! { |g, n|
     gather(x, shuffle) => g.gather(x, shuffle);
     gather_along(table, picks) => g.gather_along(table, picks, 1, GatherOptions::new());
     gather_2d(features, ids) => g.gather_2d(features, ids, ids & 15, GatherOptions::new());
+    scatter_rows(features, row_keys) => g.gather_nd(features, row_keys, 1, GatherOptions::new()).and_then(|rows| g.scatter_rows(features, row_keys, rows, Sum));
     gather_nd(features, row_keys) => g.gather_nd(features, row_keys, 1, GatherOptions::new());
 
     // Generators

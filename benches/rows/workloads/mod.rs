@@ -1,7 +1,8 @@
-//! The four whole workloads of the examples, with their plans, at full size and on resident inputs.
+//! The whole workloads of the examples, with their plans, at full size and on resident inputs.
 //!
 //! The largest arrays are not saved: `benches/peers/pytorch_workloads.py` makes them again from the same noise.
 
+mod adagrad;
 mod fem;
 mod gradient;
 mod graph_prep;
@@ -17,6 +18,9 @@ pub async fn run(session: &mut Session) {
         if session.wants(id) {
             gradient::run(session, id, hot).await;
         }
+    }
+    if session.wants(adagrad::ID) {
+        adagrad::run(session).await;
     }
     if session.wants(streaming::ID) {
         streaming::run(session).await;

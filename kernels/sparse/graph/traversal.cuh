@@ -8,6 +8,7 @@
 #include "sparse/graph/frontier.cuh"
 #include "sparse/graph/offer.cuh"
 #include "support/shares.cuh"
+#include "sparse/live/layers.cuh"
 
 constexpr u32 TRAVERSAL_THREADS = 1024;
 // A longer row is cut into chunks of this many edges, for the whole crew.
@@ -17,6 +18,17 @@ constexpr u32 FEWEST_VERTICES_A_WARP = 2;
 
 struct Edges {
     const u32 *offsets, *ends;
+    PagedChanges paged;  // Of a live matrix, whose base has those ends.
+
+    // A traversal that was given no live matrix has none of this code.
+    DEVICE Stored locate(u32 entry) const {
+        u64 reads_deltas;
+        asm(HOLE("reads_deltas", "") : "=l"(reads_deltas));
+        return reads_deltas && paged.pages ? paged.locate(entry) : Stored{entry, false};
+    }
+
+    DEVICE const u32* end_of(Stored edge) const { return edge.among(ends, paged.changes.cols); }
+    DEVICE const u32* end_of(u32 entry) const { return end_of(locate(entry)); }
 };
 
 struct Chunk {
@@ -59,6 +71,11 @@ struct TraversalArgs {
     // Only NaN has a key beyond the unreached one.
     template <class Key>
     DEVICE bool is_bad(Key offered, Key source) const { return offered < source || offered > Key(unreached); }
+
+    DEVICE u64 value_of(Stored edge) const {
+        const void* values = edge.is_change ? outgoing.paged.changes.values : edge_values;
+        return Offer::edge_width() ? load_bits(values, edge.index, Offer::edge_width()) : 0;
+    }
 };
 
 // One warp's work in one half of a round.
@@ -79,10 +96,6 @@ struct Worker {
 
     // Peeling can take a key below the least for a moment.
     DEVICE Key key_of(u32 vertex) const { return max(__ldcg(keys() + vertex), Key(round.least)); }
-
-    DEVICE u64 edge_value(u32 entry) const {
-        return Offer::edge_width() ? load_bits(args.edge_values, entry, Offer::edge_width()) : 0;
-    }
 
     // Finds the vertices that start with a key, or in a later round those that were dropped.
     DEVICE void scan() {
@@ -135,7 +148,7 @@ struct Worker {
 #pragma unroll 1
             for (u32 probe = 0; probe < 2; ++probe) {
                 u32 starts[EDGES_A_LANE][2];
-                EACH_EDGE(i) for (u32 k = 0; k < 2; ++k) if (first[i] < end[i]) starts[i][k] = load_global(args.incoming.ends + min(first[i] + k, end[i] - 1));
+                EACH_EDGE(i) for (u32 k = 0; k < 2; ++k) if (first[i] < end[i]) starts[i][k] = load_global(args.incoming.end_of(min(first[i] + k, end[i] - 1)));
                 EACH_EDGE(i) for (u32 k = 0; k < 2; ++k) if (first[i] < end[i]) found |= u32(load_global(keys() + starts[i][k]) == round.least) << i;
                 EACH_EDGE(i) first[i] = found >> i & 1 ? end[i] : first[i] + min(end[i] - first[i], 2u);
             }
@@ -241,8 +254,8 @@ private:
             const auto exists = [&](u32 i) { return done + i * WARP < edges.total; };
             EACH_EDGE(i) if (exists(i)) {
                 const u32 place = min(done + i * WARP + lane_id(), edges.total - 1), owner = edges.owner_of(place);
-                const u32 entry = edges.entry_at(place, owner);
-                ends[i] = __ldcs(args.outgoing.ends + entry), values[i] = edge_value(entry);
+                const Stored edge = args.outgoing.locate(edges.entry_at(place, owner));
+                ends[i] = __ldcs(args.outgoing.end_of(edge)), values[i] = args.value_of(edge);
                 sources[i] = from_lane(own_key, owner), is_live[i] = done + i * WARP + lane_id() < edges.total;
             }
             const bool looks_first = Offer::subtracts() || !is_light || round.pending > WARP * crew.warps();
@@ -281,7 +294,7 @@ private:
             u32 starts[EDGES_A_LANE], owners[EDGES_A_LANE];
             EACH_EDGE(i) {
                 const u32 place = min(done + i * WARP + lane_id(), edges.total - 1);
-                owners[i] = edges.owner_of(place), starts[i] = __ldcs(args.incoming.ends + edges.entry_at(place, owners[i]));
+                owners[i] = edges.owner_of(place), starts[i] = __ldcs(args.incoming.end_of(edges.entry_at(place, owners[i])));
             }
             EACH_EDGE(i) found |= u32(load_global(keys() + starts[i]) == round.least) << owners[i];
         }
@@ -301,7 +314,7 @@ DEVICE void check_offers(const Step& step, const TraversalArgs& args, const Offe
             const Key key = __ldcg(static_cast<const Key*>(args.keys) + vertex);
             if (key >= args.unreached || key > bound) continue;
             for (u64 entry = u64(args.outgoing.offsets[vertex]) + lane_id(); entry < args.outgoing.offsets[vertex + 1]; entry += WARP) {
-                const u64 value = Offer::edge_width() ? load_bits(args.edge_values, entry, Offer::edge_width()) : 0;
+                const u64 value = args.value_of(args.outgoing.locate(entry));
                 if (!args.is_bad<Key>(offer(key, value), key)) continue;
                 if (turn == 0) atomicMax(not_least_bad, ~u64(key));
                 else step.fail(entry, FAULT_BAD_OFFER);

@@ -1,5 +1,6 @@
 // A CSR matrix times a vector: each row is a segment, whose terms are its products.
 #include "core/load.cuh"
+#include "sparse/live/layers.cuh"
 #include "sparse/product/semiring.cuh"
 #include "support/tiled_fold.cuh"
 
@@ -15,6 +16,7 @@ struct SpmvArgs {
     void* y;
     Scalar uniform;
     Semiring semiring;
+    PagedChanges paged;  // Of a live matrix, whose base has those columns and values.
 };
 
 // Values of 8 bytes fly to their products' places in shared memory, while registers hold the elements of x.
@@ -60,6 +62,30 @@ DEVICE void stage_terms(const SpmvArgs& args, u32 first_entry, u32 count, Staged
     }
 }
 
+// The same for a live matrix, with `times(array of values, index in it, column)`.
+template <class Term, class Times>
+DEVICE void stage_live_terms(const SpmvArgs& args, u32 first_entry, u32 count, Staged<Term> terms, Times times) {
+    constexpr u32 ITEMS = SPMV_ITEMS / 2;
+    const Changes& changes = args.paged.changes;
+#pragma unroll 1
+    for (u32 first = threadIdx.x; first < count; first += ITEMS * TILED_FOLD_THREADS) {
+        const auto place = [&](u32 i) { return first + i * TILED_FOLD_THREADS; };
+        u32 indices[ITEMS], cols[ITEMS];
+#pragma unroll
+        for (u32 i = 0; i < ITEMS; ++i) indices[i] = first_entry + min(place(i), count - 1);
+        const u32 in_delta = args.paged.locate(indices);
+#pragma unroll
+        for (u32 i = 0; i < ITEMS; ++i) cols[i] = __ldcs((in_delta >> i & 1 ? changes.cols : args.cols) + indices[i]);
+        Term own[ITEMS];
+#pragma unroll
+        for (u32 i = 0; i < ITEMS; ++i) own[i] = times(in_delta >> i & 1 ? changes.values : args.values, indices[i], cols[i]);
+#pragma unroll
+        for (u32 i = 0; i < ITEMS; ++i) {
+            if (place(i) < count) terms[place(i)] = own[i];
+        }
+    }
+}
+
 template <class T>
 DEVICE auto storing(const SpmvArgs& args) {
     return [&](u32 row, f64 sum) { static_cast<T*>(args.y)[row] = T(sum); };
@@ -92,6 +118,16 @@ DEVICE void multiply_uniform(const Step&, const SpmvArgs& args) {
 }
 
 template <class T>
+DEVICE void multiply_live(const Step&, const SpmvArgs& args) {
+    const auto stage = [&](u32 first, u32 count, Staged<f64> products) {
+        stage_live_terms(args, first, count, products, [&](const void* values, u32 index, u32 col) {
+            return f64(__ldcs(static_cast<const T*>(values) + index)) * f64(load_global(static_cast<const T*>(args.x) + col));
+        });
+    };
+    fold_tile<f64>(args.rows, REDUCE_SUM, {}, stage, storing<T>(args));
+}
+
+template <class T>
 DEVICE void finish_long_rows(const Step&, const SpmvArgs& args) {
     fold_long_segments<f64>(args.rows, REDUCE_SUM, storing<T>(args));
 }
@@ -119,6 +155,17 @@ DEVICE void multiply_over(const Step&, const SpmvArgs& args) {
     fold_tile<i64>(args.rows, integers.reduce, {}, stage, integers);
 }
 
+DEVICE void multiply_live_over(const Step&, const SpmvArgs& args) {
+    const Semiring ring = args.semiring;
+    const AsIntegers integers{args};
+    const auto stage = [&](u32 first, u32 count, Staged<i64> terms) {
+        stage_live_terms(args, first, count, terms, [&](const void* values, u32 index, u32 col) -> i64 {
+            return ring.times(ring.load(values, index), ring.load(args.x, col)) ^ integers.flip;
+        });
+    };
+    fold_tile<i64>(args.rows, integers.reduce, {}, stage, integers);
+}
+
 DEVICE void finish_long_rows_over(const Step&, const SpmvArgs& args) {
     const AsIntegers integers{args};
     fold_long_segments<i64>(args.rows, integers.reduce, integers);
@@ -130,5 +177,8 @@ KERNEL(spmv_f32, SpmvArgs, TILED_FOLD_THREADS, SPMV_NARROW_BLOCKS_PER_SM, multip
 KERNEL(spmv_f64, SpmvArgs, TILED_FOLD_THREADS, TILED_FOLD_BLOCKS_PER_SM, multiply<f64>)
 KERNEL(spmv_uniform_f32, SpmvArgs, TILED_FOLD_THREADS, SPMV_NARROW_BLOCKS_PER_SM, multiply_uniform<f32>)
 KERNEL(spmv_uniform_f64, SpmvArgs, TILED_FOLD_THREADS, TILED_FOLD_BLOCKS_PER_SM, multiply_uniform<f64>)
+KERNEL(spmv_live_u64, SpmvArgs, TILED_FOLD_THREADS, 4, multiply_live_over)
+KERNEL(spmv_live_f32, SpmvArgs, TILED_FOLD_THREADS, SPMV_NARROW_BLOCKS_PER_SM, multiply_live<f32>)
+KERNEL(spmv_live_f64, SpmvArgs, TILED_FOLD_THREADS, SPMV_NARROW_BLOCKS_PER_SM, multiply_live<f64>)
 KERNEL(spmv_long_rows_f32, SpmvArgs, TILED_FOLD_THREADS, 1, finish_long_rows<f32>)
 KERNEL(spmv_long_rows_f64, SpmvArgs, TILED_FOLD_THREADS, 1, finish_long_rows<f64>)

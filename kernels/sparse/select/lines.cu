@@ -42,15 +42,14 @@ struct CopyLinesArgs {
     usize padded_lines;
 };
 
+template <bool IS_LIVE>
 DEVICE void copy(const Step&, const CopyLinesArgs& args) {
     const u64 lines = args.counted.lines.get();
     fill_elements(args.offsets, args.padded_lines + 1, [&](u64 line) { return args.counted.offsets[min(line, lines)]; });
     for_each_entry(args.counted, [&](const Placed (&own)[ENTRIES_A_THREAD]) {
-        u32 sources[ENTRIES_A_THREAD];
-#pragma unroll
-        for (u32 i = 0; i < ENTRIES_A_THREAD; ++i) sources[i] = args.chosen.start(own[i].line) + own[i].place;
-        copy_entries(args.chosen.indices, args.indices, sources, own);
-        args.values.typed([&](auto from, auto to) { copy_entries(from, to, sources, own); });
+        const Sources sources = args.chosen.sources<IS_LIVE>(own);
+        copy_entries(args.chosen.indices, args.chosen.changes.cols, args.indices, sources, own);
+        args.values.typed([&](auto from, auto to) { copy_entries(from, args.chosen.changes.values, to, sources, own); });
     });
 }
 
@@ -58,4 +57,5 @@ static_assert(LINES_THREADS == MAP_THREADS);
 
 MAP_KERNEL(line_range, LineRangeArgs, list_range)
 LINES_KERNEL(measure_chosen_lines, MeasureLinesArgs, measure)
-LINES_KERNEL(copy_lines, CopyLinesArgs, copy)
+LINES_KERNEL(copy_lines, CopyLinesArgs, copy<false>)
+KERNEL(copy_live_rows, CopyLinesArgs, LINES_THREADS, LINES_BLOCKS_PER_SM - 2, copy<true>)

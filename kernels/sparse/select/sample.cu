@@ -42,9 +42,9 @@ DEVICE void draw(const Step&, const DrawEntriesArgs& args) {
         if (args.replaces) place = __umul64hi(bits.elements[0], len);
         else if (len > args.draws) place = shuffled(place, len, bits);
 
-        const u32 source = args.chosen.start(choice) + place;
-        args.rows[entry] = choice, args.cols[entry] = args.chosen.indices[source];
-        args.values.typed([&](auto from, auto to) { to[entry] = from[source]; });
+        const Stored source = args.chosen.source(choice, place, args.chosen.spans);
+        args.rows[entry] = choice, args.cols[entry] = *source.among(args.chosen.indices, args.chosen.changes.cols);
+        args.values.typed([&](auto from, auto to) { to[entry] = *source.among(from, args.chosen.changes.values); });
     });
 }
 

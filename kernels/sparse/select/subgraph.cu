@@ -15,6 +15,7 @@ struct NumberEndsArgs {
     u32* is_shuffled;  // Unless the vertices ascend, which leaves the entries sorted.
 };
 
+template <bool IS_LIVE>
 DEVICE void number(const Step& step, const NumberEndsArgs& args) {
     const OpenTable vertices{args.vertices};
     for_each_index(vertices.len, [&](u32 place) {
@@ -23,11 +24,10 @@ DEVICE void number(const Step& step, const NumberEndsArgs& args) {
         if (falls) *args.is_shuffled = true;
     });
     for_each_entry(args.counted, [&](const Placed (&own)[ENTRIES_A_THREAD]) {
+        const Sources sources = args.chosen.sources<IS_LIVE>(own);
         u32 ends[ENTRIES_A_THREAD];
 #pragma unroll
-        for (u32 i = 0; i < ENTRIES_A_THREAD; ++i) {
-            ends[i] = load_global(args.chosen.indices + args.chosen.start(own[i].line) + own[i].place);
-        }
+        for (u32 i = 0; i < ENTRIES_A_THREAD; ++i) ends[i] = sources.load(i, args.chosen.indices, args.chosen.changes.cols);
         vertices.look_up(ends);
 #pragma unroll
         for (u32 i = 0; i < ENTRIES_A_THREAD; ++i) args.numbers[own[i].entry] = ends[i];
@@ -49,6 +49,7 @@ struct KeepInducedArgs {
     u32* shuffled_len;
 };
 
+template <bool IS_LIVE>
 DEVICE void keep(const Step& step, const KeepInducedArgs& args) {
     const bool is_shuffled = *args.is_shuffled;
     const InducedEntries& out = is_shuffled ? args.shuffled : args.sorted;
@@ -58,13 +59,15 @@ DEVICE void keep(const Step& step, const KeepInducedArgs& args) {
         [](u32 number) { return number != OpenTable::ABSENT; },
         [&](u32 position, u32 entry) {
             const u32 line = args.counted.line_of(entry);
-            const u32 source = args.chosen.start(line) + entry - args.counted.offsets[line];
+            const Stored source = args.chosen.source(line, entry - args.counted.offsets[line], IS_LIVE);
             out.lines[position] = line, out.numbers[position] = args.numbers[entry], len = position + 1;
-            out.values.typed([&](auto from, auto to) { to[position] = from[source]; });
+            out.values.typed([&](auto from, auto to) { to[position] = *source.among(from, args.chosen.changes.values); });
         });
     len = __reduce_max_sync(ALL_LANES, len);
     if (is_shuffled && len && lane_id() == 0) atomicMax(args.shuffled_len, len);
 }
 
-KERNEL(number_ends, NumberEndsArgs, LINES_THREADS, NUMBER_ENDS_BLOCKS_PER_SM, number)
-COMPACT_KERNEL(keep_induced, KeepInducedArgs, keep)
+KERNEL(number_ends, NumberEndsArgs, LINES_THREADS, NUMBER_ENDS_BLOCKS_PER_SM, number<false>)
+KERNEL(number_live_ends, NumberEndsArgs, LINES_THREADS, NUMBER_ENDS_BLOCKS_PER_SM - 1, number<true>)
+COMPACT_KERNEL(keep_induced, KeepInducedArgs, keep<false>)
+COMPACT_KERNEL(keep_live_induced, KeepInducedArgs, keep<true>)

@@ -10,8 +10,9 @@ use parking_lot::Mutex;
 use rayon::Scope;
 use smallvec::{SmallVec, smallvec};
 
+use super::commit::defer;
 use super::time_slice::TimeSlice;
-use crate::backend::{Caller, Interrupts, Threads, Times};
+use crate::backend::{Caller, Commit, Interrupts, Threads, Times};
 use crate::data::{Kind, Spec, Value};
 use crate::error::Cause;
 use crate::graph::{CpuScratch, Operation, Sizing, Values, on_this_thread};
@@ -88,6 +89,7 @@ pub(super) struct Runner<'a> {
     needs: Vec<AtomicU64>,
     /// Of the resumable op that is under way. A run's loops take turns, so there is at most one.
     scratch: Mutex<CpuScratch>,
+    commits: Mutex<Vec<(usize, Commit)>>,
 }
 
 impl<'a> Runner<'a> {
@@ -106,6 +108,7 @@ impl<'a> Runner<'a> {
             is_guest: AtomicBool::new(caller == Caller::AsyncWorker),
             needs: reports.reservations.iter().map(|_| AtomicU64::new(0)).collect(),
             scratch: Mutex::default(),
+            commits: Mutex::default(),
         }
     }
 
@@ -141,8 +144,8 @@ impl<'a> Runner<'a> {
         if entries > capacity as u64 { Err(Halt::NoRoom) } else { Ok(()) }
     }
 
-    pub fn into_needs(self) -> Vec<u64> {
-        self.needs.into_iter().map(AtomicU64::into_inner).collect()
+    pub fn into_needs_and_commits(self) -> (Vec<u64>, Vec<(usize, Commit)>) {
+        (self.needs.into_iter().map(AtomicU64::into_inner).collect(), self.commits.into_inner())
     }
 
     /// Returns the routine's outputs. A loop is driven outside the compute pool, where it would block other runs.
@@ -284,6 +287,15 @@ impl<'a> Execution<'a> {
         let spec_of = |value: usize| lowered.values[value].spec;
         let input_specs: SmallVec<[Spec; 4]> = task.inputs.iter().copied().map(spec_of).collect();
         let output_specs: SmallVec<[Spec; 4]> = task.outputs.clone().map(spec_of).collect();
+        if let TaskKind::Op(operation) = &task.kind
+            && task.commits
+            && lowered.values[task.inputs[0]].is_writable
+        {
+            let stand_in = Value::without_elements(*inputs[0].spec());
+            let commit = defer(operation.clone(), &inputs[1..], input_specs.into_vec(), output_specs.into_vec());
+            self.runner.commits.lock().push((task.inputs[0], commit));
+            return Ok(smallvec![stand_in]);
+        }
         if let [spec] = output_specs[..]
             && let Some(csc) = operation.csc_on_cpu(inputs, spec)
             && self.level.may_be_csc(task.outputs.start)

@@ -1,5 +1,6 @@
 //! Runs a program's schedule on a pool of threads, or a tiny one in place.
 
+mod commit;
 mod control_flow;
 mod execution;
 mod memory;
@@ -13,7 +14,7 @@ use futures::future::BoxFuture;
 use self::execution::{LoweredRoutine, Runner};
 use self::memory::check_room;
 pub(crate) use self::memory::free_bytes;
-use super::{Caller, Device, Finished, Instance, Job, Leases, Needs, Outcome, Retained, Threads, Times};
+use super::{Caller, Commit, Device, Finished, Instance, Job, Leases, Needs, Outcome, Retained, Threads, Times};
 use crate::data::{Lease, Owner, Value};
 use crate::error::Result;
 use crate::launch::Target;
@@ -66,8 +67,8 @@ impl Device for Cpu {
     fn trim(&self) {}
 }
 
-/// A run as a coroutine, which is pending while its loops are paused. It gives the outputs, and the reservations' needs.
-type Coroutine = BoxFuture<'static, (Result<(Vec<Value>, Times), Halt>, Vec<u64>)>;
+/// A run as a coroutine, which is pending while its loops are paused. It gives the outputs, and what its runner gathered.
+type Coroutine = BoxFuture<'static, (Result<(Vec<Value>, Times), Halt>, (Vec<u64>, Vec<(usize, Commit)>))>;
 
 fn coroutine(job: &Job, threads: Arc<Threads>, caller: Caller) -> Coroutine {
     let (program, lowered) = (job.program.clone(), job.lowered.clone());
@@ -76,7 +77,7 @@ fn coroutine(job: &Job, threads: Arc<Threads>, caller: Caller) -> Coroutine {
     Box::pin(async move {
         let runner = Runner::new(&lowered.reports, interrupts, &threads, caller, is_timed);
         let outcome = runner.run(LoweredRoutine { routine: &program, lowered: &lowered }, inputs.into_vec()).await;
-        (outcome, runner.into_needs())
+        (outcome, runner.into_needs_and_commits())
     })
 }
 
@@ -106,7 +107,8 @@ impl Instance for CpuInstance {
             Some(paused) => paused,
             None => check_room(job.lowered.bytes()).map(|()| coroutine(job, self.cpu.threads.clone(), caller))?,
         };
-        let Poll::Ready((outcome, needs)) = run.as_mut().poll(&mut Context::from_waker(Waker::noop())) else {
+        let Poll::Ready((outcome, (needs, commits))) = run.as_mut().poll(&mut Context::from_waker(Waker::noop()))
+        else {
             self.paused = Some(run);
             // A loop that has outstayed an async worker goes straight on, on one of the executor's threads.
             return Ok(caller == Caller::OwnThread);
@@ -116,6 +118,7 @@ impl Instance for CpuInstance {
             outputs: leased(job, outputs, &mut leases.device).collect(),
             times: job.timed.then_some(times),
             on_host: job.delivers_to_host(),
+            commits,
         }));
         Ok(true)
     }

@@ -86,7 +86,8 @@ impl HostPath {
             (0..job.inputs.len()).any(|input| job.output_values().any(|value| holds_input(value, input)));
         let read: usize = job.inputs.iter().map(|value| block_size(value.spec().packed_bytes())).sum();
         let is_small = read + results + job.lowered.footprint.arena <= most_mapped;
-        if is_small && !job.lowered.has_bodies() && !outputs_hold_inputs && (to_host || !has_downloads) {
+        let outputs_go_one_way = if to_host { job.program.updates.is_empty() } else { !has_downloads };
+        if is_small && !job.lowered.has_bodies() && !outputs_hold_inputs && outputs_go_one_way {
             let (device, pinned) = if to_host { (0, uploads + results) } else { (results, uploads) };
             return (Self::Mapped, Needs { device, pinned: pinned + written });
         }

@@ -383,7 +383,8 @@ impl Instance for CudaInstance {
             let (Some(binding), Some(stream)) = (&mut self.binding, &self.stream) else {
                 unreachable!("the run was started");
             };
-            outputs.push(match &mut delivery {
+            let delivery = if output.updates.is_some() { &mut Delivery::Device } else { &mut delivery };
+            outputs.push(match delivery {
                 Delivery::Device if output.on_host => binding.download(job, value, spec, None, stream)?,
                 Delivery::Device if is_worth_copying_out(value, || spec) => {
                     binding.copied_out(&self.cuda, binding.resident(job, value, spec, owner.clone()), stream)?
@@ -397,7 +398,8 @@ impl Instance for CudaInstance {
         }
         self.end_run();
         let times = job.timed.then(|| times.unwrap_or_default());
-        Ok(Outcome::Finished(Finished { outputs, times, on_host: matches!(delivery, Delivery::Host(_)) }))
+        let on_host = matches!(delivery, Delivery::Host(_));
+        Ok(Outcome::Finished(Finished { outputs, times, on_host, commits: Vec::new() }))
     }
 
     fn abandon(&mut self) {

@@ -181,6 +181,10 @@ impl DeviceMemory for Block {
     fn address(&self) -> u64 {
         self.address
     }
+
+    fn own_bytes(&self) -> Option<usize> {
+        Some(self.bytes)
+    }
 }
 
 impl Drop for Block {

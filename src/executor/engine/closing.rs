@@ -15,8 +15,7 @@ impl Engine {
     pub(super) fn check_open(&self, state: &State, run: &Submission) -> Result<()> {
         match &state.closed {
             None => Ok(()),
-            // Results outlive a shutdown, and must still be readable.
-            Some(Error::ShutDown) if run.is_transfer() => Ok(()),
+            Some(Error::ShutDown) if run.survives_shutdown => Ok(()),
             Some(_) if run.was_deferred => self.check_wanted(state, run),
             Some(reason) => Err(reason.clone()),
         }
@@ -35,7 +34,7 @@ impl Engine {
     /// Refuses later runs. Uploads and downloads are still accepted.
     pub fn shut_down(self: &Arc<Self>, cancels_queued: bool) {
         self.signals.is_shut_down.fetch_or(cancels_queued, Relaxed);
-        self.close(&Error::ShutDown, |run| cancels_queued && !run.is_transfer());
+        self.close(&Error::ShutDown, |run| cancels_queued && !run.survives_shutdown);
     }
 
     /// Refuses later runs with `error`, and fails each waiting run that `is_cancelled`. A fault takes the place of an

@@ -18,6 +18,7 @@ use super::admission::{Admission, Grant, Limits, Ticket, Waiting};
 use super::neighbours;
 use super::reactor::Reactor;
 use super::stats::{Counters, Stats};
+use super::turn::Table;
 use crate::backend::{Activity, Caller, Device, Finished, Outcome, Pool, Signals, Threads};
 use crate::error::{Error, Result};
 use crate::panics::{catch_panic, contain};
@@ -27,7 +28,7 @@ struct State {
     admission: Admission<Submission>,
     /// Why new runs are refused.
     closed: Option<Error>,
-    /// Runs that have been submitted, and are being lowered on another thread.
+    /// Runs that have been submitted, and are waiting for variables or being lowered on another thread.
     deferred: usize,
     /// Dropping this sender stops the idle trimmer.
     idle_trimmer: Option<mpsc::Sender<()>>,
@@ -41,6 +42,7 @@ pub(super) struct Engine {
     pub counters: CachePadded<Counters>,
     pub reactor: Arc<Reactor>,
     pub signals: Arc<Signals>,
+    pub variables: Arc<Table>,
     trims: AtomicU64,
     threads: Arc<Threads>,
     limits: Limits,
@@ -54,6 +56,16 @@ pub(super) struct Engine {
 pub(super) struct Registration {
     pub engine: Arc<Engine>,
     pub plan: u64,
+}
+
+/// Counts a run that has yet to reach admission as queued, so that a shutdown waits for it.
+pub(super) struct Deferral(Arc<Engine>);
+
+impl Drop for Deferral {
+    fn drop(&mut self) {
+        self.0.state.lock().deferred -= 1;
+        self.0.emptied.notify_all();
+    }
 }
 
 /// A panic in this crate's own code must fail the run, not leave it pending.
@@ -77,6 +89,7 @@ impl Engine {
             counters: Counters { activity, ..Counters::default() }.into(),
             reactor: Arc::default(),
             signals: Arc::default(),
+            variables: Arc::default(),
             trims: AtomicU64::new(0),
             threads,
             limits,
@@ -127,24 +140,25 @@ impl Engine {
         Ok(Some(ticket))
     }
 
-    /// Has another thread lower and submit a run. It counts as queued meanwhile.
-    pub fn defer(self: &Arc<Self>, submit: impl FnOnce() + Send + 'static) -> Result<()> {
+    /// Accepts a run that will reach admission later. A shutdown does not refuse one that `was_accepted` before it.
+    pub fn defer(self: &Arc<Self>, was_accepted: bool) -> Result<Deferral> {
         let mut state = self.state.lock();
-        state.closed.clone().map_or(Ok(()), Err)?;
+        state.closed.clone().filter(|_| !was_accepted).map_or(Ok(()), Err)?;
         state.deferred += 1;
-        drop(state);
-        self.spawn_deferred(|_| submit());
-        Ok(())
+        Ok(Deferral(self.clone()))
     }
 
-    /// Lowers a run that has been counted as deferred. `work` must leave it queued, started or ended.
-    fn spawn_deferred(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) + Send + 'static) {
-        let engine = self.clone();
+    /// Has another thread lower a deferred run. `work` must leave it queued, started or ended.
+    pub fn spawn_deferred(&self, deferral: Deferral, work: impl FnOnce(&Arc<Self>) + Send + 'static) {
         self.threads.spawn(Pool::Planning, move || {
-            contain(|| work(&engine));
-            engine.state.lock().deferred -= 1;
-            engine.emptied.notify_all();
+            contain(|| work(&deferral.0));
+            drop(deferral);
         });
+    }
+
+    /// Runs `work` on a thread of its own, which a shutdown waits for.
+    pub fn spawn_background(&self, work: impl FnOnce() + Send + 'static) {
+        self.threads.spawn(Pool::Waiting, work);
     }
 
     /// Ends an abandoned run if it is still waiting. `ticket` is called under the lock, since pausing changes it.
@@ -175,7 +189,7 @@ impl Engine {
             match outcome {
                 Ok(grant) => self.start(ActiveRun::new(grant, submission), Caller::AsyncWorker),
                 Err(_) if submission.request.has_headroom => {
-                    self.spawn_deferred(|engine| engine.wait_with_less(submission))
+                    self.spawn_deferred(Deferral(self.clone()), |engine| engine.wait_with_less(submission))
                 }
                 Err(error) => self.fail_waiting(submission, error),
             }
@@ -278,12 +292,12 @@ impl Engine {
         self.spawn(|engine| engine.retire(*active, Err(error), false));
     }
 
-    fn retire(self: &Arc<Self>, active: ActiveRun, result: Result<Finished>, keep_instance: bool) {
+    fn retire(self: &Arc<Self>, active: ActiveRun, mut result: Result<Finished>, keep_instance: bool) {
         let ActiveRun { grant: Grant { sized, leases, receipt, .. }, submission, .. } = active;
         // An instance that is not kept must be dropped here, which waits for the device, before the job frees its inputs.
         let sized = keep_instance.then_some(sized);
         let is_transfer = submission.is_transfer();
-        let Submission { job, handler, slot, trace, sizing, .. } = submission;
+        let Submission { job, handler, slot, trace, sizing, mut turn, .. } = submission;
         let is_wanted = !slot.is_abandoned();
         let counter = match (&result, is_wanted) {
             _ if is_transfer => &self.counters.transfers,
@@ -297,13 +311,17 @@ impl Engine {
             sizing.iter().for_each(|sizing| sizing.record_failure(error));
         }
         // Free the memory before admitting other runs, and return the instance before the future can submit again.
-        let result = is_wanted.then_some(result);
+        let program = turn.is_some().then(|| job.program.clone());
         contain(|| drop((job, leases, trace)));
+        if let Some((turn, program)) = turn.as_mut().zip(program) {
+            turn.settle(&program, &mut result, self.device.card().is_some());
+        }
+        let result = is_wanted.then_some(result);
         let mut state = self.state.lock();
         state.admission.release(receipt, sized);
         let has_waiting = self.signals.is_contended.load(Relaxed) || state.closed.is_some();
         drop(state);
-        drop(handler);
+        drop((handler, turn));
         contain(|| result.into_iter().for_each(|result| slot.complete(result)));
         if has_waiting {
             self.start_waiting(self.state.lock());

@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use crate::data::{DType, Kind, Spec, Value};
 use crate::error::Cause;
-use crate::graph::{CpuNode, Operation, Sizing, Specs, Values};
+use crate::graph::{CpuNode, LiveForm, Operation, Sizing, Specs, Values};
 use crate::launch::{Length, Lowering};
 
 /// An array without elements, as long as one of a matrix's dimensions.
@@ -14,6 +14,10 @@ pub(crate) struct AxisLength {
 }
 
 impl Operation for AxisLength {
+    fn reads_live(&self, _: usize) -> LiveForm {
+        LiveForm::Layers
+    }
+
     fn takes_prepared(&self) -> bool {
         true
     }

@@ -44,7 +44,7 @@ declare_ops! {
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Scatter(Reduce);
+pub(crate) struct Scatter(Reduce);
 
 impl Scatter {
     fn reduce_for(&self, dtype: DType) -> Reduce {

@@ -4,10 +4,12 @@ mod by_key;
 mod cast;
 mod gather;
 mod reshape;
+mod scatter_rows;
 mod values;
 
 pub(crate) use by_key::ReduceByKey;
 pub(crate) use cast::Cast;
 pub use gather::GatherOptions;
 pub(crate) use gather::{Gather, lower_permutation};
+pub(crate) use scatter_rows::{CheckSlots, PutRows};
 pub(crate) use values::Scale;

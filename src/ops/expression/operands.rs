@@ -7,7 +7,7 @@ use super::tree::{Leaf, What};
 use super::{IntoExpr, Tree};
 use crate::data::{Data, Value};
 use crate::error::Result;
-use crate::graph::{Graph, Node, Op, Output, Port, Ports};
+use crate::graph::{Graph, Input, Node, Op, Output, Port, Ports};
 
 impl Graph {
     /// Declares a result that each run delivers. A graph needs at least one.
@@ -20,6 +20,16 @@ impl Graph {
     /// [`Outputs::host`](crate::Outputs::host) reads it, and [`Outputs::scalar`](crate::Outputs::scalar) a single value.
     pub fn host_output<S: IntoExpr>(&mut self, name: &str, source: S) -> Result<Output<S::Data>> {
         self.apply(Op::host_output(name), source).map(Output::new)
+    }
+
+    /// Declares that each run gives `input` a new value. Runs must bind a [`Variable`](crate::Variable) there, which takes
+    /// that value if the run succeeds and otherwise stays as it was. The graph's other ops read the old value.
+    ///
+    /// If `value` is a [`scatter`](Self::scatter) or a [`scatter_rows`](Self::scatter_rows) into `input`, and nothing else
+    /// reads it, the variable is written in place. [Variables](crate::manual::variables) has the details.
+    #[doc(alias("assign", "store"))]
+    pub fn update<D: Data>(&mut self, input: Input<D>, value: impl IntoExpr<Data = D>) -> Result<()> {
+        self.apply(Op::update(), (input, value))
     }
 
     /// Adds an op, after a node for each operand that is more than a handle.

@@ -3,6 +3,7 @@
 mod formats;
 mod graph;
 mod lines;
+mod live;
 mod mapped;
 mod merge;
 mod prepared;
@@ -22,6 +23,8 @@ pub(crate) use formats::from_arrays::WithValues;
 pub(crate) use formats::keys::{KeysOf, ToCoo, ValuesOf};
 pub use formats::shape::IntoShape;
 pub use graph::Traversal;
+pub(crate) use live::LiveParts;
+pub use live::{Batch, LiveInput};
 pub use mapped::Unary;
 pub use merge::Keep;
 pub(crate) use merge::{Factor, Interleave, Merge, UnsortedMerge};

@@ -43,6 +43,10 @@ fn row_lengths_at(steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
 struct Offsets;
 
 impl Operation for Offsets {
+    fn reads_live(&self, _: usize) -> LiveForm {
+        LiveForm::Indexed
+    }
+
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_csr()?;
         Ok(smallvec![Spec::array(DType::U32, (inputs[0].shape[0] as usize + 1).min(MAX_ENTRIES))])
@@ -63,6 +67,10 @@ struct RowLengths;
 impl Operation for RowLengths {
     fn is_light(&self) -> bool {
         true
+    }
+
+    fn reads_live(&self, _: usize) -> LiveForm {
+        LiveForm::Indexed
     }
 
     fn dimensions(&self, _: &[Spec]) -> Option<&'static str> {

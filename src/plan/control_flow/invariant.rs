@@ -38,7 +38,7 @@ impl FlatGraph {
             }
             *parameters.entry(wire).or_insert_with(|| {
                 let parameter = FlatNode::parameter(body.nodes[wire.node].origin.label.clone(), body.spec(wire));
-                once.outputs.push(FlatOutput { origin: parameter.origin.clone(), wire, on_host: false });
+                once.outputs.push(FlatOutput { origin: parameter.origin.clone(), wire, on_host: false, updates: None });
                 body.push(parameter)[0]
             })
         };

@@ -1,5 +1,6 @@
 //! The rewrites that name ops. None changes a bit of any result, or which error a run reports.
 
+mod commits;
 mod formulas;
 mod lines;
 mod products;
@@ -8,6 +9,7 @@ mod sparse;
 
 use std::sync::Arc;
 
+pub(super) use self::commits::find_commits;
 pub(super) use self::formulas::join_formulas;
 pub(super) use self::sparse::WITHIN_BOUNDS;
 use super::MOST_WRITTEN_TO_HOST;

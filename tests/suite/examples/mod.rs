@@ -123,9 +123,10 @@ on_both_backends!(the_workloads_match_their_models);
 /// Each of these examples compares its own results with a model, and says so on a line for each.
 fn the_workloads_match_their_models(backend: &str) {
     for (command, plan, results, last) in [
-        ("gradient_sum", "4 nodes, 4 streams", 4, "table 3: "),
-        ("gradient_sum --hot --tables 1 --workers 33 --ids 99", "1 node,", 1, "table 0: "),
-        ("gradient_sum --tables 1 --ids 0", "1 node,", 1, "table 0: 0 distinct"),
+        ("gradient_sum", "4 nodes, 4 streams", 5, "check: "),
+        ("gradient_sum --hot --tables 1 --workers 33 --ids 99", "1 node,", 2, "check: "),
+        ("gradient_sum --tables 1 --ids 0", "1 node,", 2, "check: "),
+        ("live_graph", "5 nodes, 3 streams", 1, "check: "),
         ("streaming_graph", "3 nodes, 2 streams", 1, "result: "),
         ("graph_prep", "10 nodes", 8, "692 nodes, 5539 edges: "),
         ("fem_assembly", "1 node,", 3, "step 2: 110592 triplets, 50653 entries"),

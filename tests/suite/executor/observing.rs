@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::poll;
-use sparsedag::{Backend, Bound, Executor, Graph, Semiring, Triplets};
+use sparsedag::{Backend, Batch, Bound, Csr, Executor, Graph, Pass, Scalar, Semiring, Shutdown, Triplets};
 use tokio::time::timeout;
 use tracing::field::Field;
 use tracing::instrument::WithSubscriber;
@@ -15,7 +15,7 @@ use tracing::{Event, Metadata, Subscriber};
 
 use super::child::in_child_process;
 use super::gate::{Gate, numbers};
-use crate::support::{Rig, coo, csr, entries, model, rng, triplets};
+use crate::support::{Rig, coo, csr, entries, model, rng, triplets, until};
 
 on_every_backend!(a_profile_times_each_node_on_its_stream, a_scoped_subscriber_misses_nothing);
 alone_on_every_backend!(spans_cover_a_gated_runs_life);
@@ -121,4 +121,34 @@ async fn a_run_that_goes_again_has_a_span_and_keeps_its_place() {
 
     let reruns = recorder.0.lock().unwrap().iter().filter(|line| line.starts_with("rerun bytes=")).count();
     assert_eq!((reruns, executor.stats().reruns), (1, 1));
+}
+
+#[tokio::test]
+async fn a_wait_for_a_variable_and_a_compaction_have_spans() {
+    in_child_process(async {
+        // A compaction is on one of the executor's threads, which no scope covers.
+        let recorder = Recorder::default();
+        tracing::subscriber::set_global_default(recorder.clone()).unwrap();
+        let executor = Executor::builder().backend(Backend::Cpu).build().unwrap();
+        let row = csr((1, 2000), &Vec::from_iter((0..2000).map(|col| (0, col, 1f32))));
+        let mut graph = Graph::new();
+        let (live, added) = (graph.live_input("live", row.bound()), graph.input::<Csr<f32>>("added", row.bound()));
+        graph.edit(live, Batch::new().adding(added)).unwrap();
+        let passes = graph.input::<Scalar<u32>>("passes", Bound::SCALAR);
+        let counted = graph.repeat(passes, passes, |_, count| Ok(Pass::new(count ^ 1))).unwrap();
+        graph.output("counted", counted.state).unwrap();
+        let (plan, matrix) = (executor.compile(&graph).await.unwrap(), executor.live_matrix(&row).await.unwrap());
+
+        let edit = |count| plan.run().bind_live(live, &matrix).bind(added, &row).bind(passes, &Scalar::new(count));
+        let (endless, behind) = (edit(u32::MAX).submit(), edit(0).submit());
+        drop(endless);
+        behind.await.unwrap();
+        until(&executor, |stats| stats.compactions == 1).await;
+        executor.shutdown(Shutdown::Drain).await;
+
+        let lines = recorder.0.lock().unwrap();
+        let count = |start, end| lines.iter().filter(|line| line.starts_with(start) && line.ends_with(end)).count();
+        assert_eq!((count("await_variables plan=", ""), count("compaction device=", " changes=2000")), (1, 1));
+    })
+    .await;
 }

@@ -126,6 +126,11 @@ impl Operation for Formula {
         Ok(self.results.iter().map(|&result| spec(self.terms[result])).collect())
     }
 
+    /// Only for its sizes. A product becomes a formula after its own op has chosen the form.
+    fn reads_live(&self, _: usize) -> LiveForm {
+        LiveForm::Layers
+    }
+
     /// Only for its sizes, or in a product.
     fn takes_prepared(&self) -> bool {
         true

@@ -233,6 +233,10 @@ impl Operation for Convert {
     }
 
     fn decomposition(&self, inputs: &[Spec]) -> Option<Decomposition> {
+        // With no step between them, a reader can see that the matrix is live.
+        if (*self, inputs[0].kind) == (Self::To(Kind::Csr), Kind::Csr) {
+            return Some(Decomposition::new(|_, operands| Ok(operands.into())));
+        }
         if inputs[0].kind == Kind::Prepared && matches!(self, Self::To(_)) {
             return Decomposition::preparing(*self, [(0, Op::step(1, Unprepare))]);
         }

@@ -112,6 +112,10 @@ struct Empty {
 }
 
 impl Operation for Empty {
+    fn reads_live(&self, _: usize) -> LiveForm {
+        LiveForm::Layers
+    }
+
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         Spec::array(self.dtype, 0).expect_entry_values()?;
         let [rows, cols] = self.sides.each_ref().map(|side| side.as_ref().map_or(Ok(0), |size| size.of(inputs)));

@@ -8,8 +8,9 @@ use smallvec::SmallVec;
 use super::HostRows;
 use super::semiring::{Semiring, by_ring, with_fixed_ring};
 use crate::data::{Array, Column, DType, Kind, Matrix, Primitive, Real, Sparse, Value};
-use crate::kernels::{SpmvArgs, by_type};
+use crate::kernels::{PagedChanges, SpmvArgs, by_type};
 use crate::ops::expression::IntoExpr;
+use crate::ops::sparse::live::{HostLayers, merged_rows};
 use crate::ops::sparse::prepared::Operands;
 use crate::ops::support::prelude::*;
 use crate::ops::support::{InGrains, Reduce, Segments, SlotSums, column_in_chunks, column_of_bits};
@@ -113,6 +114,16 @@ impl Spmv {
         Vec::from_iter(sums.finish().map(|sum| T::narrow(sum.unwrap_or(0.0)))).into()
     }
 
+    /// Merges a few rows of a live matrix at a time, and multiplies those while they are in the cache.
+    fn of_live_rows(self, node: &CpuNode<'_>) -> Column {
+        let (matrix, x) = (HostRows::of(&node.inputs[0]), &node.inputs[1]);
+        column_in_chunks(x.spec().dtype, matrix.count(), matrix.grain(1), &|first, out| {
+            let rows = merged_rows(&node.inputs[0], first..first + out.len() / x.spec().dtype.size());
+            let product = self.run_on_cpu(&CpuNode { inputs: &[rows, x.clone()], ..*node });
+            out.copy_from_slice(product.expect("the length of x has been checked")[0].values().bytes());
+        })
+    }
+
     /// Fills `out` with the result's elements from `first` on, for a ring whose sums need no order.
     fn of_rows<const CASE: usize>(self, node: &CpuNode<'_>, first: usize, out: &mut [u8]) {
         let (matrix, ring) = (HostRows::of(&node.inputs[0]), self.semiring.on(node.column(1).dtype()).fixed::<CASE>());
@@ -145,6 +156,10 @@ impl Spmv {
 }
 
 impl Operation for Spmv {
+    fn reads_live(&self, _: usize) -> LiveForm {
+        LiveForm::Indexed
+    }
+
     fn takes_prepared(&self) -> bool {
         true
     }
@@ -174,8 +189,10 @@ impl Operation for Spmv {
             _ => Some(Segments::of_rows(matrix)),
         };
         let Some(segments) = segments else { return };
-        let arguments = |rows| SpmvArgs { rows, cols, values, x, y, uniform, semiring };
+        let paged = PagedChanges::of(matrix);
+        let arguments = |rows| SpmvArgs { rows, cols, values, x, y, uniform, semiring, paged };
         let (staged, tiles) = match ring.plain_type() {
+            _ if matrix.is_live() => (DType::F64, by_ring!(spmv_live, ring, [F32, F64])),
             Some(dtype) if self.is_uniform => (dtype, by_type!(spmv_uniform, dtype, [F32, F64])),
             _ => (DType::F64, by_ring!(spmv, ring, [F32, F64])),
         };
@@ -187,6 +204,9 @@ impl Operation for Spmv {
         if node.inputs[0].is_sliced() {
             let inputs = Vec::from_iter(node.inputs.iter().map(Value::unprepared));
             return self.run_on_cpu(&CpuNode { inputs: &inputs, ..*node });
+        }
+        if HostLayers::of(&node.inputs[0]).is_live() {
+            return node.results([self.of_live_rows(node)]);
         }
         let (matrix, dtype) = (HostRows::of(&node.inputs[0]), node.column(1).dtype());
         let (ring, by_columns) = (self.semiring.on(dtype), node.inputs[0].spec().kind == Kind::Csc);

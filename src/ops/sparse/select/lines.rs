@@ -8,7 +8,7 @@ use crate::data::{Array, Csc, Csr, DType, Element, Kind, Order, Scalar};
 use crate::error::{Fault, Rule};
 use crate::kernels::{self, Chosen, CopyLinesArgs, CountedLines, LineRangeArgs, Move};
 use crate::ops::expression::{IntoExpr, IntoTrees};
-use crate::ops::support::pick;
+use crate::ops::sparse::live::HostLayers;
 use crate::ops::support::prelude::*;
 
 /// Which rows or columns to take: an [`Array`] of `u32` indices, or a range such as `10..20` or `first..first_after`.
@@ -128,6 +128,10 @@ impl Operation for LineRange {
 struct CopyLines;
 
 impl Operation for CopyLines {
+    fn reads_live(&self, _: usize) -> LiveForm {
+        LiveForm::Layers
+    }
+
     fn sizing(&self, _: &[Spec]) -> Sizing {
         Sizing::LikeOperand(ENTRIES)
     }
@@ -149,7 +153,7 @@ impl Operation for CopyLines {
             padded_lines,
         };
         node.launch(
-            kernels::COPY_LINES,
+            if node.inputs[0].is_live() { kernels::COPY_LIVE_ROWS } else { kernels::COPY_LINES },
             node.entries_grid(selected.spec.capacity.max(padded_lines), abi::LINES_BLOCKS_PER_SM),
             args,
         );
@@ -161,7 +165,7 @@ impl Operation for CopyLines {
         offsets.resize(node.input_specs[1].capacity + 1, len as u32);
         let mut sources = Vec::with_capacity(len);
         lines.into_iter().for_each(|line| sources.extend(line));
-        let entries = node.inputs[0].columns()[1..].iter().map(|column| pick(column, &sources));
+        let entries = HostLayers::of(&node.inputs[0]).pick(&sources);
         node.results([offsets.into()].into_iter().chain(entries))
     }
 }

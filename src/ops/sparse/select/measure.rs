@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use crate::abi;
 use crate::data::{Column, DType, Value};
-use crate::kernels::{self, Chosen, CountedLines, LineCounts, MeasureLinesArgs};
+use crate::kernels::{self, Changes, Chosen, CountedLines, FindSpansArgs, Layers, LineCounts, MeasureLinesArgs};
 use crate::ops::sparse::lines::offsets_within;
+use crate::ops::sparse::live::HostLayers;
 use crate::ops::support::check_below;
 use crate::ops::support::prelude::*;
 
@@ -32,7 +34,10 @@ impl Measure {
 
 impl Chosen {
     pub(super) fn of(operands: &[DeviceValue]) -> Self {
-        Self { offsets: operands[0].parts[0], indices: operands[0].parts[1], lines: operands[1].values() }
+        let matrix = &operands[0];
+        let spans = operands.get(3).filter(|_| matrix.is_live()).map(|offsets| offsets.parts[0]);
+        let (lines, changes) = (operands[1].values(), Changes::of(matrix));
+        Self { offsets: matrix.parts[0], indices: matrix.parts[1], lines, changes, spans }
     }
 }
 
@@ -45,12 +50,28 @@ impl CountedLines {
 impl CpuNode<'_> {
     /// Where each chosen line's entries are in the matrix.
     pub(super) fn chosen_lines(&self) -> impl Iterator<Item = Range<u32>> {
-        let offsets = self.inputs[0].columns()[0].as_slice::<u32>();
-        self.column(1).as_slice::<u32>().iter().map(|&line| offsets[line as usize]..offsets[line as usize + 1])
+        let matrix = HostLayers::of(&self.inputs[0]);
+        self.column(1).as_slice::<u32>().iter().map(move |&line| matrix.line(line))
     }
 }
 
+/// Finds each chosen row of a live matrix in its delta. Returns the memory for the offsets, and the spans of the rows,
+/// which go to later ops as the first part of that same result.
+fn find_spans(node: &mut Lowering<'_>) -> (Pointer, Option<Pointer>) {
+    let (matrix, rows) = (&node.inputs[0], &node.inputs[1]);
+    let span_bytes = (rows.spec.capacity * abi::ROW_SPAN_BYTES as usize).next_multiple_of(abi::ALIGNMENT as usize);
+    let spans = node.result_part(span_bytes + node.output_specs[1].packed_bytes());
+    let offsets = node.alias([spans, spans.plus(span_bytes)], Length::Known(0)).values();
+    let args = FindSpansArgs { matrix: Layers::of(matrix), rows: rows.values(), len: rows.len, spans };
+    node.launch(kernels::FIND_ROW_SPANS, node.index_grid(rows.spec.capacity * abi::THREADS_A_SPAN as usize), args);
+    (offsets, Some(spans))
+}
+
 impl Operation for Measure {
+    fn reads_live(&self, _: usize) -> LiveForm {
+        LiveForm::Layers
+    }
+
     fn sizing(&self, inputs: &[Spec]) -> Sizing {
         const USUAL_LENGTH: u32 = 32;
         Sizing::Reserved((inputs[1].capacity * USUAL_LENGTH.clamp(self.least, self.most) as usize).max(4096))
@@ -66,9 +87,13 @@ impl Operation for Measure {
     fn lower(&self, node: &mut Lowering<'_>) {
         let (lines, total) = (&node.inputs[1], node.counted_length());
         node.without_elements(total);
-        let offsets = node.allocate(Length::Known(0)).values();
+        let (offsets, spans) = match node.inputs[0].is_live() {
+            true => find_spans(node),
+            false => (node.allocate(Length::Known(0)).values(), None),
+        };
         let (counts, grid) = LineCounts::new(node, (lines.len, lines.spec.capacity), offsets, total);
-        let (chosen, limit, Self { least, most }) = (Chosen::of(node.inputs), node.inputs[2].len, *self);
+        let chosen = Chosen { spans, ..Chosen::of(node.inputs) };
+        let (limit, Self { least, most }) = (node.inputs[2].len, *self);
         let rule = node.inputs[0].spec.line_rules().0 as u32;
         node.launch(kernels::MEASURE_CHOSEN_LINES, grid, MeasureLinesArgs { counts, chosen, limit, rule, least, most });
     }

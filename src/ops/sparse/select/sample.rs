@@ -6,7 +6,7 @@ use crate::data::{Array, Csr, DType, Element, Kind, Scalar, Triplets};
 use crate::kernels::{self, Chosen, CountedLines, DrawEntriesArgs, Move};
 use crate::ops::expression::IntoExpr;
 use crate::ops::generate::{Philox, Replacement};
-use crate::ops::support::pick;
+use crate::ops::sparse::live::HostLayers;
 use crate::ops::support::prelude::*;
 
 impl Graph {
@@ -87,6 +87,10 @@ impl Draw {
 }
 
 impl Operation for Draw {
+    fn reads_live(&self, _: usize) -> LiveForm {
+        LiveForm::Layers
+    }
+
     fn sizing(&self, _: &[Spec]) -> Sizing {
         Sizing::LikeOperand(ENTRIES)
     }
@@ -125,7 +129,7 @@ impl Operation for Draw {
             (0..count).map(move |draw| (row, line.start + place(draw)))
         });
         let (rows, sources): (Vec<_>, Vec<_>) = drawn.unzip();
-        let entries = node.inputs[0].columns()[1..].iter().map(|column| pick(column, &sources));
+        let entries = HostLayers::of(&node.inputs[0]).pick(&sources);
         node.results([rows.into()].into_iter().chain(entries))
     }
 }

@@ -13,7 +13,7 @@ use crate::kernels::{
 use crate::ops::array::Sort;
 use crate::ops::expression::IntoExpr;
 use crate::ops::sparse::formats::convert::{Convert, Reorder};
-use crate::ops::support::pick;
+use crate::ops::sparse::live::HostLayers;
 use crate::ops::support::prelude::*;
 
 impl Graph {
@@ -52,6 +52,10 @@ fn subgraph(steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
 struct Induce;
 
 impl Operation for Induce {
+    fn reads_live(&self, _: usize) -> LiveForm {
+        LiveForm::Layers
+    }
+
     fn sizing(&self, inputs: &[Spec]) -> Sizing {
         Sizing::Reserved(inputs[ENTRIES].capacity)
     }
@@ -68,7 +72,8 @@ impl Operation for Induce {
         let vertices = node.key_table(None, (list.values(), list), u64::MAX);
         let (numbers, is_shuffled) = (node.scratch(entries.spec.capacity * size_of::<u32>()), node.counters(1));
         let grid = node.entries_grid(entries.spec.capacity.max(list.spec.capacity), abi::NUMBER_ENDS_BLOCKS_PER_SM);
-        node.launch(kernels::NUMBER_ENDS, grid, NumberEndsArgs { counted, chosen, vertices, numbers, is_shuffled });
+        let kernel = if node.inputs[0].is_live() { kernels::NUMBER_LIVE_ENDS } else { kernels::NUMBER_ENDS };
+        node.launch(kernel, grid, NumberEndsArgs { counted, chosen, vertices, numbers, is_shuffled });
 
         let shuffled_len = node.counted_length();
         let unsorted = node.scratch_value(kept.spec, shuffled_len);
@@ -81,7 +86,11 @@ impl Operation for Induce {
         let (compaction, shuffled_len) = (Compaction { room: node.room(), ..compaction }, shuffled_len.counted_word());
         let args =
             KeepInducedArgs { compaction, counted, chosen, numbers, is_shuffled, sorted, shuffled, shuffled_len };
-        node.launch(kernels::KEEP_INDUCED, grid, args);
+        node.launch(
+            if node.inputs[0].is_live() { kernels::KEEP_LIVE_INDUCED } else { kernels::KEEP_INDUCED },
+            grid,
+            args,
+        );
 
         let sort = Sort::of_entries(&unsorted);
         let spare = sort.scratch(node);
@@ -89,7 +98,7 @@ impl Operation for Induce {
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        let (mut places, indices) = (FxHashMap::default(), node.inputs[0].columns()[1].as_slice::<u32>());
+        let (mut places, matrix) = (FxHashMap::default(), HostLayers::of(&node.inputs[0]));
         for (&vertex, place) in node.column(1).as_slice::<u32>().iter().zip(0u32..) {
             if places.insert(vertex, place).is_some() {
                 return Err(Fault::RepeatedVertex.at(place as usize));
@@ -97,10 +106,10 @@ impl Operation for Induce {
         }
         let entries =
             node.chosen_lines().zip(0u32..).flat_map(|(sources, line)| sources.map(move |source| (line, source)));
-        let kept = entries.filter_map(|(line, source)| Some((line, *places.get(&indices[source as usize])?, source)));
+        let kept = entries.filter_map(|(line, source)| Some((line, *places.get(&matrix.index_at(source))?, source)));
         let mut kept = Vec::from_iter(kept);
         kept.sort_unstable();
         let (lines, numbers, sources): (Vec<_>, Vec<_>, Vec<_>) = kept.into_iter().collect();
-        node.results([lines.into(), numbers.into(), pick(node.column(0), &sources)])
+        node.results([lines.into(), numbers.into(), matrix.pick_values(&sources)])
     }
 }

@@ -4,9 +4,10 @@ use rayon::prelude::*;
 
 use crate::data::{Array, Column, Kind, Scalar, Sparse, with_bits};
 use crate::error::Excess;
-use crate::kernels::{self, MatrixShape, Move, ValuesAtArgs};
+use crate::kernels::{self, Changes, MatrixShape, Move, ValuesAtArgs};
 use crate::ops::expression::IntoExpr;
 use crate::ops::sparse::formats::coalesce::Coalesce;
+use crate::ops::sparse::live::{HostLayers, Stored};
 use crate::ops::support::prelude::*;
 use crate::ops::support::{GRAIN, InGrains, check_limits, common_capacity};
 
@@ -49,6 +50,10 @@ fn ports(matrix: &Spec) -> [usize; 2] {
 }
 
 impl Operation for ValuesAt {
+    fn reads_live(&self, _: usize) -> LiveForm {
+        LiveForm::Layers
+    }
+
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_sparse()?;
         inputs[1..3].iter().try_for_each(Spec::expect_indices)?;
@@ -69,12 +74,14 @@ impl Operation for ValuesAt {
             stored_lines: matrix.parts[0],
             stored_indices: matrix.parts[1],
             stored: matrix.len,
+            changes: Changes::of(matrix),
             lines,
             indices,
             len,
             values: Move::values(matrix, &found),
             absent: node.inputs[3].scalar(),
             line_count,
+            stored_line_count: matrix.delta.map_or(line_count, |delta| delta.base_rows),
             line_len,
             is_compressed: matrix.spec.is_compressed(),
             shape: MatrixShape { rows, cols, is_flipped: matrix.spec.kind == Kind::Csc },
@@ -89,18 +96,20 @@ impl Operation for ValuesAt {
         let [rows, cols] = [1, 2].map(|port| node.column(port).as_slice::<u32>());
         let shape = spec.shape.matrix();
         check_limits(len, |i| Excess::of_position((rows[i], cols[i]), shape))?;
+        let layers = HostLayers::of(&node.inputs[0]);
         let start = |line: u32| match spec.is_compressed() {
-            true => stored_lines[line as usize] as usize,
+            true => layers.base_start(line) as usize,
             false => stored_lines.partition_point(|&other| other < line),
         };
         let entry = |i: usize| {
             let first = start(lines[i]);
-            Some(first + stored[first..start(lines[i] + 1)].binary_search(&indices[i]).ok()?)
+            let in_base = || Some(first + stored[first..start(lines[i] + 1)].binary_search(&indices[i]).ok()?);
+            layers.changed(lines[i], indices[i]).unwrap_or_else(|| in_base().map(|entry| Stored::Base(entry as u32)))
         };
         let entries: Vec<_> = (0..len).into_par_iter().in_grains(GRAIN).map(entry).collect();
         node.results([with_bits!(spec.dtype, B => {
-            let (values, absent) = (node.column(0).bits::<B>(), node.column(3).bits::<B>()[0]);
-            Column::from_bits(spec.dtype, entries.iter().map(|entry| entry.map_or(absent, |entry| values[entry])).collect())
+            let absent = node.column(3).bits::<B>()[0];
+            Column::from_bits(spec.dtype, entries.iter().map(|entry| entry.map_or(absent, |entry| layers.value::<B>(entry))).collect())
         })])
     }
 }

@@ -4,5 +4,6 @@ mod cast;
 mod gather;
 mod host_outputs;
 mod reshape;
+mod scatter_rows;
 mod transfers;
 mod values;

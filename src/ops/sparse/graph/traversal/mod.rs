@@ -215,8 +215,14 @@ impl Steps {
             steps.ports_of((limit.clone().unwrap_or(no_limit), target.clone().unwrap_or(Tree::constant(u32::MAX))))?;
         let invariants =
             SmallVec::<[_; 9]>::from_iter([edges, incoming, vertices].into_iter().chain(bounds).chain(rest));
-        let advance =
-            Advance { keys: self.keys, offer, may_speculate: self.is_monotone, may_pull, kernel: Derived::default() };
+        let advance = Advance {
+            keys: self.keys,
+            offer,
+            may_speculate: self.is_monotone,
+            may_pull,
+            reads_deltas: false,
+            kernel: Derived::default(),
+        };
         let first_keys = steps.port_of_tree(first_keys)?;
         let keys = resume_until_done(steps, advance, first_keys, &invariants)?;
 

@@ -9,6 +9,7 @@ use crate::abi;
 use crate::codegen::{Machine, Recorder, STRIP, Tape};
 use crate::data::Column;
 use crate::error::Fault;
+use crate::ops::sparse::live::HostLayers;
 use crate::ops::sparse::product::HostRows;
 use crate::ops::support::prelude::*;
 
@@ -78,6 +79,7 @@ struct Search<'a, K> {
     op: &'a Advance,
     node: &'a CpuNode<'a>,
     outgoing: HostRows<'a>,
+    layers: HostLayers<'a>,
     keys: &'a mut [K],
     unreached: u64,
     progress: Progress,
@@ -87,7 +89,8 @@ impl<'a, K: Pod + Into<u64>> Search<'a, K> {
     fn new(op: &'a Advance, node: &'a CpuNode<'a>, keys: &'a mut [K], progress: Option<Progress>) -> Self {
         let progress = progress.unwrap_or_else(|| Progress::start(op, node, keys.iter().map(|&key| key.into())));
         let outgoing = HostRows::of(&node.inputs[port::OUTGOING]);
-        Self { op, node, outgoing, keys, unreached: op.keys.unreached_bits(), progress }
+        let layers = HostLayers::of(&node.inputs[port::OUTGOING]);
+        Self { op, node, outgoing, layers, keys, unreached: op.keys.unreached_bits(), progress }
     }
 
     fn key_of(&self, vertex: u32) -> u64 {
@@ -128,17 +131,21 @@ impl<'a, K: Pod + Into<u64>> Search<'a, K> {
             }
             return entries.for_each(|entry| self.relax(entry, key, offered));
         }
-        let values = self.node.column(port::OUTGOING);
+        let layers = self.layers;
+        let value_at = |entry: usize| {
+            let (values, index) = layers.value_place(layers.locate(entry as u32));
+            bits_at(values, index)
+        };
         for _ in 0..edges.div_ceil(STRIP) {
             let batch = Batch::from_iter(entries.by_ref().take(STRIP));
-            let offers = self.progress.offers(&Batch::from_iter(batch.iter().map(|&entry| bits_at(values, entry))));
+            let offers = self.progress.offers(&Batch::from_iter(batch.iter().map(|&entry| value_at(entry))));
             batch.into_iter().zip(offers).for_each(|(entry, offered)| self.relax(entry, key, offered));
         }
     }
 
     #[inline]
     fn relax(&mut self, entry: usize, source_key: u64, offered: u64) {
-        let end = self.outgoing.cols[entry];
+        let end = self.layers.index_at(entry as u32);
         let key = if self.op.subtracts() { (self.key_of(end) - offered).max(source_key) } else { offered };
         // Only NaN has a key beyond the unreached one.
         if key < source_key || key > self.unreached {
@@ -167,8 +174,9 @@ impl<'a, K: Pod + Into<u64>> Search<'a, K> {
 
     fn pull(&mut self, key: u64, offered: u64) {
         let incoming = HostRows::of(&self.node.inputs[port::INCOMING]);
+        let layers = HostLayers::of(&self.node.inputs[port::INCOMING]);
         let is_found =
-            |&vertex: &usize| incoming.cols[incoming.entries(vertex)].iter().any(|&start| self.key_of(start) == key);
+            |&vertex: &usize| incoming.entries(vertex).any(|entry| self.key_of(layers.index_at(entry as u32)) == key);
         let found = Vec::from_iter(self.waiting_for(offered).filter(is_found));
         found.into_iter().for_each(|vertex| self.improve(vertex as u32, offered));
     }

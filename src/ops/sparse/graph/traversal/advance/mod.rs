@@ -10,7 +10,7 @@ use crate::abi;
 use crate::codegen::{Emitter, Type, fill_holes};
 use crate::data::{DType, Value};
 use crate::graph::{CpuScratch, Generates, Resumable};
-use crate::kernels::{Edges, Freedom, TraversalArgs, by_width};
+use crate::kernels::{Edges, Freedom, PagedChanges, TraversalArgs, by_width};
 use crate::launch::{Derived, GeneratedKernel, Kernel, Launch, Target};
 use crate::ops::expression::Inline;
 use crate::ops::support::prelude::*;
@@ -39,7 +39,15 @@ pub(super) struct Advance {
     pub offer: Inline,
     pub may_speculate: bool,
     pub may_pull: bool,
+    /// Whether its kernel can read a live matrix that has not been merged.
+    pub reads_deltas: bool,
     pub kernel: Derived<GeneratedKernel>,
+}
+
+impl Edges {
+    fn of(matrix: &DeviceValue) -> Self {
+        Self { offsets: matrix.parts[0], ends: matrix.parts[1], paged: PagedChanges::of(matrix) }
+    }
 }
 
 impl Advance {
@@ -69,6 +77,14 @@ impl Advance {
 }
 
 impl Operation for Advance {
+    fn reads_live(&self, _: usize) -> LiveForm {
+        LiveForm::Indexed
+    }
+
+    fn for_live(&self) -> Option<Arc<dyn Operation>> {
+        Some(Arc::new(Self { offer: self.offer.clone(), reads_deltas: true, kernel: Derived::default(), ..*self }))
+    }
+
     fn as_resumable(&self) -> Option<&dyn Resumable> {
         Some(self)
     }
@@ -100,8 +116,8 @@ impl Operation for Advance {
             |number: usize| inputs.get(port::FIRST_SCALAR + number).map(DeviceValue::scalar).unwrap_or_default();
         let first_window = if self.may_speculate { self.keys.first_window() } else { 0 };
         let args = TraversalArgs {
-            outgoing: Edges { offsets: outgoing.parts[0], ends: outgoing.parts[1] },
-            incoming: Edges { offsets: incoming.parts[0], ends: incoming.parts[1] },
+            outgoing: Edges::of(outgoing),
+            incoming: Edges::of(incoming),
             edge_values: outgoing.values(),
             vertices: inputs[port::VERTICES].len,
             keys,
@@ -156,6 +172,7 @@ impl Generates for Advance {
         fill_holes(template, target, |ptx, hole, operands| match hole {
             "offer" => self.offer.emit(ptx, operands),
             "edge_width" => ptx.literal(Type::U64, self.edge_width().unwrap_or(0) as u64),
+            "reads_deltas" => ptx.literal(Type::U64, self.reads_deltas.into()),
             "subtracts" => ptx.literal(Type::U64, self.subtracts().into()),
             _ => unreachable!("the kernel has no hole {hole}"),
         })

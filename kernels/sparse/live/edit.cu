@@ -1,0 +1,229 @@
+// Making a live matrix's next delta, in three kernels. The first turns each entry of a batch into an *edit*, which has
+// the final state of its place. The second counts what the edits add. The third splices them into the old delta.
+#include "core/elements.cuh"
+#include "core/indices.cuh"
+#include "core/number.cuh"
+#include "sparse/lines.cuh"
+#include "sparse/live/ranks.cuh"
+
+// In the order that they apply in.
+constexpr u32 BATCH_DELETIONS = 0;
+constexpr u32 BATCH_UPSERTS = 1;
+constexpr u32 BATCH_ADDITIONS = 2;
+constexpr u32 BATCH_LISTS = 3;
+// The lanes that search together for an entry of a small batch, whose time is all in trips to memory.
+constexpr u32 FEW_EDITS_LANES = 16;
+constexpr u32 EDIT_BYTES = 20;
+constexpr u32 EDIT_SUMS_BYTES = 8;
+
+struct Edit {
+    u32 row, col, rank;
+    u32 after;  // The old changes that come before it, or that it replaces.
+    u8 link_flags;
+    bool was_stored, replaces;
+    bool is_void;  // It repeats the edit before it, or there is nothing for it to change.
+};
+static_assert(sizeof(Edit) == EDIT_BYTES);
+
+// Over some edits: the changes that they add to the delta, and the entries that they add to the matrix.
+struct __align__(8) EditSums {
+    u32 changes;
+    i32 entries;
+
+    // Both in one number, which can be summed.
+    static DEVICE u64 of(const Edit& edit) {
+        return edit.is_void ? 0 : (u64(!edit.replaces) << 32) + (edit.link_flags & LINK_IS_STORED) - edit.was_stored;
+    }
+    static DEVICE EditSums unpack(u64 sum) { return {u32((sum - i32(sum)) >> 32), i32(sum)}; }
+};
+static_assert(sizeof(EditSums) == EDIT_SUMS_BYTES);
+
+// The rank of a place among the base's entries, and whether the base has it.
+template <u32 LANES>
+DEVICE Link link_to_base(const Layers& matrix, u32 row, u32 col) {
+    const u32 begin = matrix.base_start(row), end = matrix.base_start(u64(row) + 1);
+    const auto is_before = [&](u32 entry) { return matrix.cols[entry] < col; };
+    const u32 rank = LANES == 1 ? partition_point(begin, end, is_before) : group_partition_point<LANES>(begin, end, is_before);
+    return {rank, 0, rank < end && matrix.cols[rank] == col ? LINK_IS_IN_BASE : 0};
+}
+
+// Sorted, without repeats. A batch that lacks it has one of no length.
+struct BatchList {
+    Nullable<const u32> rows, cols;
+    Nullable<const void> values;
+    Length len;
+};
+
+struct MakeEditsArgs {
+    Layers matrix;
+    BatchList lists[BATCH_LISTS];
+    Edit* edits;
+    void* values;
+    u32* edit_count;
+    u32 dtype;
+};
+
+template <u32 LANES>
+DEVICE void make_edits(const Step&, const MakeEditsArgs& args) {
+    Changes lists[BATCH_LISTS];
+    u32 count = 0;
+#pragma unroll
+    for (u32 list = 0; list < BATCH_LISTS; ++list) {
+        const BatchList& given = args.lists[list];
+        lists[list] = {given.rows, given.cols, given.values, nullptr, given.len.get()};
+        count += lists[list].len;
+    }
+    if (blockIdx.x == 0 && threadIdx.x == 0) *args.edit_count = count;
+
+    const Changes& old = args.matrix.changes;
+    for_each_index(u64(count) * LANES, [&](u64 thread) {
+        u32 entry = thread / LANES, own_list = 0;
+#pragma unroll
+        for (u32 list = 0; list + 1 < BATCH_LISTS; ++list) {
+            if (own_list == list && entry >= lists[list].len) entry -= lists[list].len, ++own_list;
+        }
+        const u32 row = args.lists[own_list].rows[entry], col = args.lists[own_list].cols[entry];
+
+        // The entry's slot is its place in a stable merge of the lists.
+        u32 ranks[BATCH_LISTS], slot = 0;
+        bool has[BATCH_LISTS], is_repeat = false;
+#pragma unroll
+        for (u32 list = 0; list < BATCH_LISTS; ++list) {
+            ranks[list] = list == own_list ? entry : lists[list].template rank_of<LANES>(row, col);
+            has[list] = list == own_list || lists[list].is_at(ranks[list], row, col);
+            slot += ranks[list] + (has[list] & list < own_list), is_repeat |= has[list] & list < own_list;
+        }
+        const u32 change = old.rank_of<LANES>(row, col);
+        const bool replaces = old.is_at(change, row, col);
+        const Link link = replaces ? old.links[change] : link_to_base<LANES>(args.matrix, row, col);
+        if (thread % LANES > 0) return;
+
+        const bool was_stored = replaces ? link.is_stored() : link.is_in_base();
+        const bool is_kept = was_stored & !has[BATCH_DELETIONS], has_value = is_kept | has[BATCH_UPSERTS];
+        const u8 flags = (link.flags & LINK_IS_IN_BASE) | (has_value | has[BATCH_ADDITIONS] ? LINK_IS_STORED : 0);
+        args.edits[slot] = {row, col, link.rank, change + replaces, flags, was_stored, replaces, is_repeat};
+        with_number(args.dtype, [&](auto type) {
+            using T = decltype(type);
+            const auto given = [&](u32 list) { return static_cast<const T*>(lists[list].values)[ranks[list]]; };
+            T value{};
+            if (has[BATCH_UPSERTS]) value = given(BATCH_UPSERTS);
+            else if (is_kept) value = *Stored{replaces ? change : link.rank, replaces}.among(static_cast<const T*>(args.matrix.values), old.values);
+            if (has[BATCH_ADDITIONS]) value = has_value ? Arithmetic<T>::plus(value, given(BATCH_ADDITIONS)) : given(BATCH_ADDITIONS);
+            static_cast<T*>(args.values)[slot] = value;
+        });
+    });
+}
+
+struct RebaseEditsArgs {
+    Changes changes;
+    Layers base;  // The new one, with no changes.
+    Edit* edits;
+    usize width;  // Of a value.
+};
+
+// Makes an edit of the new base from each change. Those that the new base already shows are void.
+DEVICE void rebase_edits(const Step&, const RebaseEditsArgs& args) {
+    for_each_index(args.changes.len, [&](u32 change) {
+        const u32 row = args.changes.rows[change], col = args.changes.cols[change];
+        const bool is_stored = args.changes.links[change].is_stored();
+        const Link link = link_to_base<1>(args.base, row, col);
+        bool is_shown = is_stored == link.is_in_base();
+        if (is_shown && is_stored) {
+            const u16 *own = static_cast<const u16*>(args.changes.values), *base = static_cast<const u16*>(args.base.values);
+            const u64 halves = args.width / sizeof(u16);
+            for (u32 half = 0; half < halves; ++half) is_shown &= own[change * halves + half] == base[link.rank * halves + half];
+        }
+        const u8 flags = link.flags | (is_stored ? LINK_IS_STORED : 0);
+        args.edits[change] = {row, col, link.rank, 0, flags, link.is_in_base(), false, is_shown};
+    });
+}
+
+// One of the counts that the edits raise.
+struct GrowingCount {
+    u32 old, most;
+    Nullable<u32> next;
+
+    DEVICE void grow(const Step& step, i64 added, u32 check) const {
+        if (!next) return;
+        if (old + added > most) step.fail(most, FAULT_BEYOND_CAPACITY, excess(RULE_END, old + added, most), check);
+        else *next = old + added;
+    }
+};
+
+struct SumEditsArgs {
+    const Edit* edits;
+    Length len;
+    Tiles tiles;
+    EditSums* sums;  // Over those before each edit, and then over all.
+    GrowingCount entries, changes;
+};
+
+DEVICE void sum_edits(const Step& step, const SumEditsArgs& args) {
+    const u32 len = args.len.get();
+    const auto write = [&](u32 edit, u64 sum) { args.sums[edit] = EditSums::unpack(sum); };
+    scan_lines(step, args.tiles, len, [&](u32 edit) { return EditSums::of(args.edits[edit]); }, write, [&](u64 total) {
+        write(len, total);
+        args.entries.grow(step, EditSums::unpack(total).entries, 0);
+        args.changes.grow(step, EditSums::unpack(total).changes, 1);
+    });
+}
+
+struct SpliceArgs {
+    Changes old;
+    const Edit* edits;
+    const EditSums* sums;
+    Length len;
+    u32 *rows, *cols;
+    Link* links;
+    Move values;  // From the edits'.
+};
+
+template <class T>
+DEVICE void splice_values(const SpliceArgs& args, const T* edit_values, T* values) {
+    const Changes& old = args.old;
+    const u32 len = args.len.get();
+    for_each_index(len, [&](u32 index) {
+        const Edit edit = args.edits[index];
+        if (edit.is_void) return;
+        const EditSums before = args.sums[index];
+        const u32 old_before = edit.after - edit.replaces, place = old_before + before.changes;
+        args.rows[place] = edit.row, args.cols[place] = edit.col, values[place] = edit_values[index];
+        args.links[place] = {edit.rank, edit.rank + old.net_of(old_before) + before.entries, edit.link_flags};
+    });
+
+    using Batch = const u32(&)[RANKED_ITEMS];
+    const auto is_before = [&](u32 edit, u32 change) { return load_global(&args.edits[edit].after) <= change; };
+    for_each_ranked(old.len, len, is_before, [&](Batch changes, Batch edits_before) {
+        struct Moved {
+            u32 row, col;
+            Link link;
+            T value;
+            EditSums before;
+            bool is_replaced;
+        } own[RANKED_ITEMS];
+#pragma unroll
+        for (u32 i = 0; i < RANKED_ITEMS; ++i) {
+            const u32 change = changes[i], next = edits_before[i];
+            const bool is_replaced = next < len && (args.edits[next].after == change + 1) & args.edits[next].replaces;
+            const T value = static_cast<const T*>(old.values)[change];
+            own[i] = {old.rows[change], old.cols[change], old.links[change], value, args.sums[next], is_replaced};
+        }
+#pragma unroll
+        for (u32 i = 0; i < RANKED_ITEMS; ++i) {
+            if (own[i].is_replaced) continue;
+            const u32 place = changes[i] + own[i].before.changes;
+            own[i].link.position += own[i].before.entries;
+            args.rows[place] = own[i].row, args.cols[place] = own[i].col, values[place] = own[i].value, args.links[place] = own[i].link;
+        }
+    });
+}
+
+DEVICE void splice(const Step&, const SpliceArgs& args) {
+    args.values.typed([&](auto from, auto to) { splice_values(args, from, to); });
+}
+
+INDEX_KERNEL(make_few_edits, MakeEditsArgs, make_edits<FEW_EDITS_LANES>)
+INDEX_KERNEL(make_many_edits, MakeEditsArgs, make_edits<1>)
+INDEX_KERNEL(rebase_changes, RebaseEditsArgs, rebase_edits)
+LINES_KERNEL(count_edits, SumEditsArgs, sum_edits)
+KERNEL(splice_edits, SpliceArgs, RANKED_THREADS, RANKED_BLOCKS_PER_SM - 1, splice)

@@ -1,0 +1,348 @@
+//! The ops that make a live matrix's next delta: after a batch, and after a compaction.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use super::host::{HostLayers, Link, Stored};
+use super::{LiveInput, LiveParts, LivePorts, MOST_CHANGES};
+use crate::abi;
+use crate::data::{Column, Coo, Kind, Number, Sparse, Value, with_number};
+use crate::error::{Fault, Rule};
+use crate::kernels::{
+    self, BatchList, Changes, GrowingCount, Layers, MakeEditsArgs, Move, RebaseEditsArgs, SpliceArgs, SumEditsArgs,
+};
+use crate::ops::expression::{Expr, Tree};
+use crate::ops::support::Reduce;
+use crate::ops::support::prelude::*;
+
+const LISTS: usize = abi::BATCH_LISTS as usize;
+const DELETIONS: usize = abi::BATCH_DELETIONS as usize;
+const UPSERTS: usize = abi::BATCH_UPSERTS as usize;
+const ADDITIONS: usize = abi::BATCH_ADDITIONS as usize;
+
+/// What an [`edit`](Graph::edit) does to a live matrix: deletions, then upserts, then additions, whatever the order of
+/// these calls. Each is a matrix in any format, and giving one again replaces it.
+#[derive(Clone)]
+#[must_use]
+pub struct Batch<T> {
+    lists: [Option<Tree>; LISTS],
+    element: PhantomData<fn() -> T>,
+}
+
+impl<T: Number> Batch<T> {
+    /// A batch that changes nothing.
+    pub fn new() -> Self {
+        Self { lists: Default::default(), element: PhantomData }
+    }
+
+    /// Removes any entries at these positions, as [`masked`](Graph::masked) would. The values are not read.
+    pub fn deleting(self, positions: impl Source<Data: Sparse>) -> Self {
+        self.with(DELETIONS, positions)
+    }
+
+    /// Puts these entries in, as [`upsert`](Graph::upsert) would. So repeats within `Triplets` are summed.
+    pub fn upserting(self, entries: impl Source<Data: Sparse<Element = T>>) -> Self {
+        self.with(UPSERTS, entries)
+    }
+
+    /// Adds these entries, as [`add`](Graph::add) would.
+    pub fn adding(self, entries: impl Source<Data: Sparse<Element = T>>) -> Self {
+        self.with(ADDITIONS, entries)
+    }
+
+    fn with(mut self, list: usize, matrix: impl Source) -> Self {
+        self.lists[list] = Some(Expr::new(matrix).0);
+        self
+    }
+}
+
+impl<T: Number> Default for Batch<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T> fmt::Debug for Batch<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [deletes, upserts, adds] = self.lists.each_ref().map(Option::is_some);
+        f.debug_struct("Batch").field("deletes", &deletes).field("upserts", &upserts).field("adds", &adds).finish()
+    }
+}
+
+impl Graph {
+    /// Declares that each run applies a batch to a live matrix, as an [`update`](Self::update): all of it if the run
+    /// succeeds, and otherwise none. The graph's other ops read the matrix as it was before.
+    ///
+    /// The matrix grows to any larger shape that a part of the batch has. The run fails if an entry lies outside its own
+    /// part's shape, or if the matrix would have more entries than its bound allows.
+    #[doc(alias("insert", "delete", "apply"))]
+    pub fn edit<T: Number>(&mut self, matrix: LiveInput<T>, batch: Batch<T>) -> Result<()> {
+        let (inputs, has) = (matrix.ports.inputs, batch.lists.each_ref().map(Option::is_some));
+        let lists = Vec::from_iter(batch.lists.into_iter().flatten());
+        self.all_or_nothing(|graph| {
+            let op = Op::new("edit", 2 + lists.len(), Decomposition::of(has, edit));
+            let delta: (Port, Port, Port) = graph.apply(op, (matrix, Node::<Coo<T>>::new(inputs.changes), lists))?;
+            graph.update_all([(inputs.changes, delta.0), (inputs.links, delta.1), (inputs.entries, delta.2)])
+        })
+    }
+
+    /// Gives a live matrix a new base, which must be its `Csr` as of some time since it last got one.
+    pub(crate) fn rebase(&mut self, matrix: LivePorts, base: Port) -> Result<()> {
+        let LivePorts { inputs, merged } = matrix;
+        let changes = self.step_by(Op::new("rebase", 3, Rebase), &[merged, inputs.changes, base])?;
+        self.update_all([(inputs.base, base), (inputs.changes, changes), (inputs.links, changes.sibling(1))])
+    }
+
+    fn update_all(&mut self, updates: [(Port, Port); 3]) -> Result<()> {
+        updates.into_iter().try_for_each(|(input, value)| self.push(Op::update(), &[input, value]).map(drop))
+    }
+}
+
+/// It is expanded with the bounds of its operands, so the first tells the limits of the matrix.
+fn edit(has: [bool; LISTS], steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
+    let (bound, mut sorted) = (steps.spec(operands[0]), Ports::from(&operands[..2]));
+    for &list in &operands[2..] {
+        let spec = steps.spec(list);
+        if !spec.shape.fits_in(bound.shape) {
+            return Err(Cause::LargerThanBound { shape: spec.shape, bound: bound.shape }.into());
+        }
+        let mut sort = match spec.kind {
+            // Deletions may have values of a type that has no sum.
+            Kind::Triplets if !spec.dtype.is_number() => Op::analyse(),
+            Kind::Triplets => Op::coalesce(Reduce::Sum),
+            _ => Op::to_coo(),
+        };
+        sort.prepares_operand = true;
+        sorted.push(steps.step_by(sort, &[list])?);
+    }
+    steps.push(Op::step(sorted.len(), Edit { has, most_entries: bound.capacity }), &sorted)
+}
+
+/// Its operands are the matrix, its changes, and a `Coo` for each list that it has. It gives the last three [`LiveParts`].
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Edit {
+    has: [bool; LISTS],
+    most_entries: usize,
+}
+
+impl Edit {
+    fn lists<'a, V>(&self, operands: &'a [V]) -> [Option<&'a V>; LISTS] {
+        let mut given = operands[2..].iter();
+        self.has.map(|is_given| if is_given { given.next() } else { None })
+    }
+}
+
+/// Room for this many changes. Powers of two keep a growing delta to a few sizes of block, which the cache then has.
+fn room_for(changes: usize) -> usize {
+    changes.next_power_of_two().min(MOST_CHANGES)
+}
+
+impl Operation for Edit {
+    fn reads_live(&self, port: usize) -> LiveForm {
+        if port == 0 { LiveForm::Layers } else { LiveForm::Merged }
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let edits: usize = inputs[2..].iter().map(|list| list.capacity).sum();
+        if edits > i32::MAX as usize {
+            return Err(Cause::LongerThanBound { len: edits, bound: i32::MAX as usize });
+        }
+        let [rows, cols] = [0, 1].map(|axis| inputs.iter().map(|matrix| matrix.shape[axis]).fold(0, u32::max));
+        let matrix =
+            inputs[0].with_shape((rows, cols)).with_capacity(self.most_entries.min(inputs[0].capacity + edits));
+        let parts = LiveParts::like(matrix, room_for(inputs[1].capacity + edits));
+        Ok(smallvec![parts.changes, parts.links, parts.entries])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let (matrix, dtype) = (&node.inputs[0], node.inputs[0].spec.dtype);
+        let capacity = node.inputs[2..].iter().map(|list| list.spec.capacity).sum::<usize>();
+        let (edits, values) =
+            (node.scratch(capacity * abi::EDIT_BYTES as usize), node.scratch(capacity * dtype.size()));
+        let len = node.counted_length();
+        let list = |list: &DeviceValue| BatchList {
+            rows: Some(list.parts[0]),
+            cols: Some(list.parts[1]),
+            values: Some(list.values()),
+            len: list.len,
+        };
+        let args = MakeEditsArgs {
+            matrix: Layers::of(matrix),
+            lists: self.lists(node.inputs).map(|given| given.map(list).unwrap_or_default()),
+            edits,
+            values,
+            edit_count: len.counted_word(),
+            dtype: dtype as u32,
+        };
+        let lanes = capacity * abi::FEW_EDITS_LANES as usize;
+        let is_few = lanes <= node.target.multiprocessors * (abi::INDEX_BLOCKS_PER_SM * abi::INDEX_THREADS) as usize;
+        let (kernel, threads) =
+            if is_few { (kernels::MAKE_FEW_EDITS, lanes) } else { (kernels::MAKE_MANY_EDITS, capacity) };
+        node.launch(kernel, node.index_grid(threads), args);
+        Edits { edits, values, len, capacity }.splice(node, Changes::of(matrix));
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let matrix = &node.inputs[0];
+        let (mut columns, net) = with_number!(matrix.spec().dtype, T => {
+            apply_on_cpu::<T>(HostLayers::of(matrix), self.lists(node.inputs)).into_columns()
+        });
+        let entries = matrix.columns()[1].len() as i64 + net;
+        for (len, spec) in [(entries as usize, node.output_specs[2]), (columns[0].len(), node.output_specs[0])] {
+            if len > spec.capacity {
+                return Err(Fault::BeyondCapacity.with(spec.capacity, Rule::End.broken_by(len, spec.capacity)));
+            }
+        }
+        let mut results = node.results(columns.drain(..).chain([Vec::<u32>::new().into()]))?;
+        results[2] = results[2].viewed_as(node.output_specs[2].with_capacity(entries as usize));
+        Ok(results)
+    }
+}
+
+/// Its operands are the matrix, its changes and the new base. It gives the changes that are left, and their links.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Rebase;
+
+impl Operation for Rebase {
+    fn reads_live(&self, _: usize) -> LiveForm {
+        LiveForm::Layers
+    }
+
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        let parts = LiveParts::like(inputs[0], room_for(inputs[1].capacity));
+        Ok(smallvec![parts.changes, parts.links])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let [matrix, changes, base] = [0, 1, 2].map(|port| &node.inputs[port]);
+        let capacity = changes.spec.capacity;
+        let edits = node.scratch(capacity * abi::EDIT_BYTES as usize);
+        let width = matrix.spec.dtype.size();
+        let args = RebaseEditsArgs { changes: Changes::of(matrix), base: Layers::of(base), edits, width };
+        node.launch(kernels::REBASE_CHANGES, node.index_grid(capacity), args);
+        Edits { edits, values: changes.values(), len: changes.len, capacity }.splice(node, Changes::default());
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        let [old, base] = [0, 2].map(|port| HostLayers::of(&node.inputs[port]));
+        let (columns, _) = with_number!(node.inputs[0].spec().dtype, T => rebase_on_cpu::<T>(old, base).into_columns());
+        node.results(columns)
+    }
+}
+
+/// Edits on the device, as `kernels/sparse/live/edit.cu` has them.
+struct Edits {
+    edits: Pointer,
+    values: Pointer,
+    len: Length,
+    capacity: usize,
+}
+
+impl Edits {
+    /// Makes the node's results: the `old` delta with these edits, and the count of entries if that is one of them.
+    fn splice(self, node: &mut Lowering<'_>, old: Changes) {
+        let Self { edits, len, .. } = self;
+        let count = |old: usize, next: &DeviceValue| GrowingCount {
+            old: old as u32,
+            most: next.spec.capacity as u32,
+            next: next.len.word(),
+        };
+        let change_count = node.counted_length();
+        let (changes, links) = (node.allocate(change_count), node.allocate(change_count));
+        let mut entries = GrowingCount::default();
+        if node.output_specs.len() > 2 {
+            let entry_count = node.counted_length();
+            entries = count(node.inputs[0].spec.capacity, &node.allocate(entry_count));
+        }
+
+        let sums = node.scratch((self.capacity + 1) * abi::EDIT_SUMS_BYTES as usize);
+        let (tiles, grid) = node.lines_grid(self.capacity);
+        let args = SumEditsArgs { edits, len, tiles, sums, entries, changes: count(old.len as usize, &changes) };
+        node.launch(kernels::COUNT_EDITS, grid, args).later_checks = 1;
+
+        let (rows, cols, links) = (changes.parts[0], changes.parts[1], links.values());
+        let values = Move::new(self.values, changes.values(), changes.spec.dtype.size());
+        let work = changes.spec.capacity.max(self.capacity * abi::RANKED_ITEMS as usize);
+        let grid = node.ranked_grid(work, abi::RANKED_BLOCKS_PER_SM - 1);
+        node.launch(kernels::SPLICE_EDITS, grid, SpliceArgs { old, edits, sums, len, rows, cols, links, values });
+    }
+}
+
+/// A delta on the host that is being built in order.
+struct Delta<T> {
+    rows: Vec<u32>,
+    cols: Vec<u32>,
+    values: Vec<T>,
+    links: Vec<Link>,
+    /// The entries that it adds to the base, less those that it removes.
+    net: i64,
+}
+
+impl<T: Number> Delta<T> {
+    fn with_capacity(changes: usize) -> Self {
+        let [rows, cols] = [(); 2].map(|()| Vec::with_capacity(changes));
+        Self { rows, cols, values: Vec::with_capacity(changes), links: Vec::with_capacity(changes), net: 0 }
+    }
+
+    /// Of `link`, only what it says of the base counts.
+    #[inline]
+    fn push(&mut self, (row, col): (u32, u32), value: Option<T>, link: Link) {
+        let flags = link.flags & abi::LINK_IS_IN_BASE | if value.is_some() { abi::LINK_IS_STORED } else { 0 };
+        self.rows.push(row);
+        self.cols.push(col);
+        self.values.push(value.unwrap_or_else(T::zeroed));
+        self.links.push(Link { rank: link.rank, position: (i64::from(link.rank) + self.net) as u32, flags });
+        self.net += i64::from(value.is_some()) - i64::from(link.is_in_base());
+    }
+
+    fn into_columns(self) -> (Vec<Column>, i64) {
+        let links = bytemuck::cast_vec::<_, u32>(self.links);
+        (vec![self.rows.into(), self.cols.into(), self.values.into(), links.into()], self.net)
+    }
+}
+
+/// Each change's place, its value unless it is a deletion, and its link.
+fn changes_of<T: Number>(matrix: HostLayers<'_>) -> impl Iterator<Item = ((u32, u32), Option<T>, Link)> {
+    let places = matrix.rows.iter().copied().zip(matrix.cols.iter().copied());
+    let value = move |change, link: Link| link.is_stored().then(|| matrix.value(Stored::Change(change)));
+    places.zip(matrix.links).zip(0..).map(move |((place, &link), change)| (place, value(change, link), link))
+}
+
+/// The base's value at this place, and the place's link.
+fn look_up<T: Number>(matrix: HostLayers<'_>, (row, col): (u32, u32)) -> (Option<T>, Link) {
+    let link = matrix.link_to_base(row, col);
+    (link.is_in_base().then(|| matrix.value(Stored::Base(link.rank))), link)
+}
+
+fn apply_on_cpu<T: Number>(matrix: HostLayers<'_>, lists: [Option<&Value>; LISTS]) -> Delta<T> {
+    let mut next =
+        Delta::with_capacity(matrix.links.len() + lists.iter().flatten().map(|list| list.len()).sum::<usize>());
+    let mut old = changes_of::<T>(matrix).peekable();
+    let mut entries = lists.map(|list| list.into_iter().flat_map(Value::positions).enumerate().peekable());
+    while let Some(place) = entries.iter_mut().filter_map(|entries| Some(entries.peek()?.1)).min() {
+        while let Some((earlier, value, link)) = old.next_if(|change| change.0 < place) {
+            next.push(earlier, value, link);
+        }
+        let changed = old.next_if(|change| change.0 == place);
+        let (value, link) = changed.map_or_else(|| look_up(matrix, place), |(_, value, link)| (value, link));
+
+        let found = entries.each_mut().map(|entries| entries.next_if(|entry| entry.1 == place));
+        let given = |list: usize| Some(lists[list]?.values().as_slice::<T>()[found[list]?.0]);
+        let value = given(UPSERTS).or(value.filter(|_| found[DELETIONS].is_none()));
+        let sum = value.zip(given(ADDITIONS)).map(|(value, added)| value.plus(added));
+        next.push(place, sum.or(value).or(given(ADDITIONS)), link);
+    }
+    old.for_each(|(place, value, link)| next.push(place, value, link));
+    next
+}
+
+fn rebase_on_cpu<T: Number>(old: HostLayers<'_>, base: HostLayers<'_>) -> Delta<T> {
+    let mut next = Delta::with_capacity(0);
+    for (place, value, _) in changes_of::<T>(old) {
+        let (shown, link) = look_up::<T>(base, place);
+        if shown.as_ref().map(bytemuck::bytes_of) != value.as_ref().map(bytemuck::bytes_of) {
+            next.push(place, value, link);
+        }
+    }
+    next
+}
