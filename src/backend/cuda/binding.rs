@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::Cuda;
 use super::driver::{Stream, call};
@@ -29,6 +29,8 @@ pub(super) struct Binding {
     staging: Option<Staging>,
     /// The pinned destination of the only output, on [`HostPath::Fetched`].
     fetched: Option<Block>,
+    /// The pinned twin of the block that has all the uploads, on [`HostPath::Pushed`].
+    pushed: Option<Block>,
     /// An empty lease, kept to take further leases from the device's ledger.
     ledger: Lease,
 }
@@ -44,16 +46,20 @@ impl Binding {
     ) -> Result<Option<Self>> {
         let (count, bytes) = match path {
             HostPath::None | HostPath::Mapped => (0, 0),
-            HostPath::Fetched(bytes) => (1, bytes),
+            HostPath::Fetched(bytes) | HostPath::Pushed(bytes) => (1, bytes),
             HostPath::Staged(_) if caller == Caller::AsyncWorker => return Ok(None),
             HostPath::Staged(staging) => (staging.blocks, staging.block_bytes),
         };
         let is_mapped = matches!(path, HostPath::Mapped);
-        let uploads = job.uploads().map(|(_, value)| (value.spec().packed_bytes(), is_mapped));
+        let is_pushed = matches!(path, HostPath::Pushed(_));
+        let uploads: SmallVec<[_; 4]> = match is_pushed {
+            true => smallvec![(bytes, false)],
+            false => job.uploads().map(|(_, value)| (value.spec().packed_bytes(), is_mapped)).collect(),
+        };
         let all_pinned = is_mapped && job.delivers_to_host();
         let results = job.lowered.results.iter().map(|result| (result.bytes, all_pinned || result.is_for_host));
         let mut blocks = SmallVec::<[_; 4]>::new();
-        for (bytes, is_pinned) in uploads.chain(results).chain(std::iter::repeat_n((bytes, true), count)) {
+        for (bytes, is_pinned) in uploads.into_iter().chain(results).chain(std::iter::repeat_n((bytes, true), count)) {
             let Some(block) = if is_pinned { &cuda.pinned } else { &cuda.device }.take(bytes, caller)? else {
                 return Ok(None);
             };
@@ -64,18 +70,22 @@ impl Binding {
             block.charge_to(if is_pinned { &mut leases.pinned } else { &mut leases.device });
             block
         });
-        let mut uploaded = Vec::new();
-        for ((input, value), block) in job.uploads().zip(blocks.by_ref().map(Arc::new)) {
-            let starts = value.spec().packed().0.into_iter();
+        let mut next_block = || Arc::new(blocks.next().expect("the uploads' blocks come first"));
+        let (shared, mut first, mut uploaded) = (is_pushed.then(&mut next_block), 0, Vec::new());
+        for (input, value) in job.uploads() {
+            let (block, (starts, bytes)) = (shared.clone().unwrap_or_else(&mut next_block), value.spec().packed());
             uploaded.resize_with(input, SmallVec::new);
-            uploaded.push(starts.map(|offset| DevicePart { memory: block.clone(), offset }).collect());
+            uploaded
+                .push(starts.iter().map(|start| DevicePart { memory: block.clone(), offset: first + start }).collect());
+            first += if is_pushed { block_size(bytes) } else { 0 };
         }
         let results = blocks.by_ref().take(job.lowered.results.len()).map(Arc::new).collect();
-        let (staging, fetched) = match path {
-            HostPath::Staged(_) => (Some(Staging::new(blocks, cuda.gpu.clone(), cuda.threads.clone())?), None),
-            _ => (None, blocks.next()),
+        let (staging, fetched, pushed) = match path {
+            HostPath::Staged(_) => (Some(Staging::new(blocks, cuda.gpu.clone(), cuda.threads.clone())?), None, None),
+            HostPath::Pushed(_) => (None, None, blocks.next()),
+            _ => (None, blocks.next(), None),
         };
-        Ok(Some(Self { uploaded, results, staging, fetched, ledger: leases.device.split(0) }))
+        Ok(Some(Self { uploaded, results, staging, fetched, pushed, ledger: leases.device.split(0) }))
     }
 
     /// Gives back the staging blocks of a run that has paused. Returns their size if its outputs will need them.
@@ -97,12 +107,21 @@ impl Binding {
         let arrays = job.uploads().flat_map(|(input, value)| {
             value.columns().iter().map(Column::bytes).zip(self.uploaded[input].iter().map(DevicePart::address))
         });
-        // SAFETY: `allocate` sized the blocks for these columns, and this run alone has them. Without staging they are
-        // in pinned memory.
+        // SAFETY: `allocate` sized the blocks for these columns, and this run alone has them until it has ended. Unless
+        // they are staged or pushed they are in pinned memory.
         unsafe {
-            match &mut self.staging {
-                Some(staging) => staging.upload(&Vec::from_iter(arrays), stream)?,
-                None => arrays.for_each(|(bytes, address)| pinned(address).copy_from(bytes.as_ptr(), bytes.len())),
+            match (&mut self.staging, &self.pushed) {
+                (Some(staging), _) => staging.upload(&Vec::from_iter(arrays), stream)?,
+                (_, Some(twin)) => {
+                    let mut arrays = arrays.peekable();
+                    let (first, mut end) = (arrays.peek().expect("there are uploads").1, 0);
+                    for (bytes, address) in arrays {
+                        pinned(twin.address + address - first).copy_from(bytes.as_ptr(), bytes.len());
+                        end = (address - first) as usize + bytes.len();
+                    }
+                    call!(cuMemcpyHtoDAsync_v2(first, twin.host_pointer().cast(), end, stream.0))?;
+                }
+                _ => arrays.for_each(|(bytes, address)| pinned(address).copy_from(bytes.as_ptr(), bytes.len())),
             }
         }
         Ok(())

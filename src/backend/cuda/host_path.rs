@@ -19,6 +19,9 @@ pub(super) enum HostPath {
     Mapped,
     /// There is nothing to compute, and one kernel writes the only output to a pinned block of this size.
     Fetched(usize),
+    /// A few host inputs go to the device in one copy, from a pinned block of this size to another there. Nothing comes
+    /// back that way, so the run needs no thread that may block.
+    Pushed(usize),
     /// Copies go through pinned blocks.
     Staged(StagingSize),
 }
@@ -90,6 +93,10 @@ impl HostPath {
         if is_small && !job.lowered.has_bodies() && !outputs_hold_inputs && outputs_go_one_way {
             let (device, pinned) = if to_host { (0, uploads + results) } else { (results, uploads) };
             return (Self::Mapped, Needs { device, pinned: pinned + written });
+        }
+        let pushed = uploads.next_power_of_two();
+        if pushed <= most_mapped && !has_downloads && !job.lowered.has_bodies() && !outputs_hold_inputs {
+            return (Self::Pushed(pushed), Needs { device: pushed + results, pinned: pushed + written });
         }
         let staging = StagingSize::of(uploads.max(downloads), pinned_budget);
         let pinned = staging.bytes() + written;
