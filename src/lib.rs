@@ -101,9 +101,9 @@ mod pages {
 
 pub use backend::cuda::Lent;
 pub use data::{
-    Array, Bitwise, Bound, Compressed, Coo, Csc, Csr, DType, Data, Dense, E4M3, E5M2, Element, Entries, Float, Host,
-    IndexType, IntOrFloat, Integer, Key, MAX_ENTRIES, Matrix, Number, Prepared, Primitive, Real, Scalar, Shape,
-    SortKey, Sparse, Summable, Triplets,
+    Analysis, Array, Bitwise, Bound, Compressed, Coo, Csc, Csr, DType, Data, Dense, E4M3, E5M2, Element, Entries,
+    Float, Host, IndexType, IntOrFloat, Integer, Key, Lower, MAX_ENTRIES, Matrix, Number, Prepared, Primitive, Real,
+    Scalar, Shape, Side, SortKey, Sparse, Summable, Triangle, Triplets, Upper,
 };
 pub use error::{Cause, Error, Fault, Memory, Result};
 pub use executor::{
@@ -113,7 +113,7 @@ pub use executor::{
 pub use graph::{Dag, Edge, Graph, Input, MAX_NODES, Node, Op, Outlet, Output, Source};
 pub use ops::{
     Batch, Binary, Diagonal, Dimensions, Expr, Full, GatherOptions, IntoExpr, IntoShape, Keep, LevelGroups, LiveInput,
-    Pass, Reduce, Repeated, Replacement, Scan, Selection, Semiring, SortOrder, State, Traversal, Triangle, Unary,
-    Valued, custom,
+    Pass, Reduce, Repeated, Replacement, Scan, Selection, Semiring, SortOrder, State, Transposed, Traversal, Unary,
+    Valued, ZeroPivots, custom,
 };
 pub use {cudarc, half, num_complex, petgraph};

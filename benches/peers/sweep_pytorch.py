@@ -37,6 +37,7 @@ class Operands:
         self.runs, merged = torch.cat((self.left, self.right)).sort(stable=True)
         self.tags = merged >= len(self.left)
         self.table, self.picks = self.x.view(-1, 24), (self.shuffle64 % 24).view(-1, 24)
+        self.weights, self.one_row = self.table[:24] + 24 * torch.eye(24, device=self.device), self.y[:24]
         self.holes = self.table * self.flags.view(-1, 24)
         self.narrow, self.row_keys = self.holes.to_sparse_csr(), self.ids[: len(self.table)]
         self.distinct, self.slots = keys(self.triplets).unique(return_inverse=True)
@@ -115,6 +116,13 @@ def look_up(matrix: Entries, wanted: Entries) -> tuple[Array, Array]:
     stored, packed = keys(matrix), keys(wanted)
     places = torch.searchsorted(stored, packed).clamp_(max=len(stored) - 1)
     return stored[places] == packed, matrix.values[places]
+
+
+def factors_of_lower(lower: Array) -> Array:
+    """PyTorch has no ILU(0). That of a lower triangle only divides each column by its diagonal, which ends each row."""
+    diagonal = lower.crow_indices()[1:] - 1
+    pivots = lower.values()[diagonal]
+    return like(lower, (lower.values() / pivots[lower.col_indices()]).index_put_((diagonal,), pivots))
 
 
 def intersection(a: Entries, b: Entries, op: Callable[[Array, Array], Array]) -> Entries:
@@ -356,6 +364,13 @@ OPS: dict[str, Form | tuple[Form, ...]] = {
     "matmul_inside": lambda o: inside(entries(o.thin @ o.thin), o.ordered),
     "matmul_inside_ten": lambda o: product_inside(o.a, o.ten),
     "matmul_outside": lambda o: outside(entries(o.thin @ o.thin), o.ordered),
+    "gemm": lambda o: o.table @ o.weights,
+    "gemm_gram": lambda o: o.table.t() @ o.table,
+    "gemv": lambda o: o.table @ o.one_row,
+    "gevm": lambda o: o.v @ o.features,
+    "solve_dense": lambda o: torch.linalg.solve(o.weights, o.one_row),
+    "analyse_triangle": lambda o: levels(o).argsort(stable=True),
+    "incomplete_lu": lambda o: factors_of_lower(o.lower),
     "levels": levels,
     "group_by_level": lambda o: o.depths.argsort(stable=True),
     "solve_triangular": lambda o: torch.triangular_solve(o.v[:, None], o.lower, upper=False).solution,
@@ -367,6 +382,9 @@ OPS: dict[str, Form | tuple[Form, ...]] = {
     "truncate": lambda o: o.x[: o.len // 2] * 2,
     "reshape": lambda o: o.x.view(-1, 24) * 2,
     "flatten": lambda o: o.table.view(-1) * 2,
+    "first_rows": lambda o: o.table[: len(o.table) // 2] * 2,
+    "broadcast_rows": lambda o: o.v.repeat(12, 1),
+    "with_row": lambda o: o.table.select_scatter(o.one_row, 0, 7),
     "cast": lambda o: o.x.double(),
     "sort": lambda o: o.x.sort(),
     "sort_pairs": lambda o: sort_pairs(o.shuffle, o.x),

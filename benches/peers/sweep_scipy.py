@@ -41,6 +41,7 @@ class Operands:
         self.runs, self.tags = both[merged], merged >= len(self.left)
         self.run_places = np.cumsum(starts(self.runs)) - 1
         self.table, self.picks = self.x.reshape(-1, 24), (self.shuffle % 24).reshape(-1, 24)
+        self.weights, self.one_row = self.table[:24] + 24 * np.eye(24, dtype=np.float32), self.y[:24]
         self.holes = self.table * self.flags.reshape(-1, 24)
         self.narrow, self.row_keys = sparse.csr_array(self.holes), self.ids[: len(self.table)]
         self.pattern, self.sources = analyse(self.loose)
@@ -121,6 +122,13 @@ def sample_neighbours(o: Operands, a: Array, count: int) -> Entries:
     first, end = a.indptr[o.few, None], a.indptr[o.few + 1, None]
     drawn = (first + o.rng.random((len(o.few), count)) * (end - first)).astype(np.intp).ravel()
     return Entries(np.arange(len(o.few)).repeat(count), *taken(drawn, a.indices, a.data))
+
+
+def factors_of_lower(lower: Array) -> Array:
+    """SciPy has no ILU(0). That of a lower triangle only divides each column by its diagonal, which ends each row."""
+    diagonal = lower.indptr[1:] - 1
+    pivots = lower.data.take(diagonal)
+    return like(lower, in_place(np.put, lower.data / pivots.take(lower.indices), diagonal, pivots))
 
 
 def first_seen(ids: Array, limit: int) -> Array:
@@ -295,6 +303,13 @@ OPS: dict[str, Form | tuple[Form, ...]] = {
     "matmul_inside": lambda o: (o.thin @ o.thin).multiply(o.a_pattern),
     "matmul_inside_ten": lambda o: product_inside(o.a, o.ten),
     "matmul_outside": lambda o: (product := o.thin @ o.thin) - product.multiply(o.a_pattern),
+    "gemm": lambda o: o.table @ o.weights,
+    "gemm_gram": lambda o: o.table.T @ o.table,
+    "gemv": lambda o: o.table @ o.one_row,
+    "gevm": lambda o: o.v @ o.features,
+    "solve_dense": lambda o: np.linalg.solve(o.weights, o.one_row),
+    "analyse_triangle": lambda o: np.argsort(levels(o.lower), kind="stable"),
+    "incomplete_lu": lambda o: factors_of_lower(o.lower),
     "levels": lambda o: levels(o.lower),
     "group_by_level": lambda o: np.argsort(o.depths, kind="stable"),
     "solve_triangular": lambda o: linalg.spsolve_triangular(o.lower, o.v),
@@ -309,6 +324,9 @@ OPS: dict[str, Form | tuple[Form, ...]] = {
     "truncate": lambda o: o.x[: o.len // 2] * 2,
     "reshape": lambda o: o.x.reshape(-1, 24) * 2,
     "flatten": lambda o: o.table.ravel() * 2,
+    "first_rows": lambda o: o.table[: len(o.table) // 2] * 2,
+    "broadcast_rows": lambda o: np.tile(o.v, (12, 1)),
+    "with_row": lambda o: in_place(np.ndarray.__setitem__, o.table.copy(), 7, o.one_row),
     "cast": lambda o: o.x.astype(np.float64),
     "sort": lambda o: (o.x.take(order := np.argsort(o.x)), order),
     "sort_pairs": lambda o: sort_pairs(o.shuffle32, o.x),

@@ -11,6 +11,13 @@ DEVICE void copy_async(T* to, const T* from) {
     asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(shared_address(to)), "l"(from), "n"(sizeof(T)));
 }
 
+// As `copy_async`, but it writes zeros unless the element `is_wanted`.
+template <class T>
+DEVICE void copy_async_or_zero(T* to, const T* from, bool is_wanted) {
+    const u32 bytes = is_wanted ? sizeof(T) : 0;
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared_address(to)), "l"(from), "n"(sizeof(T)), "r"(bytes));
+}
+
 // Starts the whole block copying `bytes` to shared memory, or else `threads` of it, among which this one is `thread`.
 // Both addresses are multiples of 16, and the destination is padded with zeros up to the next.
 DEVICE void stage_async(void* to, const void* from, u32 bytes, u32 thread = threadIdx.x, u32 threads = blockDim.x) {

@@ -1,5 +1,6 @@
 //! Element types and the containers that go in and out of a run.
 
+mod analysis;
 mod array;
 mod assembly;
 mod column;
@@ -22,6 +23,7 @@ mod spec;
 mod value;
 mod words;
 
+pub use analysis::{Analysis, Lower, Side, Triangle, Upper};
 pub use array::{Array, Scalar};
 pub use column::Column;
 pub(crate) use column::with_bits;

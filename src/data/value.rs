@@ -193,7 +193,7 @@ impl fmt::Debug for Value {
 /// A container that can go in and out of a run. All are immutable, and clones share the memory.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not one of sparsedag's containers",
-    note = "the containers are `Triplets`, `Coo`, `Csr`, `Csc`, `Prepared`, `Array`, `Dense` and `Scalar`",
+    note = "the containers are `Triplets`, `Coo`, `Csr`, `Csc`, `Prepared`, `Array`, `Dense`, `Scalar` and `Analysis`",
     note = "for a `Host`, pass the container inside it: `&*host`"
 )]
 #[expect(private_bounds, reason = "that seals it")]

@@ -9,15 +9,17 @@ impl Lowering<'_> {
     /// The length of arrays that must be equally long, checked on the device unless the host can tell.
     pub(crate) fn common_length(&mut self, arrays: &[DeviceValue]) -> Length {
         let first = arrays[0].len;
-        for other in arrays.iter().filter(|other| other.len != first) {
-            self.require_total_length([first, Length::Known(0)], other.len);
-        }
+        arrays.iter().for_each(|other| self.require_equal(first, other.len));
         first
     }
 
     pub(crate) fn require_length(&mut self, array: &DeviceValue, len: usize) {
-        if array.len != Length::Known(len) {
-            self.require_total_length([array.len, Length::Known(0)], Length::Known(len));
+        self.require_equal(array.len, Length::Known(len));
+    }
+
+    pub(crate) fn require_equal(&mut self, a: Length, b: Length) {
+        if a != b {
+            self.require_total_length([a, Length::Known(0)], b);
         }
     }
 
@@ -37,7 +39,10 @@ impl CpuNode<'_> {
     }
 
     pub(crate) fn require_length(&self, port: usize, len: usize) -> Result<(), Cause> {
-        let actual = self.inputs[port].len();
-        if actual == len { Ok(()) } else { Err(Fault::Unmatched.at(actual.min(len))) }
+        require_equal(self.inputs[port].len(), len)
     }
+}
+
+pub(crate) fn require_equal(a: usize, b: usize) -> Result<(), Cause> {
+    if a == b { Ok(()) } else { Err(Fault::Unmatched.at(a.min(b))) }
 }

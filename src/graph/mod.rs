@@ -26,6 +26,7 @@ pub(crate) use counted::{Agree, AxisLength, Cut, Fit, SAME_SHAPE, Uncounted};
 pub(crate) use dot::quoted;
 pub(crate) use handle::{Feed, Feeds, Port};
 pub use handle::{Input, Node, Output, Source};
+pub(crate) use lengths::require_equal;
 pub(crate) use on_this_thread::{may_share_work, on_this_thread};
 pub use op::Op;
 pub(crate) use op::{

@@ -19,8 +19,8 @@ pub(crate) use array::{
 };
 pub use array::{Dimensions, Scan, SortOrder};
 pub use control::{Pass, Repeated};
-pub use dense::GatherOptions;
-pub(crate) use dense::{Cast, CheckSlots, Gather, PutRows, ReduceByKey, Scale};
+pub(crate) use dense::{Cast, CheckSlots, FusedGemm, Gather, Gemm, PutRows, ReduceByKey, Scale};
+pub use dense::{GatherOptions, Transposed};
 pub(crate) use expression::{Axis, Binding, Draft, Extent, Formula, FromParts, for_each_tuple};
 pub use expression::{Elementwise, Expr, IntoExpr, Lines, Pairs, State};
 pub use generate::Replacement;
@@ -29,6 +29,6 @@ pub(crate) use sparse::{
     ReduceRows, Reorder, ScaleLines, Spmv, SumsByIndex, ToCoo, UnsortedMerge, ValuesOf, WithColumns, WithValues,
 };
 pub use sparse::{
-    Batch, Diagonal, IntoShape, Keep, LevelGroups, LiveInput, Selection, Semiring, Traversal, Triangle, Unary,
+    Batch, Diagonal, IntoShape, Keep, LevelGroups, LiveInput, Selection, Semiring, Traversal, Unary, ZeroPivots,
 };
 pub use support::{Binary, Full, Reduce, Valued};

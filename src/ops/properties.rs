@@ -8,9 +8,9 @@ use rand::{Rng, SeedableRng};
 
 use super::{
     Binary, Diagonal, Duplicate, Expr, GatherOptions, Interleave, Keep, Reduce, Replacement, Scan, Semiring, SortOrder,
-    Traversal, Triangle, Unary,
+    Transposed, Traversal, Unary, ZeroPivots,
 };
-use crate::data::{Array, Bound, Csr, DType, Dense, Kind, Spec};
+use crate::data::{Array, Bound, Csr, DType, Dense, Kind, Spec, Triangle};
 use crate::graph::{Op, Role};
 
 /// Every op, in each setting that its capacity rule tells apart.
@@ -53,6 +53,8 @@ fn ops() -> Vec<Op> {
         Op::union_find(), Op::traverse::<f32, Csr<f32>>(Traversal::least(|value, edge| value + edge)), Op::row_lengths_at(),
         Op::prepare(), Op::by_rows(DType::F64),
         Op::levels(Triangle::Lower), Op::group_by_level(), Op::solve_triangular(Triangle::Upper, Diagonal::Unit),
+        Op::analyse_triangle(Triangle::Lower), Op::incomplete_lu(ZeroPivots::Fail), Op::solve_dense(), Op::gemv(), Op::gevm(),
+        Op::gemm(Transposed::Neither), Op::gemm(Transposed::Both), Op::first_rows(), Op::broadcast_rows(3), Op::with_row(),
     ]
 }
 

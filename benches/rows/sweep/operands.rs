@@ -7,7 +7,7 @@ use rand::rngs::SmallRng;
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
-use sparsedag::{Array, Backend, Coo, Csc, Csr, Dense, Element, Executor, Triangle, Triplets};
+use sparsedag::{Analysis, Array, Backend, Coo, Csc, Csr, Dense, Element, Executor, Lower, Triangle, Triplets};
 
 use crate::common::save::Folder;
 
@@ -95,8 +95,9 @@ operands! {
         /// The analysis of `loose`.
         pattern: Coo<u32>,
         sources: Array<u32>,
-        /// The rows of `lower` by level.
+        /// The rows of `lower` by level, in both forms.
         schedule: Array<u32>,
+        analysis: Analysis<Lower>,
         /// The positions at which the second, third and fourth quarters of the rows start.
         splitters: Array<u64>,
         /// Whether `y` is over ½, and the exclusive scan of that.
@@ -115,6 +116,9 @@ operands! {
         table: Dense<f32>,
         holes: Dense<f32>,
         narrow: Csr<f32>,
+        /// The start of `x` as a square of [`WIDTH`], with that added to its diagonal; and the start of `y` as a row of it.
+        weights: Dense<f32>,
+        one_row: Array<f32>,
         /// `shuffle` modulo [`WIDTH`], in the shape of `table`.
         picks: Dense<u32>,
         /// The start of `ids`, with a key for each row of `table`.
@@ -165,7 +169,8 @@ impl Operands {
         let (minus_a, minus_b) = negated.await.unwrap();
         let (pattern, sources) = cpu.call(&loose, |g, loose| g.analyse(loose)).await.unwrap();
         let depths = cpu.call(&lower, |g, lower| g.levels(lower, Triangle::Lower)).await.unwrap();
-        let schedule = cpu.call(&depths, |g, depths| Ok(g.group_by_level(depths)?.rows)).await.unwrap();
+        let analysis = cpu.call(&lower, |g, lower| g.analyse_triangle(lower, Lower)).await.unwrap();
+        let weight = |i: u32| x[i as usize] + if i / WIDTH == i % WIDTH { WIDTH as f32 } else { 0.0 };
         let narrow = cpu.call(&holes, |g, holes| g.to_sparse(holes)).await.unwrap();
         Self {
             sizes: Sizes { len, order },
@@ -177,6 +182,9 @@ impl Operands {
             few_x: array(x[..few.len()].to_vec()),
             run_places: places((0..count).map(|i| i == 0 || runs[i] != runs[i - 1])),
             table: in_rows(x.clone(), WIDTH),
+            weights: in_rows((0..WIDTH * WIDTH).map(weight).collect(), WIDTH),
+            one_row: array(y[..WIDTH as usize].to_vec()),
+            schedule: analysis.rows().clone(),
             picks: in_rows(shuffle.iter().map(|index| index % WIDTH).collect(), WIDTH),
             row_keys: array(ids[..count / WIDTH as usize].to_vec()),
             features: in_rows(features, FEATURES),
@@ -205,7 +213,7 @@ impl Operands {
             minus_b,
             pattern,
             sources,
-            schedule,
+            analysis,
             holes,
         }
     }

@@ -6,7 +6,8 @@ use sparsedag::Reduce::{Max, Sum};
 use sparsedag::Semiring::{MaxTimes, MinPlus, PlusTimes};
 use sparsedag::Triangle::Lower;
 use sparsedag::{
-    Array, Binary, Diagonal, GatherOptions, Keep, Pass, Replacement, Result, Scan, SortOrder, Traversal, Unary,
+    Array, Binary, Diagonal, GatherOptions, Keep, Pass, Replacement, Result, Scan, SortOrder, Transposed, Traversal,
+    Unary, ZeroPivots,
 };
 
 use super::case::{Case, Results};
@@ -96,8 +97,15 @@ pub const CASES: &[Case] = cases! { |g, n|
     matmul_inside(thin, a) => g.matmul_masked(thin, thin, PlusTimes, a, Keep::Inside);
     matmul_inside_ten(a, ten) => g.matmul_masked(a, a, PlusTimes, ten, Keep::Inside);
     matmul_outside(thin, a) => g.matmul_masked(thin, thin, PlusTimes, a, Keep::Outside);
+    gemm(table, weights) => g.gemm(table, weights, Transposed::Neither);
+    gemm_gram(table) => g.gemm(table, table, Transposed::Left);
+    gemv(table, one_row) => g.gemv(table, one_row);
+    gevm(v, features) => g.gevm(v, features);
 
     // Solves and graphs
+    solve_dense(weights, one_row) => g.solve_dense(weights, one_row);
+    analyse_triangle(lower) => g.analyse_triangle(lower, Lower);
+    incomplete_lu(lower, analysis) => g.incomplete_lu(lower, analysis, ZeroPivots::Fail);
     levels(lower) => g.levels(lower, Lower);
     group_by_level(depths) => g.group_by_level(depths).map(|groups| groups.rows);
     solve_triangular(lower, schedule, v) => g.solve_triangular(lower, schedule, v, Lower, Diagonal::Stored);
@@ -111,6 +119,9 @@ pub const CASES: &[Case] = cases! { |g, n|
     truncate(x) => g.truncate(x, n.len / 2).and_then(|start| g.eval(start * 2.0));
     reshape(x) => g.reshape(x, &[WIDTH]).and_then(|rows| g.eval(rows * 2.0));
     flatten(table) => g.flatten(table).and_then(|flat| g.eval(flat * 2.0));
+    first_rows(table) => g.first_rows(table, n.len / WIDTH / 2).and_then(|rows| g.eval(rows * 2.0));
+    broadcast_rows(v) => g.broadcast_rows(v, 12);
+    with_row(table, one_row) => g.with_row(table, 7, one_row);
     cast(x) => g.cast::<f64, _>(x);
     sort(x) => g.sort(x, SortOrder::Ascending);
     sort_pairs(shuffle, x) => g.sort_pairs(shuffle, x);

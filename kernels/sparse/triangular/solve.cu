@@ -67,12 +67,7 @@ struct Residual {
     DEVICE Bits* result(u32 position) const { return static_cast<Bits*>(args.solved) + position; }
     DEVICE const Bits* result(Term term) const { return result(term.position); }
 
-    static DEVICE Sum part(Term term, Bits bits) {
-        T x;
-        memcpy(&x, &bits, sizeof(T));
-        return f64(term.value) * f64(x);
-    }
-
+    static DEVICE Sum part(Term term, Bits bits) { return f64(term.value) * f64(from_result<T>(bits)); }
     static DEVICE Sum fold(Sum sum, Sum part) { return sum - part; }
 
     static DEVICE Sum fold_lanes(Sum sum, Sum part) {
@@ -105,10 +100,7 @@ struct Equation {
 
     DEVICE void conclude(const Residual<T, Bits>& rule, f64 residual) const {
         const T x = T(residual / pivot);
-        Bits bits;
-        memcpy(&bits, &x, sizeof(T));
-        // One NaN looks like a pending word. The NaN next to it stands in.
-        publish(rule.result(row.position), bits - is_pending(bits));
+        publish(rule.result(row.position), to_result<Bits>(x));
         static_cast<T*>(rule.args.x)[row.index] = x;
     }
 };

@@ -35,6 +35,21 @@ DEVICE bool is_pending(Bits bits) {
     return bits == Bits(~0ull);
 }
 
+// The word to publish for a number. One NaN looks like a pending word, so the NaN next to it stands in.
+template <class Bits, class T>
+DEVICE Bits to_result(T number) {
+    Bits bits;
+    memcpy(&bits, &number, sizeof(T));
+    return bits - is_pending(bits);
+}
+
+template <class T, class Bits>
+DEVICE T from_result(Bits bits) {
+    T number;
+    memcpy(&number, &bits, sizeof(T));
+    return number;
+}
+
 // Consecutive entries of one row, taken from its outer end towards the diagonal.
 struct Span {
     u32 next, len;
@@ -63,13 +78,13 @@ struct DeviceTriangle {
     }
 };
 
-// Runs `work(position)` on whole warps, 32 consecutive positions at a time, until `count` are covered.
-template <class Work>
+// Runs `work(position)` on whole warps, with consecutive positions for each `TEAM` lanes, until `count` are covered.
+template <u32 TEAM = 1, class Work>
 DEVICE void claim_rows(u32* ticket, u32 count, Work work) {
     for (;;) {
-        const u64 first = u64(from_lane(lane_id() == 0 ? atomicAdd(ticket, 1) : 0, 0)) * WARP;
+        const u64 first = u64(from_lane(lane_id() == 0 ? atomicAdd(ticket, 1) : 0, 0)) * (WARP / TEAM);
         if (first >= count) return;
-        work(u32(first) + lane_id());
+        work(u32(first) + lane_id() / TEAM);
     }
 }
 

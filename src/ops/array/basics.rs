@@ -1,6 +1,6 @@
 //! Joining, numbering and shortening arrays.
 
-use crate::data::{Array, Column, DType, Element, Kind, Order, Scalar};
+use crate::data::{Array, Column, DType, Dense, Element, Kind, Order, Scalar};
 use crate::kernels::{self, ConcatArgs, IotaArgs, Move, Room, TruncateArgs};
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::Keyed;
@@ -38,13 +38,23 @@ impl Graph {
     ) -> Result<Node<Array<T>>> {
         self.apply(Op::truncate(), (array, len))
     }
+
+    /// The first `count` rows, or all if there are fewer. Nothing is copied on a GPU.
+    pub fn first_rows<T: Element>(
+        &mut self,
+        dense: impl IntoExpr<Data = Dense<T>>,
+        count: impl IntoExpr<Data = Scalar<u32>>,
+    ) -> Result<Node<Dense<T>>> {
+        self.apply(Op::first_rows(), (dense, count))
+    }
 }
 
 declare_ops! {
     concat(), arity 2 => Concat { tagged: false };
     concat_tagged(), arity 2 => Concat { tagged: true };
     iota(), arity 1 => Iota;
-    truncate(), arity 2 => Truncate;
+    truncate(), arity 2 => Truncate(Kind::Array);
+    first_rows(), arity 2 => Truncate(Kind::Dense);
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -114,7 +124,7 @@ impl Operation for Iota {
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Truncate;
+struct Truncate(Kind);
 
 impl Operation for Truncate {
     fn is_light(&self) -> bool {
@@ -122,7 +132,7 @@ impl Operation for Truncate {
     }
 
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
-        inputs[0].expect_array()?;
+        inputs[0].expect(self.0, inputs[0].dtype)?;
         inputs[1].expect(Kind::Scalar, DType::U32)?;
         Ok(smallvec![inputs[0]])
     }
@@ -140,8 +150,7 @@ impl Operation for Truncate {
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        let array = node.column(0);
-        let len = array.len().min(node.column(1).as_slice::<u32>()[0] as usize);
-        node.results([array.resized(len)])
+        let len = node.inputs[0].len().min(node.column(1).as_slice::<u32>()[0] as usize);
+        Ok(smallvec![node.inputs[0].resized_to(node.output_specs[0].with_capacity(len))])
     }
 }

@@ -5,6 +5,7 @@
 
 use super::Axis;
 use crate::data::{DType, Kind, Value};
+use crate::graph::require_equal;
 use crate::ops::support::common_capacity;
 use crate::ops::support::prelude::*;
 
@@ -18,6 +19,18 @@ pub(crate) enum Extent {
     Lines(Axis),
     /// Of the product of a matrix and a vector, which must have an element for each column. Any third operand is ignored.
     Product,
+    /// Of the product of two dense matrices, whose inner sizes must be equal.
+    Matrices { transposed: [bool; 2] },
+}
+
+/// The rows and the columns of a dense matrix, after any transposing.
+fn sides<N>([rows, cols]: [N; 2], is_transposed: bool) -> [N; 2] {
+    if is_transposed { [cols, rows] } else { [rows, cols] }
+}
+
+/// The same for both factors of a product, where `of` measures the one at a port.
+fn factor_sides<N>(transposed: [bool; 2], of: impl Fn(usize) -> [N; 2]) -> [[N; 2]; 2] {
+    [0, 1].map(|port| sides(of(port), transposed[port]))
 }
 
 impl Operation for Extent {
@@ -34,6 +47,10 @@ impl Operation for Extent {
             (Self::Lines(Axis::Rows), _) => array(first.capacity),
             (Self::Lines(Axis::Cols), _) => array(first.row_len()),
             (Self::Product, _) => array(first.shape[0] as usize),
+            (&Self::Matrices { transposed }, _) => {
+                let [a, b] = factor_sides(transposed, |port| [inputs[port].capacity as u32, inputs[port].shape[0]]);
+                Spec::dense(DType::U8, &[a[0], b[1]])?
+            }
             (Self::Common(_), _) if first.kind == Kind::Array => array(common_capacity(inputs)),
             (Self::Common(_), Some(other)) => return Err(Cause::ShapeMismatch(first.dimensions(), other.dimensions())),
             (Self::Common(_), None) => first.with_capacity(common_capacity(inputs)),
@@ -45,6 +62,13 @@ impl Operation for Extent {
         match self {
             Self::Fitted(Axis::Cols) => node.require_length(&inputs[1], first.spec.row_len()),
             Self::Product => node.require_length(&inputs[1], first.spec.shape[1] as usize),
+            &Self::Matrices { transposed } => {
+                let measure = |port: usize| [inputs[port].len, Length::Known(inputs[port].spec.row_len())];
+                let [a, b] = factor_sides(transposed, measure);
+                node.require_equal(a[1], b[0]);
+                node.require_equal(b[1], Length::Known(node.output_specs[0].row_len()));
+                return node.without_elements(a[0]);
+            }
             _ => _ = node.common_length(inputs),
         }
         let len = match self {
@@ -53,7 +77,7 @@ impl Operation for Extent {
                 inputs.iter().map(|input| input.len).find(|len| len.known().is_some()).unwrap_or(first.len)
             }
             Self::Fitted(_) | Self::Lines(Axis::Rows) => first.len,
-            Self::Lines(Axis::Cols) | Self::Product => Length::Known(node.output_specs[0].capacity),
+            _ => Length::Known(node.output_specs[0].capacity),
         };
         node.without_elements(len);
     }
@@ -67,6 +91,12 @@ impl Operation for Extent {
         match self {
             Self::Fitted(Axis::Cols) => node.require_length(1, spec.row_len())?,
             Self::Product => node.require_length(1, first.spec().shape[1] as usize)?,
+            &Self::Matrices { transposed } => {
+                let [a, b] =
+                    factor_sides(transposed, |port| [node.inputs[port].len(), node.input_specs[port].row_len()]);
+                require_equal(a[1], b[0]).and(require_equal(b[1], spec.row_len()))?;
+                return Ok(smallvec![Value::without_elements(spec.with_capacity(a[0]))]);
+            }
             _ => _ = node.common_length(0..node.inputs.len())?,
         }
         let len = if matches!(self, Self::Lines(Axis::Cols) | Self::Product) { spec.capacity } else { first.len() };

@@ -17,7 +17,7 @@ mod types;
 pub(crate) use expr::HasTree;
 pub use expr::{Expr, IntoExpr};
 pub(crate) use extent::Extent;
-pub(crate) use formula::{Binding, Draft, Formula, Function, Inline};
+pub(crate) use formula::{Binding, Draft, Epilogue, Formula, Function, Inline, Spread};
 pub use operands::State;
 pub(crate) use operands::{FromParts, IntoTrees, Nested, for_each_tuple};
 pub use reductions::Lines;

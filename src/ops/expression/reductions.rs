@@ -94,12 +94,12 @@ macro_rules! by_line {
         impl<T: Element> $receiver<Dense<T>> {
             /// For a reduction of each row, as in `m.by_row().sum()`.
             pub fn by_row(&self) -> Lines<Dense<T>> {
-                Lines(Reduced { elements: self.tree(), each: Some(Axis::Rows) }, PhantomData)
+                Lines(Reduced::lines(self.tree(), Axis::Rows), PhantomData)
             }
 
             /// For a reduction of each column: of the elements at one place in every row.
             pub fn by_col(&self) -> Lines<Dense<T>> {
-                Lines(Reduced { elements: self.tree(), each: Some(Axis::Cols) }, PhantomData)
+                Lines(Reduced::lines(self.tree(), Axis::Cols), PhantomData)
             }
         }
     )*};
@@ -131,6 +131,10 @@ impl Reduced {
         Self { elements, each: None }
     }
 
+    pub fn lines(elements: Tree, axis: Axis) -> Self {
+        Self { elements, each: Some(axis) }
+    }
+
     fn map(&self, change: impl FnOnce(&Tree) -> Tree) -> Self {
         Self { elements: change(&self.elements), each: self.each }
     }
@@ -151,7 +155,7 @@ impl Reduced {
         self.total(if dtype.is_float() { Total::Sum } else { Total::IntegerSum }, None).converted(dtype)
     }
 
-    fn dot(&self, other: &Tree) -> Tree {
+    pub fn dot(&self, other: &Tree) -> Tree {
         if !other.dtype.is_float() {
             return self.map(|elements| elements.with(Function::Mul, other)).sum();
         }

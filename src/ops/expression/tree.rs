@@ -409,7 +409,7 @@ impl Tree {
         if let What::PerLine(axis) = self.what { self.waiting_array().spread_over(dense, axis) } else { self.clone() }
     }
 
-    pub(super) fn per_line(&self, axis: Axis) -> Self {
+    pub fn per_line(&self, axis: Axis) -> Self {
         Self::new(What::PerLine(axis), Kind::Dense, self.dtype, [self.clone()])
     }
 

@@ -37,4 +37,4 @@ pub(crate) use select::filter::Filter;
 pub use select::lines::Selection;
 pub(crate) use select::renumber::WithColumns;
 pub(crate) use select::sample::Draw;
-pub use triangular::{Diagonal, LevelGroups, Triangle};
+pub use triangular::{Diagonal, LevelGroups, ZeroPivots};

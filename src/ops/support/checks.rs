@@ -81,6 +81,13 @@ impl Spec {
         self.require(matches!(self.dtype, DType::F32 | DType::F64), "values of f32 or f64")
     }
 
+    /// A `Dense` of two dimensions, whose type must be `f32` or `f64`.
+    pub(crate) fn expect_dense_matrix(&self, dtype: DType) -> Result<(), Cause> {
+        self.expect(Kind::Dense, dtype).and(self.expect_real_values())?;
+        let not_flat = || Cause::Invalid(format!("a dense matrix has two dimensions, not {}", self.dimensions()));
+        (self.shape.len() == 1).then_some(()).ok_or_else(not_flat)
+    }
+
     pub(crate) fn expect_ordered_values(&self) -> Result<(), Cause> {
         self.require(!self.dtype.is_complex(), "values that have an order")
     }

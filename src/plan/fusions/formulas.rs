@@ -13,7 +13,8 @@ use smallvec::SmallVec;
 use super::products;
 use crate::data::{DType, Kind};
 use crate::error::Result;
-use crate::ops::{Axis, Binding, Draft, Extent, Formula};
+use crate::graph::Operation;
+use crate::ops::{Axis, Binding, Draft, Extent, Formula, FusedGemm, Gemm};
 use crate::plan::flat::{FlatGraph, Wire};
 use crate::plan::rewrite::mark_live;
 
@@ -51,6 +52,8 @@ struct Joiner<'a> {
     latest: Vec<usize>,
     /// For each `Extent::Lines` that is kept: the dense array's extent node, the axis, and its own node.
     lines: Vec<(usize, Axis, usize)>,
+    /// The formulas whose elements go only into a reduction of lines, with its axis.
+    reduced_along: FxHashMap<usize, Axis>,
 }
 
 /// Returns the nodes that are left, in the order of their failures. `is_pass` says that the graph is a loop's body.
@@ -69,13 +72,17 @@ pub(in crate::plan) fn join_formulas(flat: &mut FlatGraph, is_pass: bool) -> Res
     }
     let (order, open, replaced, extent_of, lines) = Default::default();
     let (classes, latest) = (UnionFind::new(count), Vec::from_iter(0..count));
-    let mut joiner = Joiner { flat, order, open, readers, replaced, extent_of, classes, latest, lines };
+    let reduced_along = reduced_along(flat, &nodes, &readers);
+    let mut joiner = Joiner { flat, order, open, readers, replaced, extent_of, classes, latest, lines, reduced_along };
     for (place, node) in nodes.into_iter().enumerate() {
         if joiner.flat.node_as::<Formula>(node).is_some() {
             joiner.take_formula(place, node)?;
         } else if let Some((&extent, _)) = joiner.flat.node_as::<Extent>(node) {
             joiner.take_extent(node, extent)?;
         } else {
+            if let Some((_, &[extent, ..])) = joiner.flat.node_as::<Gemm>(node) {
+                joiner.extent_of.insert(Wire { node, port: 0 }, joiner.extent_of[&extent]);
+            }
             joiner.place(node)?;
         }
     }
@@ -90,6 +97,17 @@ pub(in crate::plan) fn join_formulas(flat: &mut FlatGraph, is_pass: bool) -> Res
         output.wire = *joiner.replaced.get(&output.wire).unwrap_or(&output.wire);
     }
     Ok(joiner.order)
+}
+
+fn reduced_along(flat: &FlatGraph, nodes: &[usize], readers: &FxHashMap<Wire, usize>) -> FxHashMap<usize, Axis> {
+    let mut axes = FxHashMap::default();
+    for &node in nodes.iter().rev() {
+        let Some((formula, operands)) = flat.node_as::<Formula>(node) else { continue };
+        let Some(axis) = formula.lines().or(axes.get(&node).copied()) else { continue };
+        let own = operands.iter().filter(|&&wire| flat.spec(wire).kind == Kind::Dense && readers[&wire] == 1);
+        axes.extend(own.map(|wire| (wire.node, axis)));
+    }
+    axes
 }
 
 impl Joiner<'_> {
@@ -134,7 +152,7 @@ impl Joiner<'_> {
                 self.extent_of.extend(arrays.into_iter().map(|wire| (wire, node)));
             }
             Extent::Lines(axis) => self.lines.extend(known[0].map(|dense| (dense.node, axis, node))),
-            Extent::Fitted(_) | Extent::Product => {}
+            Extent::Fitted(_) | Extent::Product | Extent::Matrices { .. } => {}
         }
         self.extent_of.insert(own, node);
         self.place(node)
@@ -149,7 +167,7 @@ impl Joiner<'_> {
                 let is_same = |&&(dense, other, _): &&_| other == axis && self.classes.equiv(dense, first.node);
                 self.stand_in(Wire { node: self.lines.iter().find(is_same)?.2, port: 0 })
             }
-            Extent::Fitted(_) | Extent::Product => None,
+            Extent::Fitted(_) | Extent::Product | Extent::Matrices { .. } => None,
         }
     }
 
@@ -173,7 +191,10 @@ impl Joiner<'_> {
                 continue;
             }
             let alone = [(place, node)];
-            if let Some(group) = self.joined(&other.members, joined.as_ref().map_or(&alone, |group| &group.members)) {
+            let members = joined.as_ref().map_or(&alone[..], |group| &group.members);
+            // Its reader could not follow it into a group that reduces the other lines, so its elements would be stored.
+            let crosses = other.formula.lines().zip(self.reduced_along.get(&node)).is_some_and(|(a, &b)| a != b);
+            if let Some(group) = (!crosses).then(|| self.joined(&other.members, members)).flatten() {
                 joined = Some(group);
                 self.open.remove(index);
             } else if must_come_first {
@@ -270,6 +291,27 @@ impl Joiner<'_> {
         Some(Group { members, formula, operands, results })
     }
 
+    /// Makes a group the epilogue of a dense product that nothing else reads, if it can be one. The product cannot fail, so
+    /// it can give up its own place in the order. Returns the op for both, and its operands.
+    fn take_in_product(
+        &mut self,
+        members: &[(usize, usize)],
+        formula: &Arc<Formula>,
+        operands: &[Wire],
+    ) -> Option<(Arc<dyn Operation>, Vec<Wire>)> {
+        let (port, fused) = operands.iter().enumerate().rev().find_map(|(port, wire)| {
+            let (&gemm, _) = self.flat.node_as::<Gemm>(wire.node)?;
+            let reads = members.iter().flat_map(|&(_, member)| self.formula(member).1).filter(|&read| read == wire);
+            (reads.count() == self.readers[wire]).then_some(())?;
+            Some((port, FusedGemm::new(gemm, formula, port)?))
+        })?;
+        let product = operands[port].node;
+        self.order.retain(|&node| node != product);
+        let of_product = &self.flat.nodes[product].operands;
+        let operands = [of_product, &operands[..port], &of_product[..1], &operands[port + 1..]].concat();
+        Some((Arc::new(fused), operands))
+    }
+
     fn close_if(&mut self, is_due: impl Fn(&Group) -> bool) -> Result<()> {
         while let Some(index) = self.open.iter().position(&is_due) {
             self.close(index)?;
@@ -285,7 +327,9 @@ impl Joiner<'_> {
         let mut nodes = members.iter().map(|&(_, node)| node);
         let answering = nodes.clone().find(|&node| self.formula(node).0.has_checks()).or_else(|| nodes.next());
         let origin = self.flat.nodes[answering.expect("a group has a member")].origin.clone();
-        let node = self.flat.add(origin, Arc::new(formula), operands)?;
+        let formula = Arc::new(formula);
+        let (operation, operands) = self.take_in_product(&members, &formula, &operands).unwrap_or((formula, operands));
+        let node = self.flat.add(origin, operation, operands)?;
         self.replaced.extend(results.into_iter().zip(self.flat.results_of(node)));
         self.order.push(node);
         Ok(())

@@ -4,6 +4,7 @@ mod check;
 mod cpu;
 mod draft;
 mod element;
+mod epilogue;
 mod function;
 mod gpu;
 mod inline;
@@ -16,6 +17,7 @@ use std::sync::{Arc, OnceLock};
 
 pub(crate) use self::check::Check;
 pub(crate) use self::draft::{Binding, Draft};
+pub(crate) use self::epilogue::{Epilogue, Spread};
 pub(crate) use self::function::Function;
 pub(crate) use self::inline::{Inline, InlineTerm};
 use self::term::{Phase, Term};

@@ -1,8 +1,8 @@
 //! The level of each row.
 
-use super::{HostTriangle, Triangle, order_of};
+use super::{HostTriangle, order_of};
 use crate::abi;
-use crate::data::{Array, DType, Kind, Sparse};
+use crate::data::{Array, DType, Kind, Sparse, Triangle};
 use crate::kernels::{self, DeviceTriangle, LevelsArgs};
 use crate::ops::sparse::formats::convert::Convert;
 use crate::ops::support::prelude::*;

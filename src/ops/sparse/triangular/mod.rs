@@ -1,28 +1,22 @@
-//! Level scheduling of a triangle, and the solve that uses it.
+//! Level scheduling of a triangle, and the solve and the incomplete factors that use it.
 
+mod factor;
 mod groups;
 mod levels;
+mod order;
 mod solve;
 
 use std::ops::Range;
 
+pub use factor::ZeroPivots;
 pub use groups::LevelGroups;
 pub use solve::Diagonal;
 
 use crate::abi;
-use crate::data::{Spec, Value};
+use crate::data::{Spec, Triangle, Value};
 use crate::error::Cause;
 use crate::kernels::{self, DeviceTriangle, LongRows, LongRowsArgs};
 use crate::launch::{DeviceValue, Grid, Lowering, Pointer};
-
-/// One side of a matrix's diagonal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Triangle {
-    /// The entries whose column is less than their row.
-    Lower,
-    /// The entries whose column is greater than their row.
-    Upper,
-}
 
 /// Checks for a square matrix, and gives its number of rows.
 fn order_of(matrix: &Spec) -> Result<usize, Cause> {

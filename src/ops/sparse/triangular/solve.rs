@@ -1,11 +1,12 @@
 //! Forward and back substitution.
 
-use super::{HostTriangle, Triangle, order_of};
+use super::order::{find_positions, positions_in};
+use super::{HostTriangle, order_of};
 use crate::abi;
-use crate::data::{Array, Column, DType, Kind, Real, Sparse};
+use crate::data::{Array, Column, DType, Kind, Real, Side, Sparse, Triangle};
 use crate::error::{Fault, Rule};
 use crate::graph::{Agree, Cut, Fit};
-use crate::kernels::{self, DeviceTriangle, InvertArgs, SolveArgs, by_type};
+use crate::kernels::{DeviceTriangle, SolveArgs, by_type};
 use crate::ops::expression::{Axis, Function, IntoExpr, Size, Tree};
 use crate::ops::support::check_each;
 use crate::ops::support::prelude::*;
@@ -23,62 +24,51 @@ impl Graph {
     /// The `x` for which one triangle of a square matrix, with its diagonal, times `x` is `b`. Any format but
     /// [`Csr`](crate::Csr) is first [converted](Self::to_csr).
     ///
-    /// `order` is the analysis: every row once, each after those that it depends on. The fastest is the `rows` of
-    /// [`group_by_level`](Self::group_by_level), which can be kept for any matrix of the same pattern. Each run checks
-    /// it, and every valid order gives the same bits: a row's products are subtracted in `f64`, outermost first.
+    /// With [`Lower`](crate::Lower) or [`Upper`](crate::Upper), `order` is that triangle's
+    /// [analysis](Self::analyse_triangle), which can be kept for any matrix of the same pattern.
     ///
     /// ```
-    /// # use sparsedag::{Array, Bound, Csr, Diagonal, Executor, Graph, Triangle};
+    /// # use sparsedag::{Array, Csr, Diagonal, Executor, Lower};
     /// # #[tokio::main] async fn main() -> sparsedag::Result<()> {
     /// let executor = Executor::new()?;
     /// let l = Csr::new((2, 2), vec![0, 1, 3], vec![0, 0, 1], vec![2.0, 1.0, 4.0])?;
+    /// let analysis = executor.call(&l, |graph, l| graph.analyse_triangle(l, Lower)).await?;
     ///
-    /// let mut analysis = Graph::new();
-    /// let pattern = analysis.input::<Csr<f64>>("L", l.bound());
-    /// let levels = analysis.levels(pattern, Triangle::Lower)?;
-    /// let groups = analysis.group_by_level(levels)?;
-    /// let rows = analysis.output("rows", groups.rows)?;
-    /// let rows = executor.compile(&analysis).await?.run().bind(pattern, &l).await?.get(rows)?;
-    ///
-    /// let mut solve = Graph::new();
-    /// let matrix = solve.input::<Csr<f64>>("L", l.bound());
-    /// let (order, b) = (solve.input("order", Bound::array(2)), solve.input("b", Bound::array(2)));
-    /// let x = solve.solve_triangular(matrix, order, b, Triangle::Lower, Diagonal::Stored)?;
-    /// let x = solve.output("x", x)?;
-    /// let plan = executor.compile(&solve).await?;
-    ///
-    /// let run = plan.run().bind(matrix, &l).bind(order, &rows).bind(b, &Array::new(vec![2.0, 9.0])?);
-    /// assert_eq!(run.to_host().await?.host(x)?.as_slice(), [1.0, 2.0]);
+    /// let x = executor.call((&l, &analysis, &Array::new(vec![2.0, 9.0])?), |graph, (l, analysis, b)| {
+    ///     graph.solve_triangular(l, analysis, b, Lower, Diagonal::Stored)
+    /// });
+    /// assert_eq!(x.await?.to_host().await?.as_slice(), [1.0, 2.0]);
     /// # Ok(()) }
     /// ```
-    pub fn solve_triangular<T: Real>(
+    ///
+    /// The other triangle's analysis does not compile, and nor does an array of levels.
+    ///
+    /// ```compile_fail,E0271
+    /// # use sparsedag::{Array, Csr, Diagonal, Graph, Lower, Node, Result, Upper};
+    /// fn solve(graph: &mut Graph, a: Node<Csr<f64>>, b: Node<Array<f64>>) -> Result<Node<Array<f64>>> {
+    ///     let analysis = graph.analyse_triangle(a, Lower)?;
+    ///     graph.solve_triangular(a, analysis, b, Upper, Diagonal::Stored)
+    /// }
+    /// ```
+    ///
+    /// With a [`Triangle`], `order` is an array of your own: every row once, each after those that it depends on. Each run
+    /// checks either kind, and every valid order gives the same bits: a row's products are subtracted in `f64`, outermost
+    /// first.
+    pub fn solve_triangular<T: Real, S: Side>(
         &mut self,
         matrix: impl Source<Data: Sparse<Element = T>>,
-        order: impl IntoExpr<Data = Array<u32>>,
+        order: impl IntoExpr<Data = S::Order>,
         b: impl IntoExpr<Data = Array<T>>,
-        triangle: Triangle,
+        side: S,
         diagonal: Diagonal,
     ) -> Result<Node<Array<T>>> {
-        self.apply(Op::solve_triangular(triangle, diagonal), (matrix, order, b))
+        self.apply(Op::solve_triangular(side.into(), diagonal), (matrix, order, b))
     }
 }
 
 declare_ops! {
     solve_triangular(triangle: Triangle, diagonal: Diagonal), arity 3 =>
         Decomposition::of(Solve { triangle, diagonal }, Solve::add_steps);
-}
-
-/// The position of each row in `order`, which must be a permutation.
-fn positions_in(order: &[u32]) -> Result<Vec<u32>, Cause> {
-    let mut positions = vec![u32::MAX; order.len()];
-    for (position, &row) in order.iter().enumerate() {
-        let outside = || Fault::OutOfRange.with(position, Rule::Row.broken_by(row, order.len()));
-        let place = positions.get_mut(row as usize).ok_or_else(outside)?;
-        if std::mem::replace(place, position as u32) != u32::MAX {
-            return Err(Fault::RepeatedRow.at(position));
-        }
-    }
-    Ok(positions)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -170,7 +160,7 @@ impl Operation for Solve {
         let solved = node.scratch(bytes);
         let (order, positions) = (order.values(), solved.plus(rows * dtype.size()));
         node.fill_words(solved, bytes / size_of::<u32>(), u32::MAX);
-        node.launch(kernels::INVERT_ORDER, node.map_grid(rows), InvertArgs { order, positions, rows: triangle.rows });
+        find_positions(node, order, positions, triangle.rows);
 
         let (x, ticket) = (node.allocate(Length::Known(rows)).values(), node.counters(1));
         let (values, b, unit_diagonal) = (matrix.values(), b.values(), self.diagonal == Diagonal::Unit);

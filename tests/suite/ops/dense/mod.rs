@@ -3,7 +3,10 @@
 mod cast;
 mod gather;
 mod host_outputs;
+mod products;
 mod reshape;
+mod rows;
 mod scatter_rows;
+mod solve;
 mod transfers;
 mod values;

@@ -9,9 +9,9 @@ use super::totals::Running;
 use super::writer::{At, Start, Writer};
 use crate::codegen::{Register, Type};
 use crate::ops::expression::Axis;
-use crate::ops::expression::formula::Phase;
 use crate::ops::expression::formula::order::chunk_len;
 use crate::ops::expression::formula::term::{Emitted, TotalTerm};
+use crate::ops::expression::formula::{Formula, Phase, Work};
 
 pub(super) fn write(writer: &Writer<'_>, axis: Axis) {
     let Start { step, shape, scalars } = writer.start();
@@ -38,6 +38,17 @@ fn write_stages<'a>(writer: &Writer<'a>, chunk: &Chunk<'_, 'a>, mut emitted: Emi
             writer.deliver(emitted.clone(), &of_lines, At::index(chunk.line))
         });
     });
+}
+
+/// Whether a term is the value of a `per_row` or a `per_col`.
+fn is_paired(formula: &Formula, term: usize) -> bool {
+    let is_coordinate = |term: usize| matches!(formula.terms[term].work, Work::Coordinate(_));
+    matches!(formula.terms[term].work, Work::LookUp(_, [index, _]) if is_coordinate(index))
+}
+
+/// The loads that a thread has in flight. A product with a vector does little but load, so it gains by more.
+fn most_loads(formula: &Formula) -> usize {
+    if (0..formula.terms.len()).any(|term| is_paired(formula, term)) { 16 } else { 8 }
 }
 
 /// The chunk that this thread works on. Its members are elements, or at a later level the totals of chunks.
@@ -68,11 +79,8 @@ impl<'w, 'a> Chunk<'w, 'a> {
         let (members, chunks) = (after_levels(level).unless(level.eq(0), elements), after_levels(level + 1));
         let lanes = writer.literal(1) << lane_bits;
         let (group, lane) = (writer.thread() >> lane_bits, writer.thread() & (lanes - 1));
-        // Neighbouring groups read neighbouring memory.
-        let (line, number) = match axis {
-            Axis::Rows => (group / chunks, group % chunks),
-            Axis::Cols => (group % lines.max(1), group / lines.max(1)),
-        };
+        // Neighbouring groups take the same chunk of neighbouring lines, so they share what is paired with those lines.
+        let (line, number) = (group % lines.max(1), group / lines.max(1));
         let exists = line.lt(lines) & number.lt(chunks);
         Self { writer, axis, lines, members, chunks, line, number, exists, lanes, lane, leads: exists & lane.eq(0) }
     }
@@ -102,19 +110,26 @@ impl<'w, 'a> Chunk<'w, 'a> {
 
     /// Gives `take` each of this thread's elements, with the arrays that these terms need loaded.
     fn each_element(&self, emitted: &Emitted<'a>, wanted: &[usize], take: impl Fn(Emitted<'a>, At<'a>)) {
-        const MOST_LOADS: usize = 8;
         const MOST_WEIGHT: usize = 800;
         let (writer, mut of_line) = (self.writer, emitted.clone());
         writer.ptx.when(self.exists, || {
             writer.emit_invariants(&mut of_line, wanted, self.line);
             let arrays = writer.arrays_for(&of_line, wanted);
-            let weight = writer.formula.weight_of(of_line.missing(wanted));
+            let missing = of_line.missing(wanted);
+            // These are loaded with the arrays, or each would wait for the one before.
+            let paired = Vec::from_iter(missing.iter().copied().filter(|&term| is_paired(writer.formula, term)));
+            let weight = writer.formula.weight_of(missing);
             let load = |exists, at: At<'a>| {
                 let mut element = of_line.clone();
                 arrays.iter().for_each(|&(term, array)| element.set_loaded(term, array.load_if(exists, at.index)));
+                writer.emit(&mut element, &paired, at);
                 element
             };
-            self.walk((MOST_LOADS / arrays.len().max(1)).min(MOST_WEIGHT / weight.max(1)).max(1), load, take);
+            self.walk(
+                (most_loads(writer.formula) / arrays.len().max(1)).min(MOST_WEIGHT / weight.max(1)).max(1),
+                load,
+                take,
+            );
         });
     }
 
@@ -130,7 +145,11 @@ impl<'w, 'a> Chunk<'w, 'a> {
         ptx.either(
             writer.number(Slot::Level).eq(0),
             || self.each_element(emitted, &wanted, add_element),
-            || self.walk((8 / totals.len()).max(1), load_totals, |words, _| running.add(&words)),
+            || {
+                self.walk((most_loads(writer.formula) / totals.len()).max(1), load_totals, |words, _| {
+                    running.add(&words)
+                })
+            },
         );
         let lane_bits = writer.number(Slot::LaneBits);
         ptx.for_each([writer.literal(0), lane_bits, writer.literal(1)], |bit| {

@@ -1,5 +1,7 @@
 //! Levels, grouping by level, and the triangular solve.
 
+mod factors;
+
 use std::collections::BTreeSet;
 
 use rand::Rng;
