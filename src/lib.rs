@@ -36,7 +36,7 @@
 //! | [`Bound`] | The largest data that an input accepts. Time and memory follow each run's actual sizes |
 //! | [`Executor`] | One device, its limits, and ops in one call: [`Executor::add`], or any by [`Executor::call`] |
 //! | [`Variable`], [`LiveMatrix`] | State that stays on the device, which runs read and update in the order of their submission |
-//! | [`algorithms`] | PageRank, searches, components, triangles and conjugate gradients, as nodes for your graph |
+//! | [`algorithms`] | PageRank, searches, components, triangles, and linear solvers with preconditioners, as nodes for your graph |
 //! | [`io`] | Matrix Market files, edge lists, and SciPy's and NumPy's files |
 //! | [`custom`] | Your own kernels, as ops |
 //! | [`manual`] | The README, and a page on each topic |
@@ -94,6 +94,9 @@ mod pages {
 
     #[doc = include_str!("../docs/ops.md")]
     struct Ops;
+
+    #[doc = include_str!("../docs/solvers.md")]
+    struct Solvers;
 
     #[doc = include_str!("../docs/variables.md")]
     struct Variables;

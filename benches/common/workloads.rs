@@ -182,6 +182,16 @@ impl Grid {
         Self { order, matrix, x: draw(Draw::Vector, order as usize, |rng| f64::from(rng.random_range(1..=16))) }
     }
 
+    /// The same cube with −1.3 before the diagonal and −0.7 after it, as convection gives.
+    pub fn in_a_wind(side: u32) -> Self {
+        let mut grid = Self::new(side);
+        let Triplets { rows, cols, values } = &mut grid.matrix;
+        for ((row, col), value) in rows.iter().zip(cols.iter()).zip(values).filter(|((row, col), _)| row != col) {
+            *value = if col < row { -1.3 } else { -0.7 };
+        }
+        grid
+    }
+
     /// The lower triangle, diagonal included.
     pub fn lower(&self) -> Triplets<f64> {
         let Triplets { rows, cols, .. } = &self.matrix;

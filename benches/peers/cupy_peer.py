@@ -1,12 +1,14 @@
 """CuPy on CSR matrices with 32-bit indices that it knows to be sorted."""
 
 import contextlib
+import inspect
 from functools import partial
 
 import cupy
 import numpy as np
 from cupyx import cusparse
 from cupyx.scipy import sparse
+from cupyx.scipy.sparse import linalg
 
 from harness import Array, Case, Trial, Workload, require, serve
 
@@ -83,6 +85,37 @@ def solve(name: str, folder: str) -> Trial[Array]:
     )
 
 
+def gmres(folder: str) -> Trial[Array]:
+    matrix = csr(Workload(folder), "matrix")
+    b = cupy.ones(matrix.shape[0])
+    # CuPy 14 renamed this setting.
+    tolerance = "rtol" if "rtol" in inspect.signature(linalg.gmres).parameters else "tol"
+    return (
+        lambda: linalg.gmres(matrix, b, restart=30, **{tolerance: 1e-8})[0],
+        lambda x: require(cupy.linalg.norm(b - matrix @ x) <= 1.001e-8 * cupy.linalg.norm(b), "wrong solution"),
+    )
+
+
+def ilu0(folder: str) -> Trial[Array]:
+    """Call cuSPARSE's csrilu02, which analyses the lower triangle and factors in place."""
+    matrix = csr(Workload(folder), "matrix")
+    factors, x = matrix.copy(), cupy.ones(matrix.shape[0])
+
+    def work() -> Array:
+        cupy.copyto(factors.data, matrix.data)
+        cusparse.csrilu02(factors)
+        return factors
+
+    def verify(found: Array) -> None:
+        # In the wind, each neighbour before a row takes 1.3 * 0.7 over its own pivot from that row's.
+        rows = cupy.searchsorted(matrix.indptr, cupy.arange(matrix.nnz), side="right") - 1
+        before = sparse.csr_matrix(((matrix.indices < rows) * 1.3 * 0.7, matrix.indices, matrix.indptr), matrix.shape)
+        pivots = found.data[matrix.indices == rows]
+        require(cupy.allclose(pivots, 6 - before @ (x / pivots), rtol=1e-12, atol=0), "wrong pivots")
+
+    return work, verify
+
+
 def select(folder: str, *, induced: bool) -> Trial[Array]:
     workload = Workload(folder)
     matrix, vertices = csr(workload.beside("rmat20"), "matrix"), upload(workload.array("vertices"))
@@ -156,6 +189,8 @@ if __name__ == "__main__":
         "row-sums": row_sums,
         "solve": partial(solve, "lower"),
         "solve-whole": partial(solve, "matrix"),
+        "gmres": gmres,
+        "ilu0": ilu0,
         "rows": partial(select, induced=False),
         "subgraph": partial(select, induced=True),
         "square": square,

@@ -103,6 +103,25 @@ def dense(
     return partial(function, x), lambda found: expect_close(found, function(x.double()), 1e-4)
 
 
+def linear(rows: str, *, relu: bool) -> Trial[Tensor]:
+    """Multiply by 256 x 256 weights in true f32, which is PyTorch's default."""
+    x, weights = torch.rand(int(rows), 256, device=DEVICE), torch.rand(256, 256, device=DEVICE)
+    bias, out = torch.rand(256, device=DEVICE) - 64, torch.empty_like(x)
+    exact = x.double() @ weights.double()
+    if relu:
+        fused = partial(torch._addmm_activation, bias, x, weights, out=out)
+        return fused, lambda found: expect_close(found, (exact + bias).relu(), 1e-4)
+    return partial(torch.mm, x, weights, out=out), lambda found: expect_close(found, exact, 1e-5)
+
+
+def basis(elements: str, *, transposed: bool) -> Trial[Tensor]:
+    rows = torch.rand(30, int(elements) // 30, device=DEVICE, dtype=torch.float64)
+    matrix = rows.t() if transposed else rows
+    x = torch.rand(matrix.shape[1], device=DEVICE, dtype=torch.float64)
+    product = partial(torch.mv, matrix, x, out=x.new_empty(matrix.shape[0]))
+    return product, lambda found: expect_close(found, (matrix * x).sum(1), 1e-12)
+
+
 CASES: dict[str, Case] = {
     "exp": partial(dense, torch.exp),
     "tanh": partial(dense, torch.tanh),
@@ -114,6 +133,10 @@ CASES: dict[str, Case] = {
     "unit-rows": partial(dense, lambda m: m / m.norm(dim=1, keepdim=True), cols=96),
     "softmax-rows": partial(dense, lambda m: m.softmax(1), cols=96),
     "row-norms": partial(dense, lambda m: m.norm(dim=1), cols=1_000_000, dtype=torch.float64),
+    "linear": partial(linear, relu=False),
+    "linear-relu": partial(linear, relu=True),
+    "basis-times-vector": partial(basis, transposed=False),
+    "vector-times-basis": partial(basis, transposed=True),
     "expression": expression,
     "dot": dot,
     "cg-step": partial(conjugate_gradient_step, capture=False),

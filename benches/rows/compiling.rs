@@ -6,7 +6,7 @@ use std::time::Instant;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
-use sparsedag::algorithms::{ConjugateGradient, conjugate_gradient};
+use sparsedag::algorithms::{SolverSettings, conjugate_gradient};
 use sparsedag::{Array, Bound, Coo, Csr, Graph, MAX_NODES, Node};
 
 use crate::session::{Session, Timing, time};
@@ -28,7 +28,7 @@ async fn solver(session: &mut Session) {
     let (order, mut graph) = (32 * 32 * 32, Graph::new());
     let a = graph.input::<Csr<f64>>("a", Bound::new((order, order), 7 * order as usize));
     let b = graph.input::<Array<f64>>("b", Bound::array(order as usize));
-    let solved = conjugate_gradient(&mut graph, a, b, ConjugateGradient::new().tolerance(1e-8)).unwrap();
+    let solved = conjugate_gradient(&mut graph, a, b, SolverSettings::new().tolerance(1e-8)).unwrap();
     graph.output("state", solved.state).unwrap();
     graph.host_output("passes", solved.passes).unwrap();
     graph.host_output("converged", solved.converged).unwrap();

@@ -11,6 +11,7 @@ mod compiling;
 mod compressed;
 mod cpu;
 mod dense;
+mod dense_products;
 mod fairness;
 mod files;
 mod fused;
@@ -47,6 +48,7 @@ async fn main() {
         solvers::run(&mut session).await;
         cliffs::run(&mut session).await;
         dense::run(&mut session).await;
+        dense_products::run(&mut session).await;
         algebra::run(&mut session).await;
         fused::run(&mut session).await;
         wide::run(&mut session).await;

@@ -3,6 +3,7 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use sparsedag::algorithms::{Operator, Preconditioner};
 use sparsedag::{Array, Bound, Csr, Data, Element, Executor, Graph, Input, Run};
 
 pub struct Resident {
@@ -29,6 +30,13 @@ impl Resident {
 
     pub async fn matrix<T: Element>(&mut self, matrix: &Csr<T>) -> Input<Csr<T>> {
         self.given(matrix, matrix.bound()).await
+    }
+
+    pub fn preconditioner(&mut self, preconditioner: Preconditioner<f64>) -> Operator<f64> {
+        let input = preconditioner.input(&mut self.graph, &format!("input {}", self.bindings.len()));
+        let operator = input.operator();
+        self.bindings.push(Arc::new(move |run| input.bind(run, &preconditioner).unwrap()));
+        operator
     }
 
     /// Compiles it, and gives what starts a run.

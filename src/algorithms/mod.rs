@@ -18,26 +18,39 @@
 //! and says which one it need not convert. They are written with the public API alone, so copy one to change it.
 
 mod components;
-mod conjugate_gradient;
-mod linear_system;
+mod operator;
 mod pagerank;
 mod parents;
+mod preconditioners;
 mod search;
-mod solution;
+mod solvers;
 mod undirected;
 
 pub use components::{connected_components, label_propagation};
-pub use conjugate_gradient::{ConjugateGradient, conjugate_gradient};
+pub use operator::{IntoOperator, Operator};
 pub use pagerank::{LocalPageRank, PageRank, local_pagerank, pagerank, pagerank_of_transpose};
 pub use parents::{breadth_first_parents, shortest_path_parents};
+pub use preconditioners::{Preconditioner, PreconditionerInput, Preconditioning, ic0, ilu0};
 pub use search::{Search, UNREACHED, breadth_first, breadth_first_both_ways, shortest_paths};
-pub use solution::{Solution, Stop};
+pub use solvers::{Solution, SolverSettings, Stop, bicgstab, conjugate_gradient, gmres, lsqr};
 pub use undirected::{core_numbers, count_triangles, local_clustering};
 
-use crate::{Array, Expr, Graph, IntoExpr, Matrix, Node, Repeated, Result, Scalar, Source};
+use crate::{Array, DType, Expr, Graph, IntoExpr, Matrix, Node, Real, Repeated, Result, Scalar, Source};
+
+type Vector<T> = Node<Array<T>>;
 
 /// An array with an element for each vertex, and how the loop that made it ended.
 type Solved<T> = Result<Repeated<Node<Array<T>>>>;
+
+/// A literal for generic code.
+fn number<T: Real>(value: f64) -> Expr<Scalar<T>> {
+    Expr::new(value).round_to::<T>()
+}
+
+/// The gap between 1 and the next number.
+fn epsilon<T: Real>() -> f64 {
+    if T::DTYPE == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON }
+}
 
 /// 0, 1, 2 and so on, one for each vertex. The run fails unless the matrix is square.
 fn vertices<M: Matrix>(graph: &mut Graph, edges: impl Source<Data = M>) -> Result<Node<Array<u32>>> {

@@ -1,14 +1,14 @@
 //! Loops that run on the device until they are done.
 
-use sparsedag::algorithms::{ConjugateGradient, PageRank, conjugate_gradient, pagerank};
+use sparsedag::algorithms::{PageRank, pagerank};
 use sparsedag::{Array, Backend, Bound, Csc, Element, Executor, Node, Pass, Repeated, Run, Scalar};
 
 use super::model::Model;
-use super::{grid128, rmat20};
+use super::rmat20;
 use crate::common::save::Folder;
-use crate::common::workloads::{Grid, System};
+use crate::common::workloads::System;
 use crate::resident::Resident;
-use crate::session::{Session, csr, time};
+use crate::session::{Session, time};
 
 pub async fn run(session: &mut Session) {
     if session.wants("loop-pass") {
@@ -21,17 +21,6 @@ pub async fn run(session: &mut Session) {
     }
     if session.wants("pagerank-rmat20") {
         ranking(session, "pagerank-rmat20", rmat20(session)).await;
-    }
-    for side in [32, 48, 64] {
-        let id = format!("cg-grid{side}");
-        if session.wants(&id) {
-            let grid = Grid::new(side);
-            session.save(&format!("grid{side}"), &grid);
-            solving(session, &id, &grid).await;
-        }
-    }
-    if session.wants("cg-grid128") {
-        solving(session, "cg-grid128", grid128(session)).await;
     }
 }
 
@@ -99,18 +88,4 @@ async fn ranking(session: &mut Session, id: &str, &System { order, ref matrix, .
         assert!(passes.abs_diff(expected_passes) <= 1, "it should take {expected_passes} passes");
     };
     measure(session, id, graph, ranked, check).await;
-}
-
-async fn solving(session: &mut Session, id: &str, grid: &Grid) {
-    let (tolerance, ones) = (1e-8, vec![1.0; grid.order as usize]);
-    let mut graph = Resident::new(&session.executor);
-    let (a, b) = (graph.matrix(&csr(grid.order, &grid.matrix)).await, graph.array(&ones).await);
-    let solved = conjugate_gradient(&mut graph, a, b, ConjugateGradient::new().tolerance(tolerance)).unwrap();
-    let check = |x: &[f64], _| {
-        let product = Model::new(grid.order, &grid.matrix).spmv(x);
-        let residual =
-            (product.iter().map(|product| (1.0 - product).powi(2)).sum::<f64>() / f64::from(grid.order)).sqrt();
-        assert!(residual <= 1.001 * tolerance, "the relative residual is {residual}");
-    };
-    measure(session, id, graph, solved.into(), check).await;
 }

@@ -7,6 +7,7 @@ mod prepared;
 mod products;
 mod searches;
 mod selections;
+mod solves;
 
 use std::sync::LazyLock;
 
@@ -23,6 +24,7 @@ pub async fn run(session: &mut Session) {
     selections::run(session).await;
     products::run(session).await;
     loops::run(session).await;
+    solves::run(session).await;
     searches::run(session).await;
     prepared::run(session).await;
     live::run(session).await;

@@ -3,14 +3,14 @@
 mod prepared;
 mod ranks;
 mod searches;
-mod solvers;
+pub mod solvers;
 mod structure;
 
 use std::collections::BTreeSet;
 
 use rand::Rng;
 use sparsedag::algorithms::{
-    ConjugateGradient, PageRank, UNREACHED, breadth_first, breadth_first_both_ways, conjugate_gradient,
+    PageRank, SolverSettings, UNREACHED, breadth_first, breadth_first_both_ways, conjugate_gradient,
     connected_components, count_triangles, pagerank, shortest_paths,
 };
 use sparsedag::half::f16;
@@ -165,7 +165,7 @@ async fn algorithms_compose_with_other_ops(rig: Rig) {
     let solved = solve(&rig, &diagonal, |graph, a| {
         let unknowns = graph.array(&[2u32, 0]);
         let part = graph.subgraph(a, unknowns)?;
-        conjugate_gradient(graph, part, unknowns.fill(1.), ConjugateGradient::new()).map(Into::into)
+        conjugate_gradient(graph, part, unknowns.fill(1.), SolverSettings::new()).map(Into::into)
     });
     assert_close(&solved.await.unwrap().0, &[0.25, 0.5], 1e-12);
 

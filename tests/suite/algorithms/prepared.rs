@@ -1,7 +1,7 @@
 //! A prepared matrix gives the bits of the plain one, wherever it was made and whatever reads it.
 
 use rand::Rng;
-use sparsedag::algorithms::{ConjugateGradient, PageRank, conjugate_gradient, pagerank, pagerank_of_transpose};
+use sparsedag::algorithms::{PageRank, SolverSettings, conjugate_gradient, pagerank, pagerank_of_transpose};
 use sparsedag::{
     Array, Backend, Bound, Csr, Executor, Expr, Fault, Graph, Host, Input, Matrix, Node, Op, Pass, Prepared, Real,
     Result, Semiring,
@@ -126,7 +126,7 @@ async fn solvers_and_ranks_take_a_prepared_matrix(rig: Rig) {
     let definite = csr((50, 50), &Vec::from_iter(bands));
     for jacobi in [false, true] {
         assert_alike(&rig, &definite, |graph, plain, prepared| {
-            let (b, settings) = (plain.each_row().fill(1.), ConjugateGradient::new().jacobi(jacobi));
+            let (b, settings) = (plain.each_row().fill(1.), SolverSettings::new().jacobi(jacobi));
             Ok([
                 conjugate_gradient(graph, plain, &b, settings.clone())?.state,
                 conjugate_gradient(graph, prepared, &b, settings)?.state,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use sparsedag::algorithms::{ConjugateGradient, conjugate_gradient};
+use sparsedag::algorithms::{SolverSettings, conjugate_gradient};
 use sparsedag::custom::{Capacity, Column, CustomOp, Launcher, Operand};
 use sparsedag::{Array, Backend, Bound, Cause, Csr, Executor, Fault, Graph, Input, Node, Pass, Reduce, Result, Scalar};
 
@@ -24,7 +24,7 @@ type Method = fn(&mut Graph, Input<Csr<f64>>, Input<Array<f64>>) -> Result<Vecto
 const ORDER: u32 = 3001;
 
 fn conjugate_gradients(graph: &mut Graph, a: Input<Csr<f64>>, b: Input<Array<f64>>) -> Result<Vector> {
-    Ok(conjugate_gradient(graph, a, b, ConjugateGradient::new().tolerance(1e-10).jacobi(true))?.state)
+    Ok(conjugate_gradient(graph, a, b, SolverSettings::new().tolerance(1e-10).jacobi(true))?.state)
 }
 
 fn bicgstab(graph: &mut Graph, a: Input<Csr<f64>>, b: Input<Array<f64>>) -> Result<Vector> {

@@ -88,8 +88,12 @@ fn built_in_inputs_match_their_models(backend: &'static str) {
         "graph_analytics cores",
         "graph_analytics labels --iterations 3",
         "graph_analytics clustering",
-        "conjugate_gradient",
-        "conjugate_gradient --jacobi",
+        "solve",
+        "solve --preconditioner jacobi",
+        "solve --preconditioner ic0",
+        "solve --preconditioner amg",
+        "solve --method bicgstab",
+        "solve --method gmres --preconditioner ilu0",
     ];
     for command in products.iter().map(String::as_str).chain(others) {
         let printed = folder.printed(command);
@@ -134,9 +138,12 @@ fn numbers_are_written_in_vertex_order(backend: &'static str) {
         ("graph_analytics pagerank path.mtx --iterations 1", &[1.3 / 9., 3.85 / 9., 3.85 / 9.], 1e-15),
         ("graph_analytics pagerank weights.mtx", &[0.4865, 0.2568, 0.2568], 1e-4),
         ("graph_analytics pagerank weights.mtx --weighted", &[0.4865, 0.4222, 0.0914], 1e-4),
-        ("conjugate_gradient definite.mtx", &[2. / 11., 3. / 11.], 1e-15),
-        ("conjugate_gradient definite.mtx --jacobi", &[2. / 11., 3. / 11.], 1e-15),
-        ("conjugate_gradient nothing.mtx", &[], 0.),
+        ("solve definite.mtx", &[2. / 11., 3. / 11.], 1e-15),
+        ("solve definite.mtx --preconditioner jacobi", &[2. / 11., 3. / 11.], 1e-15),
+        ("solve indefinite.mtx --method gmres", &[1., -1.], 1e-15),
+        ("solve nothing.mtx", &[], 0.),
+        ("solve nothing.mtx --method gmres --preconditioner amg", &[], 0.),
+        ("solve nothing.mtx --method bicgstab --preconditioner ic0", &[], 0.),
     ] {
         let found = Vec::from_iter(folder.written(command).lines().map(|line| line.parse::<f64>().unwrap()));
         assert_close(&found, expected, tolerance);
@@ -162,10 +169,14 @@ fn bad_input_gives_one_line_and_leaves_the_output_alone(backend: &'static str) {
         ("graph_analytics pagerank negative_cycle.mtx --weighted", 1, "must be finite and not negative"),
         ("graph_analytics pagerank absent.mtx", 1, "absent.mtx"),
         ("graph_analytics colouring", 2, "triangles"),
-        ("conjugate_gradient wide.mtx", 1, "not square"),
-        ("conjugate_gradient indefinite.mtx", 1, "no convergence in 1 passes: the solver broke down at a relative"),
-        ("conjugate_gradient corner.mtx --jacobi", 1, "no convergence"),
-        ("conjugate_gradient nan.mtx", 1, "no convergence"),
+        ("solve wide.mtx", 1, "not square"),
+        ("solve indefinite.mtx", 1, "no convergence in 1 passes: the solver broke down at a relative"),
+        ("solve corner.mtx --preconditioner jacobi", 1, "no convergence"),
+        ("solve nan.mtx", 1, "no convergence"),
+        ("solve corner.mtx --method gmres", 1, "the solver stagnated"),
+        ("solve corner.mtx --method bicgstab --preconditioner ilu0", 1, "row 0 has no entry on the diagonal"),
+        ("solve indefinite.mtx --preconditioner ic0", 1, "diagonal, which must be positive: entry 1"),
+        ("solve --method minres", 2, "gmres"),
     ] {
         let output = folder.run(&format!("{command} -o kept"));
         let complaint = String::from_utf8(output.stderr).unwrap();

@@ -1,7 +1,7 @@
 //! A two-level multigrid cycle, with the coarse operator Pᵀ·A·P and a Jacobi smoother.
 
 use rand::Rng;
-use sparsedag::algorithms::{ConjugateGradient, conjugate_gradient};
+use sparsedag::algorithms::{SolverSettings, conjugate_gradient};
 use sparsedag::{Array, Bound, Csr, Graph, Node, Pass, Result, Semiring};
 
 use super::serve;
@@ -26,7 +26,7 @@ fn cycle(graph: &mut Graph, a: Matrix, p: Matrix, b: Vector, x: Vector) -> Resul
     let x = smooth(graph, a, b, x)?;
     let residual = b - graph.spmv(a, x)?;
     let residual = graph.spmv_over(restriction, residual, Semiring::PlusTimes)?;
-    let solved = conjugate_gradient(graph, coarse, residual, ConjugateGradient::new().tolerance(1e-12))?;
+    let solved = conjugate_gradient(graph, coarse, residual, SolverSettings::new().tolerance(1e-12))?;
     let corrected = x + graph.spmv_over(p, solved.state.require(solved.converged), Semiring::PlusTimes)?;
     let corrected = graph.eval(corrected)?;
     smooth(graph, a, b, corrected)

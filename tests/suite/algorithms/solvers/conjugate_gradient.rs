@@ -1,11 +1,11 @@
 //! Conjugate gradients: what it solves, and what it says when it cannot.
 
-use rand::Rng;
-use sparsedag::algorithms::{ConjugateGradient, Stop, conjugate_gradient};
+use sparsedag::algorithms::{SolverSettings, Stop, conjugate_gradient};
 use sparsedag::{Csr, Fault, Real};
 
-use super::{Outcome, solve};
-use crate::support::{Rig, assert_close, csr, rng};
+use super::super::{Outcome, solve};
+use super::{Answer, Method, floating, laplacian, noise};
+use crate::support::{Rig, assert_close, csr};
 
 on_every_backend!(
     conjugate_gradients_solve_or_say_that_they_have_not,
@@ -16,58 +16,14 @@ on_every_backend!(
     any_scale_is_solved,
 );
 
-#[derive(Debug)]
-struct Answer<T> {
-    x: Vec<T>,
-    passes: u32,
-    residual: f64,
-    stop: Stop,
-}
-
-/// ‖b − A·x‖ / ‖b‖.
-fn residual<T: Real + Into<f64>>(a: &[(u32, u32, T)], b: &[T], x: &[T]) -> f64 {
-    let unit = b.iter().map(|&b| b.into().abs()).fold(f64::MIN_POSITIVE, f64::max);
-    let mut product = vec![0.; b.len()];
-    a.iter().for_each(|&(row, col, value)| product[row as usize] += value.into() * x[col as usize].into());
-    let size = b.iter().zip(product).map(|(&b, product)| (b.into() - product) / unit).fold(0., f64::hypot);
-    if size == 0. { 0. } else { size / b.iter().map(|&b| b.into() / unit).fold(0., f64::hypot) }
-}
-
-/// It also checks what holds of every solve of finite data: x is finite, and its residual is true and no worse than the
-/// start's.
 async fn descend<T: Real + Into<f64>>(
     rig: &Rig,
     a: &Csr<T>,
     b: &[T],
     start: Option<&[T]>,
-    settings: ConjugateGradient<T>,
+    settings: SolverSettings<T>,
 ) -> Answer<T> {
-    let mut sketch = rig.sketch();
-    let (matrix, right) = (sketch.given(a, a.bound()), sketch.array(b));
-    let settings = start.map(|start| sketch.array(start)).into_iter().fold(settings, ConjugateGradient::start);
-    let solved = conjugate_gradient(&mut sketch, matrix, right, settings).unwrap();
-    let (x, passes) = (sketch.deliver(solved.state), sketch.deliver(solved.passes));
-    let (size, stop) = (sketch.deliver(solved.residual), sketch.deliver(solved.stop));
-    let converged = sketch.deliver(solved.converged);
-    let outputs = sketch.run().await.unwrap();
-    let answer = Answer {
-        x: outputs.host(x).unwrap().into_vec(),
-        passes: outputs.scalar(passes).unwrap(),
-        residual: outputs.scalar(size).unwrap(),
-        stop: Stop::from_code(outputs.scalar(stop).unwrap()).unwrap(),
-    };
-    assert_eq!(outputs.scalar(converged).unwrap(), answer.stop == Stop::Converged);
-
-    let entries = Vec::from_iter(a.to_host().await.unwrap().entries());
-    let is_finite = |number: &T| (*number).into().is_finite();
-    assert!(answer.x.iter().all(is_finite) && !answer.residual.is_nan(), "{answer:?}");
-    assert!(start.is_some() || answer.residual <= 1. || !b.iter().all(is_finite), "{answer:?}");
-    if entries.iter().map(|entry| &entry.2).chain(b).all(is_finite) {
-        let found = residual(&entries, b, &answer.x);
-        let at_start = start.map_or(1., |start| residual(&entries, b, start));
-        assert!((answer.residual - found).abs() <= 1e-9 * found && found <= at_start, "{answer:?} has {found}");
-    }
-    answer
+    Method::Cg.checked(rig, a, b, start, settings).await
 }
 
 async fn outcome<T: Real + Into<f64>>(
@@ -75,34 +31,14 @@ async fn outcome<T: Real + Into<f64>>(
     a: &Csr<T>,
     b: &[T],
     start: Option<&[T]>,
-    settings: ConjugateGradient<T>,
+    settings: SolverSettings<T>,
 ) -> Outcome<T> {
     let Answer { x, passes, stop, .. } = descend(rig, a, b, start, settings).await;
     (x, passes, stop == Stop::Converged)
 }
 
-/// The second difference along a line of points, whose ends are held.
-fn laplacian<T: From<i8>>(order: u32) -> Vec<(u32, u32, T)> {
-    let row =
-        |row: u32| [(row.wrapping_sub(1), -1), (row, 2), (row + 1, -1)].map(|(col, value)| (row, col, value.into()));
-    (0..order).flat_map(row).filter(|entry| entry.1 < order).collect()
-}
-
-/// The same with free ends, which is singular: it solves only a b whose sum is zero.
-fn floating(order: u32) -> Csr<f32> {
-    let mut entries = laplacian(order);
-    entries[0].2 = 1.;
-    entries.last_mut().unwrap().2 = 1.;
-    csr((order, order), &entries)
-}
-
-fn noise<T: From<f32>>(len: usize) -> Vec<T> {
-    let rng = &mut rng(7);
-    (0..len).map(|_| rng.random_range(-1f32..1.).into()).collect()
-}
-
 async fn conjugate_gradients_solve_or_say_that_they_have_not(rig: Rig) {
-    let (a, plain) = (csr((2, 2), &[(0, 0, 2f32), (1, 1, 4.)]), ConjugateGradient::new);
+    let (a, plain) = (csr((2, 2), &[(0, 0, 2f32), (1, 1, 4.)]), SolverSettings::new);
     assert_eq!(outcome(&rig, &a, &[0., 0.], None, plain()).await, (vec![0., 0.], 0, true));
     assert_eq!(outcome(&rig, &a, &[2., 4.], Some(&[1., 1.]), plain().tolerance(0.)).await, (vec![1., 1.], 0, true));
     let (tiny, _, converged) = outcome(&rig, &a, &[2e-25, 4e-25], None, plain()).await;
@@ -123,7 +59,7 @@ async fn conjugate_gradients_solve_or_say_that_they_have_not(rig: Rig) {
     assert_eq!(outcome(&rig, &saddle, &[1.; 2], None, plain()).await, (vec![0.; 2], 1, false));
 
     let laplacian = csr((50, 50), &laplacian(50));
-    let exact = || ConjugateGradient::new().tolerance(1e-10);
+    let exact = || SolverSettings::new().tolerance(1e-10);
     let (x, passes, converged) = outcome(&rig, &laplacian, &[1f64; 50], None, exact()).await;
     assert_close(&x, &Vec::from_iter((1..=50).map(|i| f64::from(i * (51 - i)) / 2.)), 1e-7);
     assert_eq!((passes, converged), (25, true));
@@ -134,7 +70,7 @@ async fn conjugate_gradients_solve_or_say_that_they_have_not(rig: Rig) {
 async fn tightened<T: Real + Into<f64>>(rig: &Rig, a: &Csr<T>, b: &[T], tolerances: &[f64]) -> Vec<Answer<T>> {
     let mut answers = Vec::<Answer<T>>::new();
     for &tolerance in tolerances {
-        let answer = descend(rig, a, b, None, ConjugateGradient::new().tolerance(tolerance).most_passes(150)).await;
+        let answer = descend(rig, a, b, None, SolverSettings::new().tolerance(tolerance).most_passes(150)).await;
         assert_eq!(answer.stop == Stop::Converged, answer.residual <= tolerance, "{answer:?} at {tolerance}");
         assert!(answers.iter().all(|looser| answer.residual <= looser.residual), "{answer:?} after {answers:?}");
         answers.push(answer);
@@ -161,7 +97,7 @@ async fn more_passes_never_give_a_worse_x(rig: Rig) {
     for b in [vec![1f64; 20], noise(20)] {
         let mut least = 1.;
         for most in [0, 1, 2, 4, 6, 8, 9] {
-            let settings = ConjugateGradient::new().most_passes(most);
+            let settings = SolverSettings::new().most_passes(most);
             let answer = descend(&rig, &csr((20, 20), &laplacian(20)), &b, None, settings).await;
             assert!(answer.stop == Stop::OutOfPasses && answer.passes == most, "{answer:?}");
             assert!(answer.residual <= least, "{answer:?} after {least}");
@@ -172,7 +108,7 @@ async fn more_passes_never_give_a_worse_x(rig: Rig) {
 }
 
 async fn each_stop_has_its_reason(rig: Rig) {
-    let plain = ConjugateGradient::new;
+    let plain = SolverSettings::new;
     // In `f32`, three times the nearest number to a third rounds to 1.
     let third = descend(&rig, &csr((1, 1), &[(0, 0, 3f32)]), &[1.], None, plain().tolerance(1e-10)).await;
     assert_eq!((third.x, third.stop, third.residual), (vec![1. / 3.], Stop::Stagnated, 2f64.powi(-25)));
@@ -189,7 +125,7 @@ async fn each_stop_has_its_reason(rig: Rig) {
 }
 
 async fn finite_data_gives_a_finite_x(rig: Rig) {
-    let jacobi = || ConjugateGradient::new().jacobi(true);
+    let jacobi = || SolverSettings::new().jacobi(true);
     let corner = csr((2, 2), &[(0, 0, 2f32)]);
     assert_eq!(outcome(&rig, &corner, &[4., 0.], None, jacobi()).await, (vec![2., 0.], 1, true));
     for (a, b) in [
@@ -199,7 +135,7 @@ async fn finite_data_gives_a_finite_x(rig: Rig) {
         // The true x overflows.
         (csr((2, 2), &[(0, 0, 1e-30), (1, 1, 1e-30)]), [1e30, 1.]),
     ] {
-        for settings in [jacobi(), ConjugateGradient::new()] {
+        for settings in [jacobi(), SolverSettings::new()] {
             assert_eq!(descend(&rig, &a, &b, None, settings).await.stop, Stop::BrokeDown, "{b:?}");
         }
     }
@@ -212,14 +148,13 @@ async fn any_scale_is_solved(rig: Rig) {
         let b = Vec::from_iter(noise::<f32>(8).into_iter().map(|b| b * of_b));
         for jacobi in [false, true] {
             let answer =
-                descend(&rig, &csr((8, 8), &scaled(of_a)), &b, None, ConjugateGradient::new().jacobi(jacobi)).await;
+                descend(&rig, &csr((8, 8), &scaled(of_a)), &b, None, SolverSettings::new().jacobi(jacobi)).await;
             assert_eq!(answer.stop, Stop::Converged, "{of_a} and {of_b}: {answer:?}");
         }
     }
     // The norm of the first b overflows.
     for b in [1.5e308f64, 1e-310] {
-        let answer =
-            descend(&rig, &csr((2, 2), &[(0, 0, 2.), (1, 1, 4.)]), &[b; 2], None, ConjugateGradient::new()).await;
+        let answer = descend(&rig, &csr((2, 2), &[(0, 0, 2.), (1, 1, 4.)]), &[b; 2], None, SolverSettings::new()).await;
         assert!(answer.stop == Stop::Converged && (answer.x[1] / b - 0.25).abs() < 1e-9, "{answer:?}");
     }
 }

@@ -1,6 +1,8 @@
 //! Files that others wrote, in the folder that `SPARSEDAG_MATRICES` names: `format/`, `real/`, and the
 //! tables `expected.tsv` and `algebra.tsv`.
 
+mod solvers;
+
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::{env, fs};

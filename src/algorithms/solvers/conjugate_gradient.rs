@@ -6,60 +6,15 @@
 //! decides only where the second attempt stops, so a finer one cannot make its result worse.
 
 use super::linear_system::{Iterate, LinearSystem};
-use super::solution::{Solution, Stop};
-use crate::{Array, DType, Expr, Graph, IntoExpr, Matrix, Node, Pass, Real, Repeated, Result, Scalar, Source};
+use super::{IntoOperator, Operator, Solution, SolverSettings, Stop, Vector, nonzero_diagonal, number};
+use crate::{Array, Expr, Graph, IntoExpr, Node, Pass, Real, Repeated, Result, Scalar};
 
 /// Once the true residual is this many times the estimate, it is mostly drift, which only a restart removes.
 const MOST_DRIFT: f64 = 8.0;
 /// The method has stagnated if a restart leaves more than this share of the residual.
 const MOST_LEFT: f64 = 0.9;
 
-/// Settings for [`conjugate_gradient`]. Each can be a literal, or a value that every run gives.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct ConjugateGradient<T> {
-    tolerance: Expr<Scalar<f64>>,
-    most_passes: Expr<Scalar<u32>>,
-    start: Option<Expr<Array<T>>>,
-    jacobi: bool,
-}
-
-impl<T: Real> Default for ConjugateGradient<T> {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl<T: Real> ConjugateGradient<T> {
-    /// The defaults.
-    pub fn new() -> Self {
-        Self { tolerance: Expr::new(1e-5), most_passes: Expr::new(10_000), start: None, jacobi: false }
-    }
-
-    /// It has converged once ‖b − A·x‖ is at most this times ‖b‖. The default is 1e-5.
-    pub fn tolerance(self, tolerance: impl IntoExpr<Data = Scalar<f64>>) -> Self {
-        Self { tolerance: Expr::new(tolerance), ..self }
-    }
-
-    /// The default is 10,000.
-    pub fn most_passes(self, most_passes: impl IntoExpr<Data = Scalar<u32>>) -> Self {
-        Self { most_passes: Expr::new(most_passes), ..self }
-    }
-
-    /// A first guess at x. The default is zeros.
-    pub fn start(self, start: impl IntoExpr<Data = Array<T>>) -> Self {
-        Self { start: Some(Expr::new(start)), ..self }
-    }
-
-    /// Whether to precondition with the diagonal. The default is not to. A row whose diagonal entry is absent or not
-    /// positive is left unscaled.
-    pub fn jacobi(self, jacobi: bool) -> Self {
-        Self { jacobi, ..self }
-    }
-}
-
-/// The x for which A·x = b, where A is symmetric and positive definite. A [`Csr`](crate::Csr) or a
-/// [`Prepared`](crate::Prepared) needs no conversion.
+/// The x for which A·x = b, where A and any preconditioner are symmetric and positive definite.
 ///
 /// Whatever A is, the [`Solution`] gives the true residual of its x, which is no greater than that of the first guess,
 /// and says why the method stopped. To fail the run unless it has converged, take
@@ -70,15 +25,14 @@ impl<T: Real> ConjugateGradient<T> {
 #[doc(alias("cg", "pcg"))]
 pub fn conjugate_gradient<T: Real>(
     graph: &mut Graph,
-    a: impl Source<Data: Matrix<Element = T>>,
+    a: impl IntoOperator<T>,
     b: impl IntoExpr<Data = Array<T>>,
-    settings: ConjugateGradient<T>,
+    settings: SolverSettings<T>,
 ) -> Result<Solution<T>> {
-    let ConjugateGradient { tolerance, most_passes, start, jacobi } = settings;
-    let system = LinearSystem::new(graph, a, b, tolerance)?;
-    let diagonal = jacobi.then(|| positive_diagonal(graph, system.a)).transpose()?;
-    let start = system.start(graph, start)?;
-    let method = Method { system, diagonal };
+    let system = LinearSystem::new(graph, a, b, &settings.tolerance)?;
+    let preconditioner = settings.preconditioner_for(graph, &system.a, nonzero_diagonal)?;
+    let start = system.start(graph, settings.start)?;
+    let (method, most_passes) = (Method { system, preconditioner }, settings.most_passes);
 
     let first = method.descend(graph, start, &most_passes)?;
     let (last, is_final) = first.state;
@@ -100,14 +54,6 @@ pub fn conjugate_gradient<T: Real>(
     method.system.solution(graph, best, passes, broke_down.select(Stop::BrokeDown as u8, failure))
 }
 
-/// The diagonal, with 1 in place of what is not positive.
-fn positive_diagonal<T: Real>(graph: &mut Graph, a: Node<impl Matrix<Element = T>>) -> Result<Vector<T>> {
-    let [zero, one] = [0.0, 1.0].map(|number| Expr::new(number).cast::<T>());
-    let diagonal = graph.to_csr(a).and_then(|a| graph.diagonal(a))?;
-    graph.eval(diagonal.gt(zero).select(diagonal, one))
-}
-
-type Vector<T> = Node<Array<T>>;
 type Flag = Node<Scalar<bool>>;
 /// An x and the size of its true residual.
 type Best<T> = (Vector<T>, Node<Scalar<f64>>);
@@ -124,32 +70,29 @@ struct Step<T> {
     is_sound: Flag,
 }
 
-struct Method<T: Real, M: Matrix> {
-    system: LinearSystem<T, M>,
-    diagonal: Option<Vector<T>>,
+struct Method<T: Real> {
+    system: LinearSystem<T>,
+    preconditioner: Operator<T>,
 }
 
-impl<T: Real, M: Matrix<Element = T>> Method<T, M> {
-    fn preconditioned(&self, r: Vector<T>) -> Expr<Array<T>> {
-        self.diagonal.map_or(Expr::new(r), |diagonal| r / diagonal)
-    }
-
+impl<T: Real> Method<T> {
     fn begin(&self, graph: &mut Graph, from: Iterate<T>) -> Result<Recurrence<T>> {
         let r = graph.eval(from.unit_residual())?;
-        let direction = graph.eval(self.preconditioned(r))?;
-        Ok((graph.eval(r.fill(Expr::new(0.0).cast::<T>()))?, r, direction, graph.eval(r.dot(direction))?))
+        let direction = self.preconditioner.apply(graph, r)?;
+        Ok((graph.eval(r.fill(number::<T>(0.0)))?, r, direction, graph.eval(r.dot(direction))?))
     }
 
     fn step(&self, graph: &mut Graph, (correction, r, direction, alignment): Recurrence<T>) -> Result<Step<T>> {
-        let zero = Expr::new(0.0).cast::<T>();
-        let product = graph.spmv(self.system.a, direction)?;
+        let zero = number::<T>(0.0);
+        let product = self.system.a.apply(graph, direction)?;
         let length = graph.eval(alignment / direction.dot(product))?;
         let is_sound = graph.eval(length.gt(&zero))?;
         let length = graph.eval(is_sound.select(length, zero))?;
         let r = graph.eval(r - length * product)?;
-        let next_alignment = graph.eval(r.dot(self.preconditioned(r)))?;
+        let z = self.preconditioner.apply(graph, r)?;
+        let next_alignment = graph.eval(r.dot(z))?;
         let squares = graph.eval(r.dot(r).cast::<f64>())?;
-        let next_direction = graph.eval(self.preconditioned(r) + next_alignment / alignment * direction)?;
+        let next_direction = graph.eval(z + next_alignment / alignment * direction)?;
         // Moving the correction last lets one kernel read the old direction for both.
         let correction = graph.eval(correction + length * direction)?;
         Ok(Step { next: (correction, r, next_direction, next_alignment), squares, is_sound })
@@ -163,9 +106,7 @@ impl<T: Real, M: Matrix<Element = T>> Method<T, M> {
         from: Iterate<T>,
         most_passes: &Expr<Scalar<u32>>,
     ) -> Result<Repeated<(Iterate<T>, Flag)>> {
-        // The estimate goes on falling below the type's precision, but the true residual does not follow it.
-        let precision = if T::DTYPE == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON };
-        let goal = self.system.reduction_needed(from).maximum(precision);
+        let goal = self.system.goal(from);
         let squared_goal = graph.eval(&goal * &goal)?;
         let start = (self.begin(graph, from)?, 1.0, 1.0);
         let is_solved = self.system.accepts(from.size);
