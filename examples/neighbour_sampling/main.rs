@@ -1,4 +1,4 @@
-//! Serves the sampling requests of a graph network to many tasks, all with one plan.
+//! Serves a GraphSAGE network, from sampling to class scores, to many tasks, all with one plan.
 
 #[path = "../common/mod.rs"]
 #[allow(dead_code, reason = "each example uses a part")]
@@ -13,13 +13,14 @@ use std::sync::Arc;
 
 use clap::{Parser, value_parser};
 use common::{Device, Outcome};
-use model::{DRAWS, Network, WIDTH};
-use plan::Sampler;
-use sparsedag::{Array, Dense, Triplets};
+use model::{DRAWS, Network, WIDTH, Weights};
+use plan::{Layer, Sampler};
+use sparsedag::{Array, Dense, Executor, Triplets};
 use tokio::task::JoinSet;
 
 /// For each request: draws two hops of 10 neighbours from its seeds in a made-up graph, gathers 64 features for each
-/// vertex met, averages them back along both hops, and checks the result. The full size is `--scale 20 --seeds 1024`.
+/// vertex met, takes them through two GraphSAGE layers to 8 scores a seed, and checks the result. The full size is
+/// `--scale 20 --seeds 1024`.
 #[derive(Clone, Copy, Parser)]
 struct Arguments {
     /// The graph has 2^SCALE vertices, and 16 edges are drawn for each.
@@ -43,11 +44,18 @@ async fn serve(sampler: &Sampler, network: &Network, request: u32, seeds: usize)
     let seeds = network.seeds(request, seeds);
     let outputs = sampler.run(&Array::new(seeds.clone())?, request).to_host().await?;
     let (near, far) = (outputs.host(sampler.near)?, outputs.host(sampler.far)?);
-    let (met, means) = (outputs.host(sampler.met)?, outputs.host(sampler.means)?);
-    if !network.agrees(&seeds, [&near, &far], met.as_slice(), means.as_slice()) {
+    let (met, scores) = (outputs.host(sampler.met)?, outputs.host(sampler.scores)?);
+    if !network.agrees(&seeds, [&near, &far], met.as_slice(), scores.as_slice()) {
         return Err(format!("request {request} differs from the model").into());
     }
     Ok(met.len())
+}
+
+async fn upload(executor: &Executor, Weights { own, neighbours, bias }: &Weights) -> Outcome<Layer> {
+    let shape = [own.len() / bias.len(), bias.len()].map(|size| size as u32);
+    let (own, neighbours) = (Dense::new(&shape, own.clone())?, Dense::new(&shape, neighbours.clone())?);
+    let (own, neighbours) = (executor.upload(&own).await?, executor.upload(&neighbours).await?);
+    Ok(Layer { own, neighbours, bias: executor.upload(&Array::new(bias.clone())?).await? })
 }
 
 async fn run(Arguments { scale, seeds, tasks, requests, device }: Arguments) -> Outcome {
@@ -58,7 +66,8 @@ async fn run(Arguments { scale, seeds, tasks, requests, device }: Arguments) -> 
     let (edges, features) = (executor.to_csr(&edges).await?, executor.upload(&features).await?);
     println!("graph: {order} vertices, {} edges", edges.len());
 
-    let sampler = Arc::new(Sampler::compile(&executor, edges, features, seeds, DRAWS as u32).await?);
+    let layers = [upload(&executor, &network.layers[0]).await?, upload(&executor, &network.layers[1]).await?];
+    let sampler = Arc::new(Sampler::compile(&executor, edges, features, layers, seeds, DRAWS as u32).await?);
     println!("plan: {}", common::describe(&executor, &sampler.plan));
 
     let mut clients = JoinSet::<Outcome<usize>>::new();

@@ -1,6 +1,5 @@
-//! A made-up graph with features, and a check in plain Rust of what was drawn from it.
+//! A made-up graph with features and weights, and a check in plain Rust of what was drawn and inferred.
 
-use std::array;
 use std::collections::HashSet;
 
 use sparsedag::{Host, Triplets};
@@ -11,8 +10,10 @@ use super::noise::noise;
 pub const DRAWS: usize = 10;
 /// The features of a vertex.
 pub const WIDTH: usize = 64;
+const HIDDEN: usize = 32;
+const CLASSES: usize = 8;
 
-type Features = [f32; WIDTH];
+type Features = Vec<f32>;
 type Hop = Host<Triplets<f32>>;
 
 /// The streams of noise.
@@ -20,13 +21,47 @@ const IDS: usize = 0;
 const FEATURES: usize = 1;
 const SEEDS: usize = 2;
 const FIRST_LEVEL: usize = 3;
+const FIRST_WEIGHTS: usize = 100;
 
 /// Numbers from 0 to 1.
 pub fn features(vertex: u32) -> Features {
-    array::from_fn(|place| (noise(FEATURES, vertex as usize * WIDTH + place) % 256) as f32 / 256.0)
+    (0..WIDTH).map(|place| (noise(FEATURES, vertex as usize * WIDTH + place) % 256) as f32 / 256.0).collect()
+}
+
+/// One layer's. Each matrix has a row for each feature that comes in.
+pub struct Weights {
+    pub own: Vec<f32>,
+    pub neighbours: Vec<f32>,
+    pub bias: Vec<f32>,
+}
+
+impl Weights {
+    /// Numbers from −⅛ to ⅛, in place of trained ones.
+    fn made_up(layer: usize, inputs: usize, outputs: usize) -> Self {
+        let draw = |part: usize, len: usize| {
+            (0..len).map(|i| (noise(FIRST_WEIGHTS + 3 * layer + part, i) % 256) as f32 / 1024.0 - 0.125).collect()
+        };
+        Self { own: draw(0, inputs * outputs), neighbours: draw(1, inputs * outputs), bias: draw(2, outputs) }
+    }
+
+    /// For each row of a hop, its own features and the mean of its draws', each times their weights, and the bias.
+    fn apply(&self, hop: &Hop, features: &[Features]) -> Vec<Features> {
+        let outputs_of = |(draws, own): (&[u32], &Features)| {
+            let mut sums = self.bias.clone();
+            for (place, own) in own.iter().enumerate() {
+                let mean = draws.iter().map(|&draw| features[draw as usize][place]).sum::<f32>() / DRAWS as f32;
+                for (sum, weight) in sums.iter_mut().zip(place * self.bias.len()..) {
+                    *sum += own * self.own[weight] + mean * self.neighbours[weight];
+                }
+            }
+            sums
+        };
+        hop.cols().chunks(DRAWS).zip(features).map(outputs_of).collect()
+    }
 }
 
 pub struct Network {
+    pub layers: [Weights; 2],
     /// Each vertex's, in order.
     neighbours: Vec<Vec<u32>>,
     /// The vertices that have any.
@@ -55,7 +90,8 @@ impl Network {
             list.dedup();
         }
         ids.retain(|&id| !neighbours[id as usize].is_empty());
-        Self { neighbours, linked: ids }
+        let layers = [Weights::made_up(0, WIDTH, HIDDEN), Weights::made_up(1, HIDDEN, CLASSES)];
+        Self { layers, neighbours, linked: ids }
     }
 
     pub fn edges(&self) -> impl Iterator<Item = (u32, u32)> {
@@ -68,15 +104,18 @@ impl Network {
         (0..count).map(seed).collect()
     }
 
-    /// Whether the hops follow edges, `met` lists their vertices as first drawn, and `means` follow from the hops.
-    pub fn agrees(&self, seeds: &[u32], [near, far]: [&Hop; 2], met: &[u32], means: &[f32]) -> bool {
+    /// Whether the hops follow edges, `met` lists their vertices as first drawn, and `scores` follow from the hops.
+    pub fn agrees(&self, seeds: &[u32], [near, far]: [&Hop; 2], met: &[u32], scores: &[f32]) -> bool {
         let listed = self.follow(seeds, near, met).and_then(|listed| self.follow(&listed, far, met));
         if listed.as_deref() != Some(met) {
             return false;
         }
         let gathered = Vec::from_iter(met.iter().copied().map(features));
-        let expected = layer(near, &layer(far, &gathered)).concat();
-        means.len() == expected.len() && means.iter().zip(expected).all(|(found, mean)| (found - mean).abs() <= 1e-6)
+        let mut hidden = self.layers[0].apply(far, &gathered);
+        hidden.iter_mut().flatten().for_each(|feature| *feature = feature.max(0.0));
+        let expected = self.layers[1].apply(near, &hidden).concat();
+        scores.len() == expected.len()
+            && scores.iter().zip(expected).all(|(found, score)| (found - score).abs() <= 1e-5)
     }
 
     /// `starts` and then the new vertices that the hop drew, if each start has its share of draws and all are neighbours.
@@ -93,12 +132,4 @@ impl Network {
         }
         (hop.len() == DRAWS * starts.len()).then_some(listed)
     }
-}
-
-/// For each row of a hop, the mean of its draws' features.
-fn layer(hop: &Hop, features: &[Features]) -> Vec<Features> {
-    let mean = |draws: &[u32], place: usize| {
-        draws.iter().map(|&draw| features[draw as usize][place]).sum::<f32>() / DRAWS as f32
-    };
-    hop.cols().chunks(DRAWS).map(|draws| array::from_fn(|place| mean(draws, place))).collect()
 }
