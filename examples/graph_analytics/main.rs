@@ -3,6 +3,9 @@
 #[path = "../common/mod.rs"]
 #[allow(dead_code, reason = "each example uses a part")]
 mod common;
+#[path = "../common/made_up.rs"]
+#[allow(dead_code, reason = "each example uses a part")]
+mod made_up;
 mod model;
 #[path = "../common/noise.rs"]
 mod noise;
@@ -143,7 +146,7 @@ async fn run(arguments: Arguments) -> Outcome {
     let Arguments { algorithm, source, .. } = arguments;
     let edges = match &arguments.file {
         Some(path) => arguments.files.read_square(path)?,
-        None => Triplets::from_entries((model::VERTICES, model::VERTICES), model::edges())?,
+        None => Triplets::from_entries((made_up::VERTICES, made_up::VERTICES), made_up::edges())?,
     };
     let vertices = edges.shape().0;
     if matches!(algorithm, Algorithm::Bfs | Algorithm::Parents | Algorithm::Sssp) && source >= vertices {

@@ -1,24 +1,14 @@
-//! A made-up graph, and the algorithms in plain Rust.
+//! The algorithms in plain Rust.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::noise::noise;
+use super::made_up::{VERTICES, edges};
 use super::{Algorithm, Arguments, DAMPING, LABEL_PASSES, TOLERANCE};
 
-pub const VERTICES: u32 = 2000;
 const ORDER: usize = VERTICES as usize;
 
 /// From, to and length.
 type Edge = (u32, u32, f64);
-
-/// Distinct edges, among which low-numbered vertices are hubs. The lengths are quarters, so that their sums are exact.
-pub fn edges() -> Vec<Edge> {
-    let edge = |index| {
-        let [from_hubs, from, to_hubs, to, length] = [0, 1, 2, 3, 4].map(|part| noise(part, index));
-        ((from % (from_hubs % VERTICES + 1), to % (to_hubs % VERTICES + 1)), f64::from(length % 16) / 4.0)
-    };
-    BTreeMap::from_iter((0..5 * ORDER).map(edge)).into_iter().map(|((from, to), length)| (from, to, length)).collect()
-}
 
 /// Whether these are the numbers for the graph of [`edges`].
 pub fn agrees(numbers: &[f64], arguments: &Arguments) -> bool {

@@ -3,7 +3,12 @@
 #[path = "../common/mod.rs"]
 #[allow(dead_code, reason = "each example uses a part")]
 mod common;
+#[path = "../common/made_up.rs"]
+#[allow(dead_code, reason = "each example uses a part")]
+mod made_up;
 mod model;
+#[path = "../common/noise.rs"]
+mod noise;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -14,10 +19,12 @@ use common::{Device, Outcome};
 use sparsedag::algorithms::{
     Preconditioner, Preconditioning, SolverSettings, Stop, bicgstab, conjugate_gradient, gmres,
 };
-use sparsedag::{Csr, Graph};
+use sparsedag::{Csr, Graph, Triplets};
 
 /// The most that ‖b − A·x‖ / ‖b‖ may be.
 const TOLERANCE: f64 = 1e-8;
+/// Of the grid that it takes by default.
+const SIDE: u32 = 16;
 
 /// Solves A·x = b in f64, where b is all ones, to a relative residual of 1e-8, and checks that residual.
 #[derive(Parser)]
@@ -93,7 +100,7 @@ impl Inverse {
 async fn run(Arguments { file, output, method, preconditioner, restart, files, device }: Arguments) -> Outcome {
     let entries = match file {
         Some(path) => files.read_square(&path)?,
-        None => model::laplacian(16)?,
+        None => Triplets::from_entries((SIDE.pow(3), SIDE.pow(3)), made_up::laplacian(SIDE))?,
     };
     let executor = device.executor()?;
     let a = executor.to_csr(&entries).await?;

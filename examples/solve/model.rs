@@ -1,18 +1,6 @@
-//! A made-up system, and a solution's residual in plain Rust.
+//! A solution's residual in plain Rust.
 
-use sparsedag::{Host, Result, Triplets};
-
-/// The seven-point Laplacian of a cube that has `side` points each way.
-pub fn laplacian(side: u32) -> Result<Triplets<f64>> {
-    let (order, mut entries) = (side.pow(3), Vec::new());
-    for point in 0..order {
-        entries.push((point, point, 6.0));
-        for stride in [1, side, side * side].into_iter().filter(|stride| point / stride % side > 0) {
-            entries.extend([(point, point - stride, -1.0), (point - stride, point, -1.0)]);
-        }
-    }
-    Triplets::from_entries((order, order), entries)
-}
+use sparsedag::{Host, Triplets};
 
 pub struct Residual {
     /// ‖b − A·x‖ / ‖b‖, where b is all ones.

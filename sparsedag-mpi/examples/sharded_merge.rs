@@ -2,20 +2,18 @@
 //!
 //! `mpirun -n 4 sharded_merge add A.mtx B.mtx -o C.mtx` writes the file that `coo_merge` does.
 
-#[path = "../../examples/common/reading.rs"]
-mod reading;
+mod common;
 
-use std::error::Error;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::{Parser, ValueEnum};
-use reading::{Format, Reading};
+use common::{Devices, Outcome, Reading, read};
 use sparsedag::half::{bf16, f16};
 use sparsedag::num_complex::{Complex32, Complex64};
-use sparsedag::{Backend, Binary, Executor, Number, Reduce, Triplets};
-use sparsedag_mpi::{Result, World};
+use sparsedag::{Binary, Number, Reduce};
+use sparsedag_mpi::World;
 
 /// Merges two Matrix Market files, edge lists or .npz elementwise. Start it with mpirun.
 #[derive(Parser)]
@@ -36,12 +34,8 @@ struct Arguments {
     /// The type to compute in.
     #[arg(long, value_enum, default_value_t = ValueType::F64)]
     dtype: ValueType,
-    /// Where to run.
-    #[arg(long, value_enum, default_value_t = Device::Auto)]
-    backend: Device,
-    /// Spreads each host's ranks over this many GPUs, or as many as a rank sees. Without it they share the first.
-    #[arg(long, conflicts_with = "backend")]
-    gpus: Option<std::num::NonZero<usize>>,
+    #[command(flatten)]
+    devices: Devices,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -64,36 +58,7 @@ enum ValueType {
     C128,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Device {
-    Auto,
-    Cpu,
-    Cuda,
-}
-
-async fn start(&Arguments { backend, gpus, .. }: &Arguments) -> Result<World> {
-    let builder = Executor::builder().backend(match backend {
-        Device::Auto => Backend::Auto,
-        Device::Cpu => Backend::Cpu,
-        Device::Cuda => Backend::Cuda,
-    });
-    World::start(move |rank_on_host| match gpus {
-        Some(gpus) => builder.gpu(rank_on_host % Executor::gpu_count().clamp(1, gpus.get())).build(),
-        None => builder.build(),
-    })
-    .await
-}
-
-async fn read<T: Number>(world: &World, path: &Path, reading: &Reading) -> Result<Triplets<T>, Box<dyn Error>> {
-    Ok(match reading.format_of(path) {
-        Format::MatrixMarket => world.read(path).await?,
-        Format::EdgeList => reading.matrix_of(path, world.read_edges(path, reading.edge_options()).await?)?,
-        #[cfg(feature = "numpy")]
-        Format::Npz => world.read_npz(path).await?,
-    })
-}
-
-async fn merge<T: Number>(world: &World, arguments: &Arguments) -> Result<(), Box<dyn Error>> {
+async fn merge<T: Number>(world: &World, arguments: &Arguments) -> Outcome {
     let op = match arguments.op {
         Operation::Add => Binary::Add,
         Operation::Sub => Binary::Sub,
@@ -122,27 +87,15 @@ async fn merge<T: Number>(world: &World, arguments: &Arguments) -> Result<(), Bo
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    let world = match start(&arguments).await {
-        Ok(world) => world,
-        Err(error) => {
-            eprintln!("error: {error}");
-            return ExitCode::FAILURE;
-        }
+    let job = async |world: &World| match arguments.dtype {
+        ValueType::F16 => merge::<f16>(world, &arguments).await,
+        ValueType::Bf16 => merge::<bf16>(world, &arguments).await,
+        ValueType::F32 => merge::<f32>(world, &arguments).await,
+        ValueType::F64 => merge::<f64>(world, &arguments).await,
+        ValueType::I32 => merge::<i32>(world, &arguments).await,
+        ValueType::I64 => merge::<i64>(world, &arguments).await,
+        ValueType::C64 => merge::<Complex32>(world, &arguments).await,
+        ValueType::C128 => merge::<Complex64>(world, &arguments).await,
     };
-    let outcome = match arguments.dtype {
-        ValueType::F16 => merge::<f16>(&world, &arguments).await,
-        ValueType::Bf16 => merge::<bf16>(&world, &arguments).await,
-        ValueType::F32 => merge::<f32>(&world, &arguments).await,
-        ValueType::F64 => merge::<f64>(&world, &arguments).await,
-        ValueType::I32 => merge::<i32>(&world, &arguments).await,
-        ValueType::I64 => merge::<i64>(&world, &arguments).await,
-        ValueType::C64 => merge::<Complex32>(&world, &arguments).await,
-        ValueType::C128 => merge::<Complex64>(&world, &arguments).await,
-    };
-    // Every rank has the same error, so one reports it.
-    if let (Err(error), 0) = (&outcome, world.rank()) {
-        eprintln!("error: {}", reading::with_flags(&**error));
-    }
-    world.shutdown().await;
-    outcome.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    arguments.devices.run(job).await
 }

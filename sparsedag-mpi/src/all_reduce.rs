@@ -1,6 +1,6 @@
 //! Summing keyed values over all ranks.
 
-use sparsedag::{Array, Executor, Graph, Host, Number, Reduce, SortKey};
+use sparsedag::{Array, Executor, Host, Number, Reduce, SortKey};
 
 use crate::error::Result;
 use crate::link::Routes;
@@ -58,14 +58,10 @@ async fn sort<K: SortKey, T: Number>(
     pairs: &Pairs<K, T>,
     reduce: Option<Reduce>,
 ) -> sparsedag::Result<HostPairs<K, T>> {
-    let mut graph = Graph::new();
-    let (keys, values) = (graph.input("keys", pairs.0.bound()), graph.input("values", pairs.1.bound()));
-    let mut sorted = graph.sort_pairs(keys, values)?;
-    if let Some(reduce) = reduce {
-        sorted = graph.reduce_runs(sorted.0, sorted.1, reduce)?;
-    }
-    let sorted = (graph.output("keys", sorted.0)?, graph.output("values", sorted.1)?);
-
-    let outputs = executor.compile(&graph).await?.run().bind(keys, &pairs.0).bind(values, &pairs.1).to_host().await?;
-    Ok((outputs.host(sorted.0)?, outputs.host(sorted.1)?))
+    let sorted = executor.call_with((&pairs.0, &pairs.1), reduce, |graph, (keys, values), reduce| {
+        let (keys, values) = graph.sort_pairs(keys, values)?;
+        reduce.map_or(Ok((keys, values)), |reduce| graph.reduce_runs(keys, values, reduce))
+    });
+    let (keys, values) = sorted.await?;
+    Ok((keys.to_host().await?, values.to_host().await?))
 }

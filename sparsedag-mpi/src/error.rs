@@ -54,6 +54,15 @@ impl Error {
         Self { kind, rank: None, message: message.to_string() }
     }
 
+    pub(crate) fn bad_input(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::BadInput, message)
+    }
+
+    /// The same, with words that say where it happened.
+    pub(crate) fn within(self, place: impl fmt::Display) -> Self {
+        Self { message: format!("{place}: {}", self.message), ..self }
+    }
+
     pub(crate) fn on(self, rank: usize) -> Self {
         Self { rank: Some(rank), ..self }
     }

@@ -1,13 +1,20 @@
 //! Files of which each rank keeps only a part.
 
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::ops::Range;
 use std::path::Path;
 
-use sparsedag::{Number, Triplets, io};
+use sparsedag::{Number, Real, Triplets, io};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::matrix::ShardedCoo;
 use crate::rank::Rank;
+use crate::vector::ShardedVector;
 use crate::world::{Collective, World};
+
+type Parts<'a, P> = &'a mut dyn Iterator<Item = P>;
 
 impl World {
     /// This rank's part of a Matrix Market file, ready to [`coalesce`](Self::coalesce). Every rank parses the whole
@@ -44,27 +51,54 @@ impl World {
         let (path, matrix) = (path.as_ref().to_owned(), matrix.clone());
         self.collective(format!("write({})", matrix.label()), move |rank| rank.write(&path, &matrix))
     }
+
+    /// Writes one element a line, with the fewest digits that read back to the same bits. Rank 0 does so at its own `path`,
+    /// taking one part at a time.
+    pub fn write_vector<T: Real + Display>(&self, path: impl AsRef<Path>, vector: &ShardedVector<T>) -> Collective<()> {
+        let (path, vector) = (path.as_ref().to_owned(), vector.clone());
+        self.collective(format!("write_vector({})", vector.label()), move |rank| rank.write_vector(&path, &vector))
+    }
 }
 
 impl Rank<'_> {
     fn write<T: Number>(&self, path: &Path, matrix: &ShardedCoo<T>) -> Result<()> {
-        let (me, shard) = (self.link.rank(), self.locally(matrix.shard().to_host())?);
-        let pass_to_writer = |sender| {
-            let mut outgoing = vec![0..0; self.link.size()];
-            if sender == me {
-                outgoing[0] = 0..shard.len();
-            }
+        let shard = self.locally(matrix.shard().to_host())?;
+        let pass = |outgoing| {
             let (rows, cols, values) = self.send(&shard, outgoing)?;
             self.locally(async { Triplets::new(shard.shape(), rows, cols, values)?.to_host().await })
         };
+        let write = |shards: Parts<'_, _>| io::write_parts(path, matrix.shape(), matrix.len(), shards);
+        self.write_in_turn(shard.len(), pass, |shards| write(shards).map_err(Error::of_file))
+    }
 
+    fn write_vector<T: Real + Display>(&self, path: &Path, vector: &ShardedVector<T>) -> Result<()> {
+        let part = self.locally(vector.part().to_host())?;
+        let pass = |outgoing| self.link.exchange(&self.link.routes(outgoing), part.as_slice());
+        let write = |parts: Parts<'_, Vec<T>>| {
+            let mut file = BufWriter::new(File::create(path)?);
+            parts.flatten().try_for_each(|element| writeln!(file, "{element}"))?;
+            file.flush()
+        };
+        let failure = |error| Error::new(ErrorKind::Io, error).within(path.display());
+        self.write_in_turn(part.len(), pass, |parts| write(parts).map_err(failure))
+    }
+
+    /// Has rank 0 `write` each rank's part in turn. `pass` sends each rank a range of this one's `len` items.
+    fn write_in_turn<P>(
+        &self,
+        len: usize,
+        pass: impl Fn(Vec<Range<usize>>) -> Result<P>,
+        write: impl FnOnce(Parts<'_, P>) -> Result<()>,
+    ) -> Result<()> {
+        let (me, ranks) = (self.link.rank(), self.link.size());
+        let to_writer = |sender| (0..ranks).map(move |to| 0..if sender == me && to == 0 { len } else { 0 }).collect();
         let mut passed = Ok(());
-        let shards = (0..self.link.size()).map(pass_to_writer);
-        let mut shards = shards.map_while(|shard| shard.map_err(|error| passed = Err(error)).ok()).fuse();
-        let written = if me == 0 { io::write_parts(path, matrix.shape(), matrix.len(), &mut shards) } else { Ok(()) };
+        let parts = (0..ranks).map(|sender| pass(to_writer(sender)));
+        let mut parts = parts.map_while(|part| part.map_err(|error| passed = Err(error)).ok()).fuse();
+        let written = if me == 0 { write(&mut parts) } else { Ok(()) };
         // The other ranks take their turns here, and a writer that failed early keeps in step with them.
-        shards.for_each(drop);
+        parts.for_each(drop);
         passed?;
-        self.link.agree(written.map_err(Error::of_file))
+        self.link.agree(written)
     }
 }

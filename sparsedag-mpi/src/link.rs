@@ -31,6 +31,21 @@ pub(crate) struct Routes {
     incoming: Vec<usize>,
 }
 
+impl Routes {
+    /// The routes of a reply to each element.
+    pub fn reversed(&self) -> Self {
+        Self { outgoing: places(&self.incoming), incoming: self.outgoing.iter().map(Range::len).collect() }
+    }
+
+    pub fn sent(&self) -> usize {
+        self.outgoing.iter().map(Range::len).sum()
+    }
+
+    pub fn received(&self) -> usize {
+        self.incoming.iter().sum()
+    }
+}
+
 impl Link {
     pub fn open() -> Result<Self> {
         let unavailable = |why| Err(Error::new(ErrorKind::Unavailable, why));
@@ -95,6 +110,17 @@ impl Link {
         first.map_or(outcome, Err)
     }
 
+    /// As [`agree`](Self::agree), and adds up all ranks' terms in rank order. It takes one message unless a rank has failed.
+    pub fn sum<T, const N: usize>(&self, outcome: Result<(T, [f64; N])>) -> Result<(T, [f64; N])> {
+        let terms = outcome.as_ref().map_or([0.0; N], |(_, terms)| *terms);
+        let mine = [&[f64::from(outcome.is_err())][..], &terms].concat();
+        let mut all = vec![0.0; mine.len() * self.size()];
+        self.ranks.all_gather_into(&mine[..], &mut all[..]);
+        let sum = |column: usize| all.iter().skip(column).step_by(mine.len()).sum::<f64>();
+        let (value, _) = if sum(0) > 0.0 { self.agree(outcome) } else { outcome }?;
+        Ok((value, std::array::from_fn(|term| sum(1 + term))))
+    }
+
     pub fn routes(&self, outgoing: Vec<Range<usize>>) -> Routes {
         let counts = Vec::from_iter(outgoing.iter().map(ExactSizeIterator::len));
         let mut incoming = vec![0; self.size()];
@@ -104,12 +130,11 @@ impl Link {
 
     /// Sends each rank its elements, and returns those that arrive, in rank order.
     pub fn exchange<T: Pod>(&self, routes: &Routes, elements: &[T]) -> Result<Vec<T>> {
-        let mut arrived = self.agree(room_for(routes.incoming.iter().sum()))?;
-        let places = spans(routes.incoming.iter().map(|&count| count as u64));
+        let mut arrived = self.agree(room_for(routes.received()))?;
+        let places = places(&routes.incoming);
         for shift in 0..self.size() {
             let (to, from) = ((self.rank() + shift) % self.size(), (self.rank() + self.size() - shift) % self.size());
-            let (sent, place) =
-                (&elements[routes.outgoing[to].clone()], places[from].start as usize..places[from].end as usize);
+            let (sent, place) = (&elements[routes.outgoing[to].clone()], places[from].clone());
             if shift == 0 {
                 arrived[place].copy_from_slice(sent);
             } else {
@@ -117,6 +142,30 @@ impl Link {
             }
         }
         Ok(arrived)
+    }
+
+    /// An exchange by each of these routes, whose elements lie end to end, as do those that arrive. All its messages
+    /// travel at once, and only ranks that have some for each other wait for each other.
+    pub fn exchange_with_neighbours<T: Pod>(&self, routes: &[Routes], mut elements: &[T]) -> Vec<T> {
+        let mut arrived = bytemuck::zeroed_vec(routes.iter().map(Routes::received).sum());
+        self.bytes_sent.fetch_add(size_of_val(elements) as u64, Relaxed);
+        let mut unfilled = &mut arrived[..];
+        request::scope(|scope| {
+            let mut requests = Vec::new();
+            for routes in routes {
+                for (rank, (sent, &received)) in routes.outgoing.iter().zip(&routes.incoming).enumerate() {
+                    let neighbour = self.ranks.process_at_rank(rank as mpi::Rank);
+                    let place = unfilled.split_off_mut(..received).expect("the routes were counted");
+                    let pieces = cast_slice_mut::<T, u8>(place).chunks_mut(PIECE_BYTES);
+                    requests
+                        .extend(pieces.map(|piece| WaitGuard::from(neighbour.immediate_receive_into(scope, piece))));
+                    let pieces = cast_slice::<T, u8>(&elements[sent.clone()]).chunks(PIECE_BYTES);
+                    requests.extend(pieces.map(|piece| WaitGuard::from(neighbour.immediate_send(scope, piece))));
+                }
+                elements = &elements[routes.sent()..];
+            }
+        });
+        arrived
     }
 
     fn swap(&self, to: usize, outgoing: &[u8], from: usize, incoming: &mut [u8]) {
@@ -143,6 +192,11 @@ pub(crate) fn spans(lengths: impl IntoIterator<Item = u64>) -> Vec<Range<u64>> {
         end - len..end
     };
     lengths.into_iter().map(span).collect()
+}
+
+fn places(lengths: &[usize]) -> Vec<Range<usize>> {
+    let spans = spans(lengths.iter().map(|&len| len as u64));
+    spans.into_iter().map(|span| span.start as usize..span.end as usize).collect()
 }
 
 fn room_for<T: Pod>(len: usize) -> Result<Vec<T>> {

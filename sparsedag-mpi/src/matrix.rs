@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sparsedag::{Binary, Cause, Coo, Number, Reduce, Triplets};
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::partition::Partition;
 use crate::rank::Rank;
 use crate::world::{Collective, World};
@@ -60,10 +60,10 @@ impl<T: Number> ShardedCoo<T> {
     }
 
     fn new(rank: &Rank<'_>, shard: Coo<T>, partition: Partition) -> Self {
-        Self { number: rank.number_matrix(), lengths: rank.link.lengths(shard.len()).into(), shard, partition }
+        Self { number: rank.next_number(), lengths: rank.link.lengths(shard.len()).into(), shard, partition }
     }
 
-    fn coalesced(rank: &Rank<'_>, entries: Triplets<T>, reduce: Reduce) -> Result<Self> {
+    pub(crate) fn coalesced(rank: &Rank<'_>, entries: Triplets<T>, reduce: Reduce) -> Result<Self> {
         // Two runs read them: one samples, and one groups.
         let entries = rank.locally(rank.executor.upload(&entries))?;
         let partition = rank.sampled_partition(std::slice::from_ref(&entries))?;
@@ -90,7 +90,7 @@ impl<T: Number> ShardedCoo<T> {
     fn merged(self, rank: &Rank<'_>, other: Self, op: Binary) -> Result<Self> {
         if self.shape() != other.shape() {
             let cause = Cause::ShapeMismatch(self.shape().into(), other.shape().into());
-            return Err(Error::new(ErrorKind::BadInput, cause));
+            return Err(Error::bad_input(cause));
         }
         if self.partition == other.partition {
             let shard = rank.locally(rank.executor.elementwise(&self.shard, &other.shard, op))?;

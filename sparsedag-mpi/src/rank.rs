@@ -16,12 +16,12 @@ pub(crate) struct Rank<'a> {
     pub executor: Executor,
     /// Set once any rank has left. All ranks learn it at once, and none communicates after that.
     broken: RefCell<Option<Error>>,
-    matrices: Cell<u64>,
+    numbered: Cell<u64>,
 }
 
 impl<'a> Rank<'a> {
     pub fn new(link: &'a Link, executor: Executor) -> Self {
-        Self { link, executor, broken: RefCell::default(), matrices: Cell::new(0) }
+        Self { link, executor, broken: RefCell::default(), numbered: Cell::new(0) }
     }
 
     /// Checks that every rank is making the call described.
@@ -44,9 +44,9 @@ impl<'a> Rank<'a> {
         let _ = self.begin(LEAVING);
     }
 
-    /// A number for a new matrix. All ranks count alike, so they can tell whether they mean the same one.
-    pub fn number_matrix(&self) -> u64 {
-        self.matrices.replace(self.matrices.get() + 1)
+    /// A number for a new sharded value. All ranks count alike, so they can tell whether they mean the same one.
+    pub fn next_number(&self) -> u64 {
+        self.numbered.replace(self.numbered.get() + 1)
     }
 
     /// Does this rank's part of a step, and fails if any rank's part does.

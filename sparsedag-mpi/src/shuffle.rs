@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sparsedag::{Array, Bound, Coo, Entries, Executor, Graph, Host, Number, Reduce, Triplets};
+use sparsedag::{Array, Coo, Entries, Executor, Host, Number, Reduce, Triplets};
 
 use crate::error::Result;
 use crate::link::spans;
@@ -46,23 +46,25 @@ impl Rank<'_> {
     pub fn coalesce<T: Number>(&self, entries: Triplets<T>, reduce: Reduce, partition: &Partition) -> Result<Coo<T>> {
         // Duplicates travel as they are: a sum of partial sums would round differently from one process's.
         let shape = entries.shape();
-        let (rows, cols, values) = self.send_to_owners(&entries, entries.bound(), partition)?;
-        drop(entries);
+        let (grouped, cuts) = self.locally(group(&self.executor, entries, partition))?;
+        let (rows, cols, values) =
+            self.send(&grouped, partition::ranges(cuts.into_iter().map(|cut| cut as usize), grouped.len()))?;
+        drop(grouped);
         self.locally(async { self.executor.coalesce(&Triplets::new(shape, rows, cols, values)?, reduce).await })
     }
 
     /// This rank's shard under another partition. Sorted shards arrive in rank order, so nothing needs sorting.
     pub fn reshard<T: Number>(&self, shard: &Coo<T>, partition: &Partition) -> Result<Coo<T>> {
-        let (rows, cols, values) = self.send_to_owners(shard, shard.bound(), partition)?;
-        self.locally(async { self.executor.upload(&Coo::new(shard.shape(), rows, cols, values)?).await })
-    }
-
-    fn send_to_owners<M>(&self, matrix: &M, bound: Bound, partition: &Partition) -> Result<Vecs<M::Element>>
-    where
-        M: Entries<Element: Number>,
-    {
-        let (grouped, cuts) = self.locally(group(&self.executor, matrix, bound, partition))?;
-        self.send(&grouped, partition::ranges(cuts.into_iter().map(|cut| cut as usize), grouped.rows().len()))
+        let shape = shard.shape();
+        let shard = self.locally(shard.to_host())?;
+        let cuts = partition.splitters.iter().map(|&splitter| {
+            let [first, end] =
+                [0, 1].map(|later| shard.rows().partition_point(|&row| u64::from(row) < (splitter >> 32) + later));
+            first + shard.cols()[first..end].partition_point(|&col| col < splitter as u32)
+        });
+        let (rows, cols, values) = self.send(&shard, partition::ranges(cuts, shard.len()))?;
+        drop(shard);
+        self.locally(async { self.executor.upload(&Coo::new(shape, rows, cols, values)?).await })
     }
 
     /// Sends each rank its range of the entries, and returns those that arrive, in rank order.
@@ -81,33 +83,24 @@ async fn positions_at<T: Number>(
     matrix: &Triplets<T>,
     indices: Vec<u32>,
 ) -> sparsedag::Result<Vec<u64>> {
-    let (all_rows, all_cols, _) = matrix.arrays();
-    let mut graph = Graph::new();
-    let picks = graph.input("picks", Bound::array(indices.len()));
-    let [rows, cols] = ["rows", "cols"].map(|name| graph.input(name, all_rows.bound()));
-    let picked = (graph.gather(rows, picks)?, graph.gather(cols, picks)?);
-    let picked = (graph.output("picked rows", picked.0)?, graph.output("picked cols", picked.1)?);
-
-    let run = executor.compile(&graph).await?.run().bind(rows, &all_rows).bind(cols, &all_cols);
-    let outputs = run.bind(picks, &Array::new(indices)?).to_host().await?;
-    let (rows, cols) = (outputs.host(picked.0)?.into_vec(), outputs.host(picked.1)?.into_vec());
+    let (rows, cols, _) = matrix.arrays();
+    let picked = executor.call((&rows, &cols, &Array::new(indices)?), |graph, (rows, cols, picks)| {
+        Ok((graph.gather(rows, picks)?, graph.gather(cols, picks)?))
+    });
+    let (rows, cols) = picked.await?;
+    let (rows, cols) = (rows.to_host().await?.into_vec(), cols.to_host().await?.into_vec());
     Ok(rows.into_iter().zip(cols).map(|(row, col)| partition::position(row, col)).collect())
 }
 
 /// The entries grouped by owner, and where each rank's but rank 0's start.
-async fn group<M: Entries>(
+async fn group<T: Number>(
     executor: &Executor,
-    matrix: &M,
-    bound: Bound,
+    entries: Triplets<T>,
     partition: &Partition,
-) -> sparsedag::Result<(Host<M>, Vec<u32>)> {
-    let firsts = Array::new(partition.splitters.to_vec())?;
-    let mut graph = Graph::new();
-    let (entries, splitters) = (graph.input("entries", bound), graph.input("splitters", firsts.bound()));
-    let (grouped, cuts) = graph.partition(entries, splitters)?;
-    let (grouped, cuts) = (graph.output("grouped", grouped)?, graph.output("cuts", cuts)?);
-
-    let run = executor.compile(&graph).await?.run().bind(entries, matrix).bind(splitters, &firsts);
-    let outputs = run.to_host().await?;
-    Ok((outputs.host(grouped)?, outputs.host(cuts)?.into_vec()))
+) -> sparsedag::Result<(Host<Triplets<T>>, Vec<u32>)> {
+    let splitters = Array::new(partition.splitters.to_vec())?;
+    let (grouped, cuts) = executor
+        .call((&entries, &splitters), |graph, (entries, splitters)| graph.partition(entries, splitters))
+        .await?;
+    Ok((grouped.to_host().await?, cuts.to_host().await?.into_vec()))
 }

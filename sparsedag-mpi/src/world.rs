@@ -94,7 +94,7 @@ impl World {
         &self.place.executor
     }
 
-    /// The bytes of entries that this rank has sent to others so far.
+    /// The bytes of entries, elements and indices that this rank has sent to others so far.
     pub fn bytes_sent(&self) -> u64 {
         self.place.bytes_sent.load(Relaxed)
     }

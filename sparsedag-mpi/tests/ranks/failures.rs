@@ -27,13 +27,13 @@ pub async fn check(rig: &Rig, world: World) {
 }
 
 #[track_caller]
-fn assert_error<T: Debug>(result: Result<T>, kind: ErrorKind, rank: Option<usize>, cause: &str) {
+pub fn assert_error<T: Debug>(result: Result<T>, kind: ErrorKind, rank: Option<usize>, cause: &str) {
     let error = result.unwrap_err();
     assert!((error.kind(), error.rank()) == (kind, rank) && error.to_string().contains(cause), "{error:?}");
 }
 
 /// Whether this is the last rank, which is the one to misbehave, and that rank's number.
-fn culprit() -> (bool, Option<usize>) {
+pub fn culprit() -> (bool, Option<usize>) {
     let ranks = SimpleCommunicator::world();
     (ranks.rank() + 1 == ranks.size(), Some(ranks.size() as usize - 1))
 }

@@ -15,7 +15,11 @@ fn complaint_with_library(name: &str, source: &str, ranks: usize, options: &[&st
     assert!(compile.status().unwrap().success());
 
     let mut command = mpirun(ranks, Path::new("env"), folder);
-    command.arg(format!("LD_PRELOAD=./{name}")).arg(program()).args(["add", "a.mtx", "b.mtx"]).args(options);
+    command
+        .arg(format!("LD_PRELOAD=./{name}"))
+        .arg(program("sharded_merge"))
+        .args(["add", "a.mtx", "b.mtx"])
+        .args(options);
     let job = command.output().expect("mpirun is installed");
     assert!(!job.status.success());
     String::from_utf8_lossy(&job.stderr).into_owned()
@@ -62,7 +66,7 @@ fn ranks_that_each_see_one_cuda_device_use_it() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("a.mtx"), "%%MatrixMarket matrix array real general\n1 1\n1\n").unwrap();
     let visible = env::var("CUDA_VISIBLE_DEVICES").unwrap_or("0".into());
-    let mut command = mpirun(2, &program(), folder.path());
+    let mut command = mpirun(2, &program("sharded_merge"), folder.path());
     command.env("CUDA_VISIBLE_DEVICES", visible.split(',').next().unwrap());
     let job = command.args(["add", "a.mtx", "a.mtx", "--gpus", "2"]).output().expect("mpirun is installed");
     assert!(job.status.success(), "{}", String::from_utf8_lossy(&job.stderr));

@@ -4,21 +4,36 @@ mod example;
 mod failures;
 mod hosts;
 mod launch;
+mod network;
+mod products;
+mod ranking;
 mod results;
+mod solvers;
 
 use sparsedag::{Backend, Reduce, Triplets};
 
-use crate::launch::on_ranks;
+use crate::launch::{Rig, on_ranks};
 
-fn check_collectives(name: &str, ranks: usize, backend: Backend) {
-    let job = on_ranks(name, ranks, backend, async |rig| {
-        let world = rig.world().await;
-        results::check(&rig, &world).await;
-        failures::check(&rig, world).await;
-    });
+fn check(name: &str, ranks: usize, backend: Backend, body: impl AsyncFnOnce(Rig)) {
+    let job = on_ranks(name, ranks, backend, body);
     let Some(job) = job else { return };
     let printed = String::from_utf8_lossy(&job.stdout) + String::from_utf8_lossy(&job.stderr);
     assert!(job.status.success() && printed.matches("1 passed").count() == ranks, "{printed}");
+}
+
+async fn collectives(rig: Rig) {
+    let world = rig.world().await;
+    results::check(&rig, &world).await;
+    failures::check(&rig, world).await;
+}
+
+async fn algorithms(rig: Rig) {
+    let world = rig.world().await;
+    products::check(&rig, &world).await;
+    solvers::check(&rig, &world).await;
+    ranking::check(&rig, &world).await;
+    world.shutdown().await;
+    solvers::a_rank_runs_out_of_memory(&rig).await;
 }
 
 macro_rules! jobs {
@@ -27,13 +42,20 @@ macro_rules! jobs {
             #[test]
             $(#[$attribute])*
             fn collectives() {
-                super::check_collectives(concat!(stringify!($name), "::collectives"), $ranks, super::Backend::$backend);
+                super::check(concat!(stringify!($name), "::collectives"), $ranks, super::Backend::$backend, super::collectives);
             }
 
             #[test]
             $(#[$attribute])*
-            fn example() {
-                super::example::check($ranks, super::Backend::$backend);
+            fn algorithms() {
+                super::check(concat!(stringify!($name), "::algorithms"), $ranks, super::Backend::$backend, super::algorithms);
+            }
+
+            #[test]
+            $(#[$attribute])*
+            fn examples() {
+                super::example::check_merge($ranks, super::Backend::$backend);
+                super::example::check_solve($ranks, super::Backend::$backend);
             }
         }
     )*};
@@ -43,18 +65,25 @@ jobs! {
     one_rank: 1, Cpu;
     two_ranks: 2, Cpu;
     three_ranks: 3, Cpu;
+    four_ranks: 4, Cpu;
+    #[ignore = "needs a GPU"]
+    one_cuda_rank: 1, Cuda;
     #[ignore = "needs a GPU"]
     two_cuda_ranks: 2, Cuda;
+    #[ignore = "needs a GPU"]
+    three_cuda_ranks: 3, Cuda;
     #[ignore = "needs a GPU"]
     four_cuda_ranks: 4, Cuda;
 }
 
 #[test]
 fn public_types_cross_threads() {
-    use sparsedag_mpi::{Collective, Error, ErrorKind, Partition, ShardedCoo, World};
+    use sparsedag_mpi::*;
     fn shared<T: std::fmt::Debug + Send + Sync + Unpin + 'static>() {}
     fn error<T: std::error::Error>() {}
     shared::<(World, ShardedCoo<f32>, Partition, Collective<ShardedCoo<f32>>, Error, ErrorKind)>();
+    shared::<(ShardedCsr<f32>, ShardedVector<f32>, ShardedPreconditioner<f32>, Solution<f32>, Ranking<f32>)>();
+    shared::<(SolverSettings<f32>, PageRank<f32>)>();
     error::<Error>();
 }
 

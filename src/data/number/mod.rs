@@ -54,7 +54,7 @@ pub trait Float: IntOrFloat + Number {}
 
 /// A [`Float`] that is precise enough for solvers: `f32` or `f64`.
 #[expect(private_bounds, reason = "that seals it")]
-pub trait Real: Float + Arithmetic<Wide = f64> {}
+pub trait Real: Float + Arithmetic<Wide = f64> + From<f32> + Into<f64> {}
 
 /// A type that arrays can be sorted and merged by: `u32`, `i32`, `u64`, `i64` or [`Key`].
 #[diagnostic::on_unimplemented(
