@@ -8,7 +8,6 @@ use sparsedag::{Dense, Expr};
 use self::step::Table;
 use super::noise::noise;
 use crate::common::save::Folder;
-use crate::common::workloads::skewed_edges;
 use crate::resident::Resident;
 use crate::session::{Session, time};
 
@@ -17,7 +16,8 @@ const SHAPE: [u32; 2] = [4_000_000, 64];
 const ROWS: u32 = 10_000;
 
 pub async fn run(session: &mut Session) {
-    let rows = Vec::from_iter(skewed_edges(SHAPE[0], ROWS as usize, 0).into_iter().map(|(row, ..)| row));
+    let row = |index| ((f64::from(noise(0, index)) / 2f64.powi(32)).powi(3) * f64::from(SHAPE[0])) as u32;
+    let rows = Vec::from_iter((0..ROWS as usize).map(row));
     let gradients = Vec::from_iter((0..(ROWS * SHAPE[1]) as usize).map(|index| (noise(1, index) % 255) as f32 - 127.0));
     session.save(ID, &|folder: &mut Folder| {
         folder.fact("order", SHAPE[0].into());

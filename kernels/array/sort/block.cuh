@@ -5,8 +5,7 @@
 #include "support/fold.cuh"
 
 constexpr u32 BLOCK_SORT_THREADS = 1024;
-constexpr u32 BLOCK_SORT_MAX_ITEMS_32 = 12;
-constexpr u32 BLOCK_SORT_MAX_ITEMS_64 = 8;
+constexpr u32 BLOCK_SORT_MAX_ITEMS = 8;
 
 struct BlockSort {
     u32 first_bit, bits;  // That count in a key.
@@ -16,8 +15,6 @@ struct BlockSort {
 // The sorted keys in shared memory, and where each came from.
 template <class Key>
 struct Sorted {
-    static constexpr u32 MAX_ITEMS = sizeof(Key) == 4 ? BLOCK_SORT_MAX_ITEMS_32 : BLOCK_SORT_MAX_ITEMS_64;
-
     u32 len;
     Key* keys;
     u16* origins;
@@ -31,13 +28,13 @@ struct Sorted {
         origins = reinterpret_cast<u16*>(words), keys = reinterpret_cast<Key*>(words + (1u << sort.place_bits));
 
         const u32 left = remaining(threadIdx.x, len), held = items_for(left);
-        const Bins<BLOCK_SORT_THREADS, MAX_ITEMS> bins{words, keys, sort.place_bits, (1u << held) - 1, items_for(len)};
+        const Bins<BLOCK_SORT_THREADS, BLOCK_SORT_MAX_ITEMS> bins{words, keys, sort.place_bits, (1u << held) - 1, items_for(len)};
         bins.clear();
-        Key own[MAX_ITEMS];
+        Key own[BLOCK_SORT_MAX_ITEMS];
         load(own, left);
         __syncthreads();
 
-        u32 ranks[MAX_ITEMS];
+        u32 ranks[BLOCK_SORT_MAX_ITEMS];
         bins.rank([&](u32 i) { return own[i] >> sort.first_bit; }, sort.bits, ranks);
         bins.for_each([&](u32 i, u32 place) { keys[ranks[i]] = Key(key_at(place)), origins[ranks[i]] = place; });
         __syncthreads();

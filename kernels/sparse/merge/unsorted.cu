@@ -40,16 +40,15 @@ DEVICE Sorted<u64> sort_together(const Step& step, const UnsortedMergeArgs& args
     const u32 len = a_len + args.b.len.get();
     bool has_failed;
     const auto load = [&](auto& own, u32 left) {
-        constexpr u32 ITEMS = Sorted<u64>::MAX_ITEMS;
         u32 bad = 0;
 #pragma unroll
-        for (u32 i = 0; i < ITEMS; ++i) {
+        for (u32 i = 0; i < BLOCK_SORT_MAX_ITEMS; ++i) {
             if (i * BLOCK_SORT_THREADS >= len) break;
             const u32 place = min(threadIdx.x + i * BLOCK_SORT_THREADS, len - 1);
             own[i] = u64(row_at(place)) << 32 | col_at(place);
         }
 #pragma unroll
-        for (u32 i = 0; i < ITEMS; ++i) {
+        for (u32 i = 0; i < BLOCK_SORT_MAX_ITEMS; ++i) {
             if (i * BLOCK_SORT_THREADS >= len) break;
             const u32 row = own[i] >> 32, col = u32(own[i]);
             own[i] = key_of(row, col);

@@ -119,9 +119,7 @@ impl Sort {
     }
 
     fn fits_one_block(&self, node: &Lowering<'_>) -> bool {
-        let most_items =
-            if self.key_bytes() == 4 { abi::BLOCK_SORT_MAX_ITEMS_32 } else { abi::BLOCK_SORT_MAX_ITEMS_64 };
-        self.capacity <= (most_items * abi::BLOCK_SORT_THREADS) as usize
+        self.capacity <= (abi::BLOCK_SORT_MAX_ITEMS * abi::BLOCK_SORT_THREADS) as usize
             && self.in_one_block(self.key_bytes()).1.shared_bytes as usize + 1024 <= node.target.shared_bytes
     }
 

@@ -17,7 +17,7 @@ use crate::ops::support::{Binary, Reduce};
 
 const MOST_IN_ONE_BLOCK: usize = abi::UNSORTED_MERGE_ENTRIES as usize;
 /// Up to here each list is coalesced by one block, which is quicker than passes are.
-const MOST_COALESCED_APART: usize = (abi::BLOCK_SORT_MAX_ITEMS_64 * abi::BLOCK_SORT_THREADS) as usize;
+const MOST_COALESCED_APART: usize = (abi::BLOCK_SORT_MAX_ITEMS * abi::BLOCK_SORT_THREADS) as usize;
 /// What is added to the index of an entry of B that is out of range.
 const SECOND: usize = abi::SECOND_OPERAND_ENTRY as usize;
 
