@@ -17,7 +17,7 @@ const EDGES: usize = 50_000_000;
 /// The delta has at most about twice as many changes as these batches of 1e5 make.
 const HALF_A_DELTA: usize = 5;
 const QUERIES: usize = 64;
-const SEEDS: usize = 16;
+const FEW_SEEDS: usize = 16;
 
 const STREAMS: [(&str, usize, usize); 5] = [
     ("update-1e5-live", 100_000, 100),
@@ -26,13 +26,17 @@ const STREAMS: [(&str, usize, usize); 5] = [
     ("update-10-live", 10, 12_000),
     ("update-10-live-host", 10, 12_000),
 ];
-const READS: [&str; 2] = ["two-hops-live", "two-hops-during-updates"];
+/// By the number of seeds.
+const READS: [(&str, usize); 3] =
+    [("two-hops-live", FEW_SEEDS), ("two-hops-live-256", 256), ("two-hops-live-4096", 4096)];
+const READS_BESIDE_EDITS: &str = "two-hops-during-updates";
 
 /// A weight of zero stands for a deletion.
 type Edge = (u32, u32, f32);
 
 pub async fn run(session: &mut Session) {
-    if !STREAMS.iter().map(|stream| stream.0).chain(READS).any(|id| session.wants(id)) {
+    let ids = STREAMS.iter().map(|stream| stream.0).chain(READS.map(|reads| reads.0));
+    if !ids.chain([READS_BESIDE_EDITS]).any(|id| session.wants(id)) {
         return;
     }
     let work = Work::new(&session.executor).await;
@@ -42,11 +46,11 @@ pub async fn run(session: &mut Session) {
             session.record(id, mean);
         }
     }
-    if session.wants(READS[0]) {
-        session.record_ratio(READS[0], work.time_reads().await);
+    if READS.iter().any(|reads| session.wants(reads.0)) {
+        work.time_reads(session).await;
     }
-    if session.wants(READS[1]) {
-        session.record(READS[1], work.time_reads_beside_edits().await);
+    if session.wants(READS_BESIDE_EDITS) {
+        session.record(READS_BESIDE_EDITS, work.time_reads_beside_edits().await);
     }
     drop(work);
     session.executor.trim().await;
@@ -149,26 +153,31 @@ impl Work {
         Timing { median: mean, ..timing }
     }
 
-    async fn time_reads(&self) -> [(&'static str, Timing); 2] {
+    async fn time_reads(&self, session: &mut Session) {
         let (stream, before) = (self.stream(100_000, HALF_A_DELTA, false).await, self.executor.stats().compactions);
         for batch in 0..HALF_A_DELTA {
             (stream.edit)(batch).await.unwrap();
         }
         let merged = stream.matrix.snapshot().await.unwrap().to_csr().await.unwrap();
-        let mut graph = Graph::new();
-        let edges = graph.input("edges", bound());
-        let plain = TwoHops::new(&self.executor, graph, edges, move |run| run.bind(edges, &merged)).await;
-        let (live, expected) = (TwoHops::of_live(&self.executor, &stream).await, self.after(&stream, HALF_A_DELTA));
-        plain.check(&expected).await;
-        live.check(&expected).await;
-        let times = [("live", live.time().await), ("plain", plain.time().await)];
+        let expected = self.after(&stream, HALF_A_DELTA);
+        for (id, seeds) in READS {
+            if !session.wants(id) {
+                continue;
+            }
+            let (mut graph, merged) = (Graph::new(), merged.clone());
+            let edges = graph.input("edges", bound());
+            let plain = TwoHops::new(&self.executor, graph, edges, seeds, move |run| run.bind(edges, &merged)).await;
+            let live = TwoHops::of_live(&self.executor, &stream, seeds).await;
+            plain.check(&expected).await;
+            live.check(&expected).await;
+            session.record_ratio(id, [("live", live.time().await), ("plain", plain.time().await)]);
+        }
         assert_eq!(self.executor.stats().compactions, before);
-        times
     }
 
     async fn time_reads_beside_edits(&self) -> Timing {
         let (stream, is_done) = (self.stream(1000, 5000, false).await, Arc::new(AtomicBool::new(false)));
-        let (live, wants_end) = (TwoHops::of_live(&self.executor, &stream).await, is_done.clone());
+        let (live, wants_end) = (TwoHops::of_live(&self.executor, &stream, FEW_SEEDS).await, is_done.clone());
         live.check(&self.edges).await;
         let writer = tokio::spawn(async move {
             let mut applied = 0;
@@ -197,19 +206,20 @@ struct TwoHops {
 }
 
 impl TwoHops {
-    async fn of_live(executor: &Executor, stream: &Stream) -> Self {
+    async fn of_live(executor: &Executor, stream: &Stream, seed_count: usize) -> Self {
         let (mut graph, matrix) = (Graph::new(), stream.matrix.clone());
         let edges = graph.live_input("edges", bound());
-        Self::new(executor, graph, edges, move |run| run.bind_live(edges, &matrix)).await
+        Self::new(executor, graph, edges, seed_count, move |run| run.bind_live(edges, &matrix)).await
     }
 
     async fn new(
         executor: &Executor,
         mut graph: Graph,
         edges: impl Source<Data = Csr<f32>>,
+        seed_count: usize,
         bind_edges: impl Fn(Run) -> Run + Send + Sync + 'static,
     ) -> Self {
-        let seeds = graph.input("seeds", Bound::array(SEEDS));
+        let seeds = graph.input("seeds", Bound::array(seed_count));
         let near = graph.select_rows(edges, seeds).unwrap();
         let ends = graph.unique(near.cols()).unwrap();
         let far = graph.select_rows(edges, ends).and_then(|far| graph.output("far", far)).unwrap();
@@ -217,7 +227,7 @@ impl TwoHops {
         let vertices = permutation(ORDER as usize, 3);
         let query =
             |seeds: &[usize]| executor.upload(&Array::new(seeds.iter().map(|&seed| seed as u32).collect()).unwrap());
-        let queries = try_join_all(vertices.chunks(SEEDS).take(QUERIES).map(query)).await.unwrap();
+        let queries = try_join_all(vertices.chunks(seed_count).take(QUERIES).map(query)).await.unwrap();
         Self { plan: executor.compile(&graph).await.unwrap(), seeds, far, queries, bind_edges: Box::new(bind_edges) }
     }
 
