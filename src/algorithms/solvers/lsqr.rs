@@ -35,9 +35,12 @@ pub fn lsqr<T: Real>(
 
 fn nonzero_column_norms<T: Real>(graph: &mut Graph, a: Node<Csr<T>>) -> Result<Vector<T>> {
     let columns = graph.transpose_to_csr(a)?;
-    let values = columns.values().cast::<f64>();
-    let squares = graph.with_values(columns, &values * &values)?;
-    let norms = graph.row_sums(squares)?.sqrt().round_to::<T>();
+    // With each column's greatest magnitude as its unit, the sum of its squares neither overflows nor underflows.
+    let magnitudes = graph.with_values(columns, columns.values().abs())?;
+    let units = graph.row_maxima(magnitudes)?;
+    let scaled = (magnitudes.values() / units.at(columns.rows())).cast::<f64>();
+    let squares = graph.with_values(columns, &scaled * &scaled)?;
+    let norms = (graph.row_sums(squares)?.sqrt() * units.cast::<f64>()).round_to::<T>();
     graph.eval((norms.gt(number::<T>(0.0)) & norms.is_finite()).select(&norms, number::<T>(1.0)))
 }
 

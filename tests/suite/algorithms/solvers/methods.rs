@@ -144,6 +144,10 @@ async fn any_scale_is_solved(rig: Rig) {
         let a = square(&scaled(&|col| 1e20f64.powi(col as i32 - 4)), |value| value);
         let answer = method.checked(&rig, &a, &noise(8), None, to(1e-12).jacobi(true)).await;
         assert!(answer.residual <= 1e-12 && answer.passes < 12, "{method:?}: {answer:?}");
+        // The squares of these underflow and overflow.
+        let a = square(&scaled(&|col| [1e-170, 1., 1e170][col as usize % 3]), |value| value);
+        let answer = method.checked(&rig, &a, &noise(8), None, to(1e-12).jacobi(true)).await;
+        assert!(answer.residual <= 1e-12, "{method:?}: {answer:?}");
     }
 }
 
