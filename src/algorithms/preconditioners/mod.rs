@@ -125,7 +125,9 @@ impl<T: Real> PreconditionerInput<T> {
     /// What [`SolverSettings::preconditioner`](super::SolverSettings::preconditioner) takes, or your own loop applies.
     pub fn operator(&self) -> Operator<T> {
         match &self.0 {
-            Inputs::Jacobi(diagonal) => Operator::dividing_by((*diagonal).into()),
+            // It has no transpose, so that LSQR refuses it. Over a small diagonal entry one column would dwarf the others,
+            // and LSQR would seem to have converged once it had fitted that one.
+            &Inputs::Jacobi(diagonal) => Operator::new(move |_, r| Ok(r / diagonal)),
             Inputs::Factors(factors) => factors.operator(),
             Inputs::Multigrid(hierarchy) => hierarchy.operator(),
         }

@@ -11,8 +11,11 @@ type Number = Node<Scalar<f64>>;
 /// shortest such x.
 ///
 /// It has converged once the residual r is within the tolerance, or ‖Aᵀ·r‖ is at most the tolerance times ‖A‖·‖r‖, for its
-/// own estimate of the Frobenius norm of A. Both tests are made on the true r. A pass makes one product with A and one
-/// with Aᵀ, so a closure needs [its transpose](Operator::with_transpose), and so does a preconditioner.
+/// own estimate of the Frobenius norm of A. Both tests are made on the true r. With a preconditioner M, the second has
+/// A·M in place of A. It can be met with a large residual if the condition number is above 1 / tolerance.
+///
+/// A pass makes one product with A and one with Aᵀ, so a closure needs [its transpose](Operator::with_transpose), and so
+/// does a preconditioner.
 #[doc(alias("least_squares", "lstsq"))]
 pub fn lsqr<T: Real>(
     graph: &mut Graph,
@@ -20,7 +23,9 @@ pub fn lsqr<T: Real>(
     b: impl IntoExpr<Data = Array<T>>,
     settings: SolverSettings<T>,
 ) -> Result<Solution<T>> {
-    const NO_TRANSPOSE: Error = Error::Setting("LSQR needs the transposes of its operator and its preconditioner");
+    const NO_TRANSPOSE: Error = Error::Setting(
+        "LSQR needs the transposes of its operator and its preconditioner; use `jacobi` in place of a kept one",
+    );
     let b = graph.eval(b)?;
     let system = LinearSystem::new(graph, a, b, &settings.tolerance)?;
     let m = settings.preconditioner_for(graph, &system.a, nonzero_column_norms)?;

@@ -12,7 +12,7 @@ pub struct Solution<T> {
     pub state: Node<Array<T>>,
     /// How many iterations were made.
     pub passes: Node<Scalar<u32>>,
-    /// Whether `residual` is within the tolerance, or in LSQR whether no x has a smaller one, within the tolerance.
+    /// Whether `residual` is within the tolerance, or x passes [LSQR's test](super::lsqr) for least squares.
     pub converged: Node<Scalar<bool>>,
     /// ‖b − A·x‖ / ‖b‖, computed in `f64` from the x that is returned. It is 0 where b and A·x are zero, and ∞ in place
     /// of NaN.
@@ -31,7 +31,7 @@ impl<T> From<Solution<T>> for Repeated<Node<Array<T>>> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u8)]
 pub enum Stop {
-    /// The residual is within the tolerance, or in LSQR as small as it can be.
+    /// The residual is within the tolerance, or x passes [LSQR's test](super::lsqr) for least squares.
     Converged,
     /// It made the most passes allowed.
     OutOfPasses,

@@ -4,7 +4,7 @@ use sparsedag::algorithms::Preconditioning::{Ic0, Ilu0, Jacobi, Multigrid};
 use sparsedag::algorithms::{Preconditioner, PreconditionerInput, Preconditioning, SolverSettings, ic0, ilu0};
 use sparsedag::{Array, Backend, Csr, Executor, Fault, Graph, Input, Output, Plan, Real, Result, Scalar};
 
-use super::Method::{self, Bicgstab, Cg, Gmres};
+use super::Method::{self, Bicgstab, Cg, Gmres, Lsqr};
 use super::{DIFFUSION, WIND, cube, laplacian, noise, residual, square, stencil};
 use crate::support::{Rig, assert_fault, assert_same, csr};
 
@@ -178,6 +178,13 @@ async fn misfits_are_refused(rig: Rig) {
     let m = Preconditioner::new(&rig, &large, Multigrid).await.unwrap();
     let refreshed = complaint(m.refreshed(&rig, &small).await.unwrap_err());
     assert!(refreshed.ends_with("8 rows and 32 entries in place of 125 and 725"), "{refreshed}");
+
+    // A small diagonal entry would make one column of A·M so long that any x passed for a least-squares solution.
+    let (mut graph, diagonal) = (Graph::new(), Preconditioner::new(&rig, &small, Jacobi).await.unwrap());
+    let a = graph.input::<Csr<f64>>("a", small.bound());
+    let settings = SolverSettings::new().preconditioner(diagonal.input(&mut graph, "m").operator());
+    let refused = complaint(Lsqr.add_to(&mut graph, a, a.each_row().fill(1.), settings).unwrap_err());
+    assert!(refused.contains("use `jacobi`"), "{refused}");
 
     let solver = Solver::new(&rig, Cg, &large, &m, 1e-8).await;
     for (kind, expected) in [(Ilu0, "another kind of preconditioner"), (Multigrid, "2 levels of multigrid, not 1")] {
