@@ -47,8 +47,9 @@ fn l1_scales<T: Real>(graph: &mut Graph, a: Matrix<T>) -> Result<Vector<T>> {
 
 /// The coarsest matrix's inverse. Its diagonal grows a little first, since a singular problem stays singular on every level.
 pub(super) fn invert<T: Real>(graph: &mut Graph, a: Matrix<T>) -> Result<Node<Dense<T>>> {
-    let a = graph.to_dense(a)?;
-    let identity = a.rows().eq(a.cols()).select(number::<T>(1.0), number::<T>(0.0));
-    let shifted = a + number::<T>(epsilon::<T>().sqrt()) * &identity * a;
-    graph.solve_dense(shifted, identity)
+    // To the precision of `f32`, rows of very different scales would make columns seem dependent, and those are dropped.
+    let a = graph.to_dense(a).and_then(|a| graph.eval(a.cast::<f64>()))?;
+    let identity = a.rows().eq(a.cols()).select(1f64, 0f64);
+    let shifted = a + epsilon::<T>().sqrt() * &identity * a;
+    graph.solve_dense(shifted, identity).and_then(|inverse| graph.eval(inverse.round_to::<T>()))
 }

@@ -167,6 +167,13 @@ async fn multigrid_takes_awkward_matrices(rig: Rig) {
     assert!(solve(&rig, (Cg, Multigrid), &path, &b, 1e-8).await.1 <= 25);
     let narrow = square(&stencil([9; 3], DIFFUSION, [1e-20; 3]), |value| value as f32);
     assert!(solve(&rig, (Cg, Multigrid), &narrow, &noise(729), 1e-5).await.1 <= 7);
+
+    // It is small enough to be inverted whole, and its unknowns are in very different units.
+    let units = Vec::from_iter(noise::<f32>(64).into_iter().map(|power| 2f32.powi((12. * power) as i32)));
+    let unit = |index: u32| f64::from(units[index as usize]);
+    let entries =
+        stencil([4; 3], DIFFUSION, [1.; 3]).into_iter().map(|(i, j, value)| (i, j, value * unit(i) * unit(j)));
+    assert!(solve(&rig, (Cg, Multigrid), &square(&entries.collect(), |value| value as f32), &units, 1e-5).await.1 <= 3);
 }
 
 async fn misfits_are_refused(rig: Rig) {
