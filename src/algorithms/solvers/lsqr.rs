@@ -110,7 +110,7 @@ impl<T: Real> Method<'_, T> {
         let correction = self.m.apply(graph, y)?;
         let end = self.system.corrected(graph, from, correction)?;
         let slope = self.transposed_product(graph, end.unit_residual())?.norm().cast::<f64>();
-        let is_least = slope.le(&self.tolerance * a_norm) & a_norm.is_finite();
-        Ok(Cycle { is_least, ..Cycle::new(end, descent.passes) })
+        let is_flat = |slope: Expr<Scalar<f64>>| slope.le(&self.tolerance * a_norm) & a_norm.is_finite();
+        Ok(Cycle { was_least: is_flat(Expr::new(alpha)), is_least: is_flat(slope), ..Cycle::new(end, descent.passes) })
     }
 }

@@ -14,13 +14,15 @@ pub(super) struct Cycle<T> {
     pub passes: Node<Scalar<u32>>,
     /// Whether a step could not be taken.
     pub broke_down: Expr<Scalar<bool>>,
-    /// Whether no x has a smaller residual, within the tolerance.
+    /// Whether the end solves the least-squares problem, within the tolerance.
     pub is_least: Expr<Scalar<bool>>,
+    /// The same of the iterate that the cycle started from.
+    pub was_least: Expr<Scalar<bool>>,
 }
 
 impl<T> Cycle<T> {
     pub fn new(end: Iterate<T>, passes: Node<Scalar<u32>>) -> Self {
-        Self { end, passes, broke_down: Expr::new(false), is_least: Expr::new(false) }
+        Self { end, passes, broke_down: Expr::new(false), is_least: Expr::new(false), was_least: Expr::new(false) }
     }
 }
 
@@ -38,7 +40,8 @@ pub(super) fn in_cycles<T: Real>(
         graph.repeat_unless(is_done, state, u32::MAX, |body, ((x, size), (residual, residual_norm), passes, _)| {
             // Only a cycle whose end is kept is followed by another, so that end's residual belongs to this x.
             let from = Iterate { x, residual, residual_norm, size };
-            let Cycle { end, passes: made, broke_down, is_least } = cycle(body, from, &most_passes - passes)?;
+            let Cycle { end, passes: made, broke_down, is_least, was_least } =
+                cycle(body, from, &most_passes - passes)?;
             let passes = passes + made;
             // Near the least residual, rounding can make a better x seem a little worse.
             let is_least = is_least & end.size.le(start.size) & end.size.is_finite();
@@ -48,7 +51,7 @@ pub(super) fn in_cycles<T: Real>(
             let is_spent = passes.ge(&most_passes);
             let stop = is_spent.select(Stop::OutOfPasses as u8, Stop::Stagnated as u8);
             let stop = (broke_down | !end.size.is_finite()).select(Stop::BrokeDown as u8, stop);
-            let stop = is_least.select(Stop::Converged as u8, stop);
+            let stop = is_kept.select(&is_least, was_least).select(Stop::Converged as u8, stop);
             let is_done = system.accepts(end.size) | is_least | is_spent | end.size.ge(MOST_LEFT * size);
             Ok(Pass::new((best, (end.residual, end.residual_norm), passes, stop)).until(is_done))
         })?;

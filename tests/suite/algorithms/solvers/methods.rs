@@ -15,6 +15,7 @@ on_every_backend!(
     singular_and_indefinite_systems_end_well,
     any_scale_is_solved,
     least_squares_have_any_shape_and_rank,
+    a_start_that_is_already_least_has_converged,
     bad_settings_and_sizes_are_refused,
 );
 
@@ -165,6 +166,22 @@ async fn least_squares_have_any_shape_and_rank(rig: Rig) {
         let answer = Lsqr.checked(&rig, a, b, None, to(1e-12)).await;
         assert!(answer.stop == Stop::Converged && (answer.residual - residual).abs() < 1e-12, "{answer:?}");
         assert_close(&answer.x, x, 1e-12);
+    }
+}
+
+/// What a fit leaves of b is at right angles to every column. A step from zeros then changes the residual only by rounding.
+async fn a_start_that_is_already_least_has_converged(rig: Rig) {
+    for rows in 20..40 {
+        let numbers = noise::<f64>(9 * rows as usize);
+        let (b, values) = numbers.split_at(rows as usize);
+        let entries = Vec::from_iter((0..).zip(values).map(|(i, &value)| (i / 8, i % 8, value)));
+        let (a, mut left) = (csr((rows, 8), &entries), b.to_vec());
+        let fit = Lsqr.checked(&rig, &a, b, None, to(1e-10)).await;
+        entries.iter().for_each(|&(row, col, value)| left[row as usize] -= value * fit.x[col as usize]);
+        let mut sketch = rig.sketch();
+        let (a, left) = (sketch.given(&a, a.bound()), sketch.array(&left));
+        let refit = Lsqr.add_to(&mut sketch, a, left, to(1e-10)).unwrap();
+        assert!(sketch.compute(refit.converged).await.unwrap().get(), "{rows} rows");
     }
 }
 
