@@ -91,7 +91,9 @@ struct CpuInstance {
 fn leased(job: &Job, outputs: Vec<Value>, lease: &mut Lease) -> impl Iterator<Item = Value> {
     let work = &job.program.work;
     work.outputs.iter().zip(outputs).map(|(output, value)| {
-        let is_resident = !job.goes_to_host(output) && work.maker(output.value).is_some();
+        // A commit's stand-in has no memory, and would take the share of the results after it.
+        let is_made = work.maker(output.value).is_some() && !value.columns().is_empty();
+        let is_resident = is_made && !job.goes_to_host(output);
         let bytes = value.spec().packed_bytes();
         if is_resident { value.leased(lease.split(bytes)) } else { value }
     })

@@ -13,6 +13,7 @@ use crate::support::{Rig, assert_fault, assert_same, coo, csr, entries, rng};
 on_every_backend!(
     a_scatter_is_written_in_place_unless_a_snapshot_is_held,
     an_expression_updates_rows_of_two_tables_within_a_budget_for_no_copy,
+    a_result_beside_an_update_in_place_counts_against_the_budget,
     a_failure_anywhere_leaves_every_variable_as_it_was,
     a_run_that_goes_again_updates_once,
     views_of_the_old_value_keep_it,
@@ -96,6 +97,22 @@ async fn an_expression_updates_rows_of_two_tables_within_a_budget_for_no_copy(ri
         _ => 0,
     };
     assert!(last.as_slice().iter().copied().eq((0..ROWS).flat_map(|row| (0..16).map(move |col| expected(row, col)))));
+}
+
+async fn a_result_beside_an_update_in_place_counts_against_the_budget(rig: Rig) {
+    const LEN: usize = 1 << 18;
+    let mut graph = Graph::new();
+    let (slots, first) = (graph.input::<Array<u32>>("slots", Bound::array(LEN)), graph.input("first", Bound::array(1)));
+    let next = graph.scatter(slots, first, 1, Reduce::Sum).unwrap();
+    graph.update(slots, next).unwrap();
+    let doubled = graph.output("doubled", slots * 2).unwrap();
+
+    let (plan, variable) = (rig.compile(&graph).await.unwrap(), rig.variable(&array(&vec![0; LEN])).await.unwrap());
+    let held = || rig.stats().device_bytes - rig.stats().idle_workspace_bytes;
+    let before = held();
+    let run = plan.run().bind_variable(slots, &variable).bind(first, &array(&[0]));
+    let _kept = run.await.unwrap().get(doubled).unwrap();
+    assert!(held() >= before + LEN * size_of::<u32>(), "{before} bytes, and then {}", held());
 }
 
 async fn a_failure_anywhere_leaves_every_variable_as_it_was(rig: Rig) {
