@@ -41,7 +41,7 @@ struct Progress {
     due: Option<usize>,
     /// The bytes of all the deltas that edits have written since the last compaction began.
     copied: usize,
-    /// After a failure, the next attempt waits until the delta is this long.
+    /// After a failure, the next attempt waits until the delta is this long, or its copies have paid for one again.
     retry_from: usize,
     is_running: bool,
 }
@@ -54,6 +54,9 @@ impl Progress {
         self.copied += delta;
         let has_paid = self.copied > COPIES_A_COMPACTION * csr.max(LEAST_COMPACTED_BYTES);
         let is_large = delta > csr / CSR_OVER_DELTA || room > csr / CSR_OVER_ROOM;
+        if has_paid {
+            self.retry_from = 0;
+        }
         self.due = ((has_paid || is_large) && room > LEAST_ROOM_BYTES).then(|| parts.changes.len());
     }
 

@@ -1,6 +1,7 @@
 //! Batches, compactions and snapshots of live matrices.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use futures::future::try_join_all;
 use rand::Rng;
@@ -20,6 +21,7 @@ on_every_backend!(
     a_batch_cannot_outgrow_the_bound,
     memory_stays_within_a_quarter_of_the_csrs,
     a_compaction_that_does_not_fit_loses_nothing,
+    a_compaction_is_tried_again_though_the_delta_stops_growing,
 );
 on_the_gpu!(large_batches_match_a_sequential_model);
 
@@ -147,7 +149,7 @@ async fn a_batch_cannot_outgrow_the_bound(rig: Rig) {
 
 const ORDER: u32 = 2000;
 
-fn full_rows(rows: std::ops::Range<u32>, value: f32) -> Entries<f32> {
+fn full_rows(rows: Range<u32>, value: f32) -> Entries<f32> {
     rows.flat_map(|row| (0..100).map(move |col| (row, col, value))).collect()
 }
 
@@ -171,6 +173,21 @@ async fn memory_stays_within_a_quarter_of_the_csrs(rig: Rig) {
 }
 
 async fn a_compaction_that_does_not_fit_loses_nothing(rig: Rig) {
+    let (matrix, expected) = compact_at_the_second_try(&rig, std::iter::once(30..60)).await;
+    assert_same(&now(&matrix).await, &expected, ());
+}
+
+async fn a_compaction_is_tried_again_though_the_delta_stops_growing(rig: Rig) {
+    let (matrix, expected) = compact_at_the_second_try(&rig, std::iter::repeat_n(0..1, 700)).await;
+    assert_eq!(matrix.snapshot().await.unwrap().len(), expected.len());
+}
+
+/// Makes a compaction fail for lack of memory, and waits for one to succeed after edits of these rows. Returns the matrix
+/// and its model.
+async fn compact_at_the_second_try(
+    rig: &Rig,
+    later: impl Iterator<Item = Range<u32>>,
+) -> (LiveMatrix<f32>, Entries<f32>) {
     let first = full_rows(0..ORDER, 1.0);
     let csr_bytes = 8 * first.len();
     // The CPU does not count the first base, which is the application's own memory.
@@ -189,7 +206,9 @@ async fn a_compaction_that_does_not_fit_loses_nothing(rig: Rig) {
     until(&executor, |stats| stats.compactions_failed == 1).await;
     assert!(matches!(matrix.snapshot().await.unwrap().to_csr().await, Err(Error::OutOfMemory { .. })));
     drop(ballast);
-    edit(30..60).await.unwrap();
-    until(&executor, |stats| stats.compactions == 1).await;
-    assert_same(&now(&matrix).await, &listed(&model), ());
+    for rows in later {
+        edit(rows).await.unwrap();
+    }
+    until(&executor, |stats| stats.compactions > 0).await;
+    (matrix, listed(&model))
 }
