@@ -10,7 +10,8 @@
 //! | `Write` | Nobody has the value | The value itself, which it gives back or replaces | All others wait |
 //!
 //! All lines have the order of the tickets. So the earliest request that waits is first in all its lines, and waits only
-//! for requests that have been granted, which wait for no variable. Hence nothing deadlocks, and nothing is overtaken.
+//! for requests that have been granted, which wait for no variable. Hence nothing deadlocks. Nothing is overtaken either,
+//! except by a request that goes to the `Front`, whose ticket is below all others.
 //!
 //! No method runs a caller's code or drops a value or a waiter under the lock. Each returns those it has granted, and
 //! the caller starts them.
@@ -29,6 +30,16 @@ pub(crate) enum Access {
     Write,
 }
 
+/// Where a request joins the lines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum End {
+    /// Only for work that changes no result, and so has no place in the order.
+    Front,
+    Back,
+}
+
+pub(crate) type Ticket = i64;
+
 /// A variable's id, and what a request wants of it. A request that writes a variable must claim it only once.
 pub(crate) type Wanted = (u64, Access);
 
@@ -40,12 +51,12 @@ struct Line<V> {
     value: Option<V>,
     readers: usize,
     /// The tickets of the requests that wait, in ascending order.
-    waiting: VecDeque<u64>,
+    waiting: VecDeque<Ticket>,
 }
 
 struct State<V, W> {
     lines: FxHashMap<u64, Line<V>>,
-    waiting: FxHashMap<u64, (Vec<Wanted>, W)>,
+    waiting: FxHashMap<Ticket, (Vec<Wanted>, W)>,
     /// The latest id or ticket.
     issued: u64,
 }
@@ -83,17 +94,20 @@ impl<V: Clone, W> Lines<V, W> {
     }
 
     /// Puts a request in line, and returns its ticket. It may be granted at once.
-    pub fn enter(&self, claims: Vec<Wanted>, waiter: W) -> (u64, Granted<V, W>) {
+    pub fn enter(&self, end: End, claims: Vec<Wanted>, waiter: W) -> (Ticket, Granted<V, W>) {
         let mut state = self.state();
-        let ticket = state.issue();
-        claims.iter().for_each(|&(id, _)| state.line(id).waiting.push_back(ticket));
+        let (ticket, push): (_, fn(&mut _, _)) = match end {
+            End::Front => (-(state.issue() as Ticket), VecDeque::push_front),
+            End::Back => (state.issue() as Ticket, VecDeque::push_back),
+        };
+        claims.iter().for_each(|&(id, _)| push(&mut state.line(id).waiting, ticket));
         let ids = Vec::from_iter(claims.iter().map(|&(id, _)| id));
         state.waiting.insert(ticket, (claims, waiter));
         (ticket, state.advance(ids))
     }
 
     /// Takes a request out of line, unless it has been granted.
-    pub fn withdraw(&self, ticket: u64) -> Option<(W, Granted<V, W>)> {
+    pub fn withdraw(&self, ticket: Ticket) -> Option<(W, Granted<V, W>)> {
         let mut state = self.state();
         let (claims, waiter) = state.waiting.remove(&ticket)?;
         for &(id, _) in &claims {
@@ -130,7 +144,7 @@ impl<V: Clone, W> State<V, W> {
     }
 
     /// Gives a request its values if it can have them all. `ticket` is `None` for one that is not in line.
-    fn grant(&mut self, ticket: Option<u64>, claims: &[Wanted]) -> Option<Vec<V>> {
+    fn grant(&mut self, ticket: Option<Ticket>, claims: &[Wanted]) -> Option<Vec<V>> {
         let is_free = |(id, access): &Wanted| {
             let Line { value, readers, waiting } = &self.lines[id];
             waiting.front() == ticket.as_ref() && value.is_some() && (*access != Access::Write || *readers == 0)

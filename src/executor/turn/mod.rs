@@ -12,7 +12,7 @@ use std::sync::{self, Arc};
 
 use futures::channel::oneshot;
 
-use self::lines::{Access, Granted, Lines, Wanted};
+use self::lines::{Access, End, Granted, Lines, Ticket, Wanted};
 use crate::backend::Finished;
 use crate::data::{Kind, Spec, Value};
 use crate::error::{Cause, Error, Result};
@@ -51,7 +51,15 @@ pub(super) struct Cell {
 pub(super) struct Claim {
     cell: Arc<Cell>,
     access: Access,
+    end: End,
     pub inputs: Range<usize>,
+}
+
+impl Claim {
+    /// For a run that changes no result: it goes ahead of those that are waiting.
+    pub fn at_the_front(self) -> Self {
+        Self { end: End::Front, ..self }
+    }
 }
 
 /// Dropping it lets the next in line go ahead, so a run that ends in any way leaves its variables whole.
@@ -64,7 +72,7 @@ pub(super) struct Turn {
 /// A place in line. Dropping it withdraws a request that is still waiting.
 pub(super) struct Place {
     table: Arc<Table>,
-    ticket: u64,
+    ticket: Ticket,
 }
 
 impl Table {
@@ -89,7 +97,10 @@ impl Table {
             }
         }
         match program.updates.iter().find(|update| !claims.iter().any(|claim| claim.inputs.contains(&update.input))) {
-            Some(update) => at(update.input, Cause::Invalid("the graph updates this input, so bind a variable".into())),
+            Some(update) => {
+                let mistake = "the graph updates this input, so bind a variable by `bind_variable` or `bind_live`";
+                at(update.input, Cause::Invalid(mistake.into()))
+            }
             None => Ok(()),
         }
     }
@@ -100,7 +111,7 @@ impl Table {
 
     /// Joins the lines. `start` is called once, by the thread that ends the wait, and must not block.
     pub fn enter(self: &Arc<Self>, claims: Vec<Claim>, start: impl FnOnce(Option<Turn>) + Send + 'static) -> Place {
-        let (ticket, granted) = self.0.enter(wanted(&claims), Waiter { claims, start: Box::new(start) });
+        let (ticket, granted) = self.0.enter(claims[0].end, wanted(&claims), Waiter { claims, start: Box::new(start) });
         start_all(granted);
         Place { table: self.clone(), ticket }
     }
@@ -146,13 +157,13 @@ impl Cell {
             // A loop may never end, so it must not hold up writers. One that comes meanwhile makes a copy.
             Access::Snapshot
         };
-        Claim { cell: self.clone(), access, inputs }
+        Claim { cell: self.clone(), access, end: End::Back, inputs }
     }
 
     /// Its values, once the updates that are ahead in line have ended.
     pub async fn snapshot(self: Arc<Self>) -> Result<Values> {
         let (sender, receiver) = oneshot::channel();
-        let claim = Claim { cell: self.clone(), access: Access::Snapshot, inputs: 0..self.parts };
+        let claim = Claim { cell: self.clone(), access: Access::Snapshot, end: End::Back, inputs: 0..self.parts };
         let _place = self.table.enter(vec![claim], |turn| _ = turn.map(|mut turn| sender.send(turn.held.remove(0).1)));
         receiver.await.expect("only dropping this future withdraws it")
     }

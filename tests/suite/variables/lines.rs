@@ -8,7 +8,7 @@ use loom::sync::{self, Arc, Mutex};
 use loom::thread;
 
 use self::protocol::Access::{Read, Snapshot, Write};
-use self::protocol::{Granted, Lines, Wanted};
+use self::protocol::{End, Granted, Lines, Ticket, Wanted};
 
 /// A request's name and claims. A writer appends its name to each variable.
 type Request = (char, Vec<Wanted>);
@@ -38,12 +38,16 @@ impl World {
     }
 
     /// Returns the ticket, if it joined the lines.
-    fn submit(&self, name: char, claims: &[Wanted]) -> Option<u64> {
+    fn submit(&self, name: char, claims: &[Wanted]) -> Option<Ticket> {
+        self.submit_at(End::Back, name, claims)
+    }
+
+    fn submit_at(&self, end: End, name: char, claims: &[Wanted]) -> Option<Ticket> {
         let request = (name, claims.to_vec());
         let (ticket, granted) = match self.lines.try_enter(claims) {
             Some(values) => (None, vec![(request, values)]),
             None => {
-                let (ticket, granted) = self.lines.enter(claims.to_vec(), request);
+                let (ticket, granted) = self.lines.enter(end, claims.to_vec(), request);
                 (Some(ticket), granted)
             }
         };
@@ -105,5 +109,21 @@ fn a_request_is_either_withdrawn_or_granted_and_those_behind_it_go_on() {
         let is_withdrawn = world.lines.withdraw(ticket).map(|(_, granted)| world.run(granted)).is_some();
         writer.join().unwrap();
         assert_eq!([x, y].map(|id| world.last_value(id)), if is_withdrawn { ["", "b"] } else { ["a", "ab"] });
+    });
+}
+
+#[test]
+fn a_request_at_the_front_goes_next_and_the_others_keep_their_order() {
+    loom::model(|| {
+        let (world, [x, y]) = World::new();
+        world.lines.try_enter(&[(x, Write)]).unwrap();
+        let ticket = world.submit('a', &[(x, Write)]).unwrap();
+        world.submit('b', &[(x, Write), (y, Write)]).unwrap();
+        world.submit('c', &[(x, Write)]).unwrap();
+        let front = beside(&world, move |world| world.submit_at(End::Front, 'f', &[(x, Write)]));
+        world.run(world.lines.withdraw(ticket).unwrap().1);
+        front.join().unwrap();
+        world.run(world.lines.leave([(x, Some(String::new()))]));
+        assert_eq!([x, y].map(|id| world.last_value(id)), ["fbc", "b"]);
     });
 }

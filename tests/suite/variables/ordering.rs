@@ -10,15 +10,19 @@ use sparsedag::{
     Variable,
 };
 
-use super::{array, read};
-use crate::support::{Rig, is_brief, rng, until};
+use super::{Changes, Editor, array, read, stored};
+use crate::support::{Rig, csr, is_brief, rng, until};
 
 on_every_backend!(
     random_runs_match_a_sequential_model,
     dropped_runs_add_to_all_their_rows_or_none,
     a_shutdown_leaves_whole_updates_that_can_be_read,
 );
-alone_on_every_backend!(an_endless_reader_holds_up_no_writer, runs_behind_an_endless_writer_can_leave_or_fail);
+alone_on_every_backend!(
+    an_endless_reader_holds_up_no_writer,
+    runs_behind_an_endless_writer_can_leave_or_fail,
+    a_compaction_goes_ahead_of_runs_that_wait,
+);
 
 const SLOTS: u32 = 50;
 
@@ -171,6 +175,26 @@ async fn an_endless_reader_holds_up_no_writer(rig: Rig) {
     }
     assert!(poll!(&mut reader).is_pending());
     assert_eq!((read(&variables[0]).await[0], rig.stats().variable_waits), (-3, 0));
+}
+
+async fn a_compaction_goes_ahead_of_runs_that_wait(rig: Rig) {
+    let (shape, mut graph) = ((1, 10_000), Graph::new());
+    let edges = graph.live_input::<f32>("edges", Bound::new(shape, 10_000));
+    let side = graph.input::<Array<i64>>("side", Bound::array(SLOTS as usize));
+    let total = graph.host_output("total", edges.values().sum() + side.sum().cast::<f32>()).unwrap();
+    let (plan, editor) = (rig.compile(&graph).await.unwrap(), Editor::new(&rig, 10_000).await);
+    let (matrix, variable) = (rig.live_matrix(&csr(shape, &[])).await.unwrap(), zeros(&rig, 1).await.remove(0));
+    let added = Vec::from_iter((0..shape.1).map(|col| (0, col, 1.0)));
+
+    // The reader waits for the variable, and so stays first in the matrix's line.
+    let writer = endless(&rig, &variable, true).await;
+    let edit = editor.run(&matrix, &Changes { shape, lists: [Vec::new(), Vec::new(), added.clone()] }).submit();
+    let reader = plan.run().bind_live(edges, &matrix).bind_variable(side, &variable).submit();
+    edit.await.unwrap();
+    until(&rig, |stats| stats.compactions == 1).await;
+    drop(writer);
+    assert_eq!(reader.await.unwrap().scalar(total).unwrap(), 10_000.0);
+    assert_eq!(stored(&matrix.snapshot().await.unwrap()).await, added);
 }
 
 async fn runs_behind_an_endless_writer_can_leave_or_fail(rig: Rig) {
