@@ -30,6 +30,10 @@ impl<'a, T: Real> Lines<'a, T> {
 
     /// Each term of `N` neighbouring lines. Past the end the last line is repeated.
     fn panel<const N: usize>(&self, first: usize) -> Vec<[T; N]> {
+        if !self.are_rows && first + N <= self.count {
+            let side_by_side = |term: &[T]| *term[first..].first_chunk().expect("the lines are all there");
+            return self.elements.chunks(self.count).map(side_by_side).collect();
+        }
         let (line_stride, term_stride) = if self.are_rows { (self.terms, 1) } else { (1, self.count) };
         let starts: [usize; N] = array::from_fn(|line| (first + line).min(self.count - 1) * line_stride);
         (0..self.terms).map(|term| starts.map(|start| self.elements[start + term * term_stride])).collect()

@@ -16,6 +16,7 @@ on_every_backend!(
     a_loop_can_carry_a_product,
     misfits_are_refused,
     vectors_multiply_from_either_side,
+    a_stored_matrix_gives_the_bits_of_a_computed_one,
     a_product_from_each_side_stores_no_matrix,
 );
 on_the_gpu!(large_products);
@@ -241,6 +242,28 @@ async fn vectors_multiply_from_either_side(rig: Rig) {
     let (a, x) = (sketch.dense(&[2, 3], &[1; 6]), sketch.array(&[1; 2]));
     let product = sketch.gemv(a, x).unwrap();
     assert_fault(sketch.eval(product).await, "gemv", Fault::Unmatched, 2);
+}
+
+async fn a_stored_matrix_gives_the_bits_of_a_computed_one(rig: Rig) {
+    let shapes = [[9, 1], [40, 3], [700, 24], [33, 70], [65, 300], [3, 1024], [35, 2100]];
+    for [rows, cols] in shapes.into_iter().step_by(if is_brief() { 3 } else { 1 }) {
+        let mut sketch = rig.sketch();
+        let matrix = sketch.dense(&[rows, cols], &noise::<f64>(rows * cols, 1));
+        let (right, left) = (sketch.array(&noise::<f64>(cols, 2)), sketch.array(&noise::<f64>(rows, 3)));
+        let stored = [sketch.gemv(matrix, right), sketch.gevm(left, matrix)];
+        let computed = [sketch.gemv(-matrix, -right), sketch.gevm(-left, -matrix)];
+        let products = [stored, computed].map(|pair| pair.map(|product| sketch.deliver(product.unwrap())));
+        let outputs = sketch.run().await.unwrap();
+        let [stored, computed] = products.map(|pair| pair.map(|product| outputs.host(product).unwrap().into_vec()));
+        assert_eq!(stored, computed, "{rows} × {cols}");
+    }
+    for is_from_the_right in [false, true] {
+        let mut sketch = rig.sketch();
+        let (a, short) = (sketch.dense(&[40, 2000], &[1f32; 80_000]), sketch.array(&[1.; 2]));
+        let (name, product) =
+            if is_from_the_right { ("gemv", sketch.gemv(a, short)) } else { ("gevm", sketch.gevm(short, a)) };
+        assert_fault(sketch.eval(product.unwrap()).await, name, Fault::Unmatched, 2);
+    }
 }
 
 async fn a_product_from_each_side_stores_no_matrix(rig: Rig) {

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable, cast_slice_mut};
 use rayon::prelude::*;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::direct;
 use super::pass::{Failure, Pass};
@@ -13,8 +13,9 @@ use crate::ops::expression::formula::order::RUNNING_TOTALS;
 use crate::ops::expression::formula::term::TotalTerm;
 use crate::ops::support::{GRAIN, InGrains};
 
-/// Neighbouring elements that one thread takes, and so the running totals that it has.
-const PIECE: usize = 4 * STRIP;
+/// Neighbouring elements that one thread takes, and so the running totals that it has. Those should fit in the L1 cache
+/// beside the elements.
+const PIECE: usize = 2 * STRIP;
 
 /// A piece's first element, and its part of each array that is stored.
 type Piece<'a> = (usize, SmallVec<[&'a mut [u8]; 4]>);
@@ -48,11 +49,11 @@ pub(super) fn run(
     }
 
     let grain = (GRAIN * band_count).div_ceil(len.max(1));
-    let machine = || Machine::new(&pass.tape, sources, len, row_len);
+    let worker = || (Machine::new(&pass.tape, sources, len, row_len), Vec::new());
     let bands = bands
         .into_par_iter()
         .in_grains(grain)
-        .map_init(machine, |machine, band| run_band(pass, machine, sources, band, len));
+        .map_init(worker, |(machine, memory), band| run_band(pass, machine, memory, sources, band, len));
     let (band_totals, band_failures): (Vec<_>, Vec<_>) = bands.collect::<Vec<_>>().into_iter().unzip();
     failures.extend(band_failures.into_iter().flatten());
 
@@ -67,15 +68,20 @@ pub(super) fn run(
 fn run_band(
     pass: &Pass,
     machine: &mut Machine<'_>,
+    memory: &mut Vec<CacheLine>,
     sources: &[&[u8]],
     band: Vec<Piece<'_>>,
     len: usize,
 ) -> (SmallVec<[Words; 2]>, Option<Failure>) {
     let words = |total: &TotalTerm| if total.join().needs_order() { len.min(PIECE) } else { 1 } * total.join().words();
-    let zeros = |total| smallvec![CacheLine::zeroed(); words(total).div_ceil(LINE_WORDS)];
-    let mut memory: SmallVec<[SmallVec<[_; 1]>; 1]> = pass.totals.iter().map(zeros).collect();
-    let running = memory.iter_mut().zip(&pass.totals).map(|(lines, total)| &mut cast_slice_mut(lines)[..words(total)]);
-    let mut running: SmallVec<[&mut [u64]; 2]> = running.collect();
+    let lines = |total| words(total).div_ceil(LINE_WORDS);
+    memory.clear();
+    memory.resize(pass.totals.iter().map(lines).sum(), CacheLine::zeroed());
+    let mut unused = &mut memory[..];
+    let own_lines = |total| unused.split_off_mut(..lines(total)).expect("there is room for each");
+    let running = pass.totals.iter().map(own_lines).zip(&pass.totals);
+    let mut running: SmallVec<[&mut [u64]; 2]> =
+        running.map(|(lines, total)| &mut cast_slice_mut(lines)[..words(total)]).collect();
     let mut earliest = None::<Failure>;
     for (start, mut stores) in band {
         for first in (start..len.min(start + PIECE)).step_by(STRIP) {
@@ -98,6 +104,6 @@ fn run_band(
             }
         }
     }
-    let totals = running.into_iter().zip(&pass.totals).map(|(running, total)| total.join().reduce(running).into());
-    (totals.collect(), earliest)
+    let totals = running.into_iter().zip(&pass.totals).map(|(running, total)| total.join().reduce(running));
+    (totals.map(Words::from_slice).collect(), earliest)
 }

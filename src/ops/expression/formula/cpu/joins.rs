@@ -5,6 +5,23 @@ use multiversion::multiversion;
 
 use crate::ops::expression::formula::total::Join;
 
+/// Evaluates `$body` with a row's number of running totals as a constant, so that they stay in registers.
+macro_rules! with_lanes {
+    ($lanes:expr, $LANES:ident => $body:expr) => {
+        with_lanes!($lanes, $LANES: [1, 2, 4, 8, 16, 32] => $body)
+    };
+    ($lanes:expr, $LANES:ident: [$($count:literal),*] => $body:expr) => {
+        match $lanes {
+            $($count => {
+                const $LANES: usize = $count;
+                $body
+            })*
+            other => unreachable!("no row has {other} running totals"),
+        }
+    };
+}
+pub(super) use with_lanes;
+
 enum Job<'a> {
     AddRows { running: &'a mut [u64], members: &'a [u64] },
     AddAll { running: &'a mut [u64], members: &'a [u64] },
@@ -61,15 +78,9 @@ impl Job<'_> {
                 *total = cast_slice(members).iter().copied().fold(*total, join);
             }
             Self::Reduce(running) => reduce(cast_slice_mut(running), join),
-            // With a fixed number, the running totals stay in registers.
-            Self::ReduceRows { members, len, lanes, totals } => match lanes {
-                1 => reduce_rows::<T, 1>(cast_slice(members), len, totals, join),
-                2 => reduce_rows::<T, 2>(cast_slice(members), len, totals, join),
-                4 => reduce_rows::<T, 4>(cast_slice(members), len, totals, join),
-                8 => reduce_rows::<T, 8>(cast_slice(members), len, totals, join),
-                16 => reduce_rows::<T, 16>(cast_slice(members), len, totals, join),
-                _ => reduce_rows::<T, 32>(cast_slice(members), len, totals, join),
-            },
+            Self::ReduceRows { members, len, lanes, totals } => {
+                with_lanes!(lanes, LANES => reduce_rows::<T, LANES>(cast_slice(members), len, totals, join))
+            }
         }
     }
 }
@@ -85,7 +96,7 @@ fn add_rows<T: Pod>(running: &mut [T], members: &[T], join: impl Fn(T, T) -> T) 
 
 /// Leaves the total first. One without a neighbour stays as it is, as it would beside a zero.
 #[inline(always)]
-fn reduce<T: Pod>(running: &mut [T], join: impl Fn(T, T) -> T) {
+pub(super) fn reduce<T: Pod>(running: &mut [T], join: impl Fn(T, T) -> T) {
     const BLOCK: usize = 16;
     let mut len = running.len();
     while len > 1 {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::pass::Pass;
+use super::products::{self, Factors};
 use super::source::Source;
 use crate::codegen::{Machine, STRIP};
 use crate::data::Column;
@@ -26,8 +27,11 @@ pub(super) fn run(pass: &Pass, sources: &[&[u8]], [rows, cols]: [usize; 2], axis
         for strip in level.strips(first..rows.min(first + band_rows)) {
             machine.run(strip.clone());
             pass.each_total(machine, |index, members| {
-                level.add(pass.totals[index].join(), &strip, members, &mut totals[index])
+                level.add(Members::Words(pass.totals[index].join(), members), &strip, &mut totals[index])
             });
+            for (&factors, totals) in pass.factors.iter().zip(&mut totals[pass.taped..]) {
+                level.add(Members::Products(factors, sources), &strip, totals);
+            }
         }
         totals
     });
@@ -40,13 +44,21 @@ pub(super) fn run(pass: &Pass, sources: &[&[u8]], [rows, cols]: [usize; 2], axis
         while [level.cols, level.rows][axis as usize] > 1 && !running.is_empty() {
             let mut next = Vec::new();
             for strip in level.strips(0..level.rows) {
-                level.add(join, &strip, &running[strip.start * join.words()..strip.end * join.words()], &mut next);
+                let members = &running[strip.start * join.words()..strip.end * join.words()];
+                level.add(Members::Words(join, members), &strip, &mut next);
             }
             (running, level) = (next, level.next());
         }
         (Source::Total(total.term), Vec::from_iter(running.into_iter().step_by(join.words())).into())
     };
     pass.totals.iter().enumerate().map(finish).collect()
+}
+
+/// What a strip adds to the totals.
+#[derive(Clone, Copy)]
+enum Members<'a> {
+    Words(Join, &'a [u64]),
+    Products(Factors, &'a [&'a [u8]]),
 }
 
 /// The shape of what is being reduced by chunks: the elements, or the totals of the level before.
@@ -80,22 +92,36 @@ impl Level {
     }
 
     /// Adds a strip's members to the totals of the next level, which have those of the strips before it.
-    fn add(self, join: Join, strip: &Range<usize>, members: &[u64], totals: &mut Vec<u64>) {
-        let (words, width) = (join.words(), strip.len().min(self.cols));
+    fn add(self, members: Members<'_>, strip: &Range<usize>, totals: &mut Vec<u64>) {
+        let width = strip.len().min(self.cols);
         if self.axis == Axis::Rows {
-            return join.reduce_rows(members, width, running_totals(self.axis, self.cols), totals);
+            let lanes = running_totals(self.axis, self.cols);
+            return match members {
+                Members::Words(join, words) => join.reduce_rows(words, width, lanes, totals),
+                Members::Products(factors, sources) => {
+                    products::reduce_rows(factors.at(sources, strip.clone(), self.cols), width, lanes, totals)
+                }
+            };
         }
-        let (mut row, col, mut members) = (strip.start / self.cols, strip.start % self.cols, members);
-        while !members.is_empty() {
+        let words = if let Members::Words(join, _) = members { join.words() } else { 1 };
+        let (mut row, col, mut first) = (strip.start / self.cols, strip.start % self.cols, strip.start);
+        while first < strip.end {
             let in_chunk = row % self.rows_together();
             if (in_chunk, col) == (0, 0) {
                 totals.resize(totals.len() + self.cols * words, 0);
             }
-            let count = (self.rows_together() - in_chunk).min(members.len() / (width * words));
-            let (own, rest) = members.split_at(count * width * words);
-            let start = totals.len() - (self.cols - col) * words;
-            join.add_rows(&mut totals[start..][..width * words], own);
-            (row, members) = (row + count, rest);
+            let count = self.rows_together() - in_chunk;
+            let (start, end) = (totals.len() - (self.cols - col) * words, strip.end.min(first + count * width));
+            let running = &mut totals[start..][..width * words];
+            match members {
+                Members::Words(join, all) => {
+                    join.add_rows(running, &all[(first - strip.start) * words..(end - strip.start) * words])
+                }
+                Members::Products(factors, sources) => {
+                    products::add_rows(factors.at(sources, first..end, self.cols), running)
+                }
+            }
+            (row, first) = (row + count, end);
         }
     }
 }

@@ -5,6 +5,7 @@ mod elements;
 mod joins;
 mod lines;
 mod pass;
+mod products;
 mod source;
 
 use smallvec::SmallVec;

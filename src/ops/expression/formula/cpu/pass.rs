@@ -1,6 +1,7 @@
 //! Dividing a formula into passes, each of which is one tape that runs over the elements, the lines, or once.
 
 use super::direct;
+use super::products::Factors;
 use super::source::Source;
 use crate::codegen::{Emitter, Machine, Position, Recorder, Register, Tape, Type};
 use crate::data::DType;
@@ -24,8 +25,10 @@ pub(in super::super) struct Pass {
     /// With each one's number, and the types of its value and its limit.
     checks: Vec<(usize, Check, [DType; 2])>,
     pub(super) totals: Vec<TotalTerm>,
-    /// How many of the totals, from the first, are on the tape. The others are [direct].
+    /// How many of the totals, from the first, are on the tape. The others are [direct], or are totals of lines with these
+    /// `factors`.
     pub(super) taped: usize,
+    pub(super) factors: Vec<Factors>,
 }
 
 impl Pass {
@@ -54,8 +57,10 @@ impl Pass {
 
     /// `None` if it would have nothing to do.
     fn new(formula: &Formula, phase: Phase, outputs: Outputs, mut totals: Vec<TotalTerm>) -> Option<Self> {
-        totals.sort_by_key(|&total| direct::suits(formula, total));
-        let taped = totals.partition_point(|&total| !direct::suits(formula, total));
+        let needs_tape = |&total: &TotalTerm| !direct::suits(formula, total) && Factors::of(formula, total).is_none();
+        totals.sort_by_key(|total| !needs_tape(total));
+        let taped = totals.partition_point(needs_tape);
+        let factors = totals.iter().filter_map(|&total| Factors::of(formula, total)).collect();
         let (terms, recorder) = (&formula.terms, Recorder::default());
         let stored = outputs.results.iter().map(|&(_, term)| term).filter(|&term| !terms[term].work.is_in_memory());
         let stores = Vec::from_iter(stored.map(|term| (term, terms[term].dtype)));
@@ -77,6 +82,7 @@ impl Pass {
             checks,
             totals,
             taped,
+            factors,
         })
     }
 

@@ -1,7 +1,7 @@
 //! Numbering the arrays that a formula reads and makes on the CPU.
 
 /// An array that a tape reads.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Source {
     /// A term's values.
     Term(usize),
