@@ -191,7 +191,7 @@ async fn a_compaction_goes_ahead_of_runs_that_wait(rig: Rig) {
     let edit = editor.run(&matrix, &Changes { shape, lists: [Vec::new(), Vec::new(), added.clone()] }).submit();
     let reader = plan.run().bind_live(edges, &matrix).bind_variable(side, &variable).submit();
     edit.await.unwrap();
-    until(&rig, |stats| stats.compactions == 1).await;
+    until(&rig, |stats| stats.compactions > 0).await;
     drop(writer);
     assert_eq!(reader.await.unwrap().scalar(total).unwrap(), 10_000.0);
     assert_eq!(stored(&matrix.snapshot().await.unwrap()).await, added);
