@@ -24,7 +24,9 @@ template <class LengthOf, class Write, class Finish>
 DEVICE void scan_lines(const Step& step, const Tiles& tiles, u32 lines, LengthOf length_of, Write write, Finish finish) {
     constexpr u32 TILE = LINES_THREADS * LINES_A_THREAD;
     with_tile(step, tiles, tile_count(lines, TILE), [&](Tile tile) {
-        const u32 first = tile.index * TILE + threadIdx.x * LINES_A_THREAD, own = remaining(first, lines);
+        // A thread measures its lines one after another, so a few go to a thread each.
+        const u32 share = lines <= LINES_THREADS ? 1 : LINES_A_THREAD;
+        const u32 first = tile.index * TILE + threadIdx.x * share, own = min(share, remaining(first, lines));
         decltype(length_of(0)) lengths[LINES_A_THREAD];
         u64 sum = 0;
 #pragma unroll
