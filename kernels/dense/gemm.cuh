@@ -12,9 +12,9 @@ constexpr u32 GEMM_THREADS = 256;
 constexpr u32 GEMM_BLOCKS_PER_SM = 2;
 // A tile has this many bytes of elements along each side.
 constexpr u32 GEMM_TILE_BYTES = 512;
+// The side of a tile, for a product that has no more rows or columns than this.
+constexpr u32 GEMM_NARROW_SIDE = 32;
 constexpr u32 GEMM_CHUNK = 1024;
-// The terms that are in shared memory at a time.
-constexpr u32 GEMM_SLICE = 16;
 constexpr u32 EPILOGUE_OPERANDS = 4;
 
 // A factor's lines are the rows of the left one, or the columns of the right one, after any transposing.
@@ -37,19 +37,30 @@ struct GemmArgs {
     void* out;
     Nullable<void> chunk_sums;  // A matrix for each chunk, or null if a block goes through all its tile's chunks.
     Flag adds_chunk_sums;       // Whether this is the second launch.
+    Flag is_narrow;
     EpilogueOperand operands[EPILOGUE_OPERANDS];
 };
 
-template <class T>
+template <class T, u32 TILE_SIDE>
 struct GemmTile {
-    static constexpr u32 SIDE = GEMM_TILE_BYTES / sizeof(T), HALF = SIDE / 2, PACK = PACK_BYTES / sizeof(T);
+    static constexpr u32 SIDE = TILE_SIDE, HALF = SIDE / 2, PACK = SIDE / 32;
+    // The terms that are in shared memory at a time. A narrow tile has little arithmetic to hide each copy behind.
+    static constexpr u32 SLICE = 16 * GEMM_TILE_BYTES / (SIDE * sizeof(T));
+    // A slice's terms are copied and added in groups of this many. Groups past the end are skipped.
+    static constexpr u32 GROUP = 16;
+
+    struct alignas(PACK * sizeof(T)) Packed {
+        T elements[PACK];
+    };
     // The padding spreads the copies of neighbouring terms over the banks.
-    using Slice = T[GEMM_SLICE][SIDE + 4];
+    using Slice = T[SLICE][SIDE + 4];
 
     union Shared {
         Slice slices[2][2];  // Two buffers, each with a slice of both factors.
         T half_of_sums[HALF][SIDE];
     };
+
+    static DEVICE bool is_past_the_end(u32 term, u32 count) { return term > 0 && term % GROUP == 0 && term >= count; }
 
     // This thread's share of copying a factor's slices. Neighbouring threads read neighbouring memory in either layout.
     struct Copier {
@@ -69,7 +80,8 @@ struct GemmTile {
         // Starts copying the slice at `first`, which has `count` terms and then zeros.
         DEVICE void start(Slice& to, u32 first, u32 count) const {
 #pragma unroll
-            for (u32 k = 0; k < GEMM_SLICE; k += 8) {
+            for (u32 k = 0; k < SLICE; k += 8) {
+                if (is_past_the_end(k, count)) break;
                 const u32 offset = (first + min(term + k, count - 1)) * factor.term_stride;
 #pragma unroll
                 for (u32 i = 0; i < SIDE / 32; ++i) {
@@ -82,15 +94,16 @@ struct GemmTile {
 
     // A thread has a pack of rows in each half of the tile, and a pack of columns in each half.
     const u32 row = threadIdx.x / 16 * PACK, col = threadIdx.x % 16 * PACK;
-    Pack<T> sums[2 * PACK][2] = {};
+    Packed sums[2 * PACK][2] = {};
 
-    static DEVICE Pack<T>& pack_at(T& first) { return reinterpret_cast<Pack<T>&>(first); }
+    static DEVICE Packed& pack_at(T& first) { return reinterpret_cast<Packed&>(first); }
 
-    DEVICE void add_slice(Slice& left, Slice& right) {
+    DEVICE void add_slice(Slice& left, Slice& right, u32 count) {
 #pragma unroll
-        for (u32 k = 0; k < GEMM_SLICE; ++k) {
-            const Pack<T> a[2] = {pack_at(left[k][row]), pack_at(left[k][HALF + row])};
-            const Pack<T> b[2] = {pack_at(right[k][col]), pack_at(right[k][HALF + col])};
+        for (u32 k = 0; k < SLICE; ++k) {
+            if (is_past_the_end(k, count)) break;
+            const Packed a[2] = {pack_at(left[k][row]), pack_at(left[k][HALF + row])};
+            const Packed b[2] = {pack_at(right[k][col]), pack_at(right[k][HALF + col])};
 #pragma unroll
             for (u32 i = 0; i < 2 * PACK; ++i) {
 #pragma unroll
@@ -106,18 +119,18 @@ struct GemmTile {
     DEVICE void add_terms(Shared& shared, const Copier& left, const Copier& right, u32 first, u32 count) {
         const auto start_slice = [&](u32 done) {
             if (done >= count) return;
-            auto& to = shared.slices[done / GEMM_SLICE % 2];
+            auto& to = shared.slices[done / SLICE % 2];
             left.start(to[0], first + done, count - done);
             right.start(to[1], first + done, count - done);
         };
         __syncthreads();
         start_slice(0);
 #pragma unroll 1
-        for (u32 done = 0; done < count; done += GEMM_SLICE) {
+        for (u32 done = 0; done < count; done += SLICE) {
             await_copies();
-            start_slice(done + GEMM_SLICE);
-            auto& slices = shared.slices[done / GEMM_SLICE % 2];
-            add_slice(slices[0], slices[1]);
+            start_slice(done + SLICE);
+            auto& slices = shared.slices[done / SLICE % 2];
+            add_slice(slices[0], slices[1], count - done);
         }
     }
 
@@ -143,11 +156,8 @@ struct GemmTile {
     }
 };
 
-// `Epilogue::of(args, row, col, sum)` gives what is stored for an element.
-template <class T, class Epilogue>
-DEVICE void gemm(const Step&, const GemmArgs& args) {
-    using Tile = GemmTile<T>;
-    __shared__ alignas(PACK_BYTES) typename Tile::Shared shared;
+template <class T, class Tile, class Epilogue>
+DEVICE void multiply_tiles(const GemmArgs& args, typename Tile::Shared& shared) {
     const u32 rows = args.left.lines.get(), cols = args.right.lines.get(), terms = args.terms.get();
     const u32 chunks = (max(terms, 1u) - 1) / GEMM_CHUNK + 1, elements = rows * cols;
     T *out = static_cast<T*>(args.out), *chunk_sums = static_cast<T*>(args.chunk_sums);
@@ -179,4 +189,17 @@ DEVICE void gemm(const Step&, const GemmArgs& args) {
             });
         }
     }
+}
+
+// `Epilogue::of(args, row, col, sum)` gives what is stored for an element.
+template <class T, class Epilogue>
+DEVICE void gemm(const Step&, const GemmArgs& args) {
+    using Wide = GemmTile<T, GEMM_TILE_BYTES / sizeof(T)>;
+    using Narrow = GemmTile<T, GEMM_NARROW_SIDE>;
+    __shared__ union alignas(PACK_BYTES) {
+        typename Wide::Shared wide;
+        typename Narrow::Shared narrow;
+    } shared;
+    if (args.is_narrow) multiply_tiles<T, Narrow, Epilogue>(args, shared.narrow);
+    else multiply_tiles<T, Wide, Epilogue>(args, shared.wide);
 }

@@ -89,14 +89,16 @@ impl Gemm {
         let (right, _) = GemmFactor::of(b, self.transposed[1]);
         let DeviceValue { spec, parts, .. } = node.allocate(extent.len);
 
-        let side = abi::GEMM_TILE_BYTES as usize / spec.dtype.size();
+        let (narrow, wide) = (abi::GEMM_NARROW_SIDE as usize, abi::GEMM_TILE_BYTES as usize / spec.dtype.size());
+        let is_narrow = spec.capacity.min(spec.row_len()) <= narrow;
+        let side = if is_narrow { narrow } else { wide };
         let tiles = spec.capacity.div_ceil(side) * spec.row_len().div_ceil(side);
         let chunks = terms.known().unwrap_or(a.spec.capacity).div_ceil(abi::GEMM_CHUNK as usize);
         let spreads_chunks = chunks > 1 && tiles < node.target.multiprocessors * abi::GEMM_BLOCKS_PER_SM as usize;
         let chunk_sums = spreads_chunks.then(|| node.scratch(chunks * spec.elements() * spec.dtype.size()));
         let mut launch = |blocks: usize, adds_chunk_sums| {
             let operands = Default::default();
-            let args = GemmArgs { left, right, terms, out: parts[0], chunk_sums, adds_chunk_sums, operands };
+            let args = GemmArgs { left, right, terms, out: parts[0], chunk_sums, adds_chunk_sums, is_narrow, operands };
             node.push(launch_of(Grid::new(blocks.min(MOST_BLOCKS), abi::GEMM_THREADS), args));
         };
         launch(if spreads_chunks { tiles * chunks } else { tiles }, false);

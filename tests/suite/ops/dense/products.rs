@@ -101,8 +101,10 @@ async fn every_transposition_matches_plain_loops(rig: Rig) {
     assert_eq!(sketch.eval(product).await.unwrap().as_slice(), [1., 3., 11., 2., 4., 16.]);
 
     // Either side of a slice of terms, of half a tile, and of a whole one in each type.
-    let all = [[63, 33, 130], [0, 3, 2], [2, 0, 3], [3, 2, 0], [1, 1, 1], [33, 17, 1], [1, 16, 65], [129, 5, 64]];
-    for sizes in all.into_iter().take(if is_brief() { 1 } else { all.len() }) {
+    let wide = [[63, 33, 130], [129, 5, 64], [33, 16, 33]];
+    let narrow = [[32, 81, 33], [0, 3, 2], [2, 0, 3], [3, 2, 0], [1, 1, 1], [33, 17, 1], [1, 16, 65], [70, 64, 17]];
+    let count = if is_brief() { 1 } else { usize::MAX };
+    for sizes in wide.into_iter().take(count).chain(narrow.into_iter().take(count)) {
         for transposed in [Neither, Left, Right, Both] {
             Factors::<f32>::new(sizes, transposed).check(&rig).await;
             Factors::<f64>::new(sizes, transposed).check(&rig).await;
@@ -115,6 +117,9 @@ async fn long_sums_go_in_chunks(rig: Rig) {
         Factors::<f32>::new([5, terms, 7], transposed).check(&rig).await;
     }
     Factors::<f64>::new([66, 1030, 3], Left).check(&rig).await;
+    if !is_brief() {
+        Factors::<f32>::new([33, 1030, 34], Left).check(&rig).await;
+    }
 }
 
 /// Tiles enough that each block goes through all its chunks.
