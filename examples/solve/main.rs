@@ -3,6 +3,8 @@
 #[path = "../common/mod.rs"]
 #[allow(dead_code, reason = "each example uses a part")]
 mod common;
+#[path = "../common/inverse.rs"]
+mod inverse;
 #[path = "../common/made_up.rs"]
 #[allow(dead_code, reason = "each example uses a part")]
 mod made_up;
@@ -16,9 +18,8 @@ use std::process::ExitCode;
 use clap::{Parser, ValueEnum};
 use common::files::{self, Files};
 use common::{Device, Outcome};
-use sparsedag::algorithms::{
-    Preconditioner, Preconditioning, SolverSettings, Stop, bicgstab, conjugate_gradient, gmres,
-};
+use inverse::Inverse;
+use sparsedag::algorithms::{Preconditioner, SolverSettings, Stop, bicgstab, conjugate_gradient, gmres};
 use sparsedag::{Csr, Graph, Triplets};
 
 /// The most that ‖b − A·x‖ / ‖b‖ may be.
@@ -68,31 +69,6 @@ impl Method {
             (Self::Bicgstab, _) => "the matrix is singular or needs --method gmres, or a number is not finite",
             (Self::Gmres, Stop::BrokeDown) => "a number is not finite",
             (Self::Gmres, _) => "the matrix is singular, or needs a better preconditioner or a longer --restart",
-        }
-    }
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Inverse {
-    None,
-    /// The diagonal.
-    Jacobi,
-    /// Incomplete LU factors.
-    Ilu0,
-    /// Incomplete Cholesky factors.
-    Ic0,
-    /// Algebraic multigrid.
-    Amg,
-}
-
-impl Inverse {
-    fn preconditioning(self) -> Option<Preconditioning> {
-        match self {
-            Self::None => None,
-            Self::Jacobi => Some(Preconditioning::Jacobi),
-            Self::Ilu0 => Some(Preconditioning::Ilu0),
-            Self::Ic0 => Some(Preconditioning::Ic0),
-            Self::Amg => Some(Preconditioning::Multigrid),
         }
     }
 }

@@ -4,6 +4,8 @@
 //! rounding.
 
 mod common;
+#[path = "../../examples/common/inverse.rs"]
+mod inverse;
 #[path = "../../examples/common/made_up.rs"]
 mod made_up;
 #[path = "../../examples/common/noise.rs"]
@@ -14,7 +16,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
 use common::{Devices, Outcome, Reading};
-use sparsedag::algorithms::Preconditioning;
+use inverse::Inverse;
 use sparsedag::{Array, Reduce, Triplets};
 use sparsedag_mpi::{PageRank, ShardedCoo, ShardedVector, SolverSettings, World};
 
@@ -53,19 +55,6 @@ enum Method {
     Pagerank,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Inverse {
-    None,
-    /// The diagonal.
-    Jacobi,
-    /// Incomplete LU factors.
-    Ilu0,
-    /// Incomplete Cholesky factors.
-    Ic0,
-    /// Algebraic multigrid.
-    Amg,
-}
-
 /// The numbers to write, and what to say of them.
 type Answer = (ShardedVector<f64>, String);
 
@@ -74,14 +63,7 @@ async fn solve(world: &World, a: ShardedCoo<f64>, arguments: &Arguments) -> Outc
     let b = world.vector(&Array::new(vec![1.0; a.rows().len()])?).await?;
     let most_passes = arguments.iterations.unwrap_or(a.shape().0.saturating_mul(100));
     let mut settings = SolverSettings::new().tolerance(1e-8).most_passes(most_passes);
-    let preconditioning = match arguments.preconditioner {
-        Inverse::None => None,
-        Inverse::Jacobi => Some(Preconditioning::Jacobi),
-        Inverse::Ilu0 => Some(Preconditioning::Ilu0),
-        Inverse::Ic0 => Some(Preconditioning::Ic0),
-        Inverse::Amg => Some(Preconditioning::Multigrid),
-    };
-    if let Some(method) = preconditioning {
+    if let Some(method) = arguments.preconditioner.preconditioning() {
         settings = settings.preconditioner(&world.preconditioner(&a, method).await?);
     }
 
