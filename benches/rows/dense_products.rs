@@ -1,7 +1,7 @@
 //! Products of dense matrices and vectors. The operands are small whole numbers, so every order of sums is exact.
 
 use rayon::prelude::*;
-use sparsedag::{Array, Dense, Element, Node, Transposed};
+use sparsedag::{Array, Element, Node, Transposed};
 
 use crate::common::workloads::features;
 use crate::resident::Resident;
@@ -16,11 +16,6 @@ pub async fn run(session: &mut Session) {
     if session.wants("basis-times-vector") || session.wants("vector-times-basis") {
         basis(session).await;
     }
-}
-
-async fn dense<T: Element>(graph: &mut Resident, elements: &[T], width: usize) -> Node<Dense<T>> {
-    let dense = Dense::new(&[(elements.len() / width) as u32, width as u32], elements.to_vec()).unwrap();
-    graph.given(&dense, dense.bound()).await.into()
 }
 
 /// Checks every `stride`th element of a result, and times it.
@@ -47,7 +42,7 @@ async fn linear(session: &mut Session, id: &str, has_relu: bool) {
     let bias = Vec::from_iter((0..WIDTH).map(|col| -product(col)));
 
     let mut graph = Resident::new(&session.executor);
-    let (a, b) = (dense(&mut graph, &x, WIDTH).await, dense(&mut graph, &weights, WIDTH).await);
+    let (a, b) = (graph.dense(&x, WIDTH as u32).await, graph.dense(&weights, WIDTH as u32).await);
     let mut layer = graph.gemm(a, b, Transposed::Neither).unwrap();
     if has_relu {
         let bias = graph.array(&bias).await;
@@ -65,14 +60,14 @@ async fn basis(session: &mut Session) {
     let (x, y) = (&basis[..LEN], &basis[..ROWS]);
     if session.wants("basis-times-vector") {
         let mut graph = Resident::new(&session.executor);
-        let (matrix, vector) = (dense(&mut graph, &basis, LEN).await, graph.array(x).await);
+        let (matrix, vector) = (graph.dense(&basis, LEN as u32).await, graph.array(x).await);
         let product = graph.gemv(matrix, vector).unwrap();
         let expected = |row| (0..LEN).map(|col| basis[row * LEN + col] * x[col]).sum();
         measure(session, "basis-times-vector", (graph, product), (ROWS, 1), expected).await;
     }
     if session.wants("vector-times-basis") {
         let mut graph = Resident::new(&session.executor);
-        let (matrix, vector) = (dense(&mut graph, &basis, LEN).await, graph.array(y).await);
+        let (matrix, vector) = (graph.dense(&basis, LEN as u32).await, graph.array(y).await);
         let product = graph.gevm(vector, matrix).unwrap();
         let expected = |col| (0..ROWS).map(|row| basis[row * LEN + col] * y[row]).sum();
         measure(session, "vector-times-basis", (graph, product), (LEN, 1), expected).await;

@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use sparsedag::algorithms::{Operator, Preconditioner};
-use sparsedag::{Array, Bound, Csr, Data, Element, Executor, Graph, Input, Run};
+use sparsedag::{Array, Bound, Csr, Data, Dense, Element, Executor, Graph, Input, Run};
 
 pub struct Resident {
     executor: Executor,
@@ -26,6 +26,11 @@ impl Resident {
 
     pub async fn array<T: Element>(&mut self, elements: &[T]) -> Input<Array<T>> {
         self.given(&Array::new(elements.to_vec()).unwrap(), Bound::array(elements.len())).await
+    }
+
+    pub async fn dense<T: Element>(&mut self, elements: &[T], width: u32) -> Input<Dense<T>> {
+        let dense = Dense::new(&[elements.len() as u32 / width, width], elements.to_vec()).unwrap();
+        self.given(&dense, dense.bound()).await
     }
 
     pub async fn matrix<T: Element>(&mut self, matrix: &Csr<T>) -> Input<Csr<T>> {

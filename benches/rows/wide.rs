@@ -1,7 +1,7 @@
 //! Ops beyond the main jobs at 2e7 elements, and requests whose cost must not follow the resident data.
 
 use rayon::prelude::*;
-use sparsedag::{Backend, Csr, Dense, Executor, Keep, Semiring, SortOrder};
+use sparsedag::{Backend, Csr, Executor, Keep, Semiring, SortOrder};
 
 use crate::common::workloads::{EqualRows, Triplets, features, uniform_matrix, uniform_values};
 use crate::resident::Resident;
@@ -51,9 +51,8 @@ async fn sort(session: &mut Session) {
 
 async fn sddmm(session: &mut Session, matrix: &Triplets<f32>) {
     let ([xs, ys], mut graph) = (features(ORDER, 4), Resident::new(&session.executor));
-    let [x, y] = [&xs, &ys].map(|elements| Dense::new(&[ORDER, 4], elements.clone()).unwrap());
     let pattern = graph.matrix(&csr(ORDER, matrix)).await;
-    let (x, y) = (graph.given(&x, x.bound()).await, graph.given(&y, y.bound()).await);
+    let (x, y) = (graph.dense(&xs, 4).await, graph.dense(&ys, 4).await);
     let product = graph.sddmm(pattern, x, y, Semiring::PlusTimes).unwrap();
     let product = graph.output("product", product).unwrap();
     let run = graph.runs().await;

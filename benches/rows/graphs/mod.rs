@@ -11,10 +11,7 @@ mod solves;
 
 use std::sync::LazyLock;
 
-use sparsedag::{Dense, Input};
-
 use crate::common::workloads::{Grid, System};
-use crate::resident::Resident;
 use crate::session::Session;
 
 pub static RMAT20: LazyLock<System> = LazyLock::new(|| System::rmat(20));
@@ -40,9 +37,4 @@ fn rmat20(session: &Session) -> &'static System {
 fn grid128(session: &Session) -> &'static Grid {
     session.save("grid", &*GRID128);
     &GRID128
-}
-
-async fn dense(graph: &mut Resident, elements: &[f32], width: u32) -> Input<Dense<f32>> {
-    let dense = Dense::new(&[elements.len() as u32 / width, width], elements.to_vec()).unwrap();
-    graph.given(&dense, dense.bound()).await
 }

@@ -7,7 +7,7 @@ use bytemuck::{Pod, cast_slice};
 use sparsedag::{Executor, Keep, Primitive, Run, Semiring, Shutdown};
 
 use super::model::Model;
-use super::{GRID128, dense, rmat20};
+use super::{GRID128, rmat20};
 use crate::common::save::{Folder, checksum};
 use crate::common::workloads::{System, Triplets, features};
 use crate::resident::Resident;
@@ -125,7 +125,7 @@ async fn spmm(session: &mut Session, id: &str, width: u32) {
         folder.array("x", &x)
     });
     let mut graph = Resident::new(&session.executor);
-    let (matrix, x) = (graph.matrix(&csr(work.order, &work.matrix)).await, dense(&mut graph, &x, width).await);
+    let (matrix, x) = (graph.matrix(&csr(work.order, &work.matrix)).await, graph.dense(&x, width).await);
     let product = graph.spmm(matrix, x, Semiring::PlusTimes).unwrap();
     let product = graph.output("product", product).unwrap();
     let run = graph.runs().await;
@@ -145,7 +145,7 @@ async fn sddmm(session: &mut Session, id: &str, width: u32) {
     });
     let mut graph = Resident::new(&session.executor);
     let pattern = graph.matrix(&csr(work.order, &work.matrix)).await;
-    let (x, y) = (dense(&mut graph, &x, width).await, dense(&mut graph, &y, width).await);
+    let (x, y) = (graph.dense(&x, width).await, graph.dense(&y, width).await);
     let product = graph.sddmm(pattern, x, y, Semiring::PlusTimes).unwrap();
     let product = graph.output("product", product).unwrap();
     let run = graph.runs().await;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use sparsedag::{Array, Bound, GatherOptions, Host, Replacement, Scalar, Triplets};
 
 use super::model::Model;
-use super::{dense, rmat20};
+use super::rmat20;
 use crate::common::save::Folder;
 use crate::common::workloads::{features, permutation};
 use crate::resident::Resident;
@@ -87,7 +87,7 @@ async fn sample(session: &mut Session, id: &str) {
 
     let mut graph = Resident::new(&session.executor);
     let edges = graph.matrix(&csr(work.order, &work.matrix)).await;
-    let table = dense(&mut graph, &features, WIDTH as u32).await;
+    let table = graph.dense(&features, WIDTH as u32).await;
     let batch = graph.input::<Array<u32>>("batch", Bound::array(BATCH_LEN));
     let seed = graph.input::<Scalar<u64>>("seed", Bound::SCALAR);
     let near = graph.sample_neighbours(edges, batch, DRAWS, Replacement::With, 2 * seed).unwrap();

@@ -3,7 +3,7 @@
 #[path = "../../../examples/gradient_sum/step.rs"]
 mod step;
 
-use sparsedag::{Dense, Expr};
+use sparsedag::Expr;
 
 use self::step::Table;
 use super::noise::noise;
@@ -26,8 +26,7 @@ pub async fn run(session: &mut Session) {
     });
 
     let (table, mut graph) = (Table::zeros(&session.executor, SHAPE).await.unwrap(), Resident::new(&session.executor));
-    let dense = Dense::new(&[ROWS, SHAPE[1]], gradients.clone()).unwrap();
-    let inputs = (graph.array(&rows).await, graph.given(&dense, dense.bound()).await);
+    let inputs = (graph.array(&rows).await, graph.dense(&gradients, SHAPE[1]).await);
     let with_table = table.adagrad(&mut graph, Expr::new(inputs.0), Expr::new(inputs.1)).unwrap();
     let run = graph.runs().await;
     for _ in 0..2 {
