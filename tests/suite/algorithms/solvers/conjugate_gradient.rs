@@ -16,7 +16,7 @@ on_every_backend!(
     any_scale_is_solved,
 );
 
-async fn descend<T: Real + Into<f64>>(
+async fn descend<T: Real>(
     rig: &Rig,
     a: &Csr<T>,
     b: &[T],
@@ -26,7 +26,7 @@ async fn descend<T: Real + Into<f64>>(
     Method::Cg.checked(rig, a, b, start, settings).await
 }
 
-async fn outcome<T: Real + Into<f64>>(
+async fn outcome<T: Real>(
     rig: &Rig,
     a: &Csr<T>,
     b: &[T],
@@ -67,7 +67,7 @@ async fn conjugate_gradients_solve_or_say_that_they_have_not(rig: Rig) {
 }
 
 /// The answers, from the loosest tolerance to the finest.
-async fn tightened<T: Real + Into<f64>>(rig: &Rig, a: &Csr<T>, b: &[T], tolerances: &[f64]) -> Vec<Answer<T>> {
+async fn tightened<T: Real>(rig: &Rig, a: &Csr<T>, b: &[T], tolerances: &[f64]) -> Vec<Answer<T>> {
     let mut answers = Vec::<Answer<T>>::new();
     for &tolerance in tolerances {
         let answer = descend(rig, a, b, None, SolverSettings::new().tolerance(tolerance).most_passes(150)).await;

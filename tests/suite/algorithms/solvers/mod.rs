@@ -39,7 +39,7 @@ impl Method {
 
     /// It also checks what holds of every solve of finite data: x is finite, and its residual is true and no worse than the
     /// start's.
-    async fn checked<T: Real + Into<f64>>(
+    async fn checked<T: Real>(
         self,
         rig: &Rig,
         a: &Csr<T>,
@@ -85,7 +85,7 @@ struct Answer<T> {
 }
 
 /// ‖b − A·x‖ / ‖b‖.
-fn residual<T: Real + Into<f64>>(a: &[(u32, u32, T)], b: &[T], x: &[T]) -> f64 {
+fn residual<T: Real>(a: &[(u32, u32, T)], b: &[T], x: &[T]) -> f64 {
     let unit = b.iter().map(|&b| b.into().abs()).fold(f64::MIN_POSITIVE, f64::max);
     let mut product = vec![0.; b.len()];
     a.iter().for_each(|&(row, col, value)| product[row as usize] += value.into() * x[col as usize].into());

@@ -30,7 +30,7 @@ pub struct Solver<T> {
     passes: Output<Scalar<u32>>,
 }
 
-impl<T: Real + Into<f64>> Solver<T> {
+impl<T: Real> Solver<T> {
     pub async fn new(executor: &Executor, method: Method, a: &Csr<T>, m: &Preconditioner<T>, tolerance: f64) -> Self {
         let mut graph = Graph::new();
         let b = graph.input("b", sparsedag::Bound::array(a.shape().0 as usize));
@@ -52,7 +52,7 @@ impl<T: Real + Into<f64>> Solver<T> {
     }
 }
 
-async fn solve<T: Real + Into<f64>>(
+async fn solve<T: Real>(
     executor: &Executor,
     (method, kind): (Method, Preconditioning),
     a: &Csr<T>,
