@@ -16,6 +16,8 @@ const MOST_OVER_MEDIAN: u64 = 4;
 pub(super) struct History {
     runs: VecDeque<Vec<u64>>,
     pub capacities: Capacities,
+    /// The capacities that a run grew to without succeeding, and for how many more runs they are kept.
+    raised: Option<(Capacities, usize)>,
     /// How many times a capacity has shrunk. Workspaces shrink too when this changes.
     pub shrinkings: u64,
 }
@@ -37,14 +39,17 @@ impl History {
         *self = Self { shrinkings: self.shrinkings + 1, ..Self::default() };
     }
 
-    /// Raises the capacities until some run succeeds, so that the plan warms up even if every run is cancelled.
+    /// Raises the capacities before the run that needs them has succeeded, so that the plan warms up even if every such
+    /// run is cancelled.
     pub fn raise_to(&mut self, capacities: &[usize]) {
         self.capacities.resize(capacities.len(), 0);
         self.capacities.iter_mut().zip(capacities).for_each(|(held, &raised)| *held = raised.max(*held));
+        self.raised = Some((self.capacities.clone(), REMEMBERED_RUNS));
     }
 
     /// Goes back to what the runs that succeeded needed.
     pub fn undo_raises(&mut self, program: &Program) {
+        self.raised = None;
         if self.runs.is_empty() { self.forget() } else { self.fit(program) }
     }
 
@@ -54,7 +59,10 @@ impl History {
         (0..reservations).map(|index| self.runs.iter().map(|run| run[index]).max()).collect()
     }
 
-    pub fn record(&mut self, needs: Vec<u64>, program: &Program) {
+    /// Once a run that `has_grown` succeeds, its true needs take the place of the capacities that were guessed for it.
+    pub fn record(&mut self, needs: Vec<u64>, has_grown: bool, program: &Program) {
+        let raised = self.raised.take().filter(|_| !has_grown && !program.pads_to_reservations);
+        self.raised = raised.and_then(|(capacities, runs_left)| Some((capacities, runs_left.checked_sub(1)?)));
         self.capacities.resize(needs.len(), usize::MAX);
         self.runs.truncate(REMEMBERED_RUNS - 1);
         self.runs.push_front(needs);
@@ -73,7 +81,8 @@ impl History {
             let (least, most) = needs
                 .filter(|&need| need <= limit)
                 .fold((u64::MAX, 0), |(least, most), need| (least.min(need), most.max(need)));
-            let wanted = with_headroom(least, most).max(reservations[index].least as u64);
+            let raised = self.raised.as_ref().map_or(0, |(capacities, _)| capacities[index]);
+            let wanted = with_headroom(least, most).max(reservations[index].least.max(raised) as u64);
             let held = *capacity as u64;
             // A capacity that is near enough stays, since each new one means a new lowering and new blocks.
             if held < most.midpoint(wanted) || held > wanted + wanted / 4 {

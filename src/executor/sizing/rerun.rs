@@ -72,7 +72,8 @@ impl RunSizing {
 
     /// Takes note of what a run that succeeded needed.
     pub fn record(&self, job: &mut Job) {
-        self.sizer.history.lock().1.record(std::mem::take(&mut job.reserved_needs), &self.sizer.program);
+        let needs = std::mem::take(&mut job.reserved_needs);
+        self.sizer.history.lock().1.record(needs, !self.needed.is_empty(), &self.sizer.program);
     }
 
     /// After a run that cannot fit, undoes the growth that it caused in the plan's reservations.

@@ -14,6 +14,7 @@ on_every_backend!(
     a_chain_of_reservations_grows_together,
     fresh_seeds_seldom_run_twice,
     a_run_that_fails_later_still_warms_its_plan,
+    small_runs_do_not_undo_the_growth_of_one_that_never_succeeds,
     memory_stays_within_three_times_the_need,
     a_filter_can_be_given_a_reservation,
     a_result_that_fills_little_of_its_block_is_copied_out,
@@ -48,13 +49,17 @@ impl<R: Fn(u32) -> Run> Squares<R> {
 
 async fn follow(rig: &Rig, large: u32) {
     let squares = squares(rig).await;
+    squares.check(large).await;
+    assert_eq!(rig.stats().reruns, 1);
+
+    // A run that is dropped raises the reservation without a rerun, so the count for these depends on timing.
+    rig.trim().await;
     for len in [3, large, 3] {
         drop(squares.0(len).submit());
         squares.check(len).await;
     }
     until(rig, |stats| stats.in_flight + stats.queued == 0).await;
     let warm = rig.stats();
-    assert!(warm.reruns > 0);
     for len in [3, large, 3] {
         squares.check(len).await;
     }
@@ -144,6 +149,22 @@ async fn a_run_that_fails_later_still_warms_its_plan(rig: Rig) {
         plan.run().bind(a, &matrix).await.unwrap_err();
     }
     assert_eq!(rig.stats().reruns, 1);
+}
+
+/// A large run fails here after it has grown, as one under a short deadline would.
+async fn small_runs_do_not_undo_the_growth_of_one_that_never_succeeds(rig: Rig) {
+    let mut graph = Graph::new();
+    let a = graph.input("a", column(300).bound());
+    let product = graph.transpose(a).and_then(|back| graph.matmul(a, back, Semiring::PlusTimes)).unwrap();
+    graph.output("checked", product.values().sum().require(product.values().len().lt(100))).unwrap();
+    let plan = rig.compile(&graph).await.unwrap();
+    for (small_runs, reruns) in [(1, 1), (10, 1), (10, 1), (64, 2)] {
+        for _ in 0..small_runs {
+            plan.run().bind(a, &column(3)).await.unwrap();
+        }
+        plan.run().bind(a, &column(300)).await.unwrap_err();
+        assert_eq!(rig.stats().reruns, reruns);
+    }
 }
 
 /// The product has 64 terms for each of its entries, and a billion columns.
