@@ -10,9 +10,9 @@ type Number = Node<Scalar<f64>>;
 /// An x that makes ‖b − A·x‖ least, for an A of any shape and rank. From zeros, and with no preconditioner, it is the
 /// shortest such x.
 ///
-/// It has converged once the residual r is within the tolerance, or ‖Aᵀ·r‖ is at most the tolerance times ‖A‖·‖r‖, for its
-/// own estimate of the Frobenius norm of A. Both tests are made on the true r. With a preconditioner M, the second has
-/// A·M in place of A. It can be met with a large residual if the condition number is above 1 / tolerance.
+/// It has converged once the residual r is within the tolerance. It has also converged if ‖Aᵀ·r‖ is at most the tolerance
+/// times ‖A‖·‖r‖, for its own estimate of the Frobenius norm of A, and starting afresh from there takes less than 0.01% off
+/// r. Both tests are made on the true r. With a preconditioner M, the second has A·M in place of A.
 ///
 /// A pass makes one product with A and one with Aᵀ, so a closure needs [its transpose](Operator::with_transpose), and so
 /// does a preconditioner.

@@ -36,8 +36,11 @@ pub(super) fn in_cycles<T: Real>(
 ) -> Result<Solution<T>> {
     let is_done = system.accepts(start.size) | most_passes.eq(0);
     let state = ((start.x, start.size), (start.residual, start.residual_norm), 0, Stop::OutOfPasses as u8);
-    let cycles =
-        graph.repeat_unless(is_done, state, u32::MAX, |body, ((x, size), (residual, residual_norm), passes, _)| {
+    let cycles = graph.repeat_unless(
+        is_done,
+        state,
+        u32::MAX,
+        |body, ((x, size), (residual, residual_norm), passes, earlier)| {
             // Only a cycle whose end is kept is followed by another, so that end's residual belongs to this x.
             let from = Iterate { x, residual, residual_norm, size };
             let Cycle { end, passes: made, broke_down, is_least, was_least } =
@@ -51,10 +54,14 @@ pub(super) fn in_cycles<T: Real>(
             let is_spent = passes.ge(&most_passes);
             let stop = is_spent.select(Stop::OutOfPasses as u8, Stop::Stagnated as u8);
             let stop = (broke_down | !end.size.is_finite()).select(Stop::BrokeDown as u8, stop);
-            let stop = is_kept.select(&is_least, was_least).select(Stop::Converged as u8, stop);
-            let is_done = system.accepts(end.size) | is_least | is_spent | end.size.ge(MOST_LEFT * size);
+            // A least-squares test can also be met where A is merely ill-conditioned. So one more cycle tries to do better.
+            let has_stalled = end.size.ge(MOST_LEFT * size);
+            let is_confirmed = &has_stalled & earlier.eq(Stop::Converged as u8);
+            let stop = (is_kept.select(is_least, was_least) | is_confirmed).select(Stop::Converged as u8, stop);
+            let is_done = system.accepts(end.size) | is_spent | has_stalled;
             Ok(Pass::new((best, (end.residual, end.residual_norm), passes, stop)).until(is_done))
-        })?;
+        },
+    )?;
     let (best, _, passes, stop) = cycles.state;
     system.solution(graph, best, passes, Expr::new(stop))
 }

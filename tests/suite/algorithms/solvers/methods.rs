@@ -16,6 +16,7 @@ on_every_backend!(
     any_scale_is_solved,
     least_squares_have_any_shape_and_rank,
     a_start_that_is_already_least_has_converged,
+    a_small_singular_value_is_not_taken_for_zero,
     bad_settings_and_sizes_are_refused,
 );
 
@@ -166,6 +167,18 @@ async fn least_squares_have_any_shape_and_rank(rig: Rig) {
         let answer = Lsqr.checked(&rig, a, b, None, to(1e-12)).await;
         assert!(answer.stop == Stop::Converged && (answer.residual - residual).abs() < 1e-12, "{answer:?}");
         assert_close(&answer.x, x, 1e-12);
+    }
+}
+
+/// The first step leaves a residual that A nearly annihilates, which meets the usual test for least squares.
+async fn a_small_singular_value_is_not_taken_for_zero(rig: Rig) {
+    for small in [1e-6, 1e-9] {
+        let a = csr((3, 2), &[(0, 0, 1.), (1, 1, small)]);
+        for (b, residual) in [([1., 1., 0.], 0.), ([1., 1., 1.], 3f64.sqrt().recip())] {
+            let answer = Lsqr.checked(&rig, &a, &b, None, to(1e-5)).await;
+            assert!(answer.stop == Stop::Converged && (answer.residual - residual).abs() < 1e-5, "{answer:?}");
+            assert_close(&[answer.x[0], answer.x[1] * small], &[1., 1.], 1e-3);
+        }
     }
 }
 
