@@ -89,6 +89,11 @@ fn read_lines<T: Text>(
                 read_line(&line.text, line.number).map_err(|error| error.at_line_unless_known(line.number))?;
             }
             while next_record(lines, &mut read_line)?.is_some() {}
+            // pandas heads columns that have no names by their numbers, and writes every float with a point.
+            let may_be_header = options.has_header.is_none() && preamble.above.is_none() && first.text == b"0,1,2";
+            if may_be_header && weights.has_lone_integer() {
+                return Err(first.doubt());
+            }
             parser.finish(preamble, options)?
         }
     };

@@ -8,7 +8,8 @@ use crate::io::text::Text;
 /// What the weights so far show of the file's decimal mark.
 #[derive(Default)]
 pub(super) struct Weights {
-    has_point: bool,
+    count: u64,
+    with_point: u64,
     has_decimal_comma: bool,
     /// The error for the first weight such as `1,250`. It is reported unless another shows that commas are decimal.
     doubt: Option<Error>,
@@ -41,12 +42,18 @@ impl Weights {
         } else {
             self.has_decimal_comma |= has_comma;
         }
-        self.has_point |= cell.contains(&b'.');
-        if self.has_point && self.has_decimal_comma {
+        self.count += 1;
+        self.with_point += u64::from(cell.contains(&b'.'));
+        if self.with_point > 0 && self.has_decimal_comma {
             let cause = format!("with {}, the weights have both points and decimal commas", Quoted(cell));
             return Err(Error::malformed(cause).advising("use one mark for decimals, and no grouping"));
         }
         Ok(weight)
+    }
+
+    /// Whether there are several, and just one has no point.
+    pub fn has_lone_integer(&self) -> bool {
+        self.with_point >= 3 && self.count == self.with_point + 1
     }
 
     pub fn finish(self) -> Result<()> {

@@ -176,3 +176,13 @@ fn written_weights_are_never_in_doubt() {
         }
     }
 }
+
+#[test]
+fn column_numbers_above_floats_may_be_a_header() {
+    let (text, options) = ("0,1,2\n5,6,0.5\n7,8,3.0\n8,5,0.25\n", EdgeOptions::new());
+    let edges = [(0, 1, 2.0), (5, 6, 0.5), (7, 8, 3.0), (8, 5, 0.25)];
+    assert_refused(read(text), Malformed, "line 1: it is open whether `0,1,2` is a header or an edge");
+    assert_reads(text, options.header(true), &edges[1..]);
+    assert_reads(text, options.header(false), &edges);
+    assert_reads(&text.replace("3.0", "3"), options, &edges);
+}
