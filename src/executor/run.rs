@@ -47,6 +47,8 @@ pub struct Run {
     timed: bool,
     /// Whether it reads results back, as a transfer does.
     survives_shutdown: bool,
+    /// As [`Request::is_dispensable`].
+    is_dispensable: bool,
     mistake: Option<Error>,
     /// Whether it was accepted earlier, and is now being submitted from another thread.
     is_deferred: bool,
@@ -65,6 +67,7 @@ impl Run {
             delivery: Delivery::Device,
             priority: Priority::Normal,
             timed: false,
+            is_dispensable: false,
             mistake: None,
             is_deferred: false,
             running: None,
@@ -147,6 +150,10 @@ impl Run {
 
     pub(super) fn despite_shutdown(self) -> Self {
         Self { survives_shutdown: true, ..self }
+    }
+
+    pub(super) fn dispensable(self) -> Self {
+        Self { is_dispensable: true, ..self }
     }
 
     pub(super) fn claim(mut self, claim: Claim) -> Self {
@@ -318,6 +325,7 @@ impl Run {
             priority: self.priority,
             has_loops,
             has_headroom: !job.lowered.reports.wanted.is_empty(),
+            is_dispensable: self.is_dispensable,
             footprint: job.lowered.footprint,
             needs: device.needs(&job),
             overhead: device.instance_bytes(&job),

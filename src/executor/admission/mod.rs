@@ -66,6 +66,8 @@ pub(super) struct Request {
     /// Whether the run could do with smaller reservations. If long runs hold the memory, such a run is refused, so that
     /// it can ask for less, whereas any other waits.
     pub has_headroom: bool,
+    /// Whether the run is refused in that case too, because it can fail without harm and no user could cancel its wait.
+    pub is_dispensable: bool,
     pub footprint: Footprint,
     pub needs: Needs,
     /// The driver's own memory for an instance that runs this request.
@@ -211,7 +213,6 @@ impl<W> Admission<W> {
                 continue;
             }
             let obstacle = match self.obstacle(&request, Some(ticket)) {
-                Some(_) if request.has_headroom => return Some((self.queue.remove(ticket)?.run, Err(Error::Busy))),
                 Some(obstacle) => obstacle,
                 None if self.has_room(&request) => {
                     let Waiting { run, held, .. } = self.queue.remove(ticket)?;
@@ -223,7 +224,11 @@ impl<W> Admission<W> {
                 None if self.in_flight() == 0 && self.paused() > 0 => Obstacle::Memory,
                 None => return None,
             };
-            self.set_aside.insert(obstacle, ticket, self.queue.remove(ticket)?, self.long_runs.ended);
+            let waiting = self.queue.remove(ticket)?;
+            if request.has_headroom || request.is_dispensable {
+                return Some((waiting.run, Err(Error::Busy)));
+            }
+            self.set_aside.insert(obstacle, ticket, waiting, self.long_runs.ended);
         }
     }
 

@@ -25,6 +25,7 @@ fn request(plan: u64, priority: Priority) -> Request {
         priority,
         has_loops: false,
         has_headroom: false,
+        is_dispensable: false,
         footprint: Footprint::default(),
         needs: Needs::default(),
         overhead: 0,

@@ -3,7 +3,8 @@
 //! A compaction is two runs. The first merges a snapshot, and holds nothing up. The second is an update like any other,
 //! which costs what the delta holds: it makes that result the base, and keeps only the changes that came in between.
 //! Neither changes what the matrix stores, so either can fail without harm, and both go ahead of edits that are waiting.
-//! Behind a long line of those, the delta would grow without limit.
+//! Behind a long line of those, the delta would grow without limit. Neither waits for memory that long loops hold, since the
+//! second would hold up every use of the matrix meanwhile.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -126,7 +127,7 @@ impl Compactor {
     }
 
     async fn compact(&self, cell: &Arc<Cell>) -> Result<()> {
-        let run_of = |plan: &Plan| plan.run().claim(cell.claim(&plan.0.program, 0).at_the_front());
+        let run_of = |plan: &Plan| plan.run().dispensable().claim(cell.claim(&plan.0.program, 0).at_the_front());
         let (merge, rebase) = (run_of(&self.merge), run_of(&self.rebase));
         let base = merge.await?.into_first();
         rebase.bind_at(self.rebase.0.program.work.inputs.len() - 1, base).await.map(drop)

@@ -6,8 +6,8 @@ use futures::future::{join_all, try_join_all};
 use futures::poll;
 use rand::Rng;
 use sparsedag::{
-    Array, Bound, Dense, Error, Executor, Graph, Input, Output, Pass, Plan, Priority, Reduce, Run, Scalar, Shutdown,
-    Variable,
+    Array, Backend, Bound, Dense, Error, Executor, Graph, Input, Output, Pass, Plan, Priority, Reduce, Run, Scalar,
+    Shutdown, Variable,
 };
 
 use super::{Changes, Editor, array, read, stored};
@@ -22,6 +22,7 @@ alone_on_every_backend!(
     an_endless_reader_holds_up_no_writer,
     runs_behind_an_endless_writer_can_leave_or_fail,
     a_compaction_goes_ahead_of_runs_that_wait,
+    a_compaction_does_not_wait_for_an_endless_loops_memory,
 );
 
 const SLOTS: u32 = 50;
@@ -195,6 +196,32 @@ async fn a_compaction_goes_ahead_of_runs_that_wait(rig: Rig) {
     drop(writer);
     assert_eq!(reader.await.unwrap().scalar(total).unwrap(), 10_000.0);
     assert_eq!(stored(&matrix.snapshot().await.unwrap()).await, added);
+}
+
+async fn a_compaction_does_not_wait_for_an_endless_loops_memory(rig: Rig) {
+    const CSR_BYTES: usize = 8 << 20;
+    let (shape, mut graph) = ((1, 1 << 21), Graph::new());
+    let ballast = graph.fill::<Array<u8>>(&[4 * CSR_BYTES as u32], 0).unwrap();
+    let passes = graph
+        .repeat(0u32, u32::MAX, |body, x| Ok(Pass::new(body.repeat(x, u32::MAX, |_, x| Ok(Pass::new(x + 1)))?.state)));
+    graph.output("ballast", ballast).and(graph.output("passes", passes.unwrap().state)).unwrap();
+
+    // That leaves room for an edit, but not for a second base. The CPU does not count the first, which is the test's own.
+    let first_base = if rig.backend() == Backend::Cpu { 0 } else { CSR_BYTES };
+    let executor = rig.builder.clone().max_device_bytes(first_base + 5 * CSR_BYTES).build().unwrap();
+    let entries = |cols: std::ops::Range<u32>| Vec::from_iter(cols.map(|col| (0, col, 1f32)));
+    let matrix = executor.live_matrix(&csr(shape, &entries(0..1 << 20))).await.unwrap();
+    let editor = Editor::new(&executor, 1 << 21).await;
+    let add = |cols| editor.run(&matrix, &Changes { shape, lists: [Vec::new(), Vec::new(), entries(cols)] });
+
+    let endless = executor.compile(&graph).await.unwrap().run().submit();
+    add(1 << 20..(1 << 20) + 25_000).await.unwrap();
+    until(&executor, |stats| stats.compactions_failed > 0).await;
+    drop(endless);
+    until(&executor, |stats| stats.in_flight + stats.paused == 0).await;
+    add(0..25_000).await.unwrap();
+    until(&executor, |stats| stats.compactions > 0).await;
+    assert_eq!(matrix.snapshot().await.unwrap().len(), (1 << 20) + 25_000);
 }
 
 async fn runs_behind_an_endless_writer_can_leave_or_fail(rig: Rig) {
