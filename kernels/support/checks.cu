@@ -19,6 +19,16 @@ DEVICE void lengths(const Step& step, const CheckLengthsArgs& args) {
     if (a != b) step.fail(min(a, b), FAULT_UNMATCHED);
 }
 
+struct CheckAtMostArgs {
+    Length len;
+    u32 most;
+};
+
+DEVICE void at_most(const Step& step, const CheckAtMostArgs& args) {
+    const u32 len = args.len.get();
+    if (len > args.most) step.fail(args.most, FAULT_BEYOND_CAPACITY, excess(RULE_END, len, args.most));
+}
+
 struct CheckOrderArgs {
     Keys keys;
     Length len;
@@ -68,6 +78,7 @@ DEVICE void positions(const Step& step, const CheckPositionsArgs& args) {
 }
 
 KERNEL(check_lengths, CheckLengthsArgs, 32, 1, lengths)
+KERNEL(check_at_most, CheckAtMostArgs, 32, 1, at_most)
 MAP_KERNEL(check_order, CheckOrderArgs, order)
 MAP_KERNEL(check_entries, CheckEntriesArgs, entries)
 MAP_KERNEL(check_positions, CheckPositionsArgs, positions)

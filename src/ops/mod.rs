@@ -15,7 +15,7 @@ mod support;
 
 pub(crate) use array::{
     Compact, Concat, Duplicate, Iota, KeepBy, MarkNonzero, MarkRuns, PrefixSum, Reduction, Reserve, Runs, Scatter,
-    SortPairs,
+    SortPairs, WithinBound,
 };
 pub use array::{Dimensions, Scan, SortOrder};
 pub use control::{Pass, Repeated};

@@ -28,6 +28,7 @@ impl Compiler {
             rewrite::optimise(&mut flat, fusions::WITHIN_BOUNDS);
         }
         fusions::find_commits(&mut flat)?;
+        fusions::check_updates(&mut flat)?;
         self.routine(flat, false)
     }
 

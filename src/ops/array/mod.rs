@@ -16,6 +16,7 @@ mod segments;
 mod sort;
 mod summary;
 mod unique;
+mod within_bound;
 
 pub(crate) use basics::{Concat, Iota};
 pub(crate) use best::FlagBest;
@@ -33,3 +34,4 @@ pub(crate) use scatter::Scatter;
 pub(crate) use segments::{group_on_cpu, reduce_on_cpu};
 pub(crate) use sort::{Buckets, Sort, SortPairs, sorted_order};
 pub(crate) use unique::Unique;
+pub(crate) use within_bound::WithinBound;

@@ -23,7 +23,8 @@ impl Graph {
     }
 
     /// Declares that each run gives `input` a new value. Runs must bind a [`Variable`](crate::Variable) there, which takes
-    /// that value if the run succeeds and otherwise stays as it was. The graph's other ops read the old value.
+    /// that value if the run succeeds and otherwise stays as it was. The graph's other ops read the old value. A value that
+    /// passes the input's bound fails the run with [`BeyondCapacity`](crate::Fault::BeyondCapacity).
     ///
     /// If `value` is a [`scatter`](Self::scatter) or a [`scatter_rows`](Self::scatter_rows) into `input`, and nothing else
     /// reads it, the variable is written in place. [Variables](crate::manual::variables) has the details.

@@ -1,10 +1,10 @@
-//! Finding the scatters that can write straight into a variable.
+//! Finding the scatters that can write straight into a variable, and checking the sizes of the other updates.
 
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::ops::{CheckSlots, PutRows, Scatter};
-use crate::plan::flat::{FlatGraph, Wire};
+use crate::ops::{CheckSlots, PutRows, Scatter, WithinBound};
+use crate::plan::flat::{FlatGraph, FlatOutput, Wire};
 
 /// Marks each node that makes an update from the variable's old value, for no other reader, as a
 /// [commit](crate::plan::Task::commits).
@@ -22,6 +22,21 @@ pub(in crate::plan) fn find_commits(flat: &mut FlatGraph) -> Result<()> {
             flat.nodes[node].operands[1] = Wire { node: flat.add(origin, Arc::new(CheckSlots), operands)?, port: 0 };
         }
         flat.nodes[node].commits = true;
+    }
+    Ok(())
+}
+
+/// Makes a run fail if an update would outgrow its input's bound, since the plan could never be given that variable again.
+pub(in crate::plan) fn check_updates(flat: &mut FlatGraph) -> Result<()> {
+    let has_fixed_bounds = flat.has_fixed_bounds();
+    for output in 0..flat.outputs.len() {
+        let FlatOutput { origin, wire, updates: Some(input), .. } = flat.outputs[output].clone() else { continue };
+        let bound = flat.spec(input);
+        let always_fits = has_fixed_bounds && flat.spec(wire).check_within(&bound).is_ok();
+        if !always_fits && !flat.nodes[wire.node].commits {
+            let check = Arc::new(WithinBound { shape: bound.shape, capacity: bound.capacity });
+            flat.outputs[output].wire = Wire { node: flat.add(origin, check, vec![wire])?, port: 0 };
+        }
     }
     Ok(())
 }

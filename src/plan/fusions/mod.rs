@@ -9,7 +9,7 @@ mod sparse;
 
 use std::sync::Arc;
 
-pub(super) use self::commits::find_commits;
+pub(super) use self::commits::{check_updates, find_commits};
 pub(super) use self::formulas::join_formulas;
 pub(super) use self::sparse::WITHIN_BOUNDS;
 use super::MOST_WRITTEN_TO_HOST;

@@ -18,6 +18,8 @@ on_every_backend!(
     a_run_that_goes_again_updates_once,
     views_of_the_old_value_keep_it,
     any_container_can_be_replaced,
+    an_update_past_its_bound_changes_nothing,
+    a_reserved_or_counted_update_is_held_to_its_bound,
     mistakes_are_named,
 );
 
@@ -196,6 +198,53 @@ async fn any_container_can_be_replaced(rig: Rig) {
         assert_eq!(outputs.scalar(before).unwrap(), u64::from(step));
     }
     assert_eq!(entries(&total.snapshot().await.unwrap()).await, [(0, 0, 10), (1, 0, 10)]);
+}
+
+async fn an_update_past_its_bound_changes_nothing(rig: Rig) {
+    let mut graph = Graph::new();
+    let [sum, term] = ["sum", "term"].map(|name| graph.input::<Coo<i32>>(name, Bound::new((9, 9), 3)));
+    let [counts, slot] = ["counts", "slot"].map(|name| graph.input::<Array<u32>>(name, Bound::array(1)));
+    let (next, counted) = (graph.add(sum, term).unwrap(), graph.scatter(counts, slot, 1, Reduce::Sum).unwrap());
+    graph.update(counts, counted).and_then(|()| graph.update(sum, next)).unwrap();
+    let plan = rig.compile(&graph).await.unwrap();
+
+    let (total, count) = (rig.variable(&coo((9, 9), &[])).await.unwrap(), rig.variable(&array(&[0])).await.unwrap());
+    let add = |rows: [u32; 2]| {
+        let run = plan.run().bind_variable(sum, &total).bind_variable(counts, &count).bind(slot, &array(&[0]));
+        run.bind(term, &coo((9, 9), &rows.map(|row| (row, 0, 1))))
+    };
+    add([0, 1]).await.unwrap();
+    assert_fault(add([2, 3]).await, "update", Fault::BeyondCapacity, 3);
+    add([1, 2]).await.unwrap();
+    assert_eq!(entries(&total.snapshot().await.unwrap()).await, [(0, 0, 1), (1, 0, 2), (2, 0, 1)]);
+    assert_eq!(read(&count).await, [2]);
+
+    let mut graph = Graph::new();
+    let [small, large] = [2, 3].map(|side| graph.input::<Coo<i32>>(&side.to_string(), Bound::new((side, side), 1)));
+    graph.update(small, large).unwrap();
+    let refusal = rig.compile(&graph).await.unwrap_err();
+    assert!(matches!(refusal.cause(), Some(Cause::LargerThanBound { .. })), "{refusal}");
+}
+
+async fn a_reserved_or_counted_update_is_held_to_its_bound(rig: Rig) {
+    let mut graph = Graph::new();
+    let matrix = graph.input::<Csr<i32>>("matrix", Bound::new((3, 10_000), 20_000));
+    let rows = graph.input::<Array<u32>>("rows", Bound::array(9));
+    let listed = graph.eval(rows.lt(9)).and_then(|flags| graph.compact(rows, flags)).unwrap();
+    let selected = graph.select_rows(matrix, listed).unwrap();
+    graph.update(matrix, selected).unwrap();
+    let plan = rig.compile(&graph).await.unwrap();
+
+    let full_row = Vec::from_iter((0..10_000).map(|col| (0, col, 1)));
+    let variable = rig.variable(&csr((2, 10_000), &full_row)).await.unwrap();
+    let select = |listed: &[u32]| plan.run().bind_variable(matrix, &variable).bind(rows, &array(listed));
+    assert_fault(select(&[0, 0, 0]).await, "update", Fault::BeyondCapacity, 20_000);
+    assert_fault(select(&[1, 1, 1, 1]).await, "update", Fault::BeyondCapacity, 3);
+    for _ in 0..2 {
+        select(&[0, 9, 1, 9, 0]).await.unwrap();
+    }
+    let kept = variable.snapshot().await.unwrap();
+    assert_eq!((kept.shape(), kept.len()), ((3, 10_000), 20_000));
 }
 
 async fn mistakes_are_named(rig: Rig) {

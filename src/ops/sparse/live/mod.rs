@@ -107,7 +107,7 @@ impl Graph {
 
     /// The inputs are consecutive. Their names start with the matrix's.
     pub(crate) fn live_ports(&mut self, name: &str, bound: Spec) -> LivePorts {
-        let mut names = [" (base)", " (delta)", " (links)", ""].into_iter().map(|part| format!("{name}{part}"));
+        let mut names = ["", " (delta)", " (links)", " (entries)"].into_iter().map(|part| format!("{name}{part}"));
         let specs = LiveParts::like(bound, MOST_CHANGES);
         let inputs = specs.map(|spec| self.input_like(&names.next().expect("each part has a name"), spec));
         let forms = |graph: &mut Self| {
