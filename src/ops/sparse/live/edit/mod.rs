@@ -1,73 +1,20 @@
 //! The ops that make a live matrix's next delta: after a batch, and after a compaction.
 
-use std::fmt;
-use std::marker::PhantomData;
+mod batch;
+mod cpu;
 
-use super::host::{HostLayers, Link, Stored};
+pub use self::batch::Batch;
+use self::batch::LISTS;
+use super::host::HostLayers;
 use super::{LiveInput, LiveParts, LivePorts, MOST_CHANGES};
 use crate::abi;
-use crate::data::{Column, Coo, Kind, Number, Sparse, Value, with_number};
+use crate::data::{Coo, Kind, Number, with_number};
 use crate::error::{Fault, Rule};
 use crate::kernels::{
     self, BatchList, Changes, GrowingCount, Layers, MakeEditsArgs, Move, RebaseEditsArgs, SpliceArgs, SumEditsArgs,
 };
-use crate::ops::expression::{Expr, Tree};
 use crate::ops::support::Reduce;
 use crate::ops::support::prelude::*;
-
-const LISTS: usize = abi::BATCH_LISTS as usize;
-const DELETIONS: usize = abi::BATCH_DELETIONS as usize;
-const UPSERTS: usize = abi::BATCH_UPSERTS as usize;
-const ADDITIONS: usize = abi::BATCH_ADDITIONS as usize;
-
-/// What an [`edit`](Graph::edit) does to a live matrix: deletions, then upserts, then additions, whatever the order of
-/// these calls. Each is a matrix in any format, and giving one again replaces it.
-#[derive(Clone)]
-#[must_use]
-pub struct Batch<T> {
-    lists: [Option<Tree>; LISTS],
-    element: PhantomData<fn() -> T>,
-}
-
-impl<T: Number> Batch<T> {
-    /// A batch that changes nothing.
-    pub fn new() -> Self {
-        Self { lists: Default::default(), element: PhantomData }
-    }
-
-    /// Removes any entries at these positions, as [`masked`](Graph::masked) would. The values are not read.
-    pub fn deleting(self, positions: impl Source<Data: Sparse>) -> Self {
-        self.with(DELETIONS, positions)
-    }
-
-    /// Puts these entries in, as [`upsert`](Graph::upsert) would. So repeats within `Triplets` are summed.
-    pub fn upserting(self, entries: impl Source<Data: Sparse<Element = T>>) -> Self {
-        self.with(UPSERTS, entries)
-    }
-
-    /// Adds these entries, as [`add`](Graph::add) would.
-    pub fn adding(self, entries: impl Source<Data: Sparse<Element = T>>) -> Self {
-        self.with(ADDITIONS, entries)
-    }
-
-    fn with(mut self, list: usize, matrix: impl Source) -> Self {
-        self.lists[list] = Some(Expr::new(matrix).0);
-        self
-    }
-}
-
-impl<T: Number> Default for Batch<T> {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl<T> fmt::Debug for Batch<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [deletes, upserts, adds] = self.lists.each_ref().map(Option::is_some);
-        f.debug_struct("Batch").field("deletes", &deletes).field("upserts", &upserts).field("adds", &adds).finish()
-    }
-}
 
 impl Graph {
     /// Declares that each run applies a batch to a live matrix, as an [`update`](Self::update): all of it if the run
@@ -185,7 +132,7 @@ impl Operation for Edit {
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let matrix = &node.inputs[0];
         let (mut columns, net) = with_number!(matrix.spec().dtype, T => {
-            apply_on_cpu::<T>(HostLayers::of(matrix), self.lists(node.inputs)).into_columns()
+            cpu::apply::<T>(HostLayers::of(matrix), self.lists(node.inputs)).into_columns()
         });
         let entries = matrix.columns()[1].len() as i64 + net;
         for (len, spec) in [(entries as usize, node.output_specs[2]), (columns[0].len(), node.output_specs[0])] {
@@ -225,7 +172,7 @@ impl Operation for Rebase {
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         let [old, base] = [0, 2].map(|port| HostLayers::of(&node.inputs[port]));
-        let (columns, _) = with_number!(node.inputs[0].spec().dtype, T => rebase_on_cpu::<T>(old, base).into_columns());
+        let (columns, _) = with_number!(node.inputs[0].spec().dtype, T => cpu::rebase::<T>(old, base).into_columns());
         node.results(columns)
     }
 }
@@ -266,83 +213,4 @@ impl Edits {
         let grid = node.ranked_grid(work, abi::RANKED_BLOCKS_PER_SM - 1);
         node.launch(kernels::SPLICE_EDITS, grid, SpliceArgs { old, edits, sums, len, rows, cols, links, values });
     }
-}
-
-/// A delta on the host that is being built in order.
-struct Delta<T> {
-    rows: Vec<u32>,
-    cols: Vec<u32>,
-    values: Vec<T>,
-    links: Vec<Link>,
-    /// The entries that it adds to the base, less those that it removes.
-    net: i64,
-}
-
-impl<T: Number> Delta<T> {
-    fn with_capacity(changes: usize) -> Self {
-        let [rows, cols] = [(); 2].map(|()| Vec::with_capacity(changes));
-        Self { rows, cols, values: Vec::with_capacity(changes), links: Vec::with_capacity(changes), net: 0 }
-    }
-
-    /// Of `link`, only what it says of the base counts.
-    #[inline]
-    fn push(&mut self, (row, col): (u32, u32), value: Option<T>, link: Link) {
-        let flags = link.flags & abi::LINK_IS_IN_BASE | if value.is_some() { abi::LINK_IS_STORED } else { 0 };
-        self.rows.push(row);
-        self.cols.push(col);
-        self.values.push(value.unwrap_or_else(T::zeroed));
-        self.links.push(Link { rank: link.rank, position: (i64::from(link.rank) + self.net) as u32, flags });
-        self.net += i64::from(value.is_some()) - i64::from(link.is_in_base());
-    }
-
-    fn into_columns(self) -> (Vec<Column>, i64) {
-        let links = bytemuck::cast_vec::<_, u32>(self.links);
-        (vec![self.rows.into(), self.cols.into(), self.values.into(), links.into()], self.net)
-    }
-}
-
-/// Each change's place, its value unless it is a deletion, and its link.
-fn changes_of<T: Number>(matrix: HostLayers<'_>) -> impl Iterator<Item = ((u32, u32), Option<T>, Link)> {
-    let places = matrix.rows.iter().copied().zip(matrix.cols.iter().copied());
-    let value = move |change, link: Link| link.is_stored().then(|| matrix.value(Stored::Change(change)));
-    places.zip(matrix.links).zip(0..).map(move |((place, &link), change)| (place, value(change, link), link))
-}
-
-/// The base's value at this place, and the place's link.
-fn look_up<T: Number>(matrix: HostLayers<'_>, (row, col): (u32, u32)) -> (Option<T>, Link) {
-    let link = matrix.link_to_base(row, col);
-    (link.is_in_base().then(|| matrix.value(Stored::Base(link.rank))), link)
-}
-
-fn apply_on_cpu<T: Number>(matrix: HostLayers<'_>, lists: [Option<&Value>; LISTS]) -> Delta<T> {
-    let mut next =
-        Delta::with_capacity(matrix.links.len() + lists.iter().flatten().map(|list| list.len()).sum::<usize>());
-    let mut old = changes_of::<T>(matrix).peekable();
-    let mut entries = lists.map(|list| list.into_iter().flat_map(Value::positions).enumerate().peekable());
-    while let Some(place) = entries.iter_mut().filter_map(|entries| Some(entries.peek()?.1)).min() {
-        while let Some((earlier, value, link)) = old.next_if(|change| change.0 < place) {
-            next.push(earlier, value, link);
-        }
-        let changed = old.next_if(|change| change.0 == place);
-        let (value, link) = changed.map_or_else(|| look_up(matrix, place), |(_, value, link)| (value, link));
-
-        let found = entries.each_mut().map(|entries| entries.next_if(|entry| entry.1 == place));
-        let given = |list: usize| Some(lists[list]?.values().as_slice::<T>()[found[list]?.0]);
-        let value = given(UPSERTS).or(value.filter(|_| found[DELETIONS].is_none()));
-        let sum = value.zip(given(ADDITIONS)).map(|(value, added)| value.plus(added));
-        next.push(place, sum.or(value).or(given(ADDITIONS)), link);
-    }
-    old.for_each(|(place, value, link)| next.push(place, value, link));
-    next
-}
-
-fn rebase_on_cpu<T: Number>(old: HostLayers<'_>, base: HostLayers<'_>) -> Delta<T> {
-    let mut next = Delta::with_capacity(0);
-    for (place, value, _) in changes_of::<T>(old) {
-        let (shown, link) = look_up::<T>(base, place);
-        if shown.as_ref().map(bytemuck::bytes_of) != value.as_ref().map(bytemuck::bytes_of) {
-            next.push(place, value, link);
-        }
-    }
-    next
 }
