@@ -96,6 +96,10 @@ impl Error {
     }
 }
 
+pub(crate) fn require_square((rows, cols): (u32, u32)) -> Result<()> {
+    if rows == cols { Ok(()) } else { Err(Error::bad_input(format_args!("the matrix is {rows}×{cols}, not square"))) }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(rank) = self.rank {

@@ -5,7 +5,7 @@ use sparsedag::Real;
 use sparsedag::algorithms::{Preconditioner, Preconditioning};
 
 use crate::csr::ShardedCsr;
-use crate::error::{Error, Result};
+use crate::error::{Error, require_square};
 use crate::layout::Layout;
 use crate::world::{Collective, World};
 
@@ -41,8 +41,4 @@ impl World {
             Ok(ShardedPreconditioner { number: rank.next_number(), layout: a.0.rows.clone(), block })
         })
     }
-}
-
-pub(crate) fn require_square((rows, cols): (u32, u32)) -> Result<()> {
-    if rows == cols { Ok(()) } else { Err(Error::bad_input(format_args!("the matrix is {rows}×{cols}, not square"))) }
 }

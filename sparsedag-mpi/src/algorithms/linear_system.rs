@@ -8,8 +8,7 @@ use sparsedag::{Array, DType, Real, Scalar};
 
 use super::SolverSettings;
 use crate::csr::ShardedCsr;
-use crate::error::{Error, Result};
-use crate::preconditioner::require_square;
+use crate::error::{Error, Result, require_square};
 use crate::rank::Rank;
 use crate::step::{Steps, dot};
 use crate::vector::ShardedVector;
@@ -168,7 +167,7 @@ impl<'a, T: Real> LinearSystem<'a, T> {
             let end = self.corrected(&best.x, &cycle.best.0, norm)?;
             // Even a cycle that breaks down is followed by another, if it has gained.
             let has_gained = end.size < MOST_LEFT * size;
-            if !has_gained && (cycle.broke_down || !end.size.is_finite()) {
+            if (!has_gained || passes >= most_passes) && (cycle.broke_down || !end.size.is_finite()) {
                 stop = Stop::BrokeDown;
             } else if !has_gained && passes < most_passes {
                 stop = Stop::Stagnated;

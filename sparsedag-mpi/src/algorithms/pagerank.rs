@@ -3,9 +3,8 @@
 use sparsedag::{Array, Real, Reduce, Triplets};
 
 use crate::csr::ShardedCsr;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require_square};
 use crate::matrix::ShardedCoo;
-use crate::preconditioner::require_square;
 use crate::rank::Rank;
 use crate::step::Steps;
 use crate::vector::ShardedVector;

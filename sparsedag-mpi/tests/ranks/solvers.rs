@@ -102,6 +102,8 @@ async fn hard_systems_say_why_they_stop(world: &World) {
         (cg, 1, vec![(0, 0, 3.0)], settings().tolerance(1e-10), Stop::Stagnated),
         (cg, 2, vec![(0, 0, 1.0), (1, 1, -2.0)], settings(), Stop::BrokeDown),
         (cg, 5, vec![], settings(), Stop::BrokeDown),
+        // The first pass gains, and the last one meets the negative eigenvalue.
+        (cg, 3, vec![(0, 0, 1.0), (1, 1, 1.0), (2, 2, -0.1)], settings().most_passes(2), Stop::BrokeDown),
         (bicgstab, 2, vec![(0, 1, 1.0), (1, 0, -1.0)], settings(), Stop::BrokeDown),
         (bicgstab, 2, vec![(0, 0, 1e-30), (1, 1, 3e-30)], settings(), Stop::Converged),
     ];
