@@ -1,6 +1,7 @@
 //! The order in which the rows of one triangle can be solved, with that triangle in its type.
 
 use std::fmt;
+use std::hash::Hash;
 use std::marker::PhantomData;
 
 use super::{Array, Bound, Data, Element, Kind, Value, Wrapper};
@@ -15,16 +16,16 @@ pub enum Triangle {
 }
 
 /// [`Triangle::Lower`] as a type, which takes only an [`Analysis`] of that triangle.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Lower;
 
 /// [`Triangle::Upper`] as a type, which takes only an [`Analysis`] of that triangle.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Upper;
 
 /// What tells [`solve_triangular`](crate::Graph::solve_triangular) its triangle: [`Lower`], [`Upper`], or a [`Triangle`].
 #[expect(private_bounds, reason = "that seals it")]
-pub trait Side: Into<Triangle> + Copy + Sealed {
+pub trait Side: Into<Triangle> + Copy + Eq + Hash + Send + Sync + 'static + Sealed {
     /// What gives the order of the rows.
     type Order: Data<Element = u32>;
 }
