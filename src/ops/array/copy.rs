@@ -14,7 +14,16 @@ impl Lowering<'_> {
         self.launch(kernels::COPY_PARTS, grid, args);
     }
 
-    /// What a kernel needs for that, unless the value is a scalar.
+    /// Adds the next result as a copy of `base`, to be changed. It may be `base` itself, but none of the arrays in `avoiding`.
+    pub(crate) fn allocate_copy(&mut self, base: &DeviceValue, avoiding: &[Pointer]) -> DeviceValue {
+        let result = self.allocate_avoiding(base.len, avoiding);
+        if result.values() != base.values() {
+            self.copy(base, &result, Room::default());
+        }
+        result
+    }
+
+    /// What a kernel needs for a [`copy`](Self::copy), unless the value is a scalar.
     pub(crate) fn copying(&self, from: &DeviceValue, to: &DeviceValue, room: Room) -> (Grid, CopyArgs) {
         let (spec, parts) = (from.spec, from.spec.parts());
         let offsets = spec.has_offsets().then(|| parts[0].1.min(to.spec.parts()[0].1));

@@ -9,7 +9,7 @@ use super::sort::{Sort, sorted_order};
 use crate::abi;
 use crate::data::{Arithmetic, Array, Column, DType, Kind, Order, Primitive, Value, with_number};
 use crate::error::Rule;
-use crate::kernels::{self, Keys, Move, Room, ScatterElementsArgs};
+use crate::kernels::{self, Keys, Move, ScatterElementsArgs};
 use crate::launch::ScalarArgument;
 use crate::ops::expression::{IntoExpr, Pairs};
 use crate::ops::support::prelude::*;
@@ -55,6 +55,11 @@ impl Scatter {
     fn needs_order(&self, dtype: DType) -> bool {
         self.0 == Reduce::Sum && dtype.is_float()
     }
+}
+
+/// The ports of a scatter's operands that must be equally long.
+pub(crate) fn paired_ports(values: &Spec) -> std::ops::Range<usize> {
+    1..if values.kind == Kind::Scalar { 2 } else { 3 }
 }
 
 fn add_in_order(node: &mut Lowering<'_>, result: &DeviceValue, len: Length) {
@@ -150,11 +155,8 @@ impl Operation for Scatter {
     fn lower(&self, node: &mut Lowering<'_>) {
         let [base, indices, values] = [0, 1, 2].map(|port| &node.inputs[port]);
         let (dtype, is_scalar) = (base.spec.dtype, values.spec.kind == Kind::Scalar);
-        let (result, reduce) = (node.allocate(base.len), self.reduce_for(dtype));
-        if result.values() != base.values() {
-            node.copy(base, &result, Room::default());
-        }
-        let len = node.common_length(&node.inputs[1..3 - usize::from(is_scalar)]);
+        let (result, reduce) = (node.allocate_copy(base, &[]), self.reduce_for(dtype));
+        let len = node.common_length(&node.inputs[paired_ports(&values.spec)]);
         let stages: &[u32] = match reduce {
             _ if self.needs_order(dtype) => &[abi::SCATTER_CHECK],
             Reduce::First | Reduce::Last if !is_scalar => {
@@ -200,7 +202,7 @@ impl Operation for Scatter {
     ) -> Result<Values, Cause> {
         let mut slots = inputs[0].take_values();
         let node = CpuNode { inputs, input_specs, output_specs };
-        node.common_length(1..3 - usize::from(input_specs[2].kind == Kind::Scalar))?;
+        node.common_length(paired_ports(&input_specs[2]))?;
         let (indices, values) = (node.column(1).as_slice::<u32>(), node.column(2));
         check_below(Rule::Index, indices, slots.len())?;
         if self.needs_order(slots.dtype()) {

@@ -2,7 +2,7 @@
 
 use crate::data::{Array, Column, DType, Dense, Element, Kind, Scalar, Value};
 use crate::error::Rule;
-use crate::kernels::{self, Move, Room, WriteRowsArgs};
+use crate::kernels::{self, Move, WriteRowsArgs};
 use crate::launch::ScalarArgument;
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::check_below;
@@ -91,12 +91,9 @@ impl Operation for WithRow {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let [dense, index, row] = [0, 1, 2].map(|port| &node.inputs[port]);
-        // A row that is a view of the matrix must not be read while it is written.
-        let result = node.allocate_avoiding(dense.len, &[row.values()]);
         node.require_length(row, dense.spec.row_len());
-        if result.values() != dense.values() {
-            node.copy(dense, &result, Room::default());
-        }
+        // A row that is a view of the matrix must not be read while it is written.
+        let result = node.allocate_copy(dense, &[row.values()]);
         write_rows(node, row, &result, index.scalar(), 1);
     }
 

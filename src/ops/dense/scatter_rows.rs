@@ -5,7 +5,8 @@ use bytemuck::cast_slice_mut;
 use crate::abi;
 use crate::data::{Array, Dense, Kind, Number, Order, Value, with_number};
 use crate::error::Rule;
-use crate::kernels::{self, CheckSlotsArgs, Move, PutRowsArgs, Room};
+use crate::kernels::{self, CheckSlotsArgs, Move, PutRowsArgs};
+use crate::ops::array::paired_ports;
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::prelude::*;
 use crate::ops::support::{Binary, Reduce, check_below};
@@ -55,25 +56,20 @@ fn scatter_rows(reduce: Reduce, steps: &mut Graph, operands: &[Port]) -> Result<
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct CheckSlots;
 
-/// The ports of the operands that must be equally long.
-fn paired(values: &Spec) -> std::ops::Range<usize> {
-    1..if values.kind == Kind::Scalar { 2 } else { 3 }
-}
-
 impl Operation for CheckSlots {
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         Ok(smallvec![inputs[1]])
     }
 
     fn lower(&self, node: &mut Lowering<'_>) {
-        let (indices, len) = (&node.inputs[1], node.common_length(&node.inputs[paired(&node.inputs[2].spec)]));
+        let (indices, len) = (&node.inputs[1], node.common_length(&node.inputs[paired_ports(&node.inputs[2].spec)]));
         node.alias(indices.parts.clone(), len);
         let args = CheckSlotsArgs { indices: indices.values(), len, slot_count: node.inputs[0].len };
         node.launch(kernels::CHECK_SLOTS, node.map_grid(indices.spec.capacity), args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        node.common_length(paired(&node.input_specs[2]))?;
+        node.common_length(paired_ports(&node.input_specs[2]))?;
         check_below(Rule::Index, node.column(1).as_slice(), node.inputs[0].len())?;
         Ok(smallvec![node.inputs[1].clone()])
     }
@@ -95,10 +91,7 @@ impl Operation for PutRows {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let [base, indices, rows] = [0, 1, 2].map(|port| &node.inputs[port]);
-        let (result, dtype) = (node.allocate(base.len), base.spec.dtype);
-        if result.values() != base.values() {
-            node.copy(base, &result, Room::default());
-        }
+        let (result, dtype) = (node.allocate_copy(base, &[]), base.spec.dtype);
         let row_bytes = base.spec.row_len() * dtype.size();
         let (kernel, width) = match self.0 {
             Binary::Replace if row_bytes.is_multiple_of(abi::PACK_BYTES as usize) => {

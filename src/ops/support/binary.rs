@@ -39,8 +39,7 @@ impl Binary {
     }
 
     pub(crate) fn check(self, values: &Spec) -> Result<(), Cause> {
-        values.expect_number_values()?;
-        if matches!(self, Self::Min | Self::Max) { values.expect_ordered_values() } else { Ok(()) }
+        values.expect_combinable(matches!(self, Self::Min | Self::Max))
     }
 
     /// Its code for the kernels, which hold unsigned values in signed types.

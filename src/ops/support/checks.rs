@@ -92,6 +92,12 @@ impl Spec {
         self.require(!self.dtype.is_complex(), "values that have an order")
     }
 
+    /// Numbers, which must not be complex if what combines them `compares` them.
+    pub(crate) fn expect_combinable(&self, compares: bool) -> Result<(), Cause> {
+        self.expect_number_values()?;
+        if compares { self.expect_ordered_values() } else { Ok(()) }
+    }
+
     /// Each value must be one real number, as an `Encoding` reads and writes them.
     pub(crate) fn expect_encodable(&self) -> Result<(), Cause> {
         self.require(!self.dtype.is_complex() && self.dtype != DType::Key, "values that are floats, integers or bool")
