@@ -1,6 +1,8 @@
 //! Adds, subtracts, multiplies or divides two sparse matrices, elementwise, as one awaited CUDA graph.
 
 mod common;
+#[path = "common/value_type.rs"]
+mod value_type;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -9,9 +11,8 @@ use std::time::Instant;
 use clap::{Parser, ValueEnum};
 use common::files::{self, Files};
 use common::{Device, Outcome};
-use sparsedag::half::{bf16, f16};
-use sparsedag::num_complex::{Complex32, Complex64};
 use sparsedag::{Binary, Graph, Number, Triplets, io};
+use value_type::{ValueType, with_value_type};
 
 /// Merges two matrices elementwise: Matrix Market files, .npz files or edge lists, or built-in ones if none are named.
 #[derive(Parser)]
@@ -38,18 +39,6 @@ struct Arguments {
     files: Files,
     #[command(flatten)]
     device: Device,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum ValueType {
-    F16,
-    Bf16,
-    F32,
-    F64,
-    I32,
-    I64,
-    C64,
-    C128,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -129,14 +118,5 @@ async fn merge<T: Number>(arguments: &Arguments) -> Outcome {
 #[tokio::main]
 async fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    common::exit(match arguments.dtype {
-        ValueType::F16 => merge::<f16>(&arguments).await,
-        ValueType::Bf16 => merge::<bf16>(&arguments).await,
-        ValueType::F32 => merge::<f32>(&arguments).await,
-        ValueType::F64 => merge::<f64>(&arguments).await,
-        ValueType::I32 => merge::<i32>(&arguments).await,
-        ValueType::I64 => merge::<i64>(&arguments).await,
-        ValueType::C64 => merge::<Complex32>(&arguments).await,
-        ValueType::C128 => merge::<Complex64>(&arguments).await,
-    })
+    common::exit(with_value_type!(arguments.dtype, merge(&arguments)))
 }

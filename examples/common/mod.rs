@@ -1,11 +1,13 @@
 //! What the examples' command lines share.
 
+mod backend;
 #[allow(dead_code, reason = "not every example has files")]
 pub mod files;
 mod reading;
 
 use std::process::ExitCode;
 
+use backend::Choice;
 use sparsedag::{Backend, Executor, Plan};
 
 /// The result of an example, with any error.
@@ -19,20 +21,9 @@ pub struct Device {
     backend: Choice,
 }
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Choice {
-    Auto,
-    Cpu,
-    Cuda,
-}
-
 impl Device {
     pub fn builder(self) -> sparsedag::Builder {
-        Executor::builder().backend(match self.backend {
-            Choice::Auto => Backend::Auto,
-            Choice::Cpu => Backend::Cpu,
-            Choice::Cuda => Backend::Cuda,
-        })
+        self.backend.builder()
     }
 
     /// Starts an executor, and says where it runs.

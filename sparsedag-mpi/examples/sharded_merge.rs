@@ -3,6 +3,8 @@
 //! `mpirun -n 4 sharded_merge add A.mtx B.mtx -o C.mtx` writes the file that `coo_merge` does.
 
 mod common;
+#[path = "../../examples/common/value_type.rs"]
+mod value_type;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -10,10 +12,9 @@ use std::time::Instant;
 
 use clap::{Parser, ValueEnum};
 use common::{Devices, Outcome, Reading, read};
-use sparsedag::half::{bf16, f16};
-use sparsedag::num_complex::{Complex32, Complex64};
 use sparsedag::{Binary, Number, Reduce};
 use sparsedag_mpi::World;
+use value_type::{ValueType, with_value_type};
 
 /// Merges two Matrix Market files, edge lists or .npz elementwise. Start it with mpirun.
 #[derive(Parser)]
@@ -46,18 +47,6 @@ enum Operation {
     Div,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum ValueType {
-    F16,
-    Bf16,
-    F32,
-    F64,
-    I32,
-    I64,
-    C64,
-    C128,
-}
-
 async fn merge<T: Number>(world: &World, arguments: &Arguments) -> Outcome {
     let op = match arguments.op {
         Operation::Add => Binary::Add,
@@ -87,15 +76,6 @@ async fn merge<T: Number>(world: &World, arguments: &Arguments) -> Outcome {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    let job = async |world: &World| match arguments.dtype {
-        ValueType::F16 => merge::<f16>(world, &arguments).await,
-        ValueType::Bf16 => merge::<bf16>(world, &arguments).await,
-        ValueType::F32 => merge::<f32>(world, &arguments).await,
-        ValueType::F64 => merge::<f64>(world, &arguments).await,
-        ValueType::I32 => merge::<i32>(world, &arguments).await,
-        ValueType::I64 => merge::<i64>(world, &arguments).await,
-        ValueType::C64 => merge::<Complex32>(world, &arguments).await,
-        ValueType::C128 => merge::<Complex64>(world, &arguments).await,
-    };
+    let job = async |world: &World| with_value_type!(arguments.dtype, merge(world, &arguments));
     arguments.devices.run(job).await
 }

@@ -1,5 +1,7 @@
 //! What the examples share: starting the ranks, reading a share of a file, and ending.
 
+#[path = "../../../examples/common/backend.rs"]
+mod backend;
 #[path = "../../../examples/common/reading.rs"]
 mod reading;
 
@@ -7,9 +9,10 @@ use std::num::NonZero;
 use std::path::Path;
 use std::process::ExitCode;
 
+use backend::Choice;
 use reading::Format;
 pub use reading::Reading;
-use sparsedag::{Backend, Executor, Number, Triplets};
+use sparsedag::{Executor, Number, Triplets};
 use sparsedag_mpi::World;
 
 /// The result of an example, with any error.
@@ -26,21 +29,10 @@ pub struct Devices {
     gpus: Option<NonZero<usize>>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Choice {
-    Auto,
-    Cpu,
-    Cuda,
-}
-
 impl Devices {
     /// Runs `job` as one of the ranks, and reports any error in one line.
     pub async fn run(self, job: impl AsyncFnOnce(&World) -> Outcome) -> ExitCode {
-        let builder = Executor::builder().backend(match self.backend {
-            Choice::Auto => Backend::Auto,
-            Choice::Cpu => Backend::Cpu,
-            Choice::Cuda => Backend::Cuda,
-        });
+        let builder = self.backend.builder();
         let started = World::start(move |rank_on_host| match self.gpus {
             Some(gpus) => builder.gpu(rank_on_host % Executor::gpu_count().clamp(1, gpus.get())).build(),
             None => builder.build(),
