@@ -1,5 +1,6 @@
 //! The executor's own threads. They start when first needed, so the executor works under any runtime.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,11 +21,15 @@ pub(crate) enum Pool {
     Waiting,
 }
 
+type Work = Box<dyn FnOnce() + Send>;
+
 /// Every thread comes from a private tokio runtime's blocking pool, which grows on demand and can join them all.
 pub(crate) struct Threads {
     compute_threads: usize,
     max_in_flight: usize,
     compute: Mutex<Option<Arc<ThreadPool>>>,
+    /// The urgent work that no compute thread has taken yet, and the rest. Rayon's own queue has no priorities.
+    queues: Arc<Mutex<[VecDeque<Work>; 2]>>,
     /// One runtime for each [`Pool`].
     blocking: Mutex<[Option<Runtime>; 4]>,
 }
@@ -47,7 +52,13 @@ impl<W: FnOnce() + Send + 'static> Drop for MustRun<W> {
 
 impl Threads {
     pub fn new(compute_threads: usize, max_in_flight: usize) -> Self {
-        Self { compute_threads, max_in_flight, compute: Mutex::default(), blocking: Mutex::default() }
+        Self {
+            compute_threads,
+            max_in_flight,
+            compute: Mutex::default(),
+            queues: Arc::default(),
+            blocking: Mutex::default(),
+        }
     }
 
     pub fn compute_threads(&self) -> usize {
@@ -92,9 +103,14 @@ impl Threads {
         self.compute_pool().install(work)
     }
 
-    /// As `compute`, without waiting for it.
-    pub fn spawn_compute(&self, work: impl FnOnce() + Send + 'static) {
-        self.compute_pool().spawn(work);
+    /// As `compute`, without waiting for it. Urgent work goes ahead of what is waiting.
+    pub fn spawn_compute(&self, is_urgent: bool, work: impl FnOnce() + Send + 'static) {
+        self.queues.lock()[usize::from(!is_urgent)].push_back(Box::new(work));
+        let queues = self.queues.clone();
+        self.compute_pool().spawn(move || {
+            let next = queues.lock().iter_mut().find_map(VecDeque::pop_front);
+            next.expect("each job has queued some work")();
+        });
     }
 
     /// Runs `work` on the first item here and on the others on the compute threads, and blocks until all have ended.
@@ -129,6 +145,18 @@ mod tests {
     use std::sync::mpsc;
 
     use super::{Pool, Threads};
+
+    #[test]
+    fn urgent_work_goes_ahead_of_what_is_waiting() {
+        let (threads, (done, reports), (open, gate)) = (Threads::new(1, 1), mpsc::channel(), mpsc::channel());
+        threads.spawn_compute(true, move || gate.recv().unwrap());
+        for (name, is_urgent) in [('c', false), ('a', true), ('d', false), ('b', true)] {
+            let done = done.clone();
+            threads.spawn_compute(is_urgent, move || done.send(name).unwrap());
+        }
+        open.send(()).unwrap();
+        assert_eq!(String::from_iter(reports.iter().take(4)), "abcd");
+    }
 
     #[test]
     fn work_runs_even_as_the_threads_end() {

@@ -222,8 +222,8 @@ impl Engine {
         };
         match started {
             Ok(false) if grant.evicted.is_empty() && grant.sized.instance.only_computes(&submission.job) => {
-                let engine = self.clone();
-                self.threads.spawn_compute(move || engine.start(active, Caller::OwnThread));
+                let (engine, is_urgent) = (self.clone(), grant.urgent);
+                self.threads.spawn_compute(is_urgent, move || engine.start(active, Caller::OwnThread));
             }
             Ok(false) => self.spawn(|engine| engine.start(active, Caller::OwnThread)),
             Ok(true) if caller == Caller::OwnThread && active.is_done_within(self.spins_for(&active)) => {
