@@ -15,6 +15,7 @@ constexpr u32 RULE_EQUAL = 7;
 constexpr u32 RULE_AT_LEAST = 8;
 constexpr u32 RULE_ABOVE = 9;
 constexpr u32 RULE_TYPE = 10;  // The limit is the code of the type that it must fit in.
+constexpr u32 RULE_SIZE = 11;  // A variable's next size, which must be at most its input's bound.
 
 struct Excess {
     u64 value, limit;  // The low bits hold one element each, and the rest may hold anything.

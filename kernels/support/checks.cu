@@ -26,7 +26,7 @@ struct CheckAtMostArgs {
 
 DEVICE void at_most(const Step& step, const CheckAtMostArgs& args) {
     const u32 len = args.len.get();
-    if (len > args.most) step.fail(args.most, FAULT_BEYOND_CAPACITY, excess(RULE_END, len, args.most));
+    if (len > args.most) step.fail(args.most, FAULT_BEYOND_CAPACITY, excess(RULE_SIZE, len, args.most));
 }
 
 struct CheckOrderArgs {

@@ -194,6 +194,7 @@ impl fmt::Debug for Value {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not one of sparsedag's containers",
     note = "the containers are `Triplets`, `Coo`, `Csr`, `Csc`, `Prepared`, `Array`, `Dense`, `Scalar` and `Analysis`",
+    note = "a run takes a `Variable` by `bind_variable`, and a `LiveMatrix` by `bind_live`",
     note = "for a `Host`, pass the container inside it: `&*host`"
 )]
 #[expect(private_bounds, reason = "that seals it")]

@@ -34,6 +34,7 @@ rules! {
     AtLeast = RULE_AT_LEAST,
     Above = RULE_ABOVE,
     Type = RULE_TYPE,
+    Size = RULE_SIZE,
 }
 
 /// One element of any real type. Unlike an [`Exact`], it is aligned loosely enough to be part of an error.
@@ -168,6 +169,7 @@ impl fmt::Display for Excess {
             Rule::Column => write!(f, "the column is {value}, but must be {below} {limit}"),
             Rule::Value | Rule::Type => write!(f, "it is {value}, but must be {below} {limit}"),
             Rule::End => write!(f, "the range's end is {value}, but must be at most {limit}"),
+            Rule::Size => write!(f, "the variable would grow to {value}, but its input's bound is {limit}"),
             Rule::RowsNeeded => write!(f, "the source's length is {limit}, but must be at least {value}"),
             // The count stops there.
             Rule::Steps if value.bits == u64::MAX => {

@@ -145,7 +145,7 @@ struct GrowingCount {
 
     DEVICE void grow(const Step& step, i64 added, u32 check) const {
         if (!next) return;
-        if (old + added > most) step.fail(most, FAULT_BEYOND_CAPACITY, excess(RULE_END, old + added, most), check);
+        if (old + added > most) step.fail(most, FAULT_BEYOND_CAPACITY, excess(RULE_SIZE, old + added, most), check);
         else *next = old + added;
     }
 };

@@ -7,7 +7,7 @@ use self::factors::{FactorInputs, Factorisation, Factors};
 pub use self::factors::{ic0, ilu0};
 use self::multigrid::{Hierarchy, HierarchyInputs};
 use super::{Operator, Vector, epsilon, number};
-use crate::{Array, Cause, Csr, Executor, Graph, Input, Node, Real, Result, Run};
+use crate::{Array, Cause, Csr, Error, Executor, Fault, Graph, Input, Node, Real, Result, Run};
 
 /// The ways to make a [`Preconditioner`]. The manual's page on solvers says which to choose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -85,17 +85,25 @@ impl<T: Real> Preconditioner<T> {
     /// The same as [`new`](Self::new)'s. This one stays as it is.
     pub async fn refreshed(&self, executor: &Executor, a: &Csr<T>) -> Result<Self> {
         let size @ (rows, entries) = size_of_square(a)?;
+        let new_pattern = |detail: &str| {
+            Error::from(Cause::Invalid(format!("a preconditioner cannot be refreshed for a new pattern{detail}")))
+        };
         if size != self.size {
             let (old_rows, old_entries) = self.size;
-            let sizes = format!("{rows} rows and {entries} entries in place of {old_rows} and {old_entries}");
-            return Err(
-                Cause::Invalid(format!("a preconditioner cannot be refreshed for a new pattern, of {sizes}")).into()
-            );
+            return Err(new_pattern(&format!(
+                ", of {rows} rows and {entries} entries in place of {old_rows} and {old_entries}"
+            )));
         }
         let parts = match &self.parts {
             Parts::Jacobi(_) => Parts::Jacobi(executor.call(a, nonzero_diagonal).await?),
             Parts::Factors(factors) => Parts::Factors(factors.refreshed(executor, a).await?),
-            Parts::Multigrid(hierarchy) => Parts::Multigrid(Hierarchy::new(executor, a, Some(hierarchy)).await?),
+            Parts::Multigrid(hierarchy) => match Hierarchy::new(executor, a, Some(hierarchy)).await {
+                // A coarser level has another number of entries than before.
+                Err(error) if matches!(error.cause(), Some(Cause::Entry { fault: Fault::Unmatched, .. })) => {
+                    return Err(new_pattern(""));
+                }
+                refreshed => Parts::Multigrid(refreshed?),
+            },
         };
         Ok(Self { parts, size })
     }

@@ -43,7 +43,7 @@ impl Operation for WithinBound {
         let value: &Value = &node.inputs[0];
         let sides = value.spec().shape.iter().zip(self.shape.iter()).map(|(&len, &most)| (len as usize, most as usize));
         match sides.chain([(value.len(), self.capacity)]).find(|(len, most)| len > most) {
-            Some((len, most)) => Err(Fault::BeyondCapacity.with(most, Rule::End.broken_by(len, most))),
+            Some((len, most)) => Err(Fault::BeyondCapacity.with(most, Rule::Size.broken_by(len, most))),
             None => Ok(smallvec![value.clone()]),
         }
     }

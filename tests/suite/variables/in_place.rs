@@ -215,6 +215,7 @@ async fn an_update_past_its_bound_changes_nothing(rig: Rig) {
     };
     add([0, 1]).await.unwrap();
     assert_fault(add([2, 3]).await, "update", Fault::BeyondCapacity, 3);
+    assert!(add([2, 3]).await.unwrap_err().to_string().ends_with("would grow to 4, but its input's bound is 3"));
     add([1, 2]).await.unwrap();
     assert_eq!(entries(&total.snapshot().await.unwrap()).await, [(0, 0, 1), (1, 0, 2), (2, 0, 1)]);
     assert_eq!(read(&count).await, [2]);

@@ -185,6 +185,17 @@ async fn misfits_are_refused(rig: Rig) {
     let m = Preconditioner::new(&rig, &large, Multigrid).await.unwrap();
     let refreshed = complaint(m.refreshed(&rig, &small).await.unwrap_err());
     assert!(refreshed.ends_with("8 rows and 32 entries in place of 125 and 725"), "{refreshed}");
+    let grid = cube(12, DIFFUSION);
+    let shuffled = |index: u32| index * 5 % 1728;
+    let mut entries: Vec<_> =
+        grid.as_host().unwrap().entries().map(|(row, col, value)| (shuffled(row), shuffled(col), value)).collect();
+    entries.sort_by_key(|&(row, col, _)| (row, col));
+    let other = Preconditioner::new(&rig, &grid, Multigrid)
+        .await
+        .unwrap()
+        .refreshed(&rig, &square(&entries, |value| value))
+        .await;
+    assert!(complaint(other.unwrap_err()).ends_with("for a new pattern"));
 
     // A small diagonal entry would make one column of A·M so long that any x passed for a least-squares solution.
     let (mut graph, diagonal) = (Graph::new(), Preconditioner::new(&rig, &small, Jacobi).await.unwrap());

@@ -137,7 +137,7 @@ impl Operation for Edit {
         let entries = matrix.columns()[1].len() as i64 + net;
         for (len, spec) in [(entries as usize, node.output_specs[2]), (columns[0].len(), node.output_specs[0])] {
             if len > spec.capacity {
-                return Err(Fault::BeyondCapacity.with(spec.capacity, Rule::End.broken_by(len, spec.capacity)));
+                return Err(Fault::BeyondCapacity.with(spec.capacity, Rule::Size.broken_by(len, spec.capacity)));
             }
         }
         let mut results = node.results(columns.drain(..).chain([Vec::<u32>::new().into()]))?;
