@@ -29,7 +29,7 @@ mod undirected;
 pub use components::{connected_components, label_propagation};
 pub use operator::{IntoOperator, Operator};
 pub use pagerank::{LocalPageRank, PageRank, local_pagerank, pagerank, pagerank_of_transpose};
-pub use parents::{breadth_first_parents, shortest_path_parents};
+pub use parents::{breadth_first_parents, path_to, shortest_path_parents};
 pub use preconditioners::{Preconditioner, PreconditionerInput, Preconditioning, ic0, ilu0};
 pub use search::{Search, UNREACHED, breadth_first, breadth_first_both_ways, shortest_paths};
 pub use solvers::{Solution, SolverSettings, Stop, bicgstab, conjugate_gradient, gmres, lsqr};

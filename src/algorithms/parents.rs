@@ -2,7 +2,7 @@
 
 use super::search::{Search, UNREACHED, shortest_edges};
 use super::vertices;
-use crate::{Array, Expr, Float, Graph, IntoExpr, Node, Reduce, Result, Source, Sparse, Traversal};
+use crate::{Array, Expr, Float, Graph, IntoExpr, Node, Pass, Reduce, Result, Scalar, Source, Sparse, Traversal};
 
 /// For each vertex, the least one that has an edge to it from the level before. A source is its own parent, and a vertex
 /// that was not reached has [`UNREACHED`]. `levels` are those that [`breadth_first`](super::breadth_first) gave.
@@ -45,4 +45,30 @@ pub fn shortest_path_parents<T: Float>(
     let is_nearer = grows | flat_edges.at(tight.rows()).lt(flat_edges.at(tight.cols()));
     let candidates = is_nearer.select(tight.rows(), UNREACHED);
     graph.scatter(at_sources.eq(0).select(vertices, UNREACHED), tight.cols(), candidates, Reduce::Min)
+}
+
+/// The vertices from a source to `target`, both included, or none if the target was not reached. `parents` are those that
+/// [`breadth_first_parents`] or [`shortest_path_parents`] gave. Each vertex of the path takes one pass of a loop.
+#[doc(alias("route", "backtrack"))]
+pub fn path_to(
+    graph: &mut Graph,
+    parents: impl IntoExpr<Data = Array<u32>>,
+    target: impl IntoExpr<Data = Scalar<u32>>,
+) -> Result<Node<Array<u32>>> {
+    let (parents, target) = (graph.eval(parents)?, graph.eval(target)?);
+    let is_unreached = graph.eval(parents.at(target).eq(UNREACHED))?;
+    graph.named("target vertex", is_unreached)?;
+    let start = (parents.fill(UNREACHED), target, 0);
+    let walk = graph.repeat_unless(is_unreached, start, parents.len(), |body, (backwards, vertex, len)| {
+        let place = body.fill::<Array<u32>>(&[1], len)?;
+        let parent = parents.at(vertex);
+        Ok(Pass::new((body.scatter(backwards, place, vertex, Reduce::Last)?, &parent, len + 1))
+            .until(parent.eq(vertex)))
+    })?;
+
+    let (backwards, _, len) = walk.state;
+    let len = graph.eval(len.require(walk.converged))?;
+    graph.named("parents, which must not form a cycle", len)?;
+    let places = graph.truncate(backwards, len)?.indices();
+    graph.eval(backwards.at(len - 1 - places))
 }

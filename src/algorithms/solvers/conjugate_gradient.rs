@@ -18,7 +18,7 @@ const MOST_LEFT: f64 = 0.9;
 ///
 /// Whatever A is, the [`Solution`] gives the true residual of its x, which is no greater than that of the first guess,
 /// and says why the method stopped. To fail the run unless it has converged, take
-/// `solved.state.require(solved.converged)`.
+/// [`Solution::or_fail`].
 ///
 /// A pass makes one product with A. A solve that misses the tolerance at its first attempt is repeated with two products
 /// a pass, to find the best iterate. `passes` and `most_passes` count the passes of one attempt.

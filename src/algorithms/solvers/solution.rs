@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Array, Node, Repeated, Scalar};
+use crate::{Array, Graph, Node, Real, Repeated, Result, Scalar};
 
 /// A solver's answer to A·x = b. Its residual is never greater than that of the first guess.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +19,19 @@ pub struct Solution<T> {
     pub residual: Node<Scalar<f64>>,
     /// Why the solver stopped, as the code of a [`Stop`].
     pub stop: Node<Scalar<u8>>,
+}
+
+impl<T: Real> Solution<T> {
+    /// The x, if the solver has converged. Otherwise the run fails with [`Unmet`](crate::Fault::Unmet), at a node whose name
+    /// says why the solver stopped.
+    pub fn or_fail(&self, graph: &mut Graph) -> Result<Node<Array<T>>> {
+        let mut stop = self.stop;
+        for reason in [Stop::OutOfPasses, Stop::Stagnated, Stop::BrokeDown] {
+            stop = graph.eval(stop.require(stop.ne(reason as u8)))?;
+            graph.named(&format!("the solver, which {reason}"), stop)?;
+        }
+        graph.eval(self.state.require(stop.eq(Stop::Converged as u8)))
+    }
 }
 
 impl<T> From<Solution<T>> for Repeated<Node<Array<T>>> {

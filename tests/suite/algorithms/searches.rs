@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use sparsedag::algorithms::{
-    Search, UNREACHED, breadth_first, breadth_first_parents, shortest_path_parents, shortest_paths,
+    Search, UNREACHED, breadth_first, breadth_first_parents, path_to, shortest_path_parents, shortest_paths,
 };
-use sparsedag::{Array, Executor, Fault, Graph, Output, Run};
+use sparsedag::{Array, Executor, Fault, Graph, Output, Run, Scalar};
 
 use super::solve;
 use crate::support::networks::Network;
@@ -14,6 +14,7 @@ use crate::support::{Rig, assert_fault, assert_same, coo, csr, until};
 
 on_every_backend!(
     a_diamond_has_its_least_parents,
+    a_path_follows_parents_back_to_a_source,
     searches_start_from_many_and_stop_at_a_target,
     parents_along_edges_of_no_length_lead_to_a_source,
     lengths_that_defeat_bellman_ford_are_no_harder,
@@ -37,6 +38,22 @@ async fn trees(rig: &Rig, network: &Network, sources: &[u32], target: Option<u32
     let results = results.map(|result| sketch.deliver(result));
     let outputs = sketch.run().await.unwrap();
     results.map(|result| outputs.host(result).unwrap().into_vec())
+}
+
+async fn a_path_follows_parents_back_to_a_source(rig: Rig) {
+    let path = async |parents: &[u32], target: u32| {
+        let operands = (Array::new(parents.to_vec()).unwrap(), Scalar::new(target));
+        let path = rig.call((&operands.0, &operands.1), |graph, (parents, target)| path_to(graph, parents, target));
+        Ok::<_, sparsedag::Error>(path.await?.to_host().await?.into_vec())
+    };
+    let parents = [2, 1, 1, UNREACHED, 5, 4];
+    for (target, expected) in [(0, &[1, 2, 0][..]), (1, &[1]), (3, &[])] {
+        assert_eq!(path(&parents, target).await.unwrap(), expected);
+    }
+    assert_fault(path(&parents, 4).await, "parents, which must not form a cycle", Fault::Unmet, 0);
+    assert_fault(path(&parents, 6).await, "target vertex", Fault::OutOfRange, 0);
+    let chain = Vec::from_iter((0..300).map(|vertex: u32| vertex.saturating_sub(1)));
+    assert_eq!(path(&chain, 299).await.unwrap(), Vec::from_iter(0..300));
 }
 
 async fn a_diamond_has_its_least_parents(rig: Rig) {

@@ -16,6 +16,7 @@ on_every_backend!(
     any_scale_is_solved,
     least_squares_have_any_shape_and_rank,
     a_start_that_is_already_least_has_converged,
+    an_unconverged_solve_can_fail_its_run_with_the_reason,
     a_small_singular_value_is_not_taken_for_zero,
     bad_settings_and_sizes_are_refused,
 );
@@ -167,6 +168,21 @@ async fn least_squares_have_any_shape_and_rank(rig: Rig) {
         let answer = Lsqr.checked(&rig, a, b, None, to(1e-12)).await;
         assert!(answer.stop == Stop::Converged && (answer.residual - residual).abs() < 1e-12, "{answer:?}");
         assert_close(&answer.x, x, 1e-12);
+    }
+}
+
+async fn an_unconverged_solve_can_fail_its_run_with_the_reason(rig: Rig) {
+    let solve = async |last: f64, settings| {
+        let (mut sketch, a) = (rig.sketch(), csr((2, 2), &[(0, 0, 1.), (1, 1, last)]));
+        let (a, b) = (sketch.given(&a, a.bound()), sketch.array(&[1., 1.]));
+        let x = Cg.add_to(&mut sketch, a, b, settings).and_then(|solved| solved.or_fail(&mut sketch)).unwrap();
+        sketch.compute(x).await.map(|x| x.into_vec())
+    };
+    assert_close(&solve(2., to(1e-9)).await.unwrap(), &[1., 0.5], 1e-9);
+    for (last, settings, reason) in [(2., to(1e-9).most_passes(1), "ran out of passes"), (-2., to(1e-9), "broke down")]
+    {
+        let error = solve(last, settings).await.unwrap_err();
+        assert_eq!(error.node(), Some(&*format!("the solver, which {reason}")));
     }
 }
 
