@@ -105,7 +105,8 @@ impl Run {
         Self { timed: true, ..self }
     }
 
-    /// Submits the run now, to be awaited later. It goes to its end whether or not it is polled.
+    /// Submits the run now, to be awaited later. It goes to its end whether or not it is polled, but dropping the result
+    /// cancels it. To leave a run to itself, give that to `tokio::spawn`.
     pub fn submit(mut self) -> Running {
         self.running.take().unwrap_or_else(|| self.send_or_defer(false).unwrap_or_else(Running::failed))
     }

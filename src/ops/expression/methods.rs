@@ -63,7 +63,8 @@ macro_rules! methods {
             }
 
             /// The same values. The run fails with [`Unmet`](crate::Fault::Unmet) at the first for which `holds` is
-            /// false. One flag can stand for all, as in `solved.state.require(solved.converged)`.
+            /// false. One flag can stand for all, as in `ranked.state.require(ranked.converged)`. As with any node, it is
+            /// computed only if an output needs it.
             #[doc(alias("assert", "check"))]
             pub fn require<H: IntoExpr>(&self, holds: H) -> Expr<D>
             where
