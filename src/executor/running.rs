@@ -46,18 +46,20 @@ pub(super) struct Tracked {
     pub ticket: Option<Ticket>,
     /// How to stop its loops, if it has any.
     pub loops: Option<(Interrupts, PausedAt)>,
-    pub since: Instant,
+    /// When it was submitted to a GPU. A run on the CPU wakes its future, so it is never watched.
+    pub since: Option<Instant>,
     pub is_over: bool,
 }
 
 impl Tracked {
     fn is_worth_watching(&self) -> bool {
-        let (waited, spin) = (self.since.elapsed(), self.engine.spin);
+        let Some(since) = self.since else { return false };
+        let (waited, spin) = (since.elapsed(), self.engine.spin);
         waited < spin || (waited < spin.saturating_mul(LONE_SPINS) && self.engine.has_lone_run())
     }
 
-    fn is_alone_on_a_gpu(&self) -> bool {
-        self.ticket.is_none() && self.engine.device.card().is_some() && self.engine.has_lone_run()
+    fn is_alone(&self) -> bool {
+        self.ticket.is_none() && self.engine.has_lone_run()
     }
 }
 
@@ -95,7 +97,7 @@ impl Future for Running {
             Polled::Watching => context.waker().wake_by_ref(),
             Polled::Sleeping { needs_reactor: true } => run.engine.reactor.nudge(),
             // An executor thread is copying the run's data, and will finish sooner than this task could be woken.
-            Polled::Sleeping { .. } if is_watching && run.is_alone_on_a_gpu() => {
+            Polled::Sleeping { .. } if is_watching && run.is_alone() => {
                 (0..SPINS_A_POLL).for_each(|_| std::hint::spin_loop());
                 context.waker().wake_by_ref();
             }

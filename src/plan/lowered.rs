@@ -125,7 +125,8 @@ impl Lowered {
             let spec = || Spec { is_writable: lowered.is_writable, ..lowered.outcome(|_| input.capacity) };
             lowered.len == Length::Known(input.capacity) && spec() == *input
         };
-        inputs.iter().zip(&self.values).all(is_same) && self.reports.wanted == wanted
+        // Comparing empty slices by `==` calls `memcmp` on a dangling pointer, which takes some CPUs 100 ns.
+        inputs.iter().zip(&self.values).all(is_same) && self.reports.wanted.iter().eq(wanted)
     }
 
     /// Where [`Buffer::Reports`] starts among the control block's words.

@@ -149,7 +149,11 @@ impl<'a> Runner<'a> {
     }
 
     /// Returns the routine's outputs. A loop is driven outside the compute pool, where it would block other runs.
-    pub async fn run(&self, level: LoweredRoutine<'_>, inputs: Vec<Value>) -> Result<(Vec<Value>, Times), Halt> {
+    pub async fn run(
+        &self,
+        level: LoweredRoutine<'_>,
+        inputs: impl IntoIterator<Item = Value>,
+    ) -> Result<(Vec<Value>, Times), Halt> {
         let execution = Execution::new(self, level, inputs);
         let order = &level.routine.schedule.order;
         match (level.lowered.has_bodies(), level.is_small()) {
@@ -192,14 +196,14 @@ struct Links {
 }
 
 impl<'a> Execution<'a> {
-    fn new(runner: &'a Runner<'a>, level: LoweredRoutine<'a>, inputs: Vec<Value>) -> Self {
+    fn new(runner: &'a Runner<'a>, level: LoweredRoutine<'a>, inputs: impl IntoIterator<Item = Value>) -> Self {
         let work = &level.routine.work;
         let mut readers_left: SmallVec<_> = smallvec![0; level.lowered.values.len()];
         let operands = work.tasks.iter().flat_map(|task| &task.inputs);
         operands.chain(work.outputs.iter().map(|output| &output.value)).for_each(|&value| readers_left[value] += 1);
         let mut inputs = inputs.into_iter();
         let values = readers_left.iter().map(|_| inputs.next()).collect();
-        let tasks = vec![Default::default(); work.tasks.len()];
+        let tasks = vec![Default::default(); runner.timed_since.map_or(0, |_| work.tasks.len())];
         let bodies = vec![Times::default(); level.lowered.bodies.len()];
         Self {
             runner,
@@ -264,7 +268,9 @@ impl<'a> Execution<'a> {
     fn complete(&self, task: usize, start: Duration, outcome: Option<Result<Values, Halt>>) {
         let tasks = &self.level.routine.work.tasks;
         let mut state = self.state.lock();
-        state.times.tasks[task] = (start, self.runner.elapsed() - start);
+        if let Some(time) = state.times.tasks.get_mut(task) {
+            *time = (start, self.runner.elapsed() - start);
+        }
         match outcome {
             Some(Ok(results)) => {
                 for (value, result) in tasks[task].outputs.clone().zip(results) {

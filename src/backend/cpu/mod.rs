@@ -76,7 +76,7 @@ fn coroutine(job: &Job, threads: Arc<Threads>, caller: Caller) -> Coroutine {
     let is_timed = job.timed;
     Box::pin(async move {
         let runner = Runner::new(&lowered.reports, interrupts, &threads, caller, is_timed);
-        let outcome = runner.run(LoweredRoutine { routine: &program, lowered: &lowered }, inputs.into_vec()).await;
+        let outcome = runner.run(LoweredRoutine { routine: &program, lowered: &lowered }, inputs).await;
         (outcome, runner.into_needs_and_commits())
     })
 }

@@ -1,5 +1,6 @@
 //! The memory in which a tape runs.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable, cast_slice};
@@ -9,6 +10,12 @@ use super::tape::{Instruction, Place, Skip, Tape};
 
 /// The most elements that a tape runs on at once. The strips that are in use should fit in the L1 cache.
 pub(crate) const STRIP: usize = 1024;
+
+thread_local! {
+    /// The registers of this thread's last machine. Allocating and clearing new ones takes longer than a short tape does,
+    /// and what they still hold reaches only lanes past the end of a run.
+    static SPARE: Cell<Vec<Block>> = const { Cell::new(Vec::new()) };
+}
 
 /// A tape, with registers for one thread to run it in.
 pub(crate) struct Machine<'a> {
@@ -26,7 +33,8 @@ impl<'a> Machine<'a> {
     /// A machine for an array of `len` elements, in rows of `row_len`.
     pub fn new(tape: &'a Tape, sources: &'a [&'a [u8]], len: usize, row_len: usize) -> Self {
         let strip_blocks = len.min(STRIP).div_ceil(LANES);
-        let blocks = vec![Block::zeroed(); tape.uniform.len() + tape.strips * strip_blocks];
+        let mut blocks = SPARE.try_with(Cell::take).unwrap_or_default();
+        blocks.resize(blocks.len().max(tape.uniform.len() + tape.strips * strip_blocks), Block::zeroed());
         let mut machine = Self { tape, sources, row_len, blocks, strip_blocks, elements: 0..1 };
         tape.uniform.iter().for_each(|instruction| machine.execute(instruction));
         machine
@@ -78,6 +86,7 @@ impl<'a> Machine<'a> {
         }
     }
 
+    #[inline]
     fn blocks_of(&self, register: usize) -> Range<usize> {
         let (start, len) = match self.tape.places[register] {
             Place::Uniform(block) => (block, 1),
@@ -91,15 +100,27 @@ impl<'a> Machine<'a> {
     fn execute(&mut self, (register, instruction): &(usize, Instruction)) {
         let written = self.blocks_of(*register);
         // Operands that an instruction lacks are never used, so any will do.
-        let operand = |i: usize| instruction.operands.get(i).or(instruction.operands.first());
-        let read = [0, 1, 2].map(|i| operand(i).map_or(0..0, |operand| self.blocks_of(operand.number)));
+        let mut read = [0..0, 0..0, 0..0];
+        for (blocks, operand) in read.iter_mut().zip(instruction.operands.iter().cycle()) {
+            *blocks = self.blocks_of(operand.number);
+        }
         let (before, rest) = self.blocks.split_at_mut(written.start);
         let (result, after) = rest.split_at_mut(written.len());
-        let operands = read.map(|Range { start, end }| match start.checked_sub(written.end) {
-            Some(start) => &after[start..end - written.end],
-            None => &before[start..end],
-        });
+        // `array::map` is not inlined, and would take longer than an instruction on one block does.
+        let mut operands = [&[][..]; 3];
+        for (operand, Range { start, end }) in operands.iter_mut().zip(read) {
+            *operand = match start.checked_sub(written.end) {
+                Some(start) => &after[start..end - written.end],
+                None => &before[start..end],
+            };
+        }
         let context = Context { sources: self.sources, elements: self.elements.clone(), row_len: self.row_len };
         execute(instruction, &context, operands, result);
+    }
+}
+
+impl Drop for Machine<'_> {
+    fn drop(&mut self) {
+        _ = SPARE.try_with(|spare| spare.set(std::mem::take(&mut self.blocks)));
     }
 }

@@ -112,7 +112,7 @@ impl Run {
             })?;
             let program = self.plan.program.clone();
             let plan = self.plan.id();
-            let since = Instant::now();
+            let since = engine.device.card().map(|_| Instant::now());
             Ok(Running(FutureState::Tracked(Tracked {
                 engine,
                 program,

@@ -54,6 +54,10 @@ pub(crate) struct MarkRuns {
 }
 
 impl Operation for MarkRuns {
+    fn is_light(&self) -> bool {
+        true
+    }
+
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_keys()?;
         inputs[1..].iter().try_for_each(Spec::expect_flags)?;
@@ -98,6 +102,10 @@ impl MarkNonzero {
 }
 
 impl Operation for MarkNonzero {
+    fn is_light(&self) -> bool {
+        true
+    }
+
     fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
         inputs[0].expect_numbers()?;
         self.threshold.check()?;

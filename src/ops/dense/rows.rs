@@ -49,6 +49,10 @@ fn write_rows(node: &mut Lowering<'_>, row: &DeviceValue, dense: &DeviceValue, f
 struct BroadcastRows(u32);
 
 impl Operation for BroadcastRows {
+    fn is_light(&self) -> bool {
+        true
+    }
+
     fn needs_exact_sizes(&self) -> bool {
         true
     }
@@ -77,6 +81,10 @@ impl Operation for BroadcastRows {
 struct WithRow;
 
 impl Operation for WithRow {
+    fn is_light(&self) -> bool {
+        true
+    }
+
     fn may_overwrite(&self, _: usize, port: usize) -> bool {
         port == 0
     }

@@ -247,7 +247,7 @@ impl CpuNode<'_> {
         };
         check_chunks(keys.len(), &|mut chunk| {
             let (mut suspects, may_repeat) = (vec![0; chunk.len()], order != Order::Unique);
-            keys.compare_neighbours(chunk.start, &mut suspects, false, |a, b| (a > b) | (a == b) & !may_repeat);
+            keys.compare_neighbours(chunk.start, &mut suspects, false, move |a, b| (a > b) | (a == b) & !may_repeat);
             let mut is_suspect = has_any(suspects.iter(), |&flag| flag != 0);
             if let Some(tags) = tags {
                 let first = chunk.start.max(1);

@@ -9,8 +9,8 @@ use crate::data::{Real, Value};
 use crate::ops::support::{GRAIN, InGrains, vectorised};
 
 const CHUNK: usize = abi::GEMM_CHUNK as usize;
-/// The rows and the columns of a block.
-const HEIGHT: usize = 4;
+/// The rows and the columns of a block. Its sums in `f32` take 12 of AVX2's 16 registers.
+const HEIGHT: usize = 6;
 const WIDTH: usize = 16;
 
 /// The rows of the left factor, or the columns of the right one, after any transposing.
@@ -28,15 +28,19 @@ impl<'a, T: Real> Lines<'a, T> {
         Self { elements: matrix.values().as_slice(), count, terms, are_rows }
     }
 
-    /// Each term of `N` neighbouring lines. Past the end the last line is repeated.
+    /// Each term of `N` neighbouring lines. Those past the end have other elements, whose sums are not used.
     fn panel<const N: usize>(&self, first: usize) -> Vec<[T; N]> {
-        if !self.are_rows && first + N <= self.count {
-            let side_by_side = |term: &[T]| *term[first..].first_chunk().expect("the lines are all there");
-            return self.elements.chunks(self.count).map(side_by_side).collect();
-        }
         let (line_stride, term_stride) = if self.are_rows { (self.terms, 1) } else { (1, self.count) };
         let starts: [usize; N] = array::from_fn(|line| (first + line).min(self.count - 1) * line_stride);
-        (0..self.terms).map(|term| starts.map(|start| self.elements[start + term * term_stride])).collect()
+        let mut panel = Vec::with_capacity(self.terms);
+        if !self.are_rows {
+            let side_by_side = self.elements.get(first..).unwrap_or_default().windows(N).step_by(term_stride);
+            panel.extend(side_by_side.take(self.terms).map(|term| <[T; N]>::try_from(term).expect("it is a window")));
+        }
+        panel.extend(
+            (panel.len()..self.terms).map(|term| starts.map(|start| self.elements[start + term * term_stride])),
+        );
+        panel
     }
 }
 

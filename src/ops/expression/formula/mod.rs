@@ -140,7 +140,7 @@ impl Operation for Formula {
 
     fn is_light(&self) -> bool {
         const MOST_WEIGHT: usize = 16;
-        self.lines.is_none() && self.weight_of_an_element() <= MOST_WEIGHT
+        if self.lines.is_some() { cpu::has_only_products(self) } else { self.weight_of_an_element() <= MOST_WEIGHT }
     }
 
     fn as_generating(self: Arc<Self>) -> Option<Arc<dyn Generates>> {

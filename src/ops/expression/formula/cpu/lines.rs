@@ -6,9 +6,8 @@ use rayon::prelude::*;
 
 use super::pass::Pass;
 use super::products::{self, Factors};
-use super::source::Source;
+use super::source::{Made, Source};
 use crate::codegen::{Machine, STRIP};
-use crate::data::Column;
 use crate::ops::expression::Axis;
 use crate::ops::expression::formula::order::{chunk_len, chunks, running_totals};
 use crate::ops::expression::formula::term::TotalTerm;
@@ -17,15 +16,21 @@ use crate::ops::support::{GRAIN, InGrains};
 
 const _: () = assert!(STRIP == chunk_len(Axis::Rows), "a long row is run a chunk at a time");
 
-pub(super) fn run(pass: &Pass, sources: &[&[u8]], [rows, cols]: [usize; 2], axis: Axis) -> Vec<(Source, Column)> {
+pub(super) fn run(pass: &Pass, sources: &[&[u8]], [rows, cols]: [usize; 2], axis: Axis) -> Made {
     let level = Level { axis, rows, cols };
     let band_rows = GRAIN.div_ceil(cols.max(1)).next_multiple_of(level.rows_together());
     let bands = (0..if cols == 0 { 0 } else { rows }).into_par_iter().step_by(band_rows).in_grains(1);
     let machine = || Machine::new(&pass.tape, sources, rows * cols, cols);
     let bands = bands.map_init(machine, |machine, first| {
-        let mut totals = vec![Vec::new(); pass.totals.len()];
-        for strip in level.strips(first..rows.min(first + band_rows)) {
-            machine.run(strip.clone());
+        let band = first..rows.min(first + band_rows);
+        let Level { rows: next_rows, cols: next_cols, .. } = Level { rows: band.len(), ..level }.next();
+        let room = |total: &TotalTerm| Vec::with_capacity(next_rows * next_cols * total.join().words());
+        let mut totals = Vec::from_iter(pass.totals.iter().map(room));
+        // Only a tape limits how many whole rows a strip can have.
+        for strip in level.strips(band, if pass.has_tape() { STRIP } else { usize::MAX }) {
+            if pass.has_tape() {
+                machine.run(strip.clone());
+            }
             pass.each_total(machine, |index, members| {
                 level.add(Members::Words(pass.totals[index].join(), members), &strip, &mut totals[index])
             });
@@ -43,13 +48,14 @@ pub(super) fn run(pass: &Pass, sources: &[&[u8]], [rows, cols]: [usize; 2], axis
         running.resize(level.rows * level.cols * join.words(), 0);
         while [level.cols, level.rows][axis as usize] > 1 && !running.is_empty() {
             let mut next = Vec::new();
-            for strip in level.strips(0..level.rows) {
+            for strip in level.strips(0..level.rows, usize::MAX) {
                 let members = &running[strip.start * join.words()..strip.end * join.words()];
                 level.add(Members::Words(join, members), &strip, &mut next);
             }
             (running, level) = (next, level.next());
         }
-        (Source::Total(total.term), Vec::from_iter(running.into_iter().step_by(join.words())).into())
+        let first_words = if join.words() == 1 { running } else { running.into_iter().step_by(join.words()).collect() };
+        (Source::Total(total.term), first_words.into())
     };
     pass.totals.iter().enumerate().map(finish).collect()
 }
@@ -82,12 +88,14 @@ impl Level {
         if self.axis == Axis::Cols { chunk_len(self.axis) } else { 1 }
     }
 
-    /// Covers these rows with ranges of elements, each of which is whole rows or a part of one.
-    fn strips(self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-        let (cols, rows_a_strip, end) = (self.cols, (STRIP / self.cols).max(1), rows.end);
+    /// Covers these rows with ranges of elements. Each is whole rows, of at most `longest` elements in all, or a chunk of
+    /// one long row.
+    fn strips(self, rows: Range<usize>, longest: usize) -> impl Iterator<Item = Range<usize>> {
+        let (cols, end) = (self.cols, rows.end);
+        let (rows_a_strip, len) = if cols > STRIP { (1, STRIP) } else { (longest / cols, longest) };
         rows.step_by(rows_a_strip).flat_map(move |row| {
-            let end = end.min(row + rows_a_strip) * cols;
-            (row * cols..end).step_by(STRIP).map(move |start| start..end.min(start + STRIP))
+            let end = end.min(row.saturating_add(rows_a_strip)) * cols;
+            (row * cols..end).step_by(len).map(move |start| start..end.min(start.saturating_add(len)))
         })
     }
 

@@ -86,6 +86,11 @@ impl Pass {
         })
     }
 
+    /// Whether any of its work is on the tape.
+    pub(super) fn has_tape(&self) -> bool {
+        self.stores.len() + self.checks.len() + self.taped > 0
+    }
+
     /// The first failure among the elements that the machine has just run, which start at `first`.
     pub(super) fn failure(&self, machine: &Machine<'_>, first: usize) -> Option<Failure> {
         (self.stores.len()..).step_by(3).zip(&self.checks).find_map(|(output, &(number, check, types))| {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytemuck::{cast_slice, cast_slice_mut};
 use multiversion::multiversion;
 
-use super::joins::{reduce, with_lanes};
+use super::joins::with_lanes;
 use super::source::Source;
 use crate::data::{DType, Real};
 use crate::ops::expression::formula::term::TotalTerm;
@@ -73,31 +73,62 @@ impl Products<'_> {
     #[inline(always)]
     fn reduce_rows<T: Real, const LANES: usize>(self, len: usize, totals: &mut Vec<u64>) {
         let factors = cast_slice::<_, T>(self.array).iter().skip(self.first[1]).take(len);
-        let factors = Vec::from_iter(factors.map(|factor| factor.widen()));
-        let (whole_factors, last_factors) = factors.as_chunks::<LANES>();
-        for row in cast_slice::<_, T>(self.matrix).chunks(len) {
+        let mut factors = Vec::from_iter(factors.map(|factor| factor.widen()));
+        // Only whole vectors stay in registers. A running total is never −0, so adding 0 changes none.
+        factors.resize(len.next_multiple_of(LANES), 0.0);
+        let (factors, _) = factors.as_chunks::<LANES>();
+        let (rows, done) = (cast_slice::<_, T>(self.matrix).chunks_exact(len), totals.len());
+        totals.resize(done + rows.len(), 0);
+        for (row, total) in rows.zip(&mut totals[done..]) {
             let ((whole, last), mut running) = (row.as_chunks::<LANES>(), [0.0; LANES]);
-            for (elements, factors) in whole.iter().zip(whole_factors) {
-                add_products(&mut running, elements, factors.iter().copied());
+            for (elements, factors) in whole.iter().zip(factors) {
+                add_products(&mut running, |lane| elements[lane].widen() * factors[lane]);
             }
-            add_products(&mut running, last, last_factors.iter().copied());
-            reduce(&mut running, |a, b| a + b);
-            totals.push(running[0].to_bits());
+            if let Some(factors) = factors.get(whole.len()) {
+                add_products(&mut running, |lane| last.get(lane).map_or(0.0, |last| last.widen()) * factors[lane]);
+            }
+            *total = pairwise_sum(running).to_bits();
         }
     }
 
     #[inline(always)]
     fn add_rows<T: Real>(self, running: &mut [f64]) {
-        let factors = cast_slice::<_, T>(self.array).iter().skip(self.first[0]);
-        for (row, factor) in cast_slice::<_, T>(self.matrix).chunks(running.len()).zip(factors) {
-            add_products(running, row, row.iter().map(|_| factor.widen()));
+        let done = self.add_columns::<T, 16>(running, 0);
+        let done = self.add_columns::<T, 4>(running, done);
+        self.add_columns::<T, 1>(running, done);
+    }
+
+    /// Goes down `WIDTH` columns at a time, from `first` on, with their totals in registers. Returns where it stopped.
+    #[inline(always)]
+    fn add_columns<T: Real, const WIDTH: usize>(self, running: &mut [f64], mut first: usize) -> usize {
+        let rows = cast_slice::<_, T>(self.matrix).chunks_exact(running.len());
+        let factors = cast_slice::<_, T>(self.array).get(self.first[0]..).unwrap_or_default();
+        while let Some(totals) = running[first..].first_chunk_mut::<WIDTH>() {
+            let mut sums = *totals;
+            for (row, factor) in rows.clone().zip(factors) {
+                let elements = &row[first..first + WIDTH];
+                add_products(&mut sums, |lane| elements[lane].widen() * factor.widen());
+            }
+            (*totals, first) = (sums, first + WIDTH);
         }
+        first
     }
 }
 
 #[inline(always)]
-fn add_products<T: Real>(running: &mut [f64], elements: &[T], factors: impl Iterator<Item = f64>) {
-    for ((sum, element), factor) in running.iter_mut().zip(elements).zip(factors) {
-        *sum += element.widen() * factor;
+fn add_products<const LANES: usize>(running: &mut [f64; LANES], product: impl Fn(usize) -> f64) {
+    for (lane, sum) in running.iter_mut().enumerate() {
+        *sum += product(lane);
     }
+}
+
+/// As [`Join::reduce`](super::super::total::Join::reduce), for a power of two of totals, in loops that unroll.
+#[inline(always)]
+fn pairwise_sum<const LANES: usize>(mut running: [f64; LANES]) -> f64 {
+    for level in 1..=LANES.ilog2() {
+        for pair in 0..LANES >> level {
+            running[pair] = running[2 * pair] + running[2 * pair + 1];
+        }
+    }
+    running[0]
 }

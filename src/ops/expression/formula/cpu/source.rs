@@ -1,7 +1,14 @@
 //! Numbering the arrays that a formula reads and makes on the CPU.
 
+use smallvec::SmallVec;
+
+use crate::data::Column;
+
+/// The arrays that a pass has made.
+pub(super) type Made = SmallVec<[(Source, Column); 2]>;
+
 /// An array that a tape reads.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Source {
     /// A term's values.
     Term(usize),
