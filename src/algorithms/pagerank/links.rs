@@ -86,11 +86,13 @@ fn checked_degrees(
     degrees: Expr<Array<u32>>,
     sources: Expr<Array<u32>>,
 ) -> Result<Node<Array<u32>>> {
-    // Without the exclusive or it would be a polynomial, in which errors of a regular pattern cancel.
-    let hash = |vertices: Expr<Array<u32>>| {
-        let scrambled = vertices * 0x9E37_79B1;
-        (&scrambled * &scrambled) ^ scrambled
+    // Each step is a bijection, so no two vertices have one hash. Without the shifts it would be linear, and errors of a
+    // regular pattern would cancel.
+    let mix = |bits: Expr<Array<u32>>| {
+        let product = bits * 0x9E37_79B1;
+        (&product >> 15) ^ product
     };
+    let hash = |vertices| mix(mix(vertices));
     let has_total = degrees.sum().eq(sources.len());
     let has_checksum = hash(sources).sum().eq(degrees.dot(hash(degrees.indices())));
     let is_right = graph.eval(has_total & has_checksum)?;

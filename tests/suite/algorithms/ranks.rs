@@ -114,4 +114,13 @@ async fn wrong_out_degrees_fail_the_run(rig: Rig) {
         let too_long = ranks(&rig, &EDGES, weighted, Some(&[2, 1, 1, 0])).await;
         assert_eq!(too_long.unwrap_err().cause(), Some(&Fault::Unmatched.at(3)));
     }
+
+    // These two vertices collide under a hash that squares.
+    let (edge, mut degrees) = (triplets((50_000, 50_000), &[(38_218, 0, 1f32)]), vec![0; 50_000]);
+    degrees[40_351] = 1;
+    let moved = solve(&rig, &edge, |graph, edges| {
+        let degrees = graph.array(&degrees);
+        pagerank::<f32>(graph, edges, PageRank::new().out_degrees(degrees))
+    });
+    assert_fault(moved.await, "out_degrees", Fault::Unmet, 0);
 }
