@@ -48,6 +48,8 @@ impl Compiler {
         let mut flags = vec!["-Ikernels", "-std=c++17", "--fmad=false", "-Xfatbin=-compress-all"];
         // Some constants are declared for the host alone, which nvcc would report as unused.
         flags.push("-diag-suppress=177");
+        // nvcc includes `<cmath>` in every file. Parsing its special functions is a quarter of a short file's time.
+        flags.push("-D_GLIBCXX_BITS_SPECFUN_H");
         // The package must stay under 10 MiB. Every driver from 12.4 on reads this mode.
         flags.extend((release >= (12, 8)).then_some("--compress-mode=size"));
         let archs = archs.as_deref().unwrap_or(DEFAULT_ARCHS).split(',').map(|arch| arch.trim().to_owned()).collect();

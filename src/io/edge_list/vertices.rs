@@ -120,17 +120,18 @@ impl Vertices {
 
     /// The number of vertices and, if they are renumbered, what each was. The entries then get their final indices.
     pub fn finish<T>(self, entries: &mut Entries<T>) -> Result<(u32, Table)> {
+        let ends = [&mut entries.rows[..], &mut entries.cols[..]];
         let table = match self.ids {
             Ids::FromZero | Ids::FromOne => (None, None),
-            Ids::Renumbered => (Some(sort_places(self.id_places, entries)?), None),
-            Ids::Named => (None, Some(sort_places(self.name_places, entries)?)),
+            Ids::Renumbered => (Some(sort_places(self.id_places, ends)?), None),
+            Ids::Named => (None, Some(sort_places(self.name_places, ends)?)),
         };
         Ok((self.count, table))
     }
 }
 
-/// Gives the keys in ascending order, and turns the entries' places into places among those.
-fn sort_places<K: Ord, T>(places: HashMap<K, u32>, entries: &mut Entries<T>) -> Result<Vec<K>> {
+/// Gives the keys in ascending order, and turns the places at the edges' `ends` into places among those.
+fn sort_places<K: Ord>(places: HashMap<K, u32>, ends: [&mut [u32]; 2]) -> Result<Vec<K>> {
     let count = places.len();
     let mut sorted = collect(count, places.into_iter())?;
     sorted.sort_unstable();
@@ -138,7 +139,7 @@ fn sort_places<K: Ord, T>(places: HashMap<K, u32>, entries: &mut Entries<T>) -> 
     for (&(_, place), rank) in sorted.iter().zip(0..) {
         ranks[place as usize] = rank;
     }
-    for index in entries.rows.iter_mut().chain(&mut entries.cols) {
+    for index in ends.into_iter().flatten() {
         *index = ranks[*index as usize];
     }
     collect(count, sorted.into_iter().map(|(key, _)| key))

@@ -4,6 +4,7 @@
 //! has it. So the caller makes the jobs, and helps with the other stages only while it is far enough ahead. Whichever
 //! thread is free finishes the job whose turn has come, so making and finishing overlap.
 
+use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
 use std::num::NonZero;
 use std::thread;
@@ -18,13 +19,31 @@ const JOBS_ALONE: usize = 2;
 const JOBS_A_HELPER: usize = 6;
 
 /// Runs until `make` has no more jobs. `make` may be given a finished job to reuse. Returns the earliest job's error.
-pub(super) fn run<Job: Send>(
-    mut most_threads: Option<usize>,
-    mut make: impl FnMut(Option<Job>) -> Result<Option<Job>>,
-    work: impl Fn(&mut Job) + Sync,
-    mut finish: impl FnMut(&mut Job) -> Result<()> + Send,
+pub(super) fn run<J: Send + 'static>(
+    most_threads: Option<usize>,
+    mut make: impl FnMut(Option<J>) -> Result<Option<J>>,
+    work: impl Fn(&mut J) + Sync,
+    mut finish: impl FnMut(&mut J) -> Result<()> + Send,
 ) -> Result<()> {
-    let pipeline = Pipeline::new(&work, &mut finish);
+    const OWN: &str = "every job came from `make`";
+    run_boxed(
+        most_threads,
+        &mut |spare| Ok(make(spare.map(|job| *job.downcast().expect(OWN)))?.map(|job| Box::new(job) as Job)),
+        &|job| work(job.downcast_mut().expect(OWN)),
+        &mut |job| finish(job.downcast_mut().expect(OWN)),
+    )
+}
+
+/// With its type erased, so that the threads and queues are compiled once and not for each element type.
+type Job = Box<dyn Any + Send>;
+
+fn run_boxed(
+    mut most_threads: Option<usize>,
+    make: &mut dyn FnMut(Option<Job>) -> Result<Option<Job>>,
+    work: &(dyn Fn(&mut Job) + Sync),
+    finish: Finish<'_>,
+) -> Result<()> {
+    let pipeline = Pipeline::new(work, finish);
     let end = thread::scope(|scope| {
         let _closing = Closing(&pipeline);
         let mut helpers = 0;
@@ -56,19 +75,19 @@ fn core_count() -> usize {
     thread::available_parallelism().map_or(1, NonZero::get)
 }
 
-type Finish<'a, Job> = &'a mut (dyn FnMut(&mut Job) -> Result<()> + Send);
+type Finish<'a> = &'a mut (dyn FnMut(&mut Job) -> Result<()> + Send);
 
-struct Pipeline<'a, Job> {
+struct Pipeline<'a> {
     work: &'a (dyn Fn(&mut Job) + Sync),
-    finish: Mutex<Finish<'a, Job>>,
-    jobs: Mutex<Jobs<Job>>,
+    finish: Mutex<Finish<'a>>,
+    jobs: Mutex<Jobs>,
     /// Helpers wait for this,
     offered: Condvar,
     /// and the caller for this.
     finished: Condvar,
 }
 
-struct Jobs<Job> {
+struct Jobs {
     waiting: VecDeque<(usize, Job)>,
     done: BTreeMap<usize, Job>,
     /// The number of the job to finish next. It advances only afterwards, so no two are finished at once.
@@ -79,8 +98,8 @@ struct Jobs<Job> {
     failure: Option<Error>,
 }
 
-impl<'a, Job> Pipeline<'a, Job> {
-    fn new(work: &'a (dyn Fn(&mut Job) + Sync), finish: Finish<'a, Job>) -> Self {
+impl<'a> Pipeline<'a> {
+    fn new(work: &'a (dyn Fn(&mut Job) + Sync), finish: Finish<'a>) -> Self {
         let (waiting, done, spare) = Default::default();
         let jobs = Mutex::new(Jobs { waiting, done, turn: 0, spare, idle_helpers: 0, closed: false, failure: None });
         Self { work, finish: Mutex::new(finish), jobs, offered: Condvar::new(), finished: Condvar::new() }
@@ -104,7 +123,7 @@ impl<'a, Job> Pipeline<'a, Job> {
     }
 
     /// Returns when `count` jobs are finished, or one has failed.
-    fn help_until(&self, count: usize) -> MutexGuard<'_, Jobs<Job>> {
+    fn help_until(&self, count: usize) -> MutexGuard<'_, Jobs> {
         let mut jobs = self.jobs.lock();
         while !jobs.closed && jobs.turn < count {
             if !self.advance(&mut jobs) {
@@ -115,7 +134,7 @@ impl<'a, Job> Pipeline<'a, Job> {
     }
 
     /// Takes one job a stage further, if any can be.
-    fn advance(&self, jobs: &mut MutexGuard<'_, Jobs<Job>>) -> bool {
+    fn advance(&self, jobs: &mut MutexGuard<'_, Jobs>) -> bool {
         let turn = jobs.turn;
         if let Some(mut job) = jobs.done.remove(&turn) {
             match MutexGuard::unlocked(jobs, || self.finish.lock()(&mut job)) {
@@ -135,9 +154,9 @@ impl<'a, Job> Pipeline<'a, Job> {
 }
 
 /// Stops every thread when one exits, even by a panic.
-struct Closing<'p, 'a, Job>(&'p Pipeline<'a, Job>);
+struct Closing<'p, 'a>(&'p Pipeline<'a>);
 
-impl<Job> Drop for Closing<'_, '_, Job> {
+impl Drop for Closing<'_, '_> {
     fn drop(&mut self) {
         self.0.jobs.lock().closed = true;
         self.0.offered.notify_all();

@@ -65,13 +65,13 @@ impl<T, C: Consumer<T>> ProducerCallback<T> for Halving<C> {
             return producer.fold_with(consumer.into_folder()).complete();
         }
         let (producers, (left, right, reducer)) = (producer.split_at(len / 2), consumer.split_at(len / 2));
-        let halves = [(producers.0, left, len / 2), (producers.1, right, len - len / 2)];
-        let [mut left, mut right] = halves.map(|half| (Some(half), None));
+        let mut left = (Some((producers.0, left, len / 2)), None);
+        let mut right = (Some((producers.1, right, len - len / 2)), None);
         let work = |(half, result): &mut (Option<(P, C, usize)>, _)| {
             *result = half.take().map(|(producer, consumer, len)| Self { consumer, len, least }.callback(producer));
         };
         join(&mut || work(&mut left), &mut || work(&mut right));
-        let (left, right) = left.1.zip(right.1).expect("both halves have run");
+        let (Some(left), Some(right)) = (left.1, right.1) else { unreachable!("both halves have run") };
         reducer.reduce(left, right)
     }
 }

@@ -1,9 +1,10 @@
 //! Containers whose values an op can change. Positions are shared with the operand, not copied.
 
-use rayon::prelude::*;
+use bytemuck::cast_slice_mut;
 use smallvec::smallvec;
 
-use super::grains::{GRAIN, InGrains};
+use super::grains::GRAIN;
+use super::pieces::column_in_chunks;
 use crate::data::{
     Arithmetic, Array, Column, Coo, Csc, Csr, Data, Dense, Element, Kind, Order, Spec, Value, with_number,
 };
@@ -64,16 +65,17 @@ impl CpuNode<'_> {
 pub(crate) fn scale_on_cpu(values: &Column, factors: &Column, lines: Option<&[u32]>) -> Column {
     with_number!(values.dtype(), T => {
         let (values, factors) = (values.as_slice::<T>(), factors.as_slice::<T>());
-        let scaled: Vec<_> = match lines {
-            Some(lines) => {
-                let entries = values.par_iter().zip(lines).in_grains(GRAIN);
-                entries.map(|(&value, &line)| factors[line as usize].times(value)).collect()
+        column_in_chunks(T::DTYPE, values.len(), GRAIN, &|first, bytes| {
+            let entries = cast_slice_mut::<_, T>(bytes).iter_mut().zip(&values[first..]);
+            match lines {
+                Some(lines) => {
+                    entries.zip(&lines[first..]).for_each(|((to, &value), &line)| *to = factors[line as usize].times(value));
+                }
+                None => {
+                    let factor = factors[0];
+                    entries.for_each(move |(to, &value)| *to = factor.times(value));
+                }
             }
-            None => {
-                let factor = factors[0];
-                values.par_iter().in_grains(GRAIN).map(move |&value| factor.times(value)).collect()
-            }
-        };
-        scaled.into()
+        })
     })
 }
