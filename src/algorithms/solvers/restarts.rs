@@ -55,10 +55,10 @@ pub(super) fn in_cycles<T: Real>(
             let stop = is_spent.select(Stop::OutOfPasses as u8, Stop::Stagnated as u8);
             let stop = (broke_down | !end.size.is_finite()).select(Stop::BrokeDown as u8, stop);
             // A least-squares test can also be met where A is merely ill-conditioned. So one more cycle tries to do better.
-            let has_stalled = end.size.ge(MOST_LEFT * size);
-            let is_confirmed = &has_stalled & earlier.eq(Stop::Converged as u8);
-            let stop = (is_kept.select(is_least, was_least) | is_confirmed).select(Stop::Converged as u8, stop);
-            let is_done = system.accepts(end.size) | is_spent | has_stalled;
+            let (has_stalled, is_check) = (end.size.ge(MOST_LEFT * size), earlier.eq(Stop::Converged as u8));
+            let seems_least = is_kept.select(&is_least & !&is_spent, was_least) | (&has_stalled & &is_check);
+            let stop = seems_least.select(Stop::Converged as u8, stop);
+            let is_done = system.accepts(end.size) | is_spent | (has_stalled & (is_check | !is_least));
             Ok(Pass::new((best, (end.residual, end.residual_norm), passes, stop)).until(is_done))
         },
     )?;

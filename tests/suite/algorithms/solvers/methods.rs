@@ -195,6 +195,10 @@ async fn a_small_singular_value_is_not_taken_for_zero(rig: Rig) {
             assert!(answer.stop == Stop::Converged && (answer.residual - residual).abs() < 1e-5, "{answer:?}");
             assert_close(&[answer.x[0], answer.x[1] * small], &[1., 1.], 1e-3);
         }
+        // That step gains next to nothing here, and is the only one allowed in the second solve.
+        let answer = Lsqr.checked(&rig, &a, &[0.01, 1., 0.], None, to(1e-5)).await;
+        assert!(answer.stop == Stop::Converged && answer.residual < 1e-5, "{answer:?}");
+        assert_eq!(Lsqr.checked(&rig, &a, &[1., 1., 0.], None, to(1e-5).most_passes(1)).await.stop, Stop::OutOfPasses);
     }
 }
 
