@@ -13,7 +13,7 @@ pub(crate) const STRIP: usize = 1024;
 
 thread_local! {
     /// The registers of this thread's last machine. Allocating and clearing new ones takes longer than a short tape does,
-    /// and what they still hold reaches only lanes past the end of a run.
+    /// and what they still hold is only ever discarded: past the end of a run, or by a select after skipped instructions.
     static SPARE: Cell<Vec<Block>> = const { Cell::new(Vec::new()) };
 }
 
