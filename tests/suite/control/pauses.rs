@@ -23,11 +23,11 @@ pub async fn crowd(rig: &Rig) -> Vec<Running> {
 
 /// An even number that makes a loop outlast a time slice.
 pub fn slow_passes(rig: &Rig) -> u32 {
-    let is_fast = rig.launches_graphs() || (rig.backend() == sparsedag::Backend::Cpu && !cfg!(debug_assertions));
-    match (is_brief(), is_fast) {
-        (true, _) => 10,
-        (false, true) => 3000,
-        (false, false) => 400,
+    match rig.backend() {
+        _ if is_brief() => 10,
+        sparsedag::Backend::Cpu if !cfg!(debug_assertions) => 20_000,
+        _ if rig.launches_graphs() => 3000,
+        _ => 400,
     }
 }
 

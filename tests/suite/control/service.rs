@@ -74,14 +74,20 @@ async fn a_shutdown_cancels_running_and_paused_loops(rig: Rig) {
 }
 
 async fn a_shutdown_drains_paused_loops(rig: Rig) {
-    let executor = rig.builder.clone().max_in_flight(1).build().unwrap();
-    let counter = Counter::new(&executor).await;
-    let running = [(); 3].map(|()| counter.run(3, 1000).submit());
-    ends(executor.shutdown(Shutdown::Drain)).await;
-    for run in running {
-        assert_eq!(counter.count(&run.now_or_never().expect("the shutdown waited for it").unwrap()), 3000);
+    // How many passes outlast a time slice depends on the machine and the build.
+    for passes in [1000, 10_000, 100_000] {
+        let executor = rig.builder.clone().max_in_flight(1).build().unwrap();
+        let counter = Counter::new(&executor).await;
+        let running = [(); 3].map(|()| counter.run(3, passes).submit());
+        ends(executor.shutdown(Shutdown::Drain)).await;
+        for run in running {
+            assert_eq!(counter.count(&run.now_or_never().expect("the shutdown waited for it").unwrap()), 3 * passes);
+        }
+        if executor.stats().pauses > 0 {
+            return;
+        }
     }
-    assert!(executor.stats().pauses > 0);
+    panic!("no loop paused");
 }
 
 async fn an_undisturbed_loop_is_one_launch(rig: Rig) {
