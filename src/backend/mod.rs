@@ -240,6 +240,11 @@ pub(crate) trait Instance: Send {
     /// Collects the outcome of a launch that is done. Outputs that stay on the device keep `owner` alive.
     fn finish(&mut self, job: &mut Job, owner: Arc<dyn Owner>) -> Result<Outcome>;
 
+    /// Whether the run under way may have written to its variables. If it then fails in the driver, they are lost.
+    fn may_have_committed(&self) -> bool {
+        false
+    }
+
     /// Forgets a paused run, and is ready for another.
     fn abandon(&mut self);
 }

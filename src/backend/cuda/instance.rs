@@ -1,6 +1,6 @@
 //! A GPU instance: the workspace, mailbox and CUDA graph that one run of a program uses at a time.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -53,6 +53,7 @@ pub(super) struct CudaInstance {
     mailbox: Option<Mailbox>,
     binding: Option<Binding>,
     finish_blocks: bool,
+    may_have_committed: Cell<bool>,
     /// Set once the run under way is taking long.
     slow: OnceCell<Counted>,
     /// Present while its run is paused.
@@ -78,6 +79,7 @@ impl CudaInstance {
             mailbox,
             binding,
             finish_blocks: false,
+            may_have_committed: Cell::new(false),
             slow: OnceCell::new(),
             pause: None,
         }
@@ -94,6 +96,7 @@ impl CudaInstance {
     /// Releases the run's memory and its stream.
     fn end_run(&mut self) {
         self.binding = None;
+        self.may_have_committed.set(false);
         self.end_launch();
     }
 
@@ -214,11 +217,13 @@ impl CudaInstance {
             (Some(graph), _) if as_graph => {
                 activity.graph_launches.fetch_add(1, Relaxed);
                 // SAFETY: the graph fits the job, which lasts with the binding until `finish`, or until a drop has settled.
-                unsafe { graph.launch(gpu, addresses, stream) }
+                unsafe { graph.launch(gpu, addresses, stream) }?;
+                self.may_have_committed.set(true);
+                Ok(())
             }
             (_, Some(direct)) => {
                 // SAFETY: as above.
-                unsafe { direct.launch(gpu, addresses, stream, activity) }
+                unsafe { direct.launch(gpu, addresses, stream, activity, &self.may_have_committed) }
             }
             _ => unreachable!("the instance was prepared"),
         }
@@ -352,6 +357,8 @@ impl Instance for CudaInstance {
         if self.is_paused(job) {
             let staging = self.binding.as_mut().and_then(|binding| binding.release_staging(job));
             self.pause = Some(Pause { staging });
+            // Commits follow every loop, so they have skipped.
+            self.may_have_committed.set(false);
             self.end_launch();
             return Ok(Outcome::Paused { pinned: staging.map_or(0, StagingSize::bytes) });
         }
@@ -400,6 +407,10 @@ impl Instance for CudaInstance {
         let times = job.timed.then(|| times.unwrap_or_default());
         let on_host = matches!(delivery, Delivery::Host(_));
         Ok(Outcome::Finished(Finished { outputs, times, on_host, commits: Vec::new() }))
+    }
+
+    fn may_have_committed(&self) -> bool {
+        self.may_have_committed.get()
     }
 
     fn abandon(&mut self) {

@@ -1,5 +1,6 @@
 //! Runs a program as direct launches on streams joined by events: the baseline, and the way to time each task.
 
+use std::cell::Cell;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -9,7 +10,7 @@ use super::workspace::Addresses;
 use crate::backend::{Activity, Times};
 use crate::error::Result;
 use crate::launch::{Grid, Launch};
-use crate::plan::{Lowered, LoweredBody, Schedule};
+use crate::plan::{Lowered, LoweredBody, Routine, Schedule};
 
 /// # Safety
 /// The addresses in `arguments` must stay valid until the kernel has ended.
@@ -78,7 +79,8 @@ impl LaunchStreams {
         !self.starts.is_empty()
     }
 
-    /// It blocks while any body runs, since the host must learn whether there is another pass.
+    /// It blocks while any body runs, since the host must learn whether there is another pass. It sets
+    /// `has_committed` before it launches a commit.
     ///
     /// # Safety
     /// `addresses` must stay valid until the device has finished the job.
@@ -88,23 +90,19 @@ impl LaunchStreams {
         addresses: Addresses<'_>,
         main: &Stream,
         activity: &Activity,
+        has_committed: &Cell<bool>,
     ) -> Result<()> {
         let job = addresses.job;
+        let run = LaunchContext { gpu, addresses, activity, has_committed, start: None };
         // SAFETY: the caller vouches for the addresses.
-        unsafe {
-            self.launch_routine(
-                (&job.program.schedule, &job.lowered),
-                LaunchContext { gpu, addresses, activity, start: None },
-                main,
-            )
-        }
+        unsafe { self.launch_routine((&job.program, &job.lowered), run, main) }
     }
 
     /// # Safety
     /// As for `launch`.
     unsafe fn launch_routine(
         &mut self,
-        (schedule, lowered): (&Schedule, &Lowered),
+        (Routine { work, schedule, .. }, lowered): (&Routine, &Lowered),
         run: LaunchContext<'_>,
         main: &Stream,
     ) -> Result<()> {
@@ -142,6 +140,7 @@ impl LaunchStreams {
                 .flat_map(|&earlier| &self.ends[earlier])
                 .try_for_each(|end| stream.wait_for(end))?;
             self.starts.get(task).into_iter().try_for_each(|start| stream.record(start))?;
+            run.has_committed.update(|earlier| earlier || work.tasks[task].commits);
             issue(task, stream)?;
             // Later phases rely on a loop's last gate, whichever stream they are on.
             if lowered.bodies_of(task).next().is_some() {
@@ -170,7 +169,7 @@ impl LaunchStreams {
             // A profile's events cover one launch, so a profiled run pauses only to end.
             mailbox.permit_loops(!if job.timed { job.is_cancelled() } else { job.wants_pause() });
             // SAFETY: the caller vouches for the addresses.
-            unsafe { self.launch_routine((&body.routine.schedule, &body.lowered), run, stream) }?;
+            unsafe { self.launch_routine((&body.routine, &body.lowered), run, stream) }?;
             runs = run.verdict(stream)?;
             if let Some(start) = run.start.filter(|_| job.timed) {
                 times.add(self.times_since(start)?);
@@ -198,6 +197,7 @@ struct LaunchContext<'a> {
     gpu: &'a Gpu,
     addresses: Addresses<'a>,
     activity: &'a Activity,
+    has_committed: &'a Cell<bool>,
     /// The event that times count from, once the outermost routine has recorded it.
     start: Option<&'a Event>,
 }

@@ -294,6 +294,7 @@ impl Engine {
 
     fn retire(self: &Arc<Self>, active: ActiveRun, mut result: Result<Finished>, keep_instance: bool) {
         let ActiveRun { grant: Grant { sized, leases, receipt, .. }, submission, .. } = active;
+        let may_have_committed = sized.instance.may_have_committed();
         // An instance that is not kept must be dropped here, which waits for the device, before the job frees its inputs.
         let sized = keep_instance.then_some(sized);
         let is_transfer = submission.is_transfer();
@@ -314,7 +315,7 @@ impl Engine {
         let program = turn.is_some().then(|| job.program.clone());
         contain(|| drop((job, leases, trace)));
         if let Some((turn, program)) = turn.as_mut().zip(program) {
-            turn.settle(&program, &mut result, self.device.card().is_some());
+            turn.settle(&program, &mut result, may_have_committed);
         }
         let result = is_wanted.then_some(result);
         let mut state = self.state.lock();

@@ -192,15 +192,12 @@ impl Turn {
         Ok(lent)
     }
 
-    /// Makes the updates of a run that has ended and let go of its inputs. If it failed there are none to make.
-    pub fn settle(&mut self, program: &Program, result: &mut Result<Finished>, is_on_a_gpu: bool) {
+    /// Makes the updates of a run that has ended and let go of its inputs. If it failed there are none to make, but
+    /// what it may have half written is lost.
+    pub fn settle(&mut self, program: &Program, result: &mut Result<Finished>, may_have_committed: bool) {
         let failure = match result {
             Ok(finished) => catch_panic(|| self.update(program, finished)).err().map(Error::Internal),
-            // These can come between two commits' launches, or after the last. No others can.
-            Err(error @ (Error::Driver(_) | Error::DeviceFault(_) | Error::Internal(_))) if is_on_a_gpu => {
-                Some(error.clone())
-            }
-            Err(_) => None,
+            Err(error) => may_have_committed.then(|| error.clone()),
         };
         let Some(error) = failure else { return };
         for (_, held) in self.held.iter_mut().filter(|(claim, _)| self.writable.contains(&claim.inputs.start)) {

@@ -3,14 +3,18 @@
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use sparsedag::custom::{Capacity, Column, CustomOp, Launch, Launcher, Operand};
-use sparsedag::{Backend, Cause, Error, Fault, Mode};
+use sparsedag::{Array, Backend, Bound, Cause, Error, Fault, Graph, Mode, Reduce};
 
 use super::gate::shared_word;
 use crate::examples::{example, outcome};
 use crate::support::{Rig, assert_cause, assert_fault};
 
 on_every_backend!(sees_scalars_and_lengths_from_the_device, reads_nothing_after_a_failure, is_checked_like_any_node);
-on_the_gpu!(a_missing_kernel_fails_only_its_run, gets_the_shared_memory_that_it_asks_for);
+on_the_gpu!(
+    a_missing_kernel_fails_only_its_run,
+    a_missing_kernel_loses_no_variable,
+    gets_the_shared_memory_that_it_asks_for
+);
 
 /// `describe` makes `[len, *scalar]`, `shared_size` makes `[dynamic shared bytes]`, and `spy` copies a word.
 const PTX: &str = "
@@ -182,6 +186,21 @@ async fn a_missing_kernel_fails_only_its_run(rig: Rig) {
     let error = describe(&rig, Describe { kernel: "absent" }, 1).await.unwrap_err();
     assert_eq!(error, Error::Driver("the module has no kernel named absent".into()));
     assert_eq!(describe(&rig, DESCRIBE, 1).await.unwrap(), [2, 1]);
+}
+
+async fn a_missing_kernel_loses_no_variable(rig: Rig) {
+    let mut graph = Graph::new();
+    let slots = graph.input::<Array<u32>>("slots", Bound::array(3));
+    let total = graph.eval(slots.sum()).unwrap();
+    let results =
+        graph.custom(Describe { kernel: "absent" }, &[Operand::array(slots), Operand::scalar(total)]).unwrap();
+    let next = graph.scatter(slots, results.get::<u32>(0).unwrap(), 1, Reduce::Sum).unwrap();
+    graph.update(slots, next).unwrap();
+
+    let plan = rig.compile(&graph).await.unwrap();
+    let variable = rig.variable(&Array::new(vec![0u32, 1, 0]).unwrap()).await.unwrap();
+    assert!(matches!(plan.run().bind_variable(slots, &variable).await, Err(Error::Driver(_))));
+    assert_eq!(variable.snapshot().await.unwrap().to_host().await.unwrap().as_slice(), [0, 1, 0]);
 }
 
 #[test]
