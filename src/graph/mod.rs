@@ -30,8 +30,8 @@ pub(crate) use lengths::require_equal;
 pub(crate) use on_this_thread::{may_share_work, on_this_thread};
 pub use op::Op;
 pub(crate) use op::{
-    ControlOp, CpuNode, CpuScratch, Decomposition, Generates, LiveForm, Operation, Ports, Resumable, Role, Sizing,
-    Specs, Values, declare_ops,
+    ControlOp, CpuNode, CpuScratch, Decomposition, Generates, LiveForm, Operation, OwningNode, Ports, Resumable, Role,
+    Sizing, Specs, Values, declare_ops,
 };
 pub(crate) use order::earliest_first;
 pub use wiring::Outlet;

@@ -15,7 +15,7 @@ use super::time_slice::TimeSlice;
 use crate::backend::{Caller, Commit, Interrupts, Threads, Times};
 use crate::data::{Kind, Spec, Value};
 use crate::error::Cause;
-use crate::graph::{CpuScratch, Operation, Sizing, Values, on_this_thread};
+use crate::graph::{CpuScratch, Operation, OwningNode, Sizing, Values, on_this_thread};
 use crate::launch::Reports;
 use crate::panics::catch_panic;
 use crate::plan::{ControlFlow, Halt, Lowered, Routine, Task, TaskKind};
@@ -308,9 +308,10 @@ impl<'a> Execution<'a> {
         {
             return Ok(smallvec![csc]);
         }
+        let node = OwningNode { inputs, input_specs: &input_specs, output_specs: &output_specs };
         let results = catch_panic(|| match operation.as_resumable() {
-            Some(op) => op.resume_on_cpu(inputs, &input_specs, &output_specs, &mut self.runner.scratch.lock()),
-            None => operation.consume_on_cpu(inputs, &input_specs, &output_specs),
+            Some(op) => op.resume_on_cpu(node, &mut self.runner.scratch.lock()),
+            None => operation.consume_on_cpu(node),
         })
         .unwrap_or_else(|text| Err(Cause::Panicked(text)));
         match (&results, operation.sizing(&input_specs)) {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use petgraph::graph::NodeIndex;
 use smallvec::{SmallVec, smallvec};
 
-pub(crate) use self::operation::{CpuNode, CpuScratch, Generates, LiveForm, Operation, Resumable, Sizing};
+pub(crate) use self::operation::{CpuNode, CpuScratch, Generates, LiveForm, Operation, OwningNode, Resumable, Sizing};
 use super::{Graph, Port};
 use crate::data::{Bound, Data, Element, Kind, Literal, Spec, Value};
 use crate::error::{Cause, Result};

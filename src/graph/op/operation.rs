@@ -54,13 +54,8 @@ pub(crate) trait Operation: DynEq + Debug + Send + Sync {
 
     /// As `run_on_cpu`, given the operands to keep. An op that changes a few elements of one can then do so in place, if
     /// nothing else holds it.
-    fn consume_on_cpu(
-        &self,
-        inputs: &mut [Value],
-        input_specs: &[Spec],
-        output_specs: &[Spec],
-    ) -> Result<Values, Cause> {
-        self.run_on_cpu(&CpuNode { inputs, input_specs, output_specs })
+    fn consume_on_cpu(&self, node: OwningNode<'_>) -> Result<Values, Cause> {
+        self.run_on_cpu(&node.shared())
     }
 
     /// Its one result, a `Csr` like `spec`, as a `Csc` in an operand's memory. The CPU hands that on, and does not run
@@ -219,13 +214,7 @@ impl dyn Operation {
 /// task, so its scratch memory lasts from pass to pass. Users never see those passes.
 pub(crate) trait Resumable {
     /// Makes one pass, as [`Operation::consume_on_cpu`] would. `scratch` is empty before the first, and after the last.
-    fn resume_on_cpu(
-        &self,
-        inputs: &mut [Value],
-        input_specs: &[Spec],
-        output_specs: &[Spec],
-        scratch: &mut CpuScratch,
-    ) -> Result<Values, Cause>;
+    fn resume_on_cpu(&self, node: OwningNode<'_>, scratch: &mut CpuScratch) -> Result<Values, Cause>;
 }
 
 pub(crate) type CpuScratch = Option<Box<dyn Any + Send>>;
@@ -249,6 +238,30 @@ impl CpuNode<'_> {
         let mut columns = columns.into_iter();
         let result = |spec: &Spec| Value::from_columns(*spec, columns.by_ref().take(spec.parts().len()));
         Ok(self.output_specs.iter().map(result).collect())
+    }
+
+    /// Runs an op that would work in place. It gets second handles to the operands, and so makes a copy.
+    pub fn consumed_by(&self, op: &impl Operation) -> Result<Values, Cause> {
+        let Self { input_specs, output_specs, .. } = *self;
+        op.consume_on_cpu(OwningNode { inputs: &mut self.inputs.to_vec(), input_specs, output_specs })
+    }
+}
+
+/// A [`CpuNode`] whose op may keep its operands.
+pub(crate) struct OwningNode<'a> {
+    pub inputs: &'a mut [Value],
+    pub input_specs: &'a [Spec],
+    pub output_specs: &'a [Spec],
+}
+
+impl<'a> OwningNode<'a> {
+    fn shared(self) -> CpuNode<'a> {
+        CpuNode { inputs: self.inputs, input_specs: self.input_specs, output_specs: self.output_specs }
+    }
+
+    /// The elements of one operand, and the node, in which only that operand's size is left.
+    pub fn take_values(self, port: usize) -> (Column, CpuNode<'a>) {
+        (self.inputs[port].take_values(), self.shared())
     }
 }
 

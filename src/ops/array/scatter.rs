@@ -191,18 +191,12 @@ impl Operation for Scatter {
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        self.consume_on_cpu(&mut node.inputs.to_vec(), node.input_specs, node.output_specs)
+        node.consumed_by(self)
     }
 
-    fn consume_on_cpu(
-        &self,
-        inputs: &mut [Value],
-        input_specs: &[Spec],
-        output_specs: &[Spec],
-    ) -> Result<Values, Cause> {
-        let mut slots = inputs[0].take_values();
-        let node = CpuNode { inputs, input_specs, output_specs };
-        node.common_length(paired_ports(&input_specs[2]))?;
+    fn consume_on_cpu(&self, node: OwningNode<'_>) -> Result<Values, Cause> {
+        let (mut slots, node) = node.take_values(0);
+        node.common_length(paired_ports(&node.input_specs[2]))?;
         let (indices, values) = (node.column(1).as_slice::<u32>(), node.column(2));
         check_below(Rule::Index, indices, slots.len())?;
         if self.needs_order(slots.dtype()) {

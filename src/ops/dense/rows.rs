@@ -106,17 +106,12 @@ impl Operation for WithRow {
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        self.consume_on_cpu(&mut node.inputs.to_vec(), node.input_specs, node.output_specs)
+        node.consumed_by(self)
     }
 
-    fn consume_on_cpu(
-        &self,
-        inputs: &mut [Value],
-        input_specs: &[Spec],
-        output_specs: &[Spec],
-    ) -> Result<Values, Cause> {
-        let (spec, mut elements) = (*inputs[0].spec(), inputs[0].take_values());
-        let node = CpuNode { inputs, input_specs, output_specs };
+    fn consume_on_cpu(&self, node: OwningNode<'_>) -> Result<Values, Cause> {
+        let (mut elements, node) = node.take_values(0);
+        let spec = *node.inputs[0].spec();
         let (index, row) = (node.column(1).as_slice::<u32>(), node.column(2).bytes());
         node.require_length(2, spec.row_len())?;
         check_below(Rule::Row, index, spec.capacity)?;

@@ -112,14 +112,15 @@ impl Operation for PutRows {
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        self.consume_on_cpu(&mut node.inputs.to_vec(), node.input_specs, node.output_specs)
+        node.consumed_by(self)
     }
 
-    fn consume_on_cpu(&self, inputs: &mut [Value], _: &[Spec], _: &[Spec]) -> Result<Values, Cause> {
-        let (spec, mut elements) = (*inputs[0].spec(), inputs[0].take_values());
-        let (indices, row_len) = (inputs[1].values().as_slice::<u32>(), spec.row_len());
+    fn consume_on_cpu(&self, node: OwningNode<'_>) -> Result<Values, Cause> {
+        let (mut elements, node) = node.take_values(0);
+        let spec = *node.inputs[0].spec();
+        let (indices, row_len) = (node.column(1).as_slice::<u32>(), spec.row_len());
         with_number!(spec.dtype, T => {
-            let (elements, given) = (cast_slice_mut::<_, T>(elements.bytes_mut()), inputs[2].values().as_slice::<T>());
+            let (elements, given) = (cast_slice_mut::<_, T>(elements.bytes_mut()), node.column(2).as_slice::<T>());
             for (&index, row) in indices.iter().zip(given.chunks(row_len.max(1))) {
                 for (own, &given) in elements[index as usize * row_len..].iter_mut().zip(row) {
                     *own = self.0.of_both(*own, given).expect("no reducer divides");

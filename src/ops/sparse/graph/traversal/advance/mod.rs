@@ -147,15 +147,8 @@ impl Operation for Advance {
 }
 
 impl Resumable for Advance {
-    fn resume_on_cpu(
-        &self,
-        inputs: &mut [Value],
-        input_specs: &[Spec],
-        output_specs: &[Spec],
-        scratch: &mut CpuScratch,
-    ) -> Result<Values, Cause> {
-        let mut keys = inputs[port::KEYS].take_values();
-        let node = CpuNode { inputs, input_specs, output_specs };
+    fn resume_on_cpu(&self, node: OwningNode<'_>, scratch: &mut CpuScratch) -> Result<Values, Cause> {
+        let (mut keys, node) = node.take_values(port::KEYS);
         let progress = scratch.take().map(|progress| *progress.downcast().expect("the last pass left it"));
         *scratch = cpu::advance(self, &node, &mut keys, progress)?.map(|progress| Box::new(progress) as _);
         node.results([keys, vec![1u64].into(), vec![scratch.is_none()].into()])
