@@ -1,9 +1,9 @@
 //! BiCGStab (van der Vorst, 1992), preconditioned on the right.
 
-use super::linear_system::{Iterate, LinearSystem};
-use super::restarts::{Cycle, in_cycles};
+use super::linear_system::LinearSystem;
+use super::restarts::{Cycle, Restart, in_cycles};
 use super::{IntoOperator, Operator, Solution, SolverSettings, nonzero_diagonal, number};
-use crate::{Array, Expr, Graph, IntoExpr, Pass, Real, Result, Scalar};
+use crate::{Array, Graph, IntoExpr, Pass, Real, Result};
 
 /// The x for which A·x = b, for any square A, by the stabilised biconjugate gradient method.
 ///
@@ -19,21 +19,20 @@ pub fn bicgstab<T: Real>(
     let system = LinearSystem::new(graph, a, b, &settings.tolerance)?;
     let m = settings.preconditioner_for(graph, &system.a, nonzero_diagonal)?;
     let start = system.start(graph, settings.start)?;
-    in_cycles(graph, &system, start, settings.most_passes, |body, from, most| cycle(body, &system, &m, from, most))
+    in_cycles(graph, &system, start, settings.most_passes, |body, restart| cycle(body, &system, &m, restart))
 }
 
 fn cycle<T: Real>(
     graph: &mut Graph,
     system: &LinearSystem<T>,
     m: &Operator<T>,
-    from: Iterate<T>,
-    most_passes: Expr<Scalar<u32>>,
+    Restart { from, passes_left, .. }: Restart<T>,
 ) -> Result<Cycle<T>> {
     let goal = graph.eval(system.goal(from))?;
     let shadow = graph.eval(from.unit_residual())?;
     let zeros = graph.eval(shadow.fill(number::<T>(0.0)))?;
     let start = ((zeros, shadow, shadow, shadow.dot(shadow)), (zeros, 1.0), 1.0);
-    let descent = graph.repeat(start, most_passes, |body, ((x, r, p, rho), (best, least), _)| {
+    let descent = graph.repeat(start, passes_left, |body, ((x, r, p, rho), (best, least), _)| {
         let p_hat = m.apply(body, p)?;
         let v = system.a.apply(body, p_hat)?;
         let alpha = body.eval(rho / shadow.dot(v))?;
@@ -55,5 +54,6 @@ fn cycle<T: Real>(
         Ok(Pass::new(((x, r, p, next_rho), best, size)).until(size.le(goal) | !size.is_finite()))
     })?;
     let (_, (best, _), size) = descent.state;
-    Ok(Cycle { broke_down: !size.is_finite(), ..Cycle::new(system.corrected(graph, from, best)?, descent.passes) })
+    let end = system.corrected(graph, from, best)?;
+    Ok(Cycle { broke_down: !size.is_finite(), ..Cycle::new(from, end, descent.passes) })
 }

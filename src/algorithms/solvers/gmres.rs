@@ -5,7 +5,7 @@
 //! step adds one element to u by a dot product, whereas Givens rotations would have to be applied one after another.
 
 use super::linear_system::{Iterate, LinearSystem};
-use super::restarts::{Cycle, in_cycles};
+use super::restarts::{Cycle, Restart, in_cycles};
 use super::{IntoOperator, Operator, Solution, SolverSettings, epsilon, nonzero_diagonal, number};
 use crate::{Array, Dense, Error, Expr, Graph, IntoExpr, Pass, Real, Result, Scalar};
 
@@ -27,8 +27,8 @@ pub fn gmres<T: Real>(
     let system = LinearSystem::new(graph, a, b, &settings.tolerance)?;
     let m = settings.preconditioner_for(graph, &system.a, nonzero_diagonal)?;
     let start = system.start(graph, settings.start)?;
-    in_cycles(graph, &system, start, settings.most_passes, |body, from, most| {
-        cycle(body, &system, &m, from, restart, most.minimum(restart))
+    in_cycles(graph, &system, start, settings.most_passes, |body, Restart { from, passes_left, .. }| {
+        cycle(body, &system, &m, from, restart, passes_left.minimum(restart))
     })
 }
 
@@ -76,5 +76,5 @@ fn cycle<T: Real>(
     let (y, basis) = (graph.truncate(y, steps.passes)?, graph.first_rows(basis, steps.passes)?);
     let combination = graph.gevm(y, basis)?;
     let correction = m.apply(graph, combination)?;
-    Ok(Cycle::new(system.corrected(graph, from, correction)?, steps.passes))
+    Ok(Cycle::new(from, system.corrected(graph, from, correction)?, steps.passes))
 }

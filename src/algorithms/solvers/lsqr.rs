@@ -1,7 +1,7 @@
 //! LSQR (Paige and Saunders, 1982). With a preconditioner M it solves for y in A·M·y, and x is M·y.
 
-use super::linear_system::{Iterate, LinearSystem};
-use super::restarts::{Cycle, in_cycles};
+use super::linear_system::LinearSystem;
+use super::restarts::{Cycle, Restart, in_cycles};
 use super::{IntoOperator, Operator, Solution, SolverSettings, Vector, epsilon, number};
 use crate::{Array, Csr, Error, Expr, Graph, IntoExpr, Node, Pass, Real, Result, Scalar};
 
@@ -34,8 +34,9 @@ pub fn lsqr<T: Real>(
 
     let zeros = a_transpose.apply(graph, b).and_then(|x| graph.eval(x.fill(number::<T>(0.0))))?;
     let start = system.start_or(graph, settings.start, zeros)?;
-    let method = Method { system: &system, tolerance: settings.tolerance, m, a_transpose, m_transpose };
-    in_cycles(graph, &system, start, settings.most_passes, |body, from, most| method.cycle(body, from, most))
+    let method =
+        Method { system: &system, tolerance: settings.tolerance, first_size: start.size, m, a_transpose, m_transpose };
+    in_cycles(graph, &system, start, settings.most_passes, |body, restart| method.cycle(body, restart))
 }
 
 fn nonzero_column_norms<T: Real>(graph: &mut Graph, a: Node<Csr<T>>) -> Result<Vector<T>> {
@@ -66,6 +67,8 @@ fn hypot(graph: &mut Graph, a: Number, b: Number) -> Result<Number> {
 struct Method<'a, T: Real> {
     system: &'a LinearSystem<T>,
     tolerance: Expr<Scalar<f64>>,
+    /// The size of the first guess's residual.
+    first_size: Number,
     m: Operator<T>,
     a_transpose: Operator<T>,
     m_transpose: Operator<T>,
@@ -80,12 +83,12 @@ impl<T: Real> Method<'_, T> {
         self.a_transpose.apply(graph, u).and_then(|v| self.m_transpose.apply(graph, v))
     }
 
-    fn cycle(&self, graph: &mut Graph, from: Iterate<T>, most_passes: Expr<Scalar<u32>>) -> Result<Cycle<T>> {
+    fn cycle(&self, graph: &mut Graph, Restart { from, passes_left, had_converged }: Restart<T>) -> Result<Cycle<T>> {
         let goal = graph.eval(self.system.goal(from))?;
         let u = graph.eval(from.unit_residual())?;
         let (v, alpha) = self.transposed_product(graph, u).and_then(|v| normalised(graph, v))?;
         let start = ((u, v, alpha, 0.0), (alpha, 1.0), (v, v.fill(number::<T>(0.0))));
-        let descent = graph.repeat_unless(alpha.eq(0.0), start, most_passes, |body, state| {
+        let descent = graph.repeat_unless(alpha.eq(0.0), start, &passes_left, |body, state| {
             let ((u, v, alpha, a_norm), (rho_bar, phi_bar), (w, y)) = state;
             // One step of the Golub–Kahan bidiagonalisation.
             let (u, beta) = self.product(body, v).and_then(|av| normalised(body, av - alpha.round_to::<T>() * u))?;
@@ -111,6 +114,16 @@ impl<T: Real> Method<'_, T> {
         let end = self.system.corrected(graph, from, correction)?;
         let slope = self.transposed_product(graph, end.unit_residual())?.norm().cast::<f64>();
         let is_flat = |slope: Expr<Scalar<f64>>| slope.le(&self.tolerance * a_norm) & a_norm.is_finite();
-        Ok(Cycle { was_least: is_flat(Expr::new(alpha)), is_least: is_flat(slope), ..Cycle::new(end, descent.passes) })
+        let is_least = is_flat(slope) & end.size.le(self.first_size) & end.size.is_finite();
+        let was_least = is_flat(Expr::new(alpha));
+
+        let plain = Cycle::new(from, end, descent.passes);
+        // Near the least residual, rounding can make a better x seem a little worse.
+        let is_kept = &plain.is_kept | &is_least;
+        // The slope can also be flat where A is merely ill-conditioned. So one more cycle must fail to do better.
+        let is_confirmed = &plain.has_stalled & &had_converged;
+        let has_converged = is_kept.select(&is_least & descent.passes.lt(passes_left), was_least) | is_confirmed;
+        let has_stalled = &plain.has_stalled & (had_converged | !is_least);
+        Ok(Cycle { is_kept, has_stalled, has_converged, ..plain })
     }
 }
