@@ -89,12 +89,7 @@ fn read_lines<T: Text>(
                 read_line(&line.text, line.number).map_err(|error| error.at_line_unless_known(line.number))?;
             }
             while next_record(lines, &mut read_line)?.is_some() {}
-            // pandas heads columns that have no names by their numbers, and writes every float with a point.
-            let may_be_header = options.has_header.is_none() && preamble.above.is_none() && first.text == b"0,1,2";
-            if may_be_header && weights.has_lone_integer() {
-                return Err(first.doubt());
-            }
-            parser.finish(preamble, options)?
+            parser.finish(preamble, options, &weights)?
         }
     };
     weights.finish()?;
@@ -167,7 +162,7 @@ impl<'a> Parser<'a> {
         }))
     }
 
-    fn finish(self, preamble: &Preamble, options: &EdgeOptions) -> Result<Vertices> {
+    fn finish(self, preamble: &Preamble, options: &EdgeOptions, weights: &Weights) -> Result<Vertices> {
         self.survey.finish(&self.layout)?;
         if options.ids != Ids::Named && self.vertices.is_first_edge_alone_in_names() {
             let first = &preamble.edges[0];
@@ -176,22 +171,30 @@ impl<'a> Parser<'a> {
                 .advising("put `#` before it or, if it is an edge, use `Ids::Named`")
                 .at_line(first.number));
         }
-        if self.vertices.has_names() && options.has_header.is_none() {
-            self.doubtful_line(preamble, options).map_or(Ok(()), |line| Err(line.doubt()))?;
+        if options.has_header.is_none() {
+            self.doubtful_line(preamble, options, weights).map_or(Ok(()), |line| Err(line.doubt()))?;
         }
         self.attributes.finish()?;
         Ok(self.vertices)
     }
 
-    /// Among names, a header looks like an edge. But an edge's names tend to recur, and a header's do not.
-    fn doubtful_line<'p>(&self, preamble: &'p Preamble, options: &EdgeOptions) -> Option<&'p Line> {
-        let Self { layout, vertices, .. } = self;
+    /// The line that may be either a header or an edge.
+    fn doubtful_line<'p>(&self, preamble: &'p Preamble, options: &EdgeOptions, weights: &Weights) -> Option<&'p Line> {
+        let (Self { layout, vertices, .. }, first) = (self, &preamble.edges[0]);
+        // pandas heads columns that have no names by their numbers, and writes every float with a point.
+        if preamble.above.is_none() && first.text == b"0,1,2" && weights.has_lone_integer() {
+            return Some(first);
+        }
+        if !vertices.has_names() {
+            return None;
+        }
+        // Among names, a header looks like an edge. But an edge's names tend to recur, and a header's do not.
         if layout.header_line.is_some() {
             let is_sure = options.ends.is_some() || layout.header.certainty() == Some(Certainty::Plain);
             let recurs = layout.ends.iter().any(|&end| vertices.has_name(layout.header.name(end)));
             return preamble.above.as_ref().filter(|_| recurs && !is_sure);
         }
         let may_be_header = preamble.may_start_with_header && !layout.has_header() && !vertices.first_edge_recurs();
-        preamble.edges.first().filter(|_| may_be_header)
+        may_be_header.then_some(first)
     }
 }
