@@ -89,10 +89,9 @@ struct CpuInstance {
 }
 
 fn leased(job: &Job, outputs: Vec<Value>, lease: &mut Lease) -> impl Iterator<Item = Value> {
-    let work = &job.program.work;
-    work.outputs.iter().zip(outputs).map(|(output, value)| {
-        // A commit's stand-in has no memory, and would take the share of the results after it.
-        let is_made = work.maker(output.value).is_some() && !value.columns().is_empty();
+    job.program.work.outputs.iter().zip(outputs).map(|(output, value)| {
+        // An output in an input's memory would take the share of the results after it.
+        let is_made = job.lowered.values[output.value].made_buffers().next().is_some();
         let is_resident = is_made && !job.goes_to_host(output);
         let bytes = value.spec().packed_bytes();
         if is_resident { value.leased(lease.split(bytes)) } else { value }

@@ -14,6 +14,7 @@ on_every_backend!(
     a_scatter_is_written_in_place_unless_a_snapshot_is_held,
     an_expression_updates_rows_of_two_tables_within_a_budget_for_no_copy,
     a_result_beside_an_update_in_place_counts_against_the_budget,
+    a_result_beside_an_update_to_an_input_counts_against_the_budget,
     a_failure_anywhere_leaves_every_variable_as_it_was,
     a_run_that_goes_again_updates_once,
     views_of_the_old_value_keep_it,
@@ -115,6 +116,22 @@ async fn a_result_beside_an_update_in_place_counts_against_the_budget(rig: Rig) 
     let run = plan.run().bind_variable(slots, &variable).bind(first, &array(&[0]));
     let _kept = run.await.unwrap().get(doubled).unwrap();
     assert!(held() >= before + LEN * size_of::<u32>(), "{before} bytes, and then {}", held());
+}
+
+async fn a_result_beside_an_update_to_an_input_counts_against_the_budget(rig: Rig) {
+    const LEN: usize = 1 << 18;
+    let mut graph = Graph::new();
+    let slots = graph.input::<Array<u32>>("slots", Bound::array(LEN));
+    let next = graph.input::<Array<u32>>("next", Bound::array(2 * LEN));
+    graph.update(slots, next).unwrap();
+    let doubled = graph.output("doubled", next * 2).unwrap();
+
+    let (plan, variable) = (rig.compile(&graph).await.unwrap(), rig.variable(&array(&[0u32])).await.unwrap());
+    let given = rig.upload(&array(&vec![1u32; LEN])).await.unwrap();
+    let held = || rig.stats().device_bytes - rig.stats().idle_workspace_bytes;
+    let kept = plan.run().bind_variable(slots, &variable).bind(next, &given).await.unwrap().get(doubled).unwrap();
+    drop((variable, given));
+    assert!(held() >= kept.len() * size_of::<u32>(), "{} bytes", held());
 }
 
 async fn a_failure_anywhere_leaves_every_variable_as_it_was(rig: Rig) {
