@@ -34,7 +34,7 @@ impl Tasks {
             },
             makers: Few::with_capacity(task_count + value_count),
             reservations_before: Few::with_capacity(task_count),
-            has_reserving_op: false,
+            has_predictable_time: true,
         };
         partial.values.extend(inputs);
         let destination_of = |value: usize| {
@@ -52,8 +52,8 @@ impl Tasks {
                     };
                     let sizes = operands.iter().map(|operand| (operand.spec, Some(operand.tightest().capacity)));
                     let lowered = task.lower(&**operation, (&operands, &own), target, &mut partial.demands);
-                    partial.has_reserving_op |=
-                        partial.demands.reports.reservations.len() > partial.reservations_before[index];
+                    let specs: SmallVec<[_; 4]> = operands.iter().map(|operand| operand.spec).collect();
+                    partial.has_predictable_time &= operation.has_predictable_time(&specs);
                     lowered.map_err(|cause| task.error(cause, sizes))?
                 }
                 TaskKind::ControlFlow(control) => {

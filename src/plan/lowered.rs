@@ -76,8 +76,8 @@ pub(crate) struct Lowered {
     pub reports: Reports,
     /// How many of the run's reservations come before each task's.
     pub reservations_before: Few<usize>,
-    /// Whether one of its own ops has a reservation.
-    pub has_reserving_op: bool,
+    /// Whether sizes tell how long each of its own ops takes on the CPU.
+    pub has_predictable_time: bool,
     /// Maps a failure's order, as a kernel records it, to the task that failed.
     pub(super) task_of_order: Few<usize>,
 }
@@ -209,7 +209,7 @@ pub(super) struct PartialLowering {
     /// The task that made each buffer.
     pub makers: Few<usize>,
     pub reservations_before: Few<usize>,
-    pub has_reserving_op: bool,
+    pub has_predictable_time: bool,
 }
 
 impl PartialLowering {
@@ -281,7 +281,7 @@ impl PartialLowering {
             length_words,
             reports: self.demands.reports,
             reservations_before: self.reservations_before,
-            has_reserving_op: self.has_reserving_op,
+            has_predictable_time: self.has_predictable_time,
             task_of_order,
         }
     }

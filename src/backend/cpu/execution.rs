@@ -51,15 +51,14 @@ impl LoweredRoutine<'_> {
         tasks.len() <= MOST_SMALL_TASKS && fits(bytes()) && operations.all(Operation::is_built_in)
     }
 
-    /// Whether it can run on an async worker, at least for a pass of each loop. Sizes do not tell how long an op takes if it
-    /// has a reservation or is resumable.
+    /// Whether it can run on an async worker, at least for a pass of each loop.
     pub fn is_tiny(&self) -> bool {
         self.tiny_tasks().is_some_and(|tasks| tasks <= MOST_SMALL_TASKS)
     }
 
     fn tiny_tasks(&self) -> Option<usize> {
         let Self { routine: Routine { work, .. }, lowered } = self;
-        (self.is_small() && !lowered.has_reserving_op && !work.is_resumable()).then_some(())?;
+        (self.is_small() && lowered.has_predictable_time && !work.is_resumable()).then_some(())?;
         let bodies =
             lowered.bodies.iter().map(|body| LoweredRoutine { routine: &body.routine, lowered: &body.lowered });
         Some(work.tasks.len() + bodies.map(|body| body.tiny_tasks()).sum::<Option<usize>>()?)

@@ -79,9 +79,15 @@ pub(crate) trait Operation: DynEq + Debug + Send + Sync {
         None
     }
 
-    /// False for a user's op. A built-in op's CPU code never blocks, and its time is predictable from its sizes.
+    /// False for a user's op. A built-in op's CPU code never blocks.
     fn is_built_in(&self) -> bool {
         true
+    }
+
+    /// Whether its operands' sizes tell how long its CPU code takes. An op that learns its result's size may make far more
+    /// entries than it is given.
+    fn has_predictable_time(&self, inputs: &[Spec]) -> bool {
+        !matches!(self.sizing(inputs), Sizing::Reserved(_))
     }
 
     /// Whether its CPU code takes about as long as copying its operands would.

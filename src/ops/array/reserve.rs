@@ -48,4 +48,8 @@ impl Operation for Reserve {
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
         Ok(smallvec![node.inputs[0].clone()])
     }
+
+    fn has_predictable_time(&self, _: &[Spec]) -> bool {
+        true
+    }
 }

@@ -53,6 +53,14 @@ impl Operation for Guessed<dyn Operation> {
         self.operation.run_on_cpu(node)
     }
 
+    fn has_predictable_time(&self, inputs: &[Spec]) -> bool {
+        self.operation.has_predictable_time(inputs)
+    }
+
+    fn is_light(&self) -> bool {
+        self.operation.is_light()
+    }
+
     fn error_of_part(&self, cause: &Cause) -> Option<Error> {
         self.operation.error_of_part(cause)
     }

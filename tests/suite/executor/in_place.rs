@@ -17,6 +17,10 @@ async fn a_tiny_job_is_done_once_it_is_submitted_and_still_lets_other_tasks_run(
     let matrix = coo((2, 2), &[(0, 1, 1f32)]);
     let input = graph.input("matrix", matrix.bound());
     let sum = graph.add(input, input).unwrap();
+    // A guess at its size does not make a filter or a copy take longer.
+    let pruned = graph.prune(input, 0.5).and_then(|pruned| graph.reserve(pruned, 4)).unwrap();
+    graph.output("pruned", pruned).unwrap();
+    let sum = graph.reserve(sum, 4).unwrap();
     let output = graph.output("sum", sum).unwrap();
     let plan = executor.compile(&graph).await.unwrap();
 
