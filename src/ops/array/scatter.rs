@@ -7,7 +7,7 @@ use bytemuck::{Pod, cast_slice_mut, pod_read_unaligned};
 use super::segments::group_on_cpu;
 use super::sort::{Sort, sorted_order};
 use crate::abi;
-use crate::data::{Arithmetic, Array, Column, DType, Kind, Order, Primitive, Value, with_number};
+use crate::data::{Arithmetic, Array, Column, DType, Kind, Order, Primitive, with_number};
 use crate::error::Rule;
 use crate::kernels::{self, Keys, Move, ScatterElementsArgs};
 use crate::launch::ScalarArgument;

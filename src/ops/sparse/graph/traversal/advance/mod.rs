@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::keys::{Goal, Keys};
 use crate::abi;
 use crate::codegen::{Emitter, Type, fill_holes};
-use crate::data::{DType, Value};
+use crate::data::DType;
 use crate::graph::{CpuScratch, Generates, Resumable};
 use crate::kernels::{Edges, Freedom, PagedChanges, TraversalArgs, by_width};
 use crate::launch::{Derived, GeneratedKernel, Kernel, Launch, Target};
