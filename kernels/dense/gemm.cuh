@@ -1,4 +1,4 @@
-// The product of two dense matrices. A block computes a square tile of it, with the sums in registers.
+// The product of two dense matrices. A block computes a tile of it, with the sums in registers.
 //
 // Each chunk of an element's terms is summed left to right by fused multiply-adds, and then so are the chunks' sums. If
 // the tiles are too few to fill the device, each chunk has a block of its own, and a second launch adds their sums.
@@ -10,10 +10,13 @@
 
 constexpr u32 GEMM_THREADS = 256;
 constexpr u32 GEMM_BLOCKS_PER_SM = 2;
-// A tile has this many bytes of elements along each side.
-constexpr u32 GEMM_TILE_BYTES = 512;
-// The side of a tile, for a product that has no more rows or columns than this.
-constexpr u32 GEMM_NARROW_SIDE = 32;
+// The shapes of tile: long by long, twice as long by short, and short by short.
+constexpr u32 GEMM_LARGE = 0;
+constexpr u32 GEMM_TALL = 1;
+constexpr u32 GEMM_SMALL = 2;
+// A long side has this many bytes of elements, and a short one this many elements.
+constexpr u32 GEMM_LONG_BYTES = 512;
+constexpr u32 GEMM_SHORT_SIDE = 32;
 constexpr u32 GEMM_CHUNK = 1024;
 constexpr u32 EPILOGUE_OPERANDS = 4;
 
@@ -37,42 +40,53 @@ struct GemmArgs {
     void* out;
     Nullable<void> chunk_sums;  // A matrix for each chunk, or null if a block goes through all its tile's chunks.
     Flag adds_chunk_sums;       // Whether this is the second launch.
-    Flag is_narrow;
+    u32 tile;
     EpilogueOperand operands[EPILOGUE_OPERANDS];
 };
 
-template <class T, u32 TILE_SIDE>
-struct GemmTile {
-    static constexpr u32 SIDE = TILE_SIDE, HALF = SIDE / 2, PACK = SIDE / 32;
-    // The terms that are in shared memory at a time. A narrow tile has little arithmetic to hide each copy behind.
-    static constexpr u32 SLICE = 16 * GEMM_TILE_BYTES / (SIDE * sizeof(T));
-    // A slice's terms are copied and added in groups of this many. Groups past the end are skipped.
-    static constexpr u32 GROUP = 16;
+// One factor's part in a tile: LINES lines, shared among THREADS threads, with SLICE terms in shared memory at a time.
+template <class T, u32 LINES, u32 THREADS, u32 SLICE>
+struct GemmSide {
+    // The side is cut into BANDS, and a thread has a pack of neighbouring lines in each.
+    static constexpr u32 OWN = LINES / THREADS;
+    static constexpr u32 PACK = OWN * sizeof(T) < PACK_BYTES ? OWN : PACK_BYTES / sizeof(T);
+    static constexpr u32 BANDS = OWN / PACK, BAND = LINES / BANDS;
 
     struct alignas(PACK * sizeof(T)) Packed {
         T elements[PACK];
     };
-    // The padding spreads the copies of neighbouring terms over the banks.
-    using Slice = T[SLICE][SIDE + 4];
+    // A value for each of a thread's lines.
+    struct Own {
+        Packed packs[BANDS];
 
-    union Shared {
-        Slice slices[2][2];  // Two buffers, each with a slice of both factors.
-        T half_of_sums[HALF][SIDE];
+        DEVICE T& operator[](u32 i) { return packs[i / PACK].elements[i % PACK]; }
+        DEVICE void load(const T* lines, u32 thread) {
+#pragma unroll
+            for (u32 band = 0; band < BANDS; ++band) packs[band] = reinterpret_cast<const Packed*>(lines + band * BAND)[thread];
+        }
+        DEVICE void store(T* lines, u32 thread) const {
+#pragma unroll
+            for (u32 band = 0; band < BANDS; ++band) reinterpret_cast<Packed*>(lines + band * BAND)[thread] = packs[band];
+        }
     };
+    // The padding spreads the copies of neighbouring terms over the banks.
+    using Slice = T[SLICE][LINES + 4];
 
+    // A slice's terms are copied and added in groups. Those past the end are skipped.
+    static constexpr u32 GROUP = SLICE > 16 ? 16 : 8;
     static DEVICE bool is_past_the_end(u32 term, u32 count) { return term > 0 && term % GROUP == 0 && term >= count; }
 
-    // This thread's share of copying a factor's slices. Neighbouring threads read neighbouring memory in either layout.
+    // This thread's share of copying the slices. Neighbouring threads read neighbouring memory in either layout.
     struct Copier {
         const GemmFactor& factor;
-        u32 line, term, offsets[SIDE / 32];
+        u32 line, term, offsets[LINES / 32];
 
         DEVICE Copier(const GemmFactor& factor, u32 first_line, u32 lines) : factor(factor) {
             line = factor.term_stride == 1 ? threadIdx.x / 8 : threadIdx.x % 32;
             term = factor.term_stride == 1 ? threadIdx.x % 8 : threadIdx.x / 32;
             // Past the end the last line is read again, for sums that are never stored.
 #pragma unroll
-            for (u32 i = 0; i < SIDE / 32; ++i) {
+            for (u32 i = 0; i < LINES / 32; ++i) {
                 offsets[i] = (first_line + min(line + 32 * i, lines - 1 - first_line)) * factor.line_stride;
             }
         }
@@ -84,44 +98,60 @@ struct GemmTile {
                 if (is_past_the_end(k, count)) break;
                 const u32 offset = (first + min(term + k, count - 1)) * factor.term_stride;
 #pragma unroll
-                for (u32 i = 0; i < SIDE / 32; ++i) {
+                for (u32 i = 0; i < LINES / 32; ++i) {
                     const T* from = static_cast<const T*>(factor.elements) + (offsets[i] + offset);
                     copy_async_or_zero(&to[term + k][line + 32 * i], from, term + k < count);
                 }
             }
         }
     };
+};
 
-    // A thread has a pack of rows in each half of the tile, and a pack of columns in each half.
-    const u32 row = threadIdx.x / 16 * PACK, col = threadIdx.x % 16 * PACK;
-    Packed sums[2 * PACK][2] = {};
+// DOWN by ACROSS threads have the sums. Any others only copy.
+template <class T, u32 TILE_ROWS, u32 TILE_COLS, u32 DOWN, u32 ACROSS, u32 SLICE>
+struct GemmTile {
+    static constexpr u32 ROWS = TILE_ROWS, COLS = TILE_COLS;
+    using Left = GemmSide<T, ROWS, DOWN, SLICE>;
+    using Right = GemmSide<T, COLS, ACROSS, SLICE>;
 
-    static DEVICE Packed& pack_at(T& first) { return reinterpret_cast<Packed&>(first); }
+    struct Slices {
+        typename Left::Slice left;
+        typename Right::Slice right;
+    };
+    union Shared {
+        Slices buffers[2];
+        T band_of_sums[Left::BAND][COLS];
+    };
 
-    DEVICE void add_slice(Slice& left, Slice& right, u32 count) {
+    // Four neighbouring lanes make a square. Shared memory serves a wide load in half the time if such lanes pair up.
+    const u32 down = threadIdx.x / (2 * ACROSS) * 2 + threadIdx.x / 2 % 2;
+    const u32 across = threadIdx.x % (2 * ACROSS) / 4 * 2 + threadIdx.x % 2;
+    const bool has_sums = DOWN * ACROSS == GEMM_THREADS || down < DOWN;
+    typename Right::Own sums[Left::OWN] = {};
+
+    DEVICE void add_slices(const Slices& slices, u32 count) {
 #pragma unroll
         for (u32 k = 0; k < SLICE; ++k) {
-            if (is_past_the_end(k, count)) break;
-            const Packed a[2] = {pack_at(left[k][row]), pack_at(left[k][HALF + row])};
-            const Packed b[2] = {pack_at(right[k][col]), pack_at(right[k][HALF + col])};
+            if (Left::is_past_the_end(k, count)) break;
+            typename Left::Own a;
+            typename Right::Own b;
+            a.load(slices.left[k], down), b.load(slices.right[k], across);
 #pragma unroll
-            for (u32 i = 0; i < 2 * PACK; ++i) {
+            for (u32 i = 0; i < Left::OWN; ++i) {
 #pragma unroll
-                for (u32 j = 0; j < 2 * PACK; ++j) {
-                    T& sum = sums[i][j / PACK].elements[j % PACK];
-                    sum = fma(a[i / PACK].elements[i % PACK], b[j / PACK].elements[j % PACK], sum);
-                }
+                for (u32 j = 0; j < Right::OWN; ++j) sums[i][j] = fma(a[i], b[j], sums[i][j]);
             }
         }
     }
 
     // Adds `count` terms from `first` on, and copies each slice while it adds the one before.
-    DEVICE void add_terms(Shared& shared, const Copier& left, const Copier& right, u32 first, u32 count) {
+    DEVICE void add_terms(
+        Shared& shared, const typename Left::Copier& left, const typename Right::Copier& right, u32 first, u32 count) {
         const auto start_slice = [&](u32 done) {
             if (done >= count) return;
-            auto& to = shared.slices[done / SLICE % 2];
-            left.start(to[0], first + done, count - done);
-            right.start(to[1], first + done, count - done);
+            Slices& to = shared.buffers[done / SLICE % 2];
+            left.start(to.left, first + done, count - done);
+            right.start(to.right, first + done, count - done);
         };
         __syncthreads();
         start_slice(0);
@@ -129,8 +159,7 @@ struct GemmTile {
         for (u32 done = 0; done < count; done += SLICE) {
             await_copies();
             start_slice(done + SLICE);
-            auto& slices = shared.slices[done / SLICE % 2];
-            add_slice(slices[0], slices[1], count - done);
+            if (has_sums) add_slices(shared.buffers[done / SLICE % 2], count - done);
         }
     }
 
@@ -139,18 +168,17 @@ struct GemmTile {
     template <class Take>
     DEVICE void for_each_sum(Shared& shared, u32 rows, u32 cols, Take take) {
 #pragma unroll
-        for (u32 half = 0; half < 2; ++half) {
+        for (u32 band = 0; band < Left::BANDS; ++band) {
             __syncthreads();
 #pragma unroll
-            for (u32 i = 0; i < PACK; ++i) {
-                pack_at(shared.half_of_sums[row + i][col]) = sums[half * PACK + i][0];
-                pack_at(shared.half_of_sums[row + i][HALF + col]) = sums[half * PACK + i][1];
+            for (u32 i = 0; i < Left::PACK; ++i) {
+                if (has_sums) sums[band * Left::PACK + i].store(shared.band_of_sums[down * Left::PACK + i], across);
             }
             __syncthreads();
-            const u32 j = threadIdx.x % SIDE, end = j < cols ? min(rows, (half + 1) * HALF) : 0;
+            const u32 first = band * Left::BAND, j = threadIdx.x % COLS, end = j < cols ? min(rows, first + Left::BAND) : 0;
 #pragma unroll 4
-            for (u32 i = half * HALF + threadIdx.x / SIDE; i < end; i += GEMM_THREADS / SIDE) {
-                take(i, j, shared.half_of_sums[i - half * HALF][j]);
+            for (u32 i = first + threadIdx.x / COLS; i < end; i += GEMM_THREADS / COLS) {
+                take(i, j, shared.band_of_sums[i - first][j]);
             }
         }
     }
@@ -173,11 +201,12 @@ DEVICE void multiply_tiles(const GemmArgs& args, typename Tile::Shared& shared) 
         return;
     }
 
-    const u32 across = (cols - 1) / Tile::SIDE + 1, tiles = across * ((rows - 1) / Tile::SIDE + 1);
+    const u32 across = (cols - 1) / Tile::COLS + 1, tiles = across * ((rows - 1) / Tile::ROWS + 1);
     const u32 own_chunks = chunk_sums ? 1 : chunks, tasks = chunk_sums ? tiles * chunks : tiles;
     for (u32 task = blockIdx.x; task < tasks; task += gridDim.x) {
-        const u32 first_row = task % tiles / across * Tile::SIDE, first_col = task % across * Tile::SIDE;
-        const typename Tile::Copier left(args.left, first_row, rows), right(args.right, first_col, cols);
+        const u32 first_row = task % tiles / across * Tile::ROWS, first_col = task % across * Tile::COLS;
+        const typename Tile::Left::Copier left(args.left, first_row, rows);
+        const typename Tile::Right::Copier right(args.right, first_col, cols);
         for (u32 chunk = task / tiles; chunk < task / tiles + own_chunks; ++chunk) {
             Tile tile;
             tile.add_terms(shared, left, right, chunk * GEMM_CHUNK, min(terms - chunk * GEMM_CHUNK, GEMM_CHUNK));
@@ -194,12 +223,17 @@ DEVICE void multiply_tiles(const GemmArgs& args, typename Tile::Shared& shared) 
 // `Epilogue::of(args, row, col, sum)` gives what is stored for an element.
 template <class T, class Epilogue>
 DEVICE void gemm(const Step&, const GemmArgs& args) {
-    using Wide = GemmTile<T, GEMM_TILE_BYTES / sizeof(T)>;
-    using Narrow = GemmTile<T, GEMM_NARROW_SIDE>;
+    constexpr u32 LONG = GEMM_LONG_BYTES / sizeof(T);
+    using Large = GemmTile<T, LONG, LONG, 16, 16, 16>;
+    using Tall = GemmTile<T, 2 * LONG, GEMM_SHORT_SIDE, 32, 8, 16>;
+    // A small tile has little arithmetic to hide each copy behind, so its slices are long.
+    using Small = GemmTile<T, GEMM_SHORT_SIDE, GEMM_SHORT_SIDE, 16, 8, 256 / sizeof(T)>;
     __shared__ union alignas(PACK_BYTES) {
-        typename Wide::Shared wide;
-        typename Narrow::Shared narrow;
+        typename Large::Shared large;
+        typename Tall::Shared tall;
+        typename Small::Shared small;
     } shared;
-    if (args.is_narrow) multiply_tiles<T, Narrow, Epilogue>(args, shared.narrow);
-    else multiply_tiles<T, Wide, Epilogue>(args, shared.wide);
+    if (args.tile == GEMM_LARGE) multiply_tiles<T, Large, Epilogue>(args, shared.large);
+    else if (args.tile == GEMM_TALL) multiply_tiles<T, Tall, Epilogue>(args, shared.tall);
+    else multiply_tiles<T, Small, Epilogue>(args, shared.small);
 }

@@ -78,6 +78,21 @@ impl GemmFactor {
     }
 }
 
+/// The shape of tile that suits a product, and how many cover it.
+fn tiling(product: &Spec, resident_blocks: usize) -> (u32, usize) {
+    let (rows, cols) = (product.capacity, product.row_len());
+    let (short, long) = (abi::GEMM_SHORT_SIDE as usize, abi::GEMM_LONG_BYTES as usize / product.dtype.size());
+    let (tile, tile_rows, tile_cols) = if rows.min(cols) > short {
+        (abi::GEMM_LARGE, long, long)
+    } else if rows > resident_blocks * 2 * short {
+        // Small tiles would take more than two waves.
+        (abi::GEMM_TALL, 2 * long, short)
+    } else {
+        (abi::GEMM_SMALL, short, short)
+    };
+    (tile, rows.div_ceil(tile_rows) * cols.div_ceil(tile_cols))
+}
+
 impl Gemm {
     pub(super) const OPERANDS: usize = 3;
 
@@ -89,16 +104,14 @@ impl Gemm {
         let (right, _) = GemmFactor::of(b, self.transposed[1]);
         let DeviceValue { spec, parts, .. } = node.allocate(extent.len);
 
-        let (narrow, wide) = (abi::GEMM_NARROW_SIDE as usize, abi::GEMM_TILE_BYTES as usize / spec.dtype.size());
-        let is_narrow = spec.capacity.min(spec.row_len()) <= narrow;
-        let side = if is_narrow { narrow } else { wide };
-        let tiles = spec.capacity.div_ceil(side) * spec.row_len().div_ceil(side);
+        let resident_blocks = node.target.multiprocessors * abi::GEMM_BLOCKS_PER_SM as usize;
+        let (tile, tiles) = tiling(&spec, resident_blocks);
         let chunks = terms.known().unwrap_or(a.spec.capacity).div_ceil(abi::GEMM_CHUNK as usize);
-        let spreads_chunks = chunks > 1 && tiles < node.target.multiprocessors * abi::GEMM_BLOCKS_PER_SM as usize;
+        let spreads_chunks = chunks > 1 && tiles < resident_blocks;
         let chunk_sums = spreads_chunks.then(|| node.scratch(chunks * spec.elements() * spec.dtype.size()));
         let mut launch = |blocks: usize, adds_chunk_sums| {
             let operands = Default::default();
-            let args = GemmArgs { left, right, terms, out: parts[0], chunk_sums, adds_chunk_sums, is_narrow, operands };
+            let args = GemmArgs { left, right, terms, out: parts[0], chunk_sums, adds_chunk_sums, tile, operands };
             node.push(launch_of(Grid::new(blocks.min(MOST_BLOCKS), abi::GEMM_THREADS), args));
         };
         launch(if spreads_chunks { tiles * chunks } else { tiles }, false);

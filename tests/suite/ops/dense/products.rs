@@ -10,6 +10,7 @@ use crate::support::{Rig, Sketch, assert_fault, assert_same, is_brief, rng};
 on_every_backend!(
     every_transposition_matches_plain_loops,
     long_sums_go_in_chunks,
+    many_rows_meet_few_columns,
     rows_can_be_counted,
     arithmetic_after_a_product_joins_its_kernel,
     a_product_that_others_read_is_stored,
@@ -122,7 +123,16 @@ async fn long_sums_go_in_chunks(rig: Rig) {
     }
 }
 
-/// Tiles enough that each block goes through all its chunks.
+/// Rows enough for tall tiles, on a card of up to 156 multiprocessors.
+async fn many_rows_meet_few_columns(rig: Rig) {
+    Factors::<f32>::new([20_011, 19, 7], Neither).check(&rig).await;
+    if !is_brief() {
+        Factors::<f32>::new([20_225, 7, 32], Both).check(&rig).await;
+        Factors::<f64>::new([20_011, 25, 17], Left).check(&rig).await;
+    }
+}
+
+/// Tiles enough that each block goes through all its chunks, and then tall tiles that share them out.
 async fn large_products(rig: Rig) {
     let factors = Factors::<f64>::new([1100, 2100, 1030], Right);
     let mut sketch = rig.sketch();
@@ -131,6 +141,7 @@ async fn large_products(rig: Rig) {
     for i in (0..found.len()).step_by(997) {
         assert_eq!(found[i], factors.element(i / 1030, i % 1030) + 1., "{i}");
     }
+    Factors::<f32>::new([17_000, 1030, 2], Right).check(&rig).await;
 }
 
 async fn rows_can_be_counted(rig: Rig) {
