@@ -89,6 +89,19 @@ DEVICE u32 partition_point(u32 begin, u32 end, Predicate holds) {
     return begin;
 }
 
+// N searches of one range, where `holds(i, index)` is the predicate of search i. They take the same steps, so that their
+// loads overlap.
+template <u32 N, class Predicate>
+DEVICE void partition_points(u32 (&points)[N], u32 begin, u32 end, Predicate holds) {
+    for (u32& point : points) point = begin;
+#pragma unroll 1
+    for (u32 span = end - begin; span > 0; span /= 2) {
+        const u32 stride = span - span / 2;
+#pragma unroll
+        for (u32 i = 0; i < N; ++i) points[i] += holds(i, points[i] + stride - 1) ? stride : 0;
+    }
+}
+
 // `partition_point` by galloping search, which is fast when the answer is near `begin`.
 template <class Predicate>
 DEVICE u32 gallop(u32 begin, u32 end, Predicate holds) {

@@ -68,7 +68,8 @@ struct Placed {
     u32 entry, line, place;
 };
 
-// Calls `visit` with each thread's entries, a tile at a time. The last entry is repeated to fill a tile.
+// Calls `visit` with each thread's entries, a tile at a time. A warp's entries are consecutive, and the last entry is
+// repeated to fill a tile.
 template <class Visit>
 DEVICE void for_each_entry(const CountedLines& counted, Visit visit) {
     constexpr u32 TILE = LINES_THREADS * ENTRIES_A_THREAD;
@@ -84,17 +85,13 @@ DEVICE void for_each_entry(const CountedLines& counted, Visit visit) {
         }
         __syncthreads();
 
-        // Every search takes the same steps, so that a thread's loads overlap.
+        const u32 own_first = min(first + warp_id() * WARP * ENTRIES_A_THREAD + lane_id(), u64(last));
+        const auto entry = [&](u32 i) { return own_first + min(i * WARP, last - own_first); };
+        u32 found[ENTRIES_A_THREAD];
+        partition_points(found, edges[0], edges[1], [&](u32 i, u32 line) { return load_global(ends + line) <= entry(i); });
         Placed own[ENTRIES_A_THREAD];
 #pragma unroll
-        for (u32 i = 0; i < ENTRIES_A_THREAD; ++i) own[i] = {u32(min(first + threadIdx.x + i * LINES_THREADS, u64(last))), edges[0]};
-        for (u32 span = edges[1] - edges[0]; span > 0; span /= 2) {
-            const u32 stride = span - span / 2;
-            for (Placed& placed : own) {
-                placed.line += load_global(ends + (placed.line + stride - 1)) <= placed.entry ? stride : 0;
-            }
-        }
-        for (Placed& placed : own) placed.place = placed.entry - load_global(counted.offsets + placed.line);
+        for (u32 i = 0; i < ENTRIES_A_THREAD; ++i) own[i] = {entry(i), found[i], entry(i) - load_global(counted.offsets + found[i])};
         visit(own);
     }
 }

@@ -16,20 +16,6 @@ struct Stretch {
     u32 first, len, least, last;
 };
 
-// Every search takes the same steps, so that a thread's loads overlap.
-template <u32 ITEMS>
-DEVICE void rank_by_searching(const u32* sorted, Stretch stretch, u32 (&ranks)[ITEMS]) {
-    for (u32& rank : ranks) rank = stretch.first;
-    for (u32 span = stretch.len; span > 0; span /= 2) {
-        const u32 stride = span - span / 2;
-#pragma unroll
-        for (u32 i = 0; i < ITEMS; ++i) {
-            const u32 integer = stretch.least + min(threadIdx.x + i * RANK_THREADS, stretch.last);
-            ranks[i] += load_global(sorted + (ranks[i] + stride - 1)) < integer ? stride : 0;
-        }
-    }
-}
-
 // Scans how often each integer occurs. That reads the whole stretch, but no load waits for another.
 template <u32 ITEMS>
 DEVICE void rank_by_counting(const u32* sorted, Stretch stretch, u32 (&ranks)[ITEMS]) {
@@ -73,6 +59,8 @@ DEVICE void rank_tile(const u32* sorted, u32 len, u32 least, u32 last, u32 (&ran
 
     const Stretch stretch{edges[0], edges[1] - edges[0], least, last};
     const bool counts = RANK_LEAST_COUNTED <= stretch.len && stretch.len < RANK_MOST_COUNTED_AN_INTEGER * RANK_THREADS * ITEMS;
-    if (counts) rank_by_counting(sorted, stretch, ranks);
-    else rank_by_searching(sorted, stretch, ranks);
+    if (counts) return rank_by_counting(sorted, stretch, ranks);
+    partition_points(ranks, edges[0], edges[1], [&](u32 i, u32 element) {
+        return load_global(sorted + element) < least + min(threadIdx.x + i * RANK_THREADS, last);
+    });
 }

@@ -45,23 +45,6 @@ struct Stored {
     }
 };
 
-// Moves each `first[i]` past those of its range for which `is_before(i, index)`. All the searches take the same steps,
-// so that their loads overlap.
-template <u32 N, class IsBefore>
-DEVICE void partition_points(u32 (&first)[N], const u32 (&end)[N], IsBefore is_before) {
-    u32 longest = 0;
-#pragma unroll
-    for (u32 i = 0; i < N; ++i) longest |= end[i] - first[i];
-#pragma unroll 1
-    for (u32 stride = longest ? 1u << 31 >> __clz(longest) : 0; stride > 0; stride /= 2) {
-        bool passes[N];
-#pragma unroll
-        for (u32 i = 0; i < N; ++i) passes[i] = (stride <= end[i] - first[i]) & is_before(i, remaining(1, min(first[i] + stride, end[i])));
-#pragma unroll
-        for (u32 i = 0; i < N; ++i) first[i] += passes[i] ? stride : 0;
-    }
-}
-
 // The delta. A plain matrix has one of no length.
 struct Changes {
     Nullable<const u32> rows, cols;
@@ -87,24 +70,30 @@ struct Changes {
     // `first[i]` must not lie beyond position i, and those from `end[i]` on must. Even an empty
     // delta has the memory for one link.
     template <u32 N>
-    DEVICE u32 locate(u32 (&positions)[N], u32 (&first)[N], const u32 (&end)[N]) const {
-        partition_points(first, end, [&](u32 i, u32 change) { return load_global(&links[change].position) <= positions[i]; });
-        u32 in_delta = 0;
+    DEVICE u32 locate(u32 (&positions)[N], const u32 (&first)[N], const u32 (&end)[N]) const {
+        u32 longest = 0, passed[N], in_delta = 0;
+#pragma unroll
+        for (u32 i = 0; i < N; ++i) longest = max(longest, end[i] - first[i]);
+        // Past its own range, a search reads the last change of that range again.
+        partition_points(passed, 0, longest, [&](u32 i, u32 step) {
+            return load_global(&links[remaining(1, min(first[i] + step + 1, end[i]))].position) <= positions[i];
+        });
 #pragma unroll
         for (u32 i = 0; i < N; ++i) {
+            const u32 reached = min(first[i] + passed[i], end[i]);
             // The entries between two changes are the base's, so the last change that is not beyond one tells where it is.
-            const Link last = links[remaining(1, first[i])];
-            const bool is_change = first[i] > 0 & last.is_stored() & last.position == positions[i];
-            const u32 shift = first[i] > 0 ? last.position + last.is_stored() - last.rank - last.is_in_base() : 0;
-            positions[i] = is_change ? first[i] - 1 : positions[i] - shift;
+            const Link last = links[remaining(1, reached)];
+            const bool is_change = reached > 0 & last.is_stored() & last.position == positions[i];
+            const u32 shift = reached > 0 ? last.position + last.is_stored() - last.rank - last.is_in_base() : 0;
+            positions[i] = is_change ? reached - 1 : positions[i] - shift;
             in_delta |= u32(is_change) << i;
         }
         return in_delta;
     }
 
     DEVICE Stored locate(u32 position, u32 first, u32 end) const {
-        u32 positions[]{position}, firsts[]{first};
-        const bool is_change = locate(positions, firsts, {end});
+        u32 positions[]{position};
+        const bool is_change = locate(positions, {first}, {end});
         return {positions[0], is_change};
     }
 };

@@ -21,12 +21,10 @@ DEVICE void for_each_ranked(u64 count, u32 len, IsBefore is_before, Visit visit)
         const u32 edge = group_partition_point<HALF>(0, len, [&](u32 item) { return is_before(item, own_end); });
         const u32 lowest = from_lane(edge, 0), highest = from_lane(edge, HALF);
 
-        u32 integers[RANKED_ITEMS], ranks[RANKED_ITEMS], ends[RANKED_ITEMS];
+        u32 integers[RANKED_ITEMS], ranks[RANKED_ITEMS];
 #pragma unroll
-        for (u32 i = 0; i < RANKED_ITEMS; ++i) {
-            integers[i] = min(least + lane_id() + i * WARP, u64(last)), ranks[i] = lowest, ends[i] = highest;
-        }
-        partition_points(ranks, ends, [&](u32 i, u32 item) { return is_before(item, integers[i]); });
+        for (u32 i = 0; i < RANKED_ITEMS; ++i) integers[i] = min(least + lane_id() + i * WARP, u64(last));
+        partition_points(ranks, lowest, highest, [&](u32 i, u32 item) { return is_before(item, integers[i]); });
         visit(integers, ranks);
     }
 }

@@ -27,10 +27,11 @@ DEVICE void find_edges(const FindSpansArgs& args, u64 edges) {
     });
 }
 
-// The time for a few rows is all in trips to memory, and a whole warp makes a quarter as many.
+// The time is all in trips to memory, and the more lanes share a search the fewer they make.
 DEVICE void find_spans(const Step&, const FindSpansArgs& args) {
-    const u64 edges = 2 * u64(args.len.get());
-    if (edges * WARP <= gridDim.x * blockDim.x) find_edges<WARP>(args, edges);
+    const u64 edges = 2 * u64(args.len.get()), threads = gridDim.x * blockDim.x;
+    if (edges * WARP <= threads) find_edges<WARP>(args, edges);
+    else if (edges * 8 <= threads) find_edges<8>(args, edges);
     else find_edges<1>(args, edges);
 }
 

@@ -1,6 +1,8 @@
 // Selecting lines of a compressed matrix.
 #include "sparse/select/chosen.cuh"
 
+constexpr u32 COPY_LIVE_BLOCKS_PER_SM = 4;
+
 struct LineRangeArgs {
     Scalar start, end;
     Length limit;
@@ -58,4 +60,4 @@ static_assert(LINES_THREADS == MAP_THREADS);
 MAP_KERNEL(line_range, LineRangeArgs, list_range)
 LINES_KERNEL(measure_chosen_lines, MeasureLinesArgs, measure)
 LINES_KERNEL(copy_lines, CopyLinesArgs, copy<false>)
-KERNEL(copy_live_rows, CopyLinesArgs, LINES_THREADS, LINES_BLOCKS_PER_SM - 2, copy<true>)
+KERNEL(copy_live_rows, CopyLinesArgs, LINES_THREADS, COPY_LIVE_BLOCKS_PER_SM, copy<true>)

@@ -152,11 +152,11 @@ impl Operation for CopyLines {
             values: Move::values(&node.inputs[0], &selected),
             padded_lines,
         };
-        node.launch(
-            if node.inputs[0].is_live() { kernels::COPY_LIVE_ROWS } else { kernels::COPY_LINES },
-            node.entries_grid(selected.spec.capacity.max(padded_lines), abi::LINES_BLOCKS_PER_SM),
-            args,
-        );
+        let (kernel, blocks_per_sm) = match node.inputs[0].is_live() {
+            true => (kernels::COPY_LIVE_ROWS, abi::COPY_LIVE_BLOCKS_PER_SM),
+            false => (kernels::COPY_LINES, abi::LINES_BLOCKS_PER_SM),
+        };
+        node.launch(kernel, node.entries_grid(selected.spec.capacity.max(padded_lines), blocks_per_sm), args);
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
