@@ -1,6 +1,7 @@
 // The histogram of an array.
 #include "core/block.cuh"
 #include "core/elements.cuh"
+#include "support/red.cuh"
 
 // Each block counts this many of the first bins in shared memory.
 constexpr u32 BLOCK_BINS = 4096;
@@ -28,13 +29,13 @@ DEVICE void count(const Step& step, const HistogramArgs& args) {
             if (bin < own_bins) atomicAdd(counts + bin, 1);
             if (is_global) {
                 const u32 peers = __match_any_sync(lanes, bin);
-                if (lanes_before(peers) == 0) atomicAdd(args.counts + bin, __popc(peers));
+                if (lanes_before(peers) == 0) red_add(args.counts + bin, __popc(peers));
             }
         });
     if (first_stray != ~0u) step.fail(first_stray, FAULT_OUT_OF_RANGE, excess(RULE_VALUE, args.values[first_stray], args.bins));
     __syncthreads();
     for (u32 bin = threadIdx.x; bin < own_bins; bin += MAP_THREADS) {
-        if (counts[bin]) atomicAdd(args.counts + bin, counts[bin]);
+        if (counts[bin]) red_add(args.counts + bin, counts[bin]);
     }
 }
 

@@ -1,20 +1,6 @@
-// Writing rows of a dense array, and checking beforehand which slots or rows are named.
+// Writing rows of a dense array.
 #include "core/elements.cuh"
 #include "support/binary.cuh"
-
-struct CheckSlotsArgs {
-    const u32* indices;
-    Length len, slot_count;
-};
-
-DEVICE void check(const Step& step, const CheckSlotsArgs& args) {
-    const u32 slot_count = args.slot_count.get();
-    u32 first_stray = ~0u;
-    map_elements(args.len.get(), [&](u32 i) { return args.indices[i]; }, [&](u32 i, u32 slot) {
-        if (slot >= slot_count) first_stray = min(first_stray, i);
-    });
-    if (first_stray != ~0u) step.fail(first_stray, FAULT_OUT_OF_RANGE, excess(RULE_INDEX, args.indices[first_stray], slot_count));
-}
 
 struct PutRowsArgs {
     const u32* rows;  // In range, and distinct.
@@ -51,6 +37,5 @@ DEVICE void meet(const Step& step, const PutRowsArgs& args) {
     });
 }
 
-MAP_KERNEL(check_slots, CheckSlotsArgs, check)
 MAP_KERNEL(replace_rows, PutRowsArgs, replace)
 KERNEL(meet_rows, PutRowsArgs, MAP_THREADS, 3, meet)

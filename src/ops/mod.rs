@@ -14,12 +14,12 @@ mod sparse;
 mod support;
 
 pub(crate) use array::{
-    Compact, Concat, Duplicate, Iota, KeepBy, MarkNonzero, MarkRuns, PrefixSum, Reduction, Reserve, Runs, Scatter,
-    SortPairs, WithinBound,
+    CheckSlots, Compact, Concat, Duplicate, Iota, KeepBy, MarkNonzero, MarkRuns, PrefixSum, Reduction, Reserve, Runs,
+    Scatter, SortPairs, WithinBound,
 };
 pub use array::{Dimensions, Scan, SortOrder};
 pub use control::{Pass, Repeated};
-pub(crate) use dense::{Cast, CheckSlots, FusedGemm, Gather, Gemm, PutRows, ReduceByKey, Scale};
+pub(crate) use dense::{Cast, FusedGemm, Gather, Gemm, PutRows, ReduceByKey, Scale};
 pub use dense::{GatherOptions, Transposed};
 pub(crate) use expression::{Axis, Binding, Draft, Extent, Formula, FromParts, for_each_tuple};
 pub use expression::{Elementwise, Expr, IntoExpr, Lines, Pairs, State};

@@ -30,7 +30,7 @@ pub(crate) use reserve::Reserve;
 pub(crate) use runs::{Reduction, Runs, SortedEntries};
 pub(crate) use scan::PrefixSum;
 pub use scan::Scan;
-pub(crate) use scatter::{Scatter, paired_ports};
+pub(crate) use scatter::{CheckSlots, Scatter};
 pub(crate) use segments::{group_on_cpu, reduce_on_cpu};
 pub(crate) use sort::{Buckets, Sort, SortPairs, sorted_order};
 pub(crate) use unique::Unique;

@@ -9,7 +9,7 @@ use super::sort::{Sort, sorted_order};
 use crate::abi;
 use crate::data::{Arithmetic, Array, Column, DType, Kind, Order, Primitive, with_number};
 use crate::error::Rule;
-use crate::kernels::{self, Keys, Move, ScatterElementsArgs};
+use crate::kernels::{self, Keys, Move, NamedSlots, ScatterElementsArgs};
 use crate::launch::ScalarArgument;
 use crate::ops::expression::{IntoExpr, Pairs};
 use crate::ops::support::prelude::*;
@@ -58,8 +58,41 @@ impl Scatter {
 }
 
 /// The ports of a scatter's operands that must be equally long.
-pub(crate) fn paired_ports(values: &Spec) -> std::ops::Range<usize> {
+fn paired_ports(values: &Spec) -> std::ops::Range<usize> {
     1..if values.kind == Kind::Scalar { 2 } else { 3 }
+}
+
+impl NamedSlots {
+    fn of(node: &mut Lowering<'_>) -> Self {
+        let len = node.common_length(&node.inputs[paired_ports(&node.inputs[2].spec)]);
+        Self { indices: node.inputs[1].values(), len, slot_count: node.inputs[0].len }
+    }
+
+    fn check(self, node: &mut Lowering<'_>) {
+        node.launch(kernels::CHECK_SLOTS, node.map_grid(node.inputs[1].spec.capacity), self);
+    }
+}
+
+/// Makes a scatter's checks of its base, indices and values, and gives the indices.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct CheckSlots;
+
+impl Operation for CheckSlots {
+    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
+        Ok(smallvec![inputs[1]])
+    }
+
+    fn lower(&self, node: &mut Lowering<'_>) {
+        let named = NamedSlots::of(node);
+        node.alias(node.inputs[1].parts.clone(), named.len);
+        named.check(node);
+    }
+
+    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
+        node.common_length(paired_ports(&node.input_specs[2]))?;
+        check_below(Rule::Index, node.column(1).as_slice(), node.inputs[0].len())?;
+        Ok(smallvec![node.inputs[1].clone()])
+    }
 }
 
 fn add_in_order(node: &mut Lowering<'_>, result: &DeviceValue, len: Length) {
@@ -156,9 +189,12 @@ impl Operation for Scatter {
         let [base, indices, values] = [0, 1, 2].map(|port| &node.inputs[port]);
         let (dtype, is_scalar) = (base.spec.dtype, values.spec.kind == Kind::Scalar);
         let (result, reduce) = (node.allocate_copy(base, &[]), self.reduce_for(dtype));
-        let len = node.common_length(&node.inputs[paired_ports(&values.spec)]);
+        let named = NamedSlots::of(node);
+        if self.needs_order(dtype) {
+            named.check(node);
+            return add_in_order(node, &result, named.len);
+        }
         let stages: &[u32] = match reduce {
-            _ if self.needs_order(dtype) => &[abi::SCATTER_CHECK],
             Reduce::First | Reduce::Last if !is_scalar => {
                 &[abi::SCATTER_UNCLAIM, abi::SCATTER_CLAIM, abi::SCATTER_PLACE]
             }
@@ -166,10 +202,8 @@ impl Operation for Scatter {
             _ => &[abi::SCATTER_REDUCE],
         };
         let args = ScatterElementsArgs {
-            indices: indices.values(),
+            named,
             values: if is_scalar { values.scalar() } else { ScalarArgument::At(values.values()) },
-            len,
-            slot_count: base.len,
             slots: result.values(),
             claims: (stages.len() > 1).then(|| node.scratch(base.spec.capacity * size_of::<u32>())),
             value_stride: u32::from(!is_scalar),
@@ -184,9 +218,6 @@ impl Operation for Scatter {
                 node.map_grid(indices.spec.capacity),
                 ScatterElementsArgs { stage, ..args },
             );
-        }
-        if self.needs_order(dtype) {
-            add_in_order(node, &result, len);
         }
     }
 

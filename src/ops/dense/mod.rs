@@ -16,5 +16,5 @@ pub use gather::GatherOptions;
 pub(crate) use gather::{Gather, lower_permutation};
 pub use product::Transposed;
 pub(crate) use product::{FusedGemm, Gemm};
-pub(crate) use scatter_rows::{CheckSlots, PutRows};
+pub(crate) use scatter_rows::PutRows;
 pub(crate) use values::Scale;

@@ -4,12 +4,11 @@ use bytemuck::cast_slice_mut;
 
 use crate::abi;
 use crate::data::{Array, Dense, Kind, Number, Order, Value, with_number};
-use crate::error::Rule;
-use crate::kernels::{self, CheckSlotsArgs, Move, PutRowsArgs};
-use crate::ops::array::paired_ports;
+use crate::kernels::{self, Move, PutRowsArgs};
+use crate::ops::array::CheckSlots;
 use crate::ops::expression::IntoExpr;
 use crate::ops::support::prelude::*;
-use crate::ops::support::{Binary, Reduce, check_below};
+use crate::ops::support::{Binary, Reduce};
 
 impl Graph {
     /// A copy of `base` in which each of `rows` has gone to the row that its index names. An index out of range fails the
@@ -50,29 +49,6 @@ fn scatter_rows(reduce: Reduce, steps: &mut Graph, operands: &[Port]) -> Result<
         Reduce::First | Reduce::Last => Binary::Replace,
     };
     Ok(smallvec![steps.step(PutRows(op), &[operands[0], named[0], named[1]])?])
-}
-
-/// Makes a scatter's checks of its base, indices and values, and gives the indices.
-#[derive(Debug, PartialEq, Eq, Hash)]
-pub(crate) struct CheckSlots;
-
-impl Operation for CheckSlots {
-    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
-        Ok(smallvec![inputs[1]])
-    }
-
-    fn lower(&self, node: &mut Lowering<'_>) {
-        let (indices, len) = (&node.inputs[1], node.common_length(&node.inputs[paired_ports(&node.inputs[2].spec)]));
-        node.alias(indices.parts.clone(), len);
-        let args = CheckSlotsArgs { indices: indices.values(), len, slot_count: node.inputs[0].len };
-        node.launch(kernels::CHECK_SLOTS, node.map_grid(indices.spec.capacity), args);
-    }
-
-    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        node.common_length(paired_ports(&node.input_specs[2]))?;
-        check_below(Rule::Index, node.column(1).as_slice(), node.inputs[0].len())?;
-        Ok(smallvec![node.inputs[1].clone()])
-    }
 }
 
 /// Applies an op to each named row and the one given for it. It follows a [`CheckSlots`], and no index may repeat.
