@@ -39,6 +39,13 @@ struct Elimination {
     const FactorArgs& args;
     u32 next, pivot, end;  // Entries. Those from `next` to `pivot` have yet to be eliminated.
 
+    // The row that eliminates an entry. The members look those up for as many entries at once.
+    struct Earlier {
+        u32 pivot, end;
+        Bits divisor;
+    } own{};
+    u32 holder = FACTOR_TEAM;  // The member that has the next entry's, if any does.
+
     static DEVICE u32 member() { return threadIdx.x % FACTOR_TEAM; }
 
     // Whether this holds in any lane of the team. The whole warp calls it.
@@ -68,36 +75,49 @@ struct Elimination {
     }
 
     // Subtracts the multiple of an earlier row that eliminates the next entry.
-    DEVICE void subtract(u32 earlier_pivot, u32 earlier_end, T divisor) {
-        const T multiplier = T(args.remainders[next] / f64(divisor));
+    DEVICE void subtract(Earlier row) {
+        const T multiplier = T(args.remainders[next] / f64(from_result<T>(row.divisor)));
         if (member() == 0) static_cast<T*>(args.factors)[next] = multiplier;
-        ++next;
-        const Span own{next, end - next}, earlier{earlier_pivot + 1, earlier_end - earlier_pivot - 1};
-        const bool is_shorter = own.len < earlier.len;
-        for_each_match(is_shorter ? own : earlier, is_shorter ? earlier : own, [&](u32 a, u32 b) {
+        ++next, ++holder;
+        const Span rest{next, end - next}, earlier{row.pivot + 1, row.end - row.pivot - 1};
+        const bool is_shorter = rest.len < earlier.len;
+        for_each_match(is_shorter ? rest : earlier, is_shorter ? earlier : rest, [&](u32 a, u32 b) {
             args.remainders[is_shorter ? a : b] -= f64(multiplier) * await(is_shorter ? b : a);
         });
     }
 
     // Eliminates the next entry, if its row is ready. It never waits for that, since another team of the warp may have it.
     DEVICE void advance() {
-        u32 earlier_pivot = 0, earlier_end = 0;
-        Bits divisor = Bits(~0ull);
-        if (next < pivot) {
-            const u32 earlier = args.triangle.cols[next];
-            earlier_pivot = args.pivots[earlier], earlier_end = args.triangle.offsets[earlier + 1];
-            divisor = peek(factor(earlier_pivot));
+        if (next < pivot && holder == FACTOR_TEAM) {
+            const u32 earlier = args.triangle.cols[next + min(member(), pivot - next - 1)];
+            own = {args.pivots[earlier], args.triangle.offsets[earlier + 1], Bits(~0ull)}, holder = 0;
         }
-        if (!any(is_pending(divisor))) subtract(earlier_pivot, earlier_end, from_result<T>(divisor));
+        if (next < pivot && is_pending(own.divisor)) own.divisor = peek(factor(own.pivot));
+        const Earlier row = from_lane(own, lane_id() - member() + holder % FACTOR_TEAM);
+        if (next < pivot && !is_pending(row.divisor)) subtract(row);
         __syncwarp();
     }
 };
+
+// As `claim_rows`, with a position for each team. A whole block claims at once, since one counter cannot serve a claim
+// for each warp's few rows fast enough.
+template <class Work>
+DEVICE void claim_for_teams(u32* ticket, u32 count, Work work) {
+    __shared__ u32 claims[2];
+    for (u32 turn = 0;; turn ^= 1) {
+        if (threadIdx.x == 0) claims[turn] = atomicAdd(ticket, 1);
+        __syncthreads();
+        const u64 first = u64(claims[turn]) * (SUBSTITUTION_THREADS / FACTOR_TEAM);
+        if (first >= count) return;
+        work(min(first + threadIdx.x / FACTOR_TEAM, u64(count)));
+    }
+}
 
 template <class T, class Bits>
 DEVICE void factorise(const Step& step, const FactorArgs& args) {
     using Row = Elimination<T, Bits>;
     const DeviceTriangle& triangle = args.triangle;
-    claim_rows<FACTOR_TEAM>(args.ticket, triangle.rows, [&](u32 position) {
+    claim_for_teams(args.ticket, triangle.rows, [&](u32 position) {
         const bool exists = position < triangle.rows;
         const u32 index = args.order[min(position, triangle.rows - 1)];
         // A team past the last position has a row of no entries.
