@@ -96,7 +96,7 @@ fn add_rows<T: Pod>(running: &mut [T], members: &[T], join: impl Fn(T, T) -> T) 
 
 /// Leaves the total first. One without a neighbour stays as it is, as it would beside a zero.
 #[inline(always)]
-fn reduce<T: Pod>(running: &mut [T], join: impl Fn(T, T) -> T) {
+pub(super) fn reduce<T: Pod>(running: &mut [T], join: impl Fn(T, T) -> T) {
     const BLOCK: usize = 16;
     let mut len = running.len();
     while len > 1 {

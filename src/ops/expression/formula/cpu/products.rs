@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytemuck::{cast_slice, cast_slice_mut};
 use multiversion::multiversion;
 
-use super::joins::with_lanes;
+use super::joins::{reduce, with_lanes};
 use super::source::Source;
 use crate::data::{DType, Real};
 use crate::ops::expression::formula::term::TotalTerm;
@@ -87,7 +87,8 @@ impl Products<'_> {
             if let Some(factors) = factors.get(whole.len()) {
                 add_products(&mut running, |lane| last.get(lane).map_or(0.0, |last| last.widen()) * factors[lane]);
             }
-            *total = pairwise_sum(running).to_bits();
+            reduce(&mut running, |a, b| a + b);
+            *total = running[0].to_bits();
         }
     }
 
@@ -120,15 +121,4 @@ fn add_products<const LANES: usize>(running: &mut [f64; LANES], product: impl Fn
     for (lane, sum) in running.iter_mut().enumerate() {
         *sum += product(lane);
     }
-}
-
-/// As [`Join::reduce`](super::super::total::Join::reduce), for a power of two of totals, in loops that unroll.
-#[inline(always)]
-fn pairwise_sum<const LANES: usize>(mut running: [f64; LANES]) -> f64 {
-    for level in 1..=LANES.ilog2() {
-        for pair in 0..LANES >> level {
-            running[pair] = running[2 * pair] + running[2 * pair + 1];
-        }
-    }
-    running[0]
 }
