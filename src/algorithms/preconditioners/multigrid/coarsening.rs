@@ -6,6 +6,8 @@ use crate::{Csr, Dense, Graph, Node, Real, Result, Semiring};
 /// The weight of the Jacobi step that smooths the aggregates. Theory gives 4/3 over the spectral radius, which
 /// [`l1_scales`] only bounds by 1.
 const DAMPING: f64 = 1.6;
+/// The most aggregates that an unknown is interpolated from. On a mesh it is seldom near half as many.
+const MOST_SOURCES: u32 = 32;
 
 type Matrix<T> = Node<Csr<T>>;
 /// The smoother's scales, the prolongator P, the restrictor Pᵀ, and the coarse matrix Pᵀ·A·P.
@@ -19,12 +21,23 @@ pub(super) fn coarsen<T: Real>(
     let identity = filtered.rows().eq(filtered.cols()).select(number::<T>(1.0), number::<T>(0.0));
     let weights = number::<T>(DAMPING) * l1_scales(graph, filtered)?;
     let smoother = graph.with_values(filtered, identity - weights.at(filtered.rows()) * filtered.values())?;
-    let prolongator = graph.matmul(smoother, aggregates, Semiring::PlusTimes)?;
+    let smoothed = graph.matmul(smoother, aggregates, Semiring::PlusTimes)?;
+    let prolongator = with_hubs_unsmoothed(graph, smoothed, aggregates)?;
 
     let restrictor = graph.transpose_to_csr(prolongator)?;
     let prolonged = graph.matmul(a, prolongator, Semiring::PlusTimes)?;
     let coarse = graph.matmul(restrictor, prolonged, Semiring::PlusTimes)?;
     Ok((l1_scales(graph, a)?, prolongator, restrictor, coarse))
+}
+
+/// Gives each long row back its own aggregate alone. It would couple all its aggregates to each other, and one such row
+/// could make the next level dense.
+fn with_hubs_unsmoothed<T: Real>(graph: &mut Graph, smoothed: Matrix<T>, aggregates: Matrix<T>) -> Result<Matrix<T>> {
+    let zero = number::<T>(0.0);
+    let is_short = graph.row_lengths(smoothed)?.at(smoothed.rows()).le(MOST_SOURCES);
+    let unsmoothed = graph.values_at(aggregates, smoothed.rows(), smoothed.cols(), &zero)?;
+    let chosen = graph.with_values(smoothed, is_short.select(smoothed.values(), unsmoothed))?;
+    graph.filter(chosen, is_short | unsmoothed.ne(zero))
 }
 
 /// The strong entries, with the weak ones added to the diagonal so that each row keeps its sum. Smoothing along weak

@@ -11,6 +11,7 @@ const WEIGHTS: [f64; 2] = [1.1518, 4.3140];
 pub(in super::super) struct HierarchyInputs<T> {
     levels: Vec<LevelInputs<T>>,
     coarsest_inverse: Input<Dense<T>>,
+    most_sizes: Vec<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -34,18 +35,23 @@ impl<T: Real> Hierarchy<T> {
         };
         let levels = self.levels.iter().enumerate().map(level_inputs).collect();
         let coarsest_inverse = graph.input(&format!("{name}'s coarsest inverse"), self.coarsest_inverse.bound());
-        HierarchyInputs { levels, coarsest_inverse }
+        HierarchyInputs { levels, coarsest_inverse, most_sizes: self.sizes() }
+    }
+
+    /// The numbers that the inputs' bounds follow from.
+    fn sizes(&self) -> Vec<usize> {
+        let matrices = self.levels.iter().flat_map(|level| [&level.a, &level.prolongator]);
+        matrices.flat_map(|matrix| [matrix.shape().1 as usize, matrix.len()]).collect()
     }
 }
 
 impl<T: Real> HierarchyInputs<T> {
     pub fn bind(&self, run: Run, hierarchy: &Hierarchy<T>) -> Result<Run> {
-        let [planned, given] = [self.levels.len() + 1, hierarchy.levels.len() + 1];
-        if planned != given {
-            return Err(Cause::Invalid(format!(
-                "the plan was compiled for {planned} levels of multigrid, not {given}"
-            ))
-            .into());
+        let sizes = hierarchy.sizes();
+        if sizes.len() != self.most_sizes.len() || sizes.iter().zip(&self.most_sizes).any(|(size, most)| size > most) {
+            let mistake = "the plan was compiled for other levels of multigrid; bind a preconditioner that is `refreshed` \
+                           from that one, or compile a new plan";
+            return Err(Cause::Invalid(mistake.into()).into());
         }
         let run = run.bind(self.coarsest_inverse, &hierarchy.coarsest_inverse);
         Ok(self.levels.iter().zip(&hierarchy.levels).fold(run, |run, (inputs, level)| {

@@ -163,6 +163,7 @@ async fn multigrid_takes_awkward_matrices(rig: Rig) {
         let (_, passes) = solve(&rig, (Gmres, Multigrid), &a, &noise(a.shape().0 as usize), 1e-8).await;
         assert!(passes <= most, "{a:?} took {passes} passes");
     }
+    assert!(solve(&rig, (Cg, Multigrid), &bordered_cube(), &noise(8001), 1e-8).await.1 <= 12);
     let (path, b) = free_path(1000);
     assert!(solve(&rig, (Cg, Multigrid), &path, &b, 1e-8).await.1 <= 25);
     let narrow = square(&stencil([9; 3], DIFFUSION, [1e-20; 3]), |value| value as f32);
@@ -174,6 +175,22 @@ async fn multigrid_takes_awkward_matrices(rig: Rig) {
     let entries =
         stencil([4; 3], DIFFUSION, [1.; 3]).into_iter().map(|(i, j, value)| (i, j, value * unit(i) * unit(j)));
     assert!(solve(&rig, (Cg, Multigrid), &square(&entries.collect(), |value| value as f32), &units, 1e-5).await.1 <= 3);
+}
+
+/// A grid, and one more unknown that is coupled to all of its own.
+fn bordered_cube() -> Csr<f64> {
+    const HUB: u32 = 20 * 20 * 20;
+    let border = (0..HUB).flat_map(|row| [(row, HUB, -1e-3), (HUB, row, -1e-3)]).chain([(HUB, HUB, 9.)]);
+    let mut entries = Vec::from_iter(stencil([20; 3], DIFFUSION, [1.; 3]).into_iter().chain(border));
+    entries.sort_by_key(|&(row, col, _)| (row, col));
+    square(&entries, |value| value)
+}
+
+#[tokio::test]
+async fn a_hub_does_not_fill_the_coarse_levels() {
+    // A product with every aggregate in every row would take three times this.
+    let executor = Executor::builder().backend(Backend::Cpu).max_device_bytes(24 << 20).build().unwrap();
+    Preconditioner::new(&executor, &bordered_cube(), Multigrid).await.unwrap();
 }
 
 async fn misfits_are_refused(rig: Rig) {
@@ -205,8 +222,12 @@ async fn misfits_are_refused(rig: Rig) {
     assert!(refused.contains("use `jacobi`"), "{refused}");
 
     let solver = Solver::new(&rig, Cg, &large, &m, 1e-8).await;
-    for (kind, expected) in [(Ilu0, "another kind of preconditioner"), (Multigrid, "2 levels of multigrid, not 1")] {
-        let other = Preconditioner::new(&rig, &small, kind).await.unwrap();
+    let (other_kind, other_levels) = ("another kind of preconditioner", "or compile a new plan");
+    let larger = cube(6, DIFFUSION);
+    for (a, kind, expected) in
+        [(&small, Ilu0, other_kind), (&small, Multigrid, other_levels), (&larger, Multigrid, other_levels)]
+    {
+        let other = Preconditioner::new(&rig, a, kind).await.unwrap();
         let found = complaint(solver.solve(&small, &other, &[1.; 8]).await.unwrap_err());
         assert!(found.ends_with(expected), "{found}");
     }
