@@ -120,6 +120,8 @@ async fn long_sums_go_in_chunks(rig: Rig) {
     Factors::<f64>::new([66, 1030, 3], Left).check(&rig).await;
     if !is_brief() {
         Factors::<f32>::new([33, 1030, 34], Left).check(&rig).await;
+        Factors::<f32>::new([65, 1030, 64], Right).check(&rig).await;
+        Factors::<f64>::new([2, 133_000, 1], Left).check(&rig).await;
     }
 }
 
@@ -145,10 +147,10 @@ async fn large_products(rig: Rig) {
 }
 
 async fn rows_can_be_counted(rig: Rig) {
-    let x = noise::<f32>(1500 * 3, 1);
-    for count in [0, 7, 1300] {
+    for (rows, count) in [(1500, 0), (1500, 7), (1500, 1300), (20_011, 17_001)] {
+        let x = noise::<f32>(rows * 3, 1);
         let mut sketch = rig.sketch();
-        let (whole, wanted) = (sketch.dense(&[1500, 3], &x), sketch.scalar(count));
+        let (whole, wanted) = (sketch.dense(&[rows, 3], &x), sketch.scalar(count));
         let rows = sketch.first_rows(whole, wanted).unwrap();
         let gram = sketch.gemm(rows, rows, Left).unwrap();
         let product = sketch.gemm(rows, gram, Neither).unwrap();
@@ -161,7 +163,7 @@ async fn rows_can_be_counted(rig: Rig) {
 }
 
 async fn arithmetic_after_a_product_joins_its_kernel(rig: Rig) {
-    for sizes @ [m, _, n] in [[70, 20, 131], [3, 1100, 5]] {
+    for sizes @ [m, _, n] in [[70, 20, 131], [3, 1100, 5], [20_011, 9, 7]] {
         let factors = Factors::<f32>::new(sizes, Neither);
         let (bias, skip) = (noise::<f32>(n, 3), noise::<f64>(m * n, 4));
         let is_kept = Vec::from_iter((0..m).map(|row| row % 3 > 0));
