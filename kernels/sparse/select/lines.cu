@@ -36,6 +36,27 @@ DEVICE void measure(const Step& step, const MeasureLinesArgs& args) {
     });
 }
 
+struct RowLengthsAtArgs {
+    Chosen chosen;
+    Length len, limit;
+    u32* lengths;
+};
+
+DEVICE void list_lengths(const Step& step, const RowLengthsAtArgs& args) {
+    const Chosen& chosen = args.chosen;
+    const u32 limit = args.limit.get();
+    // A row out of range is reported afterwards, which keeps the call out of the unrolled loop.
+    u32 first_stray = ~0u;
+    const auto length_of = [&](u32 choice) {
+        const u64 row = __ldcs(chosen.lines + choice);
+        first_stray = row < limit ? first_stray : min(first_stray, choice);
+        const auto start = [&](u64 of) { return chosen.offsets[min(of, u64(limit))]; };
+        return chosen.spans ? chosen.spans[choice].len() : start(row + 1) - start(row);
+    };
+    fill_elements(args.lengths, args.len.get(), length_of);
+    if (first_stray != ~0u) step.fail(first_stray, FAULT_OUT_OF_RANGE, excess(RULE_ROW, chosen.lines[first_stray], limit));
+}
+
 struct CopyLinesArgs {
     CountedLines counted;
     Chosen chosen;
@@ -58,6 +79,7 @@ DEVICE void copy(const Step&, const CopyLinesArgs& args) {
 static_assert(LINES_THREADS == MAP_THREADS);
 
 MAP_KERNEL(line_range, LineRangeArgs, list_range)
+MAP_KERNEL(row_lengths_at, RowLengthsAtArgs, list_lengths)
 LINES_KERNEL(measure_chosen_lines, MeasureLinesArgs, measure)
 LINES_KERNEL(copy_lines, CopyLinesArgs, copy<false>)
 KERNEL(copy_live_rows, CopyLinesArgs, LINES_THREADS, COPY_LIVE_BLOCKS_PER_SM, copy<true>)

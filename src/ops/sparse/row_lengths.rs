@@ -1,8 +1,8 @@
 //! The number of entries in each row of a matrix.
 
-use crate::data::{Array, Csr, DType, Element, Kind, MAX_ENTRIES, Sparse};
-use crate::error::Rule;
-use crate::ops::expression::{Axis, Function, IntoExpr, Size, Tree};
+use super::select::lengths::RowLengthsAt;
+use crate::data::{Array, Csr, DType, Element, Kind, Sparse};
+use crate::ops::expression::{Axis, IntoExpr, Tree};
 use crate::ops::support::Reduce;
 use crate::ops::support::prelude::*;
 
@@ -29,36 +29,9 @@ declare_ops! {
 }
 
 fn row_lengths_at(steps: &mut Graph, operands: &[Port]) -> Result<Ports> {
-    steps.spec(operands[1]).expect_indices()?;
-    let (rows, count) = (steps.tree_of(operands[1]), steps.tree_of(operands[0]).size(Size::Of(Axis::Rows)));
-    let rows = rows.out_of_range(&count.with(Function::AtMost, &rows), Rule::Row, [&rows, &count]);
-    let matrix = steps.uncount(operands[0])?.value;
-    let offsets = steps.step(Offsets, &[matrix]).map(|offsets| steps.tree_of(offsets))?;
-    let ends = offsets.at(&rows.with(Function::Add, &Tree::constant(1u32)));
-    Ok(smallvec![steps.port_of_tree(ends.with(Function::Sub, &offsets.at(&rows)))?])
-}
-
-/// A `Csr`'s offsets, which are not copied.
-#[derive(Debug, PartialEq, Eq, Hash)]
-struct Offsets;
-
-impl Operation for Offsets {
-    fn reads_live(&self, _: usize) -> LiveForm {
-        LiveForm::Indexed
-    }
-
-    fn infer(&self, inputs: &[Spec]) -> Result<Specs, Cause> {
-        inputs[0].expect_csr()?;
-        Ok(smallvec![Spec::array(DType::U32, (inputs[0].shape[0] as usize + 1).min(MAX_ENTRIES))])
-    }
-
-    fn lower(&self, node: &mut Lowering<'_>) {
-        node.alias([node.inputs[0].parts[0]], Length::Known(node.output_specs[0].capacity));
-    }
-
-    fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        node.results([node.inputs[0].columns()[0].clone()])
-    }
+    let matrix = steps.uncount(operands[0])?;
+    let row_count = steps.count_of(matrix, 0)?;
+    Ok(smallvec![steps.step(RowLengthsAt, &[matrix.value, operands[1], row_count])?])
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]

@@ -55,15 +55,24 @@ impl CpuNode<'_> {
     }
 }
 
-/// Finds each chosen row of a live matrix in its delta. Returns the memory for the offsets, and the spans of the rows,
-/// which go to later ops as the first part of that same result.
-fn find_spans(node: &mut Lowering<'_>) -> (Pointer, Option<Pointer>) {
+pub(super) fn span_bytes(rows: &DeviceValue) -> usize {
+    (rows.spec.capacity * abi::ROW_SPAN_BYTES as usize).next_multiple_of(abi::ALIGNMENT as usize)
+}
+
+/// Finds each chosen row of a live matrix in its delta.
+pub(super) fn find_spans(node: &mut Lowering<'_>, spans: Pointer) {
     let (matrix, rows) = (&node.inputs[0], &node.inputs[1]);
-    let span_bytes = (rows.spec.capacity * abi::ROW_SPAN_BYTES as usize).next_multiple_of(abi::ALIGNMENT as usize);
-    let spans = node.result_part(span_bytes + node.output_specs[1].packed_bytes());
-    let offsets = node.alias([spans, spans.plus(span_bytes)], Length::Known(0)).values();
     let args = FindSpansArgs { matrix: Layers::of(matrix), rows: rows.values(), len: rows.len, spans };
     node.launch(kernels::FIND_ROW_SPANS, node.index_grid(rows.spec.capacity * abi::THREADS_A_SPAN as usize), args);
+}
+
+/// Returns the memory for the offsets, and the spans of the rows, which go to later ops as the first part of that same
+/// result.
+fn offsets_with_spans(node: &mut Lowering<'_>) -> (Pointer, Option<Pointer>) {
+    let span_bytes = span_bytes(&node.inputs[1]);
+    let spans = node.result_part(span_bytes + node.output_specs[1].packed_bytes());
+    let offsets = node.alias([spans, spans.plus(span_bytes)], Length::Known(0)).values();
+    find_spans(node, spans);
     (offsets, Some(spans))
 }
 
@@ -88,7 +97,7 @@ impl Operation for Measure {
         let (lines, total) = (&node.inputs[1], node.counted_length());
         node.without_elements(total);
         let (offsets, spans) = match node.inputs[0].is_live() {
-            true => find_spans(node),
+            true => offsets_with_spans(node),
             false => (node.allocate(Length::Known(0)).values(), None),
         };
         let (counts, grid) = LineCounts::new(node, (lines.len, lines.spec.capacity), offsets, total);

@@ -2,6 +2,7 @@
 
 pub(super) mod band;
 pub(super) mod filter;
+pub(super) mod lengths;
 pub(super) mod lines;
 mod measure;
 pub(super) mod partition;

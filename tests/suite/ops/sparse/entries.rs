@@ -2,7 +2,7 @@
 
 use rand::Rng;
 use sparsedag::num_complex::Complex64;
-use sparsedag::{Array, Binary, Bound, Cause, Coo, Csc, Csr, Fault, Graph, Keep, Reduce, Scalar, Triplets};
+use sparsedag::{Array, Binary, Bound, Cause, Coo, Csc, Csr, Expr, Fault, Graph, Host, Keep, Reduce, Scalar, Triplets};
 
 use crate::support::formats::{Format, by_row, sketched, transposed};
 use crate::support::model::{self, Entries};
@@ -14,6 +14,7 @@ on_every_backend!(
     every_format_is_banded_pruned_and_summed,
     any_format_merges_with_any_other,
     every_format_has_a_diagonal_row_lengths_and_a_product,
+    listed_rows_have_lengths,
     any_format_masks_any_other,
     values_are_looked_up_in_every_format,
     rows_have_extremes,
@@ -175,6 +176,24 @@ async fn every_format_has_a_diagonal_row_lengths_and_a_product(rig: Rig) {
     let repeats = sketch.unsorted(&triplets((2, 2), &[(1, 1, Complex64::I); 2]));
     let pairs = (sketch.row_lengths(repeats).unwrap(), sketch.diagonal(repeats).unwrap());
     assert_eq!(sketch.eval_pairs(pairs).await.unwrap(), [(0, Complex64::ZERO), (2, 2. * Complex64::I)]);
+}
+
+async fn listed_rows_have_lengths(rig: Rig) {
+    let input = model::random_sorted::<f32>(&mut rng(15), (70, 150), 400);
+    let matrix = csr((70, 150), &input);
+    let lengths_at = async |rows: &[u32], kept: u32| {
+        let mut sketch = rig.sketch();
+        let (whole, rows, kept) =
+            (sketch.given(&matrix, matrix.tight_bound()), sketch.array(rows), sketch.scalar(kept));
+        let counted = sketch.select_rows(whole, Expr::new(0)..Expr::new(kept)).unwrap();
+        let found = sketch.row_lengths_at(counted, rows).unwrap();
+        sketch.eval(found).await.map(Host::<Array<u32>>::into_vec)
+    };
+    let (all, rows) = (lengths(70, &input), Vec::from_iter((0..1500).map(|i| i * 37 % 70)));
+    assert_eq!(lengths_at(&rows, 70).await.unwrap(), Vec::from_iter(rows.iter().map(|&row| all[row as usize])));
+    assert!(lengths_at(&[], 0).await.unwrap().is_empty());
+    assert_fault(lengths_at(&[3, u32::MAX, 70], 70).await, "row_lengths_at", Fault::OutOfRange, 1);
+    assert_fault(lengths_at(&[3, 8, 9], 9).await, "row_lengths_at", Fault::OutOfRange, 2);
 }
 
 #[test]
