@@ -77,12 +77,12 @@ async fn solve(world: &World, a: ShardedCoo<f64>, arguments: &Arguments) -> Outc
 }
 
 async fn rank(world: &World, edges: ShardedCoo<f64>, arguments: &Arguments) -> Outcome<Answer> {
-    let settings = PageRank::new().weighted(arguments.weighted);
+    let transitions = if arguments.weighted { world.weighted_transitions(&edges) } else { world.transitions(&edges) };
     let settings = match arguments.iterations {
-        Some(passes) => settings.tolerance(0.0).most_passes(passes),
-        None => settings.tolerance(1e-9),
+        Some(passes) => PageRank::new().tolerance(0.0).most_passes(passes),
+        None => PageRank::new().tolerance(1e-9),
     };
-    let ranked = world.pagerank(&edges, settings).await?;
+    let ranked = world.pagerank(&transitions.await?, settings).await?;
     if !ranked.converged && arguments.iterations.is_none() {
         return Err(format!("no convergence in {} passes", ranked.passes).into());
     }

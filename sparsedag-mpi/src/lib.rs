@@ -17,7 +17,8 @@
 //! let a = world.coalesce(&mine, Reduce::Sum).await?;
 //! let symmetric = world.add(&a, &world.transpose(&a).await?).await?;
 //! println!("{} of {} entries are here", symmetric.shard().len(), symmetric.len());
-//! let ranks = world.pagerank(&symmetric, PageRank::new()).await?.state;
+//! let transitions = world.transitions(&symmetric).await?;
+//! let ranks = world.pagerank(&transitions, PageRank::new()).await?.state;
 //! println!("the ranks of the vertices {:?} are here", ranks.range());
 //! world.shutdown().await;
 //! # Ok(())
@@ -40,7 +41,7 @@ mod step;
 mod vector;
 mod world;
 
-pub use algorithms::{PageRank, Ranking, Solution, SolverSettings};
+pub use algorithms::{PageRank, Ranking, Solution, SolverSettings, Transitions};
 pub use csr::ShardedCsr;
 pub use error::{Error, ErrorKind, Result};
 pub use matrix::ShardedCoo;

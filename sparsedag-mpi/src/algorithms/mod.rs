@@ -9,7 +9,9 @@ mod conjugate_gradient;
 mod linear_system;
 mod pagerank;
 mod settings;
+mod transitions;
 
 pub use linear_system::Solution;
 pub use pagerank::{PageRank, Ranking};
 pub use settings::SolverSettings;
+pub use transitions::Transitions;

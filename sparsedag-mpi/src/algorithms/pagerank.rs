@@ -1,10 +1,10 @@
 //! PageRank, by power iteration: two steps a pass.
 
-use sparsedag::{Array, Real, Reduce, Triplets};
+use sparsedag::{Array, Real};
 
+use super::Transitions;
 use crate::csr::ShardedCsr;
-use crate::error::{Error, Result, require_square};
-use crate::matrix::ShardedCoo;
+use crate::error::{Error, Result};
 use crate::rank::Rank;
 use crate::step::Steps;
 use crate::vector::ShardedVector;
@@ -19,7 +19,6 @@ pub struct PageRank<T> {
     tolerance: f64,
     most_passes: u32,
     restart: Option<ShardedVector<T>>,
-    weighted: bool,
 }
 
 impl<T: Real> Default for PageRank<T> {
@@ -31,7 +30,7 @@ impl<T: Real> Default for PageRank<T> {
 impl<T: Real> PageRank<T> {
     /// The defaults.
     pub fn new() -> Self {
-        Self { damping: 0.85, tolerance: 1e-6, most_passes: 200, restart: None, weighted: false }
+        Self { damping: 0.85, tolerance: 1e-6, most_passes: 200, restart: None }
     }
 
     /// The chance of following an edge, from 0 to 1. The default is 0.85.
@@ -55,15 +54,10 @@ impl<T: Real> PageRank<T> {
         Self { restart: Some(weights.clone()), ..self }
     }
 
-    /// Whether a walk follows each out-edge in proportion to its value. The default is not to read the values.
-    pub fn weighted(self, weighted: bool) -> Self {
-        Self { weighted, ..self }
-    }
-
     fn label(&self) -> String {
-        let Self { damping, tolerance, most_passes, weighted, .. } = self;
+        let Self { damping, tolerance, most_passes, .. } = self;
         let restart = self.restart.as_ref().map_or("even".into(), ShardedVector::label);
-        format!("damping {damping}, to {tolerance:e} in {most_passes} passes, restart {restart}, weighted {weighted}")
+        format!("damping {damping}, to {tolerance:e} in {most_passes} passes, restart {restart}")
     }
 }
 
@@ -80,16 +74,14 @@ pub struct Ranking<T> {
 }
 
 impl World {
-    /// The rank of each vertex, where entry (i, j) is an edge from i to j, even if it is a stored zero. It first lays the
-    /// transpose out, as [`transpose`](Self::transpose) and [`to_csr`](Self::to_csr) would.
-    pub fn pagerank<T: Real>(&self, edges: &ShardedCoo<T>, settings: PageRank<T>) -> Collective<Ranking<T>> {
-        let edges = edges.clone();
-        self.collective(format!("pagerank({}, {})", edges.label(), settings.label()), move |rank| {
-            require_square(edges.shape())?;
+    /// The rank of each vertex of a graph, given its [`transitions`](Self::transitions).
+    pub fn pagerank<T: Real>(&self, transitions: &Transitions<T>, settings: PageRank<T>) -> Collective<Ranking<T>> {
+        let Transitions(transitions) = transitions.clone();
+        self.collective(format!("pagerank({}, {})", transitions.label(), settings.label()), move |rank| {
             if !(0.0..=1.0).contains(&settings.damping) {
                 return Err(Error::bad_input(format_args!("damping is {}, but must be from 0 to 1", settings.damping)));
             }
-            iterate(rank, &transitions(rank, &edges, settings.weighted)?, &settings)
+            iterate(rank, &transitions, &settings)
         })
     }
 }
@@ -123,43 +115,6 @@ fn iterate<T: Real>(rank: &Rank<'_>, transitions: &ShardedCsr<T>, settings: &Pag
         (passes, last_change, converged) = (passes + 1, change, change < settings.tolerance);
     }
     Ok(Ranking { state: ShardedVector::new(rank, ranks, &transitions.0.rows), passes, converged })
-}
-
-/// The matrix whose entry (j, i) is the chance that a walk which leaves i by an edge goes to j.
-fn transitions<T: Real>(rank: &Rank<'_>, edges: &ShardedCoo<T>, weighted: bool) -> Result<ShardedCsr<T>> {
-    let (from, to, values) = rank.locally(edges.shard().to_host())?.into_vecs();
-    let mut weights = Vec::from_iter(values.into_iter().map(|value| if weighted { value.into() } else { 1.0 }));
-    let bad = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight));
-    rank.link.agree(bad.map_or(Ok(()), |bad| {
-        let edge = format!("the edge from {} to {} weighs {}", from[bad], to[bad], weights[bad]);
-        Err(Error::bad_input(edge + ", but weights must be finite and not negative"))
-    }))?;
-    // With each vertex's greatest weight as its unit, their sum neither overflows nor underflows.
-    divide_by_row(rank, &from, &mut weights, f64::max);
-    divide_by_row(rank, &from, &mut weights, |a, b| a + b);
-    let chances = rank.locally(async {
-        let chances = Triplets::new(edges.shape(), to, from, weights)?;
-        rank.executor.call(&chances, |graph, chances| graph.cast::<T, _>(chances)).await
-    })?;
-    ShardedCsr::new(rank, &ShardedCoo::coalesced(rank, chances, Reduce::First)?)
-}
-
-/// Divides the weights of each row by what `join` makes of them all, unless that is zero. Only a shard's first and last
-/// rows can have entries on other ranks.
-fn divide_by_row(rank: &Rank<'_>, rows: &[u32], mut weights: &mut [f64], join: fn(f64, f64) -> f64) {
-    let split = |row: &[u32]| (f64::from(row[0]), weights.split_off_mut(..row.len()).expect("each entry has a weight"));
-    let mut rows = Vec::from_iter(rows.chunk_by(|a, b| a == b).map(split));
-    let last = rows.len().saturating_sub(1);
-    let is_end = |index| index == 0 || index == last;
-    let total = |weights: &[f64]| weights.iter().copied().fold(0.0, join);
-    let ends =
-        rows.iter().enumerate().filter(|&(index, _)| is_end(index)).map(|(_, (row, weights))| [*row, total(weights)]);
-    let ends = rank.link.share(&Vec::from_iter(ends)).concat();
-    for (index, (row, weights)) in rows.iter_mut().enumerate() {
-        let shared = ends.iter().filter(|[other, _]| other == row).map(|&[_, total]| total);
-        let divisor = if is_end(index) { shared.fold(0.0, join) } else { total(weights) };
-        weights.iter_mut().filter(|_| divisor > 0.0).for_each(|weight| *weight /= divisor);
-    }
 }
 
 /// This rank's part of the weights, scaled to sum to 1.

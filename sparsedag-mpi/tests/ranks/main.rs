@@ -83,7 +83,7 @@ fn public_types_cross_threads() {
     fn error<T: std::error::Error>() {}
     shared::<(World, ShardedCoo<f32>, Partition, Collective<ShardedCoo<f32>>, Error, ErrorKind)>();
     shared::<(ShardedCsr<f32>, ShardedVector<f32>, ShardedPreconditioner<f32>, Solution<f32>, Ranking<f32>)>();
-    shared::<(SolverSettings<f32>, PageRank<f32>)>();
+    shared::<(SolverSettings<f32>, PageRank<f32>, sparsedag_mpi::Transitions<f32>)>();
     error::<Error>();
 }
 
