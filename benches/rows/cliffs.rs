@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 use sparsedag::{
-    Array, Bound, Coo, Csc, Csr, Data, Diagonal, Executor, Graph, Host, Input, Keep, Node, Reduce, Result, Run,
+    Array, Bound, Coo, Csc, Csr, Data, Dense, Diagonal, Executor, Graph, Host, Input, Keep, Node, Reduce, Result, Run,
     Semiring, Triangle, Triplets,
 };
 
@@ -14,6 +14,8 @@ use crate::session::{Session, Timing};
 
 const ENTRIES: u32 = 8_000_000;
 const COLUMNS: u32 = 1 << 21;
+/// The width of the dense operands.
+const FEATURES: u32 = 8;
 const LEAST_SAMPLES: usize = 7;
 const LEAST_TIME: Duration = Duration::from_millis(5);
 
@@ -55,7 +57,7 @@ macro_rules! totals {
         }
     )*};
 }
-totals!(Coo<f32>: values, Csr<f32>: values, Csc<f32>: values, Array<f32>: as_slice, Array<u32>: as_slice);
+totals!(Coo<f32>: values, Csr<f32>: values, Csc<f32>: values, Array<f32>: as_slice, Array<u32>: as_slice, Dense<f32>: as_slice);
 
 /// Resident data with its bound, or a pair of operands.
 trait Operands: Copy {
@@ -183,11 +185,19 @@ impl Sweep<'_> {
         self.time("spmv", n, (csr_a, by_column), |graph, (a, x)| graph.spmv(a, x)).await;
         let prepared = &Resident(self.executor.call(&csr_a.0, |graph, a| graph.prepare(a)).await.unwrap(), csr_a.1);
         self.time("spmv-prepared", n, (prepared, by_column), |graph, (a, x)| graph.spmv(a, x)).await;
+        let features = |rows: u32| Dense::new(&[rows, FEATURES], vec![1f32; (rows * FEATURES) as usize]);
+        let (of_rows, of_columns) = (&operand!(self, features(shape.0)), &operand!(self, features(COLUMNS)));
+        let terms = n * FEATURES as usize;
+        self.time("spmm", terms, (csr_a, of_columns), |graph, (a, x)| graph.spmm(a, x, Semiring::PlusTimes)).await;
+        let sddmm = |graph: &mut Graph, (a, (x, y)): (Input<Csr<f32>>, _)| graph.sddmm(a, x, y, Semiring::PlusTimes);
+        self.time("sddmm", terms, (csr_a, (of_rows, of_columns)), sddmm).await;
 
         let best = lengths.iter().map(|&len| len.min(3) as usize).sum();
         self.time("top-3-by-row", best, csr_a, |graph, a| graph.top_k_by_row(a, 3)).await;
         let backwards = &operand!(self, Array::new(Vec::from_iter((0..shape.0).rev())));
         self.time("select-rows", n, (csr_a, backwards), |graph, (a, rows)| graph.select_rows(a, rows)).await;
+        let spmspv = |graph: &mut Graph, (a, (rows, x))| Ok(graph.spmspv(a, rows, x, Semiring::PlusTimes)?.1);
+        self.time("spmspv", n, (csr_a, (backwards, by_row)), spmspv).await;
         let (places, units) = (Vec::from_iter(0..=COLUMNS), vec![1f32; COLUMNS as usize]);
         let identity =
             &operand!(self, Csr::new((COLUMNS, COLUMNS), places.clone(), places[..units.len()].into(), units));
@@ -202,11 +212,13 @@ impl Sweep<'_> {
         let lengths = [&vec![0; free as usize], lengths].concat();
         let matrix = ones(&lengths, |row, len| row % (free - len));
         // The diagonal is implied, but its rows are work all the same.
-        self.entries = matrix.values.len() + order as usize;
+        let entries = matrix.values.len();
+        self.entries = entries + order as usize;
         let lower = &operand!(self, Csr::new((order, order), matrix.offsets(order), matrix.cols, matrix.values));
         let b = &operand!(self, Array::new(Vec::from_iter(lengths.iter().map(|&len| len as f32 + 1.0))));
         let in_order = &operand!(self, Array::new(Vec::from_iter(0..order)));
 
+        self.time("subgraph", entries, (lower, in_order), |graph, (a, vertices)| graph.subgraph(a, vertices)).await;
         let dependent = lengths.iter().filter(|&&len| len > 0).count();
         self.time("levels", dependent, lower, |graph, lower| graph.levels(lower, Triangle::Lower)).await;
         self.time("solve", order as usize, (lower, (in_order, b)), |graph, (lower, (order, b))| {
