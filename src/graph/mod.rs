@@ -274,7 +274,9 @@ impl Graph {
         };
         let mistake = match self.dag[input].role() {
             _ if self.enclosing.is_some() => "update variables outside loops and branches",
-            Role::Input(_) if self.dag.edges(input).any(is_earlier_update) => "a graph can update an input only once",
+            Role::Input(_) if self.dag.edges(input).any(is_earlier_update) => {
+                &format!("a graph can update an input only once, and it already updates {}", self.dag[input].name())
+            }
             Role::Input(_) => return Ok(()),
             _ => "only an input can be updated",
         };

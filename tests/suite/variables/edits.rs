@@ -147,6 +147,17 @@ async fn a_batch_cannot_outgrow_the_bound(rig: Rig) {
     assert!(matches!(error.cause(), Some(Cause::LargerThanBound { .. })), "{error}");
 }
 
+#[test]
+fn a_part_or_an_edit_that_is_given_twice_is_refused() {
+    let (mut graph, bound) = (Graph::new(), Bound::new((9, 9), 9));
+    let (roads, closed) = (graph.live_input::<f32>("roads", bound), graph.input::<Csr<f32>>("closed", bound));
+    let error = graph.edit(roads, Batch::new().deleting(closed).deleting(closed)).unwrap_err();
+    assert!(error.to_string().contains("takes each of its parts once"), "{error}");
+    graph.edit(roads, Batch::new().deleting(closed)).unwrap();
+    let error = graph.edit(roads, Batch::new().adding(closed)).unwrap_err();
+    assert!(error.to_string().contains("it already updates roads"), "{error}");
+}
+
 const ORDER: u32 = 2000;
 
 fn full_rows(rows: Range<u32>, value: f32) -> Entries<f32> {

@@ -138,6 +138,12 @@ impl<T> Deref for LiveInput<T> {
     }
 }
 
+impl<T> From<LiveInput<T>> for Node<Csr<T>> {
+    fn from(input: LiveInput<T>) -> Self {
+        input.node
+    }
+}
+
 impl<T> Clone for LiveInput<T> {
     fn clone(&self) -> Self {
         *self

@@ -14,18 +14,19 @@ pub(super) const UPSERTS: usize = abi::BATCH_UPSERTS as usize;
 pub(super) const ADDITIONS: usize = abi::BATCH_ADDITIONS as usize;
 
 /// What an [`edit`](crate::Graph::edit) does to a live matrix: deletions, then upserts, then additions, whatever the order of
-/// these calls. Each is a matrix in any format, and giving one again replaces it.
+/// these calls. Each is a matrix in any format, and may be given once.
 #[derive(Clone)]
 #[must_use]
 pub struct Batch<T> {
     pub(super) lists: [Option<Tree>; LISTS],
+    pub(super) has_repeated_part: bool,
     element: PhantomData<fn() -> T>,
 }
 
 impl<T: Number> Batch<T> {
     /// A batch that changes nothing.
     pub fn new() -> Self {
-        Self { lists: Default::default(), element: PhantomData }
+        Self { lists: Default::default(), has_repeated_part: false, element: PhantomData }
     }
 
     /// Removes any entries at these positions, as [`masked`](crate::Graph::masked) would. The values are not read.
@@ -44,7 +45,7 @@ impl<T: Number> Batch<T> {
     }
 
     fn with(mut self, list: usize, matrix: impl Source) -> Self {
-        self.lists[list] = Some(Expr::new(matrix).0);
+        self.has_repeated_part |= self.lists[list].replace(Expr::new(matrix).0).is_some();
         self
     }
 }

@@ -9,7 +9,7 @@ use super::host::HostLayers;
 use super::{LiveInput, LiveParts, LivePorts, MOST_CHANGES};
 use crate::abi;
 use crate::data::{Coo, Kind, Number, with_number};
-use crate::error::{Fault, Rule};
+use crate::error::{Error, Fault, Rule};
 use crate::kernels::{
     self, BatchList, Changes, GrowingCount, Layers, MakeEditsArgs, Move, RebaseEditsArgs, SpliceArgs, SumEditsArgs,
 };
@@ -24,6 +24,10 @@ impl Graph {
     /// part's shape, or if the matrix would have more entries than its bound allows.
     #[doc(alias("insert", "delete", "apply"))]
     pub fn edit<T: Number>(&mut self, matrix: LiveInput<T>, batch: Batch<T>) -> Result<()> {
+        if batch.has_repeated_part {
+            let mistake = "a batch takes each of its parts once; join two lists with `concat_entries`";
+            return Err(Error::at("edit", Cause::Invalid(mistake.into())));
+        }
         let (inputs, has) = (matrix.ports.inputs, batch.lists.each_ref().map(Option::is_some));
         let lists = Vec::from_iter(batch.lists.into_iter().flatten());
         self.all_or_nothing(|graph| {
