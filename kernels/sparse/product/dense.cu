@@ -1,4 +1,5 @@
-// A sparse matrix times a dense one. A thread sums two columns of a row: each group of terms, and then those sums.
+// A sparse matrix times a dense one. A thread sums two columns of a row: each group of terms, then the groups of each
+// stretch, and then the stretches.
 #include "core/block.cuh"
 #include "core/load.cuh"
 #include "core/pack.cuh"
@@ -7,15 +8,28 @@
 constexpr u32 SPMM_THREADS = 256;
 constexpr u32 SPMM_BLOCKS_PER_SM = 4;
 constexpr u32 SPMM_GROUP = 32;
-// A longer row is left to a whole block, whose threads share out its groups.
+constexpr u32 SPMM_STRETCH = 8192;
+// A longer row is left to whole blocks. Each takes a stretch, and its threads share out the groups.
 constexpr u32 SPMM_SHORT_ROW = 2048;
 constexpr u32 SPMM_LONG_THREADS = 1024;
+constexpr u32 SPMM_LONG_ROW_BYTES = 8;
+static_assert(SPMM_SHORT_ROW <= SPMM_STRETCH);
+
+struct SpmmLongRow {
+    u32 row;
+    u32 first_stretch;  // Among those of all long rows.
+};
+static_assert(sizeof(SpmmLongRow) == SPMM_LONG_ROW_BYTES);
 
 struct SpmmArgs {
     Rows a;
     const void* x;
     void* y;
-    u32 *ticket, *long_rows, *long_count;
+    u32* ticket;
+    SpmmLongRow* long_rows;
+    u64* long_counts;    // Rows in the high half, and their stretches in the low.
+    void* stretch_sums;  // Two for each lane of each stretch.
+    u32* arrivals;       // For each slice of each long row, the stretches that are summed.
     u32 rows, width;
     u32 batch;  // Warps' worth of work that one ticket is for.
     Semiring semiring;
@@ -23,7 +37,18 @@ struct SpmmArgs {
 
     // Thread i of a row has the columns 2i and 2i + 1. A wide row gets whole warps, whose last lanes may have none.
     DEVICE u32 lanes() const { return width > WARP ? (width - 1) / (2 * WARP) * WARP + WARP : width - width / 2; }
+    // A slice is up to a warp of lanes.
+    DEVICE u32 slices() const { return (lanes() - 1) / WARP + 1; }
 };
+
+DEVICE u32 stretches_in(u32 len) { return (len - 1) / SPMM_STRETCH + 1; }
+
+DEVICE void list_long_row(const SpmmArgs& args, u32 row, u32 len) {
+    const u64 counts = atomicAdd(args.long_counts, 1ull << 32 | stretches_in(len));
+    args.long_rows[counts >> 32] = {row, u32(counts)};
+#pragma unroll 1
+    for (u32 slice = 0; slice < args.slices(); ++slice) args.arrivals[(counts >> 32) * args.slices() + slice] = 0;
+}
 
 template <class Ring>
 struct Sums {
@@ -110,7 +135,7 @@ DEVICE void short_rows(const Step&, const SpmmArgs& args) {
             const u32 row = u32(thread) / lanes, lane = u32(thread) % lanes;
             const u32 first = args.a.offsets[row], len = args.a.offsets[row + 1] - first;
             if (len > SPMM_SHORT_ROW) {
-                if (lane == 0) args.long_rows[atomicAdd(args.long_count, 1)] = row;
+                if (lane == 0) list_long_row(args, row, len);
                 continue;
             }
             Sums<Ring> sums{ring.zero(), ring.zero()};
@@ -123,17 +148,41 @@ DEVICE void short_rows(const Step&, const SpmmArgs& args) {
     }
 }
 
-// A block takes up to 32 lanes of a row, with a team of as many threads for each group.
+// One warp calls it with a stretch's sums. The last of a row's stretches to arrive gets true, and the sums of them all.
+template <class Ring>
+DEVICE bool join_stretches(Ring ring, const SpmmArgs& args, Sums<Ring>& sums, SpmmLongRow owner, u32 stretch, u32 stretches,
+                           u32* arrivals, u32 lane, bool has_lane) {
+    auto* all = static_cast<Sums<Ring>*>(args.stretch_sums) + u64(owner.first_stretch) * args.lanes() + lane;
+    if (has_lane) all[u64(stretch) * args.lanes()] = sums;
+    __threadfence();
+    __syncwarp();
+    if (from_lane(lane_id() == 0 ? atomicAdd(arrivals, 1) : 0, 0) + 1 < stretches) return false;
+    __threadfence();
+    sums = {ring.zero(), ring.zero()};
+#pragma unroll 4
+    for (u64 i = 0; i < (has_lane ? stretches : 0); ++i) {
+        sums.add(ring, {__ldcg(&all[i * args.lanes()].low), __ldcg(&all[i * args.lanes()].high)});
+    }
+    return true;
+}
+
+// A block takes a slice of a stretch, with a team of as many threads for each group.
 template <class Ring, bool IS_WIDE>
 DEVICE void long_rows(const Step&, const SpmmArgs& args) {
     __shared__ Sums<Ring> groups[SPMM_LONG_THREADS];
     __shared__ u32 claimed;
     const Ring ring(args.semiring);
     const u32 team_size = min(args.lanes(), WARP), teams = SPMM_LONG_THREADS / team_size, team = threadIdx.x / team_size;
-    const u32 slices = (args.lanes() - 1) / team_size + 1, items = *args.long_count * slices;
-    for (u32 item = blockIdx.x; item < items; item = claimed) {
-        const u32 row = args.long_rows[item / slices], lane = item % slices * team_size + threadIdx.x % team_size;
-        const u32 first = args.a.offsets[row], len = args.a.offsets[row + 1] - first, count = (len - 1) / SPMM_GROUP + 1;
+    const u64 counts = *args.long_counts;
+    const u32 slices = args.slices();
+    for (u32 item = blockIdx.x; item / slices < u32(counts); item = claimed) {
+        const auto starts_by_here = [&](u32 i) { return args.long_rows[i].first_stretch <= item / slices; };
+        const u32 index = group_partition_point<WARP>(0, counts >> 32, starts_by_here) - 1;
+        const SpmmLongRow owner = args.long_rows[index];
+        const u32 row_first = args.a.offsets[owner.row], row_len = args.a.offsets[owner.row + 1] - row_first;
+        const u32 stretch = item / slices - owner.first_stretch, first = row_first + stretch * SPMM_STRETCH;
+        const u32 len = min(row_len - stretch * SPMM_STRETCH, SPMM_STRETCH), count = (len - 1) / SPMM_GROUP + 1;
+        const u32 lane = item % slices * team_size + threadIdx.x % team_size;
         const bool has_lane = team < teams && lane < args.lanes();
         Sums<Ring> sums{ring.zero(), ring.zero()};
         for (u32 group = 0; group < count; group += teams) {
@@ -146,7 +195,12 @@ DEVICE void long_rows(const Step&, const SpmmArgs& args) {
             __syncthreads();
             for (u32 i = 0; team == 0 && i < min(teams, count - group); ++i) sums.add(ring, groups[i * team_size + threadIdx.x]);
         }
-        if (team == 0 && has_lane) sums.store(ring, args, row, len, lane);
+        if (warp_id() > 0) continue;
+        const u32 stretches = stretches_in(row_len);
+        u32* arrivals = args.arrivals + u64(index) * slices + item % slices;
+        const bool has_sums = team == 0 && has_lane;
+        const bool is_whole = stretches == 1 || join_stretches(ring, args, sums, owner, stretch, stretches, arrivals, lane, has_sums);
+        if (is_whole && has_sums) sums.store(ring, args, owner.row, row_len, lane);
     }
 }
 

@@ -10,12 +10,15 @@ use crate::ops::sparse::formats::convert::{Convert, Reorder};
 use crate::ops::support::prelude::*;
 use crate::ops::support::{column_in_chunks, vectorised};
 
+const GROUP: usize = abi::SPMM_GROUP as usize;
+const STRETCH: usize = abi::SPMM_STRETCH as usize;
+
 impl Graph {
     /// The product of a matrix and `x`, which must have a row for each of its columns. An empty row gives the semiring's
     /// sum of no terms. [`Semiring::MaxTimes`] pools by maximum.
     ///
-    /// A row's terms are added left to right in groups of 32, and then so are those sums. Each entry of
-    /// [`Triplets`](crate::Triplets) is a term of its own, so a neighbour that was drawn twice counts twice.
+    /// A row's terms are added left to right in groups of 32, then each 256 of those sums, and then all of these. Each
+    /// entry of [`Triplets`](crate::Triplets) is a term of its own, so a neighbour that was drawn twice counts twice.
     #[doc(alias("aggregate", "sparse_mm"))]
     pub fn spmm<T: Primitive>(
         &mut self,
@@ -93,15 +96,18 @@ impl Operation for Spmm {
         };
         let (threads, resident) =
             (rows as usize * lanes, node.target.multiprocessors * abi::SPMM_BLOCKS_PER_SM as usize);
-        let (blocks, most_long) =
-            (threads.div_ceil(abi::SPMM_THREADS as usize), matrix.spec.capacity / (abi::SPMM_SHORT_ROW as usize + 1));
+        let (blocks, slices) = (threads.div_ceil(abi::SPMM_THREADS as usize), lanes.div_ceil(32));
+        // This bounds the long rows' stretches too.
+        let most_long = matrix.spec.capacity / (abi::SPMM_SHORT_ROW as usize + 1);
         let args = SpmmArgs {
             a: Rows::of(matrix),
             x: x.values(),
             y,
             ticket: node.counters(1),
-            long_rows: node.scratch(most_long * size_of::<u32>()),
-            long_count: node.counters(1),
+            long_rows: node.scratch(most_long * abi::SPMM_LONG_ROW_BYTES as usize),
+            long_counts: node.counters(2),
+            stretch_sums: node.scratch(most_long * lanes * size_of::<[u64; 2]>()),
+            arrivals: node.scratch(most_long * slices * size_of::<u32>()),
             rows,
             width: width as u32,
             batch: (blocks / (8 * resident)).clamp(1, 8) as u32,
@@ -110,7 +116,7 @@ impl Operation for Spmm {
         };
         node.launch(short_rows, Grid::new(blocks.min(resident), abi::SPMM_THREADS), args);
         if most_long > 0 {
-            let grid = node.resident_grid(most_long * width.div_ceil(64), 1, abi::SPMM_LONG_THREADS);
+            let grid = node.resident_grid(most_long * slices, 1, abi::SPMM_LONG_THREADS);
             let args = SpmmArgs { ticket: node.counters(1), ..args };
             node.launch(long_rows, grid, args);
         }
@@ -137,21 +143,27 @@ impl Spmm {
             #[inline(always)]
             || {
                 let ring = self.semiring.on(spec.dtype).fixed::<CASE>();
-                let (mut sums, mut group) = (vec![0; width], vec![0; width]);
+                let [mut sums, mut stretch, mut group] = [(); 3].map(|()| vec![0; width]);
                 for (out, row) in out.chunks_exact_mut(width * ring.width()).zip(first_row..) {
                     let entries = matrix.entries(row);
                     sums.fill(ring.zero());
-                    for first in entries.clone().step_by(abi::SPMM_GROUP as usize) {
-                        group.fill(ring.zero());
-                        for entry in first..entries.end.min(first + abi::SPMM_GROUP as usize) {
-                            let factor = ring.load(values, entry);
-                            let x = ring.slice(x, matrix.cols[entry] as usize * width, width);
-                            for (sum, element) in group.iter_mut().zip(x.chunks_exact(ring.width())) {
-                                *sum = ring.plus(*sum, ring.times(factor, ring.load(element, 0)));
+                    for start in entries.clone().step_by(STRETCH) {
+                        // Most rows are one stretch, whose sums are then the row's.
+                        let own = if start == entries.start { &mut sums } else { &mut stretch };
+                        own.fill(ring.zero());
+                        for first in (start..entries.end.min(start + STRETCH)).step_by(GROUP) {
+                            group.fill(ring.zero());
+                            for entry in first..entries.end.min(first + GROUP) {
+                                let factor = ring.load(values, entry);
+                                let x = ring.slice(x, matrix.cols[entry] as usize * width, width);
+                                for (sum, element) in group.iter_mut().zip(x.chunks_exact(ring.width())) {
+                                    *sum = ring.plus(*sum, ring.times(factor, ring.load(element, 0)));
+                                }
                             }
+                            own.iter_mut().zip(&group).for_each(|(sum, &part)| *sum = ring.plus(*sum, part));
                         }
-                        for (sum, &part) in sums.iter_mut().zip(&group) {
-                            *sum = ring.plus(*sum, part);
+                        if start > entries.start {
+                            sums.iter_mut().zip(&stretch).for_each(|(sum, &part)| *sum = ring.plus(*sum, part));
                         }
                     }
                     if self.is_mean {

@@ -1,16 +1,18 @@
 //! A sparse matrix times a dense one, and two dense ones at a pattern.
 
+use rand::Rng;
 use sparsedag::half::{bf16, f16};
 use sparsedag::{Csc, Csr, Dense, Fault, Float, Semiring};
 
 use crate::support::formats::Format;
 use crate::support::numeric::{Naive, any_values};
 use crate::support::semiring::{SEMIRINGS, left_to_right, product, with_row_lengths};
-use crate::support::{Rig, assert_fault, assert_same, csr, rng, triplets};
+use crate::support::{Rig, assert_fault, assert_same, csr, is_brief, rng, triplets};
 
 on_every_backend!(
     an_empty_row_holds_the_sum_of_no_terms,
     every_semiring_type_and_width_agrees_with_the_model,
+    very_long_rows_are_summed_in_stretches,
     each_triplet_is_a_term_of_its_own,
     sampled_products_agree_with_the_model,
     a_dense_operand_needs_a_row_for_each_line,
@@ -27,7 +29,8 @@ async fn an_empty_row_holds_the_sum_of_no_terms(rig: Rig) {
 }
 
 fn in_groups(terms: &[f64]) -> f64 {
-    left_to_right(&Vec::from_iter(terms.chunks(32).map(left_to_right)))
+    let groups = Vec::from_iter(terms.chunks(32).map(left_to_right));
+    left_to_right(&Vec::from_iter(groups.chunks(256).map(left_to_right)))
 }
 
 async fn check_spmm<T: Naive>(rig: &Rig, width: usize, semirings: &[Semiring]) {
@@ -60,6 +63,26 @@ async fn every_semiring_type_and_width_agrees_with_the_model(rig: Rig) {
     for_each_numeric!(check_spmm(&rig, 34, &[Semiring::PlusTimes]): f64, f16, bf16);
     for width in [1, 2, 64, 70, 71] {
         check_spmm::<f32>(&rig, width, &[Semiring::PlusTimes]).await;
+    }
+}
+
+async fn very_long_rows_are_summed_in_stretches(rig: Rig) {
+    const COLS: usize = 25_000;
+    let (rng, lengths) = (&mut rng(3), [8193, 5, 8192, 0, COLS, 3000]);
+    let values = Vec::from_iter((0..COLS).map(|_| rng.random_range(-1.0..1.0)));
+    let row = |(row, len)| (0..).zip(&values[..len]).map(move |(col, &value)| (row, col, value));
+    let matrix = csr::<f64>((6, COLS as u32), &Vec::from_iter((0..).zip(lengths).flat_map(row)));
+    for &width in if is_brief() { &[5][..] } else { &[1, 5, 66, 67] } {
+        let xs = Vec::from_iter((0..COLS * width).map(|_| rng.random_range(-1.0..1.0)));
+        for semiring in [Semiring::PlusTimes, Semiring::MinPlus] {
+            let mut sketch = rig.sketch();
+            let (a, x) = (sketch.given(&matrix, matrix.bound()), sketch.dense(&[COLS as u32, width as u32], &xs));
+            let pairs =
+                |at| Vec::from_iter((0..lengths[at / width]).map(|col| (values[col], xs[col * width + at % width])));
+            let expected = Vec::from_iter((0..6 * width).map(|at| product(semiring, &pairs(at), in_groups)));
+            let y = sketch.spmm(a, x, semiring).unwrap();
+            assert_same(sketch.eval(y).await.unwrap().as_slice(), &expected, (semiring, width));
+        }
     }
 }
 
