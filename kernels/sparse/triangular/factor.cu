@@ -99,25 +99,11 @@ struct Elimination {
     }
 };
 
-// As `claim_rows`, with a position for each team. A whole block claims at once, since one counter cannot serve a claim
-// for each warp's few rows fast enough.
-template <class Work>
-DEVICE void claim_for_teams(u32* ticket, u32 count, Work work) {
-    __shared__ u32 claims[2];
-    for (u32 turn = 0;; turn ^= 1) {
-        if (threadIdx.x == 0) claims[turn] = atomicAdd(ticket, 1);
-        __syncthreads();
-        const u64 first = u64(claims[turn]) * (SUBSTITUTION_THREADS / FACTOR_TEAM);
-        if (first >= count) return;
-        work(min(first + threadIdx.x / FACTOR_TEAM, u64(count)));
-    }
-}
-
 template <class T, class Bits>
 DEVICE void factorise(const Step& step, const FactorArgs& args) {
     using Row = Elimination<T, Bits>;
     const DeviceTriangle& triangle = args.triangle;
-    claim_for_teams(args.ticket, triangle.rows, [&](u32 position) {
+    claim_rows<FACTOR_TEAM>(args.ticket, triangle.rows, [&](u32 position) {
         const bool exists = position < triangle.rows;
         const u32 index = args.order[min(position, triangle.rows - 1)];
         // A team past the last position has a row of no entries.

@@ -78,13 +78,13 @@ struct DeviceTriangle {
     }
 };
 
-// Runs `work(position)` on whole warps, with consecutive positions, until `count` are covered.
-template <class Work>
+// Runs `work(position)` on whole warps, with consecutive positions for each `TEAM` lanes, until `count` are covered.
+template <u32 TEAM = 1, class Work>
 DEVICE void claim_rows(u32* ticket, u32 count, Work work) {
     for (;;) {
-        const u64 first = u64(from_lane(lane_id() == 0 ? atomicAdd(ticket, 1) : 0, 0)) * WARP;
+        const u64 first = u64(from_lane(lane_id() == 0 ? atomicAdd(ticket, 1) : 0, 0)) * (WARP / TEAM);
         if (first >= count) return;
-        work(u32(first) + lane_id());
+        work(u32(first) + lane_id() / TEAM);
     }
 }
 
