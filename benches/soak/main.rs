@@ -11,6 +11,7 @@ mod state;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
+use futures::future::join_all;
 use sparsedag::cudarc::driver::{CudaContext, result};
 use sparsedag::{Backend, Executor, Shutdown};
 
@@ -32,6 +33,8 @@ struct Options {
 }
 
 const ROUNDS: u64 = 10;
+/// One variable's updates run one at a time, so several share them.
+const STATES: u64 = 4;
 const LONGEST_RUN: Duration = Duration::from_secs(1);
 
 /// Runs the load among the nuisances, and counts those.
@@ -76,13 +79,14 @@ async fn main() {
     );
     let free_at_first = free_on_card(&executor);
     let load = load::Load::new(&executor, 200_000, options.plans).await;
-    let mut state = state::State::new(&executor).await;
+    let mut states = join_all((0..STATES).map(|seed| state::State::new(&executor, seed << 32))).await;
     let (started, mut history, mut nuisances) = (Instant::now(), Vec::new(), 0);
     for round in 0..=ROUNDS {
         let mut apply = async || {
             let runs = load.apply(options.runs / ROUNDS, options.tasks);
-            let (runs, updates) = tokio::join!(runs, state.apply(options.updates / ROUNDS));
-            runs.and(updates)
+            let updates = join_all(states.iter_mut().map(|state| state.apply(options.updates / ROUNDS / STATES)));
+            let (runs, updates) = tokio::join!(runs, updates);
+            updates.into_iter().fold(runs, load::Tally::and)
         };
         let load::Tally { checked, cancelled, rejected, longest } = match round {
             0 => {
@@ -109,7 +113,7 @@ async fn main() {
         warm.iter().zip(last).all(|(warm, last)| last <= warm + warm / 20 + 16),
         "memory grew from {warm:?} to {last:?}"
     );
-    drop((load, state));
+    drop((load, states));
     executor.shutdown(Shutdown::Drain).await;
     // The driver keeps what it took for graphs and streams, to use again.
     let [device, pinned, _, card] = memory(&executor, free_at_first);

@@ -133,9 +133,9 @@ impl Shared {
 }
 
 impl State {
-    pub async fn new(executor: &Executor) -> Self {
+    pub async fn new(executor: &Executor, seed: u64) -> Self {
         let shared = Arc::new(Shared::new(executor).await.unwrap());
-        Self { shared, columns: vec![Vec::from_iter(0..TOKENS); TASKS as usize], seed: 0 }
+        Self { shared, columns: vec![Vec::from_iter(0..TOKENS); TASKS as usize], seed }
     }
 
     /// Makes about so many updates, and checks the state that they leave.
