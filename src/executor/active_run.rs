@@ -40,8 +40,6 @@ pub(super) struct Submission {
     pub ticket: Option<Ticket>,
     /// Results outlive a shutdown, so the runs that read them back must still go ahead.
     pub survives_shutdown: bool,
-    /// Whether the run was accepted before another thread lowered it. A shutdown since then must not refuse it.
-    pub was_deferred: bool,
     pub has_paused: bool,
     /// Present if the plan has loops.
     pub paused_at: Option<PausedAt>,

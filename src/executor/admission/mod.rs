@@ -21,7 +21,7 @@ pub(super) use self::long_runs::INSTANCE_POOL_BYTES;
 use self::long_runs::LongRuns;
 pub use self::queue::Priority;
 use self::queue::Queue;
-pub(super) use self::queue::Ticket;
+pub(super) use self::queue::{Arrival, Ticket};
 use self::set_aside::{Obstacle, SetAside};
 use self::urgency::Urgency;
 use crate::backend::{Device, Instance, Leases, Needs};
@@ -62,6 +62,9 @@ pub(super) struct Request {
     pub plan: u64,
     pub instances: InstanceLimit,
     pub priority: Priority,
+    /// Of a run that was accepted earlier, and has waited for its variables or its lowering. It queues as of then, or
+    /// each update in a line would wait for the whole queue in turn.
+    pub arrival: Option<Arrival>,
     pub has_loops: bool,
     /// Whether the run could do with smaller reservations. If long runs hold the memory, such a run is refused, so that
     /// it can ask for less, whereas any other waits.
@@ -162,8 +165,12 @@ impl<W> Admission<W> {
         Ok((may_start && self.has_room(request) && self.obstacle(request, None).is_none()).then(|| self.grant(request)))
     }
 
+    pub fn arrive(&mut self) -> Arrival {
+        self.queue.arrive()
+    }
+
     pub fn ticket_for(&mut self, request: &Request) -> Ticket {
-        self.queue.issue(request.plan, request.priority)
+        self.queue.issue(request.plan, request.priority, request.arrival)
     }
 
     pub fn enqueue(&mut self, ticket: Ticket, request: Request, run: W) {
@@ -183,6 +190,7 @@ impl<W> Admission<W> {
         let needs = Needs { device: 0, pinned };
         let request = Request {
             plan: PAUSED,
+            arrival: None,
             has_loops: false,
             has_headroom: false,
             footprint: Footprint::default(),

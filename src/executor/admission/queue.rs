@@ -29,6 +29,10 @@ pub(in crate::executor) struct Ticket {
     pub(super) number: u64,
 }
 
+/// When a run came, as a count. Each is used for one ticket.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::executor) struct Arrival(u64);
+
 impl Ticket {
     pub(super) fn with_deadline(self, deadline: u64) -> Self {
         Self { deadline, ..self }
@@ -73,10 +77,15 @@ impl<W> Queue<W> {
         self.len
     }
 
-    /// Issues a ticket that comes after all earlier ones.
-    pub fn issue(&mut self, plan: u64, priority: Priority) -> Ticket {
+    pub fn arrive(&mut self) -> Arrival {
         self.issued += 1;
-        Ticket { plan, priority, deadline: 0, number: self.issued }
+        Arrival(self.issued)
+    }
+
+    /// Issues a ticket for an earlier arrival, or else one that comes after all others.
+    pub fn issue(&mut self, plan: u64, priority: Priority, arrival: Option<Arrival>) -> Ticket {
+        let Arrival(number) = arrival.unwrap_or_else(|| self.arrive());
+        Ticket { plan, priority, deadline: 0, number }
     }
 
     pub fn insert(&mut self, ticket @ Ticket { plan, priority, .. }: Ticket, is_full: bool, run: W) {

@@ -23,6 +23,7 @@ fn request(plan: u64, priority: Priority) -> Request {
         plan,
         instances: ShortRuns(1000),
         priority,
+        arrival: None,
         has_loops: false,
         has_headroom: false,
         is_dispensable: false,

@@ -16,7 +16,8 @@ impl Engine {
         match &state.closed {
             None => Ok(()),
             Some(Error::ShutDown) if run.survives_shutdown => Ok(()),
-            Some(_) if run.was_deferred => self.check_wanted(state, run),
+            // It was accepted before the shutdown.
+            Some(_) if run.request.arrival.is_some() => self.check_wanted(state, run),
             Some(reason) => Err(reason.clone()),
         }
     }

@@ -14,7 +14,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 use super::active_run::{ActiveRun, CompletionHandler, Submission, TRANSFERS};
-use super::admission::{Admission, Grant, Limits, Ticket, Waiting};
+use super::admission::{Admission, Arrival, Grant, Limits, Ticket, Waiting};
 use super::neighbours;
 use super::reactor::Reactor;
 use super::stats::{Counters, Stats};
@@ -140,10 +140,13 @@ impl Engine {
         Ok(Some(ticket))
     }
 
-    /// Accepts a run that will reach admission later. A shutdown does not refuse one that `was_accepted` before it.
-    pub fn defer(self: &Arc<Self>, was_accepted: bool) -> Result<Deferral> {
+    /// Accepts a run that will reach admission later. A shutdown does not refuse one that has already arrived.
+    pub fn defer(self: &Arc<Self>, arrival: &mut Option<Arrival>) -> Result<Deferral> {
         let mut state = self.state.lock();
-        state.closed.clone().filter(|_| !was_accepted).map_or(Ok(()), Err)?;
+        if arrival.is_none() {
+            state.closed.clone().map_or(Ok(()), Err)?;
+            *arrival = Some(state.admission.arrive());
+        }
         state.deferred += 1;
         Ok(Deferral(self.clone()))
     }

@@ -9,7 +9,7 @@ use std::task::{Context, Poll};
 
 use smallvec::SmallVec;
 
-use super::admission::Priority;
+use super::admission::{Arrival, Priority};
 use super::compiled::Compiled;
 use super::outputs::Outputs;
 use super::running::Running;
@@ -44,8 +44,8 @@ pub struct Run {
     /// As [`Request::is_dispensable`](super::admission::Request::is_dispensable).
     is_dispensable: bool,
     mistake: Option<Error>,
-    /// Whether it was accepted earlier, and is now being submitted from another thread.
-    is_deferred: bool,
+    /// When it was accepted, if it is to be submitted later from another thread.
+    arrival: Option<Arrival>,
     running: Option<Running>,
 }
 
@@ -63,7 +63,7 @@ impl Run {
             timed: false,
             is_dispensable: false,
             mistake: None,
-            is_deferred: false,
+            arrival: None,
             running: None,
         }
     }

@@ -48,8 +48,7 @@ impl Run {
     /// Has the run accepted, and moves it out for another thread to submit.
     fn defer(&mut self) -> Result<(Self, Deferral)> {
         let mut run = std::mem::replace(self, Self::new(self.plan.clone()));
-        let deferral = self.plan.engine().defer(run.is_deferred).inspect_err(|_| self.count_refusal())?;
-        run.is_deferred = true;
+        let deferral = self.plan.engine().defer(&mut run.arrival).inspect_err(|_| self.count_refusal())?;
         Ok((run, deferral))
     }
 
@@ -165,7 +164,7 @@ impl Run {
             delivery,
             urgent: false,
             timed,
-            has_waited: self.is_deferred,
+            has_waited: self.arrival.is_some(),
             interrupts,
             reserved_needs: Vec::new(),
         };
@@ -173,6 +172,7 @@ impl Run {
             plan: plan.id(),
             instances: plan.instances,
             priority: self.priority,
+            arrival: self.arrival,
             has_loops,
             has_headroom: !job.lowered.reports.wanted.is_empty(),
             is_dispensable: self.is_dispensable,
@@ -193,7 +193,6 @@ impl Run {
             sizing: plan.sizer.has_reservations().then(|| RunSizing::new(plan.sizer.clone())),
             ticket: None,
             survives_shutdown: self.survives_shutdown,
-            was_deferred: self.is_deferred,
             has_paused: false,
             paused_at: has_loops.then(Arc::default),
             turn: self.turn.take(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use futures::{FutureExt, poll};
-use sparsedag::{Array, Error, Memory, Priority, Shutdown, Stats};
+use sparsedag::{Array, Bound, Error, Graph, Memory, Priority, Shutdown, Stats};
 
 use super::gate::{Gate, numbers};
 use crate::support::{Rig, coo, entries, until};
@@ -16,6 +16,7 @@ alone_on_every_backend!(
     a_forgotten_run_frees_nothing_early_and_holds_up_nobody,
     a_full_executor_refuses_or_queues,
     the_queue_is_fair_and_high_priority_goes_first,
+    a_run_that_waited_for_a_variable_keeps_its_place,
     a_flood_of_high_runs_lets_a_normal_one_through,
     a_busy_plan_holds_up_no_other,
     a_run_waits_for_memory_that_others_will_release,
@@ -111,6 +112,23 @@ async fn the_queue_is_fair_and_high_priority_goes_first(rig: Rig) {
         gates[next].open();
         tokio::time::timeout(Duration::from_secs(10), &mut runs[next]).await.unwrap().unwrap();
     }
+}
+
+async fn a_run_that_waited_for_a_variable_keeps_its_place(rig: Rig) {
+    let (executor, mut graph) = (rig.builder.clone().max_in_flight(1).build().unwrap(), Graph::new());
+    let count = graph.input::<Array<u32>>("count", Bound::array(1));
+    graph.update(count, count + 1).unwrap();
+    let plan = executor.compile(&graph).await.unwrap();
+    let variable = executor.variable(&Array::new(vec![0]).unwrap()).await.unwrap();
+    let (before, after) = (Gate::new(&executor, 1).await, Gate::new(&executor, 1).await);
+
+    let first = before.run(&numbers(1, 0)).submit();
+    let updates = [(); 3].map(|()| plan.run().bind_variable(count, &variable).submit());
+    let last = after.run(&numbers(1, 0)).submit();
+    before.open();
+    let updated = tokio::time::timeout(Duration::from_secs(10), join_all(updates)).await;
+    after.open();
+    assert!(updated.unwrap().iter().chain(&join_all([first, last]).await).all(Result::is_ok));
 }
 
 async fn a_flood_of_high_runs_lets_a_normal_one_through(rig: Rig) {
