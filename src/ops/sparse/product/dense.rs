@@ -1,7 +1,9 @@
 //! A sparse matrix times a dense one.
 
+use std::ops::Range;
+
 use super::HostRows;
-use super::semiring::{Semiring, by_ring, with_fixed_ring};
+use super::semiring::{Ring, Semiring, by_ring, with_fixed_ring};
 use crate::abi;
 use crate::data::{Dense, Float, Kind, Primitive, Sparse, Value};
 use crate::kernels::{Rows, SpmmArgs, by_type};
@@ -138,7 +140,8 @@ impl Spmm {
     /// Fills `out` with the result's rows from `first_row` on.
     fn multiply_rows<const CASE: usize>(self, node: &CpuNode<'_>, first_row: usize, out: &mut [u8]) {
         let (matrix, spec) = (HostRows::of(&node.inputs[0]), node.output_specs[0]);
-        let (values, x, width) = (node.column(0).bytes(), node.column(1).bytes(), spec.row_len());
+        let operands = HostOperands { cols: matrix.cols, values: node.column(0).bytes(), x: node.column(1).bytes() };
+        let width = spec.row_len();
         vectorised(
             #[inline(always)]
             || {
@@ -146,25 +149,12 @@ impl Spmm {
                 let [mut sums, mut stretch, mut group] = [(); 3].map(|()| vec![0; width]);
                 for (out, row) in out.chunks_exact_mut(width * ring.width()).zip(first_row..) {
                     let entries = matrix.entries(row);
-                    sums.fill(ring.zero());
-                    for start in entries.clone().step_by(STRETCH) {
-                        // Most rows are one stretch, whose sums are then the row's.
-                        let own = if start == entries.start { &mut sums } else { &mut stretch };
-                        own.fill(ring.zero());
-                        for first in (start..entries.end.min(start + STRETCH)).step_by(GROUP) {
-                            group.fill(ring.zero());
-                            for entry in first..entries.end.min(first + GROUP) {
-                                let factor = ring.load(values, entry);
-                                let x = ring.slice(x, matrix.cols[entry] as usize * width, width);
-                                for (sum, element) in group.iter_mut().zip(x.chunks_exact(ring.width())) {
-                                    *sum = ring.plus(*sum, ring.times(factor, ring.load(element, 0)));
-                                }
-                            }
-                            own.iter_mut().zip(&group).for_each(|(sum, &part)| *sum = ring.plus(*sum, part));
-                        }
-                        if start > entries.start {
-                            sums.iter_mut().zip(&stretch).for_each(|(sum, &part)| *sum = ring.plus(*sum, part));
-                        }
+                    let stretch_at = |start: usize| start..entries.end.min(start + STRETCH);
+                    // Most rows are one stretch, whose sums are then the row's.
+                    sum_stretch(ring, operands, stretch_at(entries.start), &mut sums, &mut group);
+                    for start in entries.clone().step_by(STRETCH).skip(1) {
+                        sum_stretch(ring, operands, stretch_at(start), &mut stretch, &mut group);
+                        add(ring, &mut sums, &stretch);
                     }
                     if self.is_mean {
                         let count = entries.len().max(1) as f64;
@@ -176,5 +166,36 @@ impl Spmm {
                 }
             },
         );
+    }
+}
+
+#[derive(Clone, Copy)]
+struct HostOperands<'a> {
+    cols: &'a [u32],
+    values: &'a [u8],
+    x: &'a [u8],
+}
+
+/// Sets `sums` to the sums of these entries' terms. `group` is scratch space of the same width.
+#[inline(always)]
+fn sum_stretch(ring: Ring, operands: HostOperands<'_>, entries: Range<usize>, sums: &mut [u64], group: &mut [u64]) {
+    let (HostOperands { cols, values, x }, width) = (operands, sums.len());
+    sums.fill(ring.zero());
+    for first in entries.clone().step_by(GROUP) {
+        group.fill(ring.zero());
+        for (entry, &col) in (first..).zip(&cols[first..entries.end.min(first + GROUP)]) {
+            let (factor, x) = (ring.load(values, entry), ring.slice(x, col as usize * width, width));
+            for (sum, element) in group.iter_mut().zip(x.chunks_exact(ring.width())) {
+                *sum = ring.plus(*sum, ring.times(factor, ring.load(element, 0)));
+            }
+        }
+        add(ring, sums, group);
+    }
+}
+
+#[inline(always)]
+fn add(ring: Ring, sums: &mut [u64], parts: &[u64]) {
+    for (sum, &part) in sums.iter_mut().zip(parts) {
+        *sum = ring.plus(*sum, part);
     }
 }
