@@ -6,7 +6,7 @@ use crate::{Csr, Dense, Graph, Node, Real, Result, Semiring};
 /// The weight of the Jacobi step that smooths the aggregates. Theory gives 4/3 over the spectral radius, which
 /// [`l1_scales`] only bounds by 1.
 const DAMPING: f64 = 1.6;
-/// The most aggregates that an unknown is interpolated from. On a mesh it is seldom near half as many.
+/// The most aggregates that an unknown is interpolated from.
 const MOST_SOURCES: u32 = 32;
 
 type Matrix<T> = Node<Csr<T>>;

@@ -47,11 +47,16 @@ impl<T: Real> Hierarchy<T> {
 
 impl<T: Real> HierarchyInputs<T> {
     pub fn bind(&self, run: Run, hierarchy: &Hierarchy<T>) -> Result<Run> {
-        let sizes = hierarchy.sizes();
-        if sizes.len() != self.most_sizes.len() || sizes.iter().zip(&self.most_sizes).any(|(size, most)| size > most) {
-            let mistake = "the plan was compiled for other levels of multigrid; bind a preconditioner that is `refreshed` \
-                           from that one, or compile a new plan";
-            return Err(Cause::Invalid(mistake.into()).into());
+        let misfit = |levels: String| {
+            let remedy = "bind a `refreshed` preconditioner, or compile a new plan";
+            Err(Cause::Invalid(format!("{remedy}: this one was compiled for {levels}")).into())
+        };
+        let [planned, given] = [self.levels.len() + 1, hierarchy.levels.len() + 1];
+        if planned != given {
+            return misfit(format!("{planned} levels of multigrid, not {given}"));
+        }
+        if hierarchy.sizes().iter().zip(&self.most_sizes).any(|(size, most)| size > most) {
+            return misfit("smaller levels of multigrid".into());
         }
         let run = run.bind(self.coarsest_inverse, &hierarchy.coarsest_inverse);
         Ok(self.levels.iter().zip(&hierarchy.levels).fold(run, |run, (inputs, level)| {

@@ -188,7 +188,7 @@ fn bordered_cube() -> Csr<f64> {
 
 #[tokio::test]
 async fn a_hub_does_not_fill_the_coarse_levels() {
-    // A product with every aggregate in every row would take three times this.
+    // A product with every aggregate in every row would not fit in this.
     let executor = Executor::builder().backend(Backend::Cpu).max_device_bytes(24 << 20).build().unwrap();
     Preconditioner::new(&executor, &bordered_cube(), Multigrid).await.unwrap();
 }
@@ -222,11 +222,15 @@ async fn misfits_are_refused(rig: Rig) {
     assert!(refused.contains("use `jacobi`"), "{refused}");
 
     let solver = Solver::new(&rig, Cg, &large, &m, 1e-8).await;
-    let (other_kind, other_levels) = ("another kind of preconditioner", "or compile a new plan");
-    let larger = cube(6, DIFFUSION);
-    for (a, kind, expected) in
-        [(&small, Ilu0, other_kind), (&small, Multigrid, other_levels), (&larger, Multigrid, other_levels)]
-    {
+    for (a, kind, expected) in [
+        (&small, Ilu0, "another kind of preconditioner"),
+        (&small, Multigrid, "2 levels of multigrid, not 1"),
+        (
+            &cube(6, DIFFUSION),
+            Multigrid,
+            "or compile a new plan: this one was compiled for smaller levels of multigrid",
+        ),
+    ] {
         let other = Preconditioner::new(&rig, a, kind).await.unwrap();
         let found = complaint(solver.solve(&small, &other, &[1.; 8]).await.unwrap_err());
         assert!(found.ends_with(expected), "{found}");
