@@ -74,8 +74,8 @@ DEVICE void reduce_into(const ScatterElementsArgs& args, Ranking type, u32 slot,
     const bool sums = args.reduce == REDUCE_SUM, greatest = args.reduce == REDUCE_MAX;
     u32* narrow = static_cast<u32*>(args.slots) + slot;
     u64* wide = static_cast<u64*>(args.slots) + slot;
-    if (args.width == 4) return sums ? void(red_add(narrow, u32(value))) : keep_extreme<u32, i32>(narrow, value, type, greatest);
-    if (args.width == 8) return sums ? void(red_add(wide, value)) : keep_extreme<u64, i64>(wide, value, type, greatest);
+    if (args.width == 4) return sums ? red_add(narrow, u32(value)) : keep_extreme<u32, i32>(narrow, value, type, greatest);
+    if (args.width == 8) return sums ? red_add(wide, value) : keep_extreme<u64, i64>(wide, value, type, greatest);
     const auto rank = [&](u64 bits) { return type.rank(greatest ? bits : type.mirrored(bits)); };
     // Which NaN came first must not show.
     if (type.is_nan(value)) value = type.sign - 1;
