@@ -108,14 +108,13 @@ DEVICE void reduce_long_runs(const Step& step, const RunsArgs& args) {
     using Wide = typename Folder<T>::Wide;
     const Folder<T> folder{step, args};
     Wide* sums = static_cast<Wide*>(args.chunk_sums);
-    const u64 counts = *args.long_counts;
+    const Backlog<LongRun> backlog(args.long_runs, args.long_counts);
     const u32 warps = gridDim.x * RUNS_THREADS / WARP;
 
-    for (u32 chunk = blockIdx.x * RUNS_THREADS / WARP + warp_id(); chunk < u32(counts); chunk += warps) {
-        const auto starts_by_here = [&](u32 i) { return args.long_runs[i].first_chunk <= chunk; };
-        LongRun& owner = args.long_runs[partition_point(0, u32(counts >> 32), starts_by_here) - 1];
+    for (u32 chunk = blockIdx.x * RUNS_THREADS / WARP + warp_id(); chunk < backlog.parts(); chunk += warps) {
+        LongRun& owner = args.long_runs[backlog.owner_of(chunk)];
         const Run run = owner.run;
-        const u32 a_chunk = owner.first_chunk, b_chunk = a_chunk + chunks_in(run.a_len());
+        const u32 a_chunk = owner.first_part, b_chunk = a_chunk + chunks_in(run.a_len());
         const bool in_a = chunk < b_chunk;
         const u32 first = in_a ? run.begin + (chunk - a_chunk) * FOLD_CHUNK : run.split + (chunk - b_chunk) * FOLD_CHUNK;
         const Wide sum = fold_in_warp(args.reduce, first, min(FOLD_CHUNK, (in_a ? run.split : run.end) - first), folder.loader());

@@ -3,6 +3,7 @@
 
 #include "core/keys.cuh"
 #include "core/tiles.cuh"
+#include "support/backlog.cuh"
 #include "support/binary.cuh"
 #include "support/fold.cuh"
 
@@ -24,7 +25,7 @@ DEVICE u32 chunks_in(u32 len) { return len / FOLD_CHUNK + (len % FOLD_CHUNK != 0
 
 struct LongRun {
     Run run;
-    u32 first_chunk;  // Among the chunks of all long runs.
+    u32 first_part;  // Its parts are chunks.
     u32 chunks_left;
 };
 static_assert(sizeof(LongRun) == LONG_RUN_RECORD_BYTES);
@@ -39,8 +40,8 @@ struct RunsArgs {
     Keys out_keys;
     void* out_values;
     u32* out_len;
-    Nullable<LongRun> long_runs;
-    Nullable<u64> long_counts;  // Runs in the high half, and their chunks in the low.
+    Nullable<LongRun> long_runs;  // A backlog.
+    Nullable<u64> long_counts;
     Nullable<void> chunk_sums;
     u32 items, reduce, op, keep;
 };
@@ -76,8 +77,7 @@ struct Folder {
         const bool deferred = len > LONG_RUN && args.long_runs;
         if (deferred) {
             const u32 chunks = chunks_in(run.a_len()) + chunks_in(run.b_len());
-            const u64 counts = atomicAdd(args.long_counts, 1ull << 32 | chunks);
-            args.long_runs[counts >> 32] = {run, u32(counts), chunks};
+            add_to_backlog(args.long_runs, args.long_counts, {run, 0, chunks}, chunks);
         }
         for (u32 lanes = __ballot_sync(ALL_LANES, len > FOLD_WIDTH && !deferred); lanes; lanes &= lanes - 1) {
             const Run shared = from_lane(run, __ffs(lanes) - 1);

@@ -4,6 +4,7 @@
 // of FOLD_WIDTH at a time, so a long segment spreads over the whole grid. Columns of rows never meet, so each pack of
 // them has a thread of its own.
 #include "core/pack.cuh"
+#include "support/backlog.cuh"
 #include "support/fold.cuh"
 
 constexpr u32 SEGMENT_THREADS = 256;
@@ -17,7 +18,7 @@ struct Segment {
 
 struct LongSegment {
     Segment segment;
-    u32 first_group;  // Among the groups of all long segments.
+    u32 first_part;  // Its parts are groups.
 };
 static_assert(sizeof(LongSegment) == LONG_SEGMENT_BYTES);
 
@@ -26,11 +27,11 @@ struct SegmentRowsArgs {
     const u32* ends;          // They never fall.
     const void* const* rows;  // Each member's address.
     void* out;
-    LongSegment* long_segments;
-    u64* long_counts;  // Segments in the high half, and their groups in the low.
-    void* partials;    // Two rows for each FOLD_WIDTH members.
-    u64* arrivals;     // A row of packs for each FOLD_WIDTH members. Each has a byte for each level of the tree.
-    u32 packs;         // In a member.
+    LongSegment* long_segments;  // A backlog.
+    u64* long_counts;
+    void* partials;  // Two rows for each FOLD_WIDTH members.
+    u64* arrivals;   // A row of packs for each FOLD_WIDTH members. Each has a byte for each level of the tree.
+    u32 packs;       // In a member.
     u32 reduce;
     Flag scaled;  // Whether each reduced row is multiplied by `factor`.
     Scalar factor;
@@ -87,9 +88,7 @@ DEVICE void defer(const SegmentRowsArgs& args, Segment segment, u32 pack) {
     const u32 groups = groups_in(segment.len());
     u64* arrivals = args.arrivals + u64(segment.begin / FOLD_WIDTH) * args.packs + pack;
     for (u32 i = 0; i < groups_in(groups); ++i) arrivals[u64(i) * args.packs] = 0;
-    if (pack > 0) return;
-    const u64 counts = atomicAdd(args.long_counts, 1ull << 32 | groups);
-    args.long_segments[counts >> 32] = {segment, u32(counts)};
+    if (pack == 0) add_to_backlog(args.long_segments, args.long_counts, {segment}, groups);
 }
 
 // Runs `work(unit, pack)` for each pack of `units` rows, across the grid.
@@ -116,12 +115,11 @@ DEVICE void reduce_rows(const Step&, const SegmentRowsArgs& args) {
 template <class T, u32 N>
 DEVICE void reduce_long(const Step&, const SegmentRowsArgs& args) {
     using Wide = typename Arithmetic<T>::Wide;
-    const u64 counts = *args.long_counts;
-    for_each_pack(u32(counts), args.packs, [&](u32 group, u32 pack) {
-        const auto starts_by_here = [&](u32 i) { return args.long_segments[i].first_group <= group; };
-        const LongSegment owner = args.long_segments[partition_point(0, u32(counts >> 32), starts_by_here) - 1];
+    const Backlog<LongSegment> backlog(args.long_segments, args.long_counts);
+    for_each_pack(backlog.parts(), args.packs, [&](u32 group, u32 pack) {
+        const LongSegment owner = args.long_segments[backlog.owner_of(group)];
         const Segment segment = owner.segment;
-        u32 node = group - owner.first_group, nodes = groups_in(segment.len());
+        u32 node = group - owner.first_part, nodes = groups_in(segment.len());
         const u32 first = segment.begin + node * FOLD_WIDTH;
         Pack<Wide, N> folded = fold_packs<Wide, N, T>(args.reduce, min(FOLD_WIDTH, segment.end - first), [&](u32 i) {
             return args.row<Pack<T, N>>(first + i) + pack;

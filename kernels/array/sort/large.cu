@@ -20,14 +20,13 @@ struct Claim {
 };
 
 // The next piece of work, once its bucket has finished the stage before. A warp calls it.
-DEVICE Claim claim(const SortLargeArgs& args, u64 totals) {
+DEVICE Claim claim(const SortLargeArgs& args, Backlog<LargeBucket> backlog) {
     const LargeBuckets& large = args.large;
     const u32 ticket = from_lane(lane_id() == 0 ? atomicAdd(args.tiles.ticket, 1) : 0, 0);
-    const u32 stage = ticket / u32(totals), tile = ticket % u32(totals);
+    const u32 stage = ticket / backlog.parts(), tile = ticket % backlog.parts();
     if (stage > large.passes) return {};
-    const auto starts_by_here = [&](u32 i) { return large.list[i].first_tile <= tile; };
-    LargeBucket* bucket = large.list + group_partition_point<WARP>(0, u32(totals >> 32), starts_by_here) - 1;
-    const Claim claim{bucket, bucket->begin, bucket->end, stage, tile - bucket->first_tile};
+    LargeBucket* bucket = large.list + backlog.owner_of<WARP>(tile);
+    const Claim claim{bucket, bucket->begin, bucket->end, stage, tile - bucket->first_part};
     const u32 earlier = stage * large.tiles_in(claim.end - claim.begin);
     while (load_acquire(&bucket->finished) < earlier) {}
     return claim;
@@ -38,10 +37,10 @@ DEVICE void sort_large(const Step& step, const SortLargeArgs& args) {
     extern __shared__ uint4 shared[];
     __shared__ Claim claimed;
     const LargeBuckets& large = args.large;
-    if (blockIdx.x >= u32(*large.totals)) return;
+    if (blockIdx.x >= large.backlog().parts()) return;
     for (;;) {
         if (warp_id() == 0) {
-            const Claim next = claim(args, *large.totals);
+            const Claim next = claim(args, large.backlog());
             if (lane_id() == 0) claimed = next;
         }
         __syncthreads();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "array/sort/radix.cuh"
+#include "support/backlog.cuh"
 
 constexpr u32 BUCKETS_THREADS = 512;
 constexpr u32 BUCKETS_ITEMS = 8;
@@ -16,14 +17,14 @@ constexpr u32 LARGE_BUCKET_BYTES = 16;
 
 struct LargeBucket {
     u32 begin, end;
-    u32 first_tile;  // Among the tiles of all large buckets.
+    u32 first_part;  // Its parts are tiles.
     u32 finished;    // Tiles, over all the stages so far.
 };
 static_assert(sizeof(LargeBucket) == LARGE_BUCKET_BYTES);
 
 struct LargeBuckets {
-    LargeBucket* list;
-    u64* totals;  // Buckets in the high half, and their tiles in the low.
+    LargeBucket* list;  // A backlog.
+    u64* totals;
     u32* counts;  // SORT_RADIX a pass, for each whole tile of the input.
     u32 tile_size, passes;
 
@@ -37,8 +38,8 @@ struct LargeBuckets {
     DEVICE void add(u32 begin, u32 end) const {
         const u32 tiles = tiles_in(end - begin);
         for (u32 i = lane_id(); tiles > 1 && i < passes * SORT_RADIX; i += WARP) counts_of(begin)[i] = 0;
-        if (lane_id() > 0) return;
-        const u64 before = atomicAdd(totals, 1ull << 32 | tiles);
-        list[before >> 32] = {begin, end, u32(before), 0};
+        if (lane_id() == 0) add_to_backlog(list, totals, {begin, end}, tiles);
     }
+
+    DEVICE Backlog<LargeBucket> backlog() const { return {list, totals}; }
 };

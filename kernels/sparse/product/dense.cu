@@ -4,6 +4,7 @@
 #include "core/load.cuh"
 #include "core/pack.cuh"
 #include "sparse/product/semiring.cuh"
+#include "support/backlog.cuh"
 
 constexpr u32 SPMM_THREADS = 256;
 constexpr u32 SPMM_BLOCKS_PER_SM = 4;
@@ -17,7 +18,7 @@ static_assert(SPMM_SHORT_ROW <= SPMM_STRETCH);
 
 struct SpmmLongRow {
     u32 row;
-    u32 first_stretch;  // Among those of all long rows.
+    u32 first_part;  // Its parts are stretches.
 };
 static_assert(sizeof(SpmmLongRow) == SPMM_LONG_ROW_BYTES);
 
@@ -26,8 +27,8 @@ struct SpmmArgs {
     const void* x;
     void* y;
     u32* ticket;
-    SpmmLongRow* long_rows;
-    u64* long_counts;    // Rows in the high half, and their stretches in the low.
+    SpmmLongRow* long_rows;  // A backlog.
+    u64* long_counts;
     void* stretch_sums;  // Two for each lane of each stretch.
     u32* arrivals;       // For each slice of each long row, the stretches that are summed.
     u32 rows, width;
@@ -44,10 +45,9 @@ struct SpmmArgs {
 DEVICE u32 stretches_in(u32 len) { return (len - 1) / SPMM_STRETCH + 1; }
 
 DEVICE void list_long_row(const SpmmArgs& args, u32 row, u32 len) {
-    const u64 counts = atomicAdd(args.long_counts, 1ull << 32 | stretches_in(len));
-    args.long_rows[counts >> 32] = {row, u32(counts)};
+    const u64 index = add_to_backlog(args.long_rows, args.long_counts, {row}, stretches_in(len));
 #pragma unroll 1
-    for (u32 slice = 0; slice < args.slices(); ++slice) args.arrivals[(counts >> 32) * args.slices() + slice] = 0;
+    for (u32 slice = 0; slice < args.slices(); ++slice) args.arrivals[index * args.slices() + slice] = 0;
 }
 
 template <class Ring>
@@ -152,7 +152,7 @@ DEVICE void short_rows(const Step&, const SpmmArgs& args) {
 template <class Ring>
 DEVICE bool join_stretches(Ring ring, const SpmmArgs& args, Sums<Ring>& sums, SpmmLongRow owner, u32 stretch, u32 stretches,
                            u32* arrivals, u32 lane, bool has_lane) {
-    auto* all = static_cast<Sums<Ring>*>(args.stretch_sums) + u64(owner.first_stretch) * args.lanes() + lane;
+    auto* all = static_cast<Sums<Ring>*>(args.stretch_sums) + u64(owner.first_part) * args.lanes() + lane;
     if (has_lane) all[u64(stretch) * args.lanes()] = sums;
     __threadfence();
     __syncwarp();
@@ -173,14 +173,13 @@ DEVICE void long_rows(const Step&, const SpmmArgs& args) {
     __shared__ u32 claimed;
     const Ring ring(args.semiring);
     const u32 team_size = min(args.lanes(), WARP), teams = SPMM_LONG_THREADS / team_size, team = threadIdx.x / team_size;
-    const u64 counts = *args.long_counts;
+    const Backlog<SpmmLongRow> backlog(args.long_rows, args.long_counts);
     const u32 slices = args.slices();
-    for (u32 item = blockIdx.x; item / slices < u32(counts); item = claimed) {
-        const auto starts_by_here = [&](u32 i) { return args.long_rows[i].first_stretch <= item / slices; };
-        const u32 index = group_partition_point<WARP>(0, counts >> 32, starts_by_here) - 1;
+    for (u32 item = blockIdx.x; item / slices < backlog.parts(); item = claimed) {
+        const u32 index = backlog.owner_of<WARP>(item / slices);
         const SpmmLongRow owner = args.long_rows[index];
         const u32 row_first = args.a.offsets[owner.row], row_len = args.a.offsets[owner.row + 1] - row_first;
-        const u32 stretch = item / slices - owner.first_stretch, first = row_first + stretch * SPMM_STRETCH;
+        const u32 stretch = item / slices - owner.first_part, first = row_first + stretch * SPMM_STRETCH;
         const u32 len = min(row_len - stretch * SPMM_STRETCH, SPMM_STRETCH), count = (len - 1) / SPMM_GROUP + 1;
         const u32 lane = item % slices * team_size + threadIdx.x % team_size;
         const bool has_lane = team < teams && lane < args.lanes();
