@@ -3,9 +3,10 @@
 use std::fs;
 use std::process::Output;
 
+use sparsedag::Triplets;
 use tempfile::TempDir;
 
-use super::{example, file};
+use super::{example, file, solve_model};
 use crate::support::assert_close;
 
 /// A folder of small matrices, in which the examples run on one backend.
@@ -185,4 +186,14 @@ fn bad_input_gives_one_line_and_leaves_the_output_alone(backend: &'static str) {
         assert_eq!(output.status.code(), Some(status), "{command}");
         assert_eq!(fs::read_to_string(&kept).unwrap(), "precious");
     }
+}
+
+/// Added in turn, this row's terms leave 2e-12, and `solve` would reject a right answer.
+#[tokio::test]
+async fn the_model_finds_no_residual_in_a_long_row_that_is_solved() {
+    let n = 100_000;
+    let entries = (0..n).map(|col| (0, col, 1.0 / f64::from(n))).chain((1..n).map(|row| (row, row, 1.0)));
+    let a = Triplets::from_entries((n, n), entries).unwrap().to_host().await.unwrap();
+    let residual = solve_model::residual(&a, &vec![1.0; n as usize]);
+    assert!(residual.size <= residual.rounding, "{}", residual.size);
 }

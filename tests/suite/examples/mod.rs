@@ -6,6 +6,8 @@ mod isolated;
 #[path = "../../../examples/common/noise.rs"]
 mod noise;
 mod service;
+#[path = "../../../examples/solve/model.rs"]
+mod solve_model;
 #[path = "../../../examples/streaming_graph/model.rs"]
 mod streaming_model;
 #[path = "../../../examples/streaming_graph/plan.rs"]
