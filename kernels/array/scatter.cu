@@ -4,6 +4,7 @@
 #include "support/fold.cuh"
 #include "support/ranking.cuh"
 #include "support/red.cuh"
+#include "support/stray.cuh"
 
 // What a launch does with each index, once it has checked it. The three last find the first or the last to name a slot.
 constexpr u32 SCATTER_REDUCE = 0;
@@ -24,13 +25,12 @@ struct NamedSlots {
             u64 value;
         };
         const u32 count = slot_count.get();
-        // An index out of range is reported afterwards, which keeps the call out of the unrolled loop.
-        u32 first_stray = ~0u;
+        FirstStray stray;
         map_elements(len.get(), [&](u32 i) { return Named{indices[i], load(i)}; }, [&](u32 i, Named own) {
             if (own.slot < count) use(i, own.slot, own.value);
-            else first_stray = min(first_stray, i);
+            else stray.note(i);
         });
-        if (first_stray != ~0u) step.fail(first_stray, FAULT_OUT_OF_RANGE, excess(RULE_INDEX, indices[first_stray], count));
+        stray.report(step, RULE_INDEX, indices, count);
     }
 };
 

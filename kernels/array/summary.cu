@@ -2,6 +2,7 @@
 #include "core/block.cuh"
 #include "core/elements.cuh"
 #include "support/red.cuh"
+#include "support/stray.cuh"
 
 // Each block counts this many of the first bins in shared memory.
 constexpr u32 BLOCK_BINS = 4096;
@@ -18,21 +19,20 @@ DEVICE void count(const Step& step, const HistogramArgs& args) {
     const u32 own_bins = min(args.bins, BLOCK_BINS);
     for (u32 bin = threadIdx.x; bin < own_bins; bin += MAP_THREADS) counts[bin] = 0;
     __syncthreads();
-    // A value out of range is reported afterwards, since lanes that part at a call do not meet again in the loop.
-    u32 first_stray = ~0u;
+    FirstStray stray;
     map_elements(
         args.len.get(), [&](u32 i) { return __ldcs(args.values + i); },
         [&](u32 i, u32 bin) {
             const bool is_global = (bin >= own_bins) & (bin < args.bins);
             const u32 lanes = __ballot_sync(__activemask(), is_global);
-            if (bin >= args.bins) first_stray = min(first_stray, i);
+            if (bin >= args.bins) stray.note(i);
             if (bin < own_bins) atomicAdd(counts + bin, 1);
             if (is_global) {
                 const u32 peers = __match_any_sync(lanes, bin);
                 if (lanes_before(peers) == 0) red_add(args.counts + bin, __popc(peers));
             }
         });
-    if (first_stray != ~0u) step.fail(first_stray, FAULT_OUT_OF_RANGE, excess(RULE_VALUE, args.values[first_stray], args.bins));
+    stray.report(step, RULE_VALUE, args.values, args.bins);
     __syncthreads();
     for (u32 bin = threadIdx.x; bin < own_bins; bin += MAP_THREADS) {
         if (counts[bin]) red_add(args.counts + bin, counts[bin]);

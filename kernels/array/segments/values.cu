@@ -1,4 +1,5 @@
 // Reduces each segment of a list of values, which may be given by their places.
+#include "support/stray.cuh"
 #include "support/tiled_fold.cuh"
 
 constexpr u32 SEGMENT_GATHER_ITEMS = 6;
@@ -13,13 +14,12 @@ struct SegmentValuesArgs {
     u32 reduce;
 };
 
-// A place out of range is reported afterwards, which keeps branches away from the loads.
 template <class T>
 DEVICE void stage_values(const Step& step, const SegmentValuesArgs& args, u32 first_member, u32 count,
                          Staged<T> staged) {
     const T* values = static_cast<const T*>(args.values);
     const u32 len = args.segments.len.get();
-    u32 first_stray = ~0u;
+    FirstStray stray;
 #pragma unroll 1
     for (u32 first = threadIdx.x; first < count; first += SEGMENT_GATHER_ITEMS * TILED_FOLD_THREADS) {
         const auto slot = [&](u32 i) { return first + i * TILED_FOLD_THREADS; };
@@ -32,7 +32,7 @@ DEVICE void stage_values(const Step& step, const SegmentValuesArgs& args, u32 fi
         T loaded[SEGMENT_GATHER_ITEMS];
 #pragma unroll
         for (u32 i = 0; i < SEGMENT_GATHER_ITEMS; ++i) {
-            first_stray = places[i] < len ? first_stray : min(first_stray, member(i));
+            if (places[i] >= len) stray.note(member(i));
             const T* value = values + min(places[i], len - 1);
             if constexpr (sizeof(T) < 4) loaded[i] = *value;
             else if (slot(i) < count) copy_async(&staged[slot(i)], value);
@@ -42,7 +42,7 @@ DEVICE void stage_values(const Step& step, const SegmentValuesArgs& args, u32 fi
             if (sizeof(T) < 4 && slot(i) < count) staged[slot(i)] = loaded[i];
         }
     }
-    if (first_stray != ~0u) step.fail(first_stray, FAULT_OUT_OF_RANGE, excess(RULE_INDEX, args.order[first_stray], len));
+    stray.report(step, RULE_INDEX, args.order, len);
 }
 
 template <class T>

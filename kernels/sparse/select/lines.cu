@@ -1,5 +1,6 @@
 // Selecting lines of a compressed matrix.
 #include "sparse/select/chosen.cuh"
+#include "support/stray.cuh"
 
 constexpr u32 COPY_LIVE_BLOCKS_PER_SM = 4;
 
@@ -45,16 +46,15 @@ struct RowLengthsAtArgs {
 DEVICE void list_lengths(const Step& step, const RowLengthsAtArgs& args) {
     const Chosen& chosen = args.chosen;
     const u32 limit = args.limit.get();
-    // A row out of range is reported afterwards, which keeps the call out of the unrolled loop.
-    u32 first_stray = ~0u;
+    FirstStray stray;
     const auto length_of = [&](u32 choice) {
         const u64 row = __ldcs(chosen.lines + choice);
-        first_stray = row < limit ? first_stray : min(first_stray, choice);
+        if (row >= limit) stray.note(choice);
         const auto start = [&](u64 of) { return chosen.offsets[min(of, u64(limit))]; };
         return chosen.spans ? chosen.spans[choice].len() : start(row + 1) - start(row);
     };
     fill_elements(args.lengths, args.len.get(), length_of);
-    if (first_stray != ~0u) step.fail(first_stray, FAULT_OUT_OF_RANGE, excess(RULE_ROW, chosen.lines[first_stray], limit));
+    stray.report(step, RULE_ROW, chosen.lines, limit);
 }
 
 struct CopyLinesArgs {
