@@ -73,6 +73,11 @@ impl NamedSlots {
     }
 }
 
+fn check_on_cpu(node: &CpuNode<'_>, slot_count: usize) -> Result<(), Cause> {
+    node.common_length(paired_ports(&node.input_specs[2]))?;
+    check_below(Rule::Index, node.column(1).as_slice(), slot_count)
+}
+
 /// Makes a scatter's checks of its base, indices and values, and gives the indices.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct CheckSlots;
@@ -89,8 +94,7 @@ impl Operation for CheckSlots {
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
-        node.common_length(paired_ports(&node.input_specs[2]))?;
-        check_below(Rule::Index, node.column(1).as_slice(), node.inputs[0].len())?;
+        check_on_cpu(node, node.inputs[0].len())?;
         Ok(smallvec![node.inputs[1].clone()])
     }
 }
@@ -227,9 +231,8 @@ impl Operation for Scatter {
 
     fn consume_on_cpu(&self, node: OwningNode<'_>) -> Result<Values, Cause> {
         let (mut slots, node) = node.take_values(0);
-        node.common_length(paired_ports(&node.input_specs[2]))?;
+        check_on_cpu(&node, slots.len())?;
         let (indices, values) = (node.column(1).as_slice::<u32>(), node.column(2));
-        check_below(Rule::Index, indices, slots.len())?;
         if self.needs_order(slots.dtype()) {
             add_in_order_on_cpu(&mut slots, indices, values);
         } else {
