@@ -10,6 +10,9 @@ constexpr u32 SPMM_THREADS = 256;
 constexpr u32 SPMM_BLOCKS_PER_SM = 4;
 constexpr u32 SPMM_GROUP = 32;
 constexpr u32 SPMM_STRETCH = 8192;
+// A warp shares out the groups of a longer row, if at most so many of its lanes have one.
+constexpr u32 SPMM_SHARED_ROW = 256;
+constexpr u32 SPMM_SHARED_LANES = 8;
 // A longer row is left to whole blocks. Each takes a stretch, and its threads share out the groups.
 constexpr u32 SPMM_SHORT_ROW = 2048;
 constexpr u32 SPMM_LONG_THREADS = 1024;
@@ -111,6 +114,19 @@ struct Sums {
         return sums;
     }
 
+    // The whole warp calls it with equal arguments. Each lane takes a group at a time, and all get the sums.
+    static DEVICE Sums of_shared_row(Ring ring, const SpmmArgs& args, u32 first, u32 len, u32 lane) {
+        Sums sums{ring.zero(), ring.zero()};
+#pragma unroll 1
+        for (u32 done = 0; done < len; done += WARP * SPMM_GROUP) {
+            const u32 start = done + lane_id() * SPMM_GROUP;
+            const Sums own = by_each_lane(ring, args, first + start, min(remaining(start, len), SPMM_GROUP), lane);
+#pragma unroll 1
+            for (u32 i = 0; i < WARP && done + i * SPMM_GROUP < len; ++i) sums.add(ring, from_lane(own, i));
+        }
+        return sums;
+    }
+
     template <bool IS_WIDE>
     static DEVICE Sums of_group(Ring ring, const SpmmArgs& args, u32 first, u32 count, u32 lane) {
         if constexpr (IS_WIDE) return by_the_warp(ring, args, first, count, lane);
@@ -131,13 +147,20 @@ DEVICE void short_rows(const Step&, const SpmmArgs& args) {
     for (u32 ticket = blockIdx.x * (SPMM_THREADS / WARP) + warp_id(); u64(ticket) * args.batch * WARP < threads;) {
         const u32 next = lane_id() == 0 ? warps + atomicAdd(args.ticket, 1) : 0;
         const u64 begin = u64(ticket) * args.batch * WARP, end = min(begin + args.batch * WARP, u64(threads));
-        for (u64 thread = begin + lane_id(); thread < end; thread += WARP) {
-            const u32 row = u32(thread) / lanes, lane = u32(thread) % lanes;
+        for (u64 warp_first = begin; warp_first < end; warp_first += WARP) {
+            const bool exists = warp_first + lane_id() < end;
+            const u32 thread = min(warp_first + lane_id(), end - 1), row = thread / lanes, lane = thread % lanes;
             const u32 first = args.a.offsets[row], len = args.a.offsets[row + 1] - first;
-            if (len > SPMM_SHORT_ROW) {
-                if (lane == 0) list_long_row(args, row, len);
-                continue;
+            if (exists && len > SPMM_SHORT_ROW && lane == 0) list_long_row(args, row, len);
+            const bool is_short = exists && len <= SPMM_SHORT_ROW;
+            u32 shared = IS_WIDE ? 0 : __ballot_sync(ALL_LANES, is_short && len > SPMM_SHARED_ROW);
+            if (__popc(shared) > SPMM_SHARED_LANES) shared = 0;
+            for (u32 left = shared; left; left &= left - 1) {
+                const u32 owner = __ffs(left) - 1;
+                const auto sums = Sums<Ring>::of_shared_row(ring, args, from_lane(first, owner), from_lane(len, owner), from_lane(lane, owner));
+                if (lane_id() == owner) sums.store(ring, args, row, len, lane);
             }
+            if (!is_short || shared >> lane_id() & 1) continue;
             Sums<Ring> sums{ring.zero(), ring.zero()};
             for (u32 done = 0; done < len; done += SPMM_GROUP) {
                 sums.add(ring, Sums<Ring>::template of_group<IS_WIDE>(ring, args, first + done, min(len - done, SPMM_GROUP), lane));

@@ -34,12 +34,13 @@ fn in_groups(terms: &[f64]) -> f64 {
 }
 
 async fn check_spmm<T: Naive>(rig: &Rig, width: usize, semirings: &[Semiring]) {
-    let (rng, shape) = (&mut rng(1), (6, 2600));
+    let (rng, shape) = (&mut rng(1), (7, 2600));
     let (entries, xs) =
-        (with_row_lengths::<T>(rng, [3, 0, 33, 6000, 1, 9], shape.1), any_values::<T>(rng, 2600 * width));
+        (with_row_lengths::<T>(rng, [3, 0, 33, 6000, 1, 9, 400], shape.1), any_values::<T>(rng, 2600 * width));
     // With NaN in every long sum, their order would not show.
     let xs = Vec::from_iter(xs.into_iter().map(|x| if x.real().is_finite() { x } else { T::default() }));
-    let entries = Vec::from_iter(entries.into_iter().filter(|entry| entry.0 != 3 || entry.2.real().is_finite()));
+    let entries =
+        Vec::from_iter(entries.into_iter().filter(|entry| ![3, 6].contains(&entry.0) || entry.2.real().is_finite()));
     let (mut sketch, matrix) = (rig.sketch(), csr(shape, &entries));
     let (a, x) = (sketch.given(&matrix, matrix.bound()), sketch.dense(&[2600, width as u32], &xs));
     let products = Vec::from_iter(semirings.iter().map(|&semiring| sketch.spmm(a, x, semiring).unwrap()));
@@ -53,7 +54,7 @@ async fn check_spmm<T: Naive>(rig: &Rig, width: usize, semirings: &[Semiring]) {
                 .map(|entry| (entry.2, xs[entry.1 as usize * width + at % width]))
                 .collect::<Vec<_>>()
         };
-        let expected = Vec::from_iter((0..6 * width).map(|at| product(semiring, &pairs(at), in_groups)));
+        let expected = Vec::from_iter((0..7 * width).map(|at| product(semiring, &pairs(at), in_groups)));
         assert_same(found.host(output).unwrap().as_slice(), &expected, (T::DTYPE, semiring, width));
     }
 }
@@ -68,18 +69,20 @@ async fn every_semiring_type_and_width_agrees_with_the_model(rig: Rig) {
 
 async fn very_long_rows_are_summed_in_stretches(rig: Rig) {
     const COLS: usize = 25_000;
-    let (rng, lengths) = (&mut rng(3), [8193, 5, 8192, 0, COLS, 3000]);
+    // On a GPU, blocks share a row of over 2,048 entries. A warp shares one of over 256, if the product is narrow.
+    let (rng, lengths) = (&mut rng(3), [8193, 5, 8192, 0, COLS, 3000, 256, 257, 7, 1025, 2048]);
     let values = Vec::from_iter((0..COLS).map(|_| rng.random_range(-1.0..1.0)));
     let row = |(row, len)| (0..).zip(&values[..len]).map(move |(col, &value)| (row, col, value));
-    let matrix = csr::<f64>((6, COLS as u32), &Vec::from_iter((0..).zip(lengths).flat_map(row)));
-    for &width in if is_brief() { &[5][..] } else { &[1, 5, 66, 67] } {
+    let matrix = csr::<f64>((lengths.len() as u32, COLS as u32), &Vec::from_iter((0..).zip(lengths).flat_map(row)));
+    for &width in if is_brief() { &[5][..] } else { &[1, 5, 20, 66, 67] } {
         let xs = Vec::from_iter((0..COLS * width).map(|_| rng.random_range(-1.0..1.0)));
         for semiring in [Semiring::PlusTimes, Semiring::MinPlus] {
             let mut sketch = rig.sketch();
             let (a, x) = (sketch.given(&matrix, matrix.bound()), sketch.dense(&[COLS as u32, width as u32], &xs));
             let pairs =
                 |at| Vec::from_iter((0..lengths[at / width]).map(|col| (values[col], xs[col * width + at % width])));
-            let expected = Vec::from_iter((0..6 * width).map(|at| product(semiring, &pairs(at), in_groups)));
+            let expected =
+                Vec::from_iter((0..lengths.len() * width).map(|at| product(semiring, &pairs(at), in_groups)));
             let y = sketch.spmm(a, x, semiring).unwrap();
             assert_same(sketch.eval(y).await.unwrap().as_slice(), &expected, (semiring, width));
         }
