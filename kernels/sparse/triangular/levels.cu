@@ -53,14 +53,9 @@ DEVICE void find_level_of_piece(const LevelsArgs& args, RowPiece* piece) {
         level = max(level, deepest + 1);
     }
     const bool is_last = left <= LEVELS_PIECE;
-    for (u32 back = lane_id() + 1; is_last && back <= index; back += WARP) {
-        u32 earlier;
-        do earlier = peek(&(piece - back)->result);
-        while (is_pending(earlier));
-        level = max(level, earlier);
-    }
+    for (u32 back = lane_id() + 1; is_last && back <= index; back += WARP) level = max(level, u32((piece - back)->await()));
     level = __reduce_max_sync(ALL_LANES, level);
-    if (lane_id() == 0) publish(is_last ? args.levels + row : &piece->result, level);
+    if (lane_id() == 0) is_last ? publish(args.levels + row, level) : publish(&piece->result, u64(level));
 }
 
 // Most matrices have chains of rows that each depend on the one before. Within a warp a scan resolves such a chain,

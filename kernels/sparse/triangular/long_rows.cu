@@ -32,7 +32,7 @@ DEVICE void list_pieces(const Step& step, const LongRowsArgs& args) {
         RowPiece* next = args.rows.pieces + earlier + scanned.before;
 #pragma unroll 1
         for (u32 i = 0; i < LONG_ROWS_ITEMS && count > 0; ++i) {
-            for (u32 index = 0, pieces = pieces_at(i); index < pieces; ++index) *next++ = {first + i, index, ~0u};
+            for (u32 index = 0, pieces = pieces_at(i); index < pieces; ++index) *next++ = {first + i, index, ~0ull};
         }
         if (tile.index == gridDim.x - 1 && threadIdx.x == 0) *args.rows.count = earlier + scanned.total;
     });

@@ -1,5 +1,5 @@
-// Rows that are too long to share a warp with 31 others. long_rows.cu lists them in order, cut into pieces where the
-// recurrence allows, and a whole warp takes each piece.
+// Rows that are too long to share a warp with 31 others. long_rows.cu lists them in order, cut into pieces, and a whole
+// warp takes each piece.
 #pragma once
 
 #include "sparse/triangular/substitution.cuh"
@@ -8,12 +8,19 @@ constexpr u32 LONG_ROW = 256;
 // In each block, this many warps take pieces until none is left. The others never do, so neither kind of row can be
 // left waiting for a warp while all of them wait for it.
 constexpr u32 LONG_ROW_WARPS = 4;
-constexpr u32 ROW_PIECE_BYTES = 12;
+constexpr u32 ROW_PIECE_BYTES = 16;
 
 struct RowPiece {
     u32 position;  // Of its row.
     u32 index;     // Among the row's pieces.
-    u32 result;    // Pending at first.
+    u64 result;    // Pending at first.
+
+    DEVICE u64 await() const {
+        u64 bits;
+        do bits = peek(&result);
+        while (is_pending(bits));
+        return bits;
+    }
 };
 static_assert(sizeof(RowPiece) == ROW_PIECE_BYTES);
 
@@ -22,7 +29,7 @@ struct LongRows {
     u32 *count, *ticket;
 };
 
-DEVICE bool is_long(Span whole_row) { return whole_row.len > LONG_ROW; }
+DEVICE bool is_long(Span row) { return row.len > LONG_ROW; }
 
 // Runs `work(piece)` on whole warps, with each piece in turn.
 template <class Work>

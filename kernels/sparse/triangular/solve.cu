@@ -2,11 +2,11 @@
 #include "core/elements.cuh"
 #include "core/load.cuh"
 #include "core/number.cuh"
-#include "core/staging.cuh"
 #include "sparse/triangular/long_rows.cuh"
 
 constexpr u32 SOLVE_BLOCKS_PER_SM = 3;
-constexpr u32 SOLVE_LONG_ROW_ITEMS = 4;
+constexpr u32 SOLVE_PIECE = 1024;
+constexpr u32 SOLVE_PIECE_ITEMS = 8;
 
 struct InvertArgs {
     const u32* order;
@@ -52,17 +52,13 @@ struct Residual {
     const SolveArgs& args;
     u32 premature = ~0u;  // The least row seen to come before one that it depends on.
 
-    DEVICE Term load(u32 entry, u32 col) const {
-        return {load_global(args.positions + col), load_global(static_cast<const T*>(args.values) + entry)};
-    }
-
     // A premature row waits for the first position instead, which waits for nothing.
-    DEVICE Term checked(Row row, Term term) {
-        premature = min(premature, term.position < row.position ? ~0u : row.index);
-        return {term.position < row.position ? term.position : 0, term.value};
+    DEVICE Term term(Row row, u32 entry) {
+        const u32 position = load_global(args.positions + load_global(args.triangle.cols + entry));
+        const T value = load_global(static_cast<const T*>(args.values) + entry);
+        premature = min(premature, position < row.position ? ~0u : row.index);
+        return {position < row.position ? position : 0, value};
     }
-
-    DEVICE Term term(Row row, u32 entry) { return checked(row, load(entry, load_global(args.triangle.cols + entry))); }
 
     DEVICE Bits* result(u32 position) const { return static_cast<Bits*>(args.solved) + position; }
     DEVICE const Bits* result(Term term) const { return result(term.position); }
@@ -105,73 +101,60 @@ struct Equation {
     }
 };
 
-// Has a warp subtract a long row's terms. They make one chain, and nothing else should hold that up: a result is three
-// dependent loads away, so while one batch is subtracted, the next three are each at one of those loads.
+// Each lane of a warp keeps one running sum of the products in `span`. All of them get the total.
 template <class T, class Bits>
-DEVICE f64 residual_of_long_row(Residual<T, Bits>& rule, const Equation<T, Bits>& equation) {
-    constexpr u32 ITEMS = SOLVE_LONG_ROW_ITEMS, BATCH = ITEMS * WARP;
-    __shared__ double2 all_parts[LONG_ROW_WARPS][BATCH / 2];
-    auto& parts = all_parts[warp_id()];
-    const DeviceTriangle& triangle = rule.args.triangle;
-    const Span span = equation.span;
-    const auto entry = [&](u32 first, u32 ahead) {
-        return triangle.entry(span, first + min(ahead, span.len - 1 - first));
-    };
-
-    u32 cols[ITEMS];
-    typename Residual<T, Bits>::Term terms[ITEMS], awaited[ITEMS];
-    Bits results[ITEMS];
-    // Moves each batch on by one load, and starts the one that lies `started` batches past `first`.
-    const auto advance = [&](u32 first, u32 started) {
+DEVICE f64 sum_of_products(Residual<T, Bits>& rule, typename Residual<T, Bits>::Row row, Span span) {
+    f64 sum = 0;
+#pragma unroll 1
+    for (u32 first = lane_id(); first < span.len; first += SOLVE_PIECE_ITEMS * WARP) {
+        typename Residual<T, Bits>::Term terms[SOLVE_PIECE_ITEMS];
+        Bits results[SOLVE_PIECE_ITEMS];
 #pragma unroll
-        for (u32 i = 0; i < ITEMS; ++i) {
-            const u32 own = started * BATCH + i * WARP + lane_id();
-            if (started > 1) {
-                awaited[i] = rule.checked(equation.row, terms[i]);
-                results[i] = peek(rule.result(awaited[i]));
-            }
-            if (started > 0) terms[i] = rule.load(entry(first, own - BATCH), cols[i]);
-            cols[i] = load_global(triangle.cols + entry(first, own));
+        for (u32 i = 0; i < SOLVE_PIECE_ITEMS; ++i) terms[i] = rule.term(row, rule.args.triangle.entry(span, min(first + i * WARP, span.len - 1)));
+#pragma unroll
+        for (u32 i = 0; i < SOLVE_PIECE_ITEMS; ++i) results[i] = peek(rule.result(terms[i]));
+#pragma unroll
+        for (u32 i = 0; i < SOLVE_PIECE_ITEMS; ++i) {
+            while (is_pending(results[i])) results[i] = peek(rule.result(terms[i]));
+            if (first + i * WARP < span.len) sum += rule.part(terms[i], results[i]);
         }
-    };
-#pragma unroll
-    for (u32 started = 0; started < 3; ++started) advance(0, started);
-
-    f64 residual = equation.b;
-    for (u64 first = 0; first < span.len; first += BATCH) {
-#pragma unroll
-        for (u32 i = 0; i < ITEMS; ++i) {
-            while (is_pending(results[i])) results[i] = peek(rule.result(awaited[i]));
-            const u32 own = i * WARP + lane_id();
-            reinterpret_cast<f64*>(parts)[own] = first + own < span.len ? rule.part(awaited[i], results[i]) : 0;
-        }
-        advance(first, 3);
-        const u32 ahead = entry(first, 12 * BATCH + lane_id() * ITEMS);
-        prefetch(triangle.cols + ahead), prefetch(static_cast<const T*>(rule.args.values) + ahead);
-        // The loads come before the barrier, or ptxas would sink them to the end of the chain.
-        __syncwarp();
-#pragma unroll
-        for (const double2 pair : parts) residual = residual - pair.x - pair.y;
-        __syncwarp();
     }
-    return residual;
+    for (u32 distance = WARP / 2; distance > 0; distance /= 2) sum += __shfl_xor_sync(ALL_LANES, sum, distance);
+    return sum;
+}
+
+// The warp that sums a row's last piece also subtracts all the pieces' sums.
+template <class T, class Bits>
+DEVICE void solve_piece(const Step& step, Residual<T, Bits>& rule, RowPiece* piece) {
+    const DeviceTriangle& triangle = rule.args.triangle;
+    const u32 row = rule.args.order[piece->position], index = piece->index;
+    const Equation<T, Bits> equation(step, rule, row, piece->position, triangle.whole_row(row));
+    // Pieces were cut from the whole row, some of which may lie beyond the diagonal.
+    const u32 left = remaining(index * SOLVE_PIECE, equation.span.len);
+    if (!is_long(equation.span) || left == 0) return;
+
+    const f64 own = sum_of_products(rule, equation.row, {triangle.entry(equation.span, index * SOLVE_PIECE), min(left, SOLVE_PIECE)});
+    if (left > SOLVE_PIECE) {
+        if (lane_id() == 0) publish(&piece->result, to_result<u64>(own));
+        return;
+    }
+    f64 residual = equation.b;
+    for (u32 first = 0; first < index; first += WARP) {
+        const u32 back = remaining(first + lane_id(), index);
+        residual = rule.fold_lanes(residual, back > 0 ? from_result<f64>((piece - back)->await()) : 0);
+    }
+    if (lane_id() == 0) equation.conclude(rule, residual - own);
 }
 
 template <class T, class Bits>
 DEVICE void solve(const Step& step, const SolveArgs& args) {
     const DeviceTriangle& triangle = args.triangle;
     Residual<T, Bits> rule{args};
-    claim_pieces(args.long_rows, [&](const RowPiece* piece) {
-        const u32 row = args.order[piece->position];
-        const Equation<T, Bits> equation(step, rule, row, piece->position, triangle.whole_row(row));
-        const f64 residual = equation.span.len > 0 ? residual_of_long_row(rule, equation) : equation.b;
-        if (lane_id() == 0) equation.conclude(rule, residual);
-    });
+    claim_pieces(args.long_rows, [&](RowPiece* piece) { solve_piece(step, rule, piece); });
     claim_rows(args.ticket, triangle.rows, [&](u32 position) {
         const u32 row = args.order[min(position, triangle.rows - 1)];
-        const Span whole = triangle.whole_row(row);
-        bool unsolved = position < triangle.rows && !is_long(whole);
-        const Equation<T, Bits> equation(step, rule, row, position, whole);
+        const Equation<T, Bits> equation(step, rule, row, position, triangle.whole_row(row));
+        bool unsolved = position < triangle.rows && !is_long(equation.span);
 
         Waiting<Residual<T, Bits>> waiting(triangle, rule, equation.row, unsolved ? equation.span : Span{}, equation.b);
         for (u32 lanes = ALL_LANES; lanes;) {

@@ -90,6 +90,12 @@ impl<'a> HostTriangle<'a> {
         entries.take_while(move |&(_, col)| if self.triangle == Triangle::Upper { col > row } else { col < row })
     }
 
+    /// Whether `row` has more than [`abi::LONG_ROW`] dependencies.
+    fn is_long(&self, row: usize) -> bool {
+        const MOST: usize = abi::LONG_ROW as usize;
+        self.entries(row).len() > MOST && self.dependencies(row).nth(MOST).is_some()
+    }
+
     /// The entry of `row` on the diagonal.
     fn diagonal(&self, row: usize) -> Option<usize> {
         let entries = self.entries(row);

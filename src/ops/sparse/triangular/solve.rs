@@ -52,8 +52,8 @@ impl Graph {
     /// ```
     ///
     /// With a [`Triangle`], `order` is an array of your own: every row once, each after those that it depends on. Each run
-    /// checks either kind, and every valid order gives the same bits: a row's products are subtracted in `f64`, outermost
-    /// first.
+    /// checks either kind, and every valid order gives the same bits: a row's products are taken in `f64`, outermost
+    /// first. Up to 256 are subtracted one by one, and more are first summed in pieces.
     pub fn solve_triangular<T: Real, S: Side>(
         &mut self,
         matrix: impl Source<Data: Sparse<Element = T>>,
@@ -133,11 +133,31 @@ impl Solve {
         let mut x = b.to_vec();
         for row in triangle.rows() {
             let products = triangle.dependencies(row).map(|(entry, col)| values[entry].widen() * x[col].widen());
-            let rest = products.fold(b[row].widen(), |rest, product| rest - product);
+            let rest = if triangle.is_long(row) {
+                subtract_in_pieces(b[row].widen(), products)
+            } else {
+                products.fold(b[row].widen(), |rest, product| rest - product)
+            };
             x[row] = T::narrow(rest / pivot(row).expect("every row has a pivot"));
         }
         Ok(x.into())
     }
+}
+
+/// Subtracts a long row's products in the order of the GPU, where a warp sums each piece.
+fn subtract_in_pieces(mut rest: f64, products: impl Iterator<Item = f64>) -> f64 {
+    let mut products = products.peekable();
+    while products.peek().is_some() {
+        let mut sums = [0.0; 32];
+        for (i, product) in products.by_ref().take(abi::SOLVE_PIECE as usize).enumerate() {
+            sums[i % sums.len()] += product;
+        }
+        for half in [16, 8, 4, 2, 1] {
+            (0..half).for_each(|i| sums[i] += sums[i + half]);
+        }
+        rest -= sums[0];
+    }
+    rest
 }
 
 impl Operation for Solve {
@@ -164,8 +184,7 @@ impl Operation for Solve {
 
         let (x, ticket) = (node.allocate(Length::Known(rows)).values(), node.counters(1));
         let (values, b, unit_diagonal) = (matrix.values(), b.values(), self.diagonal == Diagonal::Unit);
-        // The terms of a row must be subtracted in turn, so it is all one piece.
-        let (long_rows, grid) = triangle.share_out(node, Some(order), u32::MAX, abi::SOLVE_BLOCKS_PER_SM);
+        let (long_rows, grid) = triangle.share_out(node, Some(order), abi::SOLVE_PIECE, abi::SOLVE_BLOCKS_PER_SM);
         let args = SolveArgs { triangle, values, b, order, positions, solved, x, ticket, long_rows, unit_diagonal };
         node.launch(by_type!(solve, dtype, [F32, F64]), grid, args);
     }

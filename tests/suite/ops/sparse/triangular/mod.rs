@@ -118,6 +118,14 @@ fn arrows(order: u32) -> Entries<f64> {
     matrix_of(order, (0..order).flat_map(|i| [0, order / 2, order - 1].map(|hub| [(hub, i), (i, hub)])).flatten())
 }
 
+/// The sum of every `stride`th term from `first` on, in the order that the manual gives for a piece of a long row.
+fn sum_of_every(stride: usize, first: usize, terms: &[f64]) -> f64 {
+    if stride == 32 {
+        return terms.iter().skip(first).step_by(stride).fold(0.0, |sum, term| sum + term);
+    }
+    sum_of_every(2 * stride, first, terms) + sum_of_every(2 * stride, first + stride, terms)
+}
+
 /// Checks the levels, the groups and a solve against plain substitution, and returns the number of levels.
 async fn check<T>(rig: &Rig, entries: &Entries<f64>, triangle: Triangle, narrow: fn(f64) -> T) -> u32
 where
@@ -134,11 +142,15 @@ where
     let (mut depths, mut x) = (vec![0; b.len()], b.clone());
     for entries in entries.chunk_by(|a, b| a.0 == b.0) {
         let (row, diagonal) = (entries[0].0 as usize, entries.iter().position(|entry| entry.0 == entry.1).unwrap());
-        let mut rest = b[row].into();
+        let mut products = Vec::new();
         for &(_, col, value) in &entries[..diagonal] {
             depths[row] = u32::max(depths[row], depths[col as usize] + 1);
-            rest -= value.into() * x[col as usize].into();
+            products.push(value.into() * x[col as usize].into());
         }
+        if products.len() > 256 {
+            products = products.chunks(1024).map(|piece| sum_of_every(1, 0, piece)).collect();
+        }
+        let rest = products.iter().fold(b[row].into(), |rest, product| rest - product);
         x[row] = narrow(rest / entries[diagonal].2.into());
     }
 
@@ -165,7 +177,7 @@ async fn patterns_match_plain_substitution(rig: Rig) {
 
 async fn long_rows_among_chains_of_short_ones(rig: Rig) {
     // Either side of a long row, and of the pieces that those are cut into. The diagonal adds one to each.
-    let lengths = [255, 256, 257, 383, 384, 385, 2047, 2048, 4100];
+    let lengths = [255, 256, 257, 383, 384, 385, 1023, 1024, 1025, 2047, 2048, 4100];
     let long = (4200..).step_by(3).zip(lengths).flat_map(|(row, len)| (row - len..row).map(move |col| (row, col)));
     let lower = Vec::from_iter(long.chain((1..4300).map(|row| (row, row - 1))));
     check(&rig, &matrix_of(4300, lower.iter().copied()), Lower, |value| value as f32).await;
@@ -182,6 +194,8 @@ async fn large_chain(rig: Rig) {
 async fn large_patterns(rig: Rig) {
     check(&rig, &scattered(250_000, 250_000), Lower, |value| value as f32).await;
     check(&rig, &arrows(30_000), Upper, |value| value).await;
+    // A row with more pieces than a warp has lanes.
+    check(&rig, &arrows(70_000), Lower, |value| value).await;
 }
 
 async fn any_labels_can_be_grouped(rig: Rig) {
