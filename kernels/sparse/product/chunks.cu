@@ -157,8 +157,16 @@ struct Chunk {
         bool is_filled = false;
         // The chunk's columns are looked up in a stretch that is much longer than it.
         const auto is_probed = [&](Stretch stretch) { return stretch.len() > 8 * len; };
-        for (u64 first = factors.a.offsets[row], end = factors.a.offsets[row + 1]; first < end; first += WARP) {
-            Stretch own = Stretch::of(factors, first + lane_id(), end);
+        const u32 begin = factors.a.offsets[row], end = factors.a.offsets[row + 1];
+        // A stretch is two dependent loads away, so each of the next two batches is at one of those.
+        const auto row_of_b = [&](u64 entry) { return load_if(entry < end, factors.a.cols + entry); };
+        Stretch next = Stretch::of(factors, u64(begin) + lane_id(), end);
+        u32 later_row = row_of_b(u64(begin) + WARP + lane_id());
+        for (u64 first = begin; first < end; first += WARP) {
+            Stretch own = next;
+            const u64 ahead = first + WARP + lane_id();
+            next = ahead < end ? Stretch::of_row(factors, later_row, ahead) : Stretch{};
+            later_row = row_of_b(ahead + WARP);
             if (own.len() > WARP) own = own.within(b_cols, cols[0], cols[len - 1]);
             const Spread spread(stretches, own, is_probed(own) ? len : own.len());
             const bool are_long = spread.total >= LONG_STRETCH * __popc(__ballot_sync(ALL_LANES, own.len()));
@@ -183,6 +191,10 @@ struct Chunk {
                     slots[i] = load_global(b_cols + entry), a_entries[i] = stretch.factor, live |= counts << i;
                     a[i] = ring.load(factors.a.values, stretch.factor), b[i] = ring.load(factors.b.values, entry);
                 }
+                // Short stretches were not cut to the chunk, and in a banded product most of them miss it.
+                bool may_hit = false;
+                EACH_TERM(i) may_hit |= live >> i & 1 & (cols[0] <= slots[i]) & (slots[i] <= cols[len - 1]);
+                if (!__any_sync(ALL_LANES, may_hit)) continue;
                 find_slots(slots, len);
                 EACH_TERM(i) if (i * WARP < left) add(ring, live >> i & 1 ? slots[i] : NOWHERE, ring.times(a[i], b[i]), a_entries[i]);
             }

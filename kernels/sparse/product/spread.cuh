@@ -39,11 +39,14 @@ struct alignas(16) Stretch {
     u32 start, end, factor;
     u32 first_term;  // Among its warp's.
 
-    // All of the row, or nothing if `entry` is past `row_end`.
+    static DEVICE Stretch of_row(const Factors& factors, u32 row, u32 factor) {
+        return {load_global(factors.b.offsets + row), load_global(factors.b.offsets + row + 1), factor};
+    }
+
+    // All of the row that an entry of A names, or nothing if `entry` is past `row_end`.
     static DEVICE Stretch of(const Factors& factors, u64 entry, u32 row_end) {
         if (entry >= row_end) return {};
-        const u32 row = load_global(factors.a.cols + entry);
-        return {load_global(factors.b.offsets + row), load_global(factors.b.offsets + row + 1), u32(entry)};
+        return of_row(factors, load_global(factors.a.cols + entry), entry);
     }
 
     DEVICE u32 len() const { return end - start; }

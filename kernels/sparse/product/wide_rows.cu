@@ -9,7 +9,7 @@ DEVICE WideRow wide_row_at(const Factors& factors, const MaskRows& wanted, u32 e
     const u32* offsets = factors.a.offsets;
     const u32 row = group_partition_point<WARP>(0, factors.rows, [&](u32 row) { return offsets[row + 1] <= entry; });
     const auto is_wide = [&](const u32* offsets) { return !offsets || offsets[row + 1] - offsets[row] >= WIDE_ROW_ENTRIES; };
-    return is_wide(offsets) && is_wide(wanted.offsets) ? WideRow{row, offsets[row], offsets[row + 1]} : WideRow{};
+    return is_wide(offsets) && is_wide(wanted.offsets) ? WideRow{row, offsets[row], offsets[row + 1], 0} : WideRow{};
 }
 
 struct MeasureWideRowsArgs {
