@@ -1,4 +1,4 @@
-// Making a live matrix's next delta, in three kernels. The first turns each entry of a batch into an *edit*, which has
+// Making a live matrix's next delta, in three kernels. The first turns each entry of a batch into an *edit*: a change with
 // the final state of its place. The second counts what the edits add. The third splices them into the old delta.
 #include "core/elements.cuh"
 #include "core/indices.cuh"
@@ -13,17 +13,16 @@ constexpr u32 BATCH_ADDITIONS = 2;
 constexpr u32 BATCH_LISTS = 3;
 // The lanes that search together for an entry of a small batch, whose time is all in trips to memory.
 constexpr u32 FEW_EDITS_LANES = 16;
-constexpr u32 EDIT_BYTES = 20;
+constexpr u32 EFFECT_BYTES = 8;
 constexpr u32 EDIT_SUMS_BYTES = 8;
 
-struct Edit {
-    u32 row, col, rank;
-    u32 after;  // The old changes that come before it, or that it replaces.
-    u8 link_flags;
-    bool was_stored, replaces;
-    bool is_void;  // It repeats the edit before it, or there is nothing for it to change.
+// What an edit does to the delta. An edit that adds nothing and has the `after` of the one before it is void.
+struct __align__(8) Effect {
+    u32 after;      // The old changes that come before it, or that it replaces.
+    short changes;  // That it adds to the delta: 0 or 1.
+    short entries;  // That it adds to the matrix: -1, 0 or 1.
 };
-static_assert(sizeof(Edit) == EDIT_BYTES);
+static_assert(sizeof(Effect) == EFFECT_BYTES);
 
 // Over some edits: the changes that they add to the delta, and the entries that they add to the matrix.
 struct __align__(8) EditSums {
@@ -31,9 +30,7 @@ struct __align__(8) EditSums {
     i32 entries;
 
     // Both in one number, which can be summed.
-    static DEVICE u64 of(const Edit& edit) {
-        return edit.is_void ? 0 : (u64(!edit.replaces) << 32) + (edit.link_flags & LINK_IS_STORED) - edit.was_stored;
-    }
+    static DEVICE u64 of(Effect effect) { return (u64(effect.changes) << 32) + effect.entries; }
     static DEVICE EditSums unpack(u64 sum) { return {u32((sum - i32(sum)) >> 32), i32(sum)}; }
 };
 static_assert(sizeof(EditSums) == EDIT_SUMS_BYTES);
@@ -54,11 +51,18 @@ struct BatchList {
     Length len;
 };
 
+// Where a kernel writes changes.
+struct NewChanges {
+    u32 *rows, *cols;
+    void* values;
+    Link* links;
+};
+
 struct MakeEditsArgs {
     Layers matrix;
     BatchList lists[BATCH_LISTS];
-    Edit* edits;
-    void* values;
+    NewChanges edits;  // Their positions leave out what earlier edits add.
+    Effect* effects;
     u32* edit_count;
     u32 dtype;
 };
@@ -93,15 +97,17 @@ DEVICE void make_edits(const Step&, const MakeEditsArgs& args) {
             has[list] = list == own_list || lists[list].is_at(ranks[list], row, col);
             slot += ranks[list] + (has[list] & list < own_list), is_repeat |= has[list] & list < own_list;
         }
-        const u32 change = old.rank_of<LANES>(row, col);
+        const u32 change = old.rank_of<LANES>(row, col), net = old.net_of(change);
         const bool replaces = old.is_at(change, row, col);
         const Link link = replaces ? old.links[change] : link_to_base<LANES>(args.matrix, row, col);
         if (thread % LANES > 0) return;
 
         const bool was_stored = replaces ? link.is_stored() : link.is_in_base();
         const bool is_kept = was_stored & !has[BATCH_DELETIONS], has_value = is_kept | has[BATCH_UPSERTS];
-        const u8 flags = (link.flags & LINK_IS_IN_BASE) | (has_value | has[BATCH_ADDITIONS] ? LINK_IS_STORED : 0);
-        args.edits[slot] = {row, col, link.rank, change + replaces, flags, was_stored, replaces, is_repeat};
+        const bool is_stored = has_value | has[BATCH_ADDITIONS];
+        args.edits.rows[slot] = row, args.edits.cols[slot] = col;
+        args.edits.links[slot] = {link.rank, link.rank + net, (link.flags & LINK_IS_IN_BASE) | (is_stored ? LINK_IS_STORED : 0)};
+        args.effects[slot] = {change + replaces, !is_repeat && !replaces, short(is_repeat ? 0 : is_stored - was_stored)};
         with_number(args.dtype, [&](auto type) {
             using T = decltype(type);
             const auto given = [&](u32 list) { return static_cast<const T*>(lists[list].values)[ranks[list]]; };
@@ -109,7 +115,7 @@ DEVICE void make_edits(const Step&, const MakeEditsArgs& args) {
             if (has[BATCH_UPSERTS]) value = given(BATCH_UPSERTS);
             else if (is_kept) value = *Stored{replaces ? change : link.rank, replaces}.among(static_cast<const T*>(args.matrix.values), old.values);
             if (has[BATCH_ADDITIONS]) value = has_value ? Arithmetic<T>::plus(value, given(BATCH_ADDITIONS)) : given(BATCH_ADDITIONS);
-            static_cast<T*>(args.values)[slot] = value;
+            static_cast<T*>(args.edits.values)[slot] = value;
         });
     });
 }
@@ -117,7 +123,8 @@ DEVICE void make_edits(const Step&, const MakeEditsArgs& args) {
 struct RebaseEditsArgs {
     Changes changes;
     Layers base;  // The new one, with no changes.
-    Edit* edits;
+    Link* links;
+    Effect* effects;
     usize width;  // Of a value.
 };
 
@@ -133,8 +140,8 @@ DEVICE void rebase_edits(const Step&, const RebaseEditsArgs& args) {
             const u64 halves = args.width / sizeof(u16);
             for (u32 half = 0; half < halves; ++half) is_shown &= own[change * halves + half] == base[link.rank * halves + half];
         }
-        const u8 flags = link.flags | (is_stored ? LINK_IS_STORED : 0);
-        args.edits[change] = {row, col, link.rank, 0, flags, link.is_in_base(), false, is_shown};
+        args.links[change] = {link.rank, link.rank, link.flags | (is_stored ? LINK_IS_STORED : 0)};
+        args.effects[change] = is_shown ? Effect{} : Effect{0, 1, short(is_stored - link.is_in_base())};
     });
 }
 
@@ -151,75 +158,87 @@ struct GrowingCount {
 };
 
 struct SumEditsArgs {
-    const Edit* edits;
+    const Effect* effects;
     Length len;
     Tiles tiles;
     EditSums* sums;  // Over those before each edit, and then over all.
+    u32* ends;       // The new delta's changes up to and with each edit, and then zero.
     GrowingCount entries, changes;
 };
 
 DEVICE void sum_edits(const Step& step, const SumEditsArgs& args) {
     const u32 len = args.len.get();
-    const auto write = [&](u32 edit, u64 sum) { args.sums[edit] = EditSums::unpack(sum); };
-    scan_lines(step, args.tiles, len, [&](u32 edit) { return EditSums::of(args.edits[edit]); }, write, [&](u64 total) {
-        write(len, total);
-        args.entries.grow(step, EditSums::unpack(total).entries, 0);
-        args.changes.grow(step, EditSums::unpack(total).changes, 1);
+    const auto write = [&](u32 edit, u64 sum) {
+        const Effect effect = args.effects[edit];
+        const EditSums before = EditSums::unpack(sum);
+        args.sums[edit] = before, args.ends[edit] = effect.after + before.changes + effect.changes;
+    };
+    scan_lines(step, args.tiles, len, [&](u32 edit) { return EditSums::of(args.effects[edit]); }, write, [&](u64 sum) {
+        const EditSums total = EditSums::unpack(sum);
+        args.sums[len] = total, args.ends[len] = 0;
+        args.entries.grow(step, total.entries, 0);
+        args.changes.grow(step, total.changes, 1);
     });
 }
 
 struct SpliceArgs {
     Changes old;
-    const Edit* edits;
+    NewChanges edits, next;
     const EditSums* sums;
-    Length len;
-    u32 *rows, *cols;
-    Link* links;
-    Move values;  // From the edits'.
+    const u32* ends;
+    Length edit_count, next_len;
+    usize width;  // Of a value.
 };
 
-template <class T>
-DEVICE void splice_values(const SpliceArgs& args, const T* edit_values, T* values) {
-    const Changes& old = args.old;
-    const u32 len = args.len.get();
-    for_each_index(len, [&](u32 index) {
-        const Edit edit = args.edits[index];
-        if (edit.is_void) return;
-        const EditSums before = args.sums[index];
-        const u32 old_before = edit.after - edit.replaces, place = old_before + before.changes;
-        args.rows[place] = edit.row, args.cols[place] = edit.col, values[place] = edit_values[index];
-        args.links[place] = {edit.rank, edit.rank + old.net_of(old_before) + before.entries, edit.link_flags};
-    });
+// Stores the links of a warp's changes, which are consecutive. They go through shared memory and then word by word, so that
+// each store fills whole sectors.
+DEVICE void store_links(Link* links, const u32 (&changes)[RANKED_ITEMS], const Link (&own)[RANKED_ITEMS]) {
+    __shared__ Link staged[RANKED_THREADS / WARP][RANKED_ITEMS * WARP];
+    __syncwarp();
+#pragma unroll
+    for (u32 i = 0; i < RANKED_ITEMS; ++i) staged[warp_id()][i * WARP + lane_id()] = own[i];
+    __syncwarp();
+    const u32 first = from_lane(changes[0], 0), count = from_lane(changes[RANKED_ITEMS - 1], WARP - 1) + 1 - first;
+    for (u32 word = lane_id(); word < count * LINK_WORDS; word += WARP) {
+        reinterpret_cast<u32*>(links + first)[word] = reinterpret_cast<const u32*>(staged[warp_id()])[word];
+    }
+}
 
+// Threads take the new delta's changes in order and look for their sources. Going from the sources would leave holes in
+// most stores.
+template <class T>
+DEVICE void splice_values(const SpliceArgs& args, const T* old_values, T* values) {
     using Batch = const u32(&)[RANKED_ITEMS];
-    const auto is_before = [&](u32 edit, u32 change) { return load_global(&args.edits[edit].after) <= change; };
-    for_each_ranked(old.len, len, is_before, [&](Batch changes, Batch edits_before) {
+    const auto is_before = [&](u32 edit, u32 change) { return load_global(args.ends + edit) <= change; };
+    for_each_ranked(args.next_len.get(), args.edit_count.get(), is_before, [&](Batch changes, Batch edits_before) {
         struct Moved {
             u32 row, col;
-            Link link;
             T value;
-            EditSums before;
-            bool is_replaced;
         } own[RANKED_ITEMS];
+        Link links[RANKED_ITEMS];
 #pragma unroll
         for (u32 i = 0; i < RANKED_ITEMS; ++i) {
-            const u32 change = changes[i], next = edits_before[i];
-            const bool is_replaced = next < len && (args.edits[next].after == change + 1) & args.edits[next].replaces;
-            const T value = static_cast<const T*>(old.values)[change];
-            own[i] = {old.rows[change], old.cols[change], old.links[change], value, args.sums[next], is_replaced};
+            const u32 edit = edits_before[i];
+            const EditSums before = args.sums[edit];
+            const bool is_edit = args.ends[edit] == changes[i] + 1;
+            const Stored source{is_edit ? edit : changes[i] - before.changes, is_edit};
+            own[i].row = *source.among(args.old.rows, args.edits.rows);
+            own[i].col = *source.among(args.old.cols, args.edits.cols);
+            own[i].value = *source.among(old_values, args.edits.values);
+            links[i] = *source.among(args.old.links, args.edits.links);
+            links[i].position += before.entries;
         }
 #pragma unroll
         for (u32 i = 0; i < RANKED_ITEMS; ++i) {
-            if (own[i].is_replaced) continue;
-            const u32 place = changes[i] + own[i].before.changes;
-            own[i].link.position += own[i].before.entries;
-            args.rows[place] = own[i].row, args.cols[place] = own[i].col, values[place] = own[i].value, args.links[place] = own[i].link;
+            const u32 change = changes[i];
+            args.next.rows[change] = own[i].row, args.next.cols[change] = own[i].col, values[change] = own[i].value;
         }
+        store_links(args.next.links, changes, links);
     });
 }
 
 DEVICE void splice(const Step&, const SpliceArgs& args) {
-    args.values.typed([&](auto from, auto to) { splice_values(args, from, to); });
+    Move{args.old.values, args.next.values, args.width}.typed([&](auto from, auto to) { splice_values(args, from, to); });
 }
 
 INDEX_KERNEL(make_few_edits, MakeEditsArgs, make_edits<FEW_EDITS_LANES>)

@@ -11,7 +11,8 @@ use crate::abi;
 use crate::data::{Coo, Kind, Number, with_number};
 use crate::error::{Error, Fault, Rule};
 use crate::kernels::{
-    self, BatchList, Changes, GrowingCount, Layers, MakeEditsArgs, Move, RebaseEditsArgs, SpliceArgs, SumEditsArgs,
+    self, BatchList, Changes, GrowingCount, Layers, MakeEditsArgs, NewChanges, RebaseEditsArgs, SpliceArgs,
+    SumEditsArgs,
 };
 use crate::ops::support::Reduce;
 use crate::ops::support::prelude::*;
@@ -108,9 +109,9 @@ impl Operation for Edit {
     fn lower(&self, node: &mut Lowering<'_>) {
         let (matrix, dtype) = (&node.inputs[0], node.inputs[0].spec.dtype);
         let capacity = node.inputs[2..].iter().map(|list| list.spec.capacity).sum::<usize>();
-        let (edits, values) =
-            (node.scratch(capacity * abi::EDIT_BYTES as usize), node.scratch(capacity * dtype.size()));
         let len = node.counted_length();
+        let entries = node.scratch_value(node.output_specs[0].with_capacity(capacity), len);
+        let edits = Edits::new(node, &entries);
         let list = |list: &DeviceValue| BatchList {
             rows: Some(list.parts[0]),
             cols: Some(list.parts[1]),
@@ -120,8 +121,8 @@ impl Operation for Edit {
         let args = MakeEditsArgs {
             matrix: Layers::of(matrix),
             lists: self.lists(node.inputs).map(|given| given.map(list).unwrap_or_default()),
-            edits,
-            values,
+            edits: edits.changes,
+            effects: edits.effects,
             edit_count: len.counted_word(),
             dtype: dtype as u32,
         };
@@ -130,7 +131,7 @@ impl Operation for Edit {
         let (kernel, threads) =
             if is_few { (kernels::MAKE_FEW_EDITS, lanes) } else { (kernels::MAKE_MANY_EDITS, capacity) };
         node.launch(kernel, node.index_grid(threads), args);
-        Edits { edits, values, len, capacity }.splice(node, Changes::of(matrix));
+        edits.splice(node, Changes::of(matrix));
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
@@ -166,12 +167,16 @@ impl Operation for Rebase {
 
     fn lower(&self, node: &mut Lowering<'_>) {
         let [matrix, changes, base] = [0, 1, 2].map(|port| &node.inputs[port]);
-        let capacity = changes.spec.capacity;
-        let edits = node.scratch(capacity * abi::EDIT_BYTES as usize);
-        let width = matrix.spec.dtype.size();
-        let args = RebaseEditsArgs { changes: Changes::of(matrix), base: Layers::of(base), edits, width };
-        node.launch(kernels::REBASE_CHANGES, node.index_grid(capacity), args);
-        Edits { edits, values: changes.values(), len: changes.len, capacity }.splice(node, Changes::default());
+        let edits = Edits::new(node, changes);
+        let args = RebaseEditsArgs {
+            changes: Changes::of(matrix),
+            base: Layers::of(base),
+            links: edits.changes.links,
+            effects: edits.effects,
+            width: matrix.spec.dtype.size(),
+        };
+        node.launch(kernels::REBASE_CHANGES, node.index_grid(edits.capacity), args);
+        edits.splice(node, Changes::default());
     }
 
     fn run_on_cpu(&self, node: &CpuNode<'_>) -> Result<Values, Cause> {
@@ -181,18 +186,32 @@ impl Operation for Rebase {
     }
 }
 
+impl NewChanges {
+    fn of(entries: &DeviceValue, links: Pointer) -> Self {
+        Self { rows: entries.parts[0], cols: entries.parts[1], values: entries.values(), links }
+    }
+}
+
 /// Edits on the device, as `kernels/sparse/live/edit.cu` has them.
 struct Edits {
-    edits: Pointer,
-    values: Pointer,
+    changes: NewChanges,
+    effects: Pointer,
     len: Length,
     capacity: usize,
 }
 
 impl Edits {
+    /// One for each entry of this `Coo`, with room for their links and effects.
+    fn new(node: &mut Lowering<'_>, entries: &DeviceValue) -> Self {
+        let capacity = entries.spec.capacity;
+        let links = node.scratch(capacity * abi::LINK_WORDS as usize * size_of::<u32>());
+        let effects = node.scratch(capacity * abi::EFFECT_BYTES as usize);
+        Self { changes: NewChanges::of(entries, links), effects, len: entries.len, capacity }
+    }
+
     /// Makes the node's results: the `old` delta with these edits, and the count of entries if that is one of them.
     fn splice(self, node: &mut Lowering<'_>, old: Changes) {
-        let Self { edits, len, .. } = self;
+        let Self { effects, len, .. } = self;
         let count = |old: usize, next: &DeviceValue| GrowingCount {
             old: old as u32,
             most: next.spec.capacity as u32,
@@ -207,14 +226,23 @@ impl Edits {
         }
 
         let sums = node.scratch((self.capacity + 1) * abi::EDIT_SUMS_BYTES as usize);
+        let ends = node.scratch((self.capacity + 1) * size_of::<u32>());
         let (tiles, grid) = node.lines_grid(self.capacity);
-        let args = SumEditsArgs { edits, len, tiles, sums, entries, changes: count(old.len as usize, &changes) };
+        let args =
+            SumEditsArgs { effects, len, tiles, sums, ends, entries, changes: count(old.len as usize, &changes) };
         node.launch(kernels::COUNT_EDITS, grid, args).later_checks = 1;
 
-        let (rows, cols, links) = (changes.parts[0], changes.parts[1], links.values());
-        let values = Move::new(self.values, changes.values(), changes.spec.dtype.size());
-        let work = changes.spec.capacity.max(self.capacity * abi::RANKED_ITEMS as usize);
-        let grid = node.ranked_grid(work, abi::RANKED_BLOCKS_PER_SM - 1);
-        node.launch(kernels::SPLICE_EDITS, grid, SpliceArgs { old, edits, sums, len, rows, cols, links, values });
+        let args = SpliceArgs {
+            old,
+            edits: self.changes,
+            next: NewChanges::of(&changes, links.values()),
+            sums,
+            ends,
+            edit_count: len,
+            next_len: change_count,
+            width: changes.spec.dtype.size(),
+        };
+        let grid = node.ranked_grid(changes.spec.capacity, abi::RANKED_BLOCKS_PER_SM - 1);
+        node.launch(kernels::SPLICE_EDITS, grid, args);
     }
 }
