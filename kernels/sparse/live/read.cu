@@ -19,9 +19,10 @@ DEVICE void find_edges(const FindSpansArgs& args, u64 edges) {
     for_each_index(edges * LANES, [&](u64 thread) {
         const u32 choice = thread / LANES / 2, is_end = thread / LANES % 2;
         const u64 row = u64(args.rows[choice]) + is_end;
-        const u32 base_start = args.matrix.base_start(row);
         const auto is_above = [&](u32 change) { return load_global(changes.rows + change) < row; };
         const u32 before = LANES == 1 ? partition_point(0, changes.len, is_above) : group_partition_point<LANES>(0, changes.len, is_above);
+        // Loaded ahead of the search, this would hold up its first probes until the row had arrived.
+        const u32 base_start = args.matrix.base_start(row);
         RowSpan& span = args.spans[choice];
         if (thread % LANES == 0) (is_end ? span.end : span.start) = {base_start + changes.net_of(before), before};
     });

@@ -157,7 +157,22 @@ pub(super) fn unroll_factor(body: &LoweredBody) -> usize {
 }
 
 /// Kernels that a run launches whatever its sizes, as a rule.
-const STEADY: [Kernel; 2] = [kernels::GATE.untyped(), kernels::COPY_PARTS.untyped()];
+const STEADY: &[Kernel] = &[
+    kernels::GATE.untyped(),
+    kernels::COPY_PARTS.untyped(),
+    kernels::CHECK_SLOTS.untyped(),
+    kernels::FIND_ROW_SPANS.untyped(),
+    kernels::MEASURE_CHOSEN_LINES.untyped(),
+    kernels::COPY_LINES.untyped(),
+    kernels::COPY_LIVE_ROWS.untyped(),
+    kernels::VACATE_TABLE.untyped(),
+    kernels::INSERT_KEYS.untyped(),
+    kernels::FIRST_SEEN.untyped(),
+    kernels::MAKE_FEW_EDITS.untyped(),
+    kernels::MAKE_MANY_EDITS.untyped(),
+    kernels::COUNT_EDITS.untyped(),
+    kernels::SPLICE_EDITS.untyped(),
+];
 
 /// A graph that is being filled.
 struct Builder<'a> {
