@@ -16,7 +16,7 @@ constexpr u32 FEW_EDITS_LANES = 16;
 constexpr u32 EFFECT_BYTES = 8;
 constexpr u32 EDIT_SUMS_BYTES = 8;
 
-// What an edit does to the delta. An edit that adds nothing and has the `after` of the one before it is void.
+// What an edit does to the delta. A void edit adds nothing, and has the `after` of the one before it, or else zero.
 struct __align__(8) Effect {
     u32 after;      // The old changes that come before it, or that it replaces.
     short changes;  // That it adds to the delta: 0 or 1.
@@ -51,7 +51,7 @@ struct BatchList {
     Length len;
 };
 
-// Where a kernel writes changes.
+// Changes that have no length or net count yet.
 struct NewChanges {
     u32 *rows, *cols;
     void* values;
@@ -162,7 +162,7 @@ struct SumEditsArgs {
     Length len;
     Tiles tiles;
     EditSums* sums;  // Over those before each edit, and then over all.
-    u32* ends;       // The new delta's changes up to and with each edit, and then zero.
+    u32* ends;       // The new delta's changes up to and with each edit, and then a zero that matches no change.
     GrowingCount entries, changes;
 };
 

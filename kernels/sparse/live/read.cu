@@ -21,7 +21,7 @@ DEVICE void find_edges(const FindSpansArgs& args, u64 edges) {
         const u64 row = u64(args.rows[choice]) + is_end;
         const auto is_above = [&](u32 change) { return load_global(changes.rows + change) < row; };
         const u32 before = LANES == 1 ? partition_point(0, changes.len, is_above) : group_partition_point<LANES>(0, changes.len, is_above);
-        // Loaded ahead of the search, this would hold up its first probes until the row had arrived.
+        // This load waits for `row`. It follows the search, whose first probes need not wait.
         const u32 base_start = args.matrix.base_start(row);
         RowSpan& span = args.spans[choice];
         if (thread % LANES == 0) (is_end ? span.end : span.start) = {base_start + changes.net_of(before), before};

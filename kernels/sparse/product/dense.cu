@@ -10,7 +10,7 @@ constexpr u32 SPMM_THREADS = 256;
 constexpr u32 SPMM_BLOCKS_PER_SM = 4;
 constexpr u32 SPMM_GROUP = 32;
 constexpr u32 SPMM_STRETCH = 8192;
-// A warp shares out the groups of a longer row, if at most so many of its lanes have one.
+// A warp shares out the groups of each row with more entries than this, if few of its lanes have such a row.
 constexpr u32 SPMM_SHARED_ROW = 256;
 constexpr u32 SPMM_SHARED_LANES = 8;
 // A longer row is left to whole blocks. Each takes a stretch, and its threads share out the groups.
