@@ -56,12 +56,7 @@ struct Elimination {
     DEVICE Bits* factor(u32 entry) const { return static_cast<Bits*>(args.factors) + entry; }
 
     // Only for a row whose pivot is published, so that the rest is on its way.
-    DEVICE f64 await(u32 entry) const {
-        Bits bits;
-        do bits = peek(factor(entry));
-        while (is_pending(bits));
-        return from_result<T>(bits);
-    }
+    DEVICE f64 await(u32 entry) const { return from_result<T>(await_result(factor(entry))); }
 
     // Calls `take(a, b)` for the entries of two spans that have the same column. It searches the second.
     template <class Take>

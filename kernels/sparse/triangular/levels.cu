@@ -53,7 +53,9 @@ DEVICE void find_level_of_piece(const LevelsArgs& args, RowPiece* piece) {
         level = max(level, deepest + 1);
     }
     const bool is_last = left <= LEVELS_PIECE;
-    for (u32 back = lane_id() + 1; is_last && back <= index; back += WARP) level = max(level, u32((piece - back)->await()));
+    for (u32 back = lane_id() + 1; is_last && back <= index; back += WARP) {
+        level = max(level, u32(await_result(&(piece - back)->result)));
+    }
     level = __reduce_max_sync(ALL_LANES, level);
     if (lane_id() == 0) is_last ? publish(args.levels + row, level) : publish(&piece->result, u64(level));
 }

@@ -14,13 +14,6 @@ struct RowPiece {
     u32 position;  // Of its row.
     u32 index;     // Among the row's pieces.
     u64 result;    // Pending at first.
-
-    DEVICE u64 await() const {
-        u64 bits;
-        do bits = peek(&result);
-        while (is_pending(bits));
-        return bits;
-    }
 };
 static_assert(sizeof(RowPiece) == ROW_PIECE_BYTES);
 

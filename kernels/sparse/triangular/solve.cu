@@ -141,7 +141,7 @@ DEVICE void solve_piece(const Step& step, Residual<T, Bits>& rule, RowPiece* pie
     f64 residual = equation.b;
     for (u32 first = 0; first < index; first += WARP) {
         const u32 back = remaining(first + lane_id(), index);
-        residual = rule.fold_lanes(residual, back > 0 ? from_result<f64>((piece - back)->await()) : 0);
+        residual = rule.fold_lanes(residual, back > 0 ? from_result<f64>(await_result(&(piece - back)->result)) : 0);
     }
     if (lane_id() == 0) equation.conclude(rule, residual - own);
 }

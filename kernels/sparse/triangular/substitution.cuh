@@ -35,6 +35,14 @@ DEVICE bool is_pending(Bits bits) {
     return bits == Bits(~0ull);
 }
 
+template <class Bits>
+DEVICE Bits await_result(const Bits* result) {
+    Bits bits;
+    do bits = peek(result);
+    while (is_pending(bits));
+    return bits;
+}
+
 // The word to publish for a number. One NaN looks like a pending word, so the NaN next to it stands in.
 template <class Bits, class T>
 DEVICE Bits to_result(T number) {
