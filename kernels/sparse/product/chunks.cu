@@ -18,7 +18,7 @@ constexpr u32 LONG_STRETCH = 32;
 struct ChunksArgs {
     Factors factors;
     const u32 *offsets, *cols;
-    Backlog chunks;  // Each is a row, and a number within it.
+    WorkList chunks;  // Each is a row, and a number within it.
     u32* ticket;
     void* values;
     Nullable<u8> has_terms;

@@ -11,13 +11,13 @@ constexpr u32 WINDOW_COLS = 32 * WINDOW_WORDS;
 struct LongRowColsArgs {
     Factors factors;
     MaskRows excluded;
-    Backlog rows;
+    WorkList rows;
     u32* ticket;
     // The first pass writes the counts. The second writes the rest, and leaves the values to be summed in chunks.
     Nullable<u32> counts;
     const u32* offsets;
     u32* cols;
-    Backlog chunks;
+    WorkList chunks;
 };
 
 // The terms of a row that lie within some columns. Those are the least and the greatest that it has, once surveyed.

@@ -17,7 +17,7 @@ struct ShortRowsArgs {
     WideRows wide;
     // The first pass writes these two, and the second the rest.
     u32* counts;
-    Backlog long_rows;
+    WorkList long_rows;
     const u32* offsets;
     u32* cols;
     void* values;

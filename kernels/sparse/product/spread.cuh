@@ -30,7 +30,7 @@ struct MaskRows {
 };
 
 // Work that one kernel leaves to the next, in no particular order.
-struct Backlog {
+struct WorkList {
     u32 *items, *count;
 };
 

@@ -12,8 +12,8 @@ use super::semiring::{Semiring, by_ring};
 use crate::abi;
 use crate::data::{Csr, DType, Primitive, Sparse};
 use crate::kernels::{
-    self, Backlog, ChunksArgs, Factors, LineCounts, LongRowColsArgs, MaskRows, Rows, ShortRowsArgs, SumCountsArgs,
-    WideRows,
+    self, ChunksArgs, Factors, LineCounts, LongRowColsArgs, MaskRows, Rows, ShortRowsArgs, SumCountsArgs, WideRows,
+    WorkList,
 };
 use crate::ops::sparse::merge::Keep;
 use crate::ops::support::prelude::*;
@@ -98,7 +98,7 @@ impl Matmul {
         values: Pointer,
     ) -> (ChunksArgs, Grid) {
         let most = rows.min(pattern.spec.capacity) + pattern.spec.capacity / abi::CHUNK_ENTRIES as usize;
-        let chunks = Backlog { items: node.scratch(most * size_of::<[u32; 2]>()), count: node.counters(1) };
+        let chunks = WorkList { items: node.scratch(most * size_of::<[u32; 2]>()), count: node.counters(1) };
         let (factors, offsets, cols) = (self.factors(node), pattern.parts[0], pattern.parts[1]);
         let grid = node.resident_grid(most, abi::CHUNK_BLOCKS_PER_SM, abi::CHUNK_THREADS);
         (
@@ -150,7 +150,7 @@ impl Matmul {
             self.keep.map(|_| MaskRows::of(&node.inputs[2])).unwrap_or_default(),
             node.scratch(rows * size_of::<u32>()),
         );
-        let long_rows = Backlog { items: node.scratch(most_long * size_of::<u32>()), count: node.counters(1) };
+        let long_rows = WorkList { items: node.scratch(most_long * size_of::<u32>()), count: node.counters(1) };
         let (chunks, chunks_grid) = self.chunks(node, (&product, most_long), values);
 
         let wide_terms =
