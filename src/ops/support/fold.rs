@@ -1,4 +1,4 @@
-//! Reducing many values in the one order that every backend uses. `kernels/support/fold.cuh` is its twin.
+//! Reducing many values in the orders that every backend uses. `kernels/support/fold.cuh` is its twin.
 
 use super::ranking::Ranking;
 use crate::abi;
@@ -86,4 +86,14 @@ impl Reduce {
             Self::Last => right,
         }
     }
+}
+
+/// Joins the upper half of the running sums to the lower until one is left, as lanes do by shuffles.
+#[inline(always)]
+pub(crate) fn fold_halves<T: Copy, const N: usize>(mut sums: [T; N], plus: impl Fn(T, T) -> T) -> T {
+    const { assert!(N.is_power_of_two()) };
+    for half in (0..N.ilog2()).rev().map(|level| 1 << level) {
+        (0..half).for_each(|lane| sums[lane] = plus(sums[lane], sums[lane + half]));
+    }
+    sums[0]
 }

@@ -20,6 +20,7 @@ pub use binary::Binary;
 pub(crate) use checks::{Counted, Threshold, check_below, check_each, check_limits, check_range, common_capacity};
 pub(crate) use encoded::{column_of_bits, encoded_column, read_bits, write_bits};
 pub use fold::Reduce;
+pub(crate) use fold::fold_halves;
 pub(crate) use grains::{GRAIN, InGrains, sort_unstable, thread_count};
 pub(crate) use host_keys::{HostKeys, partition_point};
 pub(crate) use join::{Join, Joined, join_on_cpu};

@@ -6,7 +6,7 @@ use crate::data::{Dense, Kind, Primitive, Sparse};
 use crate::kernels::SddmmArgs;
 use crate::ops::expression::{Axis, IntoExpr};
 use crate::ops::support::prelude::*;
-use crate::ops::support::{GRAIN, column_in_chunks};
+use crate::ops::support::{GRAIN, column_in_chunks, fold_halves};
 
 const TEAM: usize = abi::SDDMM_TEAM as usize;
 const TURN: usize = abi::SDDMM_TURN as usize;
@@ -90,10 +90,7 @@ impl Sddmm {
                 add_terms(ring, &mut sums[turn % TEAM], factors, TURN);
             }
             add_terms(ring, &mut sums[width / TURN % TEAM], rest, width % TURN);
-            for half in (0..TEAM.ilog2()).rev().map(|level| 1 << level) {
-                (0..half).for_each(|lane| sums[lane] = ring.plus(sums[lane], sums[lane + half]));
-            }
-            ring.store(out, 0, sums[0]);
+            ring.store(out, 0, fold_halves(sums, |lower, upper| ring.plus(lower, upper)));
         }
     }
 }

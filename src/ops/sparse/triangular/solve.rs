@@ -8,8 +8,8 @@ use crate::error::{Fault, Rule};
 use crate::graph::{Agree, Cut, Fit};
 use crate::kernels::{DeviceTriangle, SolveArgs, by_type};
 use crate::ops::expression::{Axis, Function, IntoExpr, Size, Tree};
-use crate::ops::support::check_each;
 use crate::ops::support::prelude::*;
+use crate::ops::support::{check_each, fold_halves};
 
 /// What a triangular solve divides each row by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -152,10 +152,7 @@ fn subtract_in_pieces(mut rest: f64, products: impl Iterator<Item = f64>) -> f64
         for (i, product) in products.by_ref().take(abi::SOLVE_PIECE as usize).enumerate() {
             sums[i % sums.len()] += product;
         }
-        for half in [16, 8, 4, 2, 1] {
-            (0..half).for_each(|i| sums[i] += sums[i + half]);
-        }
-        rest -= sums[0];
+        rest -= fold_halves(sums, |lower, upper| lower + upper);
     }
     rest
 }
